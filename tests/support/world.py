@@ -1,0 +1,150 @@
+"""A private HOME, tmux server and folder of repositories, in which tests act as a user."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import yaml
+
+REPOSITORY = Path(__file__).parents[2]
+OVERSEER = str(Path(sys.executable).with_name("overseer"))
+
+
+def wait_until(condition, timeout=30, every=0.05):
+    """The first true value of `condition`. The timeout only ends a test that has already failed."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s: {condition}"
+        time.sleep(every)
+    return value
+
+
+def write(path, content):
+    """Write text, bytes, or anything else as YAML, making the folders."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not isinstance(content, str | bytes):
+        content = yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.bin = folder / "bin"
+        self.home.mkdir()
+        self.bin.mkdir()
+        for program in ("tmux", "git"):
+            (self.bin / program).symlink_to(shutil.which(program))
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": f"{self.bin}:/usr/bin:/bin",
+            "TMUX_TMPDIR": str(folder),
+            "SHELL": "/bin/sh",
+            "TERM": "xterm-256color",
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "TEST_WORLD": str(folder),  # Inherited by all that a test starts, which is how `end` finds it.
+        }
+        identity = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
+        write(self.home / ".gitconfig", identity)
+
+    def spawn(self, *args, cwd, env=None, **options):
+        """`overseer ARGS`, left running."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [OVERSEER, *map(str, args)]
+        return subprocess.Popen(command, cwd=cwd, env=self.env | (env or {}), text=True, **pipes | options)
+
+    def run(self, *args, cwd, env=None, code=0, input=""):
+        """`overseer ARGS`, which must exit with `code` (None for any) and show no traceback."""
+        with self.spawn(*args, cwd=cwd, env=env, stdin=subprocess.PIPE) as process:
+            stdout, stderr = process.communicate(input)
+        assert "Traceback" not in stderr, stderr
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--format", "json", **options).stdout)
+
+    def call(self, *argv, cwd=None, env=None, check=True):
+        argv, env = list(map(str, argv)), self.env | (env or {})
+        done = subprocess.run(argv, cwd=cwd or self.folder, env=env, capture_output=True, text=True)
+        assert not (check and done.returncode), f"{argv}: {done.stdout}{done.stderr}"
+        return done.stdout.rstrip("\n")
+
+    def git(self, repository, *args, **options):
+        return self.call("git", *args, cwd=repository, **options)
+
+    def tmux(self, *args, **options):
+        return self.call("tmux", "-u", *args, **options)
+
+    def panes(self, fields="#{session_name} #{window_name}", **options):
+        return self.tmux("list-panes", "-a", "-F", fields, check=False, **options).splitlines()
+
+    def screen(self, pane):
+        return self.tmux("capture-pane", "-p", "-J", "-t", pane)
+
+    def repo(self, name, settings=None):
+        """A git repository with one commit."""
+        root = self.folder / name
+        write(root / "README.md", "A project.\n")
+        if settings is not None:
+            self.settings(root, settings)
+        self.git(root, "init", "-q")
+        self.git(root, "add", ".")
+        self.git(root, "commit", "-qm", "Begin")
+        return root
+
+    def lab(self, *ids, settings=None, name="lab"):
+        """A lab that lists one repository for each id, at `world.folder / id`; missing ones are made."""
+        for project in ids:
+            if not (self.folder / project).exists():
+                self.repo(project)
+        root = self.folder / name
+        projects = [{"id": project, "path": f"../{project}"} for project in ids]
+        write(root / ".ace/lab/config.yml", {"schema_version": 1, "topology": {"projects": projects}})
+        if settings is not None:
+            self.settings(root, settings)
+        return root
+
+    def settings(self, root, content):
+        """Write a root's settings; the user's, if `root` is `world.home`."""
+        return write(root / ".ace/overseer/config.yml", content)
+
+    def processes(self):
+        """The live processes that this world started."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("TEST_WORLD") == str(self.folder):
+                    found.append(process)
+        return found
+
+    def end(self):
+        def killed_all():
+            processes = self.processes()
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            return not processes
+
+        wait_until(killed_all)
+
+
+@contextmanager
+def new_world():
+    # Not pytest's tmp_path: a socket's path may be only about 100 bytes long.
+    with tempfile.TemporaryDirectory(prefix="ov-", dir="/tmp") as folder:
+        world = World(Path(folder).resolve())
+        try:
+            yield world
+        finally:
+            world.end()
