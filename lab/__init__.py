@@ -1,0 +1,1 @@
+"""What exists: settings, roots, git, terminals, harnesses, runs, tasks, cases and forges."""

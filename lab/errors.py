@@ -1,0 +1,22 @@
+"""The one exception that a user is meant to see."""
+
+from pathlib import Path
+
+
+class OverseerError(Exception):
+    """An expected failure. It prints as `file:line: cause. Remedy.`, with no traceback."""
+
+    def __init__(
+        self, cause: str, remedy: str = "", *, path: Path | str | None = None, line: int | None = None
+    ) -> None:
+        self.cause, self.remedy, self.path, self.line = cause, remedy, path, line
+        place = "".join(f"{part}:" for part in (path, line) if part)
+        sentences = (part if part[-1] in ".?" else f"{part}." for part in (cause, remedy) if part)
+        super().__init__(" ".join(filter(None, (place, *sentences))))
+
+
+def describe(error: OverseerError | OSError) -> str:
+    """One line for the user, for either kind of expected failure."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -1,0 +1,89 @@
+"""Bounded reads, whole writes, versioned records and locks."""
+
+import fcntl
+import json
+import os
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lab.errors import OverseerError
+
+MIB = 1024 * 1024
+
+
+def read_bytes(path: Path | str, limit: int) -> bytes:
+    """A regular file of at most `limit` bytes. OSError passes through, so "missing" stays distinct."""
+    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe must not hang.
+    try:
+        info = os.fstat(fd)
+        if not stat.S_ISREG(info.st_mode):
+            raise OverseerError("not a regular file", "Put a text file there", path=path)
+        if info.st_size > limit:
+            raise OverseerError(f"larger than the limit of {limit / MIB:g} MiB", "Shorten it", path=path)
+        with open(fd, "rb", buffering=0, closefd=False) as file:
+            return file.read()
+    finally:
+        os.close(fd)
+
+
+def read_text(path: Path | str, limit: int) -> str:
+    """A user's UTF-8 file, without its BOM and with `\\n` for every line end."""
+    data = read_bytes(path, limit)
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise OverseerError("not UTF-8 text", "Save it as UTF-8", path=path, line=line) from None
+
+
+def write_whole(path: Path, content: str | bytes, mode: int = 0o600) -> None:
+    """Replace `path` so that a reader, or a kill at any point, finds the old content or the new."""
+    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_record(path: Path, fields: Mapping[str, object], version: int = 1) -> None:
+    write_whole(path, json.dumps({"version": version, **fields}, default=str) + "\n")
+
+
+def read_record(path: Path, version: int = 1) -> dict[str, Any] | None:
+    """The fields of one of our JSON records, or None if there is none."""
+    try:
+        fields: dict[str, Any] = json.loads(path.read_bytes())
+        newer = fields.pop("version") > version
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise OverseerError("this record is damaged", "Delete it and try again", path=path) from None
+    if newer:
+        raise OverseerError("written by a newer version of Overseer", "Upgrade Overseer", path=path)
+    return fields
+
+
+class Busy(OverseerError):
+    """Another process holds the lock."""
+
+
+@contextmanager
+def locked(path: Path, timeout: float = 60) -> Iterator[None]:
+    """Hold an exclusive lock. The kernel frees it on exit, kill or exec."""
+    deadline = time.monotonic() + timeout
+    with path.open("a") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise Busy("another overseer command holds this lock", "Try again", path=path) from None
+                time.sleep(0.01)
+        yield

@@ -1,0 +1,45 @@
+"""Running git, under a deadline and without taking locks that an agent's own git may want."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from lab.errors import OverseerError
+from lab.text import one_line
+
+# A hook or alias that calls us exports these, and they would point every command at its repository.
+REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}" for name in ("DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX")
+)
+
+
+class GitError(OverseerError):
+    """Git is missing, took too long, or refused."""
+
+
+def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedProcess[str]:
+    """Run git in `folder`, for callers that read its exit status."""
+    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        return subprocess.run(
+            ["git", "-C", folder, *args],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=timeout,
+        )
+    except FileNotFoundError:
+        raise GitError("git is not on PATH", "Install git") from None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
+
+
+def git(folder: Path, *args: str, timeout: float = 30) -> str:
+    """Git's output without its last line end, or a GitError with its complaint."""
+    done = run(folder, *args, timeout=timeout)
+    if done.returncode:
+        raise GitError(f"git {args[0]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
+    return done.stdout.removesuffix("\n")

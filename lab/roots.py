@@ -1,0 +1,66 @@
+"""Which root a folder belongs to, and where that root keeps our state."""
+
+import os
+from pathlib import Path
+
+from lab.files import write_whole
+
+TOPOLOGY_FILE = Path(".ace/lab/config.yml")
+SETTINGS_FILE = Path(".ace/overseer/config.yml")
+
+
+def find_root(folder: Path) -> Path:
+    """The nearest lab or git top at or above `folder`, else `folder` itself."""
+    folder = folder.resolve()
+    for candidate in (folder, *folder.parents):
+        if is_git_top(candidate):
+            return main_checkout(candidate)
+        if is_lab(candidate):
+            return candidate
+    return folder
+
+
+def is_lab(root: Path) -> bool:
+    return os.path.lexists(root / TOPOLOGY_FILE)
+
+
+def is_git_top(folder: Path) -> bool:
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
+
+
+def common_git_dir(top: Path) -> Path:
+    """The folder that holds the refs and worktrees of the repository checked out at `top`."""
+    git_dir = top / ".git"
+    if git_dir.is_file():
+        git_dir = top / _pointer(git_dir).removeprefix("gitdir: ")
+    if (git_dir / "commondir").is_file():
+        git_dir = git_dir / _pointer(git_dir / "commondir")
+    return git_dir.resolve()
+
+
+def main_checkout(top: Path) -> Path:
+    """The checkout that the worktree at `top` is linked to; `top` itself if there is none."""
+    common = common_git_dir(top)
+    return common.parent if common.name == ".git" and common.is_dir() else top
+
+
+def _pointer(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()).rstrip("\r\n")
+
+
+def label(root: Path) -> str:
+    return f"overseer-{root.name}"
+
+
+def state_dir(root: Path) -> Path:
+    """Where our state for `root` lives. It may not exist: readers must not make it."""
+    return root / ".ace-local/overseer"
+
+
+def make_state_dir(root: Path) -> Path:
+    folder = state_dir(root)
+    if not (folder / ".gitignore").exists():
+        folder.parent.mkdir(exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        write_whole(folder / ".gitignore", "*\n")
+    return folder

@@ -1,0 +1,73 @@
+"""A root's settings: built-in defaults, then the user's file, then the root's own."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.errors import OverseerError
+from lab.roots import SETTINGS_FILE
+from lab.settings.document import Document, Keys, origin, read_document, validate
+from lab.settings.sections import Config
+from lab.text import suggest
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    config: Config
+    user: Document | None
+    own: Document | None
+    warnings: tuple[str, ...]
+
+    @property
+    def documents(self) -> list[Document]:
+        return [document for document in (self.user, self.own) if document]
+
+    def error(self, keys: Keys, cause: str, remedy: str) -> OverseerError:
+        """An error at the line that set `keys`."""
+        if not self.documents:
+            return OverseerError(cause, remedy)
+        return origin(self.documents, keys).error(keys, cause, remedy)
+
+    def path(self, keys: Keys, written: str) -> Path:
+        """A path given at `keys`: `~` expands, and a relative one starts in the folder that holds `.ace`."""
+        return origin(self.documents, keys).path.parents[2] / os.path.expanduser(written)
+
+
+def user_settings_file() -> Path:
+    return Path.home().resolve() / SETTINGS_FILE
+
+
+def load_settings(root: Path) -> Settings:
+    user_file = user_settings_file()
+    own = read_document(root / SETTINGS_FILE)
+    user = None if root / SETTINGS_FILE == user_file else read_document(user_file)
+    if own and own.path != user_file and own.get("servers"):
+        cause = "servers cannot be set by a repository, which could send your token elsewhere"
+        raise own.error(["servers"], cause, f"Move the section to {user_file}")
+
+    documents = [document for document in (user, own) if document]
+    data: dict[str, Any] = {}
+    warnings = []
+    for document in documents:
+        sections = {name: value for name, value in document.data.items() if name in Config.model_fields}
+        for name in sorted(document.data.keys() - sections.keys()):
+            remedy = suggest(name, Config.model_fields)
+            warnings.append(str(document.error([name], f"the section '{name}' is ignored", remedy)))
+        if document is user and user.get("start", "scope"):
+            sections["start"] = sections["start"] | {"scope": None}
+            remedy = "Set it in the root's own file"
+            warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
+        data = _merge(data, sections)
+    return Settings(root, validate(Config, data, documents), user, own, tuple(warnings))
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if over is None:
+        return base
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    if "harness" in base and over.get("harness") not in (None, base["harness"]):
+        return over  # One harness's model and arguments mean nothing to another.
+    return base | {key: _merge(base.get(key), value) for key, value in over.items()}

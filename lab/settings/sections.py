@@ -1,0 +1,64 @@
+"""The sections of `.ace/overseer/config.yml`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
+
+DEFAULT_PROFILE = "overseer-default"
+
+
+class Start(Section):
+    scope: Annotated[Literal["project", "lab"], BeforeValidator(lower)] | None = None
+    profile: Name | None = None
+    instructions: Name | None = None
+    first_turn_timeout: Seconds = 60
+
+
+class Profile(Section):
+    harness: Name
+    model: Name | None = None
+    thinking: Name | None = None
+    args: tuple[Text, ...] = ()
+    env: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Text] = Field(default_factory=dict)
+    env_file: Name | None = None
+    permissions: Annotated[Literal["ask", "edit", "full"], BeforeValidator(lower)] | None = None
+    trust_worktrees: bool = False
+
+
+class CustomHarness(Section):
+    command: Argv
+
+
+class Remote(Section):
+    # Each entry is checked when it is read, so that a bad one degrades only itself.
+    pull_requests: tuple[Any, ...] = ()
+
+
+class Observe(Section):
+    remote: Remote = Field(default_factory=Remote)
+
+
+class Eyes(Section):
+    enabled: bool = True
+    interval: Seconds = 15
+    remote_interval: Seconds = 30
+    settle: Annotated[float, Field(ge=0, le=3600)] = 0.3
+    max_wakes_per_hour: Annotated[int, Field(ge=0)] = 60
+    mute: tuple[Name, ...] = ()
+
+
+class Server(Section):
+    kind: Annotated[Literal["github", "gitea", "forgejo"], BeforeValidator(lower)]
+    url: Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")]
+    token_env: Name | None = None
+
+
+class Config(Section):
+    start: Start = Field(default_factory=Start)
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    harnesses: dict[str, CustomHarness] = Field(default_factory=dict)
+    observe: Observe = Field(default_factory=Observe)
+    eyes: Eyes = Field(default_factory=Eyes)
+    servers: dict[str, Server] = Field(default_factory=dict)

@@ -1,0 +1,88 @@
+"""Where agents' panes live."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+from lab.errors import OverseerError
+
+LAB_WORKSPACE = "overseer"
+
+
+class TerminalError(OverseerError):
+    """The terminal could not be asked. This says nothing of what runs in it."""
+
+
+@dataclass(frozen=True)
+class Pane:
+    server: str
+    id: str
+    workspace: str
+    workspace_id: str
+    pid: int
+    dead: bool = False
+    exit: str = ""
+    """How a dead pane's process ended, such as `status 3`."""
+    label: str = ""
+    root: str = ""
+    marked_pid: str = ""
+
+    @property
+    def runs_our_process(self) -> bool:
+        """False too for a pane of ours in which a person has since started something else."""
+        return not self.dead and self.marked_pid in ("", str(self.pid))
+
+
+@dataclass(frozen=True)
+class Window:
+    """A pane to open, in a window of its own, with `argv` as its process."""
+
+    workspace: str
+    label: str
+    root: Path
+    cwd: Path
+    argv: Sequence[str]
+    replaces: Sequence[Pane] = ()
+    """Earlier panes of ours: the dead are closed, and the others lose our marks."""
+
+
+class Terminal(Protocol):
+    """Nothing here types into a pane. Every method raises TerminalError when it cannot look."""
+
+    def panes(self) -> list[Pane]:
+        """Every pane of the server; none if it is not running."""
+
+    def open(self, windows: Sequence[Window], seen: Sequence[Pane]) -> list[Pane | TerminalError]:
+        """Open and mark each window, making its workspace unless `seen` has it. One failure stops no other."""
+
+    def close(self, pane: Pane) -> None: ...
+
+    def screen(self, pane_id: str, history: int = 0) -> str:
+        """What the pane shows, with up to `history` earlier lines."""
+
+    def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
+        """The workspace that this command was run in, if any."""
+
+    def attach(self, pane: Pane) -> NoReturn:
+        """Become the client that shows `pane`, or move the caller's client there."""
+
+
+def _tmux(server: str | None) -> Terminal:
+    from lab.terminal.tmux import Tmux
+
+    return Tmux(server)
+
+
+TERMINALS: Mapping[str, Callable[[str | None], Terminal]] = {"tmux": _tmux}
+
+
+def terminal(server: str | None = None) -> Terminal:
+    """The caller's own server, or the one that a pane or a run names."""
+    return TERMINALS["tmux"](server)
+
+
+def workspace_name(name: str) -> str:
+    """`name` without the characters that tmux would silently replace or escape."""
+    return re.sub(r"[.:\\$\x00-\x1f\x7f]", "_", name) or "_"

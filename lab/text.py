@@ -1,0 +1,32 @@
+"""Outside text made safe to show on a terminal or to put in a prompt."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators, the marks that reorder text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """`text` on one line, free of control characters, and cut to `limit` with an ellipsis."""
+    line = " ".join(_UNSAFE.sub(" ", text).split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """`text` with its lines and spaces, but no other control characters."""
+    return "\n".join(_UNSAFE.sub(" ", line) for line in text.split("\n"))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A remedy for a name that is not among `known`."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    if nearest := get_close_matches(word.lower(), names, n=1, cutoff=0.5):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names)}" if names else ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,112 @@
+"""The projects that a lab lists."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from lab.errors import OverseerError
+from lab.roots import TOPOLOGY_FILE, is_git_top, main_checkout
+from lab.settings.document import Document, read_document, validate
+from lab.settings.schema import Name, Section
+from lab.terminal import LAB_WORKSPACE, workspace_name
+from lab.text import suggest
+
+MAX_PROJECTS = 500
+
+
+class _Shared(Section):
+    """ACE keeps keys of its own at every level of this file."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Entry(_Shared):
+    id: Annotated[str, Field(max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+    path: Name | None = None
+
+
+class _Topology(_Shared):
+    projects: Annotated[tuple[_Entry, ...], Field(max_length=MAX_PROJECTS)] = ()
+
+
+class LabConfig(_Shared):
+    schema_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    topology: _Topology
+
+
+@dataclass(frozen=True)
+class Project:
+    id: str
+    root: Path | None
+    problem: str | None = None
+    """Why this entry cannot be started. It blocks no other."""
+
+    @property
+    def workspace(self) -> str:
+        return workspace_name(self.id)
+
+
+def load_topology(lab: Path) -> tuple[Project, ...]:
+    document = read_document(lab / TOPOLOGY_FILE)
+    if document is None:
+        remedy = "Run `overseer init` here, or run this from your lab's folder"
+        raise OverseerError("there is no lab topology", remedy, path=lab / TOPOLOGY_FILE)
+    return topology_of(lab, document)
+
+
+def topology_of(lab: Path, document: Document) -> tuple[Project, ...]:
+    entries = validate(LabConfig, document.data, [document]).topology.projects
+    _refuse_misspelt_list(document)
+    workspaces = {LAB_WORKSPACE: "the lab's own agent"}
+    owners = {lab: "the lab itself"}
+    projects = []
+    for index, entry in enumerate(entries):
+        keys = ("topology", "projects", index)
+        workspace = workspace_name(entry.id)
+        if workspace in workspaces:
+            cause = f"duplicate id: '{entry.id}' would share the session '{workspace}' with {workspaces[workspace]}"
+            raise document.error((*keys, "id"), cause, "Give it another id")
+        workspaces[workspace] = f"the project '{entry.id}'"
+        root, fault = _locate(lab, entry.path, owners)
+        if root and not fault:
+            owners[root] = f"already listed as '{entry.id}'"
+        problem = str(document.error((*keys, "path"), f"project '{entry.id}': {fault[0]}", fault[1])) if fault else None
+        projects.append(Project(entry.id, root, problem))
+    return tuple(projects)
+
+
+def find_project(lab: Path, project_id: str) -> Project:
+    projects = {project.id: project for project in load_topology(lab)}
+    if project_id not in projects:
+        raise OverseerError(f"the lab lists no project '{project_id}'", suggest(project_id, projects))
+    return projects[project_id]
+
+
+def _refuse_misspelt_list(document: Document) -> None:
+    """Otherwise `project:` would read as an empty lab, which is ready."""
+    section = document.get("topology")
+    for key in () if "projects" in section else section:
+        if (remedy := suggest(key, ["projects"])).endswith("?"):
+            raise document.error(("topology", key), f"unknown key '{key}' in topology", remedy)
+
+
+def _locate(lab: Path, path: str | None, owners: dict[Path, str]) -> tuple[Path | None, tuple[str, str] | None]:
+    """The root at `path`, and the cause and remedy if it cannot be a project."""
+    if path is None:
+        return None, ("it has no 'path'", "Add the path of its repository")
+    root = Path(os.path.realpath(lab / os.path.expanduser(path)))
+    if not os.path.isdir(root):
+        return root, (f"there is no folder {root}", "Correct the path, or clone the repository there")
+    if is_git_top(root):
+        root = main_checkout(root)
+    if root in owners:
+        return root, (f"{root} is {owners[root]}", "Remove this entry")
+    if not is_git_top(root):
+        return root, (
+            f"{root} is not the top of a git repository",
+            "Correct the path, or run `git init` there",
+        )
+    return root, None

@@ -1,0 +1,128 @@
+"""YAML as people write it, within limits.
+
+Scalars stay text (`010` and `no` are what they look like); the reader of a field converts it. The value
+is built from libyaml's events, because its own composer recurses in C and accepts duplicate keys.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lab.errors import OverseerError
+
+MAX_DEPTH = 32
+MAX_VALUES = 100_000
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+
+
+def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
+    """The one document in `text`, which begins on `first_line` of `path`. None if it is empty."""
+    parser = yaml.CBaseLoader(text)
+    try:
+        return _Builder(iter(parser.get_event, None)).document()
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        line = first_line + mark.line if mark else None
+        remedy = error.note or "Check the indentation, quotes and brackets there"
+        raise OverseerError(f"not valid YAML: {cause}", remedy, path=path, line=line) from None
+    except yaml.reader.ReaderError as error:
+        line = first_line + text.encode().count(b"\n", 0, error.position)
+        raise OverseerError(f"not valid YAML: {error.reason}", "Remove it", path=path, line=line) from None
+
+
+def line_of(text: str, keys: Sequence[str | int]) -> int:
+    """The line of the value at `keys`, or of its nearest ancestor, in a text that `parse` accepted."""
+    node, line = yaml.compose(text, Loader=yaml.CBaseLoader), 0
+    for key in keys:
+        if isinstance(node, yaml.MappingNode):
+            entries = {name.value: (name, value) for name, value in node.value}
+        elif isinstance(node, yaml.SequenceNode):
+            entries = {index: (item, item) for index, item in enumerate(node.value)}
+        else:
+            break
+        if key not in entries:
+            break
+        start, node = entries[key]
+        line = start.start_mark.line
+    return line + 1
+
+
+def _refusal(event: Any, cause: str, remedy: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark, note=remedy)
+
+
+@dataclass
+class _Builder:
+    events: Iterator[Any]
+    anchors: dict[str, tuple[Any, int, int]] = field(default_factory=dict)  # value, size, height
+    size: int = 0
+    deepest: int = 0
+
+    def document(self) -> Any:
+        next(self.events)
+        if type(next(self.events)) is yaml.StreamEndEvent:
+            return None
+        value = self.value(next(self.events), 0)
+        next(self.events)
+        if type(event := next(self.events)) is not yaml.StreamEndEvent:
+            raise _refusal(event, "a second document", "Remove the '---' line")
+        return value
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind, size = type(event), self.size
+        if kind is yaml.AliasEvent:
+            if event.anchor not in self.anchors:
+                raise _refusal(event, f"unknown alias *{event.anchor}", "Put text that starts with * in quotes")
+            value, size, height = self.anchors[event.anchor]
+            self.grow(event, size, depth + height)
+            return value
+        outer, self.deepest = self.deepest, depth
+        self.grow(event, 1, depth)
+        if kind is yaml.ScalarEvent:
+            # Long text weighs more, so that aliases cannot multiply it past the limit either.
+            self.size += len(event.value) // 100
+            value = None if not event.style and event.value in _NULLS else event.value
+        elif kind is yaml.SequenceStartEvent:
+            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+        else:
+            value = self.mapping(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.size - size, self.deepest - depth
+        self.deepest = max(outer, self.deepest)
+        return value
+
+    def mapping(self, depth: int) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for event in self.until(yaml.MappingEndEvent):
+            if type(event) is not yaml.ScalarEvent:
+                raise _refusal(event, "a key must be text", "Put a value that has braces in quotes")
+            if event.value in found:
+                raise _refusal(event, f"the key '{event.value}' is given twice", "Keep one of them")
+            value = self.value(next(self.events), depth)
+            if event.value != "<<" or event.style:
+                found[event.value] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    raise _refusal(event, "'<<' merges only mappings", "Give it an alias of a mapping")
+                merged = base | merged
+        return merged | found
+
+    def until(self, end: type) -> Iterator[Any]:
+        while type(event := next(self.events)) is not end:
+            yield event
+
+    def grow(self, event: Any, size: int, depth: int) -> None:
+        self.size += size
+        if depth > self.deepest:
+            self.deepest = depth
+        if depth > MAX_DEPTH:
+            raise _refusal(event, f"nested deeper than the limit of {MAX_DEPTH}", "Flatten it")
+        if self.size > MAX_VALUES:
+            cause = f"more than the limit of {MAX_VALUES:,} values, counting what aliases repeat"
+            raise _refusal(event, cause, "Shorten it")

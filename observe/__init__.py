@@ -1,0 +1,1 @@
+"""Reads: rows with stable revisions, and the eyes that watch them."""

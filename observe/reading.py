@@ -1,0 +1,53 @@
+"""What a source promises, and what one look at it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from observe.rows import Row
+
+FaultClass = Literal["auth", "not_found", "rate_limit", "timeout", "unreachable", "malformed", "config", "io"]
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultClass
+    error: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    rows: Sequence[Row] = ()
+    fault: Fault | None = None
+    """Set when the source is degraded. The rows given still hold; any other is unknown, not gone."""
+    unknown: frozenset[str] = frozenset()
+    """Keys that a healthy source could not judge, such as a task whose file is half written."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A folder whose changes may revise a source's rows. It need not exist yet."""
+
+    folder: Path
+    recursive: bool = True
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """Its key under `sources`, such as `tasks` or `remote:work`."""
+
+    @property
+    def deadline(self) -> float:
+        """The seconds after which a read is given up as a `timeout`."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether a read uses the network, and so is paced by `eyes.remote_interval`."""
+
+    async def read(self) -> Reading:
+        """Look now, writing nothing in the project. Blocking work goes to a thread."""
+
+    def watches(self) -> Sequence[Watch]:
+        """Where to listen for changes. Never a whole work tree. It is asked again after each read."""

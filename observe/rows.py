@@ -1,0 +1,40 @@
+"""A row: one thing that an overseer cares about, with a revision of what it means."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lab.text import one_line
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    revision: str
+    source: str
+    summary: str
+    facts: Mapping[str, Any]
+    open: bool = False
+    """Whether it asks for attention when the eyes first arm: unfinished work, an open question, a fault."""
+
+
+def revision(meaning: object) -> str:
+    """Equal for equal JSON values in any process. Sort lists whose order means nothing."""
+    return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
+
+
+def make_row(
+    key: str,
+    source: str,
+    summary: str,
+    facts: Mapping[str, Any],
+    *,
+    meaning: object = None,
+    open: bool = False,
+) -> Row:
+    """A row whose revision covers `meaning`, or all its facts if no meaning is given."""
+    return Row(key, revision(facts if meaning is None else meaning), source, one_line(summary, 200), facts, open)

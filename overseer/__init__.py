@@ -1,0 +1,1 @@
+"""Acts: the commands, and the operations behind them."""

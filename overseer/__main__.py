@@ -1,0 +1,19 @@
+"""The `overseer` command's entry point."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # `lab` and `observe` are common names: a project's own, on PYTHONPATH, must not stand in for ours.
+    ours = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+    theirs = {os.path.realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)} - {ours}
+    sys.path.sort(key=lambda entry: os.path.realpath(entry) in theirs)
+
+    from overseer.cli import cli
+
+    cli(prog_name="overseer")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""What commands share: the root, the common options, and ways to print."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from lab.roots import find_root
+from lab.text import printable
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Cell = object | tuple[object, str]
+"""A value, or a value and its rich style. Values are shown as text, never read as markup."""
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Print the plan and change nothing.")
+
+
+def format_option(*more: str, piped: str = "table") -> Callable[[Command], Command]:
+    """`--format`, passed as `output`. The default is a table on a terminal, and `piped` elsewhere."""
+
+    def choose(ctx: click.Context, _: click.Parameter, value: str | None) -> str:
+        value = value or ("table" if sys.stdout.isatty() else piped)
+        ctx.meta["json"] = value == "json"
+        return value
+
+    choices = click.Choice(["table", "json", *more], case_sensitive=False)
+    return click.option("--format", "output", type=choices, callback=choose, help="How to print the result.")
+
+
+def current_root() -> Path:
+    return find_root(Path.cwd())
+
+
+def print_json(document: object) -> None:
+    click.echo(json.dumps(document, default=_plain, indent=2 if sys.stdout.isatty() else None))
+
+
+def _plain(value: object) -> object:
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def warn(*messages: str) -> None:
+    for message in dict.fromkeys(messages):
+        click.echo(f"warning: {printable(message)}", err=True)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+    for row in rows:
+        cells = (cell if isinstance(cell, tuple) else (cell, "") for cell in row)
+        table.add_row(*(Text("-" if value is None else printable(str(value)), style) for value, style in cells))
+    # In a pipe nothing is wrapped, so that a row stays one line for grep.
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def fail(message: str, ctx: click.Context, code: int = 1) -> NoReturn:
+    if ctx.meta["json"]:
+        print_json({"status": "blocked", "message": message})
+    else:
+        click.echo(f"error: {printable(message)}", err=True)
+    ctx.exit(code)
