@@ -17,6 +17,10 @@ class GitError(OverseerError):
     """Git is missing, took too long, or refused."""
 
 
+class GitTimeout(GitError):
+    """Git gave no answer in time."""
+
+
 def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedProcess[str]:
     """Run git in `folder`, for callers that read its exit status."""
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
@@ -34,12 +38,16 @@ def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedPr
     except FileNotFoundError:
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
+        raise GitTimeout(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
 
 
 def git(folder: Path, *args: str, timeout: float = 30) -> str:
     """Git's output without its last line end, or a GitError with its complaint."""
-    done = run(folder, *args, timeout=timeout)
+    return output(folder, run(folder, *args, timeout=timeout))
+
+
+def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
+    """The same, for a command that `run` has finished."""
     if done.returncode:
-        raise GitError(f"git {args[0]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
+        raise GitError(f"git {done.args[3]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
     return done.stdout.removesuffix("\n")

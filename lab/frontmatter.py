@@ -1,0 +1,119 @@
+"""Markdown files that open with YAML between two `---` lines: tasks and cases."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from lab import yamltext
+from lab.errors import OverseerError
+from lab.files import MIB, read_text
+
+LIMIT = 4 * MIB
+OPENING = re.compile(r"\ufeff?\s*---[ \t]*(?:\r\n?|\n)")
+CLOSING = re.compile(r"[\r\n]---[ \t]*(?:\r\n?|\n|\Z)")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+
+
+class Page(NamedTuple):
+    path: str
+    fields: dict[str, Any]
+    """Keys are in lower case. Scalars are text, or None."""
+    body: str
+    header: str
+    first_line: int
+
+    def text(self, key: str) -> str:
+        """The text at `key`; empty if it is not set."""
+        value = self.fields.get(key)
+        if isinstance(value, str):
+            return value.strip()
+        if value is not None:
+            raise self.error(key, f"{key} must be text", "Put it in quotes")
+        return ""
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        """The list at `key`. One value without brackets is a list of one."""
+        value = self.fields.get(key)
+        if not value:
+            return ()
+        items = value if isinstance(value, list) else [value]
+        try:
+            return tuple([text for item in items if item is not None and (text := item.strip())])
+        except AttributeError:
+            raise self.error(key, f"{key} must be a list of text", "Write [a, b], quoting any colon") from None
+
+    def word(self, key: str) -> str:
+        return word(self.text(key))
+
+    def error(self, key: str, cause: str, remedy: str) -> OverseerError:
+        line = self.first_line + yamltext.line_of(self.header, [key]) - 1
+        return OverseerError(cause, remedy, path=self.path, line=line)
+
+
+def word(text: str) -> str:
+    """One spelling for `In Progress`, `in_progress` and `in-progress`."""
+    return "-".join(text.lower().replace("_", " ").split())
+
+
+def read(path: str, mend: Callable[[str], str] | None = None) -> Page:
+    return parse(read_text(path, LIMIT), path, mend)
+
+
+def parse(text: str, path: str, mend: Callable[[str], str] | None = None) -> Page:
+    """`mend` turns a tool's dialect into YAML, line for line."""
+    start, end, rest = locate(text, path)
+    header = mend(text[start:end]) if mend else text[start:end]
+    first_line = text.count("\n", 0, start) + 1
+    found = yamltext.parse(header, path, first_line)
+    if not isinstance(found, dict | None):
+        raise OverseerError("the front matter is not a mapping", "Write 'key: value' lines", path=path, line=first_line)
+    fields = found or {}
+    if not "".join(fields).islower():
+        fields = {key.lower(): value for key, value in fields.items()}
+        if found and len(fields) < len(found):
+            cause = "two keys differ only in letter case"
+            raise OverseerError(cause, "Keep one of them", path=path, line=first_line)
+    return Page(path, fields, text[rest:].strip(), header, first_line)
+
+
+def locate(text: str, path: str) -> tuple[int, int, int]:
+    """Where the YAML starts and ends, and where the body starts."""
+    if not (opening := OPENING.match(text)):
+        raise OverseerError("no front matter", "Begin with '---', the fields, and '---'", path=path, line=1)
+    if not (closing := CLOSING.search(text, opening.end() - 1)):
+        raise OverseerError("the front matter never ends", "Close it with a '---' line", path=path, line=1)
+    return opening.end(), closing.start() + 1, closing.end()
+
+
+def outline(body: str) -> Iterator[tuple[int, str]]:
+    """Each heading's level and text, and 0 with each other line. A `#` inside a code fence is no heading."""
+    fence = ""
+    for line in body.split("\n"):
+        if mark := _FENCE.match(line):
+            if not fence:
+                fence = "" if "`" in line[mark.end() :] else mark[1]
+            elif mark[1].startswith(fence) and not line[mark.end() :].strip():
+                fence = ""
+        if not fence and (heading := _HEADING.match(line)):
+            yield len(heading[1]), heading[2].strip()
+        else:
+            yield 0, line
+
+
+def first_heading(body: str) -> str:
+    if heading := _HEADING.match(body):
+        return heading[2].strip()
+    return next((text for level, text in outline(body) if level), "")
+
+
+def sections(body: str) -> dict[str, str]:
+    """The text under each `##` heading, by the heading as a `word`. Repeated headings are joined."""
+    found: dict[str, list[str]] = {}
+    lines: list[str] = []
+    for level, text in outline(body):
+        if level in (1, 2):
+            lines = found.setdefault(word(text.rstrip(":# ")), []) if level == 2 else []
+        else:
+            lines.append(f"{'#' * level} {text}" if level else text)
+    return {name: "\n".join(lines).strip() for name, lines in found.items()}

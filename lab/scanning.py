@@ -1,0 +1,138 @@
+"""Reading every file of one kind under a folder, keeping "couldn't look" apart from "nothing there"."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from lab.errors import OverseerError, describe
+from lab.files import read_bytes
+from lab.frontmatter import LIMIT
+
+Item = TypeVar("Item")
+_ID_LINE = re.compile(rb"""^id:[ \t]*["']?([\w.-]+)""", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Invalid:
+    path: str
+    error: OverseerError
+    ids: frozenset[str]
+    """The ids that the file may have: nothing is known about them."""
+
+
+@dataclass
+class Scan(Generic[Item]):
+    items: list[Item] = field(default_factory=list)
+    invalid: list[Invalid] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
+    """Why a folder could not be listed. While there is any, what was not found may still exist."""
+
+    def add(self, other: "Scan[Item]") -> None:
+        self.items += other.items
+        self.invalid += other.invalid
+        self.unseen += other.unseen
+
+
+def scan(
+    top: str,
+    wanted: Callable[[str], bool],
+    read: Callable[[str], Item],
+    id_of: Callable[[str], str],
+    skip: str = "",
+) -> Scan[Item]:
+    """`read` each file under `top` whose lower-case name is `wanted`, but none under the folder `skip`."""
+    for _ in range(3):  # What moves during a walk may be met in neither place, so that walk does not count.
+        found: Scan[Item] = Scan()
+        with suppress(FileNotFoundError):
+            for path in sorted(_walk(top, wanted, skip, found.unseen)):
+                try:
+                    found.items.append(read(path))
+                except OverseerError as error:
+                    found.invalid.append(_invalid(path, error, id_of))
+                except OSError as error:
+                    if error.errno == errno.ENOENT and not os.path.islink(path):
+                        raise
+                    remedy = "Mend or remove the link" if os.path.islink(path) else "Check its permissions"
+                    failure = OverseerError(f"cannot be read: {error.strerror}", remedy, path=path)
+                    found.invalid.append(_invalid(path, failure, id_of))
+            return found
+    found.unseen.append(f"{top}: files kept moving while it was read.")
+    return found
+
+
+def duplicates(ids: Mapping[str, str]) -> list[Invalid]:
+    """Files, with their ids, that all claim the same one. None of them is believed."""
+    first, second, *_ = ids
+    found = []
+    for path, name in ids.items():
+        remedy = f"Change the id here or in {second if path == first else first}"
+        error = OverseerError(f"another file also has the id '{name}'", remedy, path=path)
+        found.append(Invalid(path, error, frozenset([name])))
+    return found
+
+
+def _invalid(path: str, error: OverseerError, id_of: Callable[[str], str]) -> Invalid:
+    ids = {id_of(path)}
+    with suppress(OverseerError, OSError):
+        if line := _ID_LINE.search(read_bytes(path, LIMIT)):
+            ids.add(line[1].decode())
+    return Invalid(path, error, frozenset(ids))
+
+
+def _walk(top: str, wanted: Callable[[str], bool], skip: str, unseen: list[str]) -> list[str]:
+    if _absent(top, unseen):
+        return []
+    files, folders, trees = [], [top], [os.path.realpath(top) + "/"]
+    while folders:
+        links = []
+        try:
+            with os.scandir(folders.pop()) as entries:
+                for entry in entries:
+                    if entry.name[0] == "." or entry.path == skip:  # Editors' locks and our own drafts are hidden.
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif wanted(entry.name.lower()):
+                        files.append(entry.path)
+                    elif entry.is_symlink():
+                        links.append(entry.path)
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            unseen.append(describe(error))
+        folders += [link for link in sorted(links) if _leads_somewhere_new(link, trees, unseen)]
+    return files
+
+
+def _absent(top: str, unseen: list[str]) -> bool:
+    try:
+        os.stat(top)
+    except (FileNotFoundError, NotADirectoryError):
+        while not os.path.lexists(top):
+            top = os.path.dirname(top) or "."
+        if not os.path.exists(top):
+            unseen.append(f"{top}: a link to a folder that is missing.")
+        return True
+    except OSError as error:
+        unseen.append(describe(error))
+        return True
+    return False
+
+
+def _leads_somewhere_new(link: str, trees: list[str], unseen: list[str]) -> bool:
+    """Whether `link` is a folder that lies neither inside nor above one of `trees`, which it then joins."""
+    try:
+        os.scandir(link).close()
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            unseen.append(describe(error))
+        return False
+    target = os.path.realpath(link).rstrip("/") + "/"
+    if any(target.startswith(tree) or tree.startswith(target) for tree in trees):
+        return False
+    trees.append(target)
+    return True

@@ -1,0 +1,86 @@
+"""A root's tasks, from every store."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.scanning import Invalid, Scan, duplicates
+from lab.tasks.ace import Ace
+from lab.tasks.backlog import Backlog
+from lab.tasks.store import Store
+from lab.tasks.task import Task
+
+PRIVATE = "private"
+STORES: dict[str, Store] = {
+    "ace": Ace("ace", ".ace-tasks"),
+    "backlog": Backlog(),
+    PRIVATE: Ace(PRIVATE, ".ace-tasks/_overseer"),
+}
+_RANK = {"current": 0, "parked": 1, "archived": 2}
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """One look at the project's tasks, or at the private tree."""
+
+    by_id: dict[str, Task]
+    """Keyed by the id in lower case."""
+    invalid: list[Invalid]
+    unseen: list[str]
+    doubtful: frozenset[str]
+    """The lower-case ids of the invalid files."""
+    project: "Tasks | None" = None
+    """For a private tree that depends on the project's tasks."""
+
+    def get(self, name: str) -> Task | None:
+        return self.by_id.get(name.lower()) or (self.project.get(name) if self.project else None)
+
+    def is_done(self, name: str) -> bool | None:
+        """None if that can't be told."""
+        if task := self.by_id.get(name.lower()):
+            return task.status == "done"
+        if self.unseen or name.lower() in self.doubtful:
+            return None
+        return self.project.is_done(name) if self.project else False
+
+    def dependencies_met(self, task: Task) -> bool | None:
+        answers = [self.is_done(name) for name in task.dependencies]
+        return False if False in answers else None if None in answers else True
+
+
+def stores(private: bool) -> list[Store]:
+    return [store for name, store in STORES.items() if (name == PRIVATE) == private]
+
+
+def load_tasks(root: Path, *, private: bool = False) -> Tasks:
+    root.stat()  # A root that has gone, as with an unplugged disk, is not a root without tasks.
+    found: Scan[Task] = Scan()
+    for store in stores(private):
+        found.add(store.scan(root))
+    by_id, clashes = _one_per_id(found.items)
+    invalid = found.invalid + clashes
+    doubtful = frozenset(name.lower() for bad in invalid for name in bad.ids)
+    for name in doubtful & by_id.keys():
+        if by_id[name].place == "archived":  # The invalid file may be the task that has this id now.
+            del by_id[name]
+    outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
+    return Tasks(by_id, invalid, found.unseen, doubtful, load_tasks(root) if outside else None)
+
+
+def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:
+    """Trackers reuse the ids of archived tasks, so only two in the same place clash."""
+    by_id: dict[str, Task] = {}
+    shared: dict[str, list[Task]] = {}
+    for task in tasks:
+        if (first := by_id.setdefault(name := task.id.lower(), task)) is not task:
+            shared.setdefault(name, [first]).append(task)
+    clashes = []
+    for name, group in shared.items():
+        place = min((task.place for task in group), key=_RANK.__getitem__)
+        rivals = [task for task in group if task.place == place]
+        if len(rivals) == 1 or place == "archived":
+            by_id[name] = min(rivals, key=lambda task: task.status == "done")  # Done only if all of them are.
+        else:
+            del by_id[name]
+            clashes += duplicates({task.path: task.id for task in rivals})
+    return by_id, clashes

@@ -1,0 +1,112 @@
+"""One look at everything in a root."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from lab.errors import OverseerError
+from lab.settings import Settings, load_settings
+from lab.settings.sections import Config
+from lab.text import one_line
+from observe.faults import fault_of, health_row
+from observe.reading import Fault, Reading, Source, Watch
+from observe.rows import Row
+from observe.sources import SOURCES
+
+SCHEMA = "overseer.observation/v1"
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """Stands in for sources that could not even be named, as when the settings are broken.
+
+    While one is in a list of sources, a source that is absent from that list is unknown, not removed.
+    """
+
+    name: str
+    fault: Fault
+    deadline: float = 1
+    remote: bool = False
+
+    async def read(self) -> Reading:
+        return Reading(fault=self.fault)
+
+    def watches(self) -> Sequence[Watch]:
+        return ()
+
+
+@dataclass(frozen=True)
+class Observation:
+    root: Path
+    readings: Mapping[str, Reading]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        return sorted((row for reading in self.readings.values() for row in reading.rows), key=attrgetter("key"))
+
+    @property
+    def health(self) -> dict[str, dict[str, Any]]:
+        return {name: _health(reading) for name, reading in sorted(self.readings.items())}
+
+    def document(self) -> dict[str, Any]:
+        rows = list(map(row_document, self.rows))
+        return {"schema": SCHEMA, "root": str(self.root), "sources": self.health, "rows": rows}
+
+
+def row_document(row: Row) -> dict[str, Any]:
+    return {"key": row.key, "revision": row.revision, "source": row.source, "summary": row.summary, "facts": row.facts}
+
+
+def list_sources(root: Path) -> tuple[Settings, list[Source]]:
+    """The root's settings, or the defaults if they are broken, and its sources. It never raises."""
+    found: list[Source] = []
+    try:
+        settings = load_settings(root)
+    except (OverseerError, OSError) as error:
+        settings = Settings(root, Config(), None, None, ())
+        found.append(Unlisted("settings", fault_of(error, "config")))
+    for name, sources in SOURCES.items():
+        try:
+            found += sources(root, settings)
+        except Exception as error:
+            found.append(Unlisted(name, fault_of(error, "config")))
+    return settings, found
+
+
+async def read_source(source: Source, within: float = math.inf) -> Reading:
+    """Read under the source's deadline. It never raises; a degraded reading has its `source-health:` row."""
+    seconds = min(source.deadline, within)
+    reading = Reading(fault=Fault("timeout", f"No answer in {seconds:g} s."))
+    try:
+        with anyio.move_on_after(seconds):
+            reading = await source.read()
+    except Exception as error:
+        reading = Reading(fault=fault_of(error))
+    return replace(reading, rows=[*reading.rows, health_row(source.name, reading.fault)]) if reading.fault else reading
+
+
+async def observe(root: Path, within: float = math.inf) -> Observation:
+    """Read every source, side by side."""
+    settings, sources = list_sources(root)
+    readings: dict[str, Reading] = {}
+
+    async def read(source: Source) -> None:
+        readings[source.name] = await read_source(source, within)
+
+    async with anyio.create_task_group() as group:
+        for source in sources:
+            group.start_soon(read, source)
+    return Observation(root, {source.name: readings[source.name] for source in sources}, settings.warnings)
+
+
+def _health(reading: Reading) -> dict[str, Any]:
+    health: dict[str, Any] = {"status": "ok"}
+    if reading.fault:
+        health = {"status": "degraded", "class": reading.fault.kind, "error": one_line(reading.fault.error, 1000)}
+    return health | {"unknown": sorted(reading.unknown)} if reading.unknown else health

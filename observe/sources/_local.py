@@ -1,0 +1,55 @@
+"""What the sources on this machine's disks share."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lab.scanning import Invalid
+from observe.reading import Fault, Reading, Watch
+from observe.rows import Row, make_row
+from observe.threads import in_thread
+
+DEADLINE = 8
+GIT_DEADLINE = 7  # Shorter, so that a hung git is ended and not left behind.
+
+
+@dataclass(frozen=True)
+class LocalSource:
+    name: str
+    look: Callable[[], Reading]
+    watched: Callable[[], Sequence[Watch]]
+    deadline: float = DEADLINE
+    remote: bool = False
+    _looking: threading.Lock = field(default_factory=threading.Lock, compare=False, repr=False)
+
+    async def read(self) -> Reading:
+        return await in_thread(self._look_alone)
+
+    def watches(self) -> Sequence[Watch]:
+        return self.watched()
+
+    def _look_alone(self) -> Reading:
+        """A thread that is stuck on a dead disk can't be ended, but more need not pile up behind it."""
+        if not self._looking.acquire(timeout=self.deadline):
+            raise TimeoutError
+        try:
+            return self.look()
+        finally:
+            self._looking.release()
+
+
+def file_reading(
+    root: Path, source: str, prefix: str, rows: list[Row], invalid: Sequence[Invalid], unseen: Sequence[str]
+) -> Reading:
+    """`rows`, with one more for each invalid file, whose own key is unknown."""
+    unknown = frozenset(f"{prefix}:{name}" for bad in invalid for name in bad.ids)
+    if unknown:
+        unknown -= {row.key for row in rows}
+    for bad in invalid:
+        path, error = bad.path.removeprefix(f"{root}/"), bad.error
+        facts = {"path": path, "line": error.line, "cause": error.cause, "remedy": error.remedy}
+        summary = str(error).removeprefix(f"{bad.path}:").replace(f"{root}/", "")
+        summary = f"line {summary}" if error.line else summary
+        rows.append(make_row(f"invalid:{path}", source, summary, facts, meaning=error.cause, open=True))
+    return Reading(rows, Fault("io", " ".join(dict.fromkeys(sorted(unseen)))) if unseen else None, unknown)
