@@ -11,15 +11,17 @@ from typing import Any
 
 import yaml
 
+from lab import flatyaml
 from lab.errors import OverseerError
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
-_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 
 
 def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
     """The one document in `text`, which begins on `first_line` of `path`. None if it is empty."""
+    if flat := flatyaml.read(text):
+        return flat
     parser = yaml.CBaseLoader(text)
     try:
         return _Builder(iter(parser.get_event, None)).document()
@@ -85,7 +87,7 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             # Long text weighs more, so that aliases cannot multiply it past the limit either.
             self.size += len(event.value) // 100
-            value = None if not event.style and event.value in _NULLS else event.value
+            value = None if not event.style and event.value in flatyaml.NULLS else event.value
         elif kind is yaml.SequenceStartEvent:
             value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
         else:
