@@ -64,3 +64,8 @@ def make_state_dir(root: Path) -> Path:
         folder.mkdir(mode=0o700, exist_ok=True)
         write_whole(folder / ".gitignore", "*\n")
     return folder
+
+
+def eyes_pid_file(root: Path) -> Path:
+    """Holds the pid of the eyes that serve `root`. If that process is dead, a courier revives them."""
+    return state_dir(root) / "eyes.pid"

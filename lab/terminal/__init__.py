@@ -51,6 +51,9 @@ class Window:
 class Terminal(Protocol):
     """Nothing here types into a pane. Every method raises TerminalError when it cannot look."""
 
+    def check(self) -> str:
+        """Its version, if it is installed and new enough."""
+
     def panes(self) -> list[Pane]:
         """Every pane of the server; none if it is not running."""
 

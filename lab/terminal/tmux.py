@@ -41,17 +41,18 @@ Command = Sequence[str]
 class Tmux:
     server: str | None = None
 
+    def check(self) -> str:
+        version = self._must("tell its version", ["-V"]).strip().removeprefix("tmux ")
+        _check_version(version)
+        return version
+
     def panes(self) -> list[Pane]:
         done = self._call(["list-panes", "-a", "-F", _FORMAT])
         if not done.returncode:
             return _panes(done.stdout)
         if not _NO_SERVER.search(done.stderr):
             raise _refusal(done, "list its panes")
-        check_version(self.version())
         return []
-
-    def version(self) -> str:
-        return self._call(["-V"]).stdout.strip().removeprefix("tmux ")
 
     def open(self, windows: Sequence[Window], seen: Sequence[Pane]) -> list[Pane | TerminalError]:
         sessions = {pane.workspace: pane.workspace_id for pane in seen}
@@ -127,7 +128,7 @@ class Tmux:
         return done.stdout
 
 
-def check_version(version: str) -> None:
+def _check_version(version: str) -> None:
     number = re.match(r"(?:next-)?(\d+)\.(\d+)", version)  # OpenBSD and development builds have none.
     if number and (int(number[1]), int(number[2])) < OLDEST:
         raise TerminalError(f"tmux {version} is too old: Overseer needs 3.2 or later", _INSTALL)
@@ -188,7 +189,7 @@ def _panes(output: str) -> list[Pane]:
     found: dict[str, Pane] = {}  # A window linked into several sessions is listed once in each.
     for record in output.split(_END + "\n")[:-1]:
         fields = record.split(_FIELD)
-        check_version(fields[0])
+        _check_version(fields[0])  # The server may be older than the installed client.
         if len(fields) != len(_FIELDS):
             raise TerminalError(f"tmux listed a pane in a form we cannot read: {one_line(record, 200)}")
         _, server, pane_id, session, session_id, pid, dead, status, signal, label, root, marked = fields

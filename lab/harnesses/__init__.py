@@ -1,0 +1,75 @@
+"""The agent programs that we can launch, and what each must promise."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from lab.settings.sections import Profile
+
+
+@dataclass(frozen=True)
+class Launch:
+    run: Path
+    """The run's folder. A harness may keep files there, but no secret."""
+    root: Path
+    cwd: Path
+    profile: "Profile"
+    instructions: Path
+    prompt: str
+    """The first prompt, with its id."""
+    resume: str | None
+    """The id in an earlier run's last `session` signal, if that conversation is to go on."""
+    env: Mapping[str, str] = field(repr=False)
+    coworker: bool
+
+
+@dataclass(frozen=True)
+class Command:
+    args: Sequence[str]
+    """What follows the harness's program."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    carries_prompt: bool = False
+    """Whether the first prompt is in `args`. Otherwise it is put in the inbox."""
+    wrapper: Sequence[str] = ()
+    """What precedes the program: a command, by its absolute path, that must exec the rest."""
+
+
+class Harness(Protocol):
+    """A command attaches its courier for that one launch, and changes none of the user's own settings."""
+
+    @property
+    def program(self) -> str: ...
+
+    @property
+    def resumes(self) -> bool:
+        """Whether `command` honours `Launch.resume`."""
+
+    def command(self, launch: Launch) -> Command: ...
+
+    def dialog(self, screen: str) -> str | None:
+        """The start-up dialog that `screen` shows, for those that come before the courier can signal."""
+
+
+# Modules that each satisfy Harness. With no settings, the first whose program is on PATH is used.
+BUILT_IN = {
+    "pi": "lab.harnesses.pi",
+    "clerk": "lab.harnesses.clerk",
+}
+MODEL_HARNESSES = tuple(name for name in BUILT_IN if name != "clerk")
+
+
+def built_in(name: str) -> Harness:
+    harness: Harness = import_module(BUILT_IN[name])
+    return harness
+
+
+def dialog_on(harness: str, screen: str) -> str | None:
+    return built_in(harness).dialog(screen) if harness in BUILT_IN else None
+
+
+def options(**values: str | None) -> list[str]:
+    """`--name value` for each value that is set."""
+    return [word for name, value in values.items() if value for word in (f"--{name.replace('_', '-')}", value)]

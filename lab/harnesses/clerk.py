@@ -1,0 +1,15 @@
+"""The built-in agent that needs no model. Its rules are in `overseer.clerk`."""
+
+from lab.harnesses import Command, Launch
+from lab.installation import python_module
+
+program, *_ARGS = python_module("overseer.clerk")
+resumes = False
+
+
+def command(launch: Launch) -> Command:
+    return Command([*_ARGS, *launch.profile.args])
+
+
+def dialog(screen: str) -> None:
+    return None

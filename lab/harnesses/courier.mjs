@@ -1,0 +1,57 @@
+// The agent's side of a run, for couriers written in JavaScript.
+import { spawn } from "node:child_process";
+import fs from "node:fs";
+
+export const run = process.env.OVERSEER_RUN;
+
+// A deleted run folder or a full disk must not take the agent down with it.
+function quietly(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+function redact(text) {
+  for (const [name, value] of Object.entries(process.env)) {
+    if (value.length >= 8 && /KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL/i.test(name)) text = text.split(value).join(`$${name}`);
+  }
+  return text;
+}
+
+export function signal(event, fields = {}) {
+  const detail = fields.detail && redact(fields.detail);
+  quietly(() => fs.appendFileSync(`${run}/signals.jsonl`, JSON.stringify({ event, ...fields, detail }) + "\n"));
+}
+
+// The oldest message in the inbox, which is then ours alone to deliver.
+export function take() {
+  return quietly(() => {
+    const [name] = fs.readdirSync(`${run}/inbox`).sort();
+    if (!name) return undefined;
+    const text = fs.readFileSync(`${run}/inbox/${name}`, "utf8");
+    fs.unlinkSync(`${run}/inbox/${name}`);
+    return { id: name.replace(/\.txt$/, ""), text };
+  });
+}
+
+const PASSING =
+  /\b(408|429|5\d\d)\b|(rate|usage).?limit|too many requests|overloaded|unavailable|server.?error|timed? ?out|connect|network|fetch failed|socket|terminated/i;
+
+// Whether a failed turn is a limit or an outage, which may pass by itself.
+export function mayPass(status, detail) {
+  if (/insufficient_quota|credit balance|billing/i.test(detail)) return false;
+  if (status >= 400) return status === 408 || status === 429 || status >= 500 || /usage.?limit/i.test(detail);
+  return PASSING.test(detail);
+}
+
+let lastRevival = 0;
+
+// Call it every few seconds. Eyes that were stopped on purpose leave no pid file.
+export function reviveEyes() {
+  const pid = Number(quietly(() => fs.readFileSync(process.env.OVERSEER_EYES_PID_FILE, "utf8")));
+  if (!pid || quietly(() => process.kill(pid, 0)) || Date.now() - lastRevival < 60_000) return;
+  lastRevival = Date.now();
+  spawn("overseer", ["eyes", "start"], { stdio: "ignore" }).on("error", () => {}).unref();
+}

@@ -1,0 +1,29 @@
+"""A harness that settings describe by its command."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lab.harnesses import Command, Launch
+
+
+@dataclass(frozen=True)
+class Custom:
+    program: str
+    args: Sequence[str]
+    resumes = False
+
+    def command(self, launch: Launch) -> Command:
+        profile = launch.profile
+        values = {
+            "{instructions}": str(launch.instructions),
+            "{prompt}": launch.prompt,
+            "{model}": profile.model or "",
+            "{thinking}": profile.thinking or "",
+        }
+        # One pass, so that braces in a value, and any others in the command, stay text.
+        args = [re.sub(r"\{\w+\}", lambda name: values.get(name[0], name[0]), word) for word in self.args]
+        return Command([*args, *profile.args], carries_prompt=any("{prompt}" in word for word in self.args))
+
+    def dialog(self, screen: str) -> None:
+        return None

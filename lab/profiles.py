@@ -1,0 +1,95 @@
+"""From settings to the agent that a profile describes."""
+
+import hashlib
+import io
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.files import MIB, read_text
+from lab.harnesses import BUILT_IN, MODEL_HARNESSES, Harness, built_in
+from lab.harnesses.custom import Custom
+from lab.settings import Settings
+from lab.settings.sections import DEFAULT_PROFILE, Profile
+from lab.text import suggest
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    """The profile's name."""
+    profile: Profile
+    harness: Harness
+    env: Mapping[str, str] = field(repr=False)
+    """The profile's `env_file`, then its `env`."""
+
+    @property
+    def digest(self) -> str:
+        """Changes with anything that only a restart can apply."""
+        custom = [self.harness.program, *self.harness.args] if isinstance(self.harness, Custom) else []
+        meaning = [self.profile.model_dump(exclude_defaults=True), custom, self.env]
+        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def overseer_agent(settings: Settings, lab: Settings | None = None) -> Agent:
+    """The agent for a root's overseer. A project of `lab` that names no profile takes the lab's."""
+    own = settings.own
+    if lab and not (own and (own.get("start", "profile") or own.get("profiles", DEFAULT_PROFILE))):
+        return overseer_agent(lab)
+    config = settings.config
+    if config.start.profile or DEFAULT_PROFILE in config.profiles:
+        return named_agent(settings, config.start.profile or DEFAULT_PROFILE, ("start", "profile"))
+    if not (found := installed_harnesses()):
+        cause = f"no agent is configured, and none of {', '.join(MODEL_HARNESSES)} is on PATH"
+        raise OverseerError(cause, f"Install one, or set profiles.{DEFAULT_PROFILE} in .ace/overseer/config.yml")
+    return Agent(DEFAULT_PROFILE, Profile(harness=found[0]), built_in(found[0]), {})
+
+
+def named_agent(settings: Settings, name: str, named_at: tuple[str, ...]) -> Agent:
+    """The agent for the profile `name`, which the setting at `named_at` asked for."""
+    profiles = settings.config.profiles
+    if name not in profiles:
+        raise settings.error(
+            named_at, f"unknown profile '{name}'", suggest(name, profiles) or "Add it under 'profiles'"
+        )
+    profile = profiles[name]
+    return Agent(name, profile, _harness(settings, name), _env_file(settings, name) | profile.env)
+
+
+def installed_harnesses() -> list[str]:
+    path = caller_environment()["PATH"]
+    return [name for name in MODEL_HARNESSES if shutil.which(name, path=path)]
+
+
+def _harness(settings: Settings, profile: str) -> Harness:
+    name, custom = settings.config.profiles[profile].harness, settings.config.harnesses
+    if name in custom:
+        program, *args = custom[name].command
+        if os.sep in program:
+            program = str(settings.path(("harnesses", name, "command"), program))
+        return Custom(program, args)
+    if name in BUILT_IN:
+        return built_in(name)
+    remedy = suggest(name, [*BUILT_IN, *custom])
+    raise settings.error(("profiles", profile, "harness"), f"unknown harness '{name}'", remedy)
+
+
+def _env_file(settings: Settings, profile: str) -> dict[str, str]:
+    if not (written := settings.config.profiles[profile].env_file):
+        return {}
+    from dotenv.parser import parse_stream
+
+    keys = ("profiles", profile, "env_file")
+    path = settings.path(keys, written)
+    try:
+        bindings = list(parse_stream(io.StringIO(read_text(path, MIB))))
+    except OSError as error:
+        raise settings.error(keys, f"cannot read {path}: {error.strerror}", "Correct the path") from None
+    for binding in bindings:
+        if binding.error or "\0" in binding.original.string:
+            raise OverseerError("not a variable", "Write NAME=value", path=path, line=binding.original.line)
+    return {binding.key: binding.value for binding in bindings if binding.key and binding.value is not None}

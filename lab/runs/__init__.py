@@ -1,0 +1,124 @@
+"""A run: one launch of one agent, with a private folder. A seat holds at most one live run."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.files import locked, read_record, write_record
+from lab.processes import Process
+from lab.roots import make_state_dir, state_dir
+
+OVERSEER = "overseer"
+"""The seat of a root's overseer. Any other seat is a coworker's."""
+
+_KEPT = 5
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    harness: str
+    profile: str
+    profile_digest: str
+    guide_digest: str
+    started_at: float
+    process: Process
+    server: str | None
+    """The socket of its tmux server, if it has a pane."""
+    pane: str | None
+    workspace: str | None
+    foreground: bool
+    """It runs in a person's own terminal. If that is a pane, the pane is not ours."""
+    resume: str | None
+    """The conversation that it was asked to carry on."""
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def seat(self) -> str:
+        return self.folder.parent.name
+
+    @property
+    def root(self) -> Path:
+        return self.folder.parents[4]
+
+    @property
+    def began(self) -> bool:
+        """False if the agent's program has not been executed, as when the launching command was killed."""
+        return not (self.folder / "launch").exists()
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it was ended on purpose."""
+        return (self.folder / "stopped").exists()
+
+
+def seat_dir(root: Path, seat: str = OVERSEER) -> Path:
+    return state_dir(root) / "runs" / seat
+
+
+def hold_seat(root: Path, seat: str = OVERSEER) -> AbstractContextManager[None]:
+    """The lock to hold from looking at a seat until launching into it, sending to it or stopping it."""
+    make_state_dir(root)
+    seat_dir(root, seat).mkdir(parents=True, exist_ok=True)
+    return locked(seat_dir(root, seat) / "lock")
+
+
+def history(root: Path, seat: str = OVERSEER) -> Iterator[Run]:
+    """The seat's runs, newest first."""
+    return filter(None, map(load, reversed(_folders(root, seat))))
+
+
+def latest(root: Path, seat: str = OVERSEER) -> Run | None:
+    return next(history(root, seat), None)
+
+
+def seats(root: Path) -> list[str]:
+    return _names(seat_dir(root).parent)
+
+
+def caller() -> Run | None:
+    """The run that this command was called from; None when a person called it."""
+    folder = os.environ.get("OVERSEER_RUN")
+    return load(Path(folder)) if folder else None
+
+
+def load(folder: Path) -> Run | None:
+    record = read_record(folder / "run.json")
+    if record is None:
+        return None
+    fields: dict[str, Any] = record | {"folder": folder, "process": Process(**record["process"])}
+    return Run(**fields)
+
+
+def save(run: Run) -> None:
+    write_record(run.folder / "run.json", {name: value for name, value in asdict(run).items() if name != "folder"})
+
+
+def new_folder(root: Path, seat: str) -> Path:
+    """Make the next run's folder, and clear away old ones and those that were never launched. Hold the seat."""
+    folders = _folders(root, seat)
+    number = int(folders[-1].name.partition("-")[0]) + 1 if folders else 1
+    kept = [folder for folder in folders if (folder / "run.json").exists()][-_KEPT:]
+    for old in set(folders) - set(kept):
+        shutil.rmtree(old, ignore_errors=True)
+    folder = seat_dir(root, seat) / f"{number:06}-{os.urandom(4).hex()}"
+    (folder / "inbox").mkdir(parents=True)
+    return folder
+
+
+def _folders(root: Path, seat: str) -> list[Path]:
+    return [seat_dir(root, seat) / name for name in _names(seat_dir(root, seat)) if name[0].isdigit()]
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if name[0] != ".")
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -1,0 +1,176 @@
+"""Launching agents, in panes or in this terminal. The caller holds each seat."""
+
+import marshal
+import os
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from io import FileIO
+from pathlib import Path
+from typing import NoReturn
+
+from lab import runs
+from lab.environment import agent_environment, caller_environment
+from lab.errors import OverseerError, describe
+from lab.files import write_whole
+from lab.guides import Guide
+from lab.harnesses import Launch
+from lab.processes import Process, identify, this_process
+from lab.profiles import Agent
+from lab.roots import eyes_pid_file
+from lab.runs import Run, launcher, messages
+from lab.terminal import Pane, Terminal, Window
+
+_HANDOVER_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that one launch needs."""
+
+    root: Path
+    seat: str
+    cwd: Path
+    label: str
+    agent: Agent
+    guide: Guide
+    prompt: str
+    timeout: float
+    workspace: str = ""
+    replaces: Sequence[Pane] = ()
+    resume: str | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Variables for this agent alone."""
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    order: Order
+    folder: Path
+    argv: list[str]
+    env: dict[str, str] = field(repr=False)
+
+
+def find_program(agent: Agent) -> str:
+    """The path of an agent's program on the PATH that it will have."""
+    name = agent.harness.program
+    found = shutil.which(name, path=agent.env.get("PATH") or caller_environment()["PATH"])
+    if not found:
+        cause = f"the program '{name}' of the profile '{agent.name}' was not found"
+        raise OverseerError(cause, "Install it, or choose another harness in .ace/overseer/config.yml")
+    return os.path.abspath(found)
+
+
+def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) -> list[Run | OverseerError]:
+    """Open a pane for each order, side by side. One failure stops no other."""
+    results: dict[int, Run | OverseerError] = {}
+    ready: dict[int, tuple[_Prepared, FileIO]] = {}
+    with ExitStack() as pipes:
+        for index, order in enumerate(orders):
+            try:
+                prepared = _prepare(order)
+                os.mkfifo(prepared.folder / "launch", 0o600)
+                pipe = FileIO(os.open(prepared.folder / "launch", os.O_RDWR | os.O_NONBLOCK), "w")
+                ready[index] = prepared, pipes.enter_context(pipe)
+            except (OverseerError, OSError) as error:
+                results[index] = OverseerError(describe(error))
+        panes = terminal.open([_window(prepared) for prepared, _ in ready.values()], seen)
+
+        unsent: dict[int, bytes] = {}
+        for (index, (prepared, _)), pane in zip(ready.items(), panes, strict=True):
+            try:
+                if not isinstance(pane, Pane):
+                    raise pane
+                if not (process := identify(pane.pid)):
+                    raise OverseerError("its pane closed at once", "Try again")
+                results[index] = _record(prepared, process, pane.server, pane.id, pane.workspace)
+                unsent[index] = marshal.dumps((prepared.argv, prepared.env, str(prepared.order.cwd)))
+            except (OverseerError, OSError) as error:
+                results[index] = OverseerError(describe(error))
+
+        deadline = time.monotonic() + _HANDOVER_SECONDS
+        while unsent and time.monotonic() < deadline:
+            for index, data in list(unsent.items()):
+                unsent[index] = data[ready[index][1].write(data) or 0 :]
+                run = results[index]
+                if isinstance(run, Run) and (run.began or not run.process.alive()):
+                    del unsent[index]
+            time.sleep(0.005)
+    return [results[index] for index in range(len(orders))]
+
+
+def become(order: Order) -> NoReturn:
+    """Replace this process with the agent. It keeps our pid, and the seat's lock ends with the exec."""
+    prepared = _prepare(order)
+    server = os.environ.get("TMUX", "").rsplit(",", 2)[0] or None
+    pane = os.environ.get("TMUX_PANE") if server else None
+    _record(prepared, this_process(), server, pane, None, foreground=True)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    launcher.become(prepared.argv, prepared.env, str(order.cwd))
+
+
+def _prepare(order: Order) -> _Prepared:
+    agent, caller = order.agent, caller_environment()
+    program = find_program(agent)
+    folder = runs.new_folder(order.root, order.seat)
+    instructions = folder / "instructions.md"
+    write_whole(instructions, order.guide.text)
+    message_id = messages.new_id(folder)
+    command = agent.harness.command(
+        Launch(
+            run=folder,
+            root=order.root,
+            cwd=order.cwd,
+            profile=agent.profile,
+            instructions=instructions,
+            prompt=messages.stamped(order.prompt, message_id),
+            resume=order.resume,
+            env={**caller, **agent.env},
+            coworker=order.seat != runs.OVERSEER,
+        )
+    )
+    carried = command.carries_prompt
+    messages.send(
+        folder, order.prompt, messages.FIRST, message_id=message_id, timeout=order.timeout, in_arguments=carried
+    )
+    added = {**agent.env, **command.env, "OVERSEER_EYES_PID_FILE": str(eyes_pid_file(order.root))}
+    argv = [*command.wrapper, program, *command.args]
+    return _Prepared(order, folder, argv, agent_environment(caller, added, folder, order.secrets))
+
+
+def _window(prepared: _Prepared) -> Window:
+    order = prepared.order
+    argv = [sys.executable, "-I", "-S", launcher.__file__, str(prepared.folder / "launch")]
+    return Window(order.workspace, order.label, order.root, order.cwd, argv, order.replaces)
+
+
+def _record(
+    prepared: _Prepared,
+    process: Process,
+    server: str | None,
+    pane: str | None,
+    workspace: str | None,
+    foreground: bool = False,
+) -> Run:
+    order = prepared.order
+    run = Run(
+        folder=prepared.folder,
+        harness=order.agent.profile.harness,
+        profile=order.agent.name,
+        profile_digest=order.agent.digest,
+        guide_digest=order.guide.digest,
+        started_at=time.time(),
+        process=process,
+        server=server,
+        pane=pane,
+        workspace=workspace,
+        foreground=foreground,
+        resume=order.resume,
+    )
+    runs.save(run)
+    return run

@@ -1,0 +1,43 @@
+"""A pane's first process: it reads a command from a pipe and becomes it.
+
+The environment travels by pipe because it holds keys, which belong in no argument list and in no file. It
+is also the commit point: the command that opened the pane writes only after it has recorded the run, and if
+it is killed before that, the pipe ends and no agent starts. Run by path, without site-packages.
+"""
+
+import marshal
+import os
+import signal
+import sys
+
+TYPE_CHECKING = False  # Importing `typing` would double this script's start-up.
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+_OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
+
+
+def become(argv: list[str], env: dict[str, str], cwd: str) -> "NoReturn":
+    os.chdir(cwd)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(argv[0], argv, env | {"PWD": cwd})
+
+
+def main(pipe: str) -> None:
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        os.set_blocking(file.fileno(), True)
+        try:
+            argv, env, cwd = marshal.load(file)
+        except EOFError:
+            sys.exit("The command that opened this pane was interrupted. Run it again.")
+    os.unlink(pipe)
+    try:
+        become(argv, env | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}, cwd)
+    except OSError as error:
+        print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,65 @@
+"""Sending a message to a run."""
+
+import json
+import os
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.files import write_whole
+from lab.runs.courier import append_line
+
+FIRST = "first"
+"""The kind of a first prompt."""
+
+
+@dataclass(frozen=True)
+class Sent:
+    id: str
+    kind: str
+    at: float
+    timeout: float
+    """How long the harness has to accept it, once it is taken."""
+    in_arguments: bool = False
+
+
+def new_id(folder: Path) -> str:
+    """Sorts after every earlier id of this run, whatever the clock does."""
+    return f"msg-{len(json_lines(folder / 'sent.jsonl')) + 1:06}-{os.urandom(4).hex()}"
+
+
+def stamped(text: str, message_id: str) -> str:
+    """The id comes last, so that a message which was cut gives no receipt."""
+    return f"{text.rstrip()}\n\n{message_id}"
+
+
+def send(
+    folder: Path, text: str, kind: str, *, message_id: str = "", timeout: float = 60, in_arguments: bool = False
+) -> str:
+    """Put a message in a run's inbox, or only record one that travels in its arguments. Returns its id."""
+    sent = Sent(message_id or new_id(folder), kind, time.time(), timeout, in_arguments)
+    # Recorded first: after a kill in between it shows as failed, rather than arriving untracked.
+    append_line(str(folder / "sent.jsonl"), asdict(sent))
+    if not in_arguments:
+        # Drafted outside the inbox, where a courier may take any file that it sees.
+        write_whole(folder / sent.id, stamped(text, sent.id))
+        (folder / sent.id).rename(folder / "inbox" / f"{sent.id}.txt")
+    return sent.id
+
+
+def json_lines(path: Path) -> list[dict[str, Any]]:
+    """The objects in a log. A line that is cut short or is no object says nothing."""
+    try:
+        lines = path.read_bytes().splitlines()
+    except FileNotFoundError:
+        return []
+    found = []
+    for line in lines:
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(value, dict):
+            found.append(value)
+    return found

@@ -1,0 +1,97 @@
+"""Waiting for the receipts of messages, and saying why one did not come."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from lab.harnesses import dialog_on
+from lab.runs import Run
+from lab.runs.state import Message, RunState, read_state
+from lab.terminal import Pane, TerminalError, terminal
+from lab.text import one_line
+
+Key = TypeVar("Key")
+
+_LOOK_AT_SCREENS_EVERY = 2.0
+_EXIT_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Receipt:
+    state: RunState
+    message: Message
+    problem: str
+    """Why the message is not confirmed or the agent is gone; empty if all is well. It may quote the screen."""
+
+
+def await_receipts(awaited: Mapping[Key, tuple[Run, str]]) -> Iterator[tuple[Key, Receipt]]:
+    """Yield each run's message as it is confirmed, fails, meets a dialog or runs out of time."""
+    left = dict(awaited)
+    next_look = time.monotonic() + _LOOK_AT_SCREENS_EVERY
+    while left:
+        if look := time.monotonic() >= next_look:
+            next_look = time.monotonic() + _LOOK_AT_SCREENS_EVERY
+        for key, (run, message_id) in list(left.items()):
+            state = read_state(run)
+            message = state.messages[message_id]
+            if (problem := _verdict(run, state, message, look)) is not None:
+                del left[key]
+                yield key, Receipt(state, message, problem)
+        if left:
+            time.sleep(0.02)
+
+
+def _verdict(run: Run, state: RunState, message: Message, look: bool) -> str | None:
+    """None while there is reason to wait."""
+    if state.agent == "dead":
+        return how_it_ended(run)
+    if message.status != "waiting":
+        return message.reason
+    if state.agent == "blocked":
+        return f"a dialog awaits a person: {state.detail}"
+    late = time.time() >= message.due
+    if state.agent != "unknown":
+        stage = "the model has not answered" if message.accepted else f"the agent is {state.agent} and has not taken it"
+        return f"{stage} after {message.sent.timeout:g} s" if late else None
+    if not (look or late):
+        return None
+    screen = _screen(run)
+    if dialog := dialog_on(run.harness, screen):
+        return f"a dialog awaits a person: {dialog}"
+    silence = state.detail or f"the agent has signalled nothing in {message.sent.timeout:g} s"
+    return silence + _quoted("Its screen shows", screen) if late else None
+
+
+def pane_of(run: Run) -> Pane | None:
+    """The pane that a run is or was in. A saved id alone proves nothing: a new server counts from zero again."""
+    panes = terminal(run.server).panes() if run.server else []
+    return next(
+        (pane for pane in panes if (pane.id == run.pane if run.foreground else pane.pid == run.process.pid)), None
+    )
+
+
+def how_it_ended(run: Run) -> str:
+    """A dead agent's exit status and last lines, as far as its pane still has them."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    with suppress(TerminalError):
+        while not run.foreground and (pane := pane_of(run)):
+            if pane.exit or time.monotonic() > deadline:  # tmux learns the status a moment after we see the death.
+                return f"the agent exited with {pane.exit or 'an unknown status'}" + _quoted(
+                    "Its last lines", _screen(run)
+                )
+            time.sleep(0.02)
+    return "the agent exited"
+
+
+def _screen(run: Run) -> str:
+    with suppress(TerminalError):
+        if run.pane:
+            return terminal(run.server).screen(run.pane, history=20)
+    return ""
+
+
+def _quoted(heading: str, screen: str) -> str:
+    lines = [line for line in map(one_line, screen.splitlines()) if line and not line.startswith("Pane is dead")]
+    return f". {heading}: {' | '.join(lines[-12:])[-1500:]}" if lines else ""
