@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
+from lab.errors import OverseerError
 from lab.roots import find_root
 from lab.text import printable
 
@@ -16,6 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 Cell = object | tuple[object, str]
 """A value, or a value and its rich style. Values are shown as text, never read as markup."""
 
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Print the plan and change nothing.")
 
 
@@ -48,8 +50,22 @@ def say(text: str) -> None:
 
 
 def warn(*messages: str) -> None:
-    for message in dict.fromkeys(messages):
-        click.echo(f"warning: {printable(message)}", err=True)
+    """Print each warning once, however many roots share the file that it is about."""
+    said = click.get_current_context().meta.setdefault("warnings", set())
+    for message in messages:
+        if message not in said:
+            said.add(message)
+            click.echo(f"warning: {printable(message)}", err=True)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Go on only with `--yes`, or a yes typed at a terminal."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise OverseerError(question, "Pass --yes to go on")
+    if not click.confirm(printable(question), err=True):
+        raise OverseerError("nothing was changed")
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -1,0 +1,171 @@
+"""Naming an overseer on the command line, and reaching, messaging or stopping it."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NoReturn
+
+from lab import membership, runs
+from lab.errors import OverseerError
+from lab.roots import is_lab
+from lab.runs import Run, messages
+from lab.runs.ending import end_seat
+from lab.runs.receipts import await_receipts, pane_of
+from lab.runs.state import AgentState, read_state
+from lab.terminal import Pane, TerminalError, terminal
+from lab.topology import Project, find_project, load_topology
+from overseer.starting.plan import marked
+
+HERE = "."
+MAX_MESSAGE = 100_000
+
+
+@dataclass(frozen=True)
+class Seat:
+    """An agent's place, under the name that the user knows it by."""
+
+    name: str
+    root: Path
+    seat: str = runs.OVERSEER
+
+
+@dataclass(frozen=True)
+class Delivery:
+    status: Literal["confirmed", "waiting", "failed", "dry_run"]
+    project: str
+    id: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Stop:
+    name: str
+    root: Path
+    status: Literal["stopped", "not_running", "blocked", "dry_run"]
+    was: AgentState
+    pids: Sequence[int] = ()
+    message: str = ""
+
+
+def lab_around(root: Path) -> Path:
+    """The lab whose list gives projects their names here: this root, or the lab that started it."""
+    return root if is_lab(root) else membership.lab_of(root) or root
+
+
+def listed_project(root: Path, name: str) -> Project:
+    return find_project(lab_around(root), name)
+
+
+def named_seat(root: Path, name: str | None) -> Seat:
+    """The overseer of the project `name`, or of this root itself."""
+    if name is None or name == HERE:
+        return Seat(root.name, root)
+    lab = lab_around(root)
+    try:
+        project = find_project(lab, name)
+    except OverseerError:
+        # One that was taken off the list, or whose list is broken, can still be reached and stopped.
+        for member, member_name in membership.members(lab).items():
+            if member_name == name:
+                return Seat(name, member)
+        raise
+    if project.problem or not project.root:
+        raise OverseerError(str(project.problem))
+    return Seat(name, project.root)
+
+
+def all_seats(root: Path) -> list[Seat]:
+    """Every agent of this root and, if it is a lab, of its projects. Its own overseer comes last."""
+    names = membership.members(root)
+    with suppress(OverseerError):  # A broken list must not keep anything from being stopped.
+        names |= {project.root: project.id for project in load_topology(root) if project.root and not project.problem}
+    seats = []
+    for each, name in (names | {root: root.name}).items():
+        seats += [Seat(f"{name}/{seat}", each, seat) for seat in runs.seats(each) if seat != runs.OVERSEER]
+        seats.append(Seat(name, each))
+    return seats
+
+
+def attach(seat: Seat) -> NoReturn:
+    run = runs.latest(seat.root, seat.seat)
+    pane = (pane_of(run) if run and (run.process.alive() or not run.foreground) else None) or next(
+        iter(_marked(seat)), None
+    )
+    if pane:
+        terminal().attach(pane)
+    if run and run.foreground and run.process.alive():
+        raise OverseerError(f"the agent of '{seat.name}' runs outside tmux, in the terminal that started it")
+    raise _not_running(seat)
+
+
+def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
+    if not text.strip() or len(text) > MAX_MESSAGE:
+        raise OverseerError(f"a message must hold some text, and at most {MAX_MESSAGE:,} characters")
+    _live_run(seat)
+    if dry_run:
+        return Delivery("dry_run", seat.name, None, f"Would send the message to {seat.name}.")
+    sender = runs.caller()
+    if sender and (sender.root, sender.seat) == (seat.root, seat.seat):
+        raise OverseerError("an agent cannot send to itself")
+    # The heading also keeps a leading `/` or `!` from being read as a command of the harness.
+    heading = f"Message from the {sender.seat} agent of {sender.root.name}:" if sender else "Message from the Captain:"
+    with runs.hold_seat(seat.root, seat.seat):
+        run = _live_run(seat)
+        body = f"{heading}\n\n{text}"
+        # Sent again while the first copy still waits, it is the same message, not a second goal.
+        kind = f"send:{hashlib.sha256(body.encode(errors='replace')).hexdigest()[:16]}"
+        queued = [message.sent.id for message in read_state(run).waiting if message.sent.kind == kind]
+        message_id = queued[0] if queued else messages.send(run.folder, body, kind, timeout=timeout)
+    _, receipt = next(await_receipts({seat: (run, message_id)}))
+    notes = {
+        "confirmed": f"{seat.name} has the message, and its model answered.",
+        "waiting": f"Not confirmed yet: {receipt.problem}. It stays queued for when the agent is idle.",
+        "failed": f"The message failed: {receipt.problem}.",
+    }
+    return Delivery(receipt.message.status, seat.name, message_id, notes[receipt.message.status])
+
+
+def state_of(seat: Seat) -> AgentState:
+    run = runs.latest(seat.root, seat.seat)
+    agent = read_state(run).agent if run else "dead"
+    return "unknown" if agent == "dead" and any(pane.runs_our_process for pane in _marked(seat)) else agent
+
+
+def stop(seat: Seat, dry_run: bool) -> Stop:
+    was = state_of(seat)
+    if dry_run:
+        return Stop(seat.name, seat.root, "not_running" if was == "dead" else "dry_run", was)
+    panes = _marked(seat)
+    if not (panes or runs.latest(seat.root, seat.seat)):
+        return Stop(seat.name, seat.root, "not_running", was)
+    try:
+        with runs.hold_seat(seat.root, seat.seat):
+            pids = end_seat(seat.root, seat.seat, _marked(seat))
+    except OverseerError as error:
+        return Stop(seat.name, seat.root, "blocked", was, message=str(error))
+    return Stop(seat.name, seat.root, "stopped" if pids else "not_running", was, pids)
+
+
+def _marked(seat: Seat) -> list[Pane]:
+    with suppress(TerminalError):  # These matter only when a run folder was deleted.
+        if seat.seat == runs.OVERSEER:
+            return marked(seat.root, terminal().panes())
+    return []
+
+
+def _live_run(seat: Seat) -> Run:
+    run = runs.latest(seat.root, seat.seat)
+    if not run or run.process.alive() is False:
+        raise _not_running(seat)
+    if read_state(run).first_turn != "confirmed":
+        raise OverseerError(
+            f"the first turn of '{seat.name}' is not confirmed", "`overseer start --reconcile` says why"
+        )
+    return run
+
+
+def _not_running(seat: Seat) -> OverseerError:
+    remedy = "Start it with `overseer start`, or a lab's projects with `overseer start --reconcile`"
+    return OverseerError(f"'{seat.name}' has no running overseer", remedy)

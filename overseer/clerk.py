@@ -1,0 +1,40 @@
+"""The clerk: an agent with fixed rules in place of a model. It uses the same commands that a model would."""
+
+import os
+import subprocess
+import time
+
+from lab.runs import courier
+from lab.text import printable
+
+
+def overseer(*args: str) -> str:
+    print(f"$ overseer {printable(' '.join(args))}", flush=True)
+    return subprocess.run(["overseer", *args], stdout=subprocess.PIPE, text=True).stdout
+
+
+def answer(message: str) -> None:
+    if message.startswith("You are the overseer of the lab") and "`overseer start --reconcile`" in message:
+        print(overseer("start", "--reconcile"))
+    print(overseer("observe", "--format", "table"))
+
+
+def main(run: str) -> None:
+    print("This is the clerk. It is not a model: it shows what it is told and follows fixed rules.", flush=True)
+    courier.signal(run, "ready")
+    while True:
+        if message := courier.take(run):
+            courier.signal(run, "accepted", message=courier.message_id(message))
+            print(f"\n{printable(message)}\n", flush=True)
+            courier.signal(run, "working")
+            answer(message)
+            courier.signal(run, "idle")
+        else:
+            time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    try:
+        main(os.environ["OVERSEER_RUN"])
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None

@@ -1,0 +1,38 @@
+import sys
+from collections.abc import Sequence
+
+import click
+
+from overseer import agents
+from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
+
+
+@click.command()
+@click.argument("project", required=False)
+@click.option("--all", "everything", is_flag=True, help="Stop every agent of this lab or project, and the eyes.")
+@yes_option
+@dry_run_option
+@format_option()
+def command(project: str | None, everything: bool, yes: bool, dry_run: bool, output: str) -> None:
+    """End an overseer and all that it started. With no PROJECT, this root's own."""
+    if project and everything:
+        raise click.UsageError("Give a PROJECT or --all, not both.")
+    root = current_root()
+    seats = agents.all_seats(root) if everything else [agents.named_seat(root, project)]
+    if not dry_run:
+        confirm_ending(seats, yes)
+    stops = [agents.stop(seat, dry_run) for seat in seats]
+    status = "dry_run" if dry_run else "partial" if any(stop.status == "blocked" for stop in stops) else "stopped"
+    if output == "json":
+        print_json({"status": status, "agents": stops})
+    else:
+        words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
+        say("\n".join(f"{stop.name}: {stop.message or words[stop.status]}" for stop in stops))
+    sys.exit(status == "partial")
+
+
+def confirm_ending(seats: Sequence[agents.Seat], yes: bool) -> None:
+    """Ask before ending an agent that is, or may be, in the middle of a turn."""
+    busy = [f"{seat.name} is {state}" for seat in seats if (state := agents.state_of(seat)) not in ("idle", "dead")]
+    if busy:
+        confirm(f"{', '.join(busy)}. End {'it' if len(busy) == 1 else 'them'} anyway?", yes)

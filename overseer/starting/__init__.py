@@ -1,0 +1,144 @@
+"""The forms of `overseer start`."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lab import membership, runs
+from lab.errors import OverseerError, describe
+from lab.roots import is_lab, label
+from lab.runs.launch import become, find_program
+from lab.settings import Settings
+from lab.terminal import TerminalError, terminal
+from lab.text import count
+from lab.topology import Project, load_topology
+from overseer.starting.apply import start_all
+from overseer.starting.plan import Open, Refuse, plan
+from overseer.starting.reports import LabReport, Report, blocked, planned
+from overseer.starting.resuming import begin
+from overseer.starting.targets import Target, lab_target, listed_target, lone_target
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    fresh: bool = False
+    warn: Callable[[str], object] = lambda warning: None
+    progress: Callable[[Sequence[Target], Sequence[Report]], object] = lambda targets, finished: None
+    """Called at the beginning, and again as each overseer's report becomes known."""
+
+
+def start_project(settings: Settings, options: Options) -> Report:
+    return start_one(lone_target(settings), options)
+
+
+def start_one(target: Target, options: Options) -> Report:
+    if not options.dry_run:
+        terminal().check()
+    return _start([target], options)[0]
+
+
+def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
+    """Reconcile every listed project, and with them the lab's `own` agent if it is given."""
+    lab, projects = settings.root, load_topology(settings.root)
+    targets = [own] if own else []
+    reports: dict[str | None, Report] = {}
+    for project in projects:
+        try:
+            targets.append(listed_target(project, settings))
+        except (OverseerError, OSError) as error:
+            refusal = blocked(project.root, describe(error))
+            reports[project.id] = replace(refusal, id=project.id, workspace=project.workspace)
+    unlisted = []
+    if not options.dry_run:
+        terminal().check()
+        unlisted = _update_members(lab, projects)
+    reports |= {report.id: report for report in _start(targets, options)}
+    return _lab_report(lab, reports.get(None), [reports[project.id] for project in projects], unlisted, options.dry_run)
+
+
+def become_lab_agent(settings: Settings, options: Options) -> LabReport:
+    """Replace this process with the lab's agent. It returns only from a dry run."""
+    root, target = settings.root, lab_target(settings, foreground=True)
+    if is_lab(root):
+        load_topology(root)
+    else:
+        options.warn(f"{root} lists no projects. For this project alone, use `overseer start --scope project`.")
+    if options.dry_run:
+        return (
+            start_lab(settings, options, target) if is_lab(root) else _lab_report(root, planned(target), [], [], True)
+        )
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        remedy = "Use `overseer start --reconcile` for the projects, or `overseer start --scope lab` to run it in tmux"
+        raise OverseerError("the lab's agent needs a terminal", remedy)
+    find_program(target.agent)
+    panes = []
+    with suppress(TerminalError):  # This form needs no tmux: the run record covers an agent in any pane.
+        panes = terminal().panes()
+    with runs.hold_seat(root):
+        run = runs.latest(root)
+        step = plan(root, "", run, run.process.alive() if run else False, panes)
+        if isinstance(step, Refuse):
+            raise OverseerError(step.reason)
+        if not isinstance(step, Open):
+            raise OverseerError(
+                "this lab's agent is already running", "Use `overseer attach`, or `overseer stop` first"
+            )
+        beginning = begin(target, options.fresh)
+        if beginning.note:
+            options.warn(beginning.note)
+        become(beginning.order)
+
+
+def _start(targets: Sequence[Target], options: Options) -> list[Report]:
+    for target in targets:
+        for warning in target.settings.warnings:
+            options.warn(warning)
+    if options.dry_run:
+        return [planned(target) for target in targets]
+    finished: list[Report] = []
+    options.progress(targets, finished)
+    for _, report in start_all(targets, options.fresh):
+        finished.append(report)
+        options.progress(targets, finished)
+    return finished
+
+
+def _update_members(lab: Path, projects: Iterable[Project]) -> list[dict[str, str]]:
+    """Record the list, and return the projects that have left it but still run."""
+    listed = {project.root: project.id for project in projects if project.root and not project.problem}
+    running = {}
+    for root, name in membership.members(lab).items():
+        if root not in listed:
+            with suppress(OverseerError, OSError):  # What a former project keeps is no longer ours to mend.
+                membership.leave(root, lab)
+                if (run := runs.latest(root)) and run.process.alive() is not False:
+                    running[root] = name
+    membership.save_members(lab, listed | running)
+    return [{"id": name, "root": str(root)} for root, name in running.items()]
+
+
+def _lab_report(
+    lab: Path, own: Report | None, projects: Sequence[Report], unlisted: Sequence[dict[str, str]], dry_run: bool
+) -> LabReport:
+    good = sum(report.ready for report in projects)
+    notes = [f"{good} of {count(len(projects), 'project')} {'can start' if dry_run else 'ready'}."]
+    if own and not own.ready:
+        notes.append("The lab's own agent is not ready.")
+    notes += [f"'{left['id']}' is no longer listed, and was left running in {left['root']}." for left in unlisted]
+    ready = good == len(projects) and (own is None or own.ready)
+    report = LabReport(
+        status="dry_run" if dry_run else "ready" if ready else "partial",
+        root=lab,
+        label=label(lab),
+        projects=projects,
+        count=len(projects),
+        unlisted=unlisted,
+        message=" ".join(notes),
+    )
+    if not own:
+        return report
+    shown = {name: getattr(own, name) for name in ("workspace", "pane", "first_turn", "prompt_failed")}
+    return replace(report, overseer=own, **shown)

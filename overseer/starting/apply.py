@@ -1,0 +1,210 @@
+"""Giving each target one live overseer with a confirmed first turn, side by side."""
+
+import os
+import re
+import resource
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+
+from lab import membership, runs
+from lab.errors import OverseerError, describe
+from lab.runs import Run, messages
+from lab.runs.courier import redact
+from lab.runs.launch import launch
+from lab.runs.receipts import Receipt, await_receipts
+from lab.runs.state import read_state
+from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
+from overseer.starting.plan import Open, Refuse, Reuse, plan
+from overseer.starting.prompts import first_prompt
+from overseer.starting.reports import Report, planned
+from overseer.starting.resuming import NOT_RESUMED, Beginning, begin
+from overseer.starting.targets import Target
+
+_HANGUP_SECONDS = 5
+_ABOUT_A_KEY = re.compile(r"\b40[13]\b|key|auth|log ?in", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Seated:
+    """A live run, and the first prompt whose receipt decides its report."""
+
+    report: Report
+    run: Run
+    message_id: str
+
+
+def start_all(targets: Sequence[Target], fresh: bool) -> Iterator[tuple[Target, Report]]:
+    """Yield each target's report as soon as it is known."""
+    outcomes = _seat_all(targets, fresh) if targets else {}
+    seated = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Seated)}
+    yield from ((targets[index], outcome) for index, outcome in outcomes.items() if isinstance(outcome, Report))
+
+    died_resuming = {}
+    for index, receipt in await_receipts({index: (seat.run, seat.message_id) for index, seat in seated.items()}):
+        target, seat = targets[index], seated[index]
+        if seat.run.resume and receipt.state.agent == "dead" and not receipt.message.accepted:
+            died_resuming[target.root] = seat.report
+        else:
+            yield target, _conclude(target, seat, receipt)
+    if died_resuming:
+        for target, report in start_all([target for target in targets if target.root in died_resuming], fresh=True):
+            replaced = died_resuming[target.root].replaced_pane
+            yield target, replace(report, replaced_pane=replaced, message=f"{NOT_RESUMED} {report.message}".strip())
+
+
+def _seat_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Seated | Report]:
+    """Look, plan and launch while holding every seat. Receipts are awaited with no lock held."""
+    _allow_open_files(2 * len(targets) + 100)
+    tmux = terminal()
+    outcomes: dict[int, _Seated | Report] = {}
+    with ExitStack() as seats:
+        # In one order everywhere, so that two starts cannot each hold what the other needs.
+        for index in sorted(range(len(targets)), key=lambda index: targets[index].root):
+            try:
+                seats.enter_context(runs.hold_seat(targets[index].root))
+            except (OverseerError, OSError) as error:
+                outcomes[index] = _blocked(targets[index], describe(error))
+        try:
+            panes = tmux.panes()
+            beginnings = {}
+            hangup_deadline = time.monotonic() + _HANGUP_SECONDS
+            for index, target in enumerate(targets):
+                if index not in outcomes:
+                    step = _step(target, tmux, panes, fresh, hangup_deadline)
+                    if isinstance(step, Beginning):
+                        beginnings[index] = step
+                    else:
+                        outcomes[index] = step
+            launched = launch(tmux, [beginning.order for beginning in beginnings.values()], panes)
+            for (index, beginning), run in zip(beginnings.items(), launched, strict=True):
+                outcomes[index] = _started(targets[index], beginning, run)
+        except TerminalError as error:
+            outcomes = {index: _blocked(target, str(error)) for index, target in enumerate(targets)} | outcomes
+    return outcomes
+
+
+def _step(
+    target: Target, tmux: Terminal, panes: Sequence[Pane], fresh: bool, hangup_deadline: float
+) -> Beginning | _Seated | Report:
+    workspace = target.workspace or tmux.callers_workspace(panes) or workspace_name(target.root.name)
+    try:
+        if target.lab:
+            membership.join(target.root, target.lab)
+        run = runs.latest(target.root)
+        if run and _outlives_its_pane(run, panes, hangup_deadline):
+            stop = command_for("stop", target)
+            return _blocked(
+                target, f"its overseer (pid {run.process.pid}) lives on without a pane. End it with `{stop}`."
+            )
+        match plan(target.root, workspace, run, run.process.alive() if run else False, panes):
+            case Refuse(reason):
+                return _blocked(target, reason)
+            case Reuse(owner, pane):
+                return _reuse(target, owner, pane)
+            case Open(replaces):
+                beginning = begin(target, fresh)
+                return replace(beginning, order=replace(beginning.order, workspace=workspace, replaces=replaces))
+    except (OverseerError, OSError) as error:
+        return _blocked(target, describe(error))
+
+
+def _outlives_its_pane(run: Run, panes: Sequence[Pane], deadline: float) -> bool:
+    """An agent whose pane or server was just killed takes a moment to exit, and is given that."""
+    if run.foreground or not run.process.alive():
+        return False
+    if not panes or panes[0].server != run.server:
+        panes = terminal(run.server).panes()
+    if any(pane.pid == run.process.pid for pane in panes):
+        return False
+    while run.process.alive() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return bool(run.process.alive())
+
+
+def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Seated | Report:
+    report = replace(planned(target), status="reused", message="")
+    if pane:
+        report = replace(report, workspace=pane.workspace, pane=pane.id)
+    restart = command_for("start --restart", target)
+    if not run:
+        message = f"Its run folder was deleted, so it can be neither confirmed nor woken. Run `{restart}`."
+        return replace(report, prompt_failed=True, message=message)
+
+    notes = []
+    if not pane:
+        report = replace(report, workspace=run.workspace, pane=None if run.foreground else run.pane)
+        notes.append(f"It runs {'in the foreground' if run.foreground else f'on the tmux server {run.server}'}.")
+    changed = {"profile": run.profile_digest != target.agent.digest, "guide": run.guide_digest != target.guide.digest}
+    if drift := [name for name in changed if changed[name]]:
+        notes.append(f"Its {' and '.join(drift)} changed since it started: `{restart}` applies that.")
+    report = replace(report, agent=run.harness, profile=run.profile, drift=drift, message=" ".join(notes))
+
+    state = read_state(run)
+    if state.first_prompt and (state.first_turn == "confirmed" or state.waiting or state.agent != "idle"):
+        return _Seated(report, run, state.first_prompt.sent.id)
+    prompt = first_prompt(target, resumed=bool(run.resume))
+    timeout = target.settings.config.start.first_turn_timeout
+    return _Seated(report, run, messages.send(run.folder, prompt, messages.FIRST, timeout=timeout))
+
+
+def _started(target: Target, beginning: Beginning, run: Run | OverseerError) -> _Seated | Report:
+    if not isinstance(run, Run):
+        return _blocked(target, str(run))
+    report = replace(
+        planned(target),
+        status="started",
+        workspace=run.workspace,
+        pane=run.pane,
+        replaced_pane=next((pane.id for pane in beginning.order.replaces), None),
+        message=beginning.note,
+    )
+    return _Seated(report, run, next(iter(read_state(run).messages)))
+
+
+def _conclude(target: Target, seat: _Seated, receipt: Receipt) -> Report:
+    report, state = seat.report, receipt.state
+    problem = redact(receipt.problem, {**os.environ, **target.agent.env}).rstrip(".")
+    attach = command_for("attach", target)
+    notes = []
+    if state.agent == "dead":
+        report = replace(report, status="blocked")
+        notes.append(f"{problem}. Mend the cause, then start again.")
+    elif state.first_turn == "failed":
+        notes.append(f"The first turn failed: {problem}. Mend the cause, then start again to repeat the prompt.")
+        if _ABOUT_A_KEY.search(problem):
+            restart = command_for("start --restart", target)
+            notes.append(f"A key that is wrong or missing in the agent's environment needs a restart: `{restart}`.")
+    elif problem:
+        notes.append(f"The first turn is unconfirmed: {problem}. See it with `{attach}`.")
+    elif state.agent == "blocked":
+        notes.append(f"A dialog awaits a person: {state.detail}. See it with `{attach}`.")
+    elif state.agent == "unknown":
+        notes.append(f"Its state is unknown: {state.detail or 'it has stopped signalling'}. See it with `{attach}`.")
+
+    resumed = bool(seat.run.resume) and state.resumed is not False and receipt.message.accepted
+    if report.status == "started" and seat.run.resume and receipt.message.accepted:
+        notes.append("It resumed its conversation." if resumed else NOT_RESUMED)
+    message = " ".join(filter(None, (*notes, report.message)))
+    failed = state.first_turn != "confirmed"
+    return replace(report, first_turn=state.first_turn, prompt_failed=failed, resumed=resumed, message=message)
+
+
+def command_for(verb: str, target: Target) -> str:
+    """The command for this overseer, to be run where the start was."""
+    name = target.id or ("." if verb.endswith("--restart") else "")
+    return f"overseer {verb} {shlex.quote(name)}" if name else f"overseer {verb}"
+
+
+def _blocked(target: Target, message: str) -> Report:
+    return replace(planned(target), status="blocked", message=message)
+
+
+def _allow_open_files(count: int) -> None:
+    """Each project takes a lock and a pipe, and macOS allows a process 256 files unless it asks."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count, hard))

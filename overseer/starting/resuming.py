@@ -1,0 +1,33 @@
+"""Which conversation a new run carries on."""
+
+from dataclasses import dataclass
+
+from lab import runs
+from lab.runs.launch import Order
+from lab.runs.state import read_state
+from overseer.starting.prompts import first_prompt
+from overseer.starting.targets import Target
+
+NOT_RESUMED = "Its earlier conversation could not be resumed, so it started afresh."
+
+
+@dataclass(frozen=True)
+class Beginning:
+    order: Order
+    note: str = ""
+
+
+def begin(target: Target, fresh: bool) -> Beginning:
+    """Resume the seat's last conversation, unless that has been tried and the agent died of it."""
+    afresh = target.order(first_prompt(target), None)
+    last = next((run for run in runs.history(target.root) if run.began), None)
+    if fresh or not last or last.harness != target.agent.profile.harness or not target.agent.harness.resumes:
+        return Beginning(afresh)
+    state = read_state(last)
+    spoke = any(message.accepted for message in state.messages.values())
+    if last.resume and not spoke and not last.stopped:
+        return Beginning(afresh, NOT_RESUMED)
+    if not (session := (state.session if spoke else None) or last.resume):
+        return Beginning(afresh)
+    prompt = first_prompt(target, resumed=True, new_guide=last.guide_digest != target.guide.digest)
+    return Beginning(target.order(prompt, session))
