@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.real import real_agent
 from tests.support.world import REPOSITORY
 
 CI = bool(os.environ.get("CI"))
@@ -14,3 +15,10 @@ def tools():
     if not (folder / "installed").exists():
         (pytest.fail if CI else pytest.skip)("the real programs are not installed: run `make test-real`")
     return folder.resolve()
+
+
+@pytest.fixture
+def pi(world, tools):
+    """Real Pi on the world's PATH. The value is its scripted model."""
+    with real_agent("pi", world, tools) as model:
+        yield model

@@ -1,0 +1,44 @@
+"""The chat-completions protocol, for the scripted model."""
+
+import json
+import uuid
+from itertools import takewhile
+
+from tests.support.model import Request, Shell, Wire, text_of
+
+
+def _read(body):
+    messages = body["messages"]
+    fresh = list(takewhile(lambda message: message["role"] != "assistant", reversed(messages)))[::-1]
+
+    def texts(among, *roles):
+        return [text_of(message["content"]) for message in among if message["role"] in roles]
+
+    results = texts(fresh, "tool")
+    return Request(
+        system="\n".join(texts(messages, "system", "developer")),
+        users=texts(messages, "user"),
+        new="\n".join(texts(fresh, "user")),
+        result="\n".join(results) if results else None,
+        tools=bool(body.get("tools")),
+        body=body,
+    )
+
+
+def _events(request, reply):
+    def chunk(delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return "data: " + json.dumps({"id": "chat", "object": "chat.completion.chunk", "choices": [choice]})
+
+    if isinstance(reply, Shell):
+        function = {"name": "bash", "arguments": json.dumps({"command": reply.command, "description": "Run it"})}
+        call = {"index": 0, "id": uuid.uuid4().hex, "type": "function", "function": function}
+        yield chunk({"role": "assistant", "tool_calls": [call]})
+        yield chunk({}, "tool_calls")
+    else:
+        yield from (chunk({"role": "assistant", "content": piece}) for piece in reply)
+        yield chunk({}, "stop")
+    yield "data: [DONE]"
+
+
+CHAT = Wire("/chat/completions", _read, _events)

@@ -1,0 +1,129 @@
+"""A scripted model on loopback. A test gives it a rule, and reads what it was asked."""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "made-up-key-0123456789abcdef"
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    users: list[str]
+    """Every user text of the conversation."""
+    new: str
+    """The user text since the model last spoke."""
+    result: str | None
+    """The tool output since the model last spoke."""
+    tools: bool
+    """False for a harness's side requests, such as for a title. Those are answered, but not recorded."""
+    body: dict
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str = "Understood."
+    until: threading.Event | None = None
+    """Keep streaming until this is set."""
+
+
+@dataclass(frozen=True)
+class Shell:
+    command: str
+    escalate: bool = False
+    """Ask to leave the sandbox, where the harness has one."""
+
+
+@dataclass(frozen=True)
+class Fail:
+    status: int
+
+
+@dataclass(frozen=True)
+class Wire:
+    """One provider's protocol."""
+
+    path: str
+    read: Callable[[dict], Request]
+    events: Callable[[Request, Iterator[str] | Shell], Iterator[str]]
+    """Server-sent events, without their closing blank line, for pieces of text or a tool call."""
+
+
+@dataclass
+class Model:
+    url: str = ""
+    key: str = KEY
+    rule: Callable[[Request], Say | Shell | Fail] = lambda request: Say()
+    answered: list[Request] = field(default_factory=list)
+    refused: list[Request] = field(default_factory=list)
+
+    def heard(self, text):
+        """The answered requests that brought `text` to the model."""
+        return [request for request in self.answered if text in request.new]
+
+    def on(self, text, reply):
+        """Give `reply` to a message that holds `text`, and go on as before with any other."""
+        before = self.rule
+        self.rule = lambda request: reply if text in request.new else before(request)
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or ())
+
+
+@contextmanager
+def scripted_model(wire):
+    model, closing = Model(), threading.Event()
+
+    def pieces(say):
+        yield say.text
+        while say.until and not (say.until.wait(0.2) or closing.is_set()):
+            yield " ."
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *args):
+            pass
+
+        def head(self, status, kind):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.end_headers()
+
+        def refuse(self, status):
+            kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "api_error")
+            self.head(status, "application/json")
+            error = {"type": "error", "error": {"type": kind, "message": f"scripted failure {status}"}}
+            self.wfile.write(json.dumps(error).encode())
+
+        def do_GET(self):
+            self.refuse(404)
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if not self.path.partition("?")[0].endswith(wire.path):
+                return self.refuse(404)
+            request = wire.read(json.loads(body))
+            key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+            reply = Fail(401) if key != model.key else model.rule(request) if request.tools else Say()
+            if request.tools:
+                (model.refused if isinstance(reply, Fail) else model.answered).append(request)
+            if isinstance(reply, Fail):
+                return self.refuse(reply.status)
+            with suppress(OSError):  # An interrupted agent hangs up.
+                self.head(200, "text/event-stream")
+                for event in wire.events(request, pieces(reply) if isinstance(reply, Say) else reply):
+                    self.wfile.write(f"{event}\n\n".encode())
+            return None
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        model.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield model
+        finally:
+            closing.set()
+            server.shutdown()
