@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Mapping
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
@@ -35,6 +36,32 @@ def take(run: str) -> str | None:
 
 def message_id(text: str) -> str:
     return text.rstrip().rpartition("\n")[2]
+
+
+def revive_eyes() -> None:
+    """Call it every few seconds, or from a hook. Eyes that were stopped on purpose leave no pid file."""
+    try:
+        with open(os.environ["OVERSEER_EYES_PID_FILE"]) as file:
+            if _exists(int(file.read())):
+                return
+        stamp = f"{os.environ['OVERSEER_RUN']}/revived"  # A file, since each hook is a new process.
+        if os.path.exists(stamp) and 0 <= time.time() - os.path.getmtime(stamp) < 60:
+            return
+        open(stamp, "w").close()
+        import subprocess
+
+        # The shell exits at once, so a courier that lives on is left no child to wait for.
+        subprocess.run(["/bin/sh", "-c", "overseer eyes start </dev/null >/dev/null 2>&1 &"])
+    except (KeyError, ValueError, OSError):
+        return
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
 
 
 def redact(text: str, env: Mapping[str, str]) -> str:
