@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.support.gitea import running_gitea
+from tests.support.github import running_github
 from tests.support.real import real_agent
 from tests.support.world import REPOSITORY
 
@@ -22,3 +24,22 @@ def pi(world, tools):
     """Real Pi on the world's PATH. The value is its scripted model."""
     with real_agent("pi", world, tools) as model:
         yield model
+
+
+@pytest.fixture(scope="session")
+def shared_gitea(tools):
+    with running_gitea(tools) as gitea:
+        yield gitea
+
+
+@pytest.fixture
+def gitea(shared_gitea):
+    """A running Gitea, which the test may stop. Make repositories with `gitea.repo(world)`."""
+    shared_gitea.start()
+    return shared_gitea
+
+
+@pytest.fixture
+def github(tools):
+    with running_github(tools) as github:
+        yield github

@@ -1,0 +1,140 @@
+"""Which server, repository and pull request a setting, a link or a git remote names."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from lab.errors import OverseerError
+from lab.forges.model import PullId
+from lab.git import git
+from lab.settings import Settings, user_settings_file
+from lab.settings.sections import Server
+from lab.text import one_line, suggest
+
+_REPO = r"(?!\.\.?/)[\w.-]{1,100}/(?!\.\.?(?:/|$))[\w.-]{1,100}"
+_KEYS = ("server", "repo", "number")
+_FORM = "Write the pull request's URL, or {server: NAME, repo: OWNER/NAME, number: N}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    server: str
+    repo: str | None
+    """None stands for the project's remote on that server."""
+    number: int
+
+    def resolve(self, root: Path, server: Server) -> PullId:
+        return PullId(self.repo or default_repo(root, server), self.number)
+
+
+class BadEntry(OverseerError):
+    def __init__(self, server: str | None, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.server = server
+
+
+def known_servers(settings: Settings) -> dict[str, Server]:
+    """The user's servers, then the built-in one: a link goes to the first that it matches."""
+    servers = dict(settings.config.servers)
+    servers.setdefault("github", Server(kind="github", url="https://github.com"))
+    return servers
+
+
+def site(server: Server) -> str:
+    """The server's front page, also if its settings give the address of its API."""
+    url = re.sub(r"(/api/(v\d|graphql))?/*$", "", server.url)
+    return "https://github.com" if _split(url)[0] == "github.com" else url
+
+
+def host(server: Server) -> str:
+    return _split(server.url)[0]
+
+
+def parse_entry(written: object, servers: Mapping[str, Server]) -> Entry:
+    """One item of `pull_requests`. No error repeats a URL, which may hold a password."""
+    if isinstance(written, str):
+        return _parse_link(written.strip(), servers)
+    if not isinstance(written, dict):
+        raise BadEntry(None, "this is not a pull request", _FORM)
+    name, repo = written.get("server"), written.get("repo")
+    if not isinstance(name, str) or not name or "/" in name:
+        raise BadEntry(None, "this pull request does not name a server", _FORM)
+    if name not in servers:
+        name = next((known for known in servers if known.lower() == name.lower()), one_line(name, 60))
+    if name not in servers:
+        remedy = f"Servers are set in {user_settings_file()}. {suggest(name, servers)}"
+        raise BadEntry(name, f"there is no server '{name}'", remedy)
+    if unknown := [one_line(str(key), 60) for key in written if key not in _KEYS]:
+        raise BadEntry(name, f"unknown key '{unknown[0]}' in a pull request", suggest(unknown[0], _KEYS))
+    if repo is not None and not (repo := parse_repo(str(repo))):
+        raise BadEntry(name, "this pull request's repo is not valid", "Write it as OWNER/NAME")
+    return Entry(name, repo, _number(name, str(written.get("number"))))
+
+
+def parse_repo(text: str) -> str | None:
+    """`owner/name` in lower case, which forges ignore."""
+    repo = text.strip().strip("/").lower().removesuffix(".git")
+    return repo if re.fullmatch(_REPO, repo, re.ASCII) else None
+
+
+def default_repo(root: Path, server: Server) -> str:
+    """The repository of `root`'s git remote on `server`: that of `origin`, else the only one."""
+    remotes = re.findall(r"^(\S+)\t(.+) \(fetch\)", git(root, "remote", "-v"), re.MULTILINE)
+    repos = {name: repo for name, url in remotes if (repo := _remote_repo(url, server))}
+    if "origin" in repos:
+        return repos["origin"]
+    found = sorted(set(repos.values()))
+    if len(found) != 1:
+        cause = f"several git remotes ({', '.join(found)}) are" if found else "no git remote of this project is"
+        raise OverseerError(f"{cause} on {site(server)}", "Add 'repo: OWNER/NAME'")
+    return found[0]
+
+
+def _parse_link(link: str, servers: Mapping[str, Server]) -> Entry:
+    if not re.match(r"https?://", link, re.IGNORECASE):
+        raise BadEntry(None, "this is not a pull request", _FORM)
+    paths = {name: path for name, server in servers.items() if (path := _below(link, server)) is not None}
+    if not paths:
+        cause = f"no server is set for this link's host, '{one_line(_split(link)[0], 100)}'"
+        raise BadEntry(None, cause, f"Add it under 'servers' in {user_settings_file()}")
+    name = min(paths, key=lambda name: len(paths[name]))
+    match = re.fullmatch(rf"({_REPO})/pulls?/(\d+)(/.*)?", paths[name], re.ASCII)
+    if not match:
+        raise BadEntry(name, "this link is not to a pull request", _FORM)
+    return Entry(name, match[1], _number(name, match[2]))
+
+
+def _number(server: str, text: str) -> int:
+    match = re.fullmatch(r"#?([0-9]{1,10})", text.strip())
+    if not match or not 0 < int(match[1]) < 2**31:
+        raise BadEntry(server, "this pull request has no valid number", "Write a whole number, from 1")
+    return int(match[1])
+
+
+def _remote_repo(url: str, server: Server) -> str | None:
+    if re.match(r"https?://", url, re.IGNORECASE):
+        return parse_repo(_below(url, server) or "")
+    # SSH has a port of its own, and knows nothing of the folder under which a site is served.
+    name, _, path = _split(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
+    return parse_repo(path) if name == host(server) else None
+
+
+def _below(url: str, server: Server) -> str | None:
+    """The rest of `url`'s path, if it lies on `server`."""
+    (name, port, path), (own_name, own_port, prefix) = _split(url), _split(site(server))
+    if name and (name, port) == (own_name, own_port) and path.startswith(f"{prefix}/"):
+        return path.removeprefix(f"{prefix}/")
+    return None
+
+
+def _split(url: str) -> tuple[str, int | None, str]:
+    """Host, port unless it is the web's usual one, and path, all in lower case."""
+    try:
+        parts = urlsplit(url.lower())
+        name, port = parts.hostname or "", parts.port
+    except ValueError:
+        return "", None, ""
+    name = re.sub(r"^(www|api|ssh)\.(?=github\.com$)", "", name)
+    return name, None if port in (80, 443) else port, parts.path

@@ -1,0 +1,51 @@
+"""What all of a user's processes remember of the forges. Losing it costs requests, never a right answer."""
+
+import hashlib
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from lab.errors import OverseerError
+from lab.files import read_record, write_record
+
+LONGEST_HOLD = 86400
+_LONGEST_GUESS = 900
+
+
+def recall(key: str) -> dict[str, Any]:
+    with suppress(OSError, OverseerError):
+        return read_record(_file(key)) or {}
+    return {}
+
+
+def remember(key: str, fields: Mapping[str, object]) -> None:
+    with suppress(OSError):
+        _file(key).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_record(_file(key), fields)
+
+
+def held_until(key: str) -> float | None:
+    """When the hold on `key` ends, if one is in force."""
+    until: float = recall(key).get("until", 0)
+    return until if 0 < until - time.time() <= LONGEST_HOLD else None
+
+
+def hold(key: str, seconds: float | None = None, *, spare: int = 0) -> float:
+    """Hold calls back for `seconds`; else for a minute, doubled for each refusal in a row after `spare` free ones."""
+    now, before, in_force = time.time(), recall(key), held_until(key)
+    refusals = before.get("refusals", 0) if now - before.get("until", 0) < _LONGEST_GUESS else 0
+    refusals += not in_force  # Requests that were already under way count as one.
+    if seconds is None:
+        seconds = 0 if refusals <= spare else min(60 * 2 ** (refusals - spare - 1), _LONGEST_GUESS)
+    until = max(now + min(seconds, LONGEST_HOLD), in_force or 0)
+    remember(key, {"until": until, "refusals": refusals})
+    return until
+
+
+def _file(key: str) -> Path:
+    """A key may hold a token, so only its hash is stored."""
+    return user_cache_path("overseer") / "forges" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

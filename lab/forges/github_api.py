@@ -1,0 +1,78 @@
+"""GitHub's two APIs: where they are, how GraphQL reports failure, and how REST pages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lab.forges.http import Http
+from lab.forges.model import Failure, ForgeError, T
+from lab.forges.replies import MAX_PAGES, Shape, parse, too_long
+
+PAGE = 100
+_FAILURES: dict[str | None, Failure] = {
+    "NOT_FOUND": "not_found",
+    "FORBIDDEN": "auth",
+    "INSUFFICIENT_SCOPES": "auth",
+    "SERVICE_UNAVAILABLE": "unreachable",
+    "RESOURCE_LIMITS_EXCEEDED": "timeout",
+}
+
+
+class _Error(Shape):
+    message: str = ""
+    type: str | None = None
+    path: tuple[str | int, ...] | None = None
+
+
+class _Envelope(Shape):
+    data: dict[str, Any] | None = None
+    errors: tuple[_Error, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    data: dict[str, Any]
+    errors: dict[tuple[str | int, ...], ForgeError]
+    """By their place in `data`. A null there is unknown, not empty."""
+
+
+def endpoints(site: str) -> tuple[str, str]:
+    """The addresses of REST and GraphQL."""
+    if site == "https://github.com" or site.endswith(".ghe.com"):
+        api = site.replace("://", "://api.", 1)
+        return api, f"{api}/graphql"
+    return f"{site}/api/v3", f"{site}/api/graphql"
+
+
+class Api:
+    def __init__(self, http: Http) -> None:
+        self.http = http
+        self.rest, self._graphql = endpoints(http.site)
+
+    async def query(self, query: str, variables: dict[str, object]) -> Answer:
+        """Raises for a failure of the whole query. Most come with HTTP 200, the rate limit too."""
+        reply = await self.http.send("POST", self._graphql, {"query": query, "variables": variables})
+        envelope = parse(_Envelope, reply.data)
+        errors = {}
+        for error in envelope.errors or ():
+            words = error.message.lower()
+            if error.type in ("RATE_LIMITED", "RATE_LIMIT") or (not error.path and "rate limit" in words):
+                raise self.http.limited(reply)
+            kind = _FAILURES.get(error.type, "timeout" if "timeout" in words else "malformed")
+            errors[error.path or ()] = ForgeError(kind, self.http.quote(error.message) or "refused", status=200)
+        for path, failure in errors.items():
+            if not path or failure.kind == "timeout":
+                raise failure
+        if envelope.data is None and not errors:
+            raise ForgeError("malformed", "the reply holds no data", "Check the server's kind and url")
+        return Answer(envelope.data or {}, errors)
+
+    async def pages(self, shape: type[list[T]], path: str) -> list[T]:
+        """A whole REST list. A 304 may lack the link to the next page, so a full page is always followed by another."""
+        items: list[T] = []
+        for page in range(1, MAX_PAGES + 1):
+            url = f"{self.rest}/{path}{'&' if '?' in path else '?'}per_page={PAGE}&page={page}"
+            more = parse(shape, await self.http.revalidated(url))
+            items += more
+            if len(more) < PAGE:
+                return items
+        raise too_long()
