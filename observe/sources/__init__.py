@@ -5,10 +5,11 @@ from pathlib import Path
 
 from lab.settings import Settings
 from observe.reading import Source
-from observe.sources import cases, tasks, worktrees
+from observe.sources import cases, remote, tasks, worktrees
 
 SOURCES: dict[str, Callable[[Path, Settings], list[Source]]] = {
     "tasks": tasks.sources,
     "worktrees": worktrees.sources,
     "hitl": cases.sources,
+    "remote": remote.sources,
 }

@@ -86,17 +86,22 @@ def test_a_failure_costs_only_what_it_hides(gitea, repo, watcher):
     reading = watcher.read()
     assert ({row.key.split(":")[0] for row in reading.rows}, reading.fault.kind) == ({"pr", "pr-checks"}, "auth")
 
-    watcher.use_token("0" * 40)
-    for reading in [watcher.read() for _ in range(3)]:
-        assert (list(reading.rows), reading.fault.kind) == ([], "auth")
-        assert "0" * 40 not in reading.fault.error
-    watcher.use_token(gitea.tokens["alice"])
-    assert watcher.read() == healthy
 
+def test_a_bad_token_or_a_stopped_server_degrades_only_that_source(world, gitea, repo, watcher):
+    def degraded(**env):
+        report = world.json("observe", cwd=repo.root, env=env)
+        assert not any(token in str(report) for token in (*env.values(), *gitea.tokens.values()))
+        return {name: source["class"] for name, source in report["sources"].items() if source["status"] != "ok"}
+
+    healthy = world.json("observe", cwd=repo.root)
+    assert f"pr:work/{repo.name}#1" in [row["key"] for row in healthy["rows"]]
+    for _ in range(3):
+        assert degraded(WORK_TOKEN="0" * 40) == {"remote:work": "auth"}
+    assert degraded() == {}
     gitea.stop()
-    assert watcher.read().fault.kind == "unreachable"
+    assert degraded() == {"remote:work": "unreachable"}
     gitea.start()
-    assert watcher.read() == healthy
+    assert world.json("observe", cwd=repo.root) == healthy
 
 
 def test_a_renamed_repository_keeps_its_rows(repo, watcher):

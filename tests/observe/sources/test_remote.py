@@ -192,6 +192,15 @@ def test_after_a_rate_limit_nothing_is_asked_until_its_reset(forge, watcher, clo
     assert watcher.read().fault is None
 
 
+def test_a_rate_limit_holds_in_other_processes_with_one_steady_row(world, forge, watcher):
+    forge.interfere = lambda request: Response(status=429, headers={"retry-after": 3000})
+    first, second = (world.json("observe", cwd=watcher.root) for _ in range(2))
+    assert len(forge.requests) == 1
+    assert first["rows"] == second["rows"]
+    assert "source-health:remote:work" in [row["key"] for row in second["rows"]]
+    assert second["sources"]["remote:work"]["class"] == "rate_limit"
+
+
 def test_a_limit_with_no_reset_is_waited_out_for_longer_each_time(clock):
     waits = []
     for _ in range(6):
