@@ -1,0 +1,30 @@
+"""An agent's hook: it hands its input to the run's companion, and waits until that has been dealt with.
+
+The input holds prompts and tool calls, so it travels by socket and reaches no file. The agent waits for every
+hook, so this is run by path, without site-packages, and imports only what is compiled in.
+"""
+
+import _socket
+import os
+import sys
+
+SOCKET = "companion.sock"
+"""Always opened from inside the run's folder, whose path may be too long for a socket's address."""
+
+
+def main(run: str) -> None:
+    payload = sys.stdin.buffer.read()
+    try:
+        os.chdir(run)
+        companion = _socket.socket(_socket.AF_UNIX)
+        companion.settimeout(10)
+        companion.connect(SOCKET)
+        companion.sendall(payload)
+        companion.shutdown(_socket.SHUT_WR)
+        companion.recv(1)
+    except OSError:
+        pass  # The agent must work on. A companion's death is signalled by its witness.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
