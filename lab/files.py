@@ -23,18 +23,27 @@ def read_bytes(path: Path | str, limit: int) -> bytes:
         if not stat.S_ISREG(info.st_mode):
             raise OverseerError("not a regular file", "Put a text file there", path=path)
         if info.st_size > limit:
-            raise OverseerError(f"larger than the limit of {limit / MIB:g} MiB", "Shorten it", path=path)
-        with open(fd, "rb", buffering=0, closefd=False) as file:
-            return file.read()
+            raise _too_large(path, limit)
+        data = os.read(fd, info.st_size + 1)
+        while len(data) != info.st_size and len(data) <= limit and (more := os.read(fd, MIB)):
+            data += more  # It is being written, or the file system gives it in pieces.
+        if len(data) > limit:
+            raise _too_large(path, limit)
+        return data
     finally:
         os.close(fd)
+
+
+def _too_large(path: Path | str, limit: int) -> OverseerError:
+    return OverseerError(f"larger than the limit of {limit / MIB:g} MiB", "Shorten it", path=path)
 
 
 def read_text(path: Path | str, limit: int) -> str:
     """A user's UTF-8 file, without its BOM and with `\\n` for every line end."""
     data = read_bytes(path, limit)
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        text = data.decode().removeprefix("\ufeff")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise OverseerError("not UTF-8 text", "Save it as UTF-8", path=path, line=line) from None

@@ -1,5 +1,7 @@
 """The `overseer` command's entry point."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -9,6 +11,10 @@ def main() -> None:
     ours = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
     theirs = {os.path.realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)} - {ours}
     sys.path.sort(key=lambda entry: os.path.realpath(entry) in theirs)
+
+    # Searching what imports made for cycles, as they load and again at exit, is a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
     from overseer.cli import cli
 
