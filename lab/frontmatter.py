@@ -1,7 +1,9 @@
 """Markdown files that open with YAML between two `---` lines: tasks and cases."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lab import yamltext
@@ -20,6 +22,7 @@ class Page(NamedTuple):
     fields: dict[str, Any]
     """Keys are in lower case. Scalars are text, or None."""
     body: str
+    """Without what an editor may change unasked: spaces at the ends of lines, and how accents are composed."""
     header: str
     first_line: int
 
@@ -51,6 +54,7 @@ class Page(NamedTuple):
         return OverseerError(cause, remedy, path=self.path, line=line)
 
 
+@lru_cache(maxsize=256)
 def word(text: str) -> str:
     """One spelling for `In Progress`, `in_progress` and `in-progress`."""
     return "-".join(text.lower().replace("_", " ").split())
@@ -74,7 +78,11 @@ def parse(text: str, path: str, mend: Callable[[str], str] | None = None) -> Pag
         if found and len(fields) < len(found):
             cause = "two keys differ only in letter case"
             raise OverseerError(cause, "Keep one of them", path=path, line=first_line)
-    return Page(path, fields, text[rest:].strip(), header, first_line)
+    return Page(path, fields, _tidy(text[rest:]), header, first_line)
+
+
+def _tidy(body: str) -> str:
+    return unicodedata.normalize("NFC", "\n".join(map(str.rstrip, body.split("\n"))).strip())
 
 
 def locate(text: str, path: str) -> tuple[int, int, int]:

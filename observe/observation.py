@@ -1,13 +1,12 @@
 """One look at everything in a root."""
 
+import asyncio
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
-
-import anyio
 
 from lab.errors import OverseerError
 from lab.settings import Settings, load_settings
@@ -82,10 +81,12 @@ def list_sources(root: Path) -> tuple[Settings, list[Source]]:
 async def read_source(source: Source, within: float = math.inf) -> Reading:
     """Read under the source's deadline. It never raises; a degraded reading has its `source-health:` row."""
     seconds = min(source.deadline, within)
-    reading = Reading(fault=Fault("timeout", f"No answer in {seconds:g} s."))
     try:
-        with anyio.move_on_after(seconds):
+        # Unlike an anyio scope, this also ends a wait that is shielded, as anyio's own threads are by default.
+        async with asyncio.timeout(seconds):
             reading = await source.read()
+    except TimeoutError:
+        reading = Reading(fault=Fault("timeout", f"No answer in {seconds:g} s."))
     except Exception as error:
         reading = Reading(fault=fault_of(error))
     return replace(reading, rows=[*reading.rows, health_row(source.name, reading.fault)]) if reading.fault else reading
@@ -94,15 +95,9 @@ async def read_source(source: Source, within: float = math.inf) -> Reading:
 async def observe(root: Path, within: float = math.inf) -> Observation:
     """Read every source, side by side."""
     settings, sources = list_sources(root)
-    readings: dict[str, Reading] = {}
-
-    async def read(source: Source) -> None:
-        readings[source.name] = await read_source(source, within)
-
-    async with anyio.create_task_group() as group:
-        for source in sources:
-            group.start_soon(read, source)
-    return Observation(root, {source.name: readings[source.name] for source in sources}, settings.warnings)
+    readings = await asyncio.gather(*(read_source(source, within) for source in sources))
+    names = (source.name for source in sources)
+    return Observation(root, dict(zip(names, readings, strict=True)), settings.warnings)
 
 
 def _health(reading: Reading) -> dict[str, Any]:

@@ -1,11 +1,10 @@
 """`overseer observe`."""
 
-import gc
+import asyncio
 import math
 import os
 import sys
 
-import anyio
 import click
 
 from observe.observation import Observation, observe
@@ -19,8 +18,7 @@ def command(output: str) -> None:
 
     Nothing in the project is written. A source that can't be read is shown as degraded, and the exit status stays 0.
     """
-    gc.disable()  # Rows hold no cycles, and searching thousands of them for one costs a tenth of the run.
-    anyio.run(_observe, output)
+    asyncio.run(_observe(output))
 
 
 async def _observe(output: str) -> None:

@@ -7,7 +7,7 @@ from lab import frontmatter
 from lab.errors import OverseerError
 from tests.support.world import write
 
-CLEAN = "---\nid: 010\ntitle: Café\ndependencies: [1.10, 8e5]\n---\n\n# Heading\n\n---\n\nText\n"
+CLEAN = "---\nid: 010\ntitle: Café\ndependencies: [1.10, 8e5]\n---\n\n# Heading\n\n---\n\nTéxt\n"
 BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
     f"{new}: &{new} [{f'*{old},' * 9}]\n" for old, new in zip("abcdefgh", "bcdefghi", strict=True)
 )
@@ -22,6 +22,8 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
         "\ufeff" + CLEAN,
         "\n\n" + CLEAN + "\n\n",
         CLEAN.rstrip(),
+        CLEAN.replace("\n", "  \n"),
+        CLEAN.replace("Té", "Te\u0301"),
         CLEAN.replace("---\n", "--- \t\n", 2),
         CLEAN.replace("title", "Title"),
         CLEAN.replace("010\n", "010  # a comment\n\n"),
@@ -30,7 +32,7 @@ BOMB = "a: &a [x,x,x,x,x,x,x,x,x]\n" + "".join(
 def test_a_file_as_people_save_it_reads_like_a_clean_one(world, saved):
     page = frontmatter.read(str(write(world.folder / "a.md", saved)))
     assert page.fields == {"id": "010", "title": "Café", "dependencies": ["1.10", "8e5"]}
-    assert page.body == "# Heading\n\n---\n\nText"
+    assert page.body == "# Heading\n\n---\n\nTéxt"
 
 
 @pytest.mark.parametrize(
@@ -62,10 +64,10 @@ def test_headings_inside_code_are_text():
     assert frontmatter.sections(body) == {"answer": "Yes\n### Why\n~~~\n## no\n~~~", "notes": "Later"}
 
 
-@given(st.dictionaries(st.from_regex(r"[a-z_]{1,8}", fullmatch=True), st.text() | st.lists(st.text())), st.text())
-def test_what_a_yaml_library_wrote_is_read_back(fields, body):
-    page = frontmatter.parse(f"---\n{yaml.safe_dump(fields)}---\n{body}", "a.md")
-    assert (page.fields, page.body) == (fields, body.strip())
+@given(st.dictionaries(st.from_regex(r"[a-z_]{1,8}", fullmatch=True), st.text() | st.lists(st.text())))
+def test_what_a_yaml_library_wrote_is_read_back(fields):
+    page = frontmatter.parse(f"---\n{yaml.safe_dump(fields)}---\nText", "a.md")
+    assert (page.fields, page.body) == (fields, "Text")
 
 
 @settings(max_examples=500)

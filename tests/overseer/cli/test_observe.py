@@ -41,14 +41,14 @@ def test_the_other_formats_keep_text_as_text_and_exit_0_when_degraded(world):
 
 
 STUCK = """
-import asyncio, threading
+import anyio, threading
 from observe.sources import SOURCES
 from observe.sources._local import LocalSource
 from overseer.cli import cli
 
 class InALookup(LocalSource):
     async def read(self):
-        await asyncio.to_thread(self.look)
+        await anyio.to_thread.run_sync(self.look)
 
 never = threading.Event().wait
 SOURCES["stuck"] = lambda *_: [LocalSource("disk", never, list, 0.05), InALookup("name", never, list, 0.05)]
