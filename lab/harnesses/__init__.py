@@ -47,7 +47,14 @@ class Harness(Protocol):
     def resumes(self) -> bool:
         """Whether `command` honours `Launch.resume`."""
 
+    @property
+    def TESTED(self) -> str | None:
+        """The version of the program that the real tests run, as its `--version` prints it."""
+
     def command(self, launch: Launch) -> Command: ...
+
+    def will_ask_trust(self, folder: Path, env: Mapping[str, str]) -> bool | None:
+        """Whether a launch in `folder` will stop to ask if it is trusted. None if that cannot be told."""
 
     def dialog(self, screen: str) -> str | None:
         """The start-up dialog that `screen` shows, for those that come before the courier can signal."""

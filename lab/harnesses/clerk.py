@@ -1,10 +1,14 @@
 """The built-in agent that needs no model. Its rules are in `overseer.clerk`."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from lab.harnesses import Command, Launch
 from lab.installation import python_module
 
 program, *_ARGS = python_module("overseer.clerk")
 resumes = False
+TESTED = None
 
 
 def command(launch: Launch) -> Command:
@@ -13,3 +17,7 @@ def command(launch: Launch) -> Command:
 
 def dialog(screen: str) -> None:
     return None
+
+
+def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool:
+    return False

@@ -1,8 +1,9 @@
 """A harness that settings describe by its command."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from lab.harnesses import Command, Launch
 
@@ -12,6 +13,7 @@ class Custom:
     program: str
     args: Sequence[str]
     resumes = False
+    TESTED = None
 
     def command(self, launch: Launch) -> Command:
         profile = launch.profile
@@ -26,4 +28,7 @@ class Custom:
         return Command([*args, *profile.args], carries_prompt=any("{prompt}" in word for word in self.args))
 
     def dialog(self, screen: str) -> None:
+        return None
+
+    def will_ask_trust(self, folder: Path, env: Mapping[str, str]) -> None:
         return None

@@ -1,12 +1,19 @@
 """Pi, whose courier is the extension in `pi.mjs`."""
 
+import json
+import os
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from lab.harnesses import Command, Launch, options
 
 program = "pi"
 resumes = True
+TESTED = "1.10.0"
+
+_NEED_TRUST = "settings.json mcp.json extensions skills prompts themes SYSTEM.md APPEND_SYSTEM.md"
 
 
 def command(launch: Launch) -> Command:
@@ -21,3 +28,25 @@ def command(launch: Launch) -> Command:
 
 def dialog(screen: str) -> str | None:
     return question if (question := "Trust project folder?") in screen else None
+
+
+def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
+    """Pi asks about a folder that would add to its settings, unless that or one above it has been answered for."""
+    home = Path(env.get("HOME") or Path.home()).resolve()
+    folders = [folder, *folder.parents]
+    additions = [folder / ".pi" / name for name in _NEED_TRUST.split()]
+    additions += [each / ".agents/skills" for each in folders if each != home]
+    if not any(map(os.path.exists, additions)):
+        return False
+    own = Path(os.path.expanduser(env.get("PI_CODING_AGENT_DIR") or home / ".pi/agent"))
+    try:
+        answers = _settings(own / "trust.json")
+        if any(answers.get(str(each)) is not None for each in folders):
+            return False
+        return _settings(own / "settings.json").get("defaultProjectTrust") not in ("always", "never")
+    except (OSError, ValueError, AttributeError):
+        return None
+
+
+def _settings(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.exists() else {}
