@@ -5,11 +5,12 @@ from pathlib import Path
 
 from lab.settings import Settings
 from observe.reading import Source
-from observe.sources import cases, remote, tasks, worktrees
+from observe.sources import cases, remote, sessions, tasks, worktrees
 
 SOURCES: dict[str, Callable[[Path, Settings], list[Source]]] = {
     "tasks": tasks.sources,
     "worktrees": worktrees.sources,
     "hitl": cases.sources,
+    "sessions": sessions.sources,
     "remote": remote.sources,
 }
