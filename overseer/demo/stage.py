@@ -1,0 +1,123 @@
+"""The demo's throwaway lab, on a tmux server of its own."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.installation import python_module
+from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
+
+Found = TypeVar("Found")
+
+TASKS = {
+    "api": [("8r6.t.a01", "Add a health endpoint", "pending"), ("8r6.t.a02", "Limit login attempts", "draft")],
+    "web": [("8r6.t.w01", "Add a dark theme", "in-progress")],
+    "docs": [("8r6.t.d01", "Write the install guide", "done")],
+}
+_QUESTION = """---
+id: 8qr5kx
+title: Which session store?
+kind: decision
+status: pending
+questions: [Redis or Postgres?]
+---
+
+# Which session store?
+
+## Answer
+"""
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+    env: dict[str, str]
+    patience: float
+    """How long an agent may take over one step."""
+
+    def show(self, *args: str, at: str = "lab") -> None:
+        """Run a command in view."""
+        click.secho(f"{at} $ overseer {shlex.join(args)}", fg="cyan")
+        if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode:
+            raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed")
+
+    def ask(self, *args: str, at: str = "lab") -> Any:
+        done = self.run(*python_module("overseer", *args, "--format", "json"), at=at)
+        if done.returncode:
+            raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed: {done.stdout}")
+        return json.loads(done.stdout)
+
+    def run(self, *argv: str, at: str = ".", stdout: int | None = subprocess.PIPE) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(argv, cwd=self.folder / at, env=self.env, stdout=stdout, text=True)
+
+    def wait(self, what: str, look: Callable[[], Found | None]) -> Found:
+        deadline = time.monotonic() + self.patience
+        while not (found := look()):
+            if time.monotonic() > deadline:
+                raise OverseerError(f"the demo waited {self.patience:g} s for {what}")
+            time.sleep(0.2)
+        return found
+
+    def task_file(self, project: str, task_id: str) -> Path:
+        return self.folder / project / ".ace-tasks" / task_id / f"{task_id}.s.md"
+
+
+@contextmanager
+def throwaway_lab(harness: str) -> Iterator[Stage]:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    # A socket's path may be only about 100 bytes long.
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 40 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="overseer-demo-", dir=parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        stage = Stage(folder, _environment(folder, harness), 60 if harness == "clerk" else 300)
+        _build(stage, harness)
+        try:
+            yield stage
+        finally:
+            stage.run(*python_module("overseer", "stop", "--all", "--yes"), at="lab")
+            subprocess.run(["tmux", "kill-server"], env=stage.env, capture_output=True)
+
+
+def _environment(folder: Path, harness: str) -> dict[str, str]:
+    env = {name: value for name, value in caller_environment().items() if name not in ("TMUX", "TMUX_PANE")}
+    if harness == "clerk":  # A real agent needs the user's own home, for its login.
+        env = {name: value for name, value in env.items() if not name.startswith("XDG_")} | {"HOME": str(folder)}
+    return env | {"TMUX_TMPDIR": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "gitconfig")}
+
+
+def _build(stage: Stage, harness: str) -> None:
+    def write(path: Path, text: str) -> None:
+        (stage.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (stage.folder / path).write_text(text)
+
+    def git(project: str, *args: str) -> None:
+        if stage.run("git", *args, at=project).returncode:
+            raise OverseerError(f"the demo stopped because `git {args[0]}` did not succeed")
+
+    write(Path("gitconfig"), "[user]\nname = Overseer demo\nemail = demo@example.test\n[init]\ndefaultBranch = main\n")
+    listed = "".join(f"    - {{id: {project}, path: ../{project}}}\n" for project in TASKS)
+    write("lab" / TOPOLOGY_FILE, f"schema_version: 1\ntopology:\n  projects:\n{listed}")
+    write("lab" / SETTINGS_FILE, f"start: {{profile: demo}}\nprofiles:\n  demo: {{harness: {harness}}}\n")
+    for project, tasks in TASKS.items():
+        for task_id, title, status in tasks:
+            write(stage.task_file(project, task_id), f"---\nid: {task_id}\nstatus: {status}\n---\n\n# {title}\n")
+        write(Path(project, ".gitignore"), ".ace-local/\n")
+        git(project, "init", "-q")
+        git(project, "add", ".")
+        git(project, "commit", "-qm", "Plan the first tasks")
+    git("web", "worktree", "add", "-q", "-b", "dark-theme", "../web.worktrees/dark-theme")
+    write(Path("api/.ace-local/hitl/8qr5kx-session-store/8qr5kx-session-store.hitl.s.md"), _QUESTION)
