@@ -1,0 +1,21 @@
+# yaml-language-server: $schema=overseer.schema.json
+# A project's .ace/overseer/config.yml. Every key is optional; durations are seconds.
+start:
+  scope: project                       # a plain `overseer start` here starts this project in tmux
+  profile: overseer-default            # leave it out to take the lab's
+  instructions: wfi://overseer/start   # or a file's path
+  first_turn_timeout: 60
+
+observe:
+  remote:
+    pull_requests:
+      - {server: work, repo: team/api, number: 398}
+      - https://github.com/team/api/pull/399
+
+eyes:
+  enabled: true
+  interval: 15              # a full read, in case a file event was missed
+  remote_interval: 30       # between reads of a forge
+  settle: 0.3               # changes this close together join one wake
+  max_wakes_per_hour: 60
+  mute: []

@@ -1,0 +1,16 @@
+# yaml-language-server: $schema=overseer.schema.json
+# ~/.ace/overseer/config.yml: defaults for every root.
+profiles:
+  overseer-default: {harness: pi, model: zai/glm-5.3-flash, thinking: high}
+  local:
+    harness: mine
+    model: small
+    env: {MY_AGENT_COLOR: never}
+    env_file: ~/.config/my-agent/keys.env   # read at each launch; keep keys here, not in this file
+
+harnesses:   # any other agent: see docs/harnesses.md
+  mine:
+    command: [my-agent, --model, "{model}", --system, "{instructions}"]
+
+servers:     # allowed only in this file, so that a cloned repository cannot aim a token elsewhere
+  work: {kind: gitea, url: "https://git.example.test", token_env: WORK_TOKEN}
