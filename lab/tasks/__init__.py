@@ -12,9 +12,9 @@ from lab.tasks.task import Task
 
 PRIVATE = "private"
 STORES: dict[str, Store] = {
-    "ace": Ace("ace", ".ace-tasks"),
+    "ace": Ace("ace"),
     "backlog": Backlog(),
-    PRIVATE: Ace(PRIVATE, ".ace-tasks/_overseer"),
+    PRIVATE: Ace(PRIVATE, private=True),
 }
 _RANK = {"current": 0, "parked": 1, "archived": 2}
 
@@ -29,6 +29,7 @@ class Tasks:
     unseen: list[str]
     doubtful: frozenset[str]
     """The lower-case ids of the invalid files."""
+    private: bool = False
     project: "Tasks | None" = None
     """For a private tree that depends on the project's tasks."""
 
@@ -64,7 +65,7 @@ def load_tasks(root: Path, *, private: bool = False) -> Tasks:
         if by_id[name].place == "archived":  # The invalid file may be the task that has this id now.
             del by_id[name]
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
-    return Tasks(by_id, invalid, found.unseen, doubtful, load_tasks(root) if outside else None)
+    return Tasks(by_id, invalid, found.unseen, doubtful, private, load_tasks(root) if outside else None)
 
 
 def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:

@@ -1,36 +1,107 @@
 """The ACE toolkit's tasks: `.ace-tasks/**/*.s.md`."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 
-from lab import frontmatter
+from lab import editing, frontmatter
+from lab.errors import OverseerError
+from lab.files import write_whole
+from lab.frontmatter import Page
 from lab.scanning import Scan, scan
-from lab.tasks.task import Place, Task, dependencies_of, status_of
+from lab.tasks.store import Fields
+from lab.tasks.task import PRIORITIES, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
 
 SUFFIX = ".s.md"
+_PRIVATE_FOLDER = "_overseer"
+_DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+_TICK = timedelta(days=1) / 36**3
 
 
-@dataclass(frozen=True)
 class Ace:
-    name: str
-    folder: str
+    def __init__(self, name: str, private: bool = False) -> None:
+        self.name, self.private = name, private
+        self.folder = f".ace-tasks/{_PRIVATE_FOLDER}" if private else ".ace-tasks"
 
     def folders(self, root: Path) -> Sequence[Path]:
         return [root / self.folder]
 
+    def in_use(self, root: Path) -> bool:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return any(name[0] != "." and name != _PRIVATE_FOLDER for name in os.listdir(root / self.folder))
+        return False
+
+    def holds(self, path: str) -> bool:
+        return _is_task(path.lower()) and not path.startswith(f"{self.folder}/{_PRIVATE_FOLDER}/")
+
     def scan(self, root: Path) -> Scan[Task]:
         top = str(root / self.folder)
-        return scan(top, _is_task, lambda path: self._read(path, path[len(top) :]), _id_of, skip=f"{top}/_overseer")
+        return scan(top, _is_task, lambda path: self._task(frontmatter.read(path)), _id_of, f"{top}/{_PRIVATE_FOLDER}")
 
-    def _read(self, path: str, inside: str) -> Task:
-        page = frontmatter.read(path)
-        name = page.text("id") or _id_of(path)
+    def parse(self, root: Path, path: str, text: str) -> Task:
+        return self._task(frontmatter.parse(text, path))
+
+    def new(
+        self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
+    ) -> tuple[Path, str]:
+        now, top, words = datetime.now(UTC), root / self.folder, slug(str(fields["title"])).lower()
+        if parent:
+            name = _subtask_id(parent, taken)
+            folder = Path(parent.path).parent / f"{name[-1]}-{words}"
+        else:
+            name = next(name for ticks in count() if (name := id_at(now + ticks * _TICK)) not in taken)
+            folder = top / f"{name}-{words}"
+        usual = {"id": name, "status": "pending", "priority": "medium", "created_at": f"{now:%Y-%m-%d %H:%M:%S}"}
+        header = usual | {"dependencies": [], "tags": []} | _checked(fields)
+        return folder / f"{name}-{words}{SUFFIX}", editing.compose(header, f"# {fields['title']}\n\n{text}")
+
+    def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
+        return editing.set_fields(content, task.path, _checked(fields))
+
+    def stamp(self, task: Task, content: str) -> str:
+        return content
+
+    @contextmanager
+    def writing(self, root: Path, task: Task | None) -> Iterator[None]:
+        if self.private and not (ignore := root / self.folder / ".gitignore").exists():
+            ignore.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(ignore, "*\n", 0o666)
+        yield
+
+    def _task(self, page: Page) -> Task:
+        name, inside = page.text("id") or _id_of(page.path), page.path.rpartition("/.ace-tasks")[2]
         place: Place = "archived" if "/_archive/" in inside else "parked" if "/_maybe/" in inside else "current"
         title = page.text("title") or frontmatter.first_heading(page.body) or name
         status, priority, parent = status_of(page), page.word("priority"), page.text("parent")
         return Task(name, title, status, priority, parent, dependencies_of(page), place, self.name, page)
+
+
+def id_at(moment: datetime) -> str:
+    """ACE's ids tell the time in base 36: the month since 2000, the day, and the time of day."""
+    ticks = (moment - moment.replace(hour=0, minute=0, second=0, microsecond=0)) // _TICK
+    month = (moment.year - 2000) * 12 + moment.month - 1
+    digits = "".join(_DIGITS[n % 36] for n in (month // 36, month, moment.day - 1, ticks // 36**2, ticks // 36, ticks))
+    return f"{digits[:3]}.t.{digits[3:]}"
+
+
+def _subtask_id(parent: Task, taken: Collection[str]) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", parent.id):  # It becomes part of a file's name.
+        raise parent.page.error("id", "this id can't begin a subtask's", "Use letters, digits, '.' and '-'")
+    used = [index for index, digit in enumerate(_DIGITS) if f"{parent.id.lower()}.{digit}" in taken]
+    if (index := max(used, default=-1) + 1) == len(_DIGITS):
+        raise OverseerError(f"{parent.id} has reached ACE's limit of 36 subtasks", "Create a new parent")
+    return f"{parent.id}.{_DIGITS[index]}"
+
+
+def _checked(fields: Fields) -> dict[str, object]:
+    for key, known in (("status", STATUSES), ("priority", PRIORITIES)):
+        if fields.get(key):
+            choose(key, str(fields[key]), {name: name for name in known})
+    return dict(fields)
 
 
 def _is_task(name: str) -> bool:

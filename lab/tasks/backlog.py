@@ -2,17 +2,22 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
-from lab import frontmatter, yamltext
+from lab import editing, frontmatter, yamltext
 from lab.errors import OverseerError, describe
 from lab.files import MIB, read_text
 from lab.frontmatter import Page, word
+from lab.roots import common_git_dir, is_git_top
 from lab.scanning import Scan, scan
-from lab.tasks.task import FINISHED, STATUSES, Place, Task, dependencies_of, status_of
+from lab.tasks.backlog_lock import folder_lock
+from lab.tasks.store import Fields
+from lab.tasks.task import FINISHED, RISK_LABEL, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
 
 _PLACES: dict[str, Place] = {
     "tasks": "current",
@@ -20,6 +25,7 @@ _PLACES: dict[str, Place] = {
     "completed": "archived",
     "archive/tasks": "archived",
 }
+_KEYS = {"parent": "parent_task_id", "files": "modified_files"}
 _PEOPLE = re.compile(r"^(?:assignee|reporter):.*(?:\n *- .*)*", re.MULTILINE)
 _HANDLE = re.compile(r"""("[^"\n]*"|'[^'\n]*')|(?<=[:\[,-])( *)(@[^,\]\n'"#]*)""")
 _NUMBERED = re.compile(r"(?:([^\W\d]\w*)-)?([0-9]{1,18}(?:\.[0-9]{1,18})*)")
@@ -32,6 +38,8 @@ class Tracker:
     prefix: str = "TASK"
     statuses: tuple[str, ...] = ("To Do", "In Progress", "Done")
     default: str = "To Do"
+    priorities: tuple[str, ...] = ("high", "medium", "low")
+    padding: int = 0
 
     @cached_property
     def meanings(self) -> dict[str, str]:
@@ -43,6 +51,22 @@ class Tracker:
         if "done" not in words and words[-1] not in {*FINISHED, *STATUSES, *found}:
             found[words[-1]] = "done"
         return found
+
+    def spell(self, fields: Fields, page: Page | None = None) -> dict[str, object]:
+        """`fields` in this tracker's words. A status of ours that it has no column for is written all the same."""
+        statuses = {status: status.replace("-", " ").title() for status in STATUSES}
+        for status in self.statuses:
+            statuses[word(status)] = statuses[self.meanings.get(word(status), word(status))] = status
+        spelt = {_KEYS.get(key, key): value for key, value in fields.items()}
+        for key, spellings in (("status", statuses), ("priority", {word(p): p.lower() for p in self.priorities})):
+            if spelt.get(key):
+                spelt[key] = choose(key, str(spelt[key]), spellings)
+        if "risk" in spelt:
+            labels = spelt.get("labels", page.texts("labels") if page else None) or ()
+            labels = labels if isinstance(labels, list | tuple) else [labels]
+            kept = [label for label in labels if not word(str(label)).startswith(RISK_LABEL)]
+            spelt |= {"labels": kept + ([f"{RISK_LABEL}{spelt['risk']}"] if spelt["risk"] else []), "risk": None}
+        return spelt
 
 
 class Backlog:
@@ -57,6 +81,12 @@ class Backlog:
         closed = (folder for folder in self.folders(root) if os.path.isdir(folder) or os.path.islink(folder))
         return next((folder for folder in closed if not os.access(folder, os.X_OK)), None)
 
+    def in_use(self, root: Path) -> bool:
+        return self.folder(root) is not None
+
+    def holds(self, path: str) -> bool:
+        return _place_of(path) is not None and _is_task(os.path.basename(path).lower())
+
     def scan(self, root: Path) -> Scan[Task]:
         found: Scan[Task] = Scan()
         if not (folder := self.folder(root)):
@@ -65,10 +95,58 @@ class Backlog:
             tracker = read_tracker(folder)
         except (OverseerError, OSError) as error:
             return Scan(unseen=[describe(error)])
-        for name, place in _PLACES.items():
-            found.add(scan(str(folder / name), _is_task, partial(_read, tracker, place), _id_of))
+
+        def read(path: str) -> Task:
+            return _task(tracker, frontmatter.read(path, quote_handles), path[len(str(root)) + 1 :])
+
+        for name in _PLACES:
+            found.add(scan(str(folder / name), _is_task, read, _id_of))
         found.invalid = [replace(bad, ids=frozenset(map(str.upper, bad.ids))) for bad in found.invalid]
         return replace(found, items=_with_current_ids(found, tracker))
+
+    def parse(self, root: Path, path: str, text: str) -> Task:
+        page = frontmatter.parse(text, path, quote_handles)
+        return _task(read_tracker(self._home(root)), page, os.path.relpath(path, root))
+
+    def new(
+        self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
+    ) -> tuple[Path, str]:
+        tracker = read_tracker(folder := self._home(root))
+        above = number_of(parent.id, tracker) if parent else ()
+        if parent and not above:
+            raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
+        numbers = (number_of(name, tracker) for name in taken)
+        last = max((n[len(above)] for n in numbers if n[: len(above)] == above and n != above), default=0)
+        if parent:
+            name = f"{parent.id}.{last + 1:0{2 if tracker.padding else 1}}"
+        else:
+            name = f"{tracker.prefix}-{last + 1:0{tracker.padding or 1}}"
+        usual = {"id": name, "title": "", "status": "", "assignee": [], "created_date": _now(), "labels": []}
+        body = f"## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{text.strip()}\n<!-- SECTION:DESCRIPTION:END -->"
+        content = editing.compose(usual | {"dependencies": []} | tracker.spell(fields), body if text.strip() else "")
+        return folder / "tasks" / f"{name.lower()} - {slug(str(fields['title']))}.md", content
+
+    def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
+        if task.place == "parked" and fields.get("status", "draft") != "draft":
+            remedy = f"Run `backlog draft promote {task.id}`, which gives it a task's id"
+            raise OverseerError(f"{task.id} is one of Backlog.md's drafts", remedy)
+        spelt = read_tracker(self._home(root)).spell(fields, task.page)
+        return editing.set_fields(content, task.path, spelt, quote_handles)
+
+    def stamp(self, task: Task, content: str) -> str:
+        return editing.set_fields(content, task.path, {"updated_date": _now()}, quote_handles)
+
+    def writing(self, root: Path, task: Task | None) -> AbstractContextManager[object]:
+        locks = self._home(root) / ".locks"
+        if task:
+            name = re.sub(r"[^a-z0-9._-]+", "-", task.id.lower())
+            return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}")
+        return folder_lock((common_git_dir(root) / "backlog.md/locks" if is_git_top(root) else locks) / "create")
+
+    def _home(self, root: Path) -> Path:
+        if not (folder := self.folder(root)):
+            raise OverseerError("this project has no Backlog.md tracker", "Run `backlog init`")
+        return folder
 
 
 def read_tracker(folder: Path) -> Tracker:
@@ -83,7 +161,12 @@ def read_tracker(folder: Path) -> Tracker:
         page = Page(str(path), fields, "", text, 1)
         statuses = page.texts("statuses") or Tracker.statuses
         prefix = page.text("task_prefix").upper() or Tracker.prefix
-        return Tracker(prefix, statuses, page.text("default_status") or statuses[0])
+        if not re.fullmatch(r"[^\W\d]\w*", prefix):
+            raise page.error("task_prefix", "task_prefix is not a word", "Use letters only")
+        digits = page.text("zero_padded_ids")
+        padding = int(digits) if re.fullmatch(r"1?[0-9]", digits) else 0
+        default, priorities = page.text("default_status") or statuses[0], page.texts("priorities") or Tracker.priorities
+        return Tracker(prefix, statuses, default, priorities, padding)
     return Tracker()
 
 
@@ -94,9 +177,17 @@ def quote_handles(header: str) -> str:
     return _PEOPLE.sub(lambda entry: _HANDLE.sub(lambda m: m[1] or f"{m[2]}'{m[3].strip()}' ", entry[0]), header)
 
 
-def _read(tracker: Tracker, place: Place, path: str) -> Task:
-    page = frontmatter.read(path, quote_handles)
-    name = page.text("id").upper() or _id_of(path)
+def _now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M}"
+
+
+def _place_of(path: str) -> Place | None:
+    inside = path.partition("/")[2]
+    return next((place for name, place in _PLACES.items() if inside.startswith(f"{name}/")), None)
+
+
+def _task(tracker: Tracker, page: Page, from_root: str) -> Task:
+    name, place = page.text("id").upper() or _id_of(page.path), _place_of(from_root) or "current"
     title = page.text("title") or frontmatter.first_heading(page.body) or name
     status = "draft" if place == "parked" else status_of(page)
     status, parent = tracker.meanings.get(status, status), page.text("parent_task_id")

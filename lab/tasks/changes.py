@@ -1,0 +1,185 @@
+"""Creating and updating tasks. Each write is whole and made under a lock; none is ever committed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab import editing, git
+from lab.errors import OverseerError
+from lab.files import locked, read_bytes, write_whole
+from lab.frontmatter import LIMIT, word
+from lab.roots import is_git_top, make_state_dir
+from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores
+from lab.tasks.lookup import chain, find_task
+from lab.tasks.store import Fields
+from lab.tasks.task import Task
+from lab.text import one_line
+
+
+@dataclass(frozen=True)
+class Change:
+    task: Task
+    """As this change left it, whatever happened to the file next."""
+    before: str
+    after: str
+
+
+def create_task(
+    root: Path, title: str, text: str = "", fields: Fields | None = None, *, store: str = "", dry_run: bool = False
+) -> Change:
+    """A new task in `store` (PRIVATE for the private tree); by default its parent's, or the one in use."""
+
+    def plan() -> Change:
+        tasks = load_tasks(root, private=store == PRIVATE)
+        if tasks.unseen:
+            raise OverseerError(f"can't tell which ids are free: {tasks.unseen[0]}", "Mend that first")
+        given = _checked(root, tasks, {"title": title, "status": "pending", **(fields or {})})
+        parent = tasks.by_id[str(given["parent"]).lower()] if given.get("parent") else None
+        if parent and (parent.place == "archived" or store not in ("", parent.store)):
+            where = "archived" if parent.place == "archived" else f"in the {parent.store} store"
+            raise OverseerError(f"{parent.id} is {where}", "Choose another parent")
+        in_use = (name for name, each in STORES.items() if name != PRIVATE and each.in_use(root))
+        home = STORES[parent.store if parent else store or next(in_use, "ace")]
+        path, content = home.new(root, given, text, parent, tasks.by_id.keys() | tasks.doubtful)
+        return Change(home.parse(root, str(path), _storable(content)), "", content)
+
+    change = plan()  # Refuses before anything is made, a lock included.
+    if dry_run:
+        return change
+    with _writing(root, change.task.store, None):
+        change = plan()
+        path = Path(change.task.path)
+        if os.path.lexists(path):
+            raise OverseerError("a task with another id has this name", "Rename that file", path=path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, change.after, 0o666)
+    return change
+
+
+def update_task(
+    root: Path,
+    name: str,
+    fields: Fields | None = None,
+    *,
+    add_dependencies: Sequence[str] = (),
+    drop_dependencies: Sequence[str] = (),
+    note: str = "",
+    private: bool = False,
+    dry_run: bool = False,
+) -> Change:
+    """Set `fields` (None removes one) of the task that `name` names, and append `note` to its text."""
+
+    def plan(name: str) -> Change:
+        tasks = load_tasks(root, private=private)
+        task = find_task(tasks, name)
+        given = _checked(root, tasks, fields or {})
+        if add_dependencies or drop_dependencies:
+            dropped = {_dependency_of(task, part) for part in drop_dependencies}
+            kept = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
+            added = (_find_dependency(root, tasks, part) for part in add_dependencies)
+            given["dependencies"] = list({each.lower(): each for each in (*kept, *added)}.values())
+        _refuse_loops(tasks, task, given)
+        before = after = read_bytes(task.path, LIMIT).decode()
+        if "title" in given:
+            after = editing.set_heading(after, task.path, task.title, given["title"])
+        if note.strip():
+            after = editing.append(after, note)
+        store = STORES[task.store]
+        after = store.edit(root, task, after, given)
+        if after != before:
+            after = store.stamp(task, after)
+        return Change(store.parse(root, task.path, _storable(after)), before, after)
+
+    change = plan(name)
+    if dry_run or change.after == change.before:
+        return change
+    with _writing(root, change.task.store, change.task):
+        change = plan(change.task.id)
+        editing.replace_file(change.task.path, change.after)
+    return change
+
+
+def set_status(root: Path, task: Task, status: str) -> Task:
+    return update_task(root, task.id, {"status": status}, private=task.store == PRIVATE).task
+
+
+def uncommitted_tasks(root: Path) -> int:
+    """How many of the project's task files are new, changed or deleted since the last commit."""
+    if not is_git_top(root):
+        return 0
+    folders = {
+        f"{folder.relative_to(root)}/": store for store in stores(private=False) for folder in store.folders(root)
+    }
+    entries = git.git(root, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", *folders)
+    paths = {entry[3:] for entry in entries.split("\0")}
+    return sum(path.startswith(top) and store.holds(path) for top, store in folders.items() for path in paths)
+
+
+@contextmanager
+def _writing(root: Path, store: str, task: Task | None) -> Iterator[None]:
+    with locked(make_state_dir(root) / "tasks.lock"), STORES[store].writing(root, task):
+        yield
+
+
+def _checked(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
+    """`fields`, with whole ids for the tasks that they name."""
+    given: dict[str, Any] = {key.lower(): value for key, value in fields.items()}
+    if "id" in given:
+        raise OverseerError("a task's id can't be set", "Other tasks refer to it, so create a new task")
+    for key in given.keys() & {"title", "status", "priority", "parent", "risk"}:
+        if isinstance(given[key], list | tuple | dict):
+            raise OverseerError(f"{key} must be text", "Give one value")
+        text = "" if given[key] is None else _storable(str(given[key]))
+        given[key] = (one_line(text) if key in ("title", "parent") else word(text)) or None
+        if not given[key] and key in ("title", "status"):
+            raise OverseerError(f"a task needs a {key}", "Give one that is not empty")
+    for key in given.keys() & {"dependencies", "files"}:
+        items = given[key] if isinstance(given[key], list | tuple) else [given[key]]
+        given[key] = [str(item) for item in items if item is not None]
+    if given.get("parent"):
+        given["parent"] = find_task(tasks, given["parent"]).id
+    if "dependencies" in given:
+        given["dependencies"] = list(dict.fromkeys(_find_dependency(root, tasks, x) for x in given["dependencies"]))
+    return given
+
+
+def _find_dependency(root: Path, tasks: Tasks, part: str) -> str:
+    """A private task may also wait for one of the project's."""
+    if tasks.private and not any(part.strip().lower() in name for name in (*tasks.by_id, *tasks.doubtful)):
+        tasks = load_tasks(root)
+    return find_task(tasks, part).id
+
+
+def _dependency_of(task: Task, part: str) -> str:
+    """As the task has it, since the dependency to be dropped may well be a missing one."""
+    own = {name.lower(): task._replace(id=name) for name in task.dependencies}
+    if not any(part.strip().lower() in name for name in own):
+        return part  # Already dropped.
+    return find_task(Tasks(own, [], [], frozenset()), part).id
+
+
+def _refuse_loops(tasks: Tasks, task: Task, given: dict[str, Any]) -> None:
+    for needed in filter(None, map(tasks.get, given.get("dependencies", ()))):
+        way = [task.id] if needed.path == task.path else chain(tasks, needed, task)
+        if way and needed.id.lower() not in map(str.lower, task.dependencies):
+            raise OverseerError(f"that would make a cycle: {' -> '.join([task.id, *way])}", "Drop one of those first")
+    above, seen = tasks.get(given.get("parent") or ""), set()
+    while above and above.path not in seen:
+        if above.path == task.path:
+            raise OverseerError(f"{task.id} would be a subtask of itself", "Choose another parent")
+        seen.add(above.path)
+        above = tasks.get(above.parent)
+
+
+def _storable(content: str) -> str:
+    """`content` as it would be read back, or a refusal if it could not be."""
+    try:
+        size = len(content.encode())
+    except UnicodeEncodeError:
+        raise OverseerError("the text given is not UTF-8", "Convert it first") from None
+    if size > LIMIT:
+        raise OverseerError("the task would be larger than the limit of 4 MiB", "Shorten its text")
+    return content.replace("\r\n", "\n").replace("\r", "\n")

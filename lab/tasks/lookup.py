@@ -1,0 +1,88 @@
+"""Naming a task, and saying why it can't start."""
+
+import re
+from collections import deque
+
+from lab.errors import OverseerError
+from lab.tasks import Tasks
+from lab.tasks.task import PRIORITIES, Task
+from lab.text import one_line
+
+
+def find_task(tasks: Tasks, part: str) -> Task:
+    """The task whose id is `part`, else ends in it after its prefix (`7` for `BACK-7`), else contains it."""
+    wanted, ids = part.strip().lower(), tasks.by_id.keys() | tasks.doubtful
+    if wanted not in ids:
+        if tasks.unseen:  # The task that is meant may be in the folder that can't be read.
+            raise OverseerError(f"can't tell which task '{part}' is: {tasks.unseen[0]}", "Mend that first")
+        matches = [name for name in ids if name.endswith((f"-{wanted}", f".t.{wanted}"))]
+        matches = sorted(matches or (name for name in ids if wanted and wanted in name))
+        if not matches:
+            raise OverseerError(f"no task has '{one_line(part, 80)}' in its id", "See `overseer task list`")
+        if len(matches) > 1:
+            names = [tasks.by_id[name].id if name in tasks.by_id else name for name in matches[:8]]
+            listed = ", ".join(names) + (" and more" if len(matches) > 8 else "")
+            raise OverseerError(f"'{part}' fits {len(matches)} tasks: {listed}", "Give more of the id")
+        [wanted] = matches
+    if wanted not in tasks.by_id:
+        raise next(bad.error for bad in tasks.invalid if wanted in map(str.lower, bad.ids))
+    return tasks.by_id[wanted]
+
+
+def obstacles(tasks: Tasks, task: Task) -> list[str]:
+    """Every reason why work on `task` can't start. Being in progress is none."""
+    reasons = []
+    if task.status == "draft":
+        reasons.append(f"{task.id} is a draft")
+    elif task.finished or task.status == "blocked":
+        reasons.append(f"{task.id} is {task.status}")
+    if task.place == "archived" or (task.place == "parked" and task.status != "draft"):
+        reasons.append(f"{task.id} is {task.place}")
+    for name in task.dependencies:
+        if done := tasks.is_done(name):
+            continue
+        if done is None:
+            reasons.append(f"its dependency {name} can't be read")
+        elif not (needed := tasks.get(name)):
+            reasons.append(f"its dependency {name} is missing")
+        elif loop := chain(tasks, needed, needed):
+            reasons.append(f"its dependency {needed.id} is in a cycle: {one_line(' -> '.join(loop), 300)}")
+        else:
+            reasons.append(f"its dependency {needed.id} is {needed.status}, not done")
+    return reasons
+
+
+def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
+    """The ids along the shortest way in which `first` waits for `last`; empty if it does not."""
+    came_from: dict[str, str] = {}
+    queue = deque([first])
+    while queue:
+        task = queue.popleft()
+        for needed in filter(None, map(tasks.get, task.dependencies)):
+            if needed.path == last.path:
+                way = [last.id, task.id]
+                while way[-1] != first.id:
+                    way.append(came_from[way[-1]])
+                return way[::-1]
+            if needed.id not in came_from and needed.status != "done":
+                came_from[needed.id] = task.id
+                queue.append(needed)
+    return []
+
+
+def is_ready(tasks: Tasks, task: Task) -> bool:
+    """Whether it waits for nothing but someone to start it."""
+    return task.status == "pending" and task.place == "current" and tasks.dependencies_met(task) is True
+
+
+def ready_tasks(tasks: Tasks) -> list[Task]:
+    """The most urgent first, and then the oldest."""
+    rank = {priority: index for index, priority in enumerate(PRIORITIES)}
+    ready = (task for task in tasks.by_id.values() if is_ready(tasks, task))
+    return sorted(ready, key=lambda task: (rank.get(task.priority, rank["medium"]), id_order(task)))
+
+
+def id_order(task: Task) -> str:
+    """BACK-9 before BACK-10. ACE's ids are base 36, and sort as they are."""
+    name = task.id.lower()
+    return name if ".t." in name else re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
