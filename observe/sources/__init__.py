@@ -3,14 +3,25 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from lab.roots import is_lab
 from lab.settings import Settings
 from observe.reading import Source
-from observe.sources import cases, remote, sessions, tasks, worktrees
+from observe.sources import cases, remote, tasks, worktrees
+
+
+def _sessions(root: Path, settings: Settings) -> list[Source]:
+    """Only a lab pays for importing what reads processes."""
+    if not is_lab(root):
+        return []
+    from observe.sources import sessions
+
+    return sessions.sources(root, settings)
+
 
 SOURCES: dict[str, Callable[[Path, Settings], list[Source]]] = {
     "tasks": tasks.sources,
     "worktrees": worktrees.sources,
     "hitl": cases.sources,
-    "sessions": sessions.sources,
+    "sessions": _sessions,
     "remote": remote.sources,
 }

@@ -1,6 +1,7 @@
 """`task:` rows for the project's tasks, and `overseer-task:` rows for the private tree."""
 
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from lab.settings import Settings
@@ -36,7 +37,8 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
         "parked": parked,
         "path": task.path.removeprefix(f"{root}/"),
     }
-    meaning = (task.title, task.status, task.priority, task.parent, dependencies, met, parked, task.page.body)
+    text = sha256(task.page.body.encode()).hexdigest()  # Quicker than quoting it all as JSON.
+    meaning = (task.title, task.status, task.priority, task.parent, dependencies, met, parked, text)
     summary, unfinished = f"{task.status}: {task.title}", not (task.finished or parked)
     return make_row(f"{prefix}:{task.id}", f"{prefix}s", summary, facts, meaning=meaning, open=unfinished)
 
