@@ -63,6 +63,7 @@ class Harness(Protocol):
 # Modules that each satisfy Harness. With no settings, the first whose program is on PATH is used.
 BUILT_IN = {
     "pi": "lab.harnesses.pi",
+    "claude": "lab.harnesses.claude",
     "clerk": "lab.harnesses.clerk",
 }
 MODEL_HARNESSES = tuple(name for name in BUILT_IN if name != "clerk")

@@ -1,0 +1,111 @@
+"""Claude Code, whose courier is the companion in `claude_courier`."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lab.errors import OverseerError
+from lab.files import write_whole
+from lab.harnesses import Command, Launch, claude_courier, companion, options
+from lab.roots import is_git_top, main_checkout
+from lab.runs.courier import message_id
+
+program = "claude"
+resumes = True
+TESTED = "2.1.358"
+
+_LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
+_DISPLACES_HOOKS = ("--settings", "--bare", "--safe-mode")
+_COMMITS = [f"Bash(git {verb} *)" for verb in ("add", "commit", "mv", "rm")]
+_EVERY_TOOL = ["Agent", "Bash", "Edit", "NotebookEdit", "Read", "Skill", "WebFetch", "WebSearch", "Write"]
+_DIALOGS = (
+    "Trust this folder?",
+    "Detected a custom API key in your environment",
+    "Choose the text style",
+    "Select login method",
+    "New MCP server found in this project",
+    "Allow external CLAUDE.md file imports?",
+    "Claude Code running in Bypass Permissions mode",
+)
+
+
+def command(launch: Launch) -> Command:
+    profile = launch.profile
+    for flag in _DISPLACES_HOOKS:
+        if any(word.partition("=")[0] == flag for word in profile.args):
+            cause = f"'{flag}' in a profile's args would turn off the hooks by which Claude Code gives receipts"
+            raise OverseerError(cause, "Remove it, and keep Claude's settings in .claude/settings.local.json")
+    mode, allowed = _permissions(launch)
+    write_whole(settings := launch.run / "claude-settings.json", json.dumps(_settings(launch.run, mode, allowed)))
+    args = options(
+        settings=str(settings),
+        model=profile.model,
+        effort=profile.thinking,
+        permission_mode=mode,
+        append_system_prompt_file=str(launch.instructions),
+        resume=launch.resume,
+        system_prompt_snapshot="off" if launch.resume else None,  # Or it keeps the guide that it began with.
+    )
+    args += profile.args
+    # An argument is the only way in that the model takes as its user's own words.
+    if carried := len(os.fsencode(launch.prompt)) <= _LONGEST_ARGUMENT:
+        args += ["--", launch.prompt]
+
+    env = {"CLAUDE_CODE_DIAGNOSTICS_FILE": str(launch.run / claude_courier.DIAGNOSTICS)}
+    if launch.coworker and profile.trust_worktrees and will_ask_trust(launch.cwd, launch.env) is not False:
+        env["CLAUDE_CODE_SANDBOXED"] = "1"  # Skips that question for one launch and saves no answer. It has no flag.
+    first = message_id(launch.prompt) if carried else ""
+    wrapper = companion.wrapper(claude_courier.__name__, first)
+    return Command(args, env, carries_prompt=carried, wrapper=wrapper)
+
+
+def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
+    """Claude's mode, and the rules to add to the user's own."""
+    match launch.profile.permissions:
+        case "ask":
+            return "manual", []
+        case "edit":
+            return "acceptEdits", _COMMITS
+        case "full" if os.getuid() == 0 and launch.env.get("IS_SANDBOX") != "1":
+            # Claude refuses its bypass mode to root, unless the user has declared the machine a sandbox.
+            return "dontAsk", _EVERY_TOOL
+        case "full":
+            return "bypassPermissions", []
+    return None, []
+
+
+def _settings(run: Path, mode: str | None, allowed: list[str]) -> dict[str, Any]:
+    """Claude adds these hooks and rules to those in the user's files."""
+    hook = [{"hooks": [{"type": "command", "command": companion.hook_command(run)}]}]
+    return {
+        "hooks": dict.fromkeys(claude_courier.HOOKS, hook),
+        "disableAllHooks": False,
+        "permissions": {"allow": ["Bash(overseer *)", *allowed]},
+        **({"skipDangerousModePermissionPrompt": True} if mode == "bypassPermissions" else {}),
+    }
+
+
+def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
+    """A folder inherits trust from those above it, up to the top of its repository, and from its main checkout."""
+    if env.get("CLAUDE_CODE_SANDBOXED") == "1":
+        return False
+    covering = []
+    for above in (folder.resolve(), *folder.resolve().parents):
+        covering.append(above)
+        if is_git_top(above):
+            covering.append(main_checkout(above))
+            break
+    config = Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home(), ".claude.json")
+    try:
+        projects = json.loads(config.read_bytes()).get("projects", {})
+        return not any(projects.get(str(path), {}).get("hasTrustDialogAccepted") for path in covering)
+    except FileNotFoundError:
+        return True
+    except (OSError, ValueError, AttributeError):
+        return None
+
+
+def dialog(screen: str) -> str | None:
+    return next((words for words in _DIALOGS if words in screen), None)
