@@ -49,19 +49,25 @@ def read_text(path: Path | str, limit: int) -> str:
         raise OverseerError("not UTF-8 text", "Save it as UTF-8", path=path, line=line) from None
 
 
-def write_whole(path: Path, content: str | bytes, mode: int = 0o600) -> None:
-    """Replace `path` so that a reader, or a kill at any point, finds the old content or the new."""
+def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bool = False) -> None:
+    """Replace `path` so that a reader, or a kill at any point, finds the old content or the new.
+
+    `durable` extends that to a power cut, at the price of waiting for the disk.
+    """
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content.encode(errors="surrogateescape") if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_record(path: Path, fields: Mapping[str, object], version: int = 1) -> None:
-    write_whole(path, json.dumps({"version": version, **fields}, default=str) + "\n")
+def write_record(path: Path, fields: Mapping[str, object], version: int = 1, durable: bool = False) -> None:
+    write_whole(path, json.dumps({"version": version, **fields}, default=str) + "\n", durable=durable)
 
 
 def read_record(path: Path, version: int = 1) -> dict[str, Any] | None:
@@ -96,3 +102,23 @@ def locked(path: Path, timeout: float = 60) -> Iterator[None]:
                     raise Busy("another overseer command holds this lock", "Try again", path=path) from None
                 time.sleep(0.01)
         yield
+
+
+def is_locked(path: Path) -> bool:
+    """Whether any process holds the lock now. It writes nothing."""
+    try:
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        if not isinstance(error, BlockingIOError | FileNotFoundError):
+            raise
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def names_in(folder: Path) -> list[str]:
+    """The sorted names in one of our folders, without drafts; none if it has not been made."""
+    try:
+        return sorted(name for name in os.listdir(folder) if name[0] != ".")
+    except (FileNotFoundError, NotADirectoryError):
+        return []

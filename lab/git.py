@@ -51,3 +51,18 @@ def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
     if done.returncode:
         raise GitError(f"git {done.args[3]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
     return done.stdout.removesuffix("\n")
+
+
+def commit_of(folder: Path, name: str) -> str | None:
+    """The commit that `name` stands for, if there is one."""
+    done = run(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return None if done.returncode == 1 else output(folder, done)
+
+
+def is_ancestor(folder: Path, older: str, newer: str) -> bool:
+    done = run(folder, "merge-base", "--is-ancestor", older, newer)
+    return done.returncode != 1 and output(folder, done) == ""
+
+
+def current_branch(folder: Path) -> str | None:
+    return git(folder, "branch", "--show-current") or None

@@ -1,13 +1,19 @@
-"""A process's identity, which a later process with the same pid does not share."""
+"""A process's identity, which a later process with the same pid does not share, and ending our own."""
 
 import os
 import sys
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import psutil
+
+from lab.errors import OverseerError
+
+_GRACE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,3 +64,39 @@ def _vantage() -> tuple[str, str]:
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip(), os.readlink("/proc/self/ns/pid")
     return "", ""
+
+
+def end_family(leaders: Iterable[int], variable: str, folder: Path) -> list[int]:
+    """End the leaders, whatever has `variable` set to a path inside `folder`, and their descendants."""
+    family: set[psutil.Process] = set()
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        # Looked for anew: a process may start more while it shuts down.
+        family |= _family({*leaders, *(process.pid for process in _living(family))}, variable, f"{folder}/")
+        leaders = ()
+        for process in _living(family):
+            with suppress(psutil.Error):
+                end(process)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while _living(family) and time.monotonic() < deadline:
+            time.sleep(0.02)
+    if left := ", ".join(str(process.pid) for process in _living(family)):
+        raise OverseerError(f"these processes would not end: {left}", "End them yourself")
+    return sorted(process.pid for process in family)
+
+
+def _family(leaders: set[int], variable: str, prefix: str) -> set[psutil.Process]:
+    found = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid in leaders or process.environ().get(variable, "").startswith(prefix):
+                found |= {process, *process.children(recursive=True)}
+    return {process for process in found if process.pid != os.getpid()}
+
+
+def _living(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living

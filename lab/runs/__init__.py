@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from lab.files import locked, read_record, write_record
+from lab.files import locked, names_in, read_record, write_record
 from lab.processes import Process
 from lab.roots import make_state_dir, state_dir
 
@@ -80,7 +80,7 @@ def latest(root: Path, seat: str = OVERSEER) -> Run | None:
 
 
 def seats(root: Path) -> list[str]:
-    return _names(seat_dir(root).parent)
+    return names_in(seat_dir(root).parent)
 
 
 def caller() -> Run | None:
@@ -114,11 +114,4 @@ def new_folder(root: Path, seat: str) -> Path:
 
 
 def _folders(root: Path, seat: str) -> list[Path]:
-    return [seat_dir(root, seat) / name for name in _names(seat_dir(root, seat)) if name[0].isdigit()]
-
-
-def _names(folder: Path) -> list[str]:
-    try:
-        return sorted(name for name in os.listdir(folder) if name[0] != ".")
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+    return [seat_dir(root, seat) / name for name in names_in(seat_dir(root, seat)) if name[0].isdigit()]

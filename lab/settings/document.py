@@ -106,4 +106,4 @@ def _keys(annotation: Any, keys: Keys) -> list[str]:
             annotation = annotation.model_fields[key].annotation
         else:
             annotation = next(arg for arg in get_args(annotation) if hasattr(arg, "model_fields"))
-    return list(annotation.model_fields)
+    return [field.alias or name for name, field in annotation.model_fields.items()]

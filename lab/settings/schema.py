@@ -31,4 +31,5 @@ class Section(BaseModel):
         """A known key with nothing after it, as when its lines are commented out, is not set."""
         if not isinstance(data, dict):
             return data
-        return {key: value for key, value in data.items() if value is not None or key not in cls.model_fields}
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {key: value for key, value in data.items() if value is not None or key not in known}

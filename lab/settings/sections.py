@@ -55,6 +55,30 @@ class Server(Section):
     token_env: Name | None = None
 
 
+RoleName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
+
+
+class Role(Section):
+    profile: Name | None = None
+    critical_profile: Name | None = None
+
+
+class Work(Section):
+    dispatch: Annotated[Literal["asked", "ready"], BeforeValidator(lower)] = "asked"
+    worktrees: Name = "../{project}.worktrees"
+    base: Name | None = None
+    roles: Annotated[tuple[RoleName, ...], Field(min_length=1)] = ("worker", "reviewer")
+    copy_: tuple[Name, ...] = Field(default=(), alias="copy")  # A model's `copy` is pydantic's.
+    setup: tuple[Argv, ...] = ()
+    verify: tuple[Argv, ...] = ()
+    command_timeout: Seconds = 3600
+    critical_paths: tuple[Name, ...] = ()
+    disposable: tuple[Name, ...] = ("node_modules", ".venv", "__pycache__")
+    max_active: Annotated[int, Field(ge=0)] = 3
+    max_attempts: Annotated[int, Field(ge=1)] = 3
+    max_launches_per_day: Annotated[int, Field(ge=0)] = 40
+
+
 class Config(Section):
     start: Start = Field(default_factory=Start)
     profiles: dict[str, Profile] = Field(default_factory=dict)
@@ -62,3 +86,5 @@ class Config(Section):
     observe: Observe = Field(default_factory=Observe)
     eyes: Eyes = Field(default_factory=Eyes)
     servers: dict[str, Server] = Field(default_factory=dict)
+    roles: dict[RoleName, Role] = Field(default_factory=dict)
+    work: Work = Field(default_factory=Work)

@@ -1,0 +1,113 @@
+"""Long commands, run detached with a log, so that neither a tool's timeout nor a kill of the caller cuts them."""
+
+import fcntl
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lab.environment import caller_environment
+from lab.files import is_locked, names_in, read_record, write_record
+from lab.installation import python_module
+from lab.processes import end_family
+from lab.roots import make_state_dir, state_dir
+from lab.text import printable
+
+
+@dataclass(frozen=True)
+class Job:
+    """One attempt at a list of commands. Every attempt's log is kept."""
+
+    folder: Path
+    status: Literal["running", "passed", "failed", "lost"]
+    """`lost` if its runner died, as in a reboot: what the command did is unknown."""
+    commands: Sequence[Sequence[str]]
+    failure: str = ""
+    ended_at: float | None = None
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log"
+
+    @property
+    def trouble(self) -> str:
+        """One sentence on a job that failed or was lost."""
+        return f"{self.failure or f'`{shlex.join(self.commands[0])}` was cut short'}. Its log is {self.log}."
+
+    def last_lines(self, size: int = 4000) -> str:
+        with self.log.open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - size))
+            return printable(log.read().decode(errors="replace")).strip()
+
+
+def jobs_dir(root: Path, group: str) -> Path:
+    return state_dir(root) / "jobs" / group
+
+
+def all_jobs(root: Path, group: str) -> list[Job]:
+    """Oldest first."""
+    folder = jobs_dir(root, group)
+    return list(filter(None, (read(folder / name) for name in names_in(folder))))
+
+
+def latest(root: Path, group: str, name: str) -> Job | None:
+    folder = jobs_dir(root, group)
+    attempts = (read(folder / each) for each in reversed(names_in(folder)) if each.partition("-")[2] == name)
+    return next(filter(None, attempts), None)
+
+
+def read(folder: Path) -> Job | None:
+    """None for an attempt that was killed before its first command could start."""
+    running = is_locked(folder / "lock")  # Asked first: the runner writes its result before it lets go.
+    if not (order := read_record(folder / "job.json")):
+        return None
+    if result := read_record(folder / "result.json"):
+        return Job(folder, "failed" if result["failure"] else "passed", order["commands"], **result)
+    if running or (folder / "log").exists():
+        return Job(folder, "running" if running else "lost", order["commands"])
+    return None
+
+
+def start(
+    root: Path,
+    group: str,
+    name: str,
+    commands: Sequence[Sequence[str]],
+    cwd: Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+) -> Job:
+    """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group."""
+    make_state_dir(root)
+    parent = jobs_dir(root, group)
+    folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
+    folder.mkdir(parents=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The runner inherits it, so there is no moment at which nobody holds it.
+        write_record(folder / "job.json", {"commands": commands, "cwd": cwd, "timeout": timeout})
+        subprocess.run(
+            python_module("lab.jobs.runner", str(folder), str(lock.fileno())),
+            env={**caller_environment(), **(env or {}), "OVERSEER_JOB": str(folder)},
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+    return Job(folder, "running", commands)
+
+
+def wait(job: Job) -> Job:
+    while job.status == "running":
+        time.sleep(0.05)
+        job = read(job.folder) or Job(job.folder, "failed", job.commands, "its runner could not start")
+    return job
+
+
+def end_all(root: Path, group: str) -> list[int]:
+    """End a group's jobs, and whatever they left running."""
+    return end_family((), "OVERSEER_JOB", jobs_dir(root, group))

@@ -1,0 +1,139 @@
+"""The record of delegated work: for each task, its worktree and its assignments. It is ours alone to write."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from lab.errors import OverseerError
+from lab.files import locked, names_in, read_record, write_record
+from lab.roots import make_state_dir, state_dir
+
+WORKER, REVIEWER = "worker", "reviewer"
+BOOTSTRAP_ROLES = ("bootstrap-worker", "bootstrap-verifier")
+
+State = Literal["planned", "reserved", "reported", "succeeded", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One role's attempt at one task. Its id is also the seat of its run, and it is launched at most once."""
+
+    id: str
+    role: str
+    attempt: int
+    report_id: str
+    """The id that its report must have."""
+    state: State = "planned"
+    """`reserved` from before its launch until its report is taken; `reported` while that is being checked."""
+    reason: str = ""
+    """For rework: what was wrong."""
+    reserved_at: float | None = None
+    profile: str | None = None
+    profile_reason: str = ""
+    start_head: str | None = None
+    head: str | None = None
+    """The worktree's HEAD in its report."""
+    summary: str = ""
+    failure: str = ""
+    verify_log: str | None = None
+    """The log of the `verify` commands on `head`, if any ran."""
+    ended_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    task: str
+    title: str
+    private: bool
+    worktree: Path
+    branch: str | None
+    """None for a bootstrap, whose roles work in a folder that is not ours."""
+    base: str | None
+    """The branch that the work is to land on."""
+    base_commit: str | None
+    roles: tuple[str, ...]
+    assignments: tuple[Assignment, ...] = ()
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that we copied into the worktree, by its path there."""
+    prepared: bool = False
+    extra_attempts: int = 0
+    """Granted by the Captain."""
+    pruned: bool = False
+
+    @property
+    def key(self) -> str:
+        return work_key(self.task)
+
+    @property
+    def current(self) -> Assignment | None:
+        """The newest assignment that is past planning."""
+        return next((each for each in reversed(self.assignments) if each.state != "planned"), None)
+
+    @property
+    def upcoming(self) -> Assignment | None:
+        """The assignment to launch next, if its turn has come."""
+        planned = next((each for each in self.assignments if each.state == "planned"), None)
+        due = planned and (planned.reason or self.current is None or self.current.state == "succeeded")
+        return planned if due else None
+
+    @property
+    def finished(self) -> bool:
+        """Whether every role has succeeded."""
+        return bool(self.assignments) and self.assignments[-1].state == "succeeded"
+
+    def assignment(self, assignment_id: str) -> Assignment | None:
+        return next((each for each in self.assignments if each.id == assignment_id), None)
+
+    def with_assignment(self, assignment_id: str, **changes: Any) -> "Work":
+        changed = (replace(each, **changes) if each.id == assignment_id else each for each in self.assignments)
+        return replace(self, assignments=tuple(changed))
+
+
+def work_key(task_id: str) -> str:
+    """The task's id as a name that is safe for a file, a branch and a window."""
+    key = re.sub(r"[^a-z0-9_.-]+|\.{2,}|^[.-]|\.$|\.lock$", "_", task_id.lower())[:60]
+    digest = hashlib.sha256(task_id.lower().encode(errors="replace")).hexdigest()[:8]
+    return key if key == task_id.lower() else f"{key}-{digest}"
+
+
+def work_dir(root: Path) -> Path:
+    return state_dir(root) / "work"
+
+
+def hold_work(root: Path, task_id: str) -> AbstractContextManager[None]:
+    """The lock to hold from reading a task's record until the change to it is complete."""
+    (locks := make_state_dir(root) / "locks").mkdir(exist_ok=True)
+    return locked(locks / work_key(task_id), timeout=180)
+
+
+def load_work(root: Path, task_id: str) -> Work | None:
+    return _read(work_dir(root) / f"{work_key(task_id)}.json")
+
+
+def all_work(root: Path) -> list[Work]:
+    return list(filter(None, (_read(work_dir(root) / name) for name in names_in(work_dir(root)))))
+
+
+def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
+    return next(((work, found) for work in all_work(root) if (found := work.assignment(seat))), None)
+
+
+def save_work(root: Path, work: Work) -> Work:
+    (make_state_dir(root) / "work").mkdir(exist_ok=True)
+    write_record(work_dir(root) / f"{work.key}.json", asdict(work), durable=True)
+    return work
+
+
+def _read(path: Path) -> Work | None:
+    if (record := read_record(path)) is None:
+        return None
+    try:
+        assignments = tuple(Assignment(**each) for each in record["assignments"])
+        record |= {"assignments": assignments, "worktree": Path(record["worktree"]), "roles": tuple(record["roles"])}
+        return Work(**record)
+    except (KeyError, TypeError):
+        raise OverseerError("this record is damaged", "Restore it or delete it", path=path) from None
