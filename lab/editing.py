@@ -16,7 +16,7 @@ from lab.errors import OverseerError
 from lab.files import write_whole
 
 # Narrow, since the tools that share these files use YAML 1.1 and 1.2, which take different words for numbers.
-_PLAIN = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)\Z)([^\W\d_]|\w{3}\.t\.)([\w./ -]*[\w./-])?", re.I)
+_PLAIN = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)\Z)([^\W\d_]|\w{3}\.t\.|\.{0,2}/)([\w./ -]*[\w./-])?", re.I)
 _KEY = re.compile(r"[a-z_][a-z0-9_-]{0,99}")
 _LINE_END = re.compile(r"\r\n?|\n")
 

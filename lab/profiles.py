@@ -35,10 +35,15 @@ class Agent:
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def inherits_profile(settings: Settings) -> bool:
+    """Whether a root's own file leaves the choice of profile to its lab."""
+    own = settings.own
+    return not (own and (own.get("start", "profile") or own.get("profiles", DEFAULT_PROFILE)))
+
+
 def overseer_agent(settings: Settings, lab: Settings | None = None) -> Agent:
     """The agent for a root's overseer. A project of `lab` that names no profile takes the lab's."""
-    own = settings.own
-    if lab and not (own and (own.get("start", "profile") or own.get("profiles", DEFAULT_PROFILE))):
+    if lab and inherits_profile(settings):
         return overseer_agent(lab)
     config = settings.config
     if config.start.profile or DEFAULT_PROFILE in config.profiles:

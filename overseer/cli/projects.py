@@ -1,3 +1,7 @@
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
 import click
 
 from lab import runs
@@ -5,15 +9,17 @@ from lab.errors import OverseerError, describe
 from lab.roots import label
 from lab.runs.state import read_state
 from lab.topology import Project, load_topology
+from overseer import listing
 from overseer.agents import lab_around
-from overseer.cli._output import current_root, format_option, print_json, print_table, say
+from overseer.cli._completing import project_ids
+from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
 
 
 @click.group(invoke_without_command=True)
 @format_option()
 @click.pass_context
 def command(ctx: click.Context, output: str) -> None:
-    """List the lab's projects."""
+    """List the lab's projects, or add or remove some."""
     if ctx.invoked_subcommand:
         return
     lab = lab_around(current_root())
@@ -25,6 +31,47 @@ def command(ctx: click.Context, output: str) -> None:
     for each in projects:
         if each["problem"]:
             say(f"\n{each['problem']}")
+
+
+@command.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--id", "project_id", metavar="ID", help="Its name in the lab. The default is its folder's.")
+@dry_run_option
+@format_option()
+def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: str) -> None:
+    """Put the repositories at PATHS on the lab's list."""
+    if project_id is not None and len(paths) > 1:
+        raise click.UsageError("--id names one project: give one path.")
+    lab = lab_around(current_root())
+    changes = listing.add(lab, paths, project_id, dry_run)
+    verb = "Would add" if dry_run else "Added"
+    lines = [f"{verb} {each.id}: {each.root}" if each.changed else f"{each.id} is already listed." for each in changes]
+    if not dry_run and any(each.changed for each in changes):
+        lines.append("`overseer start --reconcile` starts what is new.")
+    _report(lab, "dry_run" if dry_run else "added", changes, lines, output)
+
+
+@command.command()
+@click.argument("ids", nargs=-1, required=True, shell_complete=project_ids)
+@dry_run_option
+@format_option()
+def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
+    """Take projects off the lab's list. Their files stay, and their agents go on running."""
+    lab = lab_around(current_root())
+    changes = listing.remove(lab, ids, dry_run)
+    lines = []
+    for each in changes:
+        lines.append(f"{'Would remove' if dry_run else 'Removed'} {each.id}.")
+        if _entry(Project(each.id, each.root))["state"] in ("idle", "working", "blocked", "unknown"):
+            lines.append(f"Its overseer is left running: `overseer stop {shlex.quote(each.id)}` ends it.")
+    _report(lab, "dry_run" if dry_run else "removed", changes, lines, output)
+
+
+def _report(lab: Path, status: str, changes: Sequence[listing.Change], lines: Sequence[str], output: str) -> None:
+    if output == "json":
+        print_json({"status": status, "root": lab, "projects": changes, "message": " ".join(lines)})
+    else:
+        say("\n".join(lines))
 
 
 def _entry(project: Project) -> dict[str, object]:

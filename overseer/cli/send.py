@@ -3,11 +3,12 @@ import sys
 import click
 
 from overseer import agents
+from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, say
 
 
 @click.command()
-@click.argument("project")
+@click.argument("project", shell_complete=project_ids)
 @click.argument("text")
 @click.option("--timeout", type=click.FloatRange(1, 86400), default=60, help="Seconds to wait for the receipt.")
 @dry_run_option

@@ -10,6 +10,7 @@ from lab.roots import is_lab, label
 from lab.runs.launch import find_program
 from lab.settings import Settings, load_settings
 from overseer import starting
+from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say, warn
 from overseer.starting.reports import LabReport, Report, blocked
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
@@ -18,7 +19,12 @@ from overseer.starting.targets import Target, lab_target, listed_target, lone_ta
 @click.command()
 @click.option("--reconcile", is_flag=True, help="Start or reuse every listed project's overseer.")
 @click.option("--scope", type=click.Choice(["project", "lab"], case_sensitive=False), help="What to start in tmux.")
-@click.option("--restart", metavar="PROJECT", help="Stop this project's overseer and start it again; . is this root.")
+@click.option(
+    "--restart",
+    metavar="PROJECT",
+    shell_complete=project_ids,
+    help="Stop this project's overseer and start it again; . is this root.",
+)
 @click.option("--fresh", is_flag=True, help="Begin new conversations rather than resume earlier ones.")
 @click.option("--yes", is_flag=True, help="With --restart, end a working agent without asking.")
 @dry_run_option

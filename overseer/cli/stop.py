@@ -4,11 +4,12 @@ from collections.abc import Sequence
 import click
 
 from overseer import agents
+from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
 
 
 @click.command()
-@click.argument("project", required=False)
+@click.argument("project", required=False, shell_complete=project_ids)
 @click.option("--all", "everything", is_flag=True, help="Stop every agent of this lab or project, and the eyes.")
 @yes_option
 @dry_run_option

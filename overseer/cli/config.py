@@ -1,0 +1,44 @@
+import json
+
+import click
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.explaining import explain
+from lab.settings import load_settings
+from overseer.cli._completing import project_ids
+from overseer.cli._output import current_root, format_option, print_json, print_table, warn
+
+
+@click.group()
+def command() -> None:
+    """Look at the settings."""
+
+
+@command.command()
+@click.argument("project", required=False, shell_complete=project_ids)
+@format_option()
+def show(project: str | None, output: str) -> None:
+    """Print every setting with the file that it came from. With no PROJECT, this root's own."""
+    root = current_root()
+    lab = membership.lab_of(root)
+    if project not in (None, "."):
+        from overseer import agents
+
+        listed, lab = agents.listed_project(root, str(project)), agents.lab_around(root)
+        if listed.problem or not listed.root:
+            raise OverseerError(str(listed.problem))
+        root = listed.root
+    settings = load_settings(root)
+    warn(*settings.warnings)
+    found = explain(settings, load_settings(lab) if lab else None)
+    if output == "json":
+        print_json({"root": root, "lab": lab, "settings": found})
+        return
+    rows = []
+    for each in found:
+        plain = each.value is None or isinstance(each.value, str)
+        value = each.value if plain else json.dumps(each.value, ensure_ascii=False)
+        source = each.source.removeprefix(f"{root}/")
+        rows.append((each.key, value, f"{source}:{each.line}" if each.line else (source, "dim")))
+    print_table(("Setting", "Value", "From"), rows)

@@ -1,0 +1,85 @@
+"""Checking that a lab or a project can run. It launches no agent, and changes no file of either."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.profiles import named_agent
+from lab.roots import is_git_top, is_lab
+from lab.settings import Settings, load_settings
+from lab.topology import load_topology
+from overseer.doctor import forges, programs, state
+from overseer.doctor.finding import Finding, failure
+from overseer.starting.targets import Target, lab_target, listed_target, lone_target
+
+_ORDER = ("tmux", "git", "harness", "settings", "guide", "trust", "forge", "eyes", "state")
+
+
+def examine(root: Path) -> list[Finding]:
+    """A root that cannot be read costs only the checks that need it."""
+    targets: dict[str, Target] = {}
+    findings = [*programs.tools(root)]
+    for name, found in _targets(root):
+        if isinstance(found, Target):
+            targets[name] = found
+            findings += _settings(name, found)
+        else:
+            findings.append(found)
+    findings += [*programs.harnesses(targets), *programs.trust(targets), *forges.tokens(targets)]
+    findings += state.examine(root, targets)
+    # Roots share the user's file, and so its faults.
+    unique: dict[object, Finding] = {}
+    for each in findings:
+        shared = each.status != "ok" and each.check in ("settings", "harness")
+        unique.setdefault(each.message if shared else each, each)
+    return sorted(unique.values(), key=lambda each: _ORDER.index(each.check))
+
+
+def _targets(root: Path) -> Iterator[tuple[str, Target | Finding]]:
+    """What `overseer start` would start from here, under the names that the user knows."""
+    name = "(lab)" if is_lab(root) else root.name
+    try:
+        settings = load_settings(root)
+    except (OverseerError, OSError) as error:
+        yield name, failure("settings", name, error)
+        return
+    try:
+        alone = settings.config.start.scope == "project" or (is_git_top(root) and not is_lab(root))
+        yield name, lone_target(settings) if alone else lab_target(settings)
+    except (OverseerError, OSError) as error:
+        yield name, failure("settings", name, error)
+    if is_lab(root):
+        yield from _projects(settings)
+    elif settings.config.start.scope != "project" and not membership.lab_of(root):
+        message = f"{root} lists no projects, and is not set up as a project itself."
+        yield name, Finding("settings", name, "warning", message, "Run `overseer init`, or run this in your lab.")
+
+
+def _projects(lab: Settings) -> Iterator[tuple[str, Target | Finding]]:
+    try:
+        projects = load_topology(lab.root)
+    except (OverseerError, OSError) as error:
+        yield "", failure("settings", "(lab)", error)
+        return
+    if not projects:
+        yield "", Finding("settings", "(lab)", "warning", "It lists no projects.", "Run `overseer projects add PATH`.")
+    for project in projects:
+        try:
+            yield project.id, listed_target(project, lab)
+        except (OverseerError, OSError) as error:
+            yield project.id, failure("settings", project.id, error)
+
+
+def _settings(name: str, target: Target) -> Iterator[Finding]:
+    settings, agent = target.settings, target.agent
+    profile = ", ".join(filter(None, (agent.profile.harness, agent.profile.model, agent.profile.thinking)))
+    yield Finding("settings", name, "ok", f"profile {agent.name}: {profile}")
+    yield Finding("guide", name, "ok", target.guide.source)
+    for warning in settings.warnings:
+        yield Finding("settings", name, "warning", warning, "Correct or remove it, unless another tool reads it.")
+    for other in settings.config.profiles:
+        try:
+            named_agent(settings, other, ("profiles", other))
+        except (OverseerError, OSError) as error:
+            yield failure("settings", name, error, "warning")

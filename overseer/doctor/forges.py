@@ -1,0 +1,57 @@
+"""Each server's token, and the pull requests that it must be able to read."""
+
+from collections.abc import Mapping
+
+import anyio
+
+from lab.forges.model import ForgeError
+from lab.forges.tokens import find_token
+from lab.settings.sections import Server
+from observe.reading import Source
+from observe.sources import remote
+from overseer.doctor.finding import Finding, failure
+from overseer.starting.targets import Target
+
+_PASSING = ("rate_limit", "timeout", "unreachable")
+
+
+def tokens(targets: Mapping[str, Target]) -> list[Finding]:
+    return anyio.run(_check, targets)
+
+
+async def _check(targets: Mapping[str, Target]) -> list[Finding]:
+    """A server that is in use is asked. Of any other, only the token is looked for."""
+    findings: list[Finding] = []
+    unused = {name: server for each in targets.values() for name, server in each.settings.config.servers.items()}
+
+    async def ask(subject: str, source: Source) -> None:
+        findings.append(await _ask(subject, source))
+
+    async with anyio.create_task_group() as group:
+        for name, target in targets.items():
+            for source in remote.sources(target.root, target.settings):
+                server = source.name.removeprefix("remote:")
+                unused.pop(server, None)
+                group.start_soon(ask, f"{name}: {server}", source)
+    findings += [await _look_for_token(name, server) for name, server in unused.items()]
+    return sorted(findings, key=lambda finding: finding.subject)
+
+
+async def _ask(subject: str, source: Source) -> Finding:
+    later = "Check the server, then run `overseer doctor` again."
+    with anyio.move_on_after(source.deadline):
+        if not (fault := (await source.read()).fault):
+            return Finding("forge", subject, "ok", "its pull requests can be read")
+        if fault.kind in _PASSING:
+            return Finding("forge", subject, "warning", fault.error, later)
+        return Finding("forge", subject, "error", fault.error, "Mend that, then run `overseer doctor` again.")
+    return Finding("forge", subject, "warning", f"It gave no answer in {source.deadline:g} s.", later)
+
+
+async def _look_for_token(name: str, server: Server) -> Finding:
+    try:
+        token = await find_token(server)
+    except ForgeError as error:
+        return failure("forge", name, error, "warning")
+    found = "a token is set" if token else "no token is set, so only public repositories can be read"
+    return Finding("forge", name, "ok", f"{found}; not tried, since nothing is watched there")

@@ -1,0 +1,91 @@
+"""tmux, git and the agents' programs."""
+
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.git import git
+from lab.harnesses import BUILT_IN, built_in
+from lab.profiles import Agent, installed_harnesses
+from lab.runs.courier import redact
+from lab.runs.launch import find_program
+from lab.settings.sections import Profile
+from lab.terminal import terminal
+from lab.text import one_line
+from overseer.doctor.finding import Finding, Status, failure
+from overseer.starting.targets import Target
+
+_VERSION_SECONDS = 60
+
+
+def tools(root: Path) -> Iterator[Finding]:
+    try:
+        version = terminal().check()
+        terminal().panes()  # The running server may be older than the client, or stuck.
+        yield Finding("tmux", "", "ok", version)
+    except (OverseerError, OSError) as error:
+        yield failure("tmux", "", error)
+    try:
+        yield Finding("git", "", "ok", git(root, "--version").removeprefix("git version "))
+    except (OverseerError, OSError) as error:
+        yield failure("git", "", error)
+
+
+def harnesses(targets: Mapping[str, Target]) -> Iterator[Finding]:
+    """Those in use, and the others on PATH, whose faults are only warnings."""
+    found: dict[str, tuple[Agent, Status]] = {}
+    for target in targets.values():
+        try:
+            found.setdefault(find_program(target.agent), (target.agent, "error"))
+        except OverseerError as error:
+            yield failure("harness", target.agent.profile.harness, error)
+    for name in installed_harnesses():
+        agent = Agent(name, Profile(harness=name), built_in(name), {})
+        found.setdefault(find_program(agent), (agent, "warning"))
+    with ThreadPoolExecutor(4) as pool:
+        yield from pool.map(lambda program: _version(program, *found[program]), found)
+
+
+def _version(program: str, agent: Agent, fault: Status) -> Finding:
+    name, tested = agent.profile.harness, agent.harness.TESTED
+    if not tested:
+        return Finding("harness", name, "ok", "built in" if name in BUILT_IN else program)
+    env, remedy = {**caller_environment(), **agent.env}, "Install it again."
+    try:
+        done = subprocess.run(
+            [program, "--version"],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_VERSION_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return Finding("harness", name, fault, f"{program} told no version in {_VERSION_SECONDS} s.", remedy)
+    except OSError as error:
+        return Finding("harness", name, fault, f"{program} cannot be run: {error.strerror}.", remedy)
+    if done.returncode:
+        said = one_line(redact(done.stderr or done.stdout, env), 300)
+        return Finding("harness", name, fault, f"`{program} --version` exits with {done.returncode}: {said}", remedy)
+    version = re.search(r"\d+\.\d+\.\d+\S*", done.stdout or done.stderr)
+    if version and version[0] == tested:
+        return Finding("harness", name, "ok", f"{tested}, as tested")
+    message = f"{program} is {version[0] if version else 'of an unknown version'}; Overseer was tested with {tested}."
+    return Finding("harness", name, "warning", message, f"If its turns go unconfirmed, install {name} {tested}.")
+
+
+def trust(targets: Mapping[str, Target]) -> Iterator[Finding]:
+    caller = caller_environment()
+    for name, target in targets.items():
+        agent = target.agent
+        asks = agent.harness.will_ask_trust(target.root, {**caller, **agent.env})
+        # Nothing is known of a custom harness, so there is nothing to say.
+        if asks or (asks is None and agent.harness.TESTED):
+            message = f"{agent.profile.harness} {'will' if asks else 'may'} stop to ask if it can trust {target.root}."
+            once = f"cd {shlex.quote(str(target.root))} && {agent.harness.program}"
+            yield Finding("trust", name, "warning", message, f"Answer it once: `{once}`.")

@@ -1,0 +1,75 @@
+"""Agents that died, are stuck or are out of date, and records that no longer match what exists."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lab import membership, runs
+from lab.errors import OverseerError
+from lab.roots import is_lab
+from lab.runs.state import read_state
+from lab.terminal import Pane, TerminalError, terminal, workspace_name
+from lab.topology import load_topology
+from overseer.doctor.finding import Finding, failure
+from overseer.starting.apply import command_for
+from overseer.starting.plan import Refuse, Reuse, plan
+from overseer.starting.targets import Target
+
+
+def examine(root: Path, targets: Mapping[str, Target]) -> Iterator[Finding]:
+    panes: Sequence[Pane] = ()
+    with suppress(TerminalError):  # That is a finding of its own, and a run's record needs no tmux.
+        panes = terminal().panes()
+    for name, target in targets.items():
+        try:
+            yield _overseer(name, target, panes)
+        except (OverseerError, OSError) as error:
+            yield failure("state", name, error)
+    try:
+        yield from _left_running(root)
+    except (OverseerError, OSError) as error:
+        yield failure("state", "(lab)", error)
+
+
+def _overseer(name: str, target: Target, panes: Sequence[Pane]) -> Finding:
+    def warning(message: str, remedy: str) -> Finding:
+        return Finding("state", name, "warning", message, remedy)
+
+    run = runs.latest(target.root)
+    workspace = target.workspace or workspace_name(target.root.name)
+    step = plan(target.root, workspace, run, run.process.alive() if run else False, panes)
+    start = f"overseer start {'--reconcile' if target.id else f'--scope {target.scope}'}"
+    attach, restart = command_for("attach", target), command_for("start --restart", target)
+    if isinstance(step, Refuse):
+        return Finding("state", name, "error", f"It cannot be started: {step.reason}", f"Then run `{start}`.")
+    if isinstance(step, Reuse) and not step.run:
+        return warning("Its agent runs, but its run folder was deleted, so it cannot be woken.", f"Run `{restart}`.")
+    if not run:
+        return Finding("state", name, "ok", "not started")
+    state = read_state(run)
+    if state.agent == "dead":
+        if run.stopped or run.foreground:  # Quitting is how a person ends the agent in their own terminal.
+            return Finding("state", name, "ok", "stopped")
+        return warning("Its agent has exited.", f"Run `{start}`.")
+    if state.agent == "blocked":
+        return warning(f"A dialog awaits a person: {state.detail}.", f"Answer it: `{attach}`.")
+    if state.error:
+        return warning(f"Its last turn failed: {state.error.detail}.", f"See it with `{attach}`, and mend the cause.")
+    if state.first_turn != "confirmed":
+        return warning(f"Its first turn is {state.first_turn}.", f"`{start}` says why.")
+    if state.agent == "unknown":
+        return warning(f"Its state is unknown: {state.detail or 'it is not signalling'}.", f"See it with `{attach}`.")
+    if (run.profile_digest, run.guide_digest) != (target.agent.digest, target.guide.digest):
+        return warning("Its profile or guide changed since it started.", f"`{restart}` applies that.")
+    return Finding("state", name, "ok", state.agent)
+
+
+def _left_running(lab: Path) -> Iterator[Finding]:
+    if not (is_lab(lab) and (members := membership.members(lab))):
+        return
+    listed = {project.root for project in load_topology(lab)}
+    for root, name in members.items():
+        if root not in listed and (run := runs.latest(root)) and run.process.alive() is not False:
+            message = f"It is no longer listed, but its agent still runs in {root}."
+            yield Finding("state", name, "warning", message, f"Run `overseer stop {shlex.quote(name)}`.")
