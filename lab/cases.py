@@ -30,6 +30,8 @@ class Case(NamedTuple):
     result: str
     task: str
     assignment: str
+    asked_by: str
+    """The seat of the agent that wrote it; empty for a person."""
     archived: bool
     page: Page
 
@@ -45,7 +47,7 @@ class Case(NamedTuple):
     @property
     def meaning(self) -> tuple[object, ...]:
         """All that it says, without where it lies and when it was delivered."""
-        asked = (self.title, self.type, self.kind, self.questions, self.task, self.assignment)
+        asked = (self.title, self.type, self.kind, self.questions, self.task, self.assignment, self.asked_by)
         return (*asked, self.status, self.suggestion, self.answer, self.result, self.page.body)
 
 
@@ -65,6 +67,7 @@ def read_case(path: str) -> Case:
         result=page.word("result"),
         task=page.text("task"),
         assignment=page.text("assignment"),
+        asked_by=page.text("asked_by"),
         archived="/_archive/" in path.rpartition(FOLDER)[2],
         page=page,
     )

@@ -12,7 +12,7 @@ from observe.rows import Row, make_row
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
 from observe.sources.worktrees import record_watches
 
-_FACTS = ("id", "title", "type", "kind", "status", "suggestion", "answer", "result", "task", "assignment")
+_FACTS = ("id", "title", "type", "kind", "status", "suggestion", "answer", "result", "task", "assignment", "asked_by")
 
 
 def sources(root: Path, settings: Settings) -> list[Source]:

@@ -40,6 +40,11 @@ def test_an_answer_typed_in_an_editor(root, typed, answer):
     assert (row.facts["answer"], row.open) == (answer, True)
 
 
+def test_a_row_says_who_asked(root):
+    write_case(root, "a", asked_by="t-worker-1"), write_case(root, "b")
+    assert [row.facts["asked_by"] for row in rows(root, "hitl").values()] == ["t-worker-1", None]
+
+
 def test_a_suggestion_is_no_answer(root):
     write_case(root, "a", body="## Suggestion\n\nRedis")
     facts = rows(root)["hitl:a"].facts
