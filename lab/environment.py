@@ -14,15 +14,24 @@ _INJECTIONS = re.compile(
     r"VIRTUAL_ENV(_PROMPT)?|PYTHON(PATH|HOME)|BUNDLER?_.*|RUBY(OPT|LIB)"
     r"|OVERSEER_(RUN|JOB|SHADOWED)"
     # What agents give their own children. Those that a user sets, such as CLAUDE_CODE_USE_BEDROCK, stay.
-    r"|AI_AGENT|PI_(SESSION_.*|CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)|CLAUDECODE|CLAUDE_(PID|EFFORT)"
-    r"|CLAUDE_CODE_(SESSION_ID|CHILD_SESSION|ENTRYPOINT|MESSAGING_.*|SSE_PORT|SIMPLE|SAFE_MODE)"
+    r"|AI_AGENT|PI_(SESSION_.*|CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)|CLAUDECODE"
+    r"|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)|CLAUDE_CODE_(SESSION_(ID|ATTENDED)|CHILD_.*|STARTER_.*|PERSONS_.*)"
+    r"|CLAUDE_CODE_(ENTRYPOINT|EXECPATH|MESSAGING_.*|SSE_PORT|SIMPLE|SAFE_MODE)"
     r"|CODEX_(THREAD_ID|SESSION_ID|CI|SANDBOX.*)|OPENCODE(_PID)?"
 )
+# Names that a person may set too, so they go only with these values, and only under Claude Code.
+_SET_BY_CLAUDE = {
+    ("GIT_EDITOR", "true"),
+    ("COREPACK_ENABLE_AUTO_PIN", "0"),
+    ("NoDefaultCurrentDirectoryInExePath", "1"),
+}
 
 
 def caller_environment() -> dict[str, str]:
     """This process's environment as the person who began the chain of agents would know it."""
     env = dict(os.environ)
+    if "CLAUDECODE" in env:
+        env = dict(item for item in env.items() if item not in _SET_BY_CLAUDE)
     for name, before in json.loads(env.get("OVERSEER_SHADOWED", "{}")).items():
         if before is None:
             env.pop(name, None)
