@@ -27,6 +27,7 @@ _STATES = {"idle": "idle", "shell": "idle", "busy": "working", "waiting": "block
 _MAY_PASS = re.compile(r"^(rate_limit|overloaded|server_error)\b|^unknown\b.*(timed out|connect|usage limit)", re.I)
 _REFUSALS = 3  # A login that has merely expired is renewed after the first.
 _FILE_LAG = 5
+_HANDOVER_SECONDS = 2
 _RECEIPT_SECONDS = 30
 _DEAF_SECONDS = 300
 
@@ -171,7 +172,7 @@ class Courier:
     def _deliver(self, address: str) -> None:
         try:
             with socket.socket(socket.AF_UNIX) as claude:
-                claude.settimeout(2)
+                claude.settimeout(_HANDOVER_SECONDS)
                 claude.connect(address)  # First, so that a message which cannot be sent stays in the inbox.
                 if (text := courier.take(self._run)) is None:
                     return
