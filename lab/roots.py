@@ -28,11 +28,17 @@ def is_git_top(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
-def common_git_dir(top: Path) -> Path:
-    """The folder that holds the refs and worktrees of the repository checked out at `top`."""
+def own_git_dir(top: Path) -> Path:
+    """The folder that holds the HEAD and index of the checkout at `top`."""
     git_dir = top / ".git"
     if git_dir.is_file():
         git_dir = top / _pointer(git_dir).removeprefix("gitdir: ")
+    return git_dir.resolve()
+
+
+def common_git_dir(top: Path) -> Path:
+    """The folder that holds the refs and worktrees of the repository checked out at `top`."""
+    git_dir = own_git_dir(top)
     if (git_dir / "commondir").is_file():
         git_dir = git_dir / _pointer(git_dir / "commondir")
     return git_dir.resolve()
