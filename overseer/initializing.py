@@ -34,7 +34,7 @@ _PROFILE = {
     "model": ("unset: the harness's own default", "provider/model"),
     "thinking": ("unset: the harness's own default", "high"),
     "permissions": ("ask | edit | full; unset: the mode that you use yourself", "edit"),
-    "trust_worktrees": ("answer the harness's trust question for worktrees that Overseer makes", "true"),
+    "trust_worktrees": ("no trust dialog in the worktrees that Overseer makes", "true"),
 }
 
 
@@ -122,7 +122,7 @@ def topology_text(place: Place) -> str:
 
 
 def settings_text(place: Place, name: str, profile: Mapping[str, object]) -> str:
-    lines = ["# Overseer's settings here. `overseer config show` prints them all, with the file that each came from."]
+    lines = ["# Overseer's settings here. `overseer config show` prints them all."]
     if place.scope == "project":
         lines += ["start:", "  scope: project  # `overseer start` runs this project alone, in tmux"]
     else:

@@ -1,11 +1,13 @@
 import json
+import os
 
 import click
 
 from lab import membership
 from lab.errors import OverseerError
 from lab.explaining import explain
-from lab.settings import load_settings
+from lab.roots import SETTINGS_FILE
+from lab.settings import load_settings, user_settings_file
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, format_option, print_json, print_table, warn
 
@@ -39,6 +41,9 @@ def show(project: str | None, output: str) -> None:
     for each in found:
         plain = each.value is None or isinstance(each.value, str)
         value = each.value if plain else json.dumps(each.value, ensure_ascii=False)
-        source = each.source.removeprefix(f"{root}/")
-        rows.append((each.key, value, f"{source}:{each.line}" if each.line else (source, "dim")))
+        rows.append((each.key, value, f"{_short(each.source)}:{each.line}" if each.line else (each.source, "dim")))
     print_table(("Setting", "Value", "From"), rows)
+
+
+def _short(path: str) -> str:
+    return f"~/{SETTINGS_FILE}" if path == str(user_settings_file()) else min(path, os.path.relpath(path), key=len)
