@@ -64,6 +64,7 @@ class Harness(Protocol):
 BUILT_IN = {
     "pi": "lab.harnesses.pi",
     "claude": "lab.harnesses.claude",
+    "opencode": "lab.harnesses.opencode",
     "clerk": "lab.harnesses.clerk",
 }
 MODEL_HARNESSES = tuple(name for name in BUILT_IN if name != "clerk")
