@@ -1,20 +1,32 @@
 import click
 
 import handbook
-from lab.guides import named_guide
+from lab.errors import OverseerError
+from lab.guides import Guide, guide_at, named_guide
 from overseer.cli._output import current_root, format_option, print_json, print_table, say
 
 
 @click.command()
 @click.argument("name", required=False)
+@click.option("--mine", is_flag=True, help="For an agent: the guide that it was launched with.")
 @format_option()
-def command(name: str | None, output: str) -> None:
+def command(name: str | None, mine: bool, output: str) -> None:
     """Print a guide that agents follow, or list the guides."""
+    if name and mine:
+        raise click.UsageError("Give either NAME or --mine.")
     root = current_root()
-    if name:
-        guide = named_guide(name, root)
+    if name or mine:
+        guide = named_guide(name, root) if name else _callers_guide()
         print_json(guide) if output == "json" else say(guide.text.rstrip("\n"))
     elif output == "json":
         print_json({"guides": [{"name": name, "path": path} for name, path in handbook.guides(root).items()]})
     else:
         print_table(("Guide", "File"), handbook.guides(root).items())
+
+
+def _callers_guide() -> Guide:
+    from lab import runs
+
+    if not (run := runs.caller()):
+        raise OverseerError("--mine is for an agent that Overseer launched", "Name a guide instead")
+    return guide_at(f"run {run.id}", run.folder / "instructions.md")

@@ -13,7 +13,7 @@ def first_prompt(target: Target, resumed: bool = False, new_guide: bool = False)
     if resumed:
         lines.append("You were restarted and this conversation was resumed. What you remember may be out of date.")
     if new_guide:
-        lines.append('Your guide has changed. Read "$OVERSEER_RUN/instructions.md", which replaces the earlier one.')
+        lines.append("Your guide has changed. Read it with `overseer guide --mine`: it replaces the earlier one.")
     if target.foreground:
         lines.append(RECONCILE)
     lines.append(

@@ -103,10 +103,10 @@ def test_the_users_hooks_run_and_what_fires_no_hook_leaves_it_reachable(world, m
     text = json.dumps({"hooks": {"UserPromptSubmit": [{"hooks": [gate]}]}})
     own = write(world.home / ".claude/settings.json", text)
     root = project(world, {"permissions": "ask"})
-    model.on("Take your first turn", Shell("overseer observe"))
+    model.on("Take your first turn", Shell("overseer guide --mine"))
     model.on("Touch it", Shell("touch touched"))
     world.json("start", cwd=root)
-    assert "overseer.observation/v1" in wait_until(lambda: results(model), 60)[0]
+    assert "# Project overseer" in wait_until(lambda: results(model), 60)[0]
 
     assert (wake(root, "Forbidden words").status, model.heard("Forbidden words")) == ("failed", [])
     wake(root, "Touch it")
