@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import frontmatter
+from lab.errors import OverseerError
 from lab.frontmatter import Page
-from lab.scanning import Scan, duplicates, scan
+from lab.scanning import Invalid, Scan, duplicates, scan
+from lab.secret_runs import SecretRun, read_secret_run
 from lab.worktrees import Worktree, list_worktrees
 
 FOLDER = ".ace-local/hitl"
 SUFFIX = ".hitl.s.md"
 CLOSED = frozenset(("applied", "closed", "done", "resolved", "cancelled", "canceled", "archived"))
+_SECTIONS = ("questions", "context", "suggestion", "answer")
 _BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +", re.MULTILINE)
+_MARKUP = r"(?=\\*(?:#|```|~~~|<!--))"
+_TO_ESCAPE = re.compile(rf"^([ \t]*){_MARKUP}", re.MULTILINE)
+_ESCAPED = re.compile(rf"^([ \t]*)\\{_MARKUP}", re.MULTILINE)
 
 
 class Case(NamedTuple):
@@ -34,6 +40,11 @@ class Case(NamedTuple):
     """The seat of the agent that wrote it; empty for a person."""
     archived: bool
     page: Page
+    context: str = ""
+    secret: str = ""
+    """The variable whose value it asks for. Such a case never has an answer."""
+    secret_run: SecretRun | None = None
+    """What became of a secret's command. Only `load_cases` and `with_secret_run` look."""
 
     @property
     def path(self) -> str:
@@ -45,6 +56,27 @@ class Case(NamedTuple):
         return not self.archived and self.status != "answered" and self.status not in CLOSED
 
     @property
+    def closed(self) -> bool:
+        """Nothing more is to come of it. An answer that awaits its `apply` is not closed."""
+        return self.archived or self.status in CLOSED
+
+    @property
+    def state(self) -> str:
+        """The status, allowing for an answer typed into the file."""
+        return "answered" if self.answer and self.status == "pending" else self.status
+
+    @property
+    def other_text(self) -> str:
+        """What the body says outside its title and the sections that have a field here. Not for a secret's case."""
+        lines, known = [], False
+        for level, text in frontmatter.outline("" if self.secret else self.page.body):
+            if level in (1, 2):
+                known = level == 2 and frontmatter.section_name(text) in _SECTIONS
+            if not known and (level, text) != (1, self.title):
+                lines.append(f"{'#' * level} {text}" if level else text)
+        return "\n".join(lines).strip()
+
+    @property
     def meaning(self) -> tuple[object, ...]:
         """All that it says, without where it lies and when it was delivered."""
         asked = (self.title, self.type, self.kind, self.questions, self.task, self.assignment, self.asked_by)
@@ -52,8 +84,13 @@ class Case(NamedTuple):
 
 
 def read_case(path: str) -> Case:
-    page = frontmatter.read(path)
+    return case_of(frontmatter.read(path))
+
+
+def case_of(page: Page) -> Case:
+    path, secret = page.path, page.text("secret_variable")
     name, sections = page.text("id") or _id_of(path), frontmatter.sections(page.body)
+    answer = page.text("applied_answer") or _written(sections.get("answer", "")) or page.text("answer")
     listed = (" ".join(question.split()) for question in _BULLET.split(sections.get("questions", "")))
     return Case(
         id=name,
@@ -63,14 +100,30 @@ def read_case(path: str) -> Case:
         status=page.word("status") or "pending",
         questions=_questions(page) or tuple(filter(None, listed)),
         suggestion=_written(sections.get("suggestion", "")) or page.text("suggestion"),
-        answer=_written(sections.get("answer", "")) or page.text("answer"),
+        answer="" if secret else answer,  # A secret typed into the file by mistake must go no further.
         result=page.word("result"),
         task=page.text("task"),
         assignment=page.text("assignment"),
         asked_by=page.text("asked_by"),
         archived="/_archive/" in path.rpartition(FOLDER)[2],
         page=page,
+        context=_written(sections.get("context", "")),
+        secret=secret,
     )
+
+
+def with_secret_run(root: Path, case: Case) -> Case:
+    """A secret's case as our records have it, since a waiting process that is killed can't update the file."""
+    if not case.secret:
+        return case
+    run = read_secret_run(root, case.id)
+    status, result = run.closing or (case.status, case.result)
+    return case._replace(secret_run=run, status=status, result=result)
+
+
+def escape(text: str) -> str:
+    """`text` for a section, in which it can open no heading, fence or comment. Reading the case undoes this."""
+    return _TO_ESCAPE.sub(r"\1\\", text)
 
 
 def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
@@ -88,10 +141,13 @@ def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[
         by_id.setdefault(case.id.lower(), []).append(case)
     found.items = []
     for copies in by_id.values():
-        if len(versions := _latest(copies)) == 1:
-            found.items += versions
-        else:
+        if len(versions := _latest(copies)) > 1:
             found.invalid += duplicates({case.path: case.id for case in versions})
+            continue
+        try:
+            found.items.append(with_secret_run(root, versions[0]))
+        except OverseerError as error:
+            found.invalid.append(Invalid(str(error.path), error, frozenset([versions[0].id])))
     return found
 
 
@@ -128,7 +184,9 @@ def _questions(page: Page) -> tuple[str, ...]:
 
 def _written(section: str) -> str:
     """A section that holds only a template's comment is empty."""
-    return "" if section.startswith("<!--") and section.find("-->") == len(section) - 3 else section
+    return (
+        "" if section.startswith("<!--") and section.find("-->") == len(section) - 3 else _ESCAPED.sub(r"\1", section)
+    )
 
 
 def _id_of(path: str) -> str:

@@ -115,13 +115,17 @@ def first_heading(body: str) -> str:
     return next((text for level, text in outline(body) if level), "")
 
 
+def section_name(heading: str) -> str:
+    return word(heading.rstrip(":# "))
+
+
 def sections(body: str) -> dict[str, str]:
     """The text under each `##` heading, by the heading as a `word`. Repeated headings are joined."""
     found: dict[str, list[str]] = {}
     lines: list[str] = []
     for level, text in outline(body):
         if level in (1, 2):
-            lines = found.setdefault(word(text.rstrip(":# ")), []) if level == 2 else []
+            lines = found.setdefault(section_name(text), []) if level == 2 else []
         else:
             lines.append(f"{'#' * level} {text}" if level else text)
     return {name: "\n".join(lines).strip() for name, lines in found.items()}

@@ -38,6 +38,10 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 def case_row(root: Path, case: Case) -> Row:
     facts = {name: getattr(case, name) or None for name in _FACTS}
     facts |= {"questions": list(case.questions), "path": case.path.removeprefix(f"{root}/")}
-    state = "answered" if case.answer and case.status == "pending" else case.status
-    summary = f"report, {case.result or state}" if case.type == "report" else f"{state} {case.kind or case.type}"
+    summary = f"{case.state} {case.kind or case.type}"
+    if case.type == "report":
+        summary = f"report, {case.result or case.state}"
+    elif run := case.secret_run:
+        facts["secret"] = {"variable": case.secret, **run.facts}
+        summary = f"secret, {run.state.replace('_', ' ')}"
     return make_row(f"hitl:{case.id}", "hitl", f"{summary}: {case.title}", facts, meaning=case.meaning, open=case.open)

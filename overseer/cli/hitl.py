@@ -1,0 +1,304 @@
+"""`overseer hitl`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from lab.cases import Case
+from lab.text import one_line, printable
+from overseer import questions
+from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say, warn
+from overseer.questions.callers import calling_root, refuse_agents
+from overseer.questions.finding import Found, all_cases, find_case
+from overseer.questions.wording import KINDS, MAX_TEXT
+
+_id_argument = click.argument("name", metavar="ID")
+
+
+@click.group()
+def command() -> None:
+    """Ask the Captain, and answer as the Captain.
+
+    Any unique part of an id names a case. In a lab, its projects' cases are found too.
+    """
+
+
+@command.command()
+@click.argument("title")
+@click.argument("argv", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, clarification.")
+@click.option("--question", "asked", multiple=True, help="One thing to be answered. Repeatable.")
+@click.option("--context", default="", help="What the Captain needs to know, in Markdown.")
+@click.option("--secret", metavar="NAME", help="Run COMMAND once, with the Captain's unseen answer in this variable.")
+@click.option(
+    "--timeout", type=click.IntRange(1, 86400), default=3600, metavar="SECONDS", help="How long COMMAND may run."
+)
+@click.option("--no-wait", is_flag=True, help="Return at once. The end of COMMAND revises the case.")
+@dry_run_option
+@format_option()
+def ask(
+    title: str,
+    argv: tuple[str, ...],
+    kind: str | None,
+    asked: tuple[str, ...],
+    context: str,
+    secret: str | None,
+    timeout: int,
+    no_wait: bool,
+    dry_run: bool,
+    output: str,
+) -> None:
+    """Open a case. Its answer wakes the agent that asked."""
+    if (secret is not None) != bool(argv):
+        raise click.UsageError(
+            "Give TITLE as one quoted argument, and `--secret NAME -- COMMAND...` together or not at all."
+        )
+    root = calling_root()
+    if secret is None:
+        case, new = questions.ask(root, title, kind=kind or KINDS[0], questions=asked, context=context, dry_run=dry_run)
+    else:
+        from overseer.questions.secrets import ask_secret
+
+        case, new = ask_secret(
+            root,
+            title,
+            secret,
+            argv,
+            Path.cwd(),
+            timeout=timeout,
+            kind=kind or "approval",
+            questions=asked,
+            context=context,
+            dry_run=dry_run,
+        )
+    step = f"The Captain answers with `overseer hitl answer {case.id}`."
+    if case.answer:
+        step = f"It is answered: run `overseer hitl apply {case.id}`."
+    elif case.asked_by and (no_wait or not secret):
+        step += " End your turn: you will be woken."
+    message = f"{'Asked' if new else 'Already asked as'} {case.id}: {one_line(case.title)}\n{step}"
+    if dry_run and new:
+        message = f"Would ask: {case.title}"
+    if secret and not (no_wait or dry_run):
+        click.echo(printable(f"{message} Waiting; the command keeps its place if this is interrupted."), err=True)
+        _await_command(root, case, new, output)
+    else:
+        _report(Found(root, "", case), message, output, new=new, dry_run=dry_run)
+
+
+def _await_command(root: Path, case: Case, new: bool, output: str) -> None:
+    from lab import jobs
+    from overseer.questions.secrets import wait_for_command
+
+    case = wait_for_command(root, case)
+    run = case.secret_run
+    assert run
+    job = jobs.read(run.log.parent) if run.log and run.log.exists() else None
+    printed = job.last_lines() if job else ""
+    if printed.startswith("$ "):  # The job's own first line, which names the waiting process.
+        printed = printed.partition("\n")[2]
+    _report(Found(root, "", case), f"{printed}\n{_outcome(case)}".strip(), output, new=new, output_tail=printed)
+    if run.state != "passed":
+        raise SystemExit(1)
+
+
+@command.command()
+@_id_argument
+@click.argument("text")
+@dry_run_option
+@format_option()
+def suggest(name: str, text: str, dry_run: bool, output: str) -> None:
+    """Offer an answer for the Captain to weigh. It releases nothing."""
+    found = _find(name)
+    case = questions.suggest(found.root, found.case.id, text, dry_run)
+    message = f"{'Would add' if dry_run else 'Added'} a suggestion to {found.name}. It still awaits the Captain."
+    _report(found._replace(case=case), message, output, dry_run=dry_run)
+
+
+@command.command()
+@_id_argument
+@click.argument("words", nargs=-1, metavar="[TEXT]")
+@dry_run_option
+@format_option()
+def answer(name: str, words: tuple[str, ...], dry_run: bool, output: str) -> None:
+    """Answer as the Captain.
+
+    Without TEXT it is asked for, or read from standard input. A secret is only ever given that way, and is not shown.
+    """
+    refuse_agents()
+    root, _, case = found = _find(name)
+    questions.check_answerable(root, case)
+    if not words and (case.secret or sys.stdin.isatty()):
+        click.echo(printable(_page(found)) + "\n", err=True)
+    if words or not case.secret:
+        text = " ".join(words) if words else _read("Answer", hidden=False)
+        case = questions.answer(root, case.id, text, dry_run)
+        replaced = ", replacing the earlier answer" if found.case.answer not in ("", case.answer) else ""
+        message = f"{'Would answer' if dry_run else 'Answered'} {found.name}{replaced}."
+    elif dry_run:
+        message = f"Would ask for {case.secret}, and run that command with it."
+    else:
+        from overseer.questions.secrets import answer_secret
+
+        case = answer_secret(root, case.id, _read(f"{one_line(case.secret)} (not shown)", hidden=True))
+        message = f"Handed the value over. {_outcome(case)}"
+    _report(found._replace(case=case), message, output, dry_run=dry_run)
+
+
+def _read(prompt: str, hidden: bool) -> str:
+    if sys.stdin.isatty():
+        return str(click.prompt(prompt, hide_input=hidden, err=True))
+    return sys.stdin.buffer.read(4 * MAX_TEXT + 8).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+
+
+@command.command()
+@_id_argument
+@dry_run_option
+@format_option()
+def apply(name: str, dry_run: bool, output: str) -> None:
+    """Print the answer and close the case. This succeeds once."""
+    found = _find(name)
+    case = questions.apply(found.root, found.case.id, dry_run)
+    message = f"Would apply:\n{case.answer}" if dry_run else case.answer
+    _report(found._replace(case=case), message, output, dry_run=dry_run)
+
+
+@command.command()
+@_id_argument
+@click.option("--reason", default="", help="Why it needs no answer.")
+@dry_run_option
+@format_option()
+def cancel(name: str, reason: str, dry_run: bool, output: str) -> None:
+    """Withdraw a case."""
+    found = _find(name)
+    case = questions.cancel(found.root, found.case.id, reason, dry_run)
+    message = f"{'Would cancel' if dry_run else 'Cancelled'} {found.name}."
+    _report(found._replace(case=case), message, output, dry_run=dry_run)
+
+
+@command.command("list")
+@click.option("--all", "everything", is_flag=True, help="Closed cases too.")
+@click.option("--reports", is_flag=True, help="Coworkers' reports too.")
+@format_option()
+def list_(everything: bool, reports: bool, output: str) -> None:
+    """List the cases that await an answer, or its applying."""
+    scan = all_cases(calling_root(), projects=True)
+    found = [
+        each for each in scan.items if (everything or not each.case.closed) and (reports or each.case.type != "report")
+    ]
+    problems = [*scan.unseen, *(str(bad.error) for bad in scan.invalid)]
+    warn(*problems)
+    if output == "json":
+        print_json({"cases": list(map(_document, found)), "count": len(found), "problems": problems})
+    elif found:
+        print_table(("Id", "Status", "Kind", "Asked by", "Title"), map(_cells, found))
+    elif not problems:
+        say("No cases." if everything else "No open cases.")
+    if scan.unseen:
+        raise SystemExit(1)
+
+
+@command.command()
+@_id_argument
+@format_option()
+def show(name: str, output: str) -> None:
+    """Print a case."""
+    found = _find(name)
+    _report(found, _page(found), output, message=None)
+
+
+def _find(name: str) -> Found:
+    return find_case(calling_root(), name, projects=True)
+
+
+def _report(found: Found, text: str, output: str, **more: object) -> None:
+    if output == "json":
+        print_json(_document(found) | {"message": text} | more)
+    else:
+        say(text.expandtabs(4))
+
+
+def _document(found: Found) -> dict[str, object]:
+    case = found.case
+    keys = (
+        "id",
+        "title",
+        "type",
+        "kind",
+        "context",
+        "suggestion",
+        "answer",
+        "result",
+        "asked_by",
+        "task",
+        "assignment",
+    )
+    return {key: getattr(case, key) or None for key in keys} | {
+        "status": case.state,
+        "questions": case.questions,
+        "suggested_by": case.page.fields.get("suggested_by"),
+        "secret": case.secret_run and {"variable": case.secret, **case.secret_run.facts},
+        "project": found.project or None,
+        "root": found.root,
+        "path": case.path,
+    }
+
+
+def _status(case: Case) -> str:
+    if case.secret_run and case.secret_run.state != "waiting":
+        return case.secret_run.state.replace("_", " ")
+    notes = ("archived" if case.archived else "", "suggested" if case.suggestion and case.state == "pending" else "")
+    return ", ".join(filter(None, (case.state, case.result, *notes)))
+
+
+def _kind(case: Case) -> str:
+    return "secret" if case.secret else "report" if case.type == "report" else case.kind or case.type
+
+
+def _cells(found: Found) -> tuple[object, ...]:
+    case = found.case
+    texts = (found.name, _status(case), _kind(case), case.asked_by, case.title)
+    return tuple((one_line(text, 200) or None, "dim" if case.closed else "") for text in texts)
+
+
+def _outcome(case: Case) -> str:
+    run = case.secret_run
+    assert run
+    advice = {
+        "waiting": "The command waits for the value.",
+        "running": "The command is running.",
+        "never_started": "It is safe to ask again: the command never started.",
+        "unknown": "The outcome is unknown: check what it did before asking again.",
+    }
+    log = f"Its log is {run.log}." if run.log and run.state not in ("waiting", "never_started") else ""
+    return " ".join(filter(None, (run.detail, advice.get(run.state), log)))
+
+
+def _page(found: Found) -> str:
+    """Every line of a case's own text is indented, so that none can pass for one of our headings."""
+    case, fields = found.case, found.case.page.fields
+    about = (
+        _status(case),
+        _kind(case),
+        case.asked_by and f"asked by {case.asked_by}",
+        case.task and f"task {case.task}",
+    )
+    by = f" by {fields['suggested_by']}" if fields.get("suggested_by") else ""
+    parts = {
+        "Questions": "\n".join(f"- {question}" for question in case.questions if question != case.title),
+        "Context": case.context,
+        "Text": case.other_text,
+        f"Suggestion{by} (not an answer)": case.suggestion,
+        "Answer": case.answer,
+        "Cancelled because": str(fields.get("cancel_reason") or ""),
+    }
+    if run := case.secret_run:
+        parts[f"Command, run once with the value in ${case.secret}"] = (
+            run.shown and f"{run.shown}\nin {one_line(run.cwd)}"
+        )
+    lines = [one_line(f"{found.name}: {case.title}"), one_line(", ".join(filter(None, about))), one_line(case.path)]
+    for heading, text in parts.items():
+        if text:
+            lines += ["", f"{one_line(heading)}:", *(f"  {line}".rstrip() for line in text.split("\n"))]
+    return "\n".join(lines + (["", _outcome(case)] if run and run.state != "waiting" else []))

@@ -1,0 +1,85 @@
+"""The cases of a root, or of a lab and its projects, and the one that a name means."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.cases import Case, load_cases
+from lab.errors import OverseerError, describe
+from lab.roots import is_lab
+from lab.scanning import Scan
+from lab.text import one_line
+
+
+class Found(NamedTuple):
+    root: Path
+    project: str
+    """Its project's id in the lab; empty for a case of the root that was searched."""
+    case: Case
+
+    @property
+    def name(self) -> str:
+        return f"{self.project}/{self.case.id}" if self.project else self.case.id
+
+
+def cases_in(root: Path) -> Scan[Case]:
+    try:
+        return load_cases(root)
+    except (OverseerError, OSError) as error:
+        found = load_cases(root, ())  # The root's own cases can be read without git.
+        found.unseen.append(describe(error))
+        return found
+
+
+def all_cases(root: Path, projects: bool = False) -> Scan[Found]:
+    """The root's cases, oldest first; with `projects`, then those of each project of the lab that it is."""
+    found: Scan[Found] = Scan()
+    roots = {root: ""} | (_projects(root, found.unseen) if projects and is_lab(root) else {})
+    for each, project in roots.items():
+        scan = cases_in(each)
+        cases = sorted(scan.items, key=lambda case: (str(case.page.fields.get("created_at", "")), case.id))
+        found.add(Scan([Found(each, project, case) for case in cases], scan.invalid, scan.unseen))
+    return found
+
+
+def find_case(root: Path, name: str, projects: bool = False) -> Found:
+    """The case whose id is `name`, else contains it. In a lab, `api/ID` looks in one project and `./ID` in none."""
+    found, wanted, shown = all_cases(root, projects), name.strip().lower(), one_line(name, 80)
+    items, invalid = found.items, found.invalid
+    matches = [each for each in items if each.case.id.lower() == wanted]
+    if not matches and "/" in wanted:
+        project, _, wanted = wanted.rpartition("/")
+        items = [each for each in items if (each.project.lower() or ".") == project]
+        matches = [each for each in items if each.case.id.lower() == wanted]
+    if not matches:
+        for bad in invalid:
+            if wanted and any(wanted in each.lower() for each in bad.ids):
+                raise bad.error
+        if found.unseen:  # The case that is meant may be in the folder that can't be read.
+            raise OverseerError(f"can't tell which case '{shown}' is: {found.unseen[0]}", "Give its whole id")
+        matches = [each for each in items if wanted and wanted in each.case.id.lower()]
+    if not matches:
+        raise OverseerError(f"no case has '{shown}' in its id", "See `overseer hitl list --all`")
+    if len(matches) > 1:
+        mixed = any(each.project for each in matches)
+        names = [f"./{each.name}" if mixed and not each.project else each.name for each in matches[:8]]
+        listed = ", ".join(names) + (" and more" if len(matches) > 8 else "")
+        raise OverseerError(f"'{shown}' fits {len(matches)} cases: {listed}", "Give one of those")
+    return matches[0]
+
+
+def _projects(lab: Path, unseen: list[str]) -> dict[Path, str]:
+    """Also a project taken off the list, whose overseer may still be asking."""
+    from lab.membership import members
+    from lab.topology import load_topology
+
+    roots: dict[Path, str] = {}
+    try:
+        roots |= {root: name for root, name in members(lab).items() if root.is_dir()}
+        for project in load_topology(lab):
+            if project.root and not project.problem:
+                roots[project.root] = project.id
+            elif project.root != lab and project.root not in roots:
+                unseen.append(str(project.problem))
+    except (OverseerError, OSError) as error:
+        unseen.append(describe(error))
+    return roots
