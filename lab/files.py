@@ -3,10 +3,11 @@
 import fcntl
 import json
 import os
+import resource
 import stat
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -114,6 +115,14 @@ def is_locked(path: Path) -> bool:
             raise
         return isinstance(error, BlockingIOError)
     return False
+
+
+def allow_open_files(count: int) -> None:
+    """macOS allows a process 256 files unless it asks."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < count:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def names_in(folder: Path) -> list[str]:

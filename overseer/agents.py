@@ -16,6 +16,7 @@ from lab.runs.receipts import await_receipts, pane_of
 from lab.runs.state import AgentState, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.topology import Project, find_project, load_topology
+from observe.eyes.records import live_server
 from overseer.starting.plan import marked
 
 HERE = "."
@@ -124,6 +125,8 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
         "waiting": f"Not confirmed yet: {receipt.problem}. It stays queued for when the agent is idle.",
         "failed": f"The message failed: {receipt.problem}.",
     }
+    if receipt.message.error and receipt.message.error.retry and live_server(seat.root):
+        notes["failed"] += " The eyes will try it again, so do not send it twice."
     return Delivery(receipt.message.status, seat.name, message_id, notes[receipt.message.status])
 
 

@@ -1,5 +1,6 @@
 """The clerk: an agent with fixed rules in place of a model. It uses the same commands that a model would."""
 
+import json
 import os
 import subprocess
 import time
@@ -16,7 +17,14 @@ def overseer(*args: str) -> str:
 def answer(message: str) -> None:
     if message.startswith("You are the overseer of the lab") and "`overseer start --reconcile`" in message:
         print(overseer("start", "--reconcile"))
-    print(overseer("observe", "--format", "table"))
+    if f"`overseer ack --wake {courier.message_id(message)}`" not in message:
+        print(overseer("observe", "--format", "table"))
+        return
+    rows = json.loads(overseer("observe", "--pending", "--format", "json") or "{}").get("rows", [])
+    for row in rows:
+        print(printable(f"{row['key']}  {row['revision']}  {row['summary']}"))
+    if rows:
+        print(overseer("ack", *(word for row in rows for word in (row["key"], row["revision"]))))
 
 
 def main(run: str) -> None:
@@ -30,6 +38,7 @@ def main(run: str) -> None:
             answer(message)
             courier.signal(run, "idle")
         else:
+            courier.revive_eyes()
             time.sleep(0.1)
 
 

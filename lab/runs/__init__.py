@@ -63,11 +63,11 @@ def seat_dir(root: Path, seat: str = OVERSEER) -> Path:
     return state_dir(root) / "runs" / seat
 
 
-def hold_seat(root: Path, seat: str = OVERSEER) -> AbstractContextManager[None]:
+def hold_seat(root: Path, seat: str = OVERSEER, timeout: float = 60) -> AbstractContextManager[None]:
     """The lock to hold from looking at a seat until launching into it, sending to it or stopping it."""
     make_state_dir(root)
     seat_dir(root, seat).mkdir(parents=True, exist_ok=True)
-    return locked(seat_dir(root, seat) / "lock")
+    return locked(seat_dir(root, seat) / "lock", timeout)
 
 
 def history(root: Path, seat: str = OVERSEER) -> Iterator[Run]:

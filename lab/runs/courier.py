@@ -1,5 +1,6 @@
 """The agent's side of a run, for couriers written in Python. Hooks import it, so it imports little."""
 
+import errno
 import json
 import os
 import re
@@ -11,8 +12,12 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 def append_line(path: str, fields: Mapping[str, object]) -> None:
     """One write, so that lines from several processes never mix."""
-    with open(path, "ab", buffering=0) as file:
-        file.write(json.dumps(fields).encode() + b"\n")
+    line = json.dumps(fields).encode() + b"\n"
+    with open(path, "ab+", buffering=0) as file:
+        if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+            line = b"\n" + line  # A full disk cut the last line short.
+        if file.write(line) < len(line):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
 
 
 def signal(run: str, event: str, **fields: object) -> None:

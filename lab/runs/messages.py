@@ -39,13 +39,32 @@ def send(
 ) -> str:
     """Put a message in a run's inbox, or only record one that travels in its arguments. Returns its id."""
     sent = Sent(message_id or new_id(folder), kind, time.time(), timeout, in_arguments)
-    # Recorded first: after a kill in between it shows as failed, rather than arriving untracked.
-    append_line(str(folder / "sent.jsonl"), asdict(sent))
+    write_whole(folder / f"last-{kind}", text)
     if not in_arguments:
         # Drafted outside the inbox, where a courier may take any file that it sees.
         write_whole(folder / sent.id, stamped(text, sent.id))
-        (folder / sent.id).rename(folder / "inbox" / f"{sent.id}.txt")
+    # Recorded first: after a kill in between it is stranded, rather than arriving untracked.
+    append_line(str(folder / "sent.jsonl"), asdict(sent))
+    if not in_arguments:
+        deliver(folder, sent.id)
     return sent.id
+
+
+def stranded(folder: Path, message_id: str) -> bool:
+    """Whether a recorded message has not reached the inbox. Unless the seat is held, its sender was killed."""
+    return (folder / message_id).exists()
+
+
+def deliver(folder: Path, message_id: str) -> None:
+    (folder / message_id).rename(folder / "inbox" / f"{message_id}.txt")
+
+
+def kept_text(folder: Path, kind: str) -> str | None:
+    """The last message of a kind, for sending it again."""
+    try:
+        return (folder / f"last-{kind}").read_bytes().decode(errors="surrogateescape")
+    except FileNotFoundError:
+        return None
 
 
 def json_lines(path: Path) -> list[dict[str, Any]]:

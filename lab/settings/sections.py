@@ -47,6 +47,7 @@ class Eyes(Section):
     settle: Annotated[float, Field(ge=0, le=3600)] = 0.3
     max_wakes_per_hour: Annotated[int, Field(ge=0)] = 60
     mute: tuple[Name, ...] = ()
+    grace: Seconds = 300
 
 
 class Server(Section):

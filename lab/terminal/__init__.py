@@ -65,6 +65,9 @@ class Terminal(Protocol):
     def screen(self, pane_id: str, history: int = 0) -> str:
         """What the pane shows, with up to `history` earlier lines."""
 
+    def announce(self, text: str) -> None:
+        """Show a line to everyone who is attached, outside any pane."""
+
     def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
         """The workspace that this command was run in, if any."""
 

@@ -85,6 +85,11 @@ class Tmux:
     def screen(self, pane_id: str, history: int = 0) -> str:
         return self._must("read a pane", ["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane_id])
 
+    def announce(self, text: str) -> None:
+        for client in self._must("list its clients", ["list-clients", "-F", "#{client_name}"]).splitlines():
+            # A message also goes through strftime.
+            self._call(["display-message", "-d", "10000", "-c", client, _literal(text).replace("%", "%%")])
+
     def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
         here = os.environ.get("TMUX_PANE") if os.environ.get("TMUX") else None
         return next((pane.workspace for pane in seen if pane.id == here), None)

@@ -7,18 +7,37 @@ import sys
 
 import click
 
-from observe.observation import Observation, observe
+from observe.observation import Observation, observe, row_document
+from observe.rows import Row
 from overseer.cli._output import current_root, format_option, print_json, print_table, say, warn
 
 
 @click.command()
+@click.option("--pending", is_flag=True, help="Only the rows that you have not acknowledged.")
+@click.option("--wait", is_flag=True, help="With --pending, wait until there is one.")
+@click.option("--timeout", type=click.FloatRange(0), help="With --wait, give up after this many seconds.")
 @format_option("ace", piped="json")
-def command(output: str) -> None:
+def command(pending: bool, wait: bool, timeout: float | None, output: str) -> None:
     """List tasks, worktrees, cases and PRs, each with a revision.
 
     Nothing in the project is written. A source that can't be read is shown as degraded, and the exit status stays 0.
     """
-    asyncio.run(_observe(output))
+    if (wait and not pending) or (timeout is not None and not wait) or (pending and output == "ace"):
+        raise click.UsageError("--timeout needs --wait, which needs --pending, which prints a table or JSON.")
+    seconds = (math.inf if timeout is None else timeout) if wait else 0
+    asyncio.run(_pending(seconds, output) if pending else _observe(output))
+
+
+async def _pending(seconds: float, output: str) -> None:
+    from observe.eyes import acks
+
+    observation, rows = await acks.await_pending(*acks.recipient(current_root()), seconds)
+    warn(*observation.warnings)
+    if output == "table":
+        _print_rows(rows, "Nothing is pending.")
+    else:
+        print_json(observation.document() | {"rows": list(map(row_document, rows))})
+    _leave_if_stuck(observation)
 
 
 async def _observe(output: str) -> None:
@@ -28,18 +47,22 @@ async def _observe(output: str) -> None:
     observation = await observe(current_root(), ace.SECONDS if output == "ace" else math.inf)
     warn(*observation.warnings)
     if output == "table":
-        _print_rows(observation)
+        _print_rows(observation.rows, f"No tasks, worktrees, cases or PRs in {observation.root}.")
     else:
         print_json(ace.ace_document(observation) if output == "ace" else observation.document())
+    _leave_if_stuck(observation)
+
+
+def _leave_if_stuck(observation: Observation) -> None:
     if any(reading.fault and reading.fault.kind == "timeout" for reading in observation.readings.values()):
         # The event loop and Python would both wait for a thread that is stuck, as in a name lookup.
         sys.stdout.flush()
         os._exit(0)
 
 
-def _print_rows(observation: Observation) -> None:
-    if not (rows := observation.rows):
-        say(f"No tasks, worktrees, cases or PRs in {observation.root}.")
+def _print_rows(rows: list[Row], otherwise: str) -> None:
+    if not rows:
+        say(otherwise)
         return
     faults = ("invalid:", "source-health:")
     cells = (

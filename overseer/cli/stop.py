@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import click
 
+from observe.eyes import disarm
 from overseer import agents
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
@@ -22,13 +23,17 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     seats = agents.all_seats(root) if everything else [agents.named_seat(root, project)]
     if not dry_run:
         confirm_ending(seats, yes)
+    # First, so that they wake nobody for the deaths. A project's stop leaves its lab's eyes alone.
+    eyes = disarm(root) if everything and not dry_run else None
     stops = [agents.stop(seat, dry_run) for seat in seats]
     status = "dry_run" if dry_run else "partial" if any(stop.status == "blocked" for stop in stops) else "stopped"
     if output == "json":
-        print_json({"status": status, "agents": stops})
+        print_json({"status": status, "agents": stops, "eyes_stopped": bool(eyes)})
     else:
         words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
         say("\n".join(f"{stop.name}: {stop.message or words[stop.status]}" for stop in stops))
+        if eyes:
+            say("The eyes have stopped.")
     sys.exit(status == "partial")
 
 

@@ -1,5 +1,6 @@
 """`overseer task`."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -201,6 +202,12 @@ def _cells(tasks: Tasks, task: Task) -> tuple[object, ...]:
 def _report(root: Path, change: Change, dry_run: bool, output: str) -> None:
     task, changed = change.task, change.after != change.before
     path, plan = Path(task.path).relative_to(root), ""
+    if changed and not dry_run and os.environ.get("OVERSEER_RUN"):  # A person's command need not import the eyes.
+        from observe.eyes import note_written
+        from observe.sources.tasks import task_row
+
+        row = task_row(root, load_tasks(root, private=task.store == PRIVATE), task)
+        note_written(root, row.key, row.revision)
     if dry_run:
         from difflib import unified_diff
 

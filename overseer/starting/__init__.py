@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.text import count
 from lab.topology import Project, load_topology
+from observe.eyes.arming import Arming, arm, arming, enabled, home_of
 from overseer.starting.apply import start_all
 from overseer.starting.plan import Open, Refuse, plan
 from overseer.starting.reports import LabReport, Report, blocked, planned
 from overseer.starting.resuming import begin
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
+from overseer.starting.watching import note_reported, with_eyes
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def start_project(settings: Settings, options: Options) -> Report:
 def start_one(target: Target, options: Options) -> Report:
     if not options.dry_run:
         terminal().check()
-    return _start([target], options)[0]
+    watched = target.settings.config.eyes.enabled and (not target.lab or enabled(target.lab))
+    return _start([target], options, target.lab or home_of(target.root), watched)[1][0]
 
 
 def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
@@ -55,8 +58,12 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
     if not options.dry_run:
         terminal().check()
         unlisted = _update_members(lab, projects)
-    reports |= {report.id: report for report in _start(targets, options)}
-    return _lab_report(lab, reports.get(None), [reports[project.id] for project in projects], unlisted, options.dry_run)
+    eyes, started = _start(targets, options, lab, settings.config.eyes.enabled)
+    reports |= {report.id: report for report in started}
+    listed = [reports[project.id] for project in projects]
+    if eyes and eyes.running:
+        note_reported(lab, projects, listed, reports.get(None))
+    return _lab_report(lab, reports.get(None), listed, unlisted, options.dry_run, eyes)
 
 
 def become_lab_agent(settings: Settings, options: Options) -> LabReport:
@@ -89,21 +96,27 @@ def become_lab_agent(settings: Settings, options: Options) -> LabReport:
         beginning = begin(target, options.fresh)
         if beginning.note:
             options.warn(beginning.note)
+        if (eyes := arm(root)).failed:
+            options.warn(eyes.message)
         become(beginning.order)
 
 
-def _start(targets: Sequence[Target], options: Options) -> list[Report]:
+def _start(
+    targets: Sequence[Target], options: Options, home: Path, watched: bool
+) -> tuple[Arming | None, list[Report]]:
+    """Start the targets and, if they are `watched`, the eyes of `home`, which come up during the first turns."""
     for target in targets:
         for warning in target.settings.warnings:
             options.warn(warning)
     if options.dry_run:
-        return [planned(target) for target in targets]
+        return None, [planned(target) for target in targets]
     finished: list[Report] = []
     options.progress(targets, finished)
-    for _, report in start_all(targets, options.fresh):
-        finished.append(report)
-        options.progress(targets, finished)
-    return finished
+    with arming(home) if watched else nullcontext() as attempt:
+        for _, report in start_all(targets, options.fresh):
+            finished.append(report)
+            options.progress(targets, finished)
+        return with_eyes(attempt, targets, finished)
 
 
 def _update_members(lab: Path, projects: Iterable[Project]) -> list[dict[str, str]]:
@@ -121,14 +134,21 @@ def _update_members(lab: Path, projects: Iterable[Project]) -> list[dict[str, st
 
 
 def _lab_report(
-    lab: Path, own: Report | None, projects: Sequence[Report], unlisted: Sequence[dict[str, str]], dry_run: bool
+    lab: Path,
+    own: Report | None,
+    projects: Sequence[Report],
+    unlisted: Sequence[dict[str, str]],
+    dry_run: bool,
+    eyes: Arming | None = None,
 ) -> LabReport:
     good = sum(report.ready for report in projects)
     notes = [f"{good} of {count(len(projects), 'project')} {'can start' if dry_run else 'ready'}."]
     if own and not own.ready:
         notes.append("The lab's own agent is not ready.")
     notes += [f"'{left['id']}' is no longer listed, and was left running in {left['root']}." for left in unlisted]
-    ready = good == len(projects) and (own is None or own.ready)
+    if eyes and eyes.enabled:
+        notes.append(eyes.message or "The eyes are armed.")
+    ready = good == len(projects) and (own is None or own.ready) and not (eyes and eyes.failed)
     report = LabReport(
         status="dry_run" if dry_run else "ready" if ready else "partial",
         root=lab,
@@ -136,6 +156,7 @@ def _lab_report(
         projects=projects,
         count=len(projects),
         unlisted=unlisted,
+        eyes=eyes,
         message=" ".join(notes),
     )
     if not own:

@@ -2,15 +2,15 @@
 
 import os
 import re
-import resource
 import shlex
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from lab import membership, runs
 from lab.errors import OverseerError, describe
+from lab.files import allow_open_files
 from lab.runs import Run, messages
 from lab.runs.courier import redact
 from lab.runs.launch import launch
@@ -57,7 +57,7 @@ def start_all(targets: Sequence[Target], fresh: bool) -> Iterator[tuple[Target, 
 
 def _seat_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Seated | Report]:
     """Look, plan and launch while holding every seat. Receipts are awaited with no lock held."""
-    _allow_open_files(2 * len(targets) + 100)
+    allow_open_files(2 * len(targets) + 100)  # Each project takes a lock and a pipe.
     tmux = terminal()
     outcomes: dict[int, _Seated | Report] = {}
     with ExitStack() as seats:
@@ -200,11 +200,3 @@ def command_for(verb: str, target: Target) -> str:
 
 def _blocked(target: Target, message: str) -> Report:
     return replace(planned(target), status="blocked", message=message)
-
-
-def _allow_open_files(count: int) -> None:
-    """Each project takes a lock and a pipe, and macOS allows a process 256 files unless it asks."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < count:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (count, hard))

@@ -7,6 +7,7 @@ from typing import Literal
 
 from lab.roots import label
 from lab.terminal import workspace_name
+from observe.eyes.arming import Arming
 from overseer.starting.targets import Scope, Target
 
 FirstTurn = Literal["confirmed", "failed", "unconfirmed"]
@@ -31,11 +32,14 @@ class Report:
     replaced_pane: str | None = None
     resumed: bool = False
     drift: Sequence[str] = ()
+    eyes: Arming | None = None
+    """None if nothing was started."""
     message: str = ""
 
     @property
     def ready(self) -> bool:
-        return self.status == "dry_run" or (self.status != "blocked" and self.first_turn == "confirmed")
+        blind = self.eyes and self.eyes.failed
+        return self.status == "dry_run" or (self.status != "blocked" and self.first_turn == "confirmed" and not blind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +58,7 @@ class LabReport:
     projects: Sequence[Report] = ()
     count: int = 0
     unlisted: Sequence[dict[str, str]] = ()
+    eyes: Arming | None = None
     message: str = ""
 
     @property

@@ -1,0 +1,89 @@
+"""The SQLite file in which a root's ledger and journal lie. It holds keys and revisions, never what a row says."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, TypeVar
+
+from lab import store
+from lab.files import locked
+from observe.eyes.records import eyes_dir, make_eyes_dir
+
+Result = TypeVar("Result")
+
+_KEPT_NOTES = 1000
+_VERSIONS = [
+    """
+    CREATE TABLE meta (name TEXT PRIMARY KEY, value);
+    CREATE TABLE unarmed (source TEXT PRIMARY KEY);
+    CREATE TABLE transitions (number INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, revision TEXT);
+    CREATE INDEX transitions_by_key ON transitions (key, number);
+    CREATE TABLE rows (
+        key TEXT PRIMARY KEY, source TEXT, revision TEXT, number INTEGER, at REAL, asker TEXT, for_asker INTEGER);
+    CREATE TABLE marks (
+        key TEXT, seat TEXT, number INTEGER, acked TEXT, heard TEXT, run TEXT, PRIMARY KEY (key, seat));
+    CREATE TABLE written (id INTEGER PRIMARY KEY, key TEXT, revision TEXT, seat TEXT, run TEXT);
+    CREATE TABLE wakes (
+        id TEXT UNIQUE, seat TEXT, run TEXT, at REAL, status TEXT, reason TEXT, changes TEXT, more INTEGER);
+    CREATE TABLE deadlines (name TEXT PRIMARY KEY, at REAL);
+    CREATE TABLE notes (at REAL, text TEXT)
+    """
+]
+
+
+def ledger_file(root: Path) -> Path:
+    return eyes_dir(root) / "ledger.db"
+
+
+def use(root: Path, action: Callable[[Connection], Result], write: bool = True) -> Result:
+    """Run `action` in one transaction. If the file proves damaged, it is set aside and `action` gets a new one."""
+    path = ledger_file(root)
+
+    def attempt() -> Result:
+        with store.transaction(path, _VERSIONS, write) as db:
+            return action(db)
+
+    make_eyes_dir(root)
+    with suppress(store.Damaged):
+        return attempt()
+    with locked(path.with_name("repair.lock")):
+        with suppress(store.Damaged):
+            return attempt()  # Another process may have replaced it meanwhile.
+        kept = store.set_aside(path)
+        with store.transaction(path, _VERSIONS) as db:
+            note(db, f"The ledger was damaged and is now {kept.name}. Open rows are pending again.")
+    return attempt()
+
+
+def peek(root: Path, action: Callable[[Connection], Result], otherwise: Result) -> Result:
+    """Read, without making a ledger where there is none."""
+    return use(root, action, write=False) if os.path.exists(ledger_file(root)) else otherwise
+
+
+def damage(root: Path) -> list[str]:
+    kept = store.damaged_copy(ledger_file(root))
+    remark = f"{kept}: this ledger was damaged and set aside, so open rows became pending again. Delete it."
+    return [remark] if kept.exists() else []
+
+
+def get(db: Connection, name: str) -> Any:
+    row = db.execute("SELECT value FROM meta WHERE name = ?", [name]).fetchone()
+    return row[0] if row else 0
+
+
+def put(db: Connection, name: str, value: float | str) -> None:
+    db.execute("REPLACE INTO meta VALUES (?, ?)", [name, value])
+
+
+def note(db: Connection, text: str) -> None:
+    """Add a line to `overseer eyes log`."""
+    added = db.execute("INSERT INTO notes VALUES (?, ?)", [time.time(), storable(text)])
+    db.execute("DELETE FROM notes WHERE rowid <= ? - ?", [added.lastrowid, _KEPT_NOTES])
+
+
+def storable(text: str) -> str:
+    """SQLite refuses the surrogates that stand for a file name which is not UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,206 @@
+"""What was seen in a root, and what each seat has been told and has acknowledged.
+
+Every transition of a key takes the next number. A seat's mark on a key holds the newest number that it knows of, the
+revision that it acknowledged, and the revision that its run heard. Hearing of a newer revision voids the
+acknowledgement, which is why a return to the old one is news again.
+"""
+
+import os
+import time
+from collections.abc import Collection, Iterable
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from lab.errors import OverseerError
+from lab.runs import OVERSEER
+from observe.eyes.database import get, put, storable
+from observe.reading import Reading
+from observe.rows import Row, revision
+
+GONE = revision("gone")
+"""The revision of a row that is not there. A seat with no mark on a key has acknowledged this."""
+DEADLINES = "deadlines"
+"""The source of `deadline:` rows, which the ledger makes itself."""
+
+KEPT_REVISIONS = 50
+KEPT_GONE = 500
+_VOID = ""
+
+
+class Change(NamedTuple):
+    key: str
+    revision: str
+    number: int
+    source: str
+    at: float
+
+
+class _Mark(NamedTuple):
+    number: int = 0
+    acked: str = GONE
+    heard: str = _VOID
+    run: str = ""
+
+
+def begin(db: Connection, sources: Iterable[str]) -> str:
+    """Arm a new ledger: what these sources first show is settled unless it is open. Returns the ledger's identity."""
+    if not get(db, "identity"):
+        put(db, "identity", os.urandom(8).hex())
+        db.executemany("INSERT OR IGNORE INTO unarmed VALUES (?)", [[source] for source in sources])
+    return str(get(db, "identity"))
+
+
+def newest(db: Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(number), 0) FROM transitions").fetchone()[0])
+
+
+def record(db: Connection, source: str, reading: Reading, since: int) -> bool:
+    """Take in a reading that began after `newest` gave `since`.
+
+    Returns False if it disagrees with what another process has recorded meanwhile, which may be newer and so stands.
+    """
+    arming = bool(db.execute("SELECT 1 FROM unarmed WHERE source = ?", [source]).fetchone())
+    query = "SELECT key, revision, number FROM rows WHERE source = ?"
+    known = {key: (seen, number) for key, seen, number in db.execute(query, [source])}
+    rows = {storable(row.key): row for row in reading.rows}
+    vanished = () if reading.fault else known.keys() - rows.keys() - set(map(storable, reading.unknown))
+    whole = True
+    for key, now in ({key: row.revision for key, row in rows.items()} | dict.fromkeys(sorted(vanished), GONE)).items():
+        before, number = known.get(key, (None, 0))
+        if now == before:
+            continue
+        if number > since:
+            whole = False
+        elif row := rows.get(key):
+            _appear(db, source, key, row, first=arming and before is None)
+        else:
+            _vanish(db, key)
+    if arming and not reading.fault:
+        db.execute("DELETE FROM unarmed WHERE source = ?", [source])
+    return whole
+
+
+def retire(db: Connection, listed: Collection[str]) -> None:
+    """The rows of a source that the settings no longer name are gone."""
+    for key, source in db.execute("SELECT key, source FROM rows WHERE revision != ?", [GONE]).fetchall():
+        if source not in listed and source != DEADLINES:
+            _vanish(db, key)
+
+
+def pending(db: Connection, seat: str, unheard_by: str | None = None) -> list[Change]:
+    """What `seat` has not acknowledged, by key; or only the part of it that the run `unheard_by` has not heard."""
+    query = """
+        SELECT rows.key, revision, rows.number, source, at
+        FROM rows LEFT JOIN marks ON marks.key = rows.key AND seat = :seat
+        WHERE revision != coalesce(acked, :gone) AND (:seat = :overseer OR (asker = :seat AND for_asker))
+            AND NOT (:run IS NOT NULL AND run IS :run AND heard IS revision)
+        ORDER BY rows.key"""
+    values = {"seat": seat, "gone": GONE, "overseer": OVERSEER, "run": unheard_by}
+    return [Change(*row) for row in db.execute(query, values)]
+
+
+def shown(db: Connection, seat: str, changes: Iterable[Change]) -> None:
+    """A listing is no wake, but whoever saw a row must learn of its end."""
+    for change in changes:
+        if (mark := _mark(db, seat, change.key)).acked == GONE:
+            _set_mark(db, seat, change.key, mark._replace(acked=_VOID))
+
+
+def told(db: Connection, seat: str, run: str, key: str, revision: str, number: int) -> None:
+    mark = _mark(db, seat, key)
+    if number >= mark.number:
+        _set_mark(db, seat, key, _Mark(number, revision if mark.acked == revision else _VOID, revision, run))
+
+
+def acknowledge(db: Connection, seat: str, key: str, revision: str, number: int) -> None:
+    """A late acknowledgement undoes nothing that the seat has learnt since."""
+    if number >= _mark(db, seat, key).number:
+        _set_mark(db, seat, key, _Mark(number, revision))
+
+
+def number_of(db: Connection, seat: str, key: str, revision: str) -> int | None:
+    """The last transition of `key` to `revision`, if there was one."""
+    row = db.execute("SELECT asker FROM rows WHERE key = ?", [key]).fetchone()
+    if row and seat not in (OVERSEER, row["asker"]):
+        raise OverseerError(f"{key} is not one of your own cases", "`overseer observe --pending` lists yours")
+    query = "SELECT max(number) FROM transitions WHERE key = ? AND revision = ?"
+    number: int | None = db.execute(query, [key, revision]).fetchone()[0]
+    return number
+
+
+def wrote(db: Connection, seat: str, run: str | None, key: str, revision: str) -> None:
+    """The seat's own `run` made this revision, whether or not it has been seen yet. With no run, it is acknowledged."""
+    db.execute("INSERT INTO written VALUES (NULL, ?, ?, ?, ?)", [key, revision, seat, run])
+    row = db.execute("SELECT number FROM rows WHERE key = ? AND revision = ?", [key, revision]).fetchone()
+    if row:
+        _credit_writer(db, key, revision, row["number"])
+
+
+def forget(db: Connection, key: str) -> None:
+    for table in ("rows", "marks", "transitions", "written"):
+        db.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+
+
+def prune(db: Connection) -> None:
+    """Forget the oldest rows that are gone or were deadlines, once the overseer has nothing more to learn of them."""
+    query = """
+        SELECT rows.key FROM rows LEFT JOIN marks ON marks.key = rows.key AND seat = :overseer
+        WHERE (revision = :gone OR source = :deadlines) AND revision = coalesce(acked, :gone)
+        ORDER BY rows.number DESC LIMIT -1 OFFSET :kept"""
+    values = {"overseer": OVERSEER, "gone": GONE, "deadlines": DEADLINES, "kept": KEPT_GONE}
+    for (key,) in db.execute(query, values).fetchall():
+        forget(db, key)
+    db.execute("DELETE FROM written WHERE id < (SELECT max(id) FROM written) - 10000")
+
+
+def transition(
+    db: Connection, source: str, key: str, revision: str, asker: str | None = None, for_asker: bool = False
+) -> int:
+    number = db.execute("INSERT INTO transitions VALUES (NULL, ?, ?)", [key, revision]).lastrowid or 0
+    values = [key, source, revision, number, time.time(), asker, for_asker]
+    db.execute("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+    oldest = "SELECT number FROM transitions WHERE key = :key ORDER BY number DESC LIMIT 1 OFFSET :kept"
+    db.execute(
+        f"DELETE FROM transitions WHERE key = :key AND number <= ({oldest})", {"key": key, "kept": KEPT_REVISIONS}
+    )
+    return number
+
+
+def _appear(db: Connection, source: str, key: str, row: Row, first: bool) -> None:
+    asker = storable(str(row.facts.get("asked_by") or "")) if key.startswith("hitl:") else None
+    number = transition(db, source, key, row.revision, asker, bool(row.facts.get("answer")) or not row.open)
+    if first:
+        _set_mark(db, OVERSEER, key, _Mark(acked=_VOID) if row.open else _Mark(number, row.revision))
+        if asker and not row.open and row.facts.get("status") != "answered":
+            acknowledge(db, asker, key, row.revision, number)
+    _credit_writer(db, key, row.revision, number)
+
+
+def _vanish(db: Connection, key: str) -> None:
+    source, asker = db.execute("SELECT source, asker FROM rows WHERE key = ?", [key]).fetchone()
+    _credit_writer(db, key, GONE, transition(db, source, key, GONE, asker, for_asker=True))
+
+
+def _credit_writer(db: Connection, key: str, revision: str, number: int) -> None:
+    query = "SELECT id, seat, run FROM written WHERE key = ? AND revision = ? ORDER BY id"
+    if not (writers := db.execute(query, [key, revision]).fetchall()):
+        db.execute("DELETE FROM written WHERE key = ?", [key])  # Someone else has written over them.
+        return
+    db.execute("DELETE FROM written WHERE key = ? AND id <= ?", [key, writers[-1]["id"]])
+    query = "SELECT revision FROM transitions WHERE key = ? AND number < ? ORDER BY number DESC"
+    (before,) = db.execute(query, [key, number]).fetchone() or [GONE]
+    for _, seat, run in writers:
+        mark = _mark(db, seat, key)
+        if run is None or before == mark.acked or (before, run) == (mark.heard, mark.run):
+            acknowledge(db, seat, key, revision, number)
+        else:  # It wrote on top of a change that it had not heard of, so the row stays pending.
+            told(db, seat, run, key, revision, number)
+
+
+def _mark(db: Connection, seat: str, key: str) -> _Mark:
+    row = db.execute("SELECT number, acked, heard, run FROM marks WHERE key = ? AND seat = ?", [key, seat]).fetchone()
+    return _Mark(*row or ())
+
+
+def _set_mark(db: Connection, seat: str, key: str, mark: _Mark) -> None:
+    db.execute("REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?)", [key, seat, *mark])

@@ -1,0 +1,331 @@
+"""Serving one root: reading its sources as they change, and visiting its seats. Whatever may block runs in a thread."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TypeVar
+
+import anyio
+from anyio.abc import TaskGroup
+
+from lab import runs
+from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
+from lab.settings import user_settings_file
+from lab.settings.sections import Eyes
+from observe.eyes import captain, journal, ledger, snapshot
+from observe.eyes.bell import Bell
+from observe.eyes.database import ledger_file, use
+from observe.eyes.folders import COARSEST_TICK, Spot, locate, survey
+from observe.eyes.wakes import Visit, visit_all
+from observe.eyes.watcher import Watcher
+from observe.faults import fault_of
+from observe.observation import Unlisted, list_sources, read_source
+from observe.reading import Reading, Source, Watch
+from observe.threads import in_thread
+
+Result = TypeVar("Result")
+
+RETRY_SECONDS = 1
+_TRUSTED_SWEEPS = 60  # After this many, the sources are read although their folders look the same.
+_LONGEST_BURST = 10  # Seconds. A root that never falls quiet still gets its wakes.
+_PATIENCE = 2  # Seconds for which a slow source may keep the others' changes waiting.
+
+
+@dataclass
+class _Reader:
+    source: Source
+    bell: Bell = field(default_factory=Bell)
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    spots: frozenset[Spot] = frozenset()
+    revisions: dict[str, str] = field(default_factory=dict)
+    began: float | None = None
+    """When the read under way began."""
+
+    def busy(self, now: float) -> bool:
+        return self.bell.ringing if self.began is None else now - self.began < _PATIENCE
+
+
+@dataclass
+class _Burst:
+    """Changes that are to make one wake."""
+
+    first: float
+    last: float
+    sources: set[str]
+
+
+class Lookout:
+    def __init__(
+        self, root: Path, watcher: Watcher, turns: anyio.Semaphore, changed: Callable[["Lookout", str], None]
+    ) -> None:
+        """`changed` is told of "settings", "agents" and "progress". Roots take `turns` at reading everything."""
+        self.root, self.config = root, Eyes()
+        self.armed, self.observations = False, 0
+        self.errors: dict[str, str] = {}
+        self.visits: dict[str, Visit] = {}
+        self._watcher, self._turns, self._changed = watcher, turns, partial(changed, self)
+        self._readers: dict[str, _Reader] = {}
+        self._readings: dict[str, Reading] = {}
+        self._own_spots: dict[Bell, frozenset[Spot]] = {}
+        self._list_bell, self._seat_bell, self._read_bell, self._sweep_bell = Bell(), Bell(), Bell(), Bell()
+        self._ledger = anyio.Lock()
+        self._identity, self._newest = "", 0
+        self._burst: _Burst | None = None
+        self._saved = False
+        self._again_at = math.inf
+        self._concerns: dict[object, str] = {}
+
+    @property
+    def living(self) -> list[runs.Run]:
+        return [visit.run for visit in self.visits.values() if visit.state.agent != "dead"]
+
+    async def run(self) -> None:
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._sweep)
+                group.start_soon(self._attend)
+                while True:
+                    with self._reporting("listing"):
+                        await self._list(group)
+                    await self._list_bell.wait(RETRY_SECONDS if "listing" in self.errors else math.inf)
+        finally:
+            for bell in self._own_spots:
+                self._watcher.forget(bell)
+
+    def read_again(self, *names: str) -> None:
+        """These sources, or all the local ones."""
+        for name, reader in self._readers.items():
+            if name in names if names else not reader.source.remote:
+                reader.bell.ring()
+
+    def pulse(self, now: float) -> None:
+        """Notice what makes no file event: a death, and the wall clock, which jumps when a laptop wakes."""
+        try:
+            for run in self.living:
+                os.kill(run.process.pid, 0)
+        except OSError:
+            self._seat_bell.ring()
+        if now >= self._again_at:
+            self._seat_bell.ring()
+
+    async def _list(self, group: TaskGroup) -> None:
+        """Follow the settings, then read every local source."""
+        began = time.time()
+        (settings, sources), self._own_spots = await in_thread(lambda: (list_sources(self.root), self._locate()))
+        for bell, spots in self._own_spots.items():
+            self._watcher.listen(bell, spots, began)
+        listed = {source.name: source for source in sources}
+        unlisted = [name for name, source in listed.items() if isinstance(source, Unlisted)]
+        good = {name: each.source for name, each in self._readers.items() if not isinstance(each.source, Unlisted)}
+        if "settings" in unlisted:  # The last good settings stay, with their sources.
+            listed |= good
+        else:
+            listed = good | listed if unlisted else listed
+            if self.config != settings.config.eyes:
+                self.config = settings.config.eyes
+                self._sweep_bell.ring()
+        self._changed("settings")
+        if not self.config.enabled:
+            return
+
+        for name in self._readers.keys() - listed.keys():
+            self._readers.pop(name).scope.cancel()
+            self._readings.pop(name, None)
+
+        def retire(db: Connection) -> None:
+            if not unlisted:
+                ledger.retire(db, listed)
+            ledger.prune(db)
+
+        await self._use(retire, listed)
+        async with self._turns:
+            for name, source in listed.items():
+                if not (reader := self._readers.get(name)):
+                    self._readers[name] = reader = _Reader(source)
+                    self._join_burst(name, anyio.current_time())
+                    group.start_soon(self._follow, reader)
+                elif source.remote and repr(source) == repr(reader.source):
+                    continue
+                reader.source = source
+                reader.bell.ring()
+            with anyio.move_on_after(_PATIENCE):
+                while any(reader.busy(anyio.current_time()) for reader in self._local()):
+                    await self._read_bell.wait()
+        self._saved = False
+        self._seat_bell.ring()
+
+    def _local(self) -> list[_Reader]:
+        return [reader for reader in self._readers.values() if not reader.source.remote]
+
+    def _locate(self) -> dict[Bell, frozenset[Spot]]:
+        files = (self.root / SETTINGS_FILE, self.root / TOPOLOGY_FILE, user_settings_file())
+        folders = [state_dir(self.root), *(file.parent for file in files)]
+        return {
+            self._list_bell: locate(Watch(folder, recursive=False) for folder in folders),
+            self._seat_bell: locate([Watch(runs.seat_dir(self.root).parent)]),
+        }
+
+    async def _follow(self, reader: _Reader) -> None:
+        name = reader.source.name
+        try:
+            with reader.scope:
+                while True:
+                    await reader.bell.wait(self.config.remote_interval if reader.source.remote else math.inf)
+                    reader.began = began = anyio.current_time()
+                    with self._reporting(name):
+                        await self._read(reader, began if reader.source.remote else reader.bell.rung_at)
+                    reader.began = None
+                    self._read_bell.ring()
+                    if not reader.source.remote:  # A source that is always changing gets half of our time at most.
+                        await anyio.sleep(
+                            RETRY_SECONDS if name in self.errors else min(anyio.current_time() - began, 1)
+                        )
+                        if name in self.errors:
+                            reader.bell.ring()
+        finally:
+            self._watcher.forget(reader.bell)
+            self.errors.pop(name, None)
+
+    async def _read(self, reader: _Reader, noticed: float) -> None:
+        source, began, since = reader.source, time.time(), self._newest
+        reading = await read_source(source)
+        whole = await self._use(lambda db: ledger.record(db, source.name, reading, since), list(self._readers))
+        self.observations += 1
+        if reading != self._readings.get(source.name):
+            self._readings[source.name], self._saved = reading, False
+        if not self._saved or self._newest != since:
+            self._seat_bell.ring()
+        if not whole:
+            reader.bell.ring()
+        if (revisions := {row.key: row.revision for row in reading.rows}) != reader.revisions:
+            reader.revisions = revisions
+            self._join_burst(source.name, noticed)
+        reader.spots = await in_thread(lambda: locate(source.watches()))
+        self._watcher.listen(reader.bell, reader.spots, began)
+
+    async def _use(self, action: Callable[[Connection], Result], sources: Iterable[str]) -> Result:
+        def act(db: Connection) -> tuple[str, Result, int]:
+            return ledger.begin(db, sources), action(db), ledger.newest(db)
+
+        async with self._ledger:
+            identity, result, self._newest = await in_thread(partial(use, self.root, act))
+        if identity != self._identity:  # The ledger was damaged or deleted, and this one is empty.
+            self._identity = identity
+            for name in self._readers:
+                self._join_burst(name, anyio.current_time())
+                self.read_again(name)
+        return result
+
+    def _join_burst(self, source: str, at: float) -> None:
+        burst = self._burst = self._burst or _Burst(at, at, set())
+        burst.last = max(burst.last, at)
+        burst.sources.add(source)
+
+    def _settles_in(self) -> float:
+        """0 once the changes have settled, or have gone on for too long."""
+        if not (burst := self._burst):
+            return 0
+        now, settle = anyio.current_time(), self.config.settle
+        left = burst.last + settle - now
+        if any(reader.busy(now) for name, reader in self._readers.items() if name in burst.sources):
+            left = max(left, 0.03)
+        if left <= 0 or now >= burst.first + settle + _LONGEST_BURST:
+            self._burst = None
+            return 0
+        return left
+
+    async def _attend(self) -> None:
+        while True:
+            wait = RETRY_SECONDS if self.errors.keys() & {"seats", "cache"} else self._again_at - time.time()
+            await self._seat_bell.wait(min(wait, self._settles_in() if self._burst else math.inf))
+            if not self._readers or any(reader.source.name not in self._readings for reader in self._local()):
+                continue  # The ledger may be far behind the files.
+            if not self._saved:
+                with self._reporting("cache"):
+                    self._saved = True
+                    await in_thread(partial(snapshot.save, self.root, dict(self._readings)))
+                self._saved &= "cache" not in self.errors
+            with self._reporting("seats"):
+                await self._visit()
+            if not self.armed:
+                self.armed = True
+                self._changed("progress")
+
+    async def _visit(self) -> None:
+        def next_deadline(db: Connection) -> float:
+            journal.pass_deadlines(db, time.time())
+            return min(journal.deadlines(db).values(), default=math.inf)
+
+        self._again_at = math.inf
+        deadline = await self._use(next_deadline, list(self._readers))
+        before, readings = self.visits, dict(self._readings)
+        async with self._ledger:
+            work = partial(visit_all, self.root, self.config, readings, not self._settles_in(), before)
+            self.visits, errors = await in_thread(work)
+        self._again_at = min([deadline, *(visit.again_at for visit in self.visits.values())])
+        if _standing(before) != _standing(self.visits):
+            if self.armed:
+                self.read_again()  # Some rows are judged by the runs.
+            self._changed("agents")
+
+        # The one place where the Captain hears of anything new in a root.
+        known, self._concerns = self._concerns, captain.concerns(self.visits, readings)
+        for key, text in self._concerns.items():
+            if key not in known:
+                await in_thread(partial(captain.tell, self.root, text, [run.server for run in self.living]))
+        if errors:
+            raise errors[0]
+
+    async def _sweep(self) -> None:
+        """The safety net. Reading a source costs many times more than seeing that its folders are as they were."""
+        last, trusted = None, 0
+        files = [str(ledger_file(self.root)), str(snapshot.snapshot_file(self.root))]
+
+        def look(spots: set[Spot], living: Sequence[runs.Run]) -> tuple[object, ...]:
+            found = survey(spots, files)
+            recent = abs(time.time() - found.changed_at) < COARSEST_TICK
+            return found.fingerprint, recent and time.time(), [run.process.alive() for run in living]
+
+        while True:
+            # All roots at the same moment, so that an idle process wakes once.
+            await self._sweep_bell.wait(self.config.interval - anyio.current_time() % self.config.interval)
+            with self._reporting("sweep"):
+                spots = set[Spot]().union(*self._own_spots.values(), *(reader.spots for reader in self._local()))
+                now = await in_thread(partial(look, spots, self.living))
+                degraded = [name for name, reading in self._readings.items() if reading.fault]
+                working = any(run.seat != runs.OVERSEER for run in self.living)  # Time alone can make one stale.
+                if now != last or trusted >= _TRUSTED_SWEEPS or working:
+                    last, trusted = now, 0
+                    self._list_bell.ring()
+                else:
+                    trusted += 1
+                    for reader in self._local():
+                        if reader.source.name in degraded:
+                            reader.bell.ring()
+                self.observations += 1
+
+    @contextmanager
+    def _reporting(self, part: str) -> Iterator[None]:
+        """No failure ends the eyes. It shows in their status until that part next works."""
+        before = self.errors.get(part)
+        try:
+            yield
+            self.errors.pop(part, None)
+        except Exception as error:
+            self.errors[part] = fault_of(error).error
+        if self.errors.get(part) != before:
+            self._changed("progress")
+
+
+def _standing(visits: dict[str, Visit]) -> list[object]:
+    """What rows may say about the runs: all but whether they are working or idle."""
+    return [
+        (each.run.id, each.state.first_turn, each.state.agent in ("dead", "blocked") and each.state.agent)
+        for each in visits.values()
+    ]

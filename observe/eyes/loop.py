@@ -1,0 +1,186 @@
+"""The eyes' process: one lookout for each root of its home, until it is stopped or has no agent left to wake."""
+
+import math
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from lab.errors import OverseerError
+from lab.files import allow_open_files
+from lab.processes import this_process
+from lab.runs import Run
+from lab.topology import MAX_PROJECTS
+from observe.eyes import captain, records, roster
+from observe.eyes.bell import Bell
+from observe.eyes.database import note, use
+from observe.eyes.lookout import Lookout
+from observe.eyes.records import Progress, Server
+from observe.eyes.watcher import Watcher
+from observe.faults import fault_of
+from observe.sources import sessions
+from observe.threads import in_thread
+
+_PULSE_SECONDS = 1
+_ROOTS_AT_ONCE = 4
+
+
+def serve(home: Path, foreground: bool) -> None:
+    """Raises OverseerError if other eyes serve `home`, or its state cannot be written."""
+    allow_open_files(8 * MAX_PROJECTS)
+    server = Server(this_process(), home, records.build(), foreground)
+    use(home, lambda db: None)  # A ledger from a newer version is refused before anything is claimed.
+    claim = roster.Claim(home, server)
+
+    async def run() -> None:
+        await _Eyes(server, claim).run()
+
+    anyio.run(run)
+
+
+class _Eyes:
+    def __init__(self, server: Server, claim: roster.Claim) -> None:
+        self._server, self._home = server, server.home
+        self._claims = {self._home: claim}
+        self._lookouts: dict[Path, Lookout] = {}
+        self._serving: dict[Path, tuple[anyio.CancelScope, Bell]] = {}
+        self._refusals: dict[Path, str] = {}
+        self._watcher, self._turns = Watcher(), anyio.Semaphore(_ROOTS_AT_ONCE)
+        self._roster_bell, self._progress_bell = Bell(), Bell()
+        self._ending: tuple[str, bool] | None = None
+        self._ended = anyio.Event()
+        self._last_living: list[Run] = []
+        self._alone_since = time.monotonic()
+
+    async def run(self) -> None:
+        await self._note(f"The eyes started (pid {self._server.process.pid}).")
+        async with anyio.create_task_group() as group:
+            for task in (self._watcher.run, self._await_signal, self._pulse, self._publish):
+                group.start_soon(task)
+            group.start_soon(self._keep_roster, group)
+            await self._ended.wait()
+            group.cancel_scope.cancel()
+        assert self._ending
+        why, revive = self._ending
+        if self._claims[self._home].holds():
+            await self._note(f"The eyes ended: {why}.")
+        # The locks go with the process, so that a thread which is still sending never overlaps a successor.
+        for claim in self._claims.values():
+            if not revive:
+                claim.withdraw()
+
+    def _end(self, why: str, revive: bool) -> None:
+        """With `revive` the pid files stay, so the courier of an agent that lives on starts new eyes."""
+        self._ending = self._ending or (why, revive)
+        self._ended.set()
+
+    async def _note(self, text: str) -> None:
+        with suppress(OverseerError, OSError), anyio.move_on_after(2):
+            await in_thread(partial(use, self._home, lambda db: note(db, text)))
+
+    async def _await_signal(self) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+            async for number in signals:
+                self._end(f"they were sent {number.name}", revive=not self._server.foreground)
+
+    def _changed(self, lookout: Lookout, what: str) -> None:
+        if what == "progress":
+            self._progress_bell.ring()
+        elif what == "agents":
+            self._count_the_living()
+            if lab := self._lookouts.get(self._home):
+                lab.read_again(sessions.NAME)
+        elif what == "settings" and lookout.root in self._serving:
+            self._serving[lookout.root][1].ring()
+            if lookout.root == self._home:
+                self._roster_bell.ring()
+
+    async def _keep_roster(self, group: TaskGroup) -> None:
+        roots = {self._home}
+        while True:
+            roots = await in_thread(partial(roster.listed, self._home, roots))
+            for root in self._serving.keys() - roots:
+                self._serving.pop(root)[0].cancel()
+            for root in sorted(roots - self._serving.keys()):
+                self._serving[root] = anyio.CancelScope(), Bell()
+                group.start_soon(self._keep_root, root, *self._serving[root])
+            for _, bell in self._serving.values():
+                bell.ring()
+            await self._roster_bell.wait()
+
+    async def _keep_root(self, root: Path, scope: anyio.CancelScope, bell: Bell) -> None:
+        """Serve a listed root whenever it is ours to serve. `bell` rings when that may have changed."""
+        with scope:
+            while True:
+                try:
+                    if await in_thread(partial(roster.wanted, root, self._home)):
+                        if root not in self._claims:
+                            self._claims[root] = await in_thread(partial(roster.Claim, root, self._server))
+                        self._refusals.pop(root, None)
+                        await self._serve(root, bell)
+                    self._refusals.pop(root, None)
+                except Exception as error:
+                    self._refusals[root] = fault_of(error).error
+                self._progress_bell.ring()
+                lab = self._lookouts.get(self._home)
+                await bell.wait(_PULSE_SECONDS if root in self._refusals or not lab else lab.config.interval)
+        self._refusals.pop(root, None)
+
+    async def _serve(self, root: Path, bell: Bell) -> None:
+        claim = self._claims[root]
+        self._lookouts[root] = lookout = Lookout(root, self._watcher, self._turns, self._changed)
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(lookout.run)
+                while lookout.config.enabled and await in_thread(partial(claim.still_wanted, self._home)):
+                    await bell.wait()
+                group.cancel_scope.cancel()
+        finally:
+            del self._lookouts[root]
+            self._count_the_living()
+            self._progress_bell.ring()
+            if root == self._home:
+                self._end("their state folder was deleted" if lookout.config.enabled else "they were disabled", False)
+            elif not self._ending:
+                self._claims.pop(root).release()
+
+    def _count_the_living(self) -> None:
+        living = [run for lookout in self._lookouts.values() for run in lookout.living]
+        if living:
+            self._last_living, self._alone_since = living, math.inf
+        else:
+            self._alone_since = min(self._alone_since, time.monotonic())
+
+    async def _pulse(self) -> None:
+        while True:
+            await anyio.sleep(_PULSE_SECONDS)
+            for lookout in self._lookouts.values():
+                lookout.pulse(time.time())
+            if self._alone_since == math.inf:
+                continue
+            last, self._last_living = self._last_living, []
+            if not all(run.stopped for run in last):
+                text = "All its agents have died. `overseer start` brings them back."
+                await in_thread(partial(captain.tell, self._home, text, [run.server for run in last]))
+            lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
+            if lab and lab.armed and not self._server.foreground and alone > lab.config.grace:
+                self._end("no agent was left to wake", revive=True)
+
+    async def _publish(self) -> None:
+        published = None
+        while True:
+            await self._progress_bell.wait(_PULSE_SECONDS)
+            errors = {str(root): [error] for root, error in self._refusals.items()}
+            for root, lookout in self._lookouts.items():
+                shared = [self._watcher.error] if self._watcher.error and lookout.armed else []
+                if lookout.errors or shared:
+                    errors[str(root)] = list(dict.fromkeys([*lookout.errors.values(), *shared]))
+            counts = {str(root): lookout.observations for root, lookout in self._lookouts.items() if lookout.armed}
+            if (progress := Progress(self._server.process.pid, counts, errors)) != published:
+                with suppress(OSError):
+                    await in_thread(partial(records.save_progress, self._home, progress))
+                    published = progress

@@ -1,0 +1,104 @@
+"""The files by which commands find the eyes. Their *home* is the lab that they serve, or the lone project."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lab.errors import OverseerError
+from lab.files import is_locked, read_record, write_record, write_whole
+from lab.processes import Process
+from lab.roots import make_state_dir, state_dir
+
+
+@dataclass(frozen=True)
+class Server:
+    """Written in each root by the process that holds its lock."""
+
+    process: Process
+    home: Path
+    build: str
+    foreground: bool
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Written in the home alone, so that one read answers for a whole lab."""
+
+    pid: int = 0
+    observations: Mapping[str, int] = field(default_factory=dict)
+    """For each root that is armed: its local sources have all been read and recorded once."""
+    errors: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+def eyes_dir(root: Path) -> Path:
+    return state_dir(root) / "eyes"
+
+
+def make_eyes_dir(root: Path) -> Path:
+    if not (folder := eyes_dir(root)).is_dir():
+        make_state_dir(root)
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+def lock_file(root: Path) -> Path:
+    """Held for as long as the root is served, so that it never is twice."""
+    return eyes_dir(root) / "serving.lock"
+
+
+def last_server(root: Path) -> Server | None:
+    fields = _read(eyes_dir(root) / "server.json")
+    if not fields:
+        return None
+    return Server(Process(**fields["process"]), Path(fields["home"]), fields["build"], fields["foreground"])
+
+
+def live_server(root: Path) -> Server | None:
+    server = last_server(root)
+    alive = server and server.process.alive()
+    if server and alive is None:  # In a sandbox with pids of its own, the lock still tells.
+        alive = is_locked(lock_file(root))
+    return server if alive else None
+
+
+def save_server(root: Path, server: Server | None) -> None:
+    if server:
+        write_record(eyes_dir(root) / "server.json", asdict(server))
+    else:
+        (eyes_dir(root) / "server.json").unlink(missing_ok=True)
+
+
+def progress_of(server: Server) -> Progress:
+    progress = Progress(**_read(eyes_dir(server.home) / "progress.json"))
+    return progress if progress.pid == server.process.pid else Progress()
+
+
+def save_progress(home: Path, progress: Progress) -> None:
+    write_record(eyes_dir(home) / "progress.json", vars(progress))
+
+
+def poke(root: Path) -> None:
+    """Make the eyes look at everything in `root` now. If this is lost, their interval makes up for it."""
+    with suppress(OSError):
+        write_whole(state_dir(root) / "eyes.poke", "")
+
+
+@cache
+def build() -> str:
+    """Differs after an upgrade, or for another installation."""
+    top = Path(__file__).resolve().parents[2]
+    files = sorted(str(path) for package in ("observe", "lab") for path in (top / package).rglob("*.py"))
+    stamps = [(path, os.stat(path).st_mtime_ns) for path in files]
+    return hashlib.sha256(ascii((os.path.realpath(sys.prefix), stamps)).encode()).hexdigest()[:16]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with suppress(OverseerError):  # As after a power cut. The lock decides, and its holder writes the record anew.
+        return read_record(path) or {}
+    return {}

@@ -1,0 +1,83 @@
+"""Which roots a lab's eyes serve, and claiming each so that no other process does."""
+
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.files import Busy, locked, write_whole
+from lab.roots import eyes_pid_file, is_lab, state_dir
+from lab.topology import load_topology
+from observe.eyes import arming, records
+from observe.eyes.records import Server
+
+_LOCK_SECONDS = 1  # For a holder that is just exiting, or a command that only tests the lock.
+
+
+def listed(home: Path, before: Iterable[Path]) -> set[Path]:
+    """The projects of the topology, or those from `before` if it is broken; and any that left it but may still run."""
+    roots = set(before)
+    with suppress(OverseerError, OSError):  # The `sessions` source reports it.
+        projects = load_topology(home) if is_lab(home) else ()
+        roots = {project.root for project in projects if project.root and not project.problem}
+    with suppress(OverseerError, OSError):
+        roots |= membership.members(home).keys()
+    return roots | {home}
+
+
+def wanted(root: Path, home: Path) -> bool:
+    """A project in which nothing was ever started is left untouched, and so is one that another lab has started."""
+    if root == home:
+        return True
+    lab = membership.lab_of(root)
+    return (lab == home if lab else state_dir(root).is_dir() and not is_lab(root)) and arming.enabled(root)
+
+
+class Claim:
+    """The lock on a root, and the files that name its holder."""
+
+    def __init__(self, root: Path, server: Server) -> None:
+        self.root = root
+        records.make_eyes_dir(root)
+        other = records.live_server(root)
+        if other and other.home == root != server.home and not other.foreground:
+            arming.end(other.process)  # A lab's eyes take over from a project's.
+        elif other and other.home != server.home:
+            records.poke(other.home)  # Another lab's let go when they see that the project has left.
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(records.lock_file(root), _LOCK_SECONDS))
+            except Busy:
+                other = records.live_server(root)
+                whose = f" (pid {other.process.pid})" if other else ""
+                raise Busy(f"other eyes{whose} already serve {root}", "End them with `overseer eyes stop`") from None
+            self._lock = str(records.lock_file(root))
+            self._inode = os.stat(self._lock).st_ino
+            records.save_server(root, server)
+            write_whole(eyes_pid_file(root), f"{server.process.pid}\n")
+            self._held = stack.pop_all()
+
+    def holds(self) -> bool:
+        """False once the state folder was deleted, as by `git clean -x`: a lock on a deleted file keeps nobody out."""
+        with suppress(OSError):
+            return os.stat(self._lock).st_ino == self._inode
+        return False
+
+    def still_wanted(self, home: Path) -> bool:
+        with suppress(OverseerError, OSError):  # Not knowing is no reason to let go.
+            if self.root != home and membership.lab_of(self.root) not in (home, None):
+                return False
+        return self.holds()
+
+    def withdraw(self) -> None:
+        """Leave no sign that the root is served, or should be again."""
+        with suppress(OSError):
+            if self.holds():
+                eyes_pid_file(self.root).unlink(missing_ok=True)
+                records.save_server(self.root, None)
+
+    def release(self) -> None:
+        with self._held:
+            self.withdraw()

@@ -1,0 +1,54 @@
+"""The eyes' latest readings of a root, cached for commands that must be quick and stay off the network."""
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from lab.errors import OverseerError
+from lab.files import read_record, write_record
+from observe.reading import Fault, Reading
+from observe.rows import Row
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    at: float
+    """When it was written. It holds only for as long as the eyes run."""
+    readings: Mapping[str, Reading]
+    """By source. A degraded one has its `fault`, and one that has not been read yet is absent."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return sorted((row for reading in self.readings.values() for row in reading.rows), key=lambda row: row.key)
+
+
+def snapshot_file(root: Path) -> Path:
+    name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    return platformdirs.user_cache_path("overseer") / "eyes" / f"{name}.json"
+
+
+def save(root: Path, readings: Mapping[str, Reading]) -> None:
+    sources = {
+        name: [list(map(vars, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
+        for name, reading in readings.items()
+    }
+    snapshot_file(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_record(snapshot_file(root), {"at": time.time(), "sources": sources})
+
+
+def latest(root: Path) -> Snapshot | None:
+    """None if the eyes have never looked here, or the cache was deleted a moment ago."""
+    with suppress(OverseerError, OSError):
+        if record := read_record(snapshot_file(root)):
+            readings = {
+                name: Reading([Row(**row) for row in rows], fault and Fault(**fault), frozenset(unknown))
+                for name, (rows, fault, unknown) in record["sources"].items()
+            }
+            return Snapshot(record["at"], readings)
+    return None

@@ -1,0 +1,90 @@
+"""How the eyes stand for one root."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+
+from lab import runs
+from lab.errors import OverseerError, describe
+from lab.runs.state import read_state
+from lab.settings import load_settings
+from lab.settings.sections import Eyes
+from observe.eyes import journal, ledger, records
+from observe.eyes.database import damage, get, peek
+from observe.eyes.snapshot import latest
+from observe.eyes.wakes import breaker_of
+
+
+@dataclass(frozen=True)
+class Status:
+    """The field names are public."""
+
+    root: Path
+    enabled: bool
+    running: bool
+    pid: int | None
+    home: Path | None
+    """The lab whose eyes these are, or the root itself."""
+    observations: int
+    """How often this process has looked at the root."""
+    errors: Sequence[str]
+    breaker: Mapping[str, Any] | None = None
+    """What holds the wakes: `kind`, `reason`, `until`, `seat`. The overseer's comes before a coworker's."""
+    wakes: int = 0
+    """Confirmed, since the ledger began."""
+    pending: int | None = 0
+    """For the overseer. None if the ledger cannot be read."""
+    waiting: Sequence[Mapping[str, Any]] = ()
+    """Wakes with no receipt yet."""
+    deadlines: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_status(root: Path) -> Status:
+    """It reads no source, and what it cannot read is among its `errors`."""
+    config, errors = Eyes(), []
+    try:
+        config = load_settings(root).config.eyes
+    except (OverseerError, OSError) as error:
+        errors.append(f"settings: config: {describe(error)}")
+    server = records.live_server(root)
+    progress = records.progress_of(server) if server else records.Progress()
+    errors += progress.errors.get(str(root), ())
+    if server and (snapshot := latest(root)):
+        faults = {name: reading.fault for name, reading in snapshot.readings.items() if reading.fault}
+        errors += [f"{name}: {fault.kind}: {fault.error}" for name, fault in faults.items()]
+    pid, home = (server.process.pid, server.home) if server else (None, None)
+    status = Status(root, config.enabled, bool(server), pid, home, progress.observations.get(str(root), 0), ())
+    try:
+        status = peek(root, lambda db: _with_ledger(db, status, config), status)
+    except (OverseerError, OSError) as error:
+        status = replace(status, pending=None)
+        errors.append(describe(error))
+    return replace(status, errors=list(dict.fromkeys([*errors, *damage(root)])))
+
+
+def _with_ledger(db: Connection, status: Status, config: Eyes) -> Status:
+    waiting = [
+        {"id": wake.id, "seat": wake.seat, "since": journal.stamp(wake.at), "rows": len(wake.changes) + wake.more}
+        for wake in journal.waiting(db)
+    ]
+    return replace(
+        status,
+        breaker=_breaker(db, status.root, config),
+        wakes=get(db, "wakes"),
+        pending=len(ledger.pending(db, runs.OVERSEER)),
+        waiting=waiting,
+        deadlines={name: journal.stamp(at) for name, at in journal.deadlines(db).items()},
+    )
+
+
+def _breaker(db: Connection, root: Path, config: Eyes) -> dict[str, Any] | None:
+    for seat in sorted(runs.seats(root), key=lambda seat: seat != runs.OVERSEER):
+        run = runs.latest(root, seat)
+        if not run or (seat != runs.OVERSEER and run.process.alive() is False):
+            continue
+        if breaker := breaker_of(db, seat, read_state(run), config.max_wakes_per_hour, time.time()):
+            return vars(breaker) | {"until": breaker.until and journal.stamp(breaker.until), "seat": seat}
+    return None

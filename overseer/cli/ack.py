@@ -1,0 +1,28 @@
+import anyio
+import click
+
+from lab.text import count
+from observe.eyes import acks
+from overseer.cli._output import current_root, format_option, print_json, say
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[KEY REVISION]...")
+@click.option("--wake", metavar="ID", help="Acknowledge the revisions that this wake named.")
+@format_option()
+def command(words: tuple[str, ...], wake: str | None, output: str) -> None:
+    """Acknowledge rows at exactly these revisions. A newer revision stays pending."""
+    if bool(words) == bool(wake) or len(words) % 2:
+        raise click.UsageError("Give a KEY and its REVISION, or --wake ID.")
+    root, seat = acks.recipient(current_root())
+    if wake:
+        done = acks.acknowledge_wake(root, seat, wake)
+    else:
+        done = anyio.run(acks.acknowledge, root, seat, list(zip(words[::2], words[1::2], strict=True)))
+    if output == "json":
+        print_json({"status": "acknowledged", "rows": done})
+        return
+    say(f"Acknowledged {count(len(done), 'row')}.")
+    for ack in done:
+        if ack.pending:
+            say(f"{ack.key} has changed since, and stays pending.")

@@ -1,0 +1,51 @@
+"""The eyes' part in a start."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lab import runs
+from lab.errors import OverseerError
+from lab.topology import Project
+from observe.eyes.arming import DISABLED, Arming, Attempt
+from observe.eyes.pending import note_known, pending_changes
+from observe.sources.sessions import session_row
+from overseer.starting.reports import Report
+from overseer.starting.targets import Target
+
+
+def with_eyes(
+    attempt: Attempt | None, targets: Sequence[Target], reports: Sequence[Report]
+) -> tuple[Arming, list[Report]]:
+    """How the arming went for the eyes' home, and each report with its own root's outcome."""
+    if not attempt:
+        return DISABLED, [replace(report, eyes=DISABLED) for report in reports]
+    off = {target.root for target in targets if not target.settings.config.eyes.enabled}
+    roots = {report.root for report in reports if report.root and report.status != "blocked"} - off
+    outcomes = attempt.outcome({attempt.home, *roots}) | dict.fromkeys(off, DISABLED)
+    told = []
+    for report in reports:
+        eyes = outcomes.get(report.root) if report.root else None
+        message = f"{report.message} {eyes.message}".strip() if eyes and eyes.failed else report.message
+        told.append(replace(report, eyes=eyes, message=message))
+    return outcomes[attempt.home], told
+
+
+def note_reported(lab: Path, projects: Sequence[Project], reports: Sequence[Report], own: Report | None) -> None:
+    """Spare the lab's agent a wake for what its own reconcile told it, or for starts from before its own."""
+    with suppress(OverseerError, OSError):
+        caller, run = runs.caller(), runs.latest(lab)
+        itself = bool(caller and (caller.root, caller.seat) == (lab, runs.OVERSEER))
+        if not itself and run and run.process.alive() is not False and not (own and own.status == "started"):
+            return
+        pending = {change.key for change in pending_changes(lab)}
+        known = []
+        for project, report in zip(projects, reports, strict=True):
+            if report.status != "reused" or f"session:{project.id}" in pending:
+                row = session_row(project)
+                # Trouble that began after the report is news, and so is any that only the Captain was shown.
+                if not row.open or (itself and not report.ready):
+                    known.append(row)
+        if known:
+            note_known(lab, known)
