@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from lab.errors import OverseerError
 from lab.text import one_line
@@ -23,6 +25,18 @@ class GitTimeout(GitError):
 
 def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedProcess[str]:
     """Run git in `folder`, for callers that read its exit status."""
+    return _run(folder, args, timeout, encoding="utf-8", errors="surrogateescape")
+
+
+def blob(folder: Path, name: str) -> bytes:
+    """A stored file's exact bytes."""
+    done: subprocess.CompletedProcess[bytes] = _run(folder, ("cat-file", "blob", name), 30)
+    if done.returncode:
+        raise GitError(f"git cat-file failed: {one_line(os.fsdecode(done.stderr), 500)}", path=folder)
+    return done.stdout
+
+
+def _run(folder: Path, args: Sequence[str], timeout: float, **text: Any) -> subprocess.CompletedProcess[Any]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     try:
@@ -31,9 +45,8 @@ def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedPr
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
             timeout=timeout,
+            **text,
         )
     except FileNotFoundError:
         raise GitError("git is not on PATH", "Install git") from None

@@ -1,0 +1,92 @@
+"""Removing a finished task's worktree, windows and branch, when nothing would be lost."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from lab import git, runs
+from lab.errors import OverseerError, describe
+from lab.runs.ending import end_seat
+from lab.work import Work, all_work, hold_work, load_work, save_work
+from overseer.pruning import removal
+from overseer.pruning.commits import Bases, record_of
+from overseer.pruning.looking import look
+from overseer.pruning.verdict import Reason, Verdict, reasons_to_keep
+
+
+def plan(root: Path, work: Work | None = None) -> list[Verdict]:
+    """The verdict on one task's worktree, or on all of ours. It changes no file and no ref."""
+    bases = Bases(root)
+    chosen = [work] if work else [each for each in all_work(root) if each.branch and not each.pruned]
+    return [
+        _settled(each) or _verdict(each, reasons_to_keep(look(root, _located(each), bases).findings)) for each in chosen
+    ]
+
+
+def prune(root: Path, task_id: str) -> Verdict:
+    """Check everything afresh, and remove the worktree if it may go."""
+    with hold_work(root, task_id):
+        if not (work := load_work(root, task_id)):
+            raise OverseerError(f"no work on {task_id} is recorded", "See `overseer status`")
+        if settled := _settled(work):
+            return settled
+        try:
+            reasons = _remove(root, _located(work))
+        except (OverseerError, OSError) as error:
+            reasons = (Reason("failed", f"the removal stopped: {describe(error)} Running prune again is safe."),)
+        if reasons:
+            return _verdict(work, reasons)
+        for each in work.assignments:
+            if each.state in ("reserved", "reported"):  # Its agent is dead, and it must not hold a slot for ever.
+                work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
+        save_work(root, replace(work, pruned=True))
+        return replace(_verdict(work, ()), status="pruned")
+
+
+def _remove(root: Path, work: Work) -> tuple[Reason, ...]:
+    bases = Bases(root)
+    removal.put_back(root, work)
+    seen = look(root, work, bases)
+    if reasons := reasons_to_keep(seen.findings):
+        return reasons
+    if seen.files is not None:
+        removal.forget(root, work)
+        removal.set_aside(root, work, seen.files)
+        seen = look(root, work, bases)  # Now nothing new can reach it by its path.
+        if reasons := reasons_to_keep(seen.findings):
+            removal.put_back(root, work)
+            return reasons_to_keep(look(root, work, bases).findings) or reasons
+
+    for assignment in work.assignments:
+        if runs.latest(root, assignment.id):
+            with runs.hold_seat(root, assignment.id):
+                end_seat(root, assignment.id)
+    if removal.aside(work).exists():
+        removal.delete(root, work)
+    if os.path.lexists(removal.aside(work)) or os.path.lexists(work.worktree):
+        if reasons := reasons_to_keep(look(root, work, bases).findings):
+            return reasons
+        raise OverseerError("something is still writing there", path=work.worktree)
+    removal.forget(root, work)
+    if record_of(root, work.worktree):
+        git.git(root, "worktree", "remove", "--", str(work.worktree))
+    if seen.branch_tip:  # Naming the tip makes git refuse if a commit has come since.
+        git.git(root, "update-ref", "--no-deref", "-d", f"refs/heads/{work.branch}", seen.branch_tip)
+    git.run(root, "config", "--remove-section", f"branch.{work.branch}")  # There may be none.
+    return ()
+
+
+def _located(work: Work) -> Work:
+    """With the path by which git and the kernel know its worktree."""
+    return replace(work, worktree=work.worktree.parent.resolve() / work.worktree.name)
+
+
+def _settled(work: Work) -> Verdict | None:
+    if work.branch is None:
+        return _verdict(work, (Reason("not_ours", "this is a project's own folder, not a worktree that we made."),))
+    return replace(_verdict(work, ()), status="pruned") if work.pruned else None
+
+
+def _verdict(work: Work, reasons: tuple[Reason, ...]) -> Verdict:
+    return Verdict(work.task, work.worktree, work.branch, "kept" if reasons else "prunable", reasons)

@@ -1,0 +1,139 @@
+"""What git holds for a worktree alone, and would forget with it and its branch."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from lab import git
+from lab.roots import common_git_dir
+from lab.work import Work
+from lab.worktrees import linked_git_dirs
+from overseer.pruning.landing import has_landed
+
+Found = Iterator[tuple[str, str]]
+"""Each obstacle's kind and name."""
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or am",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+class Bases:
+    """Where work may have landed. The remote is asked at most once for each base, and only if need be."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._remote: dict[str, str | git.GitError | None] = {}
+
+    def tips(self, base: str) -> Iterator[str]:
+        if local := git.commit_of(self.root, f"refs/heads/{base}"):
+            yield local
+        if base not in self._remote:
+            try:
+                self._remote[base] = self._fetch(base)
+            except git.GitError as error:
+                self._remote[base] = error
+        if isinstance(tip := self._remote[base], git.GitError):
+            raise tip
+        if tip:
+            yield tip
+
+    def _fetch(self, base: str) -> str | None:
+        """It moves no ref, so that a dry run can do the same."""
+        remotes = git.git(self.root, "remote").split()
+        tracked = git.run(self.root, "config", f"branch.{base}.remote").stdout.strip()
+        if not (remote := next((name for name in (tracked, "origin", *remotes) if name in remotes), None)):
+            return None
+        ref = f"refs/heads/{base}"
+        listed = (line.split("\t") for line in git.git(self.root, "ls-remote", "--", remote, ref).splitlines())
+        tip = next((commit for commit, name in listed if name == ref), None)
+        if tip and not git.commit_of(self.root, tip):
+            quiet = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc", "--refmap=")
+            git.git(self.root, "fetch", *quiet, "--", remote, ref, timeout=120)
+        return tip
+
+
+def record_of(root: Path, folder: Path) -> Path | None:
+    """The folder in which git keeps this worktree's HEAD and index. It outlasts the worktree's own."""
+    for record in linked_git_dirs(common_git_dir(root)):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            pointer = os.fsdecode((record / "gitdir").read_bytes()).rstrip("\r\n")
+            if (record / pointer).parent.resolve() == folder:
+                return record
+    return None
+
+
+def in_record(record: Path) -> Found:
+    """Operations under way, staged changes, and the commits of submodules, whose repositories live here."""
+    yield from (("operation", name) for file, name in _OPERATIONS.items() if (record / file).exists())
+    if (record / "index").exists():
+        staged = _ask(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
+        yield from (("changed", path) for path in staged.split("\0") if path)
+    for folder, folders, files in os.walk(record / "modules"):
+        if "HEAD" in files and "objects" in folders:
+            folders[:] = {"modules"} & set(folders)
+            if has_unpushed(Path(folder)):
+                yield "submodule", os.path.relpath(folder, record / "modules")
+
+
+def has_unpushed(git_dir: Path) -> bool:
+    return bool(_ask(git_dir, "rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"))
+
+
+def stashes(root: Path, branch: str) -> Found:
+    for line in git.git(root, "stash", "list", "--format=%gd %gs").splitlines():
+        name, _, subject = line.partition(" ")
+        if subject.startswith((f"WIP on {branch}:", f"On {branch}:")):
+            yield "stash", name
+
+
+def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bases) -> Found:
+    """The commits of the branch, of whatever is checked out instead, and of detached HEADs that were left."""
+    root = bases.root
+    tips = [branch_tip, *([_ask(record, "rev-parse", "HEAD"), *_left_behind(root, record)] if record else [])]
+    trouble = None
+    for tip in dict.fromkeys(filter(None, tips)):
+        start = git.commit_of(root, work.base_commit) if work.base_commit else None
+        if start and git.is_ancestor(root, tip, start):
+            continue
+        seen = [start] if start else []
+        try:
+            for base in bases.tips(work.base) if work.base else ():
+                if has_landed(root, tip, base):
+                    break
+                seen.append(base)
+            else:
+                yield from _listed(root, tip, seen)
+        except git.GitError as error:
+            trouble = error
+            yield from _listed(root, tip, seen)
+    if trouble:
+        raise trouble
+
+
+def _listed(root: Path, tip: str, bases: list[str]) -> Found:
+    lines = git.git(root, "rev-list", "--format=%h %s", tip, "--not", *bases, "--").split("\n")
+    return (("unlanded", line) for line in lines[1::2] or [tip])
+
+
+def _left_behind(root: Path, record: Path) -> list[str]:
+    """Commits that only this worktree's own refs and reflog still reach."""
+    own = _ask(record, "for-each-ref", "--format=%(objectname)", "refs/worktree").split()
+    with suppress(FileNotFoundError):
+        log = (record / "logs/HEAD").read_text(errors="replace")
+        own += re.findall(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ", log)
+    reached = ("--not", "--branches", "--tags", "--remotes")
+    return [tip for tip in own if git.commit_of(root, tip) and git.git(root, "rev-list", "-1", tip, *reached)]
+
+
+def _ask(git_dir: Path, *args: str) -> str:
+    """Git's answer from a git folder whose work tree may be gone."""
+    return git.git(git_dir, "--git-dir=.", "--work-tree=.", *args)

@@ -1,0 +1,88 @@
+"""Accounting for every file in a worktree. It starts from the disk, since `git status` leaves some out."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from lab import git
+from lab.roots import is_git_top
+from lab.work import Work
+from lab.work.checkout import changes, is_disposable, is_our_copy
+from overseer.pruning.commits import Found, has_unpushed
+
+Inventory = Mapping[str, str]
+"""For each file's path, a stamp that any write changes."""
+
+_SUBMODULE, _LINK = "160000", "120000"
+_BATCH = 200
+
+
+def stamp(path: Path | str) -> str:
+    info = os.lstat(path)  # Not ctime, which deleting another hard link moves.
+    return f"{info.st_ino} {info.st_mode} {info.st_size} {info.st_mtime_ns}"
+
+
+def inventory(folder: Path) -> Inventory:
+    files, left = {}, [""]
+    while left:
+        inside = left.pop()
+        with os.scandir(folder / inside) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    left.append(f"{inside}{entry.name}/")
+                else:
+                    files[inside + entry.name] = stamp(entry.path)
+    return files
+
+
+def unsaved(work: Work, files: Collection[str], disposable: Sequence[str], inside: str = "") -> Found:
+    """What no commit holds among `files`, in the checkout at `inside` and its submodules."""
+    folder = work.worktree / inside
+    states = {inside + path: state for state, path in changes(folder)}
+    accounted, hidden = {f"{inside}.git"}, {}
+    covered = [f"{inside}.git/"]
+    for entry in filter(None, git.git(folder, "ls-files", "--stage", "-v", "-z").split("\0")):
+        header, _, name = entry.partition("\t")
+        flag, mode, blob, _ = header.split()
+        accounted.add(path := inside + name)
+        if mode == _SUBMODULE and is_git_top(folder / name):
+            covered.append(f"{path}/")
+            yield from unsaved(work, {each for each in files if each.startswith(f"{path}/")}, disposable, f"{path}/")
+            if (folder / name / ".git").is_dir() and has_unpushed(folder / name / ".git"):
+                yield "submodule", path
+        elif (flag == "S" or flag.islower()) and path in files:  # skip-worktree, assume-unchanged
+            hidden[name] = (mode, blob)
+
+    changed = [path for path, state in states.items() if state != "??"]
+    changed += [inside + name for name in _differing(folder, hidden)]
+    yield from (("changed", path) for path in sorted(changed) if not is_our_copy(work, path))
+
+    skipped = tuple(covered)
+    others = sorted(path for path in files if path not in accounted and not path.startswith(skipped))
+    tops = {path.partition("/.git/")[0].removesuffix("/.git") for path in others if "/.git/" in f"{path}/"}
+    nested = tuple(f"{top}/" for top in sorted(tops) if is_git_top(work.worktree / top))
+    yield from (("repository", top) for top in nested)
+    for path in others:
+        if path.startswith(nested) or is_our_copy(work, path):
+            continue
+        if path in states:
+            yield "untracked", path
+        elif not is_disposable(path, disposable):
+            yield "ignored", path
+
+
+def _differing(folder: Path, entries: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+    """The files that are not what the index says."""
+    plain = []
+    for name, (mode, blob) in entries.items():
+        if (folder / name).is_symlink():
+            if mode != _LINK or os.fsencode(os.readlink(folder / name)) != git.blob(folder, blob):
+                yield name
+        elif (folder / name).is_file():
+            plain.append(name)
+        else:
+            yield name
+    for start in range(0, len(plain), _BATCH):
+        names = plain[start : start + _BATCH]
+        blobs = git.git(folder, "hash-object", "--", *names).split()
+        yield from (name for name, blob in zip(names, blobs, strict=True) if blob != entries[name][1])

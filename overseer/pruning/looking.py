@@ -1,0 +1,94 @@
+"""Gathering all that a verdict rests on. A check that fails stops no other."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import git
+from lab.errors import OverseerError, describe
+from lab.roots import is_git_top, own_git_dir
+from lab.settings import load_settings
+from lab.tasks import load_tasks
+from lab.tasks.lookup import find_task
+from lab.work import Work
+from lab.worktrees import list_worktrees
+from overseer.pruning import commits, contents, occupants, removal
+from overseer.pruning.commits import Bases, Found
+from overseer.pruning.verdict import Findings
+
+
+@dataclass(frozen=True)
+class Look:
+    findings: Findings
+    files: contents.Inventory | None
+    """Taken before the files were checked. None if the worktree is not in its place."""
+    branch_tip: str | None
+
+
+def look(root: Path, work: Work, bases: Bases) -> Look:
+    assert work.branch
+    branch, folder = work.branch, work.worktree
+    found: dict[str, list[str]] = {}
+    unseen = []
+    status = files = tip = None
+
+    def task() -> Found:
+        nonlocal status
+        tasks = load_tasks(root, private=work.private)
+        if work.task.lower() not in tasks.by_id.keys() | tasks.doubtful and not tasks.unseen:
+            raise OverseerError(f"the task {work.task} is in no tracker", "Restore its file")
+        status = find_task(tasks, work.task).status
+        yield from ()
+
+    def checkouts() -> Found:
+        worktrees = list_worktrees(root)
+        for tree in worktrees:
+            if tree.path == folder and tree.locked:
+                yield "locked", str(folder)
+            elif tree.path != folder and tree.branch == branch:
+                yield "elsewhere", f"{tree.path} is on {branch}"
+        yield from occupants.open_cases(root, work, worktrees)
+
+    def on_disk() -> Found:
+        nonlocal files
+        record = commits.record_of(root, folder)
+        if record:
+            yield from commits.in_record(record)
+        if os.path.lexists(removal.aside(work)):
+            if os.path.lexists(folder) or removal.aside(work).is_symlink():
+                raise OverseerError(f"both {folder} and {removal.aside(work)} exist", "Move one of them away")
+            yield from ((kind, f"{removal.aside(work)}/{path}") for kind, path in removal.written_since(root, work))
+        elif os.path.lexists(folder):
+            if folder.is_symlink() or not (record and is_git_top(folder) and own_git_dir(folder) == record):
+                raise OverseerError(f"{folder} is no longer a worktree of this repository", "Move it away")
+            files = contents.inventory(folder)
+            yield from contents.unsaved(work, files, load_settings(root).config.work.disposable)
+        elif record:
+            try:
+                os.listdir(folder.parent)
+            except FileNotFoundError:
+                remedy = "If it is gone for good, run `git worktree prune`"
+                raise OverseerError(f"{folder.parent} is missing, as if its disk were away", remedy) from None
+
+    def history() -> Found:
+        nonlocal tip
+        tip = git.commit_of(root, f"refs/heads/{branch}")
+        yield from commits.stashes(root, branch)
+        yield from commits.unlanded(work, tip, commits.record_of(root, folder), bases)
+
+    checks: list[Callable[[], Found]] = [
+        task,
+        checkouts,
+        history,
+        lambda: occupants.agents_and_jobs(root, work),
+        lambda: occupants.processes(folder, removal.aside(work)),
+        on_disk,
+    ]
+    for check in checks:
+        try:
+            for kind, name in check():
+                found.setdefault(kind, []).append(name)
+        except (OverseerError, OSError) as error:
+            unseen.append(describe(error))
+    return Look(Findings(status, found, unseen), files, tip)

@@ -1,0 +1,55 @@
+"""Who still uses a worktree, or waits for an answer about its task."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from lab import jobs, runs
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.work import Work
+from lab.worktrees import Worktree
+from overseer.pruning.commits import Found
+
+
+def agents_and_jobs(root: Path, work: Work) -> Found:
+    yield from (("job", str(job.log)) for job in jobs.all_jobs(root, work.key) if job.status == "running")
+    for assignment in work.assignments:
+        if run := runs.latest(root, assignment.id):
+            if (alive := run.process.alive()) is None:
+                raise OverseerError(f"the agent of {assignment.id} cannot be seen from this sandbox")
+            if alive:
+                yield "agent", assignment.id
+
+
+def processes(*folders: Path) -> Found:
+    """Those whose current folder, program or open file is inside. Other users' are closed to us."""
+    inside = tuple(f"{folder}/" for folder in folders)
+    for process in psutil.process_iter(["name", "cwd", "exe", "open_files"]):
+        paths = [process.info["cwd"], process.info["exe"], *(file.path for file in process.info["open_files"] or ())]
+        if any(f"{path}/".startswith(inside) for path in paths):
+            with suppress(psutil.NoSuchProcess):
+                if not _only_looks(process):
+                    name = "this command" if process.pid == os.getpid() else process.info["name"]
+                    yield "process", f"{name} (pid {process.pid})"
+
+
+def _only_looks(process: psutil.Process) -> bool:
+    """A `git status` of ours, as from an open board, must not decide a verdict by its timing."""
+    with suppress(psutil.AccessDenied):
+        words = process.cmdline()
+        return not words or (words[:2] == ["git", "-C"] and words[3:4] in (["status"], ["ls-files"]))
+    return False
+
+
+def open_cases(root: Path, work: Work, worktrees: Sequence[Worktree]) -> Found:
+    found = load_cases(root, [tree for tree in worktrees if not tree.missing])
+    for case in found.items:
+        ours = case.task.lower() == work.task.lower() or work.assignment(case.assignment)
+        if case.open and (ours or case.path.startswith(f"{work.worktree}/")):
+            yield "case", case.id
+    if doubts := [*found.unseen, *(str(bad.error) for bad in found.invalid)]:
+        raise OverseerError(f"a case that can't be read may be this task's: {doubts[0]}")

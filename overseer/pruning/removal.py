@@ -1,0 +1,70 @@
+"""Deleting a worktree so that neither a kill nor a late write loses anything.
+
+The checked files are written down, the folder is moved aside, and only files that are still as written down are
+deleted. So a rerun can tell what we have half deleted from what someone has changed.
+"""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from lab.files import read_record, write_record
+from lab.roots import make_state_dir, state_dir
+from lab.work import Work
+from overseer.pruning.commits import Found
+from overseer.pruning.contents import Inventory, inventory, stamp
+
+
+def aside(work: Work) -> Path:
+    return work.worktree.with_name(f"{work.worktree.name}+pruning")
+
+
+def _journal(root: Path, work: Work) -> Path:
+    return state_dir(root) / "pruning" / f"{work.key}.json"
+
+
+def _checked(root: Path, work: Work) -> Inventory:
+    files: Inventory = (read_record(_journal(root, work)) or {}).get("files", {})
+    return files
+
+
+def set_aside(root: Path, work: Work, files: Inventory) -> None:
+    (make_state_dir(root) / "pruning").mkdir(exist_ok=True)
+    write_record(_journal(root, work), {"files": files}, durable=True)
+    work.worktree.rename(aside(work))
+
+
+def put_back(root: Path, work: Work) -> None:
+    """Undo `set_aside`, unless deleting has begun or something has taken the worktree's place."""
+    if aside(work).is_dir() and not os.path.lexists(work.worktree):
+        checked = _checked(root, work)
+        if checked and not _journal(root, work).with_suffix(".deleting").exists():
+            aside(work).rename(work.worktree)
+            forget(root, work)
+
+
+def written_since(root: Path, work: Work) -> Found:
+    checked = _checked(root, work)
+    return (("late", path) for path, now in sorted(inventory(aside(work)).items()) if checked.get(path) != now)
+
+
+def delete(root: Path, work: Work) -> None:
+    """Delete what was checked. Anything else stays, with the folders above it."""
+    checked, top = _checked(root, work), aside(work)
+    _journal(root, work).with_suffix(".deleting").touch()
+    for folder, folders, files in os.walk(top, topdown=False):
+        if not os.access(folder, os.W_OK):  # Some package managers make their folders read-only.
+            os.chmod(folder, stat.S_IRWXU)
+        for name in (*files, *folders):  # A link to a folder is listed among the folders.
+            path = os.path.join(folder, name)
+            with suppress(FileNotFoundError):
+                if checked.get(path.removeprefix(f"{top}/")) == stamp(path):
+                    os.unlink(path)
+        if not os.listdir(folder):
+            os.rmdir(folder)
+
+
+def forget(root: Path, work: Work) -> None:
+    _journal(root, work).unlink(missing_ok=True)
+    _journal(root, work).with_suffix(".deleting").unlink(missing_ok=True)
