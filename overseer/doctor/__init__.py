@@ -28,10 +28,10 @@ def examine(root: Path) -> list[Finding]:
             findings.append(found)
     findings += [*programs.harnesses(targets), *programs.trust(targets), *forges.tokens(targets)]
     findings += state.examine(root, targets)
-    # Roots share the user's file, and so its faults.
+    # Roots share files and programs, and so their faults.
     unique: dict[object, Finding] = {}
     for each in findings:
-        shared = each.status != "ok" and each.check in ("settings", "harness")
+        shared = each.status == "error" or (each.status == "warning" and each.check == "settings")
         unique.setdefault(each.message if shared else each, each)
     return sorted(unique.values(), key=lambda each: _ORDER.index(each.check))
 
