@@ -84,6 +84,16 @@ def test_stale_state_is_named(world):
     assert not found
 
 
+def test_an_agent_that_nothing_will_wake_is_named(world):
+    root = world.repo("api", scripted(start={"scope": "project"}, eyes={"enabled": True}))
+    assert not faults(root)
+    world.run("start", cwd=root)
+    world.run("eyes", "start", cwd=root)
+    assert not faults(root)
+    world.run("eyes", "stop", cwd=root)
+    assert "overseer eyes start" in faults(root)["eyes", "api"]
+
+
 def test_a_token_that_is_refused_or_missing_is_named_and_never_shown(world):
     lab = world.lab("api", settings=scripted())
     watched = [{"server": "work", "repo": "team/api", "number": 1}]
