@@ -24,8 +24,8 @@ from overseer.questions.finding import cases_in, find_case
 from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 
 _OWN_KEYS = frozenset(
-    ("id", "title", "type", "kind", "status", "questions", "answered", "answer", "applied_answer", "suggestion")
-)
+    ("id", "title", "type", "kind", "status", "questions", "context", "asked_by", "request", "created_at")
+) | {"answered", "answer", "applied_answer", "suggestion", "result"}
 _SECRET_NOTE = "Never type the value into this file. `overseer hitl answer {id}` takes it unseen."
 
 

@@ -36,11 +36,18 @@ def masked(chunks: Iterable[bytes], value: bytes) -> Iterator[bytes]:
 
 
 def _withdrawn(folder: Path, order: Mapping[str, Any]) -> bool:
-    if (folder / "outcome.json").exists() or not Path(order["case"]).parent.exists():
+    if (folder / "outcome.json").exists() or _deleted(order["case"]):
         return True
     with suppress(OverseerError, OSError):  # An editor may be halfway through saving it.
         return read_case(order["case"]).closed
     return False
+
+
+def _deleted(path: str) -> bool:
+    """Some editors move a file away for a moment as they save it."""
+    if not os.path.exists(path):
+        time.sleep(0.5)
+    return not os.path.exists(path)
 
 
 def _receive(folder: Path, order: Mapping[str, Any]) -> list[str] | None:

@@ -91,7 +91,8 @@ def answer_secret(root: Path, name: str, value: str) -> Case:
     sent, deadline = False, time.monotonic() + _HANDOVER
     while read_secret_run(root, case.id).state == "waiting":
         if time.monotonic() > deadline:
-            raise OverseerError("the waiting process does not respond", f"See `overseer hitl show {case.id}`")
+            cause = "the waiting process does not respond" + (", but may yet use the value" if sent else "")
+            raise OverseerError(cause, f"`overseer hitl cancel {case.id}` makes sure that it does not")
         sent = sent or _send(folder, ticket, value)
         time.sleep(0.02)
     case = with_secret_run(root, case)
