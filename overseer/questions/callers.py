@@ -59,3 +59,9 @@ def refuse_strangers(root: Path, case: Case, verb: str) -> None:
 
 def note_own(root: Path, case: Case) -> None:
     """What an agent has just written must not wake it."""
+    if calling_run():
+        from observe.eyes import note_written
+        from observe.sources.cases import case_row
+
+        row = case_row(root, case)
+        note_written(root, row.key, row.revision)

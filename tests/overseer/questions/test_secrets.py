@@ -1,8 +1,10 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,8 +35,16 @@ def asked(root, script=KEEP, **options):
     return ask_secret(root, "Publish?", "OTP", ["sh", "-c", script], root, **options).case
 
 
+def with_argument(world, text):
+    found = []
+    for process in world.processes():
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if text in " ".join(process.cmdline()) else []
+    return found
+
+
 def kill_keeper(world):
-    wait_until(lambda: [each for each in world.processes() if "overseer.questions.keeper" in each.cmdline()])[0].kill()
+    wait_until(lambda: with_argument(world, "overseer.questions.keeper"))[0].kill()
 
 
 def stored(root):
@@ -52,7 +62,7 @@ def test_the_value_reaches_its_command_and_nothing_else(world, root):
     terminal("send-keys", "-l", f"{VALUE}\r")
     assert "s3cr3t" not in await_screen(terminal, "exit 0")
     wait_until((world.folder / "began").exists)
-    assert not [each for each in world.processes() if "s3cr3t" in " ".join(each.cmdline())]
+    assert not with_argument(world, "s3cr3t")
     assert rows(root)[f"hitl:{name}"].revision == waiting.revision
     (world.folder / "go").touch()
     stdout, stderr = asker.communicate()
