@@ -53,7 +53,7 @@ def read_text(path: Path | str, limit: int) -> str:
 def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bool = False) -> None:
     """Replace `path` so that a reader, or a kill at any point, finds the old content or the new.
 
-    `durable` extends that to a power cut, at the price of waiting for the disk.
+    `durable` makes the new content survive a power cut, at the price of waiting for the disk.
     """
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
@@ -65,6 +65,12 @@ def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bo
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    if durable:  # The new name is the folder's to keep.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def write_record(path: Path, fields: Mapping[str, object], version: int = 1, durable: bool = False) -> None:
