@@ -27,7 +27,9 @@ def command() -> None:
 @command.command()
 @click.argument("title")
 @click.argument("argv", nargs=-1, metavar="[-- COMMAND...]")
-@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, clarification; for a secret, approval.")
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, clarification; for a secret, approval."
+)
 @click.option("--question", "asked", multiple=True, help="One thing to be answered. Repeatable.")
 @click.option("--context", default="", help="What the Captain needs to know, in Markdown.")
 @click.option("--secret", metavar="NAME", help="Run COMMAND once, with the Captain's unseen answer in this variable.")

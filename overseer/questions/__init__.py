@@ -196,6 +196,8 @@ def _refuse_reports(case: Case) -> None:
 
 def _refuse_closed(root: Path, case: Case) -> None:
     _refuse_reports(case)
+    if case.secret_run and case.secret_run.closing:
+        raise OverseerError(f"{case.id} is over. {case.secret_run.detail}", f"See `overseer hitl show {case.id}`")
     if case.status == "applied" or _receipt(root, case).exists():
         remedy = f"`overseer hitl show {case.id}` has the answer. For another, ask anew"
         raise OverseerError(f"{case.id} was already applied", remedy)

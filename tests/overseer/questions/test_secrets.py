@@ -132,6 +132,8 @@ def test_a_death_after_the_start_leaves_the_outcome_unknown(world, root):
         cancel(root, case.id)
     kill_keeper(world)
     assert wait_for_command(root, case).secret_run.state == "unknown"
+    with pytest.raises(OverseerError, match="is over"):
+        cancel(root, case.id)
 
 
 @pytest.mark.parametrize(
