@@ -1,0 +1,84 @@
+"""Reading the user's Codex settings, and writing ours as `-c` flags.
+
+A flag replaces a text or a list, so to add to the user's own we have to know it.
+"""
+
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lab.errors import OverseerError, describe
+from lab.files import MIB, read_text
+from lab.roots import find_root
+
+Layers = Sequence[Mapping[str, Any]]
+"""Tables of settings, the strongest first."""
+
+
+def users(env: Mapping[str, str]) -> Layers:
+    home = Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home()) / ".codex")
+    return [_file(home / "config.toml"), _file(Path("/etc/codex/config.toml"))]
+
+
+def read(folder: Path, env: Mapping[str, str], args: Sequence[str]) -> Layers:
+    """What a launch in `folder` would use, given `args`, which are pairs of a flag and its value."""
+    layers = list(users(env))
+    if trusts(layers, folder):
+        layers.insert(0, _file(folder / ".codex/config.toml"))
+    for flag, setting in zip(args[::2], args[1::2], strict=True):
+        if flag == "-c":
+            key, _, text = setting.partition("=")
+            value: Any = text
+            with suppress(tomllib.TOMLDecodeError):  # Codex takes what is not TOML as text.
+                value = tomllib.loads(f"value = {text}")["value"]
+            for name in reversed(key.strip().split(".")):
+                value = {name: value}
+            layers.insert(0, value)
+    return layers
+
+
+def lookup(layers: Layers, key: str) -> Any:
+    return _first(layers, key.split("."))
+
+
+def trusts(layers: Layers, folder: Path) -> bool:
+    """A worktree with no entry of its own follows its main checkout."""
+    levels = (_first(layers, ["projects", str(each), "trust_level"]) for each in (folder.resolve(), find_root(folder)))
+    return next(filter(None, levels), None) == "trusted"
+
+
+def flags(settings: Mapping[str, object]) -> list[str]:
+    """`-c key=value` for each value that is set."""
+    return [word for key, value in settings.items() if value is not None for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    # TOML differs from JSON in refusing surrogate pairs and a bare DEL.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
+
+def _first(layers: Layers, names: Sequence[str]) -> Any:
+    for layer in layers:
+        value: Any = layer
+        for name in names:
+            value = value.get(name) if isinstance(value, dict) else None
+        if value is not None:
+            return value
+    return None
+
+
+def _file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, 16 * MIB))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        cause = describe(error) if isinstance(error, OSError) else str(error)
+        raise OverseerError(f"Codex's settings cannot be read: {cause}", "Correct the file", path=path) from None

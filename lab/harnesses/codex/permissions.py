@@ -1,0 +1,65 @@
+"""What one launch may do: a profile's level, and what `overseer` itself needs.
+
+The sandbox has its own pids and no network or sockets, so `overseer` could not see an agent, tmux or a forge from
+there. Opening those would open them to every command. Instead a hook lets `overseer`, alone, run outside it.
+"""
+
+import hashlib
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lab.harnesses import Launch
+from lab.harnesses.codex import allow, config
+from lab.roots import common_git_dir, is_git_top, own_git_dir, state_dir
+
+_LEVELS = {
+    "ask": {"sandbox_mode": "read-only", "approval_policy": "on-request"},
+    "edit": {"sandbox_mode": "workspace-write", "approval_policy": "on-request"},
+    "full": {"sandbox_mode": "danger-full-access", "approval_policy": "never"},
+}
+_WRITABLE = "sandbox_workspace_write.writable_roots"
+_ADVICE = """\
+# Running `overseer` under Codex
+
+`overseer` needs tmux, other agents' processes and the network, which your sandbox hides. Whenever escalation is
+available, run it with `sandbox_permissions: "require_escalated"`. That is approved in advance and asks nobody, provided
+the command is `overseer` and literal arguments only: no `cd`, pipe, redirection, variable, wildcard or second command.
+Put text in single quotes, and use `workdir` for another folder."""
+
+
+def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:
+    level, cwd = launch.profile.permissions, launch.cwd
+    writable = [state_dir(launch.root), *(cwd / Path(folder).expanduser() for folder in folders)]
+    if level == "edit" and is_git_top(cwd):
+        # Codex keeps a checkout's git folder read-only, even inside another writable one, unless it is named itself.
+        writable += [common_git_dir(cwd), own_git_dir(cwd)]
+    trusted = launch.coworker and launch.profile.trust_worktrees
+    return {
+        **_LEVELS.get(level or "", {}),
+        _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
+        "projects": {str(cwd): {"trust_level": "trusted"}} if trusted else None,
+        **({} if level == "full" else _hook()),
+    }
+
+
+def advice(launch: Launch) -> str:
+    return "" if launch.profile.permissions == "full" else _ADVICE
+
+
+def _hook() -> dict[str, object]:
+    """Our hook, trusted by its hash: the flag that skips the review would skip it for everyone's hooks.
+
+    The key and the hash are undocumented. If they change, Codex opens on "Hooks need review".
+    """
+    command = shlex.join([sys.executable, "-I", "-S", allow.__file__])
+    hooks = [{"type": "command", "command": command, "timeout": 600, "async": False}]
+    identity = {"event_name": "permission_request", "hooks": hooks}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    trust = {"trusted_hash": f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"}
+    return {
+        "hooks.PermissionRequest": [{"hooks": hooks}],
+        "hooks.state": {"/<session-flags>/config.toml:permission_request:0:0": trust},
+    }
