@@ -64,6 +64,7 @@ class Harness(Protocol):
 BUILT_IN = {
     "pi": "lab.harnesses.pi",
     "claude": "lab.harnesses.claude",
+    "codex": "lab.harnesses.codex",
     "opencode": "lab.harnesses.opencode",
     "clerk": "lab.harnesses.clerk",
 }

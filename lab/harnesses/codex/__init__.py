@@ -6,6 +6,7 @@ Hooks would miss a failed turn, and `codex queue` holds its messages after Esc. 
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from lab.errors import OverseerError
@@ -18,8 +19,16 @@ program = "codex"
 resumes = True
 TESTED = "0.177.3"
 
-_DIALOGS = ("Trust this folder?", "Hooks need review", "Choose how you want to use Codex", "Update available")
+_DIALOGS = ("Trust this folder?", "Hooks need review", "Sign in with ChatGPT")
 _ARGUMENT_BYTES = 128 * 1024  # Linux takes no longer argument.
+_AS_SETTING = {
+    "-s": "sandbox_mode",
+    "--sandbox": "sandbox_mode",
+    "-a": "approval_policy",
+    "--ask-for-approval": "approval_policy",
+}
+_PERMISSION_KEYS = ("sandbox_mode", "approval", "default_permissions", "permissions")
+_UNSERVED = ("-p", "--profile", "--oss", "--remote", "--cloud")  # They would not reach our server, or would replace it.
 
 
 def command(launch: Launch) -> Command:
@@ -27,24 +36,25 @@ def command(launch: Launch) -> Command:
     given, folders, rest = _sort_args(profile.args)
     own = config.read(launch.cwd, launch.env, given)
     path = config.lookup(own, "shell_environment_policy.set.PATH") or launch.env["PATH"]
-    settings = {
-        "model": profile.model,
-        "model_reasoning_effort": profile.thinking,
+    chosen = {"model": profile.model, "model_reasoning_effort": profile.thinking, **permissions.level(launch)}
+    shared = [*given, *config.flags(chosen)]
+    needed = {
         # Commands run in a login shell, whose profile may replace PATH.
         "shell_environment_policy.set.PATH": f"{shim_dir()}{os.pathsep}{path}",
         "shell_environment_policy.set.OVERSEER_RUN": str(launch.run),
         **permissions.settings(launch, own, folders),
     }
-    served = [*given, *config.flags(settings), *_instructions(launch, own)]
+    served = [*chain(*shared, *config.flags(needed)), *_instructions(launch, own)]
     wrapper = [sys.executable, "-I", "-S", server.__file__, str(len(served)), *served]
     wrapper += companion.wrapper(f"{__name__}.courier", label(launch.cwd), launch.resume or "")
+
+    # The interface opens each new conversation with settings of its own, but refuses those that it cannot send.
+    refused = ("sandbox_workspace_write", *(_PERMISSION_KEYS if launch.resume else ()))
     args = [
         *options(remote=server.ADDRESS),
         *(["resume", launch.resume] if launch.resume else []),
-        # Without --cd, a client of a server skips the question of trust.
-        *options(cd=str(launch.cwd), model=profile.model),
-        *given,
-        *config.flags({"model_reasoning_effort": profile.thinking}),
+        *options(cd=str(launch.cwd)),  # Without it, a client of a server skips the question of trust.
+        *chain(*((flag, value) for flag, value in shared if not value.startswith(refused))),
         *rest,
     ]
     return Command(args, wrapper=wrapper)
@@ -56,33 +66,40 @@ def dialog(screen: str) -> str | None:
 
 def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
     try:
-        return not config.trusts(config.users(env), folder)
+        return not config.trust(config.users(env), folder)
     except OverseerError:
         return None
 
 
-def _sort_args(args: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
+def _sort_args(args: Sequence[str]) -> tuple[list[config.Flag], list[str], list[str]]:
     """A profile's `args`: settings, which the server needs too; folders to add, which only it takes; the rest."""
-    given: list[str] = []
+    given: list[config.Flag] = []
     folders: list[str] = []
     rest: list[str] = []
     words = iter(args)
     for word in words:
         flag, joined, value = word.partition("=")
-        if flag == "--add-dir":
-            folders.append(value if joined else next(words, ""))
-        elif flag in ("-c", "--config", "--enable", "--disable"):
-            given += ["-c" if flag == "--config" else flag, value if joined else next(words, "")]
-        else:
+        if flag in _UNSERVED:
+            cause = f"Codex's {flag} cannot be used in a profile's `args`"
+            raise OverseerError(cause, "Give its settings with -c, or set CODEX_HOME in the profile's `env`")
+        if flag not in (*_AS_SETTING, "-c", "--config", "--enable", "--disable", "--add-dir"):
             rest.append(word)
+            continue
+        value = value if joined else next(words, "")
+        if flag == "--add-dir":
+            folders.append(value)
+        elif flag in _AS_SETTING:
+            given += config.flags({_AS_SETTING[flag]: value})
+        else:
+            given.append(("-c" if flag == "--config" else flag, value))
     return given, folders, rest
 
 
-def _instructions(launch: Launch, own: config.Layers) -> list[str]:
+def _instructions(launch: Launch, own: config.Layers) -> config.Flag:
     guide = launch.instructions.read_bytes().decode()
-    parts = [config.lookup(own, "developer_instructions"), guide, permissions.advice(launch)]
-    flags = config.flags({"developer_instructions": "\n\n".join(str(part) for part in parts if part)})
-    if (size := len(os.fsencode(flags[-1]))) >= _ARGUMENT_BYTES:
+    parts = [config.lookup(own, "developer_instructions"), guide, permissions.ADVICE]
+    (flag,) = config.flags({"developer_instructions": "\n\n".join(str(part) for part in parts if part)})
+    if (size := len(os.fsencode(flag[1]))) >= _ARGUMENT_BYTES:
         cause = f"the instructions come to {size // 1024} KB, and Codex can be given less than 128 KB"
         raise OverseerError(cause, "Shorten the guide, or move a part to a file that it names")
-    return flags
+    return flag

@@ -33,7 +33,7 @@ class Client:
         self.call(
             "initialize",
             clientInfo={"name": "overseer", "version": "1"},
-            capabilities={"optOutNotificationMethods": _UNWANTED},
+            capabilities={"experimentalApi": True, "optOutNotificationMethods": _UNWANTED},
         )
         self._socket.send(json.dumps({"method": "initialized"}))
 

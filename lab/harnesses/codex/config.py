@@ -14,6 +14,7 @@ from lab.errors import OverseerError, describe
 from lab.files import MIB, read_text
 from lab.roots import find_root
 
+Flag = tuple[str, str]
 Layers = Sequence[Mapping[str, Any]]
 """Tables of settings, the strongest first."""
 
@@ -23,12 +24,12 @@ def users(env: Mapping[str, str]) -> Layers:
     return [_file(home / "config.toml"), _file(Path("/etc/codex/config.toml"))]
 
 
-def read(folder: Path, env: Mapping[str, str], args: Sequence[str]) -> Layers:
-    """What a launch in `folder` would use, given `args`, which are pairs of a flag and its value."""
+def read(folder: Path, env: Mapping[str, str], given: Sequence[Flag]) -> Layers:
+    """What a launch in `folder` would use, with the flags `given`."""
     layers = list(users(env))
-    if trusts(layers, folder):
+    if trust(layers, folder) == "trusted":
         layers.insert(0, _file(folder / ".codex/config.toml"))
-    for flag, setting in zip(args[::2], args[1::2], strict=True):
+    for flag, setting in given:
         if flag == "-c":
             key, _, text = setting.partition("=")
             value: Any = text
@@ -44,15 +45,15 @@ def lookup(layers: Layers, key: str) -> Any:
     return _first(layers, key.split("."))
 
 
-def trusts(layers: Layers, folder: Path) -> bool:
-    """A worktree with no entry of its own follows its main checkout."""
+def trust(layers: Layers, folder: Path) -> str | None:
+    """The user's answer for `folder`, if any. A worktree with none of its own follows its main checkout."""
     levels = (_first(layers, ["projects", str(each), "trust_level"]) for each in (folder.resolve(), find_root(folder)))
-    return next(filter(None, levels), None) == "trusted"
+    return next(filter(None, levels), None)
 
 
-def flags(settings: Mapping[str, object]) -> list[str]:
+def flags(settings: Mapping[str, object]) -> list[Flag]:
     """`-c key=value` for each value that is set."""
-    return [word for key, value in settings.items() if value is not None for word in ("-c", f"{key}={_toml(value)}")]
+    return [("-c", f"{key}={_toml(value)}") for key, value in settings.items() if value is not None]
 
 
 def _toml(value: object) -> str:

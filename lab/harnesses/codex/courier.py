@@ -45,6 +45,7 @@ class Courier:
         self.server: Client | None = Client(os.path.realpath(f"{run}/{SOCKET}"))
         self.thread: str | None = None
         self.seen: set[str] = set()
+        self.renewed: set[str] = set()
         self.dialogs: set[str] = set()  # Threads that await a person. A subagent's dialog shows in the pane too.
         self.busy = False
         self.idle_since = 0.0
@@ -130,6 +131,8 @@ class Courier:
             # Only a saved thread can be joined, and naming a new one saves it.
             server.call("thread/name/set", threadId=thread_id, name=self.name)
         status = server.call("thread/resume", threadId=thread_id, excludeTurns=True)["thread"]["status"]
+        if self.resume and thread_id not in self.renewed:
+            self._renew_permissions(server, thread_id)
         if self.thread:
             self._signal("idle")  # What the new thread answers is no receipt for a message in the old one.
             with suppress(Refused):
@@ -139,13 +142,21 @@ class Courier:
         self._signal("session", id=thread_id, resumed=thread_id == self.resume)
         self._tell()
 
+    def _renew_permissions(self, server: Client, thread_id: str) -> None:
+        """A resumed thread keeps those that it had, so ask what a new one would get, which costs no turn."""
+        new = server.call("thread/start", ephemeral=True)
+        server.call("thread/unsubscribe", threadId=new["thread"]["id"])
+        profile = (new.get("activePermissionProfile") or {}).get("id", ":")
+        sandbox = {"sandboxPolicy": new["sandbox"]} if profile.startswith(":") else {"permissions": profile}
+        server.call("thread/settings/update", threadId=thread_id, approvalPolicy=new["approvalPolicy"], **sandbox)
+        self.renewed.add(thread_id)
+
     def _item(self, item: Mapping[str, Any]) -> None:
         if item["type"] in _FROM_THE_MODEL:
             self._answered()
-        elif item["type"] == "userMessage" and self.offered:
-            if any(self.offered in part.get("text", "") for part in item["content"]):
-                self._signal("accepted", message=self.offered)
-                self.offered, self.unanswered = None, True
+        elif item["type"] == "userMessage" and self.offered and self.offered in str(item["content"]):
+            self._signal("accepted", message=self.offered)
+            self.offered, self.unanswered = None, True
 
     def _answered(self) -> None:
         if self.unanswered:

@@ -21,7 +21,7 @@ _LEVELS = {
     "full": {"sandbox_mode": "danger-full-access", "approval_policy": "never"},
 }
 _WRITABLE = "sandbox_workspace_write.writable_roots"
-_ADVICE = """\
+ADVICE = """\
 # Running `overseer` under Codex
 
 `overseer` needs tmux, other agents' processes and the network, which your sandbox hides. Whenever escalation is
@@ -30,23 +30,22 @@ the command is `overseer` and literal arguments only: no `cd`, pipe, redirection
 Put text in single quotes, and use `workdir` for another folder."""
 
 
+def level(launch: Launch) -> dict[str, str]:
+    return _LEVELS.get(launch.profile.permissions or "", {})
+
+
 def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:
-    level, cwd = launch.profile.permissions, launch.cwd
+    chosen, cwd = launch.profile.permissions, launch.cwd
     writable = [state_dir(launch.root), *(cwd / Path(folder).expanduser() for folder in folders)]
-    if level == "edit" and is_git_top(cwd):
+    if chosen == "edit" and is_git_top(cwd):
         # Codex keeps a checkout's git folder read-only, even inside another writable one, unless it is named itself.
         writable += [common_git_dir(cwd), own_git_dir(cwd)]
-    trusted = launch.coworker and launch.profile.trust_worktrees
+    trusted = launch.coworker and launch.profile.trust_worktrees and not config.trust(own, cwd)
     return {
-        **_LEVELS.get(level or "", {}),
         _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
         "projects": {str(cwd): {"trust_level": "trusted"}} if trusted else None,
-        **({} if level == "full" else _hook()),
+        **({} if chosen == "full" else _hook()),
     }
-
-
-def advice(launch: Launch) -> str:
-    return "" if launch.profile.permissions == "full" else _ADVICE
 
 
 def _hook() -> dict[str, object]:
