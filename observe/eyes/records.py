@@ -52,6 +52,11 @@ def lock_file(root: Path) -> Path:
     return eyes_dir(root) / "serving.lock"
 
 
+def hush_file(root: Path) -> Path:
+    """Locked by a lab's start. Until it has reported, the lab's agent is not woken."""
+    return eyes_dir(root) / "hush.lock"
+
+
 def last_server(root: Path) -> Server | None:
     fields = _read(eyes_dir(root) / "server.json")
     if not fields:

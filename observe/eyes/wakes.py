@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from lab import runs
-from lab.files import Busy
+from lab.files import Busy, is_locked
 from lab.runs import Run, messages
 from lab.runs.state import RunState, read_state
 from lab.settings.sections import Eyes
@@ -21,6 +21,7 @@ from observe.eyes.database import note, use
 from observe.eyes.journal import Wake
 from observe.eyes.ledger import Change
 from observe.eyes.pending import described, muted
+from observe.eyes.records import hush_file
 from observe.reading import Reading
 from observe.rows import Row
 
@@ -49,6 +50,8 @@ def breaker_of(db: Connection, seat: str, state: RunState, limit: int, now: floa
 
 def visit(run: Run, config: Eyes, readings: Mapping[str, Reading], settled: bool, now: float) -> Visit:
     """Send the seat's latest run at most one message. No wake goes out unless the root's changes have `settled`."""
+    # Both before the ledger, so that it has all that was noted while the agent worked or a start ran.
+    hushed = run.seat == runs.OVERSEER and is_locked(hush_file(run.root))
     state = read_state(run)
 
     def plan(db: Connection) -> tuple[Breaker | None, list[Change]]:
@@ -67,6 +70,8 @@ def visit(run: Run, config: Eyes, readings: Mapping[str, Reading], settled: bool
     wake = free and settled and due and not breaker and state.first_turn == "confirmed"
     if not (stranded or again or wake):
         return result
+    if hushed and not (stranded or again):
+        return Visit(run, state, breaker, now + _SEAT_BUSY_SECONDS)
     try:
         with runs.hold_seat(run.root, run.seat, timeout=0):
             if read_state(run) != state:

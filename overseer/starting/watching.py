@@ -1,15 +1,17 @@
 """The eyes' part in a start."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lab import runs
 from lab.errors import OverseerError
+from lab.files import locked
 from lab.topology import Project
 from observe.eyes.arming import DISABLED, Arming, Attempt
 from observe.eyes.pending import note_known, pending_changes
+from observe.eyes.records import hush_file, make_eyes_dir
 from observe.sources.sessions import session_row
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target
@@ -30,6 +32,16 @@ def with_eyes(
         message = f"{report.message} {eyes.message}".strip() if eyes and eyes.failed else report.message
         told.append(replace(report, eyes=eyes, message=message))
     return outcomes[attempt.home], told
+
+
+@contextmanager
+def hushed(lab: Path) -> Iterator[None]:
+    """Keep wakes from the lab's agent while its projects start."""
+    with ExitStack() as held:
+        with suppress(OverseerError, OSError):  # Another start holds it, or the arming will say what is wrong.
+            make_eyes_dir(lab)
+            held.enter_context(locked(hush_file(lab), timeout=0.05))
+        yield
 
 
 def note_reported(lab: Path, projects: Sequence[Project], reports: Sequence[Report], own: Report | None) -> None:

@@ -1,0 +1,86 @@
+"""One root's loop in the test's own process, where file events and sources can be made to fail."""
+
+import os
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+import watchfiles
+
+from observe.eyes import lookout as module
+from observe.eyes.lookout import Lookout
+from observe.eyes.watcher import Watcher
+from observe.sources import SOURCES
+from tests.support.desk import Desk
+from tests.support.eyes import named
+from tests.support.trackers import write_task
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+async def until(condition):
+    with anyio.fail_after(60):
+        while not (value := condition()):
+            await anyio.sleep(0.02)
+    return value
+
+
+@asynccontextmanager
+async def serving(root):
+    watcher = Watcher()
+    lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None)
+    async with anyio.create_task_group() as group:
+        group.start_soon(watcher.run)
+        group.start_soon(lookout.run)
+        await until(lambda: lookout.armed)
+        yield lookout, watcher
+        group.cancel_scope.cancel()
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    names, read_source = [], module.read_source
+    monkeypatch.setattr(module, "read_source", lambda source: names.append(source.name) or read_source(source))
+    return names
+
+
+async def test_the_interval_alone_finds_an_edit_that_keeps_size_and_mtime(world, monkeypatch, reads):
+    def no_watches(*folders, **options):
+        raise OSError("OS file watch limit reached")
+
+    monkeypatch.setattr(watchfiles, "watch", no_watches)
+    desk = Desk(world.repo("api", {"eyes": {"interval": 0.1, "settle": 0}})).launch()
+    path = write_task(desk.root, "t1", "# One", status="done")
+    async with serving(desk.root) as (lookout, watcher):
+        assert "watch limit" in await until(lambda: watcher.error)
+        await until(lambda: lookout.observations > len(reads) + 30)
+        while True:  # Until the sweeps have come to trust what they see.
+            before, goal = len(reads), lookout.observations + 3
+            await until(lambda goal=goal: lookout.observations >= goal)
+            if len(reads) == before:
+                break
+        was = path.stat()
+        path.write_text(path.read_text().replace("One", "Two"))
+        os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
+        assert '"done: Two"' in await until(desk.take)
+
+
+async def test_a_change_reads_only_its_source_and_waits_for_no_forge(world, monkeypatch, reads):
+    class Forge:
+        name, deadline, remote, read = "remote:slow", 3000, True, staticmethod(anyio.sleep_forever)
+
+    forge = Forge()
+    monkeypatch.setitem(SOURCES, "remote", lambda root, settings: [forge])
+    desk = Desk(world.repo("api", {"eyes": {"interval": 30 * 86400}})).launch()
+    write_task(desk.root, "t1", status="done")
+    async with serving(desk.root):
+        for status in ("pending", "blocked", "draft"):
+            reads.clear()
+            write_task(desk.root, "t1", status=status)
+            assert list(named(await until(desk.take))) == ["task:t1"]
+        assert set(reads) == {"tasks", "overseer-tasks"}
