@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from lab.harnesses import dialog_on
-from lab.runs import Run
+from lab.runs import Run, messages
 from lab.runs.state import Message, RunState, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.text import one_line
@@ -24,6 +24,17 @@ class Receipt:
     message: Message
     problem: str
     """Why the message is not confirmed or the agent is gone; empty if all is well. It may quote the screen."""
+
+
+def first_prompt_awaited(run: Run, text: str, timeout: float) -> str:
+    """The id of the first prompt whose receipt counts. Hold the seat.
+
+    It is sent again only if none is confirmed, none still waits and the agent is idle.
+    """
+    state = read_state(run)
+    if state.first_prompt and (state.first_turn == "confirmed" or state.waiting or state.agent != "idle"):
+        return state.first_prompt.sent.id
+    return messages.send(run.folder, text, messages.FIRST, timeout=timeout)
 
 
 def await_receipts(awaited: Mapping[Key, tuple[Run, str]]) -> Iterator[tuple[Key, Receipt]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lab.roots import is_lab
 from lab.settings import Settings
 from observe.reading import Source
-from observe.sources import cases, remote, tasks, worktrees
+from observe.sources import cases, remote, tasks, work, worktrees
 
 
 def _sessions(root: Path, settings: Settings) -> list[Source]:
@@ -22,6 +22,7 @@ SOURCES: dict[str, Callable[[Path, Settings], list[Source]]] = {
     "tasks": tasks.sources,
     "worktrees": worktrees.sources,
     "hitl": cases.sources,
+    "work": work.sources,
     "sessions": _sessions,
     "remote": remote.sources,
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab import runs
 from lab.errors import OverseerError, describe
+from lab.lab_reports import read_reports
 from lab.roots import TOPOLOGY_FILE, is_lab
 from lab.runs.state import read_state
 from lab.settings import Settings
@@ -24,12 +25,19 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 def session_row(project: Project) -> Row:
     run = runs.latest(project.root) if project.root and not project.problem else None
     status, detail = _status(run) if run else ("invalid", project.problem) if project.problem else ("not_started", "")
-    facts = {"project": project.id, "root": project.root and str(project.root), "status": status, "detail": detail}
+    facts: dict[str, object] = {
+        "project": project.id,
+        "root": project.root and str(project.root),
+        "status": status,
+        "detail": detail,
+    }
+    facts["reports"] = reports = read_reports(project.root) if project.root and not project.problem else []
     # Each death is news, also when nobody looked while its successor lived.
-    meaning = [status, run.id if run and status == "dead" else None]
+    meaning = [status, run.id if run and status == "dead" else None, [report["id"] for report in reports]]
     summary = f"{project.id}: {status.replace('_', ' ')}" + (f": {detail}" if detail else "")
+    summary += f". Its last report: {reports[-1]['summary']}" if reports else ""
     troubled = status in ("dead", "blocked", "first_turn_failed", "invalid")
-    return make_row(f"session:{project.id}", NAME, summary, facts, meaning=meaning, open=troubled)
+    return make_row(f"session:{project.id}", NAME, summary, facts, meaning=meaning, open=troubled or bool(reports))
 
 
 def _status(run: runs.Run) -> tuple[str, str]:

@@ -1,0 +1,31 @@
+"""What a project's overseer has told the lab's. The lab reads it in the project's `session:` row."""
+
+import hashlib
+import time
+from pathlib import Path
+from typing import Any
+
+from lab import runs
+from lab.files import read_record, write_record
+
+KEPT = 20
+
+
+def read_reports(root: Path) -> list[dict[str, Any]]:
+    """Oldest first."""
+    record = read_record(runs.seat_dir(root) / "reports.json")
+    return list(record["reports"]) if record else []
+
+
+def add_report(root: Path, result: str | None, summary: str) -> dict[str, Any]:
+    """Saying the last thing again, as after a kill, adds nothing."""
+    with runs.hold_seat(root):
+        reports = read_reports(root)
+        last = reports[-1] if reports else None
+        if last and (last["result"], last["summary"]) == (result, summary):
+            return last
+        name = hashlib.sha256(ascii((last and last["id"], result, summary)).encode()).hexdigest()[:8]
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        reports.append({"id": name, "at": at, "result": result, "summary": summary})
+        write_record(runs.seat_dir(root) / "reports.json", {"reports": reports[-KEPT:]}, durable=True)
+        return reports[-1]
