@@ -60,9 +60,14 @@ def listed_project(root: Path, name: str) -> Project:
 
 
 def named_seat(root: Path, name: str | None) -> Seat:
-    """The overseer of the project `name`, or of this root itself."""
+    """The overseer of the project `name` or of this root itself; or a coworker, as `[PROJECT/]ASSIGNMENT`."""
     if name is None or name == HERE:
         return Seat(root.name, root)
+    owner, _, seat = name.rpartition("/")
+    if seat != runs.OVERSEER and not owner and seat in runs.seats(root):
+        return Seat(name, root, seat)
+    if coworker := next((each for each in all_seats(root) if each.name == name), None) if owner else None:
+        return coworker
     lab = lab_around(root)
     try:
         project = find_project(lab, name)

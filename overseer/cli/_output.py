@@ -49,6 +49,13 @@ def say(text: str) -> None:
     click.echo(printable(text))
 
 
+def print_result(document: object, text: str, output: str) -> None:
+    if output == "json":
+        print_json(document)
+    else:
+        say(text)
+
+
 def warn(*messages: str) -> None:
     """Print each warning once, however many roots share the file that it is about."""
     said = click.get_current_context().meta.setdefault("warnings", set())

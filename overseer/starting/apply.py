@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from lab import membership, runs
 from lab.errors import OverseerError, describe
 from lab.files import allow_open_files
-from lab.runs import Run, messages
+from lab.runs import Run
 from lab.runs.courier import redact
 from lab.runs.launch import launch
-from lab.runs.receipts import Receipt, await_receipts
+from lab.runs.receipts import Receipt, await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
 from overseer.starting.plan import Open, Refuse, Reuse, plan
@@ -142,12 +142,8 @@ def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Seated | Repo
         notes.append(f"Its {' and '.join(drift)} changed since it started: `{restart}` applies that.")
     report = replace(report, agent=run.harness, profile=run.profile, drift=drift, message=" ".join(notes))
 
-    state = read_state(run)
-    if state.first_prompt and (state.first_turn == "confirmed" or state.waiting or state.agent != "idle"):
-        return _Seated(report, run, state.first_prompt.sent.id)
-    prompt = first_prompt(target, resumed=bool(run.resume))
-    timeout = target.settings.config.start.first_turn_timeout
-    return _Seated(report, run, messages.send(run.folder, prompt, messages.FIRST, timeout=timeout))
+    prompt, timeout = first_prompt(target, resumed=bool(run.resume)), target.settings.config.start.first_turn_timeout
+    return _Seated(report, run, first_prompt_awaited(run, prompt, timeout))
 
 
 def _started(target: Target, beginning: Beginning, run: Run | OverseerError) -> _Seated | Report:

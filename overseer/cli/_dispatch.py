@@ -1,0 +1,40 @@
+"""What the commands that launch a coworker share."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from lab.settings import Settings, load_settings
+from overseer.cli._output import current_root, print_json, say, warn
+
+if TYPE_CHECKING:
+    from overseer.delegation.launching import Dispatch
+
+task_option = click.option("--task", required=True, metavar="ID", help="The task; a unique part of its id will do.")
+wait_option = click.option(
+    "--wait/--no-wait", default=True, help="Whether to wait for long commands, which run detached."
+)
+
+
+def current_settings() -> Settings:
+    settings = load_settings(current_root())
+    warn(*settings.warnings)
+    return settings
+
+
+def print_dispatch(report: "Dispatch", output: str) -> None:
+    if output == "json":
+        print_json(report)
+    else:
+        lines = {
+            "Assignment": f"{report.assignment}, {report.progress.replace('_', ' ')}",
+            "Worktree": report.worktree,
+            "Branch": report.branch,
+            "Profile": report.profile
+            and report.profile + (f" ({report.profile_reason})" if report.profile_reason else ""),
+            "Pane": report.pane and f"{report.pane} in the session {report.workspace}",
+        }
+        say(f"{report.task}: {report.status.replace('_', ' ')}. {report.message}".rstrip())
+        say("\n".join(f"  {name:<11}{value}" for name, value in lines.items() if value))
+    sys.exit(not report.ok)

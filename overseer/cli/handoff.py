@@ -1,0 +1,19 @@
+import click
+
+from overseer.cli._dispatch import current_settings, print_dispatch, task_option, wait_option
+from overseer.cli._output import dry_run_option, format_option
+from overseer.delegation.steps import handoff
+
+
+@click.command()
+@task_option
+@click.option("--role", help="Send the task back to this role, for a new attempt.")
+@click.option("--reason", default="", help="With --role: what the new attempt must do.")
+@wait_option
+@dry_run_option
+@format_option()
+def command(task: str, role: str | None, reason: str, wait: bool, dry_run: bool, output: str) -> None:
+    """Launch a task's next role, or send the task back for rework."""
+    if bool(role) != bool(reason.strip()):
+        raise click.UsageError("--role and --reason go together.")
+    print_dispatch(handoff(current_settings(), task, role, reason, wait=wait, dry_run=dry_run), output)

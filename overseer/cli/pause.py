@@ -1,0 +1,17 @@
+import click
+
+from lab.work.capacity import set_pause
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+
+
+@click.command()
+@click.option("--reason", default="", help="Shown to whoever is refused.")
+@dry_run_option
+@format_option()
+def command(reason: str, dry_run: bool, output: str) -> None:
+    """Refuse new coworkers in this project, or in this whole lab. Running agents go on."""
+    root = current_root()
+    if not dry_run:
+        set_pause(root, reason)
+    text = f"Would pause {root}." if dry_run else f"Paused {root}: no coworker is launched until `overseer resume`."
+    print_result({"status": "dry_run" if dry_run else "paused", "root": root}, text, output)

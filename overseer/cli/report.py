@@ -1,0 +1,35 @@
+import sys
+
+import click
+
+from lab import lab_reports, membership, runs
+from lab.errors import OverseerError
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.delegation import refuse_coworkers
+from overseer.delegation.reporting import MAX_SUMMARY, report
+
+
+@click.command()
+@click.option("--result", type=click.Choice(["success", "error"], case_sensitive=False), help="How it ended.")
+@click.option("--summary", required=True, help="What was done, or what is wrong. - is standard input.")
+@click.option("--to", type=click.Choice(["lab"], case_sensitive=False), help="Tell the lab's overseer instead.")
+@dry_run_option
+@format_option()
+def command(result: str | None, summary: str, to: str | None, dry_run: bool, output: str) -> None:
+    """As a coworker, report on your assignment. As a project's overseer, tell the lab that a goal is done or stuck."""
+    summary = sys.stdin.read(MAX_SUMMARY + 1) if summary == "-" else summary
+    if not summary.strip() or len(summary) > MAX_SUMMARY:
+        raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
+    if to:
+        refuse_coworkers("report to the lab")
+        root = run.root if (run := runs.caller()) else current_root()
+        if not membership.lab_of(root):
+            raise OverseerError("this project was not started by a lab", "Tell the Captain instead")
+        entry = {} if dry_run else lab_reports.add_report(root, result, summary)
+        text = "The lab would be told." if dry_run else "Reported to the lab."
+        print_result({"status": "dry_run" if dry_run else "reported", **entry}, text, output)
+    elif result:
+        filed = report(result, summary, dry_run)
+        print_result(filed, filed.message, output)
+    else:
+        raise click.UsageError("Give --result, or --to lab.")

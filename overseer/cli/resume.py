@@ -1,0 +1,21 @@
+import click
+
+from lab.work.capacity import lab_over, pause_of, set_pause
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.delegation import refuse_coworkers
+
+
+@click.command()
+@dry_run_option
+@format_option()
+def command(dry_run: bool, output: str) -> None:
+    """End a pause of this project or lab."""
+    refuse_coworkers("end a pause")
+    root = current_root()
+    if not dry_run:
+        set_pause(root, None)
+    text = f"Would resume {root}." if dry_run else f"Resumed {root}."
+    lab = lab_over(root)
+    if held := bool(lab and lab != root and pause_of(lab) is not None):
+        text += f" Its lab is still paused: run `overseer resume` in {lab}."
+    print_result({"status": "dry_run" if dry_run else "resumed", "root": root, "lab_paused": held}, text, output)

@@ -1,0 +1,40 @@
+"""Giving a task to coworkers, one role after another, in a worktree of its own."""
+
+from pathlib import Path
+
+from lab import runs
+from lab.errors import OverseerError
+from lab.tasks import load_tasks
+from lab.tasks.lookup import find_task
+from lab.tasks.task import Task
+from lab.work import Work, load_work
+
+
+class Refusal(OverseerError):
+    """A gate is shut. Nothing was changed."""
+
+    def __init__(self, what: str, reasons: list[str]) -> None:
+        self.reasons = reasons
+        super().__init__(f"{what}: {'; '.join(reason.rstrip('.') for reason in reasons)}")
+
+
+def named_task(root: Path, part: str) -> Task:
+    """The project's task that `part` names, else the private tree's."""
+    try:
+        return find_task(load_tasks(root), part)
+    except OverseerError:
+        if task := load_tasks(root, private=True).by_id.get(part.lower()):
+            return task
+        raise
+
+
+def find_work(root: Path, part: str) -> Work:
+    """The record of the task that `part` names. Its whole id finds it even if the task's file is gone."""
+    if work := load_work(root, part) or load_work(root, part := named_task(root, part).id):
+        return work
+    raise OverseerError(f"no work on {part} has begun", f"Run `overseer work-on --task {part}`")
+
+
+def refuse_coworkers(doing: str) -> None:
+    if (run := runs.caller()) and run.seat != runs.OVERSEER:
+        raise OverseerError(f"a coworker may not {doing}", "Report to the overseer instead")

@@ -1,0 +1,88 @@
+"""A coworker's report, and what a claim of success must stand on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lab import git, runs
+from lab.case_files import write_case
+from lab.errors import OverseerError
+from lab.roots import is_git_top
+from lab.settings import Settings, load_settings
+from lab.text import one_line
+from lab.work import REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
+from lab.work.checkout import changes, uncommitted
+from overseer.delegation import Refusal
+
+MAX_SUMMARY = 20_000
+
+
+@dataclass(frozen=True)
+class Filed:
+    status: Literal["reported", "duplicate", "dry_run"]
+    id: str
+    task: str
+    assignment: str
+    role: str
+    result: str
+    head: str | None
+    message: str
+
+
+def report(result: str, summary: str, dry_run: bool = False) -> Filed:
+    """File the calling coworker's report. Until the overseer takes it, a new one replaces it."""
+    run = runs.caller()
+    found = work_of_seat(run.root, run.seat) if run else None
+    if not (run and found):
+        remedy = "An overseer reports with `overseer report --to lab`"
+        raise OverseerError("only a coworker can report a result, from inside its run", remedy)
+    root, work = run.root, found[0]
+    with hold_work(root, work.task):
+        work = load_work(root, work.task) or work
+        assignment = work.assignment(run.seat) or found[1]
+        head = head_of(work)
+
+        def filed(status: Literal["reported", "duplicate", "dry_run"], message: str) -> Filed:
+            return Filed(status, assignment.report_id, work.task, assignment.id, assignment.role, result, head, message)
+
+        if assignment.state != "reserved":
+            if assignment.summary:
+                return filed("duplicate", "This assignment's report was already taken. Nothing was changed.")
+            raise OverseerError(f"the assignment {assignment.id} is over: it was {assignment.state}", "End your turn")
+        if result == "success" and (gaps := list(shortfalls(load_settings(root), work, assignment, head))):
+            raise Refusal("this is not a success yet", gaps)
+        if dry_run:
+            return filed("dry_run", "The report would be filed.")
+        title = f"{assignment.role} of {work.task}: {one_line(summary, 100)}"
+        fields = {"title": title, "type": "report", "status": "pending", "task": work.task, "assignment": assignment.id}
+        fields |= {"role": assignment.role, "result": result, "summary": summary.strip()}
+        write_case(root, assignment.report_id, "report", {**fields, "head": head}, "")
+    return filed("reported", "Reported. End your turn now, and change nothing more.")
+
+
+def head_of(work: Work) -> str | None:
+    return git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
+
+
+def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str | None) -> Iterator[str]:
+    """Why the worktree does not bear out a success at `head`."""
+    if not work.branch:
+        return  # A bootstrap is judged by its verifier.
+    if not head or head_of(work) != head:
+        yield f"the worktree is not at the reported commit {head or '(none)'}"
+        return
+    if git.current_branch(work.worktree) != work.branch:
+        yield f"the worktree is not on the branch {work.branch}"
+    if assignment.role == REVIEWER:
+        if head != assignment.start_head or changed_files(work):
+            yield "a reviewer may change nothing: undo your changes, or report what should change as an error"
+        return
+    if files := uncommitted(work, settings.config.work.disposable):
+        yield f"these files are not committed: {one_line(', '.join(files), 500)}"
+    if assignment.role == WORKER and git.is_ancestor(work.worktree, head, str(work.base_commit)):
+        yield "the branch has no commit of its own"
+
+
+def changed_files(work: Work) -> list[str]:
+    """Tracked files only: running the tests may well leave others behind."""
+    return [path for state, path in changes(work.worktree) if state != "??"]

@@ -1,0 +1,32 @@
+"""Delegation's dealings with the eyes."""
+
+from contextlib import suppress
+
+from lab.cases import Case, load_cases
+from lab.errors import OverseerError
+from lab.settings import Settings
+from lab.tasks import load_tasks
+from lab.tasks.task import Task
+from lab.work import Work
+from observe import eyes
+from observe.sources.cases import case_row
+from observe.sources.tasks import task_row
+from observe.sources.work_rows import work_rows
+from overseer.delegation import Refusal
+
+
+def arm_eyes(settings: Settings, task_id: str) -> None:
+    """Without them, a coworker's report would wake nobody."""
+    if (arming := eyes.arm(settings.root)).failed:
+        raise Refusal(f"{task_id} cannot start", [arming.message])
+
+
+def told(settings: Settings, work: Work, task: Task | None = None, case: Case | None = None) -> None:
+    """Spare the calling agent a wake for what this command wrote. A row that asks for a next step still wakes it."""
+    root = settings.root
+    with suppress(OverseerError, OSError):  # The worst that follows is one needless wake.
+        rows = [row for row in work_rows(settings, work, load_cases(root).items) if not row.open]
+        rows += [task_row(root, load_tasks(root, private=work.private), task)] if task else []
+        rows += [case_row(root, case)] if case else []
+        for row in rows:
+            eyes.note_written(root, row.key, row.revision)
