@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import subprocess
+import sys
 import time
 
 from lab.runs import courier
@@ -14,7 +16,21 @@ def overseer(*args: str) -> str:
     return subprocess.run(["overseer", *args], stdout=subprocess.PIPE, text=True).stdout
 
 
+def pretend(role: str) -> None:
+    """Go through a role's motions, for the demo: a worker commits one line, and each role reports."""
+    if role == "worker":
+        with open("CLERK.md", "a") as file:
+            file.write("The clerk was here in place of a worker.\n")
+        subprocess.run(["git", "add", "CLERK.md"])
+        subprocess.run(["git", "commit", "-qm", "Leave the clerk's note"])
+    summary = f"The clerk stood in for the {role}. It understood nothing of the task."
+    print(overseer("report", "--result", "success", "--summary", summary))
+
+
 def answer(message: str) -> None:
+    if "--pretend" in sys.argv and (brief := re.match(r"You are the (\S+) for the task", message)):
+        pretend(brief[1])
+        return
     if message.startswith("You are the overseer of the lab") and "`overseer start --reconcile`" in message:
         print(overseer("start", "--reconcile"))
     if f"`overseer ack --wake {courier.message_id(message)}`" not in message:

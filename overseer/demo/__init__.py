@@ -1,6 +1,8 @@
 """A tour of the real commands, on a throwaway lab."""
 
 import sys
+from functools import partial
+from typing import Any
 
 import click
 
@@ -8,7 +10,7 @@ from lab.installation import python_module
 from lab.terminal import terminal
 from overseer.demo.stage import Stage, throwaway_lab
 
-TASK = "8r6.t.a02"
+EDITED, DELEGATED = "8r6.t.a02", "8r6.t.a01"
 
 
 def tour(harness: str) -> None:
@@ -19,6 +21,7 @@ def tour(harness: str) -> None:
             click.echo("Its agent is the clerk, which follows fixed rules and is not a model.")
         _start(stage)
         _change(stage)
+        _delegate(stage)
         if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("\nLook at api's overseer? (Ctrl-b d leaves)"):
             stage.run(*python_module("overseer", "attach", "api"), at="lab", stdout=None)
     click.echo("\nThe demo's agents, tmux server and files are gone.")
@@ -37,15 +40,37 @@ def _start(stage: Stage) -> None:
     stage.show("observe", "--format", "table", at="api")
 
 
-def _change(stage: Stage) -> None:
-    def rows() -> dict[str, dict[str, str]]:
-        return {row["key"]: row for row in stage.ask("observe", at="api")["rows"]}
+def _rows(stage: Stage) -> dict[str, Any]:
+    return {row["key"]: row for row in stage.ask("observe", at="api")["rows"]}
 
-    _heading(f"Change the task {TASK} from draft to pending, and compare the revisions.")
-    before, path = rows(), stage.task_file("api", TASK)
-    path.write_text(path.read_text().replace("status: draft", "status: pending"))
-    after = rows()
-    moved = [key for key in after if after[key]["revision"] != before[key]["revision"]]
-    for key in moved:
-        click.echo(f"{key}  {before[key]['revision']} -> {after[key]['revision']}  {after[key]['summary']}")
+
+def _change(stage: Stage) -> None:
+    def woken_for(key: str, revision: str) -> bool:
+        wakes = (entry for entry in stage.ask("eyes", "log", at="api")["entries"] if entry.get("status") == "confirmed")
+        return any((row["key"], row["revision"]) == (key, revision) for wake in wakes for row in wake["rows"])
+
+    _heading(f"Reword the task {EDITED}, and compare the revisions.")
+    key, before, path = f"task:{EDITED}", _rows(stage), stage.task_file("api", EDITED)
+    stage.wait("the first wake", lambda: woken_for(key, before[key]["revision"]))
+    path.write_text(path.read_text().replace("Limit login attempts", "Limit login attempts to five"))
+    after = _rows(stage)
+    moved = [row for row in after.values() if row["revision"] != before.get(row["key"], {}).get("revision")]
+    for row in moved:
+        click.echo(f"{row['key']}  revision {row['revision']}  {row['summary']}")
     click.echo(f"{len(moved)} of {len(after)} rows moved.")
+
+    _heading("The eyes woke api's overseer for what was open at the start, and then for that change alone.")
+    stage.wait("the wake", lambda: woken_for(key, after[key]["revision"]))
+    stage.show("eyes", "log", at="api")
+
+
+def _delegate(stage: Stage) -> None:
+    def reported(role: str) -> bool:
+        progress = _rows(stage)[f"assignment:{role}-{DELEGATED}-1"]["facts"]["progress"]
+        return progress not in ("launched", "confirmed")
+
+    _heading(f"Delegate {DELEGATED}, as its overseer would. The clerk stands in for the worker and the reviewer.")
+    for role, command in (("worker", "work-on"), ("reviewer", "handoff")):
+        stage.show(command, "--task", DELEGATED, at="api")
+        stage.wait(f"the {role}'s report", partial(reported, role))
+        stage.show("process-reports", at="api")

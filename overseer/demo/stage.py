@@ -27,6 +27,15 @@ TASKS = {
     "web": [("8r6.t.w01", "Add a dark theme", "in-progress")],
     "docs": [("8r6.t.d01", "Write the install guide", "done")],
 }
+# Whichever agent oversees, the coworkers are the clerk, so that the tour does not hang on what a model decides.
+_DELEGATION = """profiles:
+  stand-in: {harness: clerk, args: [--pretend]}
+roles:
+  worker: {profile: stand-in}
+  reviewer: {profile: stand-in}
+work:
+  verify: [[test, -s, CLERK.md]]
+"""
 _QUESTION = """---
 id: 8qr5kx
 title: Which session store?
@@ -112,6 +121,7 @@ def _build(stage: Stage, harness: str) -> None:
     listed = "".join(f"    - {{id: {project}, path: ../{project}}}\n" for project in TASKS)
     write("lab" / TOPOLOGY_FILE, f"schema_version: 1\ntopology:\n  projects:\n{listed}")
     write("lab" / SETTINGS_FILE, f"start: {{profile: demo}}\nprofiles:\n  demo: {{harness: {harness}}}\n")
+    write("api" / SETTINGS_FILE, _DELEGATION)
     for project, tasks in TASKS.items():
         for task_id, title, status in tasks:
             write(stage.task_file(project, task_id), f"---\nid: {task_id}\nstatus: {status}\n---\n\n# {title}\n")
