@@ -12,5 +12,8 @@ harnesses:   # any other agent: see docs/harnesses.md
   mine:
     command: [my-agent, --model, "{model}", --system, "{instructions}"]
 
+notify:      # see docs/notifications.md
+  command: [~/bin/notify-me]   # gets JSON on standard input
+
 servers:     # allowed only in this file, so that a cloned repository cannot aim a token elsewhere
   work: {kind: gitea, url: "https://git.example.test", token_env: WORK_TOKEN}

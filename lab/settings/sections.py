@@ -50,6 +50,12 @@ class Eyes(Section):
     grace: Seconds = 300
 
 
+class Notify(Section):
+    tmux: bool = True
+    osc9: bool = True
+    command: Argv | None = None
+
+
 class Server(Section):
     kind: Annotated[Literal["github", "gitea", "forgejo"], BeforeValidator(lower)]
     url: Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")]
@@ -86,6 +92,7 @@ class Config(Section):
     harnesses: dict[str, CustomHarness] = Field(default_factory=dict)
     observe: Observe = Field(default_factory=Observe)
     eyes: Eyes = Field(default_factory=Eyes)
+    notify: Notify = Field(default_factory=Notify)
     servers: dict[str, Server] = Field(default_factory=dict)
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)

@@ -68,6 +68,9 @@ class Terminal(Protocol):
     def announce(self, text: str) -> None:
         """Show a line to everyone who is attached, outside any pane."""
 
+    def alert(self, text: str) -> None:
+        """Ask the terminal of everyone who is attached for a desktop notification."""
+
     def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
         """The workspace that this command was run in, if any."""
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NoReturn
@@ -90,6 +91,22 @@ class Tmux:
             # A message also goes through strftime.
             self._call(["display-message", "-d", "10000", "-c", client, _literal(text).replace("%", "%%")])
 
+    def alert(self, text: str) -> None:
+        notice = f"\x1b]9;{one_line(text)}\a"
+        fields = _FIELD.join(
+            f"#{{{name}}}" for name in ("client_tty", "client_termname", "pane_tty", "allow-passthrough")
+        )
+        writes: dict[str, str] = {}
+        for client in self._must("list its clients", ["list-clients", "-F", fields]).splitlines():
+            own, term, pane, passthrough = client.split(_FIELD)
+            sequence = _passed_through(notice) if term.startswith(("tmux", "screen")) else notice  # It is nested.
+            # Through tmux is best, as it cannot land in the middle of a redraw. Before 3.3 there was no option.
+            writes |= {own: sequence} if passthrough in ("0", "off") else {pane: _passed_through(sequence)}
+        for device, sequence in writes.items():
+            # This is the device's output side, so no program can take it for typing.
+            with suppress(OSError), open(os.open(device, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK), "wb", 0) as tty:
+                tty.write(sequence.encode())
+
     def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
         here = os.environ.get("TMUX_PANE") if os.environ.get("TMUX") else None
         return next((pane.workspace for pane in seen if pane.id == here), None)
@@ -154,6 +171,10 @@ def _refusal(done: subprocess.CompletedProcess[str], doing: str) -> TerminalErro
 def _literal(text: str) -> str:
     """For an argument that tmux expands as a format. It leaves a run of `#` before `[` as it is."""
     return re.sub(r"#+\[?", lambda run: run[0] if run[0].endswith("[") else run[0] * 2, text)
+
+
+def _passed_through(sequence: str) -> str:
+    return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
 
 
 def _create(window: Window, session_id: str | None) -> Command:
