@@ -14,6 +14,8 @@ from lab.work import Work
 from lab.worktrees import Worktree
 from overseer.pruning.commits import Found
 
+_LOOKS = frozenset(("status", "ls-files", "for-each-ref", "rev-list"))
+
 
 def agents_and_jobs(root: Path, work: Work) -> Found:
     yield from (("job", str(job.log)) for job in jobs.all_jobs(root, work.key) if job.status == "running")
@@ -40,8 +42,8 @@ def processes(*folders: Path) -> Found:
 def _only_looks(process: psutil.Process) -> bool:
     """A `git status` of ours, as from an open board, must not decide a verdict by its timing."""
     with suppress(psutil.AccessDenied):
-        words = process.cmdline()
-        return not words or (words[:2] == ["git", "-C"] and words[3:4] in (["status"], ["ls-files"]))
+        words = process.cmdline()  # Empty as it exits.
+        return process.name() == "git" and (not words or (words[1:2] == ["-C"] and bool(_LOOKS & set(words[3:4]))))
     return False
 
 
