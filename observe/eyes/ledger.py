@@ -99,6 +99,12 @@ def pending(db: Connection, seat: str, unheard_by: str | None = None) -> list[Ch
     return [Change(*row) for row in db.execute(query, values)]
 
 
+def knows(db: Connection, seat: str, run: str, key: str, revision: str) -> bool:
+    """Whether the seat has acknowledged this revision, or its `run` has heard of it."""
+    mark = _mark(db, seat, key)
+    return revision == mark.acked or (revision, run) == (mark.heard, mark.run)
+
+
 def shown(db: Connection, seat: str, changes: Iterable[Change]) -> None:
     """A listing is no wake, but whoever saw a row must learn of its end."""
     for change in changes:
@@ -190,8 +196,7 @@ def _credit_writer(db: Connection, key: str, revision: str, number: int) -> None
     query = "SELECT revision FROM transitions WHERE key = ? AND number < ? ORDER BY number DESC"
     (before,) = db.execute(query, [key, number]).fetchone() or [GONE]
     for _, seat, run in writers:
-        mark = _mark(db, seat, key)
-        if run is None or before == mark.acked or (before, run) == (mark.heard, mark.run):
+        if run is None or knows(db, seat, run, key, before):
             acknowledge(db, seat, key, revision, number)
         else:  # It wrote on top of a change that it had not heard of, so the row stays pending.
             told(db, seat, run, key, revision, number)

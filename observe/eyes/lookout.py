@@ -17,7 +17,7 @@ from anyio.abc import TaskGroup
 from lab import runs
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.settings import user_settings_file
-from lab.settings.sections import Eyes
+from lab.settings.sections import Config, Eyes
 from observe.eyes import captain, journal, ledger, snapshot
 from observe.eyes.bell import Bell
 from observe.eyes.database import ledger_file, use
@@ -32,7 +32,7 @@ from observe.threads import in_thread
 Result = TypeVar("Result")
 
 RETRY_SECONDS = 1
-_TRUSTED_SWEEPS = 60  # After this many, the sources are read although their folders look the same.
+_TRUSTED_SWEEPS = 240  # After this many, the sources are read although their folders look the same.
 _LONGEST_BURST = 10  # Seconds. A root that never falls quiet still gets its wakes.
 _PATIENCE = 2  # Seconds for which a slow source may keep the others' changes waiting.
 
@@ -77,7 +77,8 @@ class Lookout:
         self._ledger = anyio.Lock()
         self._identity, self._newest = "", 0
         self._burst: _Burst | None = None
-        self._saved = False
+        self._settings: Config | None = None
+        self._read_all = self._saved = False
         self._again_at = math.inf
         self._concerns: dict[object, str] = {}
 
@@ -115,7 +116,7 @@ class Lookout:
             self._seat_bell.ring()
 
     async def _list(self, group: TaskGroup) -> None:
-        """Follow the settings, then read every local source."""
+        """Follow the settings, and read the sources that are new or may have changed with them."""
         began = time.time()
         (settings, sources), self._own_spots = await in_thread(lambda: (list_sources(self.root), self._locate()))
         for bell, spots in self._own_spots.items():
@@ -127,8 +128,8 @@ class Lookout:
             listed |= good
         else:
             listed = good | listed if unlisted else listed
-            if self.config != settings.config.eyes:
-                self.config = settings.config.eyes
+            if self._settings != settings.config:
+                self._settings, self.config, self._read_all = settings.config, settings.config.eyes, True
                 self._sweep_bell.ring()
         self._changed("settings")
         if not self.config.enabled:
@@ -144,20 +145,20 @@ class Lookout:
             ledger.prune(db)
 
         await self._use(retire, listed)
+        read_all, self._read_all = self._read_all, False
         async with self._turns:
             for name, source in listed.items():
                 if not (reader := self._readers.get(name)):
                     self._readers[name] = reader = _Reader(source)
                     self._join_burst(name, anyio.current_time())
                     group.start_soon(self._follow, reader)
-                elif source.remote and repr(source) == repr(reader.source):
+                elif not (read_all and not source.remote) and _alike(source, reader.source):
                     continue
                 reader.source = source
                 reader.bell.ring()
             with anyio.move_on_after(_PATIENCE):
                 while any(reader.busy(anyio.current_time()) for reader in self._local()):
                     await self._read_bell.wait()
-        self._saved = False
         self._seat_bell.ring()
 
     def _local(self) -> list[_Reader]:
@@ -178,16 +179,18 @@ class Lookout:
                 while True:
                     await reader.bell.wait(self.config.remote_interval if reader.source.remote else math.inf)
                     reader.began = began = anyio.current_time()
+                    before = reader.revisions
                     with self._reporting(name):
                         await self._read(reader, began if reader.source.remote else reader.bell.rung_at)
                     reader.began = None
                     self._read_bell.ring()
-                    if not reader.source.remote:  # A source that is always changing gets half of our time at most.
-                        await anyio.sleep(
-                            RETRY_SECONDS if name in self.errors else min(anyio.current_time() - began, 1)
-                        )
-                        if name in self.errors:
-                            reader.bell.ring()
+                    if reader.source.remote:
+                        continue
+                    if name in self.errors:
+                        await anyio.sleep(RETRY_SECONDS)
+                        reader.bell.ring()
+                    elif reader.revisions == before:  # Noise, such as agents' signals, gets little of our time.
+                        await anyio.sleep(min(5 * (anyio.current_time() - began), 1))
         finally:
             self._watcher.forget(reader.bell)
             self.errors.pop(name, None)
@@ -245,6 +248,7 @@ class Lookout:
             wait = RETRY_SECONDS if self.errors.keys() & {"seats", "cache"} else self._again_at - time.time()
             await self._seat_bell.wait(min(wait, self._settles_in() if self._burst else math.inf))
             if not self._readers or any(reader.source.name not in self._readings for reader in self._local()):
+                self._again_at = math.inf
                 continue  # The ledger may be far behind the files.
             if not self._saved:
                 with self._reporting("cache"):
@@ -264,14 +268,14 @@ class Lookout:
 
         self._again_at = math.inf
         deadline = await self._use(next_deadline, list(self._readers))
-        before, readings = self.visits, dict(self._readings)
         async with self._ledger:
+            before, readings = self.visits, dict(self._readings)
             work = partial(visit_all, self.root, self.config, readings, not self._settles_in(), before)
             self.visits, errors = await in_thread(work)
         self._again_at = min([deadline, *(visit.again_at for visit in self.visits.values())])
         if _standing(before) != _standing(self.visits):
-            if self.armed:
-                self.read_again()  # Some rows are judged by the runs.
+            if self.armed and self.visits.keys() - {runs.OVERSEER}:
+                self.read_again()  # Coworkers' rows are judged by their runs.
             self._changed("agents")
 
         # The one place where the Captain hears of anything new in a root.
@@ -285,12 +289,14 @@ class Lookout:
     async def _sweep(self) -> None:
         """The safety net. Reading a source costs many times more than seeing that its folders are as they were."""
         last, trusted = None, 0
-        files = [str(ledger_file(self.root)), str(snapshot.snapshot_file(self.root))]
+        files, cache = [str(ledger_file(self.root))], str(snapshot.snapshot_file(self.root))
 
-        def look(spots: set[Spot], living: Sequence[runs.Run]) -> tuple[object, ...]:
+        def look(spots: set[Spot], living: Sequence[runs.Run]) -> tuple[int, float, bool]:
             found = survey(spots, files)
             recent = abs(time.time() - found.changed_at) < COARSEST_TICK
-            return found.fingerprint, recent and time.time(), [run.process.alive() for run in living]
+            # The pulse misses only a death that the parent has not collected.
+            unnoticed = trusted % 4 == 3 and any(run.process.alive() is False for run in living)
+            return found.fingerprint, (recent or unnoticed) and time.time(), os.access(cache, os.F_OK)
 
         while True:
             # All roots at the same moment, so that an idle process wakes once.
@@ -301,7 +307,8 @@ class Lookout:
                 degraded = [name for name, reading in self._readings.items() if reading.fault]
                 working = any(run.seat != runs.OVERSEER for run in self.living)  # Time alone can make one stale.
                 if now != last or trusted >= _TRUSTED_SWEEPS or working:
-                    last, trusted = now, 0
+                    last, trusted, self._read_all = now, 0, True
+                    self._saved &= now[-1]
                     self._list_bell.ring()
                 else:
                     trusted += 1
@@ -321,6 +328,13 @@ class Lookout:
             self.errors[part] = fault_of(error).error
         if self.errors.get(part) != before:
             self._changed("progress")
+
+
+def _alike(source: Source, other: Source) -> bool:
+    """A local source is made anew, of new functions, at each listing. Only the settings can make it differ."""
+    if source.remote or isinstance(source, Unlisted) or isinstance(other, Unlisted):
+        return repr(source) == repr(other)
+    return True
 
 
 def _standing(visits: dict[str, Visit]) -> list[object]:

@@ -127,7 +127,7 @@ class _Eyes:
                     self._refusals[root] = fault_of(error).error
                 self._progress_bell.ring()
                 lab = self._lookouts.get(self._home)
-                await bell.wait(_PULSE_SECONDS if root in self._refusals or not lab else lab.config.interval)
+                await bell.wait(lab.config.interval if lab else _PULSE_SECONDS)
         self._refusals.pop(root, None)
 
     async def _serve(self, root: Path, bell: Bell) -> None:

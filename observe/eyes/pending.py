@@ -36,6 +36,11 @@ def note_written(root: Path, key: str, revision: str) -> None:
             use(root, lambda db: ledger.wrote(db, run.seat, run.id, storable(key), revision))
 
 
+def is_known(root: Path, run_id: str, row: Row) -> bool:
+    """Whether the root's overseer has acknowledged this very row, or its run has been woken for it."""
+    return peek(root, lambda db: ledger.knows(db, runs.OVERSEER, run_id, storable(row.key), row.revision), False)
+
+
 def note_known(root: Path, rows: Iterable[Row]) -> None:
     """Acknowledge for the root's overseer rows that it learns of in another way, even before the eyes see them."""
 

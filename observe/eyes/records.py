@@ -89,7 +89,7 @@ def save_progress(home: Path, progress: Progress) -> None:
 
 
 def poke(root: Path) -> None:
-    """Make the eyes look at everything in `root` now. If this is lost, their interval makes up for it."""
+    """Make the eyes look again at the settings, projects and seats. If this is lost, their interval makes up for it."""
     with suppress(OSError):
         write_whole(state_dir(root) / "eyes.poke", "")
 

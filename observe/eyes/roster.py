@@ -44,8 +44,6 @@ class Claim:
         other = records.live_server(root)
         if other and other.home == root != server.home and not other.foreground:
             arming.end(other.process)  # A lab's eyes take over from a project's.
-        elif other and other.home != server.home:
-            records.poke(other.home)  # Another lab's let go when they see that the project has left.
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(records.lock_file(root), _LOCK_SECONDS))

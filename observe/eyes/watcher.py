@@ -115,8 +115,7 @@ class Watcher:
                 errors = [stream.error for stream in self._streams.values() if stream.error]
                 self.error = f"File events are off, so only the interval is left: {errors[0]}" if errors else ""
                 retry = min(retry * 2, _LONGEST_RETRY) if errors else 0.5
-                if errors:
-                    await anyio.sleep(retry)
+                await anyio.sleep(retry)  # New streams cost a watch on every folder of the lab.
         finally:
             for stream in self._streams.values():
                 stream.stop()

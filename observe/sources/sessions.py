@@ -16,6 +16,7 @@ from observe.rows import Row, make_row
 from observe.sources._local import LocalSource
 
 NAME = "sessions"
+TROUBLED = ("dead", "blocked", "first_turn_failed", "invalid")
 
 
 def sources(root: Path, settings: Settings) -> list[Source]:
@@ -36,8 +37,9 @@ def session_row(project: Project) -> Row:
     meaning = [status, run.id if run and status == "dead" else None, [report["id"] for report in reports]]
     summary = f"{project.id}: {status.replace('_', ' ')}" + (f": {detail}" if detail else "")
     summary += f". Its last report: {reports[-1]['summary']}" if reports else ""
-    troubled = status in ("dead", "blocked", "first_turn_failed", "invalid")
-    return make_row(f"session:{project.id}", NAME, summary, facts, meaning=meaning, open=troubled or bool(reports))
+    return make_row(
+        f"session:{project.id}", NAME, summary, facts, meaning=meaning, open=status in TROUBLED or bool(reports)
+    )
 
 
 def _status(run: runs.Run) -> tuple[str, str]:

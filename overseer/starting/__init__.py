@@ -20,7 +20,7 @@ from overseer.starting.plan import Open, Refuse, plan
 from overseer.starting.reports import LabReport, Report, blocked, planned
 from overseer.starting.resuming import begin
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
-from overseer.starting.watching import hushed, note_reported, with_eyes
+from overseer.starting.watching import hushed, note_reported, reports_known, with_eyes
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,12 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
         unlisted = _update_members(lab, projects)
     watched = settings.config.eyes.enabled and not options.dry_run
     with hushed(lab) if watched else nullcontext():
+        told = reports_known(lab, projects) if watched else {}
         eyes, started = _start(targets, options, lab, watched)
         reports |= {report.id: report for report in started}
         listed = [reports[project.id] for project in projects]
         if watched:
-            note_reported(lab, projects, listed, reports.get(None))
+            note_reported(lab, projects, listed, reports.get(None), told)
     return _lab_report(lab, reports.get(None), listed, unlisted, options.dry_run, eyes)
 
 

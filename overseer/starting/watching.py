@@ -1,6 +1,6 @@
 """The eyes' part in a start."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +8,12 @@ from pathlib import Path
 from lab import runs
 from lab.errors import OverseerError
 from lab.files import locked
+from lab.lab_reports import read_reports
 from lab.topology import Project
 from observe.eyes.arming import DISABLED, Arming, Attempt
-from observe.eyes.pending import note_known, pending_changes
+from observe.eyes.pending import is_known, note_known, pending_changes
 from observe.eyes.records import hush_file, make_eyes_dir
-from observe.sources.sessions import session_row
+from observe.sources.sessions import TROUBLED, session_row
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target
 
@@ -44,8 +45,27 @@ def hushed(lab: Path) -> Iterator[None]:
         yield
 
 
-def note_reported(lab: Path, projects: Sequence[Project], reports: Sequence[Report], own: Report | None) -> None:
-    """Spare the lab's agent a wake for what its own reconcile told it, or for starts from before its own."""
+def reports_known(lab: Path, projects: Sequence[Project]) -> dict[str, object]:
+    """Each project's reports to the lab, if the lab's agent knows of them all. A reconcile does not show them."""
+    known: dict[str, object] = {}
+    with suppress(OverseerError, OSError):
+        run = runs.latest(lab)
+        run_id = run.id if run and run.process.alive() is not False else ""
+        for project in projects:
+            if project.root and not project.problem and read_reports(project.root):
+                row = session_row(project)
+                if is_known(lab, run_id, row):
+                    known[project.id] = row.facts["reports"]
+    return known
+
+
+def note_reported(
+    lab: Path, projects: Sequence[Project], reports: Sequence[Report], own: Report | None, told: Mapping[str, object]
+) -> None:
+    """Spare the lab's agent a wake for what its own reconcile told it, or for starts from before its own.
+
+    `told` is what `reports_known` gave before the start.
+    """
     with suppress(OverseerError, OSError):
         caller, run = runs.caller(), runs.latest(lab)
         itself = bool(caller and (caller.root, caller.seat) == (lab, runs.OVERSEER))
@@ -57,7 +77,8 @@ def note_reported(lab: Path, projects: Sequence[Project], reports: Sequence[Repo
             if report.status != "reused" or f"session:{project.id}" in pending:
                 row = session_row(project)
                 # Trouble that began after the report is news, and so is any that only the Captain was shown.
-                if not row.open or (itself and not report.ready):
+                shown = row.facts["status"] not in TROUBLED or (itself and not report.ready)
+                if shown and row.facts["reports"] == told.get(project.id, []):
                     known.append(row)
         if known:
             note_known(lab, known)

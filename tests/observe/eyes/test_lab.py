@@ -1,10 +1,11 @@
 """One process for a lab and its projects."""
 
 from lab import runs
+from lab.lab_reports import add_report
 from lab.roots import eyes_pid_file
 from observe.eyes import read_status, records
 from tests.support.agents import heard, in_terminal, kill_agent, scripted, set_mode, state
-from tests.support.eyes import QUICK, await_wake, kill_eyes, let_the_eyes_look, named, wakes, watched_project
+from tests.support.eyes import QUICK, await_wake, kill_eyes, let_the_eyes_look, named, watched_project
 from tests.support.trackers import write_task
 from tests.support.world import wait_until, write
 
@@ -49,21 +50,33 @@ def test_a_death_wakes_the_foreground_agent_once_and_its_own_reconcile_does_not(
     wait_until(lambda: heard(world, "lab"))
     as_agent = {"OVERSEER_RUN": str(runs.latest(lab).folder)}
 
-    def in_a_turn(*command):
+    def in_a_turn(*command, first=lambda: None):
         wait_until(lambda: (now := state(lab)).agent == "idle" and not now.waiting)
         set_mode(world, "lab", "busy")
         world.run("send", ".", "Go on", cwd=lab)
+        first()
         world.run(*command, cwd=lab, env=as_agent)
         set_mode(world, "lab", "")
 
     in_a_turn("start", "--reconcile")
-    kill_agent(world.folder / "api")
+    kill_agent(api := world.folder / "api")
     assert '"api: dead"' in await_wake(world, 1, "lab")
     in_a_turn("start", "--reconcile")
     in_a_turn("task", "create", "Its own")
     write_task(lab, "t1")
     assert list(named(await_wake(world, 2, "lab"))) == ["task:t1"]
-    assert len(wakes(world, "lab")) == 2
+
+    def report_and_die():
+        add_report(api, "success", "Shipped")
+        kill_agent(api)
+
+    in_a_turn("start", "--reconcile", first=report_and_die)
+    assert "api: alive. Its last report: Shipped" in await_wake(world, 3, "lab")
+    kill_agent(api)
+    await_wake(world, 4, "lab")
+    in_a_turn("start", "--reconcile")
+    write_task(lab, "t2")
+    assert list(named(await_wake(world, 5, "lab"))) == ["task:t2"]
 
 
 def test_the_eyes_follow_the_topology_and_keep_the_last_good_one(world):

@@ -124,7 +124,8 @@ def test_an_error_and_the_budget_hold_wakes_across_restarts_until_resumed(world)
     await_agent(root, "idle")
     set_mode(world, "api", "error")
     write_task(root, "t1")
-    assert "401" in wait_until(lambda: read_status(root).breaker)["reason"]
+    wait_until(lambda: state(root).error)  # Until then, the wake on its way counts against the budget.
+    assert "401" in read_status(root).breaker["reason"]
     assert "held until `overseer eyes resume`" in world.run("eyes", "status", cwd=root).stdout
     set_mode(world, "api", "")
     world.run("eyes", "resume", cwd=root)
