@@ -1,8 +1,8 @@
-import anyio
 import click
 
 from lab.text import count
 from observe.eyes import acks
+from observe.threads import run_loop
 from overseer.cli._output import current_root, format_option, print_json, say
 
 
@@ -18,7 +18,7 @@ def command(words: tuple[str, ...], wake: str | None, output: str) -> None:
     if wake:
         done = acks.acknowledge_wake(root, seat, wake)
     else:
-        done = anyio.run(acks.acknowledge, root, seat, list(zip(words[::2], words[1::2], strict=True)))
+        done = run_loop(acks.acknowledge(root, seat, list(zip(words[::2], words[1::2], strict=True))))
     if output == "json":
         print_json({"status": "acknowledged", "rows": done})
         return

@@ -1,6 +1,5 @@
 """`overseer observe`."""
 
-import asyncio
 import math
 import os
 import sys
@@ -9,6 +8,7 @@ import click
 
 from observe.observation import Observation, observe, row_document
 from observe.rows import Row
+from observe.threads import run_loop
 from overseer.cli._output import current_root, format_option, print_json, print_table, say, warn
 
 
@@ -25,7 +25,7 @@ def command(pending: bool, wait: bool, timeout: float | None, output: str) -> No
     if (wait and not pending) or (timeout is not None and not wait) or (pending and output == "ace"):
         raise click.UsageError("--timeout needs --wait, which needs --pending, which prints a table or JSON.")
     seconds = (math.inf if timeout is None else timeout) if wait else 0
-    asyncio.run(_pending(seconds, output) if pending else _observe(output))
+    run_loop(_pending(seconds, output) if pending else _observe(output))
 
 
 async def _pending(seconds: float, output: str) -> None:

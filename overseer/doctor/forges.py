@@ -9,6 +9,7 @@ from lab.forges.tokens import find_token
 from lab.settings.sections import Server
 from observe.reading import Source
 from observe.sources import remote
+from observe.threads import run_loop
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target
 
@@ -16,7 +17,7 @@ _PASSING = ("rate_limit", "timeout", "unreachable")
 
 
 def tokens(targets: Mapping[str, Target]) -> list[Finding]:
-    return anyio.run(_check, targets)
+    return run_loop(_check(targets))
 
 
 async def _check(targets: Mapping[str, Target]) -> list[Finding]:
