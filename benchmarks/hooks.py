@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from benchmarks._timing import compare, timed
+from lab.harnesses.codex import allow
 from lab.harnesses.companion import hook_command, wrapper
 from lab.runs.messages import json_lines
 from tests.support.world import new_world, wait_until
@@ -29,3 +30,7 @@ def main():
                 payload = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "x" * size}).encode()
                 compare(title, call(["/bin/sh", "-c", hook], payload), "bare Python", call(bare), 3, ROUNDS)
         assert [line["event"] for line in json_lines(run / "signals.jsonl")].count("accepted") == 2 * (ROUNDS + 1)
+
+        request = json.dumps({"tool_name": "Bash", "tool_input": {"command": "overseer observe"}}).encode()
+        allowing = ["/bin/sh", "-c", '"$@" | grep -q allow', "sh", sys.executable, "-I", "-S", allow.__file__]
+        compare("Codex's permission hook", call(allowing, request), "bare Python", call(bare), 3, ROUNDS)

@@ -18,6 +18,14 @@ def hold_cases(root: Path) -> AbstractContextManager[None]:
     return locked(make_state_dir(root) / "cases.lock")
 
 
+def make_cases_dir(root: Path) -> Path:
+    folder = root / FOLDER
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / ".gitignore", "*\n")
+    return folder
+
+
 def case_path(root: Path, case_id: str, slug: str) -> Path:
     name = "-".join([case_id, *re.findall(r"[a-z0-9]+", slug.lower()[:40])])
     return root / FOLDER / name / f"{name}{SUFFIX}"
@@ -30,9 +38,7 @@ def write_case(
     path, text = case_path(root, case_id, slug), editing.compose({"id": case_id, **fields}, body)
     case = _parse(text, str(path))
     if not dry_run:
-        (root / FOLDER).mkdir(parents=True, exist_ok=True)
-        if not (root / FOLDER / ".gitignore").exists():
-            write_whole(root / FOLDER / ".gitignore", "*\n")
+        make_cases_dir(root)
         path.parent.mkdir(exist_ok=True)
         write_whole(path, text, durable=True)
     return case

@@ -15,6 +15,7 @@ from lab.files import is_locked, names_in, read_record, write_record
 from lab.installation import python_module
 from lab.processes import end_family
 from lab.roots import make_state_dir, state_dir
+from lab.runs import refuse_sandbox
 from lab.text import printable
 
 
@@ -82,6 +83,7 @@ def start(
     env: Mapping[str, str] | None = None,
 ) -> Job:
     """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group."""
+    refuse_sandbox()
     make_state_dir(root)
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"

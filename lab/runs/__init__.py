@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from lab.errors import OverseerError
 from lab.files import locked, names_in, read_record, write_record
 from lab.processes import Process
 from lab.roots import make_state_dir, state_dir
@@ -87,6 +88,15 @@ def caller() -> Run | None:
     """The run that this command was called from; None when a person called it."""
     folder = os.environ.get("OVERSEER_RUN")
     return load(Path(folder)) if folder else None
+
+
+def refuse_sandbox() -> None:
+    """Call it before starting what must outlive this command: it would be confined, and might end with us."""
+    run = caller()
+    # On macOS, Codex's sandbox shares our pids but names itself.
+    if os.environ.get("CODEX_SANDBOX") or (run and run.process.alive() is None):
+        remedy = "Run it outside the sandbox: in Codex, as a command of its own, with escalated permissions"
+        raise OverseerError("this command is in a sandbox, which all that it starts would inherit", remedy)
 
 
 def load(folder: Path) -> Run | None:

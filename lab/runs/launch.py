@@ -115,6 +115,7 @@ def become(order: Order) -> NoReturn:
 
 
 def _prepare(order: Order) -> _Prepared:
+    runs.refuse_sandbox()
     agent, caller = order.agent, caller_environment()
     program = find_program(agent)
     folder = runs.new_folder(order.root, order.seat)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from lab import membership
+from lab import membership, runs
 from lab.environment import caller_environment
 from lab.errors import OverseerError, describe
 from lab.installation import python_module
@@ -127,6 +127,7 @@ class Attempt:
 
 def _spawn(home: Path) -> IO[bytes]:
     """The shell forks and exits, so the eyes are nobody's child. The pipe gives their refusal, and ends with them."""
+    runs.refuse_sandbox()
     records.make_eyes_dir(home)
     argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("observe.eyes", str(home))]
     ours, theirs = os.pipe()

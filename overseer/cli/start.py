@@ -7,6 +7,7 @@ import click
 
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab, label
+from lab.runs import refuse_sandbox
 from lab.runs.launch import find_program
 from lab.settings import Settings, load_settings
 from overseer import starting
@@ -49,6 +50,8 @@ def command(
         with _progress() as progress:
             options = starting.Options(dry_run, fresh, warn, progress)
             warn(*settings.warnings)
+            if not dry_run:
+                refuse_sandbox()
             if restart:
                 report = _restart(settings, restart, yes, options)
             elif alone:

@@ -17,6 +17,7 @@ from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import locked, read_record, write_record
 from lab.installation import python_module
+from lab.runs import refuse_sandbox
 from lab.secret_runs import SecretRun, job_group, read_secret_run, secret_dir
 from lab.text import one_line
 from observe.rows import revision
@@ -49,6 +50,8 @@ def ask_secret(
     While that job waits or runs, the same request gives the same case. After its end it gives a new one, so a caller
     that must not repeat a command first looks at the `secret_run` of the cases that carry its `fields`.
     """
+    if not dry_run:
+        refuse_sandbox()
     _check_order(variable, command, cwd, caller_environment() | dict(env or {}))
     named = {**(fields or {}), "secret_variable": variable, "secret_order": revision([list(command), str(cwd)])}
     request = make_request(root, title, kind, questions, context, named)

@@ -11,9 +11,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from lab.case_files import make_cases_dir
 from lab.harnesses import Launch
 from lab.harnesses.codex import allow, config
-from lab.roots import common_git_dir, is_git_top, own_git_dir, state_dir
+from lab.roots import common_git_dir, is_git_top, make_state_dir, own_git_dir
 
 _LEVELS = {
     "ask": {"sandbox_mode": "read-only", "approval_policy": "on-request"},
@@ -36,16 +37,27 @@ def level(launch: Launch) -> dict[str, str]:
 
 def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:
     chosen, cwd = launch.profile.permissions, launch.cwd
-    writable = [state_dir(launch.root), *(cwd / Path(folder).expanduser() for folder in folders)]
-    if chosen == "edit" and is_git_top(cwd):
-        # Codex keeps a checkout's git folder read-only, even inside another writable one, unless it is named itself.
-        writable += [common_git_dir(cwd), own_git_dir(cwd)]
+    writable = [*_writable(launch), *(cwd / Path(folder).expanduser() for folder in folders)]
     trusted = launch.coworker and launch.profile.trust_worktrees and not config.trust(own, cwd)
     return {
         _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
         "projects": {str(cwd): {"trust_level": "trusted"}} if trusted else None,
         **({} if chosen == "full" else _hook()),
     }
+
+
+def _writable(launch: Launch) -> list[Path]:
+    """What reports, questions, acknowledgements and commits write. Codex opens only a folder that exists."""
+    cwd, ours = launch.cwd, [make_state_dir(launch.root), make_cases_dir(launch.root)]
+    if launch.profile.permissions != "edit":
+        return ours
+    # Codex keeps a checkout's git folder read-only, even inside another writable one, unless it is named itself.
+    if is_git_top(cwd):
+        return [*ours, common_git_dir(cwd), own_git_dir(cwd)]
+    if launch.coworker:  # A bootstrap, which has yet to run `git init`.
+        (cwd / ".git").mkdir(exist_ok=True)
+        return [*ours, cwd / ".git"]
+    return ours
 
 
 def _hook() -> dict[str, object]:
