@@ -5,68 +5,18 @@ over 100) comes from REST, where asking whether a list has changed is free.
 """
 
 from collections.abc import Sequence
-from typing import Generic, Literal
+from pathlib import Path
+from urllib.parse import urlencode
 
+from lab.forges import github_queries as queries
 from lab.forges.github_api import PAGE, Answer, Api
 from lab.forges.http import Http
-from lab.forges.model import Checks, ForgeError, Pull, PullId, Remark, Seen, State, T, attempt
-from lab.forges.replies import Authored, Comment, Review, Sha, Shape, parse
+from lab.forges.markers import marked, markers
+from lab.forges.model import Details, ForgeError, Issue, MergeMethod, PullId, Remark, Seen, Verdict, attempt
+from lab.forges.replies import MAX_PAGES, Comment, Review, Ticket, label_filter, labelled, parse, too_long, written
 
 _BATCH = 25
-_STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
-_CHECKS: dict[str, Checks] = {"SUCCESS": "success", "FAILURE": "failure", "ERROR": "failure"}
-
-# The aliases give a node the names that it has in REST.
-_AUTHORED = "html_url: url user: author { login }"
-_NOTE = f"id: fullDatabaseId body {_AUTHORED}"
-_POLLED = f"""fragment polled on PullRequest {{
-  state isDraft title headRefOid {_AUTHORED}
-  statusCheckRollup {{ state commit {{ oid }} }}
-  comments(first: {PAGE}) {{ totalCount nodes {{ {_NOTE} created_at: createdAt }} }}
-  reviews(first: {PAGE}) {{ totalCount nodes {{ {_NOTE} state submitted_at: submittedAt }} }}
-  reviewThreads(first: 1) {{ totalCount }}
-}}"""
-
-
-class _Pull(Authored):
-    state: Literal["OPEN", "CLOSED", "MERGED"]
-    isDraft: bool
-    title: str
-    headRefOid: Sha
-
-    def pull(self) -> Pull:
-        return Pull(_STATES[self.state], self.isDraft, self.title, self.headRefOid, self.author, self.html_url)
-
-
-class _Repository(Shape):
-    pullRequest: dict[str, object]
-
-
-class _Count(Shape):
-    totalCount: int
-
-
-class _Page(_Count, Generic[T]):
-    nodes: list[T]
-
-
-class _Activity(Shape):
-    comments: _Page[Comment]
-    reviews: _Page[Review]
-    reviewThreads: _Count
-
-
-class _Commit(Shape):
-    oid: Sha
-
-
-class _Rollup(Shape):
-    state: str
-    commit: _Commit | None = None
-
-
-class _Checked(Shape):
-    statusCheckRollup: _Rollup | None
+_EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVE", "changes_requested": "REQUEST_CHANGES"}
 
 
 class GitHub:
@@ -78,7 +28,7 @@ class GitHub:
         size = _BATCH
         while pulls:
             batch = pulls[:size]
-            answer = await attempt(self._api.query(*_poll_query(batch)))
+            answer = await attempt(self._api.query(*queries.about(batch, queries.POLLED)))
             if isinstance(answer, ForgeError):
                 too_heavy = answer.status == 502 or (answer.kind == "timeout" and answer.status)
                 if not too_heavy or len(batch) == 1:
@@ -90,24 +40,87 @@ class GitHub:
             pulls = pulls[size:]
         return seen
 
-    async def _seen(self, id: PullId, answer: Answer, alias: str) -> Seen:
-        errors = {path[2:3]: error for path, error in answer.errors.items() if path[0] == alias}
-        repository = answer.data.get(alias)
-        if errors and not (isinstance(repository, dict) and repository.get("pullRequest")):
+    async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
+        node, errors = _node(await self._api.query(*queries.about([id], queries.INSPECTED)), "p0")
+        errors.pop("named", None)
+        hidden_checks = errors.pop("statusCheckRollup", None)
+        if errors:
             raise next(iter(errors.values()))
-        node = parse(_Repository, repository).pullRequest
-        pull = parse(_Pull, node).pull()
-        checks = errors.pop(("statusCheckRollup",), None) or _checks(node, pull.head)
+        found = parse(queries.Inspected, node)
+        return Details(
+            pull=found.pull(),
+            branch=found.headRefName,
+            base=found.baseRefName,
+            merge_commit=found.mergeCommit.oid if found.mergeCommit else None,
+            mergeability=found.mergeability,
+            remarks=await self._remarks(id, node, await self._reviews(id)),
+            checks=hidden_checks or queries.rolled_up(node, found.headRefOid),
+            failed_checks=queries.failed_checks(node),
+        )
+
+    async def account(self) -> str:
+        return parse(queries.Viewer, (await self._api.query("{ viewer { login } }", {})).whole()).viewer.login
+
+    async def issues(self, repo: str, label: str) -> list[Issue]:
+        query = urlencode({"state": "open", **label_filter(label)})
+        return labelled(await self._api.pages(list[Ticket], f"repos/{repo}/issues?{query}"), label)
+
+    async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
+        query = urlencode({"state": "all", "head": f"{repo.split('/')[0]}:{branch}"})
+        tickets = await self._api.pages(list[Ticket], f"repos/{repo}/pulls?{query}")
+        return next((PullId(repo, ticket.number) for ticket in tickets if marker in markers(ticket.body)), None)
+
+    async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
+        body = {"head": branch, "base": base, "title": title, "body": marked(text, marker), "draft": True}
+        return PullId(repo, written(Ticket, await self._api.write("POST", f"{repo}/pulls", body)).number)
+
+    async def mark_ready(self, id: PullId) -> None:
+        found = parse(queries.Draft, await self._fields(id, "id isDraft"))
+        if found.isDraft:
+            await self._api.mutate(queries.MARK_READY, {"id": found.id})
+
+    async def comment(self, id: PullId, text: str, marker: str) -> None:
+        body = {"body": marked(text, marker)}
+        written(Comment, await self._api.write("POST", f"{id.repo}/issues/{id.number}/comments", body))
+
+    async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
+        body = {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)}
+        written(Review, await self._api.write("POST", f"{id.repo}/pulls/{id.number}/reviews", body))
+
+    async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
+        await self._api.write("PUT", f"{id.repo}/pulls/{id.number}/merge", {"sha": head, "merge_method": method})
+
+    async def _seen(self, id: PullId, answer: Answer, alias: str) -> Seen:
+        node, errors = _node(answer, alias)
+        pull = parse(queries.Polled, node).pull()
+        checks = errors.pop("statusCheckRollup", None) or queries.rolled_up(node, pull.head)
         return Seen(pull, next(iter(errors.values())) if errors else await attempt(self._remarks(id, node)), checks)
 
-    async def _remarks(self, id: PullId, node: object) -> list[Remark]:
-        activity = parse(_Activity, node)
+    async def _fields(self, id: PullId, fields: str, **texts: str | None) -> dict[str, object]:
+        data = (await self._api.query(*queries.about([id], fields, **texts))).whole()
+        return parse(queries.Repository, data.get("p0")).pullRequest
+
+    async def _reviews(self, id: PullId) -> list[Review]:
+        """With each author's write access, which REST does not tell."""
+        reviews, after = [], None
+        for _ in range(MAX_PAGES):
+            page = parse(queries.ReviewPage, (await self._fields(id, queries.REVIEWS, after=after)).get("reviews"))
+            reviews += page.nodes
+            if not page.pageInfo.hasNextPage:
+                return reviews
+            after = page.pageInfo.endCursor
+        raise too_long()
+
+    async def _remarks(self, id: PullId, node: object, reviews: list[Review] | None = None) -> list[Remark]:
+        activity = parse(queries.Activity, node)
         path = f"repos/{id.repo}/pulls/{id.number}"
-        comments, reviews = activity.comments.nodes, activity.reviews.nodes
+        comments = activity.comments.nodes
         if activity.comments.totalCount > PAGE:
             comments = await self._api.pages(list[Comment], f"repos/{id.repo}/issues/{id.number}/comments")
-        if activity.reviews.totalCount > PAGE:
-            reviews = await self._api.pages(list[Review], f"{path}/reviews")
+        if reviews is None:
+            reviews = activity.reviews.nodes
+            if activity.reviews.totalCount > PAGE:
+                reviews = await self._api.pages(list[Review], f"{path}/reviews")
         inline = await self._api.pages(list[Comment], f"{path}/comments") if activity.reviewThreads.totalCount else []
         unsent = {review.id for review in reviews if not review.submitted}
         return [
@@ -117,19 +130,11 @@ class GitHub:
         ]
 
 
-def _checks(node: object, head: str) -> Checks:
-    rollup = parse(_Checked, node).statusCheckRollup
-    if not rollup or (rollup.commit and rollup.commit.oid != head):
-        return "none"
-    return _CHECKS.get(rollup.state, "pending")
-
-
-def _poll_query(pulls: Sequence[PullId]) -> tuple[str, dict[str, object]]:
-    declared, fields = [], []
-    variables: dict[str, object] = {}
-    for i, pull in enumerate(pulls):
-        owner, name = pull.repo.split("/")
-        variables |= {f"o{i}": owner, f"r{i}": name, f"n{i}": pull.number}
-        declared.append(f"$o{i}: String!, $r{i}: String!, $n{i}: Int!")
-        fields.append(f"p{i}: repository(owner: $o{i}, name: $r{i}) {{ pullRequest(number: $n{i}) {{ ...polled }} }}")
-    return f"query({', '.join(declared)}) {{ {' '.join(fields)} }} {_POLLED}", variables
+def _node(answer: Answer, alias: str) -> tuple[dict[str, object], dict[object, ForgeError]]:
+    """One pull request of an answer, and the errors inside it by field."""
+    errors: dict[object, ForgeError]
+    errors = {path[2] if path[2:] else None: error for path, error in answer.errors.items() if path[0] == alias}
+    repository = answer.data.get(alias)
+    if errors and not (isinstance(repository, dict) and repository.get("pullRequest")):
+        raise next(iter(errors.values()))
+    return parse(queries.Repository, repository).pullRequest, errors

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lab.forges.http import Http
-from lab.forges.model import Failure, ForgeError, T
-from lab.forges.replies import MAX_PAGES, Shape, parse, too_long
+from lab.forges.http import Http, Reply
+from lab.forges.model import Failure, ForgeError, LostReply, Refused, T
+from lab.forges.replies import MAX_PAGES, Shape, parse, too_long, written
 
 PAGE = 100
 _FAILURES: dict[str | None, Failure] = {
     "NOT_FOUND": "not_found",
+    "UNPROCESSABLE": "config",
     "FORBIDDEN": "auth",
     "INSUFFICIENT_SCOPES": "auth",
     "SERVICE_UNAVAILABLE": "unreachable",
@@ -34,6 +35,11 @@ class Answer:
     errors: dict[tuple[str | int, ...], ForgeError]
     """By their place in `data`. A null there is unknown, not empty."""
 
+    def whole(self) -> dict[str, Any]:
+        if self.errors:
+            raise next(iter(self.errors.values()))
+        return self.data
+
 
 def endpoints(site: str) -> tuple[str, str]:
     """The addresses of REST and GraphQL."""
@@ -51,7 +57,23 @@ class Api:
     async def query(self, query: str, variables: dict[str, object]) -> Answer:
         """Raises for a failure of the whole query. Most come with HTTP 200, the rate limit too."""
         reply = await self.http.send("POST", self._graphql, {"query": query, "variables": variables})
-        envelope = parse(_Envelope, reply.data)
+        return self._answer(reply, parse(_Envelope, reply.data))
+
+    async def mutate(self, mutation: str, variables: dict[str, object]) -> None:
+        reply = await self.http.write("POST", self._graphql, {"query": mutation, "variables": variables})
+        try:
+            self._answer(reply, written(_Envelope, reply.data)).whole()
+        except ForgeError as error:
+            if error.kind == "rate_limit":
+                raise
+            if error.kind in ("auth", "not_found", "config"):
+                raise Refused(error.kind, error.cause, error.remedy) from None
+            raise LostReply(error) from None
+
+    async def write(self, method: str, path: str, body: object) -> object:
+        return (await self.http.write(method, f"{self.rest}/repos/{path}", body)).data
+
+    def _answer(self, reply: Reply, envelope: _Envelope) -> Answer:
         errors = {}
         for error in envelope.errors or ():
             words = error.message.lower()

@@ -13,7 +13,7 @@ import httpx2
 
 from lab.files import MIB
 from lab.forges import cache
-from lab.forges.model import ForgeError
+from lab.forges.model import ForgeError, LostReply, Refused
 from lab.forges.tokens import Token
 from lab.text import one_line
 
@@ -27,6 +27,10 @@ class Reply:
     headers: httpx2.Headers
     data: Any
     """The parsed body, or None if it is not JSON."""
+
+
+class _NotSent(ForgeError):
+    """The request never left."""
 
 
 class Http:
@@ -60,8 +64,21 @@ class Http:
         return reply.data
 
     async def send(self, method: str, url: str, body: object) -> Reply:
-        """Follows no redirect, which could turn a write into a read that succeeds."""
+        """Follows no redirect, which would turn it into a GET that may succeed."""
         return self._accepted(await self._exchange(method, url, body, None))
+
+    async def write(self, method: str, url: str, body: object) -> Reply:
+        """Like `send`, for a change. Any failure but LostReply means that nothing was written."""
+        self._check_holds()
+        try:
+            return await self.send(method, url, body)
+        except ForgeError as error:
+            if isinstance(error, _NotSent) or error.kind == "rate_limit" or error.status == 401:
+                raise
+            if error.status and error.status < 500 and error.kind != "timeout":
+                raise Refused(error.kind, error.cause, error.remedy, status=error.status) from None
+            self._down = None  # The caller's next step is to look at what happened.
+            raise LostReply(error) from None
 
     def quote(self, text: object) -> str:
         """Words from outside, fit for a message."""
@@ -71,13 +88,16 @@ class Http:
         """Record that `reply` is a rate limit, for every process."""
         return self._limit_error(cache.hold(self._limit_key, _wait(reply.headers)), reply.status)
 
-    async def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str] | None) -> Reply:
+    def _check_holds(self) -> None:
         if until := cache.held_until(self._limit_key):
             raise self._limit_error(until)
         if until := cache.held_until(self._token_key):
             raise self._token_error(f"the same one is not tried again before {_clock(until)}")
         if self._down:
             raise self._down
+
+    async def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str] | None) -> Reply:
+        self._check_holds()
         headers = {**(headers or {}), **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
         content = bytearray()
         try:
@@ -93,10 +113,11 @@ class Http:
         except httpx2.DecodingError:
             raise ForgeError("malformed", f"a reply from {self.site} cannot be unpacked") from None
         except httpx2.InvalidURL:
-            raise ForgeError("config", f"{self.site} is not a valid address", "Mend the server's url") from None
+            raise _NotSent("config", f"{self.site} is not a valid address", "Mend the server's url") from None
         except (httpx2.HTTPError, OSError) as error:
             cause = f"{self.site} cannot be reached: {self.quote(error) or type(error).__name__}"
-            self._down = ForgeError("unreachable", cause, "Check the server and its url")
+            failure = _NotSent if isinstance(error, httpx2.ConnectError) else ForgeError
+            self._down = failure("unreachable", cause, "Check the server and its url")
             raise self._down from None
         data = None
         with suppress(ValueError, RecursionError):
@@ -107,7 +128,7 @@ class Http:
         status, headers = reply.status, reply.headers
         if status < 300 or status == 304:
             return reply
-        message = self.quote(reply.data.get("message") or "") if isinstance(reply.data, dict) else ""
+        message = self.quote(_complaint(reply.data))
         said = f"HTTP {status}: {message}" if message else f"HTTP {status}"
         spent = headers.get("x-ratelimit-remaining") == "0" or "retry-after" in headers
         if status == 429 or (status == 403 and (spent or "rate limit" in message.lower())):
@@ -136,6 +157,15 @@ class Http:
             return ForgeError("auth", f"{self.site} needs a token", "Set the server's token_env", status=status)
         cause = f"{self.site} refuses the token from {self._token.origin} ({detail})"
         return ForgeError("auth", cause, "Replace the token", status=status)
+
+
+def _complaint(data: object) -> str:
+    """A refusal's message. GitHub gives the real reason for a 422 in `errors`."""
+    if not isinstance(data, dict):
+        return ""
+    parts = [data, *(data["errors"] if isinstance(data.get("errors"), list) else ())]
+    said = (part.get("message") if isinstance(part, dict) else part for part in parts)
+    return ": ".join(str(words) for words in said if words)
 
 
 def _same_origin(url: str, location: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from lab.errors import OverseerError
@@ -11,6 +12,9 @@ Failure = Literal["auth", "rate_limit", "unreachable", "timeout", "config", "mal
 State = Literal["open", "closed", "merged"]
 Checks = Literal["none", "pending", "success", "failure"]
 RemarkKind = Literal["comment", "inline_comment", "review", "approval", "changes_requested", "dismissed"]
+Verdict = Literal["review", "approval", "changes_requested"]
+Mergeability = Literal["clean", "conflict", "unknown"]
+MergeMethod = Literal["merge", "squash", "rebase"]
 
 
 class ForgeError(OverseerError):
@@ -19,6 +23,17 @@ class ForgeError(OverseerError):
     def __init__(self, kind: Failure, cause: str, remedy: str = "", *, status: int | None = None) -> None:
         super().__init__(cause, remedy)
         self.kind, self.status = kind, status
+
+
+class Refused(ForgeError):
+    """The server answered a write with no. Nothing was written."""
+
+
+class LostReply(ForgeError):
+    """A write may or may not have happened. Look for it before sending it again."""
+
+    def __init__(self, error: ForgeError) -> None:
+        super().__init__(error.kind, error.cause, "The change may have been made", status=error.status)
 
 
 async def attempt(call: Awaitable[T]) -> T | ForgeError:
@@ -57,6 +72,12 @@ class Remark:
     text: str
     url: str
     at: float
+    place: str = ""
+    """An inline comment's `path:line`."""
+    commit: str = ""
+    """From `inspect`: the commit that a review is of."""
+    can_write: bool = False
+    """From `inspect`: whether a review's author has write access. On Gitea, asking them again withdraws it."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +89,80 @@ class Seen:
     checks: Checks | ForgeError
 
 
+@dataclass(frozen=True)
+class Details:
+    """What a gate needs to know of a pull request."""
+
+    pull: Pull
+    branch: str
+    base: str
+    merge_commit: str | None
+    """None until it is merged."""
+    mergeability: Mergeability
+    """`unknown` while the forge is still computing it."""
+    remarks: Sequence[Remark]
+    checks: Checks | ForgeError
+    failed_checks: Sequence[str]
+    """Names, as far as the token may read them. Only `checks` says whether any failed."""
+
+    @property
+    def approvers(self) -> list[str]:
+        """Those with write access, other than the author, whose last verdict approves this very head."""
+        approvals = (review for review in self._standing("approval") if review.commit == self.pull.head)
+        return [review.author for review in approvals if review.author != self.pull.author]
+
+    @property
+    def objectors(self) -> list[str]:
+        """Those with write access whose last verdict asks for changes. A push does not lift that."""
+        return [review.author for review in self._standing("changes_requested")]
+
+    def _standing(self, kind: Verdict) -> list[Remark]:
+        verdicts = (remark for remark in self.remarks if remark.kind in ("approval", "changes_requested", "dismissed"))
+        last = {review.author: review for review in sorted(verdicts, key=lambda review: (review.at, review.id))}
+        return [review for _, review in sorted(last.items()) if review.kind == kind and review.can_write]
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    text: str
+    author: str
+    url: str
+
+
 class Forge(Protocol):
+    """All but `poll` raise ForgeError. A write is sent once, and may raise Refused or LostReply."""
+
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
         """An answer for each of `pulls`, as the server has it now. One's failure does not cost the others."""
+
+    async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
+        """Read afresh. Gitea reports a conflict, a running test and a draft alike, so git is asked in `checkout`.
+
+        Fetch the base branch and the head there first: without both commits, such a pull request stays `unknown`.
+        """
+
+    async def account(self) -> str:
+        """The login that the token belongs to."""
+
+    async def issues(self, repo: str, label: str) -> list[Issue]:
+        """The open issues with `label`, by number. Never a pull request."""
+
+    async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
+        """The pull request that this account made from `branch` with `marker`, even if it is closed or merged."""
+
+    async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
+        """Open a draft. Refused if `branch` already has an open pull request."""
+
+    async def mark_ready(self, id: PullId) -> None:
+        """Take it out of draft, if it is one."""
+
+    async def comment(self, id: PullId, text: str, marker: str) -> None:
+        """`markers.find_post` finds it again."""
+
+    async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
+        """Post a verdict on `commit`. The pull request's own author may give only a plain `review`."""
+
+    async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
+        """One request to merge exactly `head`. Call `merging.merge`, which finds out what came of it."""

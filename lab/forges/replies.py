@@ -1,12 +1,14 @@
 """The parts of a reply that GitHub and Gitea spell alike. Unknown fields are ignored; a missing one is an error."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from lab.forges.model import ForgeError, Remark, RemarkKind
+from lab.forges.model import ForgeError, Issue, LostReply, Remark, RemarkKind
 
 T = TypeVar("T")
 Sha = Annotated[str, Field(pattern=r"^[0-9A-Za-z]{0,64}$")]
@@ -26,6 +28,7 @@ class Shape(BaseModel):
 
 class User(Shape):
     login: str
+    typename: str = ""
 
 
 class Authored(Shape):
@@ -34,7 +37,10 @@ class Authored(Shape):
 
     @property
     def author(self) -> str:
-        return self.user.login if self.user else "ghost"
+        if not self.user:
+            return "ghost"
+        # Only GraphQL leaves this ending off.
+        return f"{self.user.login}[bot]" if self.user.typename == "Bot" else self.user.login
 
 
 class Comment(Authored):
@@ -42,9 +48,13 @@ class Comment(Authored):
     body: str | None = None
     created_at: datetime | None = None
     pull_request_review_id: int | None = None
+    path: str = ""
+    # On GitHub, which has `line`, `position` counts the lines of the diff instead.
+    line: int | None = Field(None, validation_alias=AliasChoices("line", "position"))
 
     def remark(self, kind: RemarkKind) -> Remark:
-        return Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.created_at))
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.created_at), place)
 
 
 class Review(Authored):
@@ -54,6 +64,8 @@ class Review(Authored):
     submitted_at: datetime | None = None
     dismissed: bool = False
     comments_count: int = 0
+    commit_id: Sha | None = Field(None, validation_alias=AliasChoices("commit_id", AliasPath("commit", "oid")))
+    official: bool = False
 
     @property
     def submitted(self) -> bool:
@@ -62,7 +74,45 @@ class Review(Authored):
 
     def remark(self) -> Remark:
         kind = "dismissed" if self.dismissed else _REVIEWS.get(self.state, "review")
-        return Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.submitted_at))
+        remark = Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.submitted_at))
+        return replace(remark, commit=self.commit_id or "", can_write=self.official)
+
+
+class Label(Shape):
+    name: str
+
+
+class Ticket(Authored):
+    """An issue or a pull request, as a list has it."""
+
+    number: int
+    title: str
+    body: str | None = None
+    labels: list[Label] | None = None
+    pull_request: object = None
+
+
+def label_filter(label: str) -> dict[str, str]:
+    """A server would take a comma for the start of another label."""
+    return {} if "," in label else {"labels": label}
+
+
+def labelled(tickets: Iterable[Ticket], label: str) -> list[Issue]:
+    """GitHub lists pull requests among issues, and Gitea lists every issue for a label that it does not know."""
+    found = {
+        ticket.number: Issue(ticket.number, ticket.title, ticket.body or "", ticket.author, ticket.html_url)
+        for ticket in tickets
+        if ticket.pull_request is None and label.casefold() in (each.name.casefold() for each in ticket.labels or ())
+    }
+    return [found[number] for number in sorted(found)]
+
+
+def written(shape: type[T], data: object) -> T:
+    """The reply to a write. One that cannot be read, such as a proxy's own page, proves nothing."""
+    try:
+        return parse(shape, data)
+    except ForgeError as error:
+        raise LostReply(error) from None
 
 
 def parse(shape: type[T], data: object) -> T:

@@ -10,6 +10,7 @@ import anyio
 
 from lab.errors import OverseerError
 from lab.forges.addresses import BadEntry, Entry, known_servers, parse_entry
+from lab.forges.markers import markers
 from lab.forges.model import Failure, ForgeError, PullId, Remark, Seen
 from lab.settings import Settings
 from lab.settings.sections import Server
@@ -102,8 +103,9 @@ class Remote:
         state = {"state": pull.state, "draft": pull.draft, "head": pull.head}
         yield row("pr", event, {"event": event, **state}, [state, pull.title])
         if not isinstance(seen.remarks, ForgeError):
-            meaning = sorted({(remark.kind, remark.id, *remark.text.splitlines()) for remark in seen.remarks})
-            yield row("pr-activity", *_latest(seen.remarks), meaning)
+            theirs = [remark for remark in seen.remarks if not markers(remark.text)]
+            meaning = sorted({(remark.kind, remark.id, *remark.text.splitlines()) for remark in theirs})
+            yield row("pr-activity", *_latest(theirs), meaning)
         if not isinstance(seen.checks, ForgeError):
             checks = {"head": pull.head, "result": seen.checks}
             news = "no checks" if seen.checks == "none" else f"checks {seen.checks}"

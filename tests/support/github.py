@@ -19,6 +19,7 @@ from tests.support.github_schemas import load_schemas
 from tests.support.loopback import Response, serve
 
 HOURLY_LIMIT = 5000
+WRITERS = ("alice", "bob")
 _ids = count(3_000_000_000)  # Past 32 bits, as GitHub's own are.
 
 
@@ -42,6 +43,7 @@ class Note:
     body: str
     state: str | None = None
     review: int | None = None
+    commit: str | None = None
     id: int = field(default_factory=lambda: next(_ids))
 
     @property
@@ -54,6 +56,7 @@ class Note:
 
     def node(self):
         fields = {"fullDatabaseId": str(self.id), "body": self.body, "state": self.state, "url": self.url}
+        fields |= {"commit": self.commit and {"oid": self.commit}, "authorCanPushToRepository": self.author in WRITERS}
         return fields | {"createdAt": self.at, "submittedAt": self.at, "author": _actor(self.author)}
 
     def rest(self):
@@ -61,7 +64,8 @@ class Note:
         fields["user"] = self.author and {"login": self.author}
         if self.state:
             return fields | {"state": self.state, "submitted_at": self.at}
-        return fields | {"created_at": self.at} | ({"pull_request_review_id": self.review} if self.review else {})
+        place = {"pull_request_review_id": self.review, "path": "feature.txt", "line": 1, "position": 7}
+        return fields | {"created_at": self.at} | (place if self.review else {})
 
 
 @dataclass
@@ -73,6 +77,11 @@ class Pull:
     author: str | None = "alice"
     state: str = "OPEN"
     draft: bool = False
+    body: str = ""
+    branch: str = "feature"
+    base: str = "main"
+    mergeable: str = "MERGEABLE"
+    merge_commit: str | None = None
     head: str = field(default_factory=new_sha)
     checks: dict = field(default_factory=dict)
     """The rolled-up state of each commit that has one, or a Refusal."""
@@ -84,26 +93,38 @@ class Pull:
         self.comments.append(Note(author, body))
         return self.comments[-1]
 
-    def review(self, state, body="", author="bob", inline=()):
-        self.reviews.append(review := Note(author, body, state))
+    def review(self, state, body="", author="bob", inline=(), commit=None):
+        self.reviews.append(review := Note(author, body, state, commit=commit or self.head))
         self.inline += [Note(author, text, review=review.id) for text in inline]
         return review
 
     def node(self):
         state = self.checks.get(self.head)
-        rollup = state if isinstance(state, Refusal | None) else {"state": state, "commit": {"oid": self.head}}
+        runs = [
+            {"__typename": "CheckRun", "name": "test", "conclusion": "FAILURE" if state == "FAILURE" else "SUCCESS"},
+            {"__typename": "StatusContext", "context": "lint", "state": "SUCCESS" if state == "FAILURE" else state},
+        ]
+        rollup = {"state": state, "commit": {"oid": self.head}, "contexts": {"totalCount": 2, "nodes": runs}}
         return {
+            "id": self.url,
+            "headRefName": self.branch,
+            "baseRefName": self.base,
+            "mergeable": self.mergeable,
+            "mergeCommit": self.merge_commit and {"oid": self.merge_commit},
             "url": self.url,
             "title": self.title,
             "author": _actor(self.author),
             "state": self.state,
             "isDraft": self.draft,
             "headRefOid": self.head,
-            "statusCheckRollup": rollup,
+            "statusCheckRollup": state if isinstance(state, Refusal | None) else rollup,
             "comments": _connection(self.comments),
             "reviews": _connection(self.reviews),
             "reviewThreads": _connection(self.inline),
         }
+
+    def rest(self):
+        return {"number": self.number, "title": self.title, "body": self.body, "html_url": self.url}
 
 
 def _actor(login):
@@ -126,7 +147,7 @@ class GitHub:
         self.schemas = schemas
         self.url = None
         self.tokens = {user: f"ghp_{new_sha()}" for user in ("alice", "bob", "carol")}
-        self.pulls = {}
+        self.pulls, self.issues = {}, {}
         self.requests, self.points, self.rest_calls = [], 0, 0
         self.interfere = lambda request: None
         """A test's own function, which may give a Response in the stand-in's place."""
@@ -134,12 +155,24 @@ class GitHub:
             "GET /repos/{owner}/{repo}/issues/{issue_number}/comments": self._notes("comments"),
             "GET /repos/{owner}/{repo}/pulls/{pull_number}/comments": self._notes("inline"),
             "GET /repos/{owner}/{repo}/pulls/{pull_number}/reviews": self._notes("reviews"),
+            "GET /repos/{owner}/{repo}/issues": self._list_issues,
+            "GET /repos/{owner}/{repo}/pulls": self._list_pulls,
+            "POST /repos/{owner}/{repo}/pulls": self._create,
+            "POST /repos/{owner}/{repo}/issues/{issue_number}/comments": self._comment,
+            "POST /repos/{owner}/{repo}/pulls/{pull_number}/reviews": self._review,
+            "PUT /repos/{owner}/{repo}/pulls/{pull_number}/merge": self._merge,
         }
 
     def open_pull(self, repo="team/api", **fields):
-        number = len(self.pulls) + 1
+        number = len(self.pulls) + len(self.issues) + 1
         self.pulls[repo, number] = Pull(repo, number, f"{self.url}/{repo}/pull/{number}", **fields)
         return self.pulls[repo, number]
+
+    def open_issue(self, title, body="", labels=(), repo="team/api"):
+        number = len(self.pulls) + len(self.issues) + 1
+        fields = {"number": number, "title": title, "body": body, "state": "open", "user": {"login": "carol"}}
+        self.issues[repo, number] = fields | {"labels": [{"name": label} for label in labels]}
+        return self.issues[repo, number]
 
     def answer(self, request):
         self.requests.append(request)
@@ -156,7 +189,8 @@ class GitHub:
     def _graphql(self, request):
         document, variables = self.schemas.document(request.json["query"]), request.json["variables"]
         self.points += self.schemas.points(document, variables)
-        root = {"repository": self._repository}
+        root = {"repository": self._repository, "viewer": {"login": request.user}}
+        root["markPullRequestReadyForReview"] = self._mark_ready
         result = graphql.execute_sync(self.schemas.graphql, document, root, request, variables)
         errors = []
         for error in result.errors or ():
@@ -176,13 +210,22 @@ class GitHub:
 
         return {"pullRequest": pull}
 
+    def _mark_ready(self, info, input):
+        if info.context.user not in WRITERS:
+            raise Refusal("FORBIDDEN", "Resource not accessible by personal access token")
+        (pull,) = (pull for pull in self.pulls.values() if pull.url == input["pullRequestId"])
+        pull.draft = False
+        return {}
+
     def _rest(self, request):
         for route, action in self.routes.items():
             method, template = route.split()
             match = re.fullmatch("/api/v3" + re.sub(r"\{\w+\}", "([^/]+)", template), request.path)
             if match and method == request.method:
                 self.schemas.check_request(method, template, request)
-                status, given = action(request, *match.groups())
+                owner, name, *number = match.groups()
+                subject = self.pulls[f"{owner}/{name}", int(number[0])] if number else f"{owner}/{name}"
+                status, given = action(request, subject)
                 etag = f'W/"{hashlib.sha256(json.dumps([request.user, given]).encode()).hexdigest()}"'
                 if request.headers.get("if-none-match") == etag:
                     return Response(status=304)
@@ -191,12 +234,51 @@ class GitHub:
         raise AssertionError(f"the stand-in has no {request.method} {request.path}")
 
     def _notes(self, kind):
-        def page(request, owner, name, number):
-            return 200, [
-                note.rest() for note in _page(request, getattr(self.pulls[f"{owner}/{name}", int(number)], kind))
-            ]
+        return lambda request, pull: (200, [note.rest() for note in _page(request, getattr(pull, kind))])
 
-        return page
+    def _list_issues(self, request, repo):
+        issues = [issue for (home, _), issue in self.issues.items() if home == repo]
+        wanted = set(filter(None, request.query.get("labels", "").lower().split(",")))
+        issues = [issue for issue in issues if wanted <= {label["name"].lower() for label in issue["labels"]}]
+        return 200, _page(request, [issue for issue in issues if issue["state"] == request.query["state"]])
+
+    def _list_pulls(self, request, repo):
+        assert request.query["state"] == "all"
+        pulls = [pull for pull in self.pulls.values() if pull.repo == repo]
+        owner = repo.split("/")[0]
+        return 200, _page(request, [pull.rest() for pull in pulls if request.query["head"] == f"{owner}:{pull.branch}"])
+
+    def _create(self, request, repo):
+        fields = request.json
+        branch = fields.pop("head")
+        if any((pull.repo, pull.branch, pull.state) == (repo, branch, "OPEN") for pull in self.pulls.values()):
+            error = {"code": "custom", "message": f"A pull request already exists for {branch}."}
+            return 422, {"message": "Validation Failed", "errors": [error]}
+        return 201, self.open_pull(repo, author=request.user, branch=branch, **fields).rest()
+
+    def _comment(self, request, pull):
+        return 201, pull.comment(request.json["body"], request.user).rest()
+
+    def _review(self, request, pull):
+        fields = request.json
+        state = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}[fields["event"]]
+        if request.user == pull.author and state != "COMMENTED":
+            return 422, {"message": "Unprocessable Entity", "errors": ["Can not approve your own pull request"]}
+        if any((review.author, review.state) == (request.user, "PENDING") for review in pull.reviews):
+            return 422, {"message": "Unprocessable Entity", "errors": ["User can only have one pending review"]}
+        return 200, pull.review(state, fields["body"], request.user, commit=fields["commit_id"]).rest()
+
+    def _merge(self, request, pull):
+        if request.user not in WRITERS:
+            return 403, {"message": "Resource not accessible by personal access token"}
+        if pull.draft:
+            return 405, {"message": "Pull Request is still a draft"}
+        if (pull.state, pull.mergeable) != ("OPEN", "MERGEABLE"):
+            return 405, {"message": "Pull Request is not mergeable"}
+        if request.json.get("sha", pull.head) != pull.head:
+            return 409, {"message": "Head branch was modified. Review and try the merge again."}
+        pull.state, pull.merge_commit = "MERGED", new_sha()
+        return 200, {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
 
 
 def _page(request, items):
