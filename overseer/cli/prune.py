@@ -1,15 +1,11 @@
 import sys
-from pathlib import Path
 
 import click
 
-from lab.errors import OverseerError
-from lab.tasks import load_tasks
-from lab.tasks.lookup import find_task
 from lab.text import count
-from lab.work import Work, load_work
 from overseer import pruning
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
+from overseer.delegation import find_work, refuse_coworkers
 from overseer.pruning.verdict import Verdict
 
 _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
@@ -22,6 +18,7 @@ _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 @format_option()
 def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     """Remove the worktrees, windows and branches of finished tasks, if nothing would be lost."""
+    refuse_coworkers("prune")
     root = current_root()
     verdicts = pruning.plan(root, None if task is None else find_work(root, task))
     if not dry_run and (going := [each.task for each in verdicts if each.status == "prunable"]):
@@ -45,9 +42,3 @@ def _told(verdict: Verdict) -> str:
     branch = f" and the branch {verdict.branch}" if verdict.branch else ""
     heading = f"{verdict.task}: {_WORDS[verdict.status]} {verdict.worktree}{branch}"
     return "\n  - ".join([heading, *(reason.message for reason in verdict.reasons)])
-
-
-def find_work(root: Path, part: str) -> Work:
-    if work := load_work(root, part) or load_work(root, find_task(load_tasks(root), part).id):
-        return work
-    raise OverseerError(f"no work on {part} has begun")

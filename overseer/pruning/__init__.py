@@ -9,6 +9,7 @@ from lab import git, runs
 from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
 from lab.work import Work, all_work, hold_work, load_work, save_work
+from overseer.delegation.worktree import hold_git
 from overseer.pruning import removal
 from overseer.pruning.commits import Bases, record_of
 from overseer.pruning.looking import look
@@ -70,7 +71,8 @@ def _remove(root: Path, work: Work) -> tuple[Reason, ...]:
         raise OverseerError("something is still writing there", path=work.worktree)
     removal.forget(root, work)
     if record_of(root, work.worktree):
-        git.git(root, "worktree", "remove", "--", str(work.worktree))
+        with hold_git(root):
+            git.git(root, "worktree", "remove", "--", str(work.worktree))
     if seen.branch_tip:  # Naming the tip makes git refuse if a commit has come since.
         git.git(root, "update-ref", "--no-deref", "-d", f"refs/heads/{work.branch}", seen.branch_tip)
     git.run(root, "config", "--remove-section", f"branch.{work.branch}")  # There may be none.

@@ -10,6 +10,7 @@ from lab import git
 from lab.roots import common_git_dir
 from lab.work import Work
 from lab.worktrees import linked_git_dirs
+from overseer.delegation.worktree import remote_of
 from overseer.pruning.landing import has_landed
 
 Found = Iterator[tuple[str, str]]
@@ -48,9 +49,7 @@ class Bases:
 
     def _fetch(self, base: str) -> str | None:
         """It moves no ref, so that a dry run can do the same."""
-        remotes = git.git(self.root, "remote").split()
-        tracked = git.run(self.root, "config", f"branch.{base}.remote").stdout.strip()
-        if not (remote := next((name for name in (tracked, "origin", *remotes) if name in remotes), None)):
+        if not (remote := remote_of(self.root)):
             return None
         ref = f"refs/heads/{base}"
         listed = (line.split("\t") for line in git.git(self.root, "ls-remote", "--", remote, ref).splitlines())
