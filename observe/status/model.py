@@ -1,0 +1,185 @@
+"""How a lab stands. The field names are public. Times are seconds since the epoch, and None is "not known"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from observe.eyes.status import Status as Eyes
+
+Severity = Literal["blocker", "failure", "missing_data"]
+
+KINDS: Mapping[str, tuple[Severity, str]] = {
+    "question": ("blocker", "a question awaits an answer"),
+    "approval": ("blocker", "an approval is needed"),
+    "secret": ("blocker", "a command awaits a secret"),
+    "dialog": ("blocker", "a dialog awaits a person"),
+    "breaker": ("blocker", "wakes are held"),
+    "attempts_spent": ("blocker", "a task has spent its attempts"),
+    "budget_spent": ("blocker", "the day's launches are spent"),
+    "first_turn": ("failure", "an agent's first turn failed"),
+    "turn_failed": ("failure", "an agent's turn failed"),
+    "dead": ("failure", "the overseer has died"),
+    "stale": ("failure", "a coworker stopped without a report"),
+    "work_failed": ("failure", "work on a task failed"),
+    "eyes": ("failure", "the eyes are not working"),
+    "unconfirmed": ("missing_data", "an agent's state is unknown"),
+    "degraded": ("missing_data", "a source cannot be read"),
+    "invalid": ("missing_data", "a file is invalid"),
+}
+"""Each kind of need, with its severity and words that give nothing private away."""
+
+
+@dataclass(frozen=True)
+class Need:
+    key: str
+    """The same in any process, for as long as the need lasts."""
+    project: str
+    root: Path
+    kind: str
+    severity: Severity
+    subject: str
+    """The case's id, the agent's seat, the task's id, the source's name or the file's path."""
+    since: float | None
+    summary: str
+    command: str
+    cwd: Path
+    """Where to run the command."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    seat: str
+    state: Literal["not_started", "stopped", "unknown", "idle", "working", "blocked", "dead"]
+    since: float | None = None
+    """Its last signal."""
+    detail: str = ""
+    first_turn: Literal["confirmed", "failed", "unconfirmed"] | None = None
+    starting: bool = False
+    """Its first turn is not confirmed, and there is still time."""
+    error: str = ""
+    """Why its first or its latest turn failed."""
+    retry: bool = False
+    run: str | None = None
+    harness: str | None = None
+    profile: str | None = None
+    server: str | None = None
+    pane: str | None = None
+
+    @property
+    def live(self) -> bool:
+        return self.state not in ("not_started", "stopped", "dead")
+
+
+@dataclass(frozen=True)
+class AssignmentStatus:
+    id: str
+    role: str
+    attempt: int
+    progress: str
+    since: float | None
+    failure: str
+    coworker: str | None
+    """`live`, `blocked`, `stale`, `unknown` or `ended`; None before its launch."""
+    detail: str
+    agent: Agent | None
+    """Only while its report is awaited."""
+
+
+@dataclass(frozen=True)
+class WorkStatus:
+    task: str
+    title: str
+    task_status: str | None
+    """`archived` for a task that is no longer listed."""
+    worktree: Path
+    branch: str | None
+    base: str | None
+    assignments: tuple[AssignmentStatus, ...]
+    current: AssignmentStatus | None
+    finished: bool
+    """Every role has succeeded."""
+    spent: bool
+    command: str | None
+
+
+@dataclass(frozen=True)
+class TaskCounts:
+    by_status: Mapping[str, int]
+    ready: int
+    private: int
+    """Unfinished ones in the overseer's own tree."""
+    complete: bool
+    """False if some could not be read."""
+    uncommitted: int | None = None
+
+
+@dataclass(frozen=True)
+class WorktreeStatus:
+    path: Path
+    branch: str | None
+    task: str | None
+    locked: bool
+    missing: bool
+    dirty: int | None
+    """How many files are changed or untracked."""
+    ahead: int | None
+    """How many commits are on neither the local base nor a fetched copy of it."""
+
+
+@dataclass(frozen=True)
+class PullStatus:
+    key: str
+    repo: str
+    number: int
+    title: str
+    url: str
+    state: str
+    checks: str | None
+    activity: str | None
+
+
+@dataclass(frozen=True)
+class Pulls:
+    freshness: Literal["fresh", "stale", "unknown"] = "unknown"
+    """`stale` if the eyes have since stopped, `unknown` if they have not looked or a forge did not answer."""
+    as_of: float | None = None
+    items: tuple[PullStatus, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProjectStatus:
+    id: str
+    root: Path | None
+    problem: str | None = None
+    """Why its entry in the topology is of no use. Nothing else is known then."""
+    agent: Agent | None = None
+    paused: str | None = None
+    """The reason, which may be empty, if it or its lab is paused."""
+    holds: tuple[str, ...] = ()
+    """Why no coworker can be launched now."""
+    eyes: Eyes | None = None
+    pending: int | None = None
+    """As of the eyes' last look, so it is stale unless they run."""
+    wakes_last_hour: int | None = None
+    tasks: TaskCounts | None = None
+    work: tuple[WorkStatus, ...] | None = None
+    worktrees: tuple[WorktreeStatus, ...] | None = None
+    pull_requests: Pulls = field(default_factory=Pulls)
+    needs: tuple[Need, ...] = ()
+
+
+@dataclass(frozen=True)
+class LabStatus:
+    root: Path
+    scope: Literal["lab", "project"]
+    at: float
+    needs: tuple[Need, ...]
+    """Of all its roots, oldest first. Those of unknown age come last."""
+    lab: ProjectStatus | None
+    """The lab's own root."""
+    projects: tuple[ProjectStatus, ...]
+
+    @property
+    def roots(self) -> tuple[ProjectStatus, ...]:
+        return (self.lab, *self.projects) if self.lab else self.projects

@@ -1,0 +1,164 @@
+"""What needs a person, and what they should run."""
+
+import math
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from lab.cases import Case
+from lab.tasks.task import FINISHED
+from lab.text import one_line
+from observe.eyes.status import Status as Eyes
+from observe.reading import Reading
+from observe.rows import revision
+from observe.status.model import KINDS, Agent, Need, WorkStatus
+
+
+@dataclass(frozen=True)
+class Place:
+    """A root, under the name that the Captain knows it by."""
+
+    name: str
+    root: Path
+    lab: Path | None
+    """The lab that it belongs to, or is."""
+
+    def need(
+        self,
+        kind: str,
+        subject: str,
+        since: float | None,
+        summary: str,
+        command: str,
+        *,
+        episode: object = None,
+        cwd: Path | None = None,
+    ) -> Need:
+        """`episode` tells this need from an earlier one of the same kind and subject."""
+        key = f"{kind}:{revision([str(self.root), subject, episode])}"
+        severity, text = KINDS[kind][0], one_line(summary, 500)
+        return Need(key, self.name, self.root, kind, severity, subject, since, text, command, cwd or self.root)
+
+
+def oldest_first(needs: Iterable[Need]) -> tuple[Need, ...]:
+    unique = {need.key: need for need in needs}.values()
+    return tuple(sorted(unique, key=lambda need: (need.since or math.inf, need.project, need.key)))
+
+
+def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:
+    for case in cases:
+        awaited = case.secret_run is None or case.secret_run.state == "waiting"
+        if case.open and not case.answer and case.type != "report" and awaited:
+            kind = "secret" if case.secret else "approval" if case.kind == "approval" else "question"
+            summary = case.title + (" (with a suggestion)" if case.suggestion else "")
+            yield place.need(kind, case.id, _asked_at(case), summary, f"overseer hitl answer {shlex.quote(case.id)}")
+
+
+def _asked_at(case: Case) -> float | None:
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(str(case.page.fields.get("created_at"))).timestamp()
+    return modified(case.path)
+
+
+def modified(path: Path | str) -> float | None:
+    with suppress(OSError):
+        return os.lstat(path).st_mtime
+    return None
+
+
+def of_overseer(place: Place, agent: Agent, eyes: Eyes | None) -> Iterator[Need]:
+    listed = place.lab not in (None, place.root)
+    start = "overseer start" + (" --reconcile" if listed else "" if place.lab else " --scope project")
+    if agent.state == "dead":
+        summary = "the overseer has died" + (" with no first turn" if agent.first_turn == "failed" else "")
+        yield place.need("dead", agent.seat, agent.since, summary, start, episode=agent.run, cwd=place.lab)
+    elif agent.live and agent.first_turn == "failed" and agent.state != "blocked" and not _retried(agent, eyes):
+        summary = f"the overseer's first turn failed: {agent.error}"
+        again = "overseer start --scope lab" if place.lab == place.root else start
+        yield place.need("first_turn", agent.seat, agent.since, summary, again, episode=agent.run, cwd=place.lab)
+    elif agent.live:
+        yield from _of_live_agent(place, agent, "the overseer", "overseer attach", eyes)
+
+
+def _retried(agent: Agent, eyes: Eyes | None) -> bool:
+    return agent.retry and eyes is not None and eyes.running
+
+
+def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes | None) -> Iterator[Need]:
+    def need(kind: str, summary: str, episode: object = None, command: str = attach) -> Need:
+        return place.need(kind, agent.seat, agent.since, summary, command, episode=[agent.run, episode])
+
+    breaker = eyes.breaker if eyes and eyes.breaker and eyes.breaker["seat"] == agent.seat else None
+    if breaker and breaker["kind"] != "backoff":
+        until = f", until {breaker['until']}" if breaker["until"] else ""
+        summary = f"the wakes of {who} are held{until}: {breaker['reason']}"
+        yield need("breaker", summary, breaker["kind"], "overseer eyes resume")
+    if agent.state == "blocked":
+        yield need("dialog", f"a dialog of {who} awaits a person: {agent.detail}", agent.detail)
+    elif _retried(agent, eyes) or (breaker and breaker["kind"] == "backoff"):
+        # One need for the whole outage, although the breaker closes for each new try.
+        summary = f"the eyes are backing off and will try {who} again: {breaker['reason'] if breaker else agent.error}"
+        yield need("breaker", summary, "backoff", "overseer eyes resume")
+    elif agent.first_turn == "failed":
+        yield need("first_turn", f"the first turn of {who} failed: {agent.error}")
+    elif agent.error and agent.state == "idle" and not (breaker and breaker["kind"] == "error"):
+        yield need("turn_failed", f"a turn of {who} failed: {agent.error}")
+    elif not agent.starting and (agent.state == "unknown" or agent.first_turn == "unconfirmed"):
+        lacking = "state" if agent.first_turn == "confirmed" else "first turn"
+        yield need("unconfirmed", f"the {lacking} of {who} is not confirmed: {agent.detail or 'it gave no receipt'}")
+
+
+def of_work(place: Place, work: WorkStatus, eyes: Eyes | None) -> Iterator[Need]:
+    if not (now := work.current):
+        return
+    who = f"the {now.role} of {work.task}"
+    if now.agent and now.agent.live:
+        yield from _of_live_agent(place, now.agent, who, f"overseer attach {shlex.quote(now.id)}", eyes)
+    if not work.command or work.task_status in (*FINISHED, "archived"):
+        return
+    why = now.failure or now.detail or now.progress
+    if work.spent:
+        kind, summary = "attempts_spent", f"{work.task} has spent its attempts: {why}"
+    elif now.coworker == "stale":
+        kind, summary = "stale", f"{who} is stale: {now.detail}"
+    elif now.progress == "setup_failed":
+        kind, summary = "work_failed", f"the setup of {work.task} failed: {why}"
+    elif now.progress == "failed":
+        kind, summary = "work_failed", f"{who} failed: {why}"
+    else:
+        return
+    yield place.need(kind, work.task, now.since, summary, work.command, episode=now.id)
+
+
+def of_eyes(place: Place, eyes: Eyes, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
+    """`told` are the faults that have a need of their own."""
+    if not eyes.running and eyes.enabled and any(agent.live and not agent.starting for agent in agents):
+        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place  # One need for a whole lab.
+        yield home.need("eyes", "", None, "the eyes are not running, so no agent is woken", "overseer eyes start")
+    for error in eyes.errors:
+        if not any(fault in error for fault in told):
+            yield place.need("eyes", error, None, f"the eyes report: {error}", "overseer eyes status")
+
+
+def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mapping[str, float]) -> Iterator[Need]:
+    for name, reading in readings.items():
+        if fault := reading.fault:
+            since, summary = changed_at.get(f"source-health:{name}"), f"{name} ({fault.kind}): {fault.error}"
+            yield place.need("degraded", name, since, summary, "overseer doctor", episode=fault.kind)
+        for row in reading.rows:
+            if row.key.startswith("invalid:"):
+                yield of_file(place, place.root / row.facts["path"], f"{row.facts['path']}: {row.summary}")
+
+
+def of_file(place: Place, path: Path, summary: str, episode: object = None) -> Need:
+    command = f"${{EDITOR:-vi}} {shlex.quote(str(path).removeprefix(f'{place.root}/'))}"
+    return place.need("invalid", str(path), modified(path), summary, command, episode=episode)
+
+
+def agents_of(overseer: Agent | None, works: Iterable[WorkStatus]) -> list[Agent]:
+    coworkers = (each.agent for work in works for each in work.assignments)
+    return list(filter(None, (overseer, *coworkers)))

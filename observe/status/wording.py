@@ -1,0 +1,86 @@
+"""A status in words, for any screen. Every result is plain text, and says so where data is stale or missing."""
+
+import os
+import shlex
+from collections import Counter
+from pathlib import Path
+
+from lab.text import count
+from observe.status.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus
+from observe.status.needs import agents_of
+
+UNKNOWN = "unknown"
+
+
+def age(since: float | None, now: float) -> str:
+    if since is None:
+        return "?"
+    seconds = max(0, int(now - since))
+    size, unit = next(each for each in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if max(seconds, 1) >= each[0])
+    return f"{seconds // size}{unit}"
+
+
+def command_from(here: Path, need: Need) -> str:
+    """The need's command, as it can be typed in the root `here`."""
+    return (
+        need.command if need.cwd == here else f"(cd {shlex.quote(os.path.relpath(need.cwd, here))} && {need.command})"
+    )
+
+
+def agent_words(agent: Agent | None, now: float) -> str:
+    if not agent:
+        return UNKNOWN
+    state = "starting" if agent.starting and agent.state != "blocked" else agent.state.replace("_", " ")
+    state = "failed" if agent.state == "idle" and agent.error else state
+    return f"{state} {age(agent.since, now)}" if agent.live else state
+
+
+def task_words(tasks: TaskCounts | None) -> str:
+    if not tasks:
+        return UNKNOWN
+    parts = [f"{number} {status}" for status, number in tasks.by_status.items()]
+    parts += [f"{tasks.private} private"] if tasks.private else []
+    notes = [
+        f"{number} {what}" for what, number in (("ready", tasks.ready), ("uncommitted", tasks.uncommitted)) if number
+    ]
+    notes += [] if tasks.complete else ["some unreadable"]
+    listed = ", ".join(parts) or ("none" if tasks.complete else UNKNOWN)
+    return f"{listed} ({', '.join(notes)})" if notes else listed
+
+
+def eyes_words(project: ProjectStatus) -> str:
+    if not (eyes := project.eyes):
+        return UNKNOWN
+    return "held" if eyes.running and eyes.breaker else "on" if eyes.running else "off" if eyes.enabled else "disabled"
+
+
+def pending_words(project: ProjectStatus) -> str:
+    if project.pending is None:
+        return "?"
+    return str(project.pending) if project.eyes and project.eyes.running else f"{project.pending} (stale)"
+
+
+def pull_words(pulls: Pulls) -> str:
+    unfinished = sum(pull.state in ("open", "draft") for pull in pulls.items)
+    if pulls.freshness == "unknown":
+        return f"{unfinished}+?" if unfinished else "?"
+    return str(unfinished) if pulls.freshness == "fresh" else f"{unfinished} (stale)"
+
+
+def work_words(work: WorkStatus) -> str:
+    if not (now := work.current):
+        return "planned"
+    agent = f", {now.agent.state if now.coworker == 'live' else now.coworker}" if now.agent else ""
+    return f"{now.role} #{now.attempt} {now.progress.replace('_', ' ')}{agent}"
+
+
+def line(status: LabStatus) -> str:
+    """For tmux's status bar. It holds only counts, so nothing in it can be read as a format."""
+    severities: Counter[str] = Counter(need.severity for need in status.needs)
+    parts = [count(number, noun) for noun in ("blocker", "failure") if (number := severities[noun])]
+    parts += [f"{number} unknown"] if (number := severities["missing_data"]) else []
+    agents = [agent for each in status.roots for agent in agents_of(each.agent, each.work or ()) if agent.live]
+    working = sum(agent.state == "working" for agent in agents)
+    parts.append(f"{working}/{len(agents)} working" if agents else "no agents")
+    parts += ["paused"] if any(each.paused is not None for each in status.roots) else []
+    return f"overseer: {', '.join(parts)}"

@@ -1,0 +1,104 @@
+"""The page that `overseer status` prints."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from lab.text import one_line
+from observe.status import wording
+from observe.status.model import LabStatus, ProjectStatus, WorktreeStatus
+
+_SEVERITIES = {
+    "blocker": ("Blockers", "yellow"),
+    "failure": ("Failures", "red"),
+    "missing_data": ("Missing data", "magenta"),
+}
+
+
+def page(status: LabStatus, here: Path, now: float | None = None) -> Group:
+    now = status.at if now is None else now
+    return Group(*_needs(status, here, now), *_projects(status, now), *_details(status, here, now))
+
+
+def _needs(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType]:
+    if not status.needs:
+        yield Text("Nothing needs you.", "green")
+    for severity, (heading, colour) in _SEVERITIES.items():
+        if needs := [need for need in status.needs if need.severity == severity]:
+            yield Text(heading, f"bold {colour}")
+            grid = Table.grid(Column(max_width=24, overflow="fold"), "", Column(overflow="fold"), padding=(0, 2))
+            for need in needs:
+                summary = need.summary.replace(f"{need.root}/", "")
+                text = Text.assemble(summary, "\n", (one_line(f"$ {wording.command_from(here, need)}"), "cyan"))
+                grid.add_row(Text(one_line(need.project)), Text(wording.age(need.since, now)), text)
+            yield Padding(grid, (0, 0, 0, 2), expand=False)
+
+
+def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
+    def row(each: ProjectStatus) -> Sequence[object]:
+        name = f"{each.id} (lab)" if each is status.lab else each.id
+        if each.problem:
+            return name, "invalid", *"?????"
+        agent, pulls = wording.agent_words(each.agent, now), wording.pull_words(each.pull_requests)
+        eyes = wording.eyes_words(each), wording.pending_words(each), each.wakes_last_hour
+        return name, agent, *eyes, pulls, wording.task_words(each.tasks)
+
+    yield from _table(("Project", "Agent", "Eyes", "Pending", "Wakes/h", "PRs", "Tasks"), map(row, status.roots))
+    lab_paused = status.lab and status.lab.paused is not None
+    for each in status.roots:
+        if each.paused is not None and (each is status.lab or not lab_paused):
+            why = f" ({each.paused})" if each.paused else ""
+            yield Text(
+                one_line(f"{each.id} is paused{why}: no coworker is launched until `overseer resume`."), "yellow"
+            )
+
+
+def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType]:
+    def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:
+        """Each row begins with its project, which is shown only in a lab."""
+        skip = 0 if status.lab else 1
+        return _table(("Project", *headers)[skip:], (row[skip:] for row in rows))
+
+    yield from table(
+        ("Task", "Assignment", "Next"),
+        (
+            (each.id, f"{work.task} {one_line(work.title, 40)}", wording.work_words(work), work.command or "-")
+            for each in status.roots
+            for work in each.work or ()
+        ),
+    )
+    yield from table(
+        ("Worktree", "Branch", "Dirty", "Ahead"),
+        (
+            (each.id, _place(tree, here), tree.branch or "(detached)", tree.dirty, tree.ahead)
+            for each in status.roots
+            for tree in each.worktrees or ()
+        ),
+    )
+    rows = []
+    for each in status.roots:
+        pulls = each.pull_requests
+        stale = f" (stale, {wording.age(pulls.as_of, now)})" if not (each.eyes and each.eyes.running) else ""
+        for pull in pulls.items:
+            rows.append(
+                (each.id, f"{pull.repo}#{pull.number}", pull.state + stale, pull.checks, one_line(pull.title, 60))
+            )
+    yield from table(("Pull request", "State", "Checks", "Title"), rows)
+
+
+def _place(tree: WorktreeStatus, here: Path) -> str:
+    notes = ", ".join(word for word, applies in (("missing", tree.missing), ("locked", tree.locked)) if applies)
+    return min(os.path.relpath(tree.path, here), str(tree.path), key=len) + (f" ({notes})" if notes else "")
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:
+    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text("?" if value is None else one_line(str(value))) for value in row))
+    if table.rows:
+        yield from (Text(), table)

@@ -1,0 +1,59 @@
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from observe.status import read_status, wording
+from overseer.cli._output import current_root, format_option, print_json
+
+SCHEMA = "overseer.status/v1"
+_WATCH_SECONDS = 2
+
+
+@click.command()
+@click.argument("project", required=False)
+@click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
+@click.option("--line", is_flag=True, help="One short line, for tmux's status bar.")
+@format_option()
+def command(project: str | None, watch: bool, line: bool, output: str) -> None:
+    """Show what needs you, then agents, tasks, worktrees and pull requests. In a lab, for every project."""
+    if watch + line + (output == "json") > 1:
+        raise click.UsageError("Give only one of --watch, --line and --format json.")
+    here = root = current_root()
+    if project:
+        from overseer.agents import named_seat
+
+        root = named_seat(here, project).root
+    if line:
+        click.echo(wording.line(read_status(root, quick=True)))
+    elif output == "json":
+        print_json({"schema": SCHEMA, **asdict(read_status(root))})
+    else:
+        _show(root, here, watch)
+
+
+def _show(root: Path, here: Path, watch: bool) -> None:
+    from rich.console import Console
+    from rich.live import Live
+
+    from overseer.cli._status_page import page
+
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    if not watch:
+        console.print(page(read_status(root), here))
+        return
+    last = None
+    with suppress(KeyboardInterrupt), Live(console=console, screen=True, auto_refresh=False) as live:
+        while True:
+            status = read_status(root)
+            if console.is_terminal:
+                live.update(page(status, here), refresh=True)
+            else:  # In a pipe, a page for each change. Ages are held still to compare, since they are no change.
+                with console.capture() as timeless:
+                    console.print(page(status, here, now=0))
+                if last != (last := timeless.get()):
+                    console.print(page(status, here), "")
+            time.sleep(max(_WATCH_SECONDS, time.time() - status.at))
