@@ -19,3 +19,5 @@ eyes:
   settle: 0.3               # changes this close together join one wake
   max_wakes_per_hour: 60
   mute: []
+
+intake: {server: work, label: overseer}   # `overseer intake` makes drafts of the issues with this label

@@ -18,6 +18,17 @@ def printable(text: str) -> str:
     return "\n".join(_UNSAFE.sub(" ", line) for line in text.split("\n"))
 
 
+def revealed(text: str) -> str:
+    """`text` with an escape for each character that a model would read but a person would not see."""
+
+    def shown(character: str) -> str:
+        selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
+        visible = character in "\n\t" or (character.isprintable() and not selector)
+        return character if visible else character.encode("unicode_escape").decode()
+
+    return "".join(map(shown, text))
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy for a name that is not among `known`."""
     from difflib import get_close_matches

@@ -86,6 +86,12 @@ class Work(Section):
     max_launches_per_day: Annotated[int, Field(ge=0)] = 40
 
 
+class Intake(Section):
+    server: Name
+    label: Name
+    repo: Name | None = None
+
+
 class Config(Section):
     start: Start = Field(default_factory=Start)
     profiles: dict[str, Profile] = Field(default_factory=dict)
@@ -96,3 +102,4 @@ class Config(Section):
     servers: dict[str, Server] = Field(default_factory=dict)
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)
+    intake: Intake | None = None

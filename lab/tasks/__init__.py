@@ -7,6 +7,7 @@ from pathlib import Path
 from lab.scanning import Invalid, Scan, duplicates
 from lab.tasks.ace import Ace
 from lab.tasks.backlog import Backlog
+from lab.tasks.outside import judged
 from lab.tasks.store import Store
 from lab.tasks.task import Task
 
@@ -64,6 +65,8 @@ def load_tasks(root: Path, *, private: bool = False) -> Tasks:
     for name in doubtful & by_id.keys():
         if by_id[name].place == "archived":  # The invalid file may be the task that has this id now.
             del by_id[name]
+    if not private:
+        by_id |= judged(root, by_id)
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
     return Tasks(by_id, invalid, found.unseen, doubtful, private, load_tasks(root) if outside else None)
 

@@ -38,6 +38,8 @@ def obstacles(tasks: Tasks, task: Task) -> list[str]:
         reasons.append(f"{task.id} is {task.status}")
     if task.place == "archived" or (task.place == "parked" and task.status != "draft"):
         reasons.append(f"{task.id} is {task.place}")
+    if task.unapproved and not task.finished:
+        reasons.append(approval_needed(task))
     for name in task.dependencies:
         if done := tasks.is_done(name):
             continue
@@ -50,6 +52,10 @@ def obstacles(tasks: Tasks, task: Task) -> list[str]:
         else:
             reasons.append(f"its dependency {needed.id} is {needed.status}, not done")
     return reasons
+
+
+def approval_needed(task: Task) -> str:
+    return f"its text came from outside, and awaits the Captain's `overseer task approve {task.id}`"
 
 
 def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
@@ -72,7 +78,8 @@ def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
 
 def is_ready(tasks: Tasks, task: Task) -> bool:
     """Whether it waits for nothing but someone to start it."""
-    return task.status == "pending" and task.place == "current" and tasks.dependencies_met(task) is True
+    waiting = task.status == "pending" and task.place == "current" and not task.unapproved
+    return waiting and tasks.dependencies_met(task) is True
 
 
 def ready_tasks(tasks: Tasks) -> list[Task]:

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from lab.errors import OverseerError
-from lab.files import read_text
-from lab.frontmatter import LIMIT, Page, word
+from lab.frontmatter import Page, word
 from lab.text import one_line
 
 STATUSES = ("draft", "pending", "in-progress", "blocked", "done", "cancelled", "skipped")
@@ -29,6 +28,10 @@ class Task(NamedTuple):
     place: Place
     store: str
     page: Page
+    issue: str = ""
+    """The address of the forge's issue that it was made from."""
+    unapproved: bool = False
+    """It came from outside, and the Captain has not approved its text as it now is."""
 
     @property
     def path(self) -> str:
@@ -50,8 +53,8 @@ class Task(NamedTuple):
         return self.page.word("risk") or next(labelled, "")
 
     def whole_text(self) -> str:
-        """The file as it is now, committed or not, with its front matter."""
-        return read_text(self.path, LIMIT)
+        """With its front matter, and as it was read: the file may have changed since it was judged."""
+        return f"---\n{self.page.header}---\n\n{self.page.body}\n"
 
 
 def choose(field: str, given: str, spellings: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -14,9 +15,21 @@ from lab.frontmatter import LIMIT, word
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
 from lab.tasks.changes import Change, create_task, update_task
 from lab.tasks.lookup import find_task, id_order, is_ready, obstacles, ready_tasks
+from lab.tasks.outside import digest
 from lab.tasks.task import STATUSES, Task, choose
-from lab.text import one_line
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say, warn
+from lab.text import one_line, revealed
+from overseer.cli._output import (
+    confirm,
+    current_root,
+    dry_run_option,
+    format_option,
+    print_json,
+    print_result,
+    print_table,
+    say,
+    warn,
+    yes_option,
+)
 
 _private_option = click.option("--private", is_flag=True, help="Use the overseer's own tree, which git ignores.")
 
@@ -40,7 +53,7 @@ def _field_options(function: Callable[..., None]) -> Callable[..., None]:
 
 @click.group()
 def command() -> None:
-    """Create, list, show and update tasks.
+    """Create, list, show, update and approve tasks.
 
     Any unique part of an id names a task. Edits are never committed for you.
     """
@@ -125,7 +138,7 @@ def list_(
     problems = [*tasks.unseen, *(str(bad.error) for bad in tasks.invalid)]
     warn(*problems)
     if output == "json":
-        listed = [_document(task) | {"ready": is_ready(tasks, task)} for task in found]
+        listed = [_document(task) | _standing(tasks, task) for task in found]
         print_json({"tasks": listed, "count": len(listed), "problems": problems})
     elif found:
         print_table(("Id", "Status", "Priority", "Waits for", "Title"), (_cells(tasks, task) for task in found))
@@ -146,13 +159,39 @@ def show(name: str, private: bool, output: str) -> None:
     children = (each for each in tasks.by_id.values() if each.parent.lower() == task.id.lower())
     subtasks, reasons = sorted(children, key=id_order), obstacles(tasks, task)
     if output == "json":
-        more = {"ready": is_ready(tasks, task), "obstacles": reasons, "subtasks": [each.id for each in subtasks]}
-        print_json(_document(task) | more | {"fields": task.page.fields, "text": task.page.body})
+        more = _standing(tasks, task) | {"obstacles": reasons, "subtasks": [each.id for each in subtasks]}
+        print_json(
+            _document(task) | more | {"fields": task.page.fields, "text": task.page.body, "digest": digest(task)}
+        )
         return
-    say(f"{Path(task.path).relative_to(root)}\n\n{task.whole_text().strip().expandtabs(4)}")
-    lines = [f"Subtask {each.id}, {each.status}: {one_line(each.title)}" for each in subtasks]
+    text = task.whole_text().strip().expandtabs(4)
+    say(f"{Path(task.path).relative_to(root)}\n\n{revealed(text) if task.issue else text}")
+    lines = [f"Digest: {digest(task)}"] if task.issue else []
+    lines += [f"Subtask {each.id}, {each.status}: {one_line(each.title)}" for each in subtasks]
     if lines := lines + [f"Can't start: {reason}." for reason in reasons if not task.finished]:
         say("\n" + "\n".join(lines))
+
+
+@command.command()
+@click.argument("name", metavar="ID")
+@click.option("--digest", "expected", help="Approve only if the text still has this digest, as `show` printed it.")
+@yes_option
+@dry_run_option
+@format_option()
+def approve(name: str, expected: str | None, yes: bool, dry_run: bool, output: str) -> None:
+    """Let a draft start. One that came from a forge's issue is approved for its present text only."""
+    from overseer.approving import approve_task
+    from overseer.questions.callers import refuse_agents
+
+    refuse_agents("approves tasks")
+    task = find_task(load_tasks(root := current_root()), name)
+    if task.unapproved and not (expected or yes or dry_run) and sys.stdin.isatty():
+        click.echo(revealed(task.whole_text()), err=True)
+        confirm("Let agents act on this text?", yes)
+    changed = approve_task(root, task.id, expected or digest(task), dry_run)
+    document = _document(find_task(load_tasks(root), task.id)) | {"changed": changed, "dry_run": dry_run}
+    text = f"{'Would approve' if dry_run else 'Approved'} {task.id}: {one_line(task.title)}"
+    print_result(document | {"digest": digest(task)}, text if changed else f"{task.id} needs no approval.", output)
 
 
 def _root_to_write(private: bool) -> Path:
@@ -192,8 +231,13 @@ def _document(task: Task) -> dict[str, object]:
     return named | {"dependencies": task.dependencies, "place": task.place, "path": task.path}
 
 
+def _standing(tasks: Tasks, task: Task) -> dict[str, object]:
+    return {"ready": is_ready(tasks, task), "issue": task.issue or None, "unapproved": task.unapproved}
+
+
 def _cells(tasks: Tasks, task: Task) -> tuple[object, ...]:
     waits = [name for name in task.dependencies if not (task.finished or tasks.is_done(name))]
+    waits += ["approval"] if task.unapproved and not task.finished else []
     status = task.status if task.place == "current" or task.status == "draft" else f"{task.status}, {task.place}"
     texts = (task.id, status, task.priority, ", ".join(waits), task.title)
     return tuple((one_line(text, 200) or None, "dim" if task.finished else "") for text in texts)

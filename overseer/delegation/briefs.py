@@ -5,15 +5,19 @@ import shlex
 from lab.files import write_whole
 from lab.runs import seat_dir
 from lab.settings import Settings
+from lab.tasks.lookup import approval_needed
 from lab.tasks.task import Task
 from lab.text import one_line, printable
 from lab.work import Assignment, Work
+from overseer.delegation import Refusal
 
 _INLINE = 20_000  # A longer text goes in a file: some harnesses take the prompt as one argument.
 
 
 def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) -> str:
     """The task's text as it is now, so that it need not be committed. The caller holds the seat."""
+    if task.unapproved:
+        raise Refusal(f"{task.id} cannot start", [approval_needed(task)])
 
     def quoted(name: str, text: str) -> str:
         if len(text) <= _INLINE:

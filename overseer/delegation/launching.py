@@ -196,8 +196,7 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
                 end_seat(root, earlier.id)
     task = task_of(root, work)
     if task.status == "pending":
-        task = set_status(root, task, "in-progress")
-        told(settings, work, task)
+        told(settings, work, set_status(root, task, "in-progress"))
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
     work = save_work(root, work.with_assignment(assignment.id, start_head=head))
 

@@ -35,11 +35,11 @@ def author(root: Path) -> dict[str, str]:
     return {"asked_by": run.seat} | ({"task": found[0].task, "assignment": found[1].id} if found else {})
 
 
-def refuse_agents() -> None:
+def refuse_agents(verb: str = "answers") -> None:
     for variable, place in (("OVERSEER_RUN", "an agent's run"), ("OVERSEER_JOB", "a job")):
         if os.environ.get(variable):
             remedy = "The Captain runs this in their own terminal. An agent may use `overseer hitl suggest`"
-            raise OverseerError(f"only the Captain answers, and this was called from inside {place}", remedy)
+            raise OverseerError(f"only the Captain {verb}, and this was called from inside {place}", remedy)
 
 
 def refuse_strangers(root: Path, case: Case, verb: str) -> None:
