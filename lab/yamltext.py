@@ -4,6 +4,7 @@ Scalars stay text (`010` and `no` are what they look like); the reader of a fiel
 is built from libyaml's events, because its own composer recurses in C and accepts duplicate keys.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,12 @@ from lab.errors import OverseerError
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+_SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs",
+    r"(^ *|[:-])\u00a0": "Retype the no-break space on or before that line as a plain one",
+    r"^```": "Remove the Markdown fence",
+    r"^(<{7}|={7}|>{7})": "Resolve the merge conflict",
+}
 
 
 def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
@@ -29,11 +36,19 @@ def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
         mark = error.problem_mark or error.context_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
         line = first_line + mark.line if mark else None
-        remedy = error.note or "Check the indentation, quotes and brackets there"
+        remedy = error.note or _remedy(text, error)
         raise OverseerError(f"not valid YAML: {cause}", remedy, path=path, line=line) from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode().count(b"\n", 0, error.position)
         raise OverseerError(f"not valid YAML: {error.reason}", "Remove it", path=path, line=line) from None
+
+
+def _remedy(text: str, error: yaml.MarkedYAMLError) -> str:
+    """libyaml's words do not name the slips that are hardest to see. It may notice one only on the next line."""
+    lines = [mark.line for mark in (error.context_mark, error.problem_mark) if mark] or [0]
+    near = text.split("\n")[max(min(lines) - 1, 0) : max(lines) + 1]
+    found = (remedy for pattern, remedy in _SLIPS.items() if any(re.search(pattern, line) for line in near))
+    return next(found, "Check the indentation, quotes and brackets there")
 
 
 def line_of(text: str, keys: Sequence[str | int]) -> int:

@@ -24,6 +24,10 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     [
         ("start:\n  scope: [lab\n", ":3: not valid YAML"),
         ("start:\n\tscope: lab\n", ":2: not valid YAML"),
+        ("start:\n  profile: a\n\tscope: lab\n", "Indent with spaces, not tabs"),
+        ("start:\u00a0\n  scope: lab\n", "Retype the no-break space"),
+        ("```yaml\nstart: {}\n```\n", "Remove the Markdown fence"),
+        ("start:\n<<<<<<< HEAD\n  scope: lab\n=======\n>>>>>>> other\n", "Resolve the merge conflict"),
         ("- start\n", ":1: expected a mapping"),
         ("start: {}\n\nstart: {}\n", ":3: not valid YAML: the key 'start' is given twice"),
         ("start:\n  scope: lab\n---\n{}", ":3: not valid YAML: a second document"),
