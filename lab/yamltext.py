@@ -7,6 +7,7 @@ is built from libyaml's events, because its own composer recurses in C and accep
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -53,19 +54,28 @@ def _remedy(text: str, error: yaml.MarkedYAMLError) -> str:
 
 def line_of(text: str, keys: Sequence[str | int]) -> int:
     """The line of the value at `keys`, or of its nearest ancestor, in a text that `parse` accepted."""
-    node, line = yaml.compose(text, Loader=yaml.CBaseLoader), 0
+    node, line = _composed(text), 0
     for key in keys:
-        if isinstance(node, yaml.MappingNode):
-            entries = {name.value: (name, value) for name, value in node.value}
-        elif isinstance(node, yaml.SequenceNode):
-            entries = {index: (item, item) for index, item in enumerate(node.value)}
-        else:
-            break
-        if key not in entries:
+        if key not in (entries := _entries(node)):
             break
         start, node = entries[key]
         line = start.start_mark.line
     return line + 1
+
+
+# Both are cached, since a file may have a fault, and so a line to find, in each of thousands of entries.
+@lru_cache(maxsize=4)
+def _composed(text: str) -> Any:
+    return yaml.compose(text, Loader=yaml.CBaseLoader)
+
+
+@lru_cache(maxsize=MAX_DEPTH)
+def _entries(node: Any) -> dict[str | int, tuple[Any, Any]]:
+    """Where each of a node's entries starts, and its value."""
+    if isinstance(node, yaml.MappingNode):
+        return {name.value: (name, value) for name, value in node.value}
+    items = node.value if isinstance(node, yaml.SequenceNode) else ()
+    return {index: (item, item) for index, item in enumerate(items)}
 
 
 def _refusal(event: Any, cause: str, remedy: str) -> yaml.MarkedYAMLError:
