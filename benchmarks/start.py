@@ -16,9 +16,9 @@ def names(count):
     return [f"p{number}" for number in range(count)]
 
 
-def cold_reconcile():
+def cold_reconcile(eyes=True):
     with new_world() as world:
-        lab = world.lab(*names(20), settings=SETTINGS)
+        lab = world.lab(*names(20), settings=SETTINGS | {"eyes": {"enabled": eyes}})
         return timed(lambda: world.run("start", "--reconcile", cwd=lab))
 
 
@@ -39,6 +39,7 @@ def quiet_reconcile(world, count):
 
 def main():
     compare("cold reconcile of 20 projects", cold_reconcile, "tmuxp load -d of 20 sessions", cold_tmuxp, 0.4, rounds=5)
+    compare("the same with the eyes off", lambda: cold_reconcile(eyes=False), "tmuxp", cold_tmuxp, 0.4, rounds=5)
     with new_world() as large, new_world() as small:
         many, one = quiet_reconcile(large, 100), quiet_reconcile(small, 1)
         compare("reconcile of 100 projects with nothing to do", many, "of 1 project", one, 2)

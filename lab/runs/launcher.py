@@ -7,12 +7,14 @@ it is killed before that, the pipe ends and no agent starts. Run by path, withou
 
 import marshal
 import os
-import signal
 import sys
 
-TYPE_CHECKING = False  # Importing `typing` would double this script's start-up.
+TYPE_CHECKING = False  # Importing `typing`, or `signal` with its enums, would double this script's start-up.
 if TYPE_CHECKING:
+    import signal
     from typing import NoReturn
+else:
+    import _signal as signal
 
 _OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
