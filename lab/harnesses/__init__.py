@@ -53,8 +53,11 @@ class Harness(Protocol):
 
     def command(self, launch: Launch) -> Command: ...
 
-    def will_ask_trust(self, folder: Path, env: Mapping[str, str]) -> bool | None:
-        """Whether a launch in `folder` will stop to ask if it is trusted. None if that cannot be told."""
+    def will_ask_trust(self, folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
+        """Whether a launch in `folder` will stop to ask if it is trusted. None if that cannot be told.
+
+        With `worktrees`, the same for a new worktree of `folder` that is made there.
+        """
 
     def dialog(self, screen: str) -> str | None:
         """The start-up dialog that `screen` shows, for those that come before the courier can signal."""

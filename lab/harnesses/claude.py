@@ -87,7 +87,7 @@ def _settings(run: Path, mode: str | None, allowed: list[str]) -> dict[str, Any]
     }
 
 
-def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
+def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
     """A folder inherits trust from those above it, up to the top of its repository, and from its main checkout."""
     if env.get("CLAUDE_CODE_SANDBOXED") == "1":
         return False

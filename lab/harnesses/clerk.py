@@ -19,5 +19,5 @@ def dialog(screen: str) -> None:
     return None
 
 
-def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool:
+def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool:
     return False

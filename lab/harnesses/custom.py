@@ -30,5 +30,5 @@ class Custom:
     def dialog(self, screen: str) -> None:
         return None
 
-    def will_ask_trust(self, folder: Path, env: Mapping[str, str]) -> None:
+    def will_ask_trust(self, folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> None:
         return None

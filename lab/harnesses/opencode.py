@@ -48,5 +48,5 @@ def dialog(screen: str) -> str | None:
     return title if (title := "Connect a provider") in screen else None
 
 
-def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool:
+def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool:
     return False

@@ -30,12 +30,13 @@ def dialog(screen: str) -> str | None:
     return question if (question := "Trust project folder?") in screen else None
 
 
-def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
+def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
     """Pi asks about a folder that would add to its settings, unless that or one above it has been answered for."""
     home = Path(env.get("HOME") or Path.home()).resolve()
-    folders = [folder, *folder.parents]
+    place = worktrees or folder  # An answer for a repository does not reach its worktrees.
+    folders = [place, *place.parents]
     additions = [folder / ".pi" / name for name in _NEED_TRUST.split()]
-    additions += [each / ".agents/skills" for each in folders if each != home]
+    additions += [each / ".agents/skills" for each in (folder, *folders) if each != home]
     if not any(map(os.path.exists, additions)):
         return False
     own = Path(os.path.expanduser(env.get("PI_CODING_AGENT_DIR") or home / ".pi/agent"))

@@ -78,8 +78,9 @@ def _settings(name: str, target: Target) -> Iterator[Finding]:
     yield Finding("guide", name, "ok", target.guide.source)
     for warning in settings.warnings:
         yield Finding("settings", name, "warning", warning, "Correct or remove it, unless another tool reads it.")
-    for other in settings.config.profiles:
+    used = programs.role_profiles(target)
+    for other in {**settings.config.profiles, **used}:
         try:
-            named_agent(settings, other, ("profiles", other))
+            named_agent(settings, other, used.get(other, ()))
         except (OverseerError, OSError) as error:
-            yield failure("settings", name, error, "warning")
+            yield failure("settings", name, error, "error" if other in used else "warning")

@@ -5,18 +5,21 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.git import git
 from lab.harnesses import BUILT_IN, built_in
-from lab.profiles import Agent, installed_harnesses
+from lab.profiles import Agent, installed_harnesses, named_agent
+from lab.roots import is_git_top
 from lab.runs.courier import redact
 from lab.runs.launch import find_program
 from lab.settings.sections import Profile
 from lab.terminal import terminal
 from lab.text import one_line
+from overseer.delegation.worktree import location
 from overseer.doctor.finding import Finding, Status, failure
 from overseer.starting.targets import Target
 
@@ -39,11 +42,11 @@ def tools(root: Path) -> Iterator[Finding]:
 def harnesses(targets: Mapping[str, Target]) -> Iterator[Finding]:
     """Those in use, and the others on PATH, whose faults are only warnings."""
     found: dict[str, tuple[Agent, Status]] = {}
-    for target in targets.values():
+    for agent in (each for target in targets.values() for each in (target.agent, *_coworkers(target))):
         try:
-            found.setdefault(find_program(target.agent), (target.agent, "error"))
+            found.setdefault(find_program(agent), (agent, "error"))
         except OverseerError as error:
-            yield failure("harness", target.agent.profile.harness, error)
+            yield failure("harness", agent.profile.harness, error)
     for name in installed_harnesses():
         agent = Agent(name, Profile(harness=name), built_in(name), {})
         found.setdefault(find_program(agent), (agent, "warning"))
@@ -80,12 +83,39 @@ def _version(program: str, agent: Agent, fault: Status) -> Finding:
 
 
 def trust(targets: Mapping[str, Target]) -> Iterator[Finding]:
-    caller = caller_environment()
     for name, target in targets.items():
-        agent = target.agent
-        asks = agent.harness.will_ask_trust(target.root, {**caller, **agent.env})
-        # Nothing is known of a custom harness, so there is nothing to say.
-        if asks or (asks is None and agent.harness.TESTED):
-            message = f"{agent.profile.harness} {'will' if asks else 'may'} stop to ask if it can trust {target.root}."
-            once = f"cd {shlex.quote(str(target.root))} && {agent.harness.program}"
-            yield Finding("trust", name, "warning", message, f"Answer it once: `{once}`.")
+        root, agent = target.root, target.agent
+        if asks := _asks(agent, root):
+            once = f"cd {shlex.quote(str(root))} && {agent.harness.program}"
+            yield Finding("trust", name, "warning", f"{asks} {root}.", f"Answer it once: `{once}`.")
+        worktrees = location(target.settings, "task")[0].parent
+        for coworker in _coworkers(target) if is_git_top(root) else ():
+            told = asks and coworker.profile.harness == agent.profile.harness
+            if not (told or coworker.profile.trust_worktrees) and (also := _asks(coworker, root, worktrees)):
+                remedy = f"Set `trust_worktrees: true` in the profile '{coworker.name}'."
+                yield Finding("trust", name, "warning", f"{also} a coworker's worktree in {worktrees}.", remedy)
+
+
+def _asks(agent: Agent, root: Path, worktrees: Path | None = None) -> str | None:
+    asks = agent.harness.will_ask_trust(root, {**caller_environment(), **agent.env}, worktrees)
+    # Nothing is known of a custom harness, so there is nothing to say.
+    if asks or (asks is None and agent.harness.TESTED):
+        return f"{agent.profile.harness} {'will' if asks else 'may'} stop to ask if it can trust"
+    return None
+
+
+def _coworkers(target: Target) -> Iterator[Agent]:
+    """The agents that play a root's roles. A profile that cannot be read is a finding of the settings."""
+    config = target.settings.config
+    if any(role not in config.roles or not config.roles[role].profile for role in config.work.roles):
+        yield target.agent
+    for name in role_profiles(target):
+        with suppress(OverseerError, OSError):
+            yield named_agent(target.settings, name, ())
+
+
+def role_profiles(target: Target) -> dict[str, tuple[str, ...]]:
+    """Each profile that a role names, with the setting that names it."""
+    roles = target.settings.config.roles
+    keys = [("roles", role, key) for role in roles for key in ("profile", "critical_profile")]
+    return {name: at for at in keys if (name := getattr(roles[at[1]], at[2]))}

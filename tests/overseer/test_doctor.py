@@ -34,6 +34,25 @@ def test_a_sound_lab_is_ready_and_is_left_untouched(world):
     assert not [path for path in set(world.folder.rglob("*")) - before if not path.name.startswith("tmux-")]
 
 
+def test_a_roles_profile_program_and_worktrees_are_checked_too(world):
+    install(world, "pi", f"echo {pi.TESTED}")
+    root = world.repo("api", PI | {"start": {"scope": "project"}})
+    write(root / ".pi/settings.json", "{}")
+    write(world.home / ".pi/agent/trust.json", f'{{"{root}": true}}')
+    (only,) = faults(root).values()
+    assert f"worktree in {root}.worktrees. Set `trust_worktrees: true` in the profile 'overseer-default'" in only
+
+    profiles = {"overseer-default": {"harness": "pi", "trust_worktrees": True}, "strong": {"harness": "codex"}}
+    settings = {"start": {"scope": "project"}, "profiles": profiles}
+    world.settings(root, settings)
+    assert faults(root) == {}
+
+    world.settings(root, settings | {"roles": {"reviewer": {"profile": "strong", "critical_profile": "stronk"}}})
+    found = faults(root)
+    assert "error: " in found["harness", "codex"] and "codex will stop" in found["trust", "api"]
+    assert found["settings", "api"].startswith("error") and "unknown profile 'stronk'" in found["settings", "api"]
+
+
 def test_one_fault_hides_no_other(world):
     lab = world.lab("api", "web", "gone", "docs", settings=PI)
     install(world, "tmux", "echo tmux 3.0a")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from lab.cases import load_cases
+from lab.harnesses import MODEL_HARNESSES
 from lab.tasks import load_tasks
 from lab.work import load_work
 from tests.support.agents import await_agent
@@ -89,10 +90,13 @@ def test_a_bootstrap_commission_ends_with_a_confirmed_start(world, pi):
     assert load_work(lab, "b1").finished
 
 
-@pytest.mark.parametrize("harness", ["claude", "codex"])
+@pytest.mark.parametrize("harness", MODEL_HARNESSES)
 def test_a_worker_that_opted_in_commits_and_reports_with_no_keypress(world, tools, harness):
     profile = agent_module(harness).PROFILE | {"permissions": "edit", "trust_worktrees": True}
     root = world.repo("api", {"profiles": {"overseer-default": profile}, "start": {"first_turn_timeout": 120}})
+    agent_module(harness).distrust(world, root)  # So that a trust dialog would show.
+    world.git(root, "add", ".")
+    world.git(root, "commit", "--allow-empty", "-qm", "Add settings")
     write_task(root, "t1", "# Write it down")
     with real_agent(harness, world, tools) as model:
         model.on("Write it down", Shell(f"echo done > work.txt && git add -A && git commit -qm Work && {REPORT}"))

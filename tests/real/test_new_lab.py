@@ -11,7 +11,7 @@ from tests.support.world import wait_until
 FIRST = "Take your first turn"
 
 
-def test_a_lab_with_a_project_on_each_harness_is_ready_from_one_command(world, tools):
+def test_a_lab_with_a_project_on_each_harness_is_ready_from_one_command_and_again_after_tmux_is_killed(world, tools):
     lab = world.lab(*MODEL_HARNESSES, settings={"profiles": {"overseer-default": {"harness": "clerk"}}})
     world.settings(world.home, {"start": {"first_turn_timeout": 200}})
     with ExitStack() as agents:
@@ -28,6 +28,13 @@ def test_a_lab_with_a_project_on_each_harness_is_ready_from_one_command(world, t
             (name, "confirmed") for name in MODEL_HARNESSES
         ]
         assert {name: len(model.heard(FIRST)) for name, model in models.items()} == dict.fromkeys(models, 1)
+
+        for name in MODEL_HARNESSES:
+            await_agent(world.folder / name, "idle")
+        world.tmux("kill-server")
+        report = world.json("start", "--reconcile", cwd=lab)
+        assert [(each["status"], each["resumed"]) for each in report["projects"]] == [("started", True)] * len(models)
+        assert [len(model.heard("You were restarted")) for model in models.values()] == [1] * len(models)
 
 
 def test_init_doctor_and_start_reach_a_running_lab_with_no_file_edited(world, pi):

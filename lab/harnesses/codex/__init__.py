@@ -64,7 +64,7 @@ def dialog(screen: str) -> str | None:
     return next((words for words in _DIALOGS if words in screen), None)
 
 
-def will_ask_trust(folder: Path, env: Mapping[str, str]) -> bool | None:
+def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
     try:
         return not config.trust(config.users(env), folder)
     except OverseerError:
