@@ -101,6 +101,7 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
         if (run := launched_run(root, each)) and run.process.alive() is None:
             yield f"the agent of {each.id} cannot be seen from here, so the worktree may be in use"
     try:
+        runs.refuse_sandbox()
         terminal().check()
         for each in work.assignments[work.assignments.index(assignment) :]:
             find_program(cast(settings, each.role, task).agent)

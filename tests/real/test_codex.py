@@ -12,6 +12,7 @@ from lab import runs
 from lab.cases import load_cases
 from lab.harnesses import codex
 from lab.runs import messages
+from lab.work import load_work
 from tests.support.agents import await_agent, kill_agent, scripted, state
 from tests.support.github import running_github
 from tests.support.model import Fail, Say, Shell
@@ -64,6 +65,9 @@ def test_overseer_alone_leaves_the_sandbox_and_its_agents_are_not_in_it(world, m
     confined = shell(model, lab, "touch here ../api/there; overseer start --reconcile")
     assert (lab / "here").exists() and not (api / "there").exists()
     assert "outside the sandbox" in confined and state(api).agent == "dead"
+    write_task(lab, "b1", "# Bootstrap")
+    assert "outside the sandbox" in shell(model, lab, "overseer work-on --task b1 --bootstrap ../shop")
+    assert load_work(lab, "b1") is None  # No launch was charged.
 
     assert '"status": "ready"' in shell(model, lab, "overseer start --reconcile --format json", escalate=True)
     assert state(api).first_turn == "confirmed" and runs.latest(api).process.alive()
