@@ -26,7 +26,7 @@ _SENDER = "(From Overseer, which launched you. Act on this here; there is no ses
 _STATES = {"idle": "idle", "shell": "idle", "busy": "working", "waiting": "blocked"}  # shell: a background command.
 _MAY_PASS = re.compile(r"^(rate_limit|overloaded|server_error)\b|^unknown\b.*(timed out|connect|usage limit)", re.I)
 _REFUSALS = 3  # A login that has merely expired is renewed after the first.
-_FILE_LAG = 5
+_FILE_LAG = _HOOK_LAG = 5
 _HANDOVER_SECONDS = 2
 _RECEIPT_SECONDS = 30
 _DEAF_SECONDS = 300
@@ -47,6 +47,7 @@ class Courier:
         self._turn: list[str] = []  # The messages that this turn has accepted.
         self._answered = self._refused = False
         self._asking_for = ""
+        self._busy_at: float | None = None  # When a turn that no hook has ended was last seen under way.
 
     def hook(self, payload: dict[str, Any]) -> None:
         match payload["hook_event_name"]:
@@ -67,6 +68,7 @@ class Courier:
                 self._answer()
             case "Stop":
                 self._answer()
+                self._busy_at = None
                 self._file_lags_until = 0  # Not idle yet: a user's hook or a queued prompt may carry the turn on.
             case "StopFailure":
                 detail = payload.get("last_assistant_message") or payload["error"]
@@ -87,6 +89,10 @@ class Courier:
             self._file_lags_until = 0
         if now < self._file_lags_until:
             return
+        if self._busy_at is not None and seen[0] != "idle":
+            self._busy_at = now
+        elif self._busy_at is not None and now < self._busy_at + _HOOK_LAG:
+            return  # Claude goes idle without waiting for StopFailure, which alone tells a failure from Esc.
         if seen != self._shown:
             self._show(*seen)
         if seen[0] == "working" and not (self._answered or self._refused):
@@ -141,7 +147,7 @@ class Courier:
             self._handed -= set(ours)
             self._receipt_due = None
         self._turn += ours
-        self._answered, self._deaf_until = False, 0
+        self._answered, self._deaf_until, self._busy_at = False, 0, self._clock()
         self._lead_the_file("working")
         self._diagnostics.write_bytes(b"")
 
@@ -154,7 +160,7 @@ class Courier:
         self._answered, self._refused, self._shown = True, False, ("working", "")
 
     def _end_turn(self) -> None:
-        self._turn, self._answered, self._refused = [], False, False
+        self._turn, self._answered, self._refused, self._busy_at = [], False, False, None
         self._diagnostics.write_bytes(b"")
 
     def _look_for_a_refused_key(self) -> None:

@@ -69,6 +69,25 @@ def test_only_the_main_models_answer_confirms_however_the_session_file_lags(clau
     assert claude.shows("shell").agent == "idle"
 
 
+def test_a_failure_that_is_told_after_claude_went_idle_keeps_its_cause(claude):
+    name = claude.begin_a_turn()
+    claude.shows("busy")
+    claude.after(60)
+    messages.send(claude.folder, "The next", "wake")
+    claude.shows("idle")
+    assert claude.after(2).messages[name].status == "waiting" and claude.inbox()
+    failed = claude.hook("StopFailure", error="overloaded").messages[name]
+    assert (failed.reason, failed.error.retry, claude.inbox()) == ("overloaded", True, [])
+
+
+def test_a_turn_that_no_hook_ends_is_over_a_little_later(claude):
+    name = claude.begin_a_turn()
+    claude.shows("busy")
+    claude.shows("idle")
+    state = claude.after(5)
+    assert (state.agent, state.messages[name].status) == ("idle", "failed")
+
+
 @pytest.mark.parametrize("content", [None, "{", "[]", '{"status": "dreaming"}', '{"status": []}'])
 def test_a_lost_session_file_gives_unknown_and_holds_messages(claude, content):
     claude.session.write_text(content) if content else claude.session.unlink()
