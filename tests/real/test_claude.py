@@ -117,8 +117,9 @@ def test_the_users_hooks_run_and_what_fires_no_hook_leaves_it_reachable(world, m
     (request,) = model.heard("A secret heron")
     assert "act on it" in request.new and "NOT USER INPUT" not in request.new
     assert own.read_text() == text and not (root / "touched").exists()
-    kept = "".join(path.read_text() for path in runs.latest(root).folder.iterdir() if path.is_file())
-    assert not any(secret in kept for secret in ("heron", "touch touched", KEY))
+    kept = {path.name: path.read_text() for path in runs.latest(root).folder.iterdir() if path.is_file()}
+    assert kept.pop("last-wake") == "A secret heron"  # The sender's copy, for a retry. No hook's input is kept.
+    assert not any(secret in text for text in kept.values() for secret in ("heron", "touch touched", KEY))
 
 
 def test_its_children_pass_on_none_of_its_variables_and_a_resumed_run_gets_the_new_guide(world, model):
