@@ -18,7 +18,7 @@ from lab import runs
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.settings import user_settings_file
 from lab.settings.sections import Config, Eyes
-from observe.eyes import captain, journal, ledger, snapshot
+from observe.eyes import journal, ledger, notifying, snapshot
 from observe.eyes.bell import Bell
 from observe.eyes.database import ledger_file, use
 from observe.eyes.folders import COARSEST_TICK, Spot, locate, survey
@@ -34,6 +34,7 @@ Result = TypeVar("Result")
 RETRY_SECONDS = 1
 _TRUSTED_SWEEPS = 240  # After this many, the sources are read although their folders look the same.
 _LONGEST_BURST = 10  # Seconds. A root that never falls quiet still gets its wakes.
+_NOTIFY_AFTER = 0.5  # Seconds. Needs that come together make one message, and a busy root is not read flat out.
 _PATIENCE = 2  # Seconds for which a slow source may keep the others' changes waiting.
 
 
@@ -80,7 +81,7 @@ class Lookout:
         self._settings: Config | None = None
         self._read_all = self._saved = False
         self._again_at = math.inf
-        self._concerns: dict[object, str] = {}
+        self._needs_bell, self._cached = Bell(), dict[str, Reading]()
 
     @property
     def living(self) -> list[runs.Run]:
@@ -91,6 +92,7 @@ class Lookout:
             async with anyio.create_task_group() as group:
                 group.start_soon(self._sweep)
                 group.start_soon(self._attend)
+                group.start_soon(self._notify)
                 while True:
                     with self._reporting("listing"):
                         await self._list(group)
@@ -253,7 +255,8 @@ class Lookout:
             if not self._saved:
                 with self._reporting("cache"):
                     self._saved = True
-                    await in_thread(partial(snapshot.save, self.root, dict(self._readings)))
+                    await in_thread(partial(snapshot.save, self.root, readings := dict(self._readings)))
+                    self._cached = readings
                 self._saved &= "cache" not in self.errors
             with self._reporting("seats"):
                 await self._visit()
@@ -278,13 +281,21 @@ class Lookout:
                 self.read_again()  # Coworkers' rows are judged by their runs.
             self._changed("agents")
 
-        # The one place where the Captain hears of anything new in a root.
-        known, self._concerns = self._concerns, captain.concerns(self.visits, readings)
-        for key, text in self._concerns.items():
-            if key not in known:
-                await in_thread(partial(captain.tell, self.root, text, [run.server for run in self.living]))
+        self._needs_bell.ring()
         if errors:
             raise errors[0]
+
+    async def _notify(self) -> None:
+        """Apart from the visits, so that a slow `notify.command` delays no wake."""
+        soon, last = False, None
+        while True:
+            await self._needs_bell.wait(RETRY_SECONDS if soon or "notifying" in self.errors else math.inf)
+            await anyio.sleep(_NOTIFY_AFTER)
+            seen = self.visits, self._cached, self._settings, dict(self.errors), self._watcher.error
+            if soon or seen != last:  # Most visits find nothing new.
+                with self._reporting("notifying"):
+                    all_read = self._readers.keys() <= self._cached.keys()
+                    soon, last = await in_thread(partial(notifying.notify, self.root, all_read)), seen
 
     async def _sweep(self) -> None:
         """The safety net. Reading a source costs many times more than seeing that its folders are as they were."""

@@ -15,7 +15,7 @@ from lab.files import allow_open_files
 from lab.processes import this_process
 from lab.runs import Run
 from lab.topology import MAX_PROJECTS
-from observe.eyes import captain, records, roster
+from observe.eyes import records, roster
 from observe.eyes.bell import Bell
 from observe.eyes.database import note, use
 from observe.eyes.lookout import Lookout
@@ -164,8 +164,7 @@ class _Eyes:
                 continue
             last, self._last_living = self._last_living, []
             if not all(run.stopped for run in last):
-                text = "All its agents have died. `overseer start` brings them back."
-                await in_thread(partial(captain.tell, self._home, text, [run.server for run in last]))
+                await self._note("All its agents have died. `overseer start` brings them back.")
             lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
             if lab and lab.armed and not self._server.foreground and alone > lab.config.grace:
                 self._end("no agent was left to wake", revive=True)

@@ -110,7 +110,7 @@ def test_a_dialog_holds_the_wake_and_the_captain_is_told(world):
     wait_until(lambda: world.tmux("list-clients"))
     set_mode(world, "api", "ask")
     write_task(root, "t1")
-    await_screen(captain, "A dialog of the overseer awaits a person: Allow this command?")
+    await_screen(captain, "Overseer, api: a dialog awaits a person")
     write_task(root, "t2")
     let_the_eyes_look(root)
     assert (len(wakes(world)), log(world, root).count("awaits a person")) == (1, 1)
