@@ -67,6 +67,7 @@ def test_the_first_turn_is_confirmed_once_and_an_idle_agent_is_woken_around_a_dr
     assert rig.start()["status"] == "reused"
     (first,) = rig.model.heard(FIRST)
     assert rig.world.run("guide", "overseer/start", cwd=rig.root).stdout.strip() in first.system
+    assert rig.agent.PROFILE["model"].rpartition("/")[2] in first.body["model"]
     assert rig.agent.thinking(first) == "high"
 
     rig.press("-l", "half a thought")
@@ -137,6 +138,7 @@ def test_a_start_up_dialog_is_shown_and_the_prompt_runs_once_after_it(rig):
     if not (words := rig.agent.distrust(rig.world, rig.root)):
         assert rig.start()["first_turn"] == "confirmed"  # This harness has no such dialog.
         return
+    assert f"will stop to ask if it can trust {rig.root}." in str(rig.world.json("doctor", cwd=rig.root)["findings"])
     report = rig.start(code=1)
     assert (report["first_turn"], rig.model.answered) == ("unconfirmed", [])
     assert words in report["message"] and "overseer attach" in report["message"]
