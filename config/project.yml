@@ -21,3 +21,16 @@ eyes:
   mute: []
 
 intake: {server: work, label: overseer}   # `overseer intake` makes drafts of the issues with this label
+
+roles:
+  reviewer: {token_command: [pass, forge/reviewer]}   # its own forge account, read at each launch
+
+ship:
+  server: work              # none: merge into the local base branch
+  repo: team/api            # leave it out to take origin's
+  approval: captain         # captain (a case) | forge (another account)
+  method: merge             # merge | squash | rebase
+  require_checks: false     # whether the forge's CI must pass
+  steps:                    # after the merge, in order, each once
+    - {name: publish, command: [./release], secret: OTP}
+    - {name: install, command: [./install], timeout: 600}

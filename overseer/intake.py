@@ -11,16 +11,16 @@ import anyio
 
 from lab.errors import OverseerError, describe
 from lab.files import read_text
-from lab.forges.addresses import default_repo, known_servers, parse_repo, site
+from lab.forges.addresses import named_repo, named_server, site
 from lab.forges.connection import connect
 from lab.forges.model import Issue
 from lab.frontmatter import LIMIT
-from lab.settings import Settings, user_settings_file
+from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task
 from lab.tasks.outside import MARK, Imports, hold_imports, load_imports, marked_issue, save_imports
-from lab.text import one_line, revealed, suggest
+from lab.text import one_line, revealed
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,8 @@ def take_in(settings: Settings, dry_run: bool) -> list[Taken]:
     root, section = settings.root, settings.config.intake
     if not section:
         raise OverseerError("intake is off", "To turn it on, set `intake: {server: NAME, label: LABEL}`")
-    servers = known_servers(settings)
-    if not (server := servers.get(section.server)):
-        remedy = f"Servers are set in {user_settings_file()}. {suggest(section.server, servers)}"
-        raise settings.error(("intake", "server"), f"there is no server '{section.server}'", remedy)
-    if not (repo := parse_repo(section.repo) if section.repo else default_repo(root, server)):
-        raise settings.error(("intake", "repo"), "this is not a repository's name", "Write it as OWNER/NAME")
+    server = named_server(settings, "intake", section.server)
+    repo = named_repo(settings, "intake", section.repo, server)
     issues = anyio.run(_labelled, server, repo, section.label)
     with nullcontext(load_imports(root)) if dry_run else hold_imports(root) as imports:
         return _create(root, imports, {f"{site(server)}/{repo}/issues/{each.number}": each for each in issues}, dry_run)

@@ -79,10 +79,31 @@ def parse_repo(text: str) -> str | None:
     return repo if re.fullmatch(_REPO, repo, re.ASCII) else None
 
 
+def named_server(settings: Settings, section: str, name: str) -> Server:
+    """The server that a section's `server` key names."""
+    servers = known_servers(settings)
+    if name not in servers:
+        remedy = f"Servers are set in {user_settings_file()}. {suggest(name, servers)}"
+        raise settings.error((section, "server"), f"there is no server '{name}'", remedy)
+    return servers[name]
+
+
+def named_repo(settings: Settings, section: str, written: str | None, server: Server) -> str:
+    """The repository that a section's `repo` key names, else the project's own on `server`."""
+    if not (repo := parse_repo(written) if written else default_repo(settings.root, server)):
+        raise settings.error((section, "repo"), "this is not a repository's name", "Write it as OWNER/NAME")
+    return repo
+
+
+def remotes_on(root: Path, server: Server) -> dict[str, str]:
+    """The repository of each of `root`'s git remotes that lies on `server`."""
+    remotes = re.findall(r"^(\S+)\t(.+) \(fetch\)", git(root, "remote", "-v"), re.MULTILINE)
+    return {name: repo for name, url in remotes if (repo := _remote_repo(url, server))}
+
+
 def default_repo(root: Path, server: Server) -> str:
     """The repository of `root`'s git remote on `server`: that of `origin`, else the only one."""
-    remotes = re.findall(r"^(\S+)\t(.+) \(fetch\)", git(root, "remote", "-v"), re.MULTILINE)
-    repos = {name: repo for name, url in remotes if (repo := _remote_repo(url, server))}
+    repos = remotes_on(root, server)
     if "origin" in repos:
         return repos["origin"]
     found = sorted(set(repos.values()))

@@ -38,12 +38,18 @@ async def find_token(server: Server) -> Token | None:
         raise ForgeError("auth", f"{name} is not set", f"Set it to a token for {site(server)}")
     if server.kind != "github":
         return None
-    names = _GITHUB if host(server) == "github.com" else _ENTERPRISE
+    names = token_variables(server)
     hostname = urlsplit(site(server)).netloc
     if token := _from_variables(*names) or await _from_gh(hostname):
         return token
     remedy = f"Set {names[0]}, or run 'gh auth login --hostname {hostname}'"
     raise ForgeError("auth", f"there is no token for {hostname}", remedy)
+
+
+def token_variables(server: Server) -> tuple[str, ...]:
+    """Those in which Overseer, or `gh`, looks for the server's token."""
+    usual = () if server.kind != "github" else _GITHUB if host(server) == "github.com" else _ENTERPRISE
+    return (server.token_env, *usual) if server.token_env else usual
 
 
 def _from_variables(*names: str) -> Token | None:

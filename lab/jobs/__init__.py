@@ -29,20 +29,30 @@ class Job:
     commands: Sequence[Sequence[str]]
     failure: str = ""
     ended_at: float | None = None
+    cut_short: bool = False
+    """It failed by a signal or by running out of time, and so did not say how far it got."""
 
     @property
     def log(self) -> Path:
         return self.folder / "log"
 
     @property
+    def cause(self) -> str:
+        return self.failure or f"`{shlex.join(self.commands[0])}` was cut short"
+
+    @property
     def trouble(self) -> str:
         """One sentence on a job that failed or was lost."""
-        return f"{self.failure or f'`{shlex.join(self.commands[0])}` was cut short'}. Its log is {self.log}."
+        return f"{self.cause}. Its log is {self.log}."
 
     def last_lines(self, size: int = 4000) -> str:
-        with self.log.open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - size))
-            return printable(log.read().decode(errors="replace")).strip()
+        return last_lines(self.log, size)
+
+
+def last_lines(path: Path, size: int) -> str:
+    with path.open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - size))
+        return printable(log.read().decode(errors="replace")).strip()
 
 
 def jobs_dir(root: Path, group: str) -> Path:

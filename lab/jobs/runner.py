@@ -12,24 +12,24 @@ from typing import IO
 from lab.files import read_record, write_record
 
 
-def run(argv: list[str], cwd: str, timeout: float, log: IO[bytes], lock: int) -> str:
-    """Why the command failed; empty if it passed."""
+def run(argv: list[str], cwd: str, timeout: float, log: IO[bytes], lock: int) -> tuple[str, bool] | None:
+    """Why the command failed, and whether it was cut short; None if it passed."""
     shown = shlex.join(argv)
     log.write(os.fsencode(f"$ {shown}\n"))
     try:
         # It shares the lock, so that the job counts as running for as long as it does, even if we are killed.
         process = subprocess.Popen(argv, cwd=cwd, stdout=log, stderr=log, pass_fds=[lock], process_group=0)
     except OSError as error:
-        return f"`{shown}` could not start: {error.strerror}"
+        return f"`{shown}` could not start: {error.strerror}", False
     try:
         status = process.wait(timeout)
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        return f"`{shown}` was ended after {timeout:g} s"
+        return f"`{shown}` was ended after {timeout:g} s", True
     if status < 0:
-        return f"`{shown}` was ended by signal {-status}"
-    return f"`{shown}` exited with status {status}" if status else ""
+        return f"`{shown}` was ended by signal {-status}", True
+    return (f"`{shown}` exited with status {status}", False) if status else None
 
 
 def main(folder: Path, lock: int) -> None:
@@ -39,8 +39,9 @@ def main(folder: Path, lock: int) -> None:
     assert order
     with (folder / "log").open("ab", buffering=0) as log:
         failures = (run(argv, order["cwd"], order["timeout"], log, lock) for argv in order["commands"])
-        failure = next(filter(None, failures), "")
-    write_record(folder / "result.json", {"failure": failure, "ended_at": time.time()}, durable=True)
+        failure, cut_short = next(filter(None, failures), ("", False))
+    result = {"failure": failure, "cut_short": cut_short, "ended_at": time.time()}
+    write_record(folder / "result.json", result, durable=True)
 
 
 if __name__ == "__main__":

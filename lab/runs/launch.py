@@ -140,6 +140,8 @@ def _prepare(order: Order) -> _Prepared:
         folder, order.prompt, messages.FIRST, message_id=message_id, timeout=order.timeout, in_arguments=carried
     )
     added = {**agent.env, **command.env, "OVERSEER_EYES_PID_FILE": str(eyes_pid_file(order.root))}
+    if order.secrets:  # Eyes that it revived could have neither its token nor the one that this replaces.
+        added["OVERSEER_EYES_PID_FILE"] = ""
     argv = [*command.wrapper, program, *command.args]
     return _Prepared(order, folder, argv, agent_environment(caller, added, folder, order.secrets))
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
@@ -68,6 +68,7 @@ RoleName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
 class Role(Section):
     profile: Name | None = None
     critical_profile: Name | None = None
+    token_command: Argv | None = None
 
 
 class Work(Section):
@@ -86,6 +87,46 @@ class Work(Section):
     max_launches_per_day: Annotated[int, Field(ge=0)] = 40
 
 
+class Step(Section):
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,59}$")]
+    command: Argv
+    secret: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")] | None = None
+    timeout: Seconds | None = None
+
+
+class Ship(Section):
+    server: Name | None = None
+    repo: Name | None = None
+    approval: Annotated[Literal["captain", "forge"], BeforeValidator(lower)] = "captain"
+    method: Annotated[Literal["merge", "squash", "rebase"], BeforeValidator(lower)] = "merge"
+    require_checks: bool = False
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def forge(self) -> str | None:
+        """The server's name. With `none`, a project opts out of one that the user's file sets."""
+        return _forge(self.server)
+
+    @field_validator("approval", "method", "require_checks")
+    @classmethod
+    def _needs_a_forge(cls, value: object, info: ValidationInfo) -> object:
+        if value in ("forge", "rebase", True) and not _forge(info.data.get("server")):
+            raise ValueError("this needs a forge: set ship.server")
+        return value
+
+    @field_validator("steps")
+    @classmethod
+    def _named_once(cls, steps: tuple[Step, ...]) -> tuple[Step, ...]:
+        names = [step.name for step in steps]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two steps are named '{twice}', and a receipt goes by name")
+        return steps
+
+
+def _forge(server: str | None) -> str | None:
+    return None if lower(server) == "none" else server
+
+
 class Intake(Section):
     server: Name
     label: Name
@@ -102,4 +143,5 @@ class Config(Section):
     servers: dict[str, Server] = Field(default_factory=dict)
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)
+    ship: Ship = Field(default_factory=Ship)
     intake: Intake | None = None

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from lab.errors import OverseerError
 from lab.files import locked, names_in, read_record, write_record
 from lab.roots import make_state_dir, state_dir
+from lab.work.shipment import Shipment, shipment_of
 
 WORKER, REVIEWER = "worker", "reviewer"
 BOOTSTRAP_ROLES = ("bootstrap-worker", "bootstrap-verifier")
@@ -34,6 +35,8 @@ class Assignment:
     reserved_at: float | None = None
     profile: str | None = None
     profile_reason: str = ""
+    account: str | None = None
+    """The forge login of its role's own token, if the gate must know it."""
     start_head: str | None = None
     head: str | None = None
     """The worktree's HEAD in its report."""
@@ -63,6 +66,7 @@ class Work:
     extra_attempts: int = 0
     """Granted by the Captain."""
     pruned: bool = False
+    shipment: Shipment = field(default_factory=Shipment)
 
     @property
     def key(self) -> str:
@@ -78,12 +82,18 @@ class Work:
         """The assignment to launch next, if its turn has come."""
         planned = next((each for each in self.assignments if each.state == "planned"), None)
         due = planned and (planned.reason or self.current is None or self.current.state == "succeeded")
-        return planned if due else None
+        return planned if due and not self.shipment.merged else None
 
     @property
     def finished(self) -> bool:
         """Whether every role has succeeded."""
         return bool(self.assignments) and self.assignments[-1].state == "succeeded"
+
+    @property
+    def verdicts(self) -> list[Assignment]:
+        """The reviews that accepted or rejected their head, oldest first."""
+        reviews = (each for each in self.assignments if each.role == REVIEWER and each.summary)
+        return [each for each in reviews if each.state == "succeeded" or each.failure == each.summary]
 
     def assignment(self, assignment_id: str) -> Assignment | None:
         return next((each for each in self.assignments if each.id == assignment_id), None)
@@ -134,6 +144,7 @@ def _read(path: Path) -> Work | None:
     try:
         assignments = tuple(Assignment(**each) for each in record["assignments"])
         record |= {"assignments": assignments, "worktree": Path(record["worktree"]), "roles": tuple(record["roles"])}
+        record["shipment"] = shipment_of(record["shipment"])
         return Work(**record)
     except (KeyError, TypeError):
         raise OverseerError("this record is damaged", "Restore it or delete it", path=path) from None

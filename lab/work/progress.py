@@ -12,7 +12,9 @@ from lab import jobs, runs
 from lab.cases import Case
 from lab.runs import Run
 from lab.runs.state import RunState, read_state
+from lab.settings import Settings
 from lab.work import Assignment, Work
+from lab.work.standing import Standing, standing
 
 SETUP = "setup"
 
@@ -106,11 +108,22 @@ def attempts_spent(work: Work, attempt: int, max_attempts: int) -> bool:
     return attempt > max_attempts + work.extra_attempts
 
 
-def next_command(work: Work, stage: Progress | None, coworker: Condition | None, max_attempts: int) -> str | None:
+def next_of(settings: Settings, work: Work, cases: Sequence[Case]) -> str | None:
+    """`next_command`, for a caller that has looked at nothing yet."""
+    root, now = settings.root, work.current
+    stage, coworker = (progress(root, work, now, cases), condition(root, now, cases)) if now else (None, None)
+    return next_command(work, stage, coworker, settings.config.work.max_attempts, standing(settings, work, cases))
+
+
+def next_command(
+    work: Work, stage: Progress | None, coworker: Condition | None, max_attempts: int, shipping: Standing | None = None
+) -> str | None:
     """What moves the task on, given its current assignment's progress and coworker. None to wait, or if finished."""
     task, current = f"--task {shlex.quote(work.task)}", work.current
     if stage in ("reported", "checked"):
         return "overseer process-reports"
+    if shipping and (work.finished or work.shipment.merged):
+        return shipping.command
     if stage in ("prepared", "setup_failed") or (work.upcoming and not current):
         return f"overseer work-on {task}"
     if work.upcoming:

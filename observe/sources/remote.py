@@ -15,6 +15,7 @@ from lab.forges.model import Failure, ForgeError, PullId, Remark, Seen
 from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.text import count, one_line
+from lab.work import all_work
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
 
@@ -22,8 +23,10 @@ _SETTING = ("observe", "remote", "pull_requests")
 _NO_SERVER = "invalid"
 
 
-def sources(root: Path, settings: Settings, also: Sequence[Entry] = ()) -> list[Source]:
-    """For the pull requests that the settings list, and `also`."""
+def sources(root: Path, settings: Settings) -> list[Source]:
+    """For the pull requests that the settings list, and those that we published, until their tasks are pruned."""
+    pulls = (work.shipment.pull for work in all_work(root) if not work.pruned)
+    also = [Entry(pull.server, pull.repo, pull.number) for pull in pulls if pull and pull.number]
     written = settings.config.observe.remote.pull_requests
     if not written and not also:
         return []
@@ -72,7 +75,7 @@ class Remote:
             parts = (seen.remarks, seen.checks) if isinstance(seen, Seen) else (seen,)
             failures += [(part, pull) for part in parts if isinstance(part, ForgeError)]
             if isinstance(seen, Seen):
-                rows += self._rows(self.server, pull, seen)
+                rows += pull_rows(self.server_name, self.server, pull, seen)
         return Reading(rows, _fault(failures))
 
     def _resolve(self) -> tuple[list[PullId], list[OverseerError]]:
@@ -89,27 +92,28 @@ class Remote:
                     mistakes.append(OverseerError(f"pull request {entry.number}: {error.cause}", error.remedy))
         return sorted(pulls), mistakes
 
-    def _rows(self, server: Server, id: PullId, seen: Seen) -> Iterator[Row]:
-        pull = seen.pull
-        title = one_line(pull.title, 300)
-        shared = {"forge": server.kind, "server": self.server_name, "repo": id.repo, "number": id.number}
-        shared |= {"title": title, "author": one_line(pull.author, 100), "url": one_line(pull.url, 500)}
 
-        def row(kind: str, news: str, facts: Mapping[str, object], meaning: object) -> Row:
-            key, summary = f"{kind}:{self.server_name}/{id}", f"{news}: {title}"
-            return make_row(key, self.name, summary, {**shared, **facts}, meaning=meaning, open=pull.state == "open")
+def pull_rows(name: str, server: Server, id: PullId, seen: Seen) -> Iterator[Row]:
+    pull = seen.pull
+    title = one_line(pull.title, 300)
+    shared = {"forge": server.kind, "server": name, "repo": id.repo, "number": id.number}
+    shared |= {"title": title, "author": one_line(pull.author, 100), "url": one_line(pull.url, 500)}
 
-        event = "draft" if pull.draft and pull.state == "open" else pull.state
-        state = {"state": pull.state, "draft": pull.draft, "head": pull.head}
-        yield row("pr", event, {"event": event, **state}, [state, pull.title])
-        if not isinstance(seen.remarks, ForgeError):
-            theirs = [remark for remark in seen.remarks if not markers(remark.text)]
-            meaning = sorted({(remark.kind, remark.id, *remark.text.splitlines()) for remark in theirs})
-            yield row("pr-activity", *_latest(theirs), meaning)
-        if not isinstance(seen.checks, ForgeError):
-            checks = {"head": pull.head, "result": seen.checks}
-            news = "no checks" if seen.checks == "none" else f"checks {seen.checks}"
-            yield row("pr-checks", news, {"event": "checks", **checks}, checks)
+    def row(kind: str, news: str, facts: Mapping[str, object], meaning: object) -> Row:
+        key, summary = f"{kind}:{name}/{id}", f"{news}: {title}"
+        return make_row(key, f"remote:{name}", summary, {**shared, **facts}, meaning=meaning, open=pull.state == "open")
+
+    event = "draft" if pull.draft and pull.state == "open" else pull.state
+    state = {"state": pull.state, "draft": pull.draft, "head": pull.head}
+    yield row("pr", event, {"event": event, **state}, [state, pull.title])
+    if not isinstance(seen.remarks, ForgeError):
+        theirs = [remark for remark in seen.remarks if not markers(remark.text)]
+        meaning = sorted({(remark.kind, remark.id, *remark.text.splitlines()) for remark in theirs})
+        yield row("pr-activity", *_latest(theirs), meaning)
+    if not isinstance(seen.checks, ForgeError):
+        checks = {"head": pull.head, "result": seen.checks}
+        news = "no checks" if seen.checks == "none" else f"checks {seen.checks}"
+        yield row("pr-checks", news, {"event": "checks", **checks}, checks)
 
 
 async def _poll(server: Server, pulls: Sequence[PullId]) -> Mapping[PullId, Seen | ForgeError]:

@@ -9,10 +9,12 @@ from lab import jobs, runs
 from lab.cases import Case
 from lab.runs import Run
 from lab.runs.state import read_state
+from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.work import Assignment, Work
 from lab.work.progress import SETUP, Condition, condition, launched_run, next_command, progress
-from observe.status.model import Agent, AssignmentStatus, WorkStatus
+from lab.work.standing import Standing, standing
+from observe.status.model import Agent, AssignmentStatus, ShippingStatus, WorkStatus
 
 
 def overseer_of(root: Path) -> Agent:
@@ -54,12 +56,13 @@ def _dialog(run: Run) -> str | None:
     return None
 
 
-def work_status(root: Path, work: Work, task_status: str | None, cases: Sequence[Case], attempts: int) -> WorkStatus:
+def work_status(settings: Settings, work: Work, task_status: str | None, cases: Sequence[Case]) -> WorkStatus:
+    root, shipping = settings.root, standing(settings, work, cases)
     seen = {each.id: condition(root, each, cases) for each in work.assignments}
     listed = {each.id: _assignment(root, work, each, seen[each.id], cases) for each in work.assignments}
     now = work.current
     stage = progress(root, work, now, cases) if now else None
-    command = next_command(work, stage, seen[now.id] if now else None, attempts)
+    command = next_command(work, stage, seen[now.id] if now else None, settings.config.work.max_attempts, shipping)
     return WorkStatus(
         task=work.task,
         title=work.title,
@@ -72,7 +75,15 @@ def work_status(root: Path, work: Work, task_status: str | None, cases: Sequence
         finished=work.finished,
         spent=bool(command and command.startswith("overseer retry")),
         command=command,
+        shipping=_shipping(work, shipping) if shipping else None,
     )
+
+
+def _shipping(work: Work, now: Standing) -> ShippingStatus:
+    pull, step = work.shipment.pull, now.step
+    since = step.run.at if step and now.stage != "held" else None
+    url = pull.url or None if pull else None
+    return ShippingStatus(now.stage, now.detail, url, step.run.name if step else None, len(work.shipment.runs), since)
 
 
 def _assignment(

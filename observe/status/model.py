@@ -17,11 +17,14 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "breaker": ("blocker", "wakes are held"),
     "attempts_spent": ("blocker", "a task has spent its attempts"),
     "budget_spent": ("blocker", "the day's launches are spent"),
+    "step_unknown": ("blocker", "a ship step has an unknown outcome"),
+    "shipping_held": ("blocker", "a task cannot be shipped"),
     "first_turn": ("failure", "an agent's first turn failed"),
     "turn_failed": ("failure", "an agent's turn failed"),
     "dead": ("failure", "the overseer has died"),
     "stale": ("failure", "a coworker stopped without a report"),
     "work_failed": ("failure", "work on a task failed"),
+    "step_failed": ("failure", "a ship step failed"),
     "eyes": ("failure", "the eyes are not working"),
     "unconfirmed": ("missing_data", "an agent's state is unknown"),
     "degraded": ("missing_data", "a source cannot be read"),
@@ -87,6 +90,18 @@ class AssignmentStatus:
 
 
 @dataclass(frozen=True)
+class ShippingStatus:
+    stage: str
+    """As in the task's `shipment:` row."""
+    detail: str
+    url: str | None
+    step: str | None
+    """The name of the last step that was begun."""
+    step_runs: int
+    since: float | None
+
+
+@dataclass(frozen=True)
 class WorkStatus:
     task: str
     title: str
@@ -101,6 +116,7 @@ class WorkStatus:
     """Every role has succeeded."""
     spent: bool
     command: str | None
+    shipping: ShippingStatus | None = None
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,13 @@ from observe.reading import Reading
 from observe.rows import revision
 from observe.status.model import KINDS, Agent, Need, WorkStatus
 
+_OF_STAGE = {
+    "step_failed": "step_failed",
+    "step_unknown": "step_unknown",
+    "held": "shipping_held",
+    "unreviewed": "shipping_held",
+}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -119,6 +126,10 @@ def of_work(place: Place, work: WorkStatus, eyes: Eyes | None) -> Iterator[Need]
     if now.agent and now.agent.live:
         yield from _of_live_agent(place, now.agent, who, f"overseer attach {shlex.quote(now.id)}", eyes)
     if not work.command or work.task_status in (*FINISHED, "archived"):
+        return
+    if (ship := work.shipping) and (kind := _OF_STAGE.get(ship.stage)):
+        episode = [ship.step_runs, ship.detail]
+        yield place.need(kind, work.task, ship.since, f"{work.task}: {ship.detail}", work.command, episode=episode)
         return
     why = now.failure or now.detail or now.progress
     if work.spent:

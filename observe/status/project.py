@@ -71,7 +71,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     cases = scan.items if scan else []
     records = attempt("assignments", partial(all_work, root))
     kept = [work for work in records or () if not work.pruned]
-    read_work = partial(agents.work_status, root, cases=cases, attempts=settings.config.work.max_attempts)
+    read_work = partial(agents.work_status, settings, cases=cases)
     works = [attempt("assignments", partial(read_work, work, _task_status(work, readings))) for work in kept]
     agent = attempt("runs", partial(agents.overseer_of, root))
     wakes, changed_at = attempt("eyes", lambda: peek(root, _from_ledger, (0, dict[str, float]()))) or (None, {})

@@ -70,6 +70,8 @@ def pull_words(pulls: Pulls) -> str:
 def work_words(work: WorkStatus) -> str:
     if not (now := work.current):
         return "planned"
+    if (shipping := work.shipping) and shipping.stage != "rework":
+        return shipping.stage.replace("_", " ") + (f": {shipping.step}" if shipping.stage.startswith("step") else "")
     agent = f", {now.agent.state if now.coworker == 'live' else now.coworker}" if now.agent else ""
     return f"{now.role} #{now.attempt} {now.progress.replace('_', ' ')}{agent}"
 

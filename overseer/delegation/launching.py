@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab import git, jobs, membership, runs
+from lab.cases import load_cases
 from lab.errors import OverseerError, describe
 from lab.roots import is_git_top
 from lab.runs import Run
@@ -23,8 +24,9 @@ from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
-from lab.work.progress import Progress, attempts_spent, launched_run, next_command, progress
+from lab.work.progress import Progress, attempts_spent, launched_run, next_command, next_of, progress
 from overseer.delegation import Refusal, worktree
+from overseer.delegation.accounts import role_account
 from overseer.delegation.briefs import brief
 from overseer.delegation.roles import cast
 from overseer.delegation.telling import arm_eyes, told
@@ -169,7 +171,9 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
 def _standing(settings: Settings, work: Work) -> Dispatch:
     """For a task with no agent at work, and none to be launched by this command."""
     if work.finished:
-        return _report(settings.root, work, "finished", "Every role has succeeded.")
+        command = next_of(settings, work, load_cases(settings.root).items)
+        said = "Every role has succeeded." + (f" Next: `{command}`." if command else "")
+        return _report(settings.root, work, "finished", said)
     stage = progress(settings.root, work, work.current, ()) if work.current else None
     command = next_command(work, stage, None, settings.config.work.max_attempts)
     status: Status = "blocked" if stage in ("failed", "cancelled") and not work.upcoming else "reused"
@@ -199,7 +203,8 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
-    work = save_work(root, work.with_assignment(assignment.id, start_head=head))
+    secrets, account = role_account(settings, assignment.role)
+    work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account))
 
     casting = cast(settings, assignment.role, task)
     overseer = runs.latest(root)
@@ -215,6 +220,7 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
             guide=casting.guide,
             prompt=brief(settings, work, assignment, task),
             timeout=settings.config.start.first_turn_timeout,
+            secrets=secrets,
         )
         # Two coworkers that both find no session would both try to make it.
         with capacity.hold_capacity(root):

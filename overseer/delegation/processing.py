@@ -15,7 +15,7 @@ from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
 from lab.settings import Settings
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, WORKER, Assignment, Work, all_work, hold_work, load_work, save_work
-from lab.work.progress import launched_run, next_command, progress
+from lab.work.progress import launched_run, next_of
 from overseer.delegation import refuse_coworkers
 from overseer.delegation.reporting import changed_files, head_of, shortfalls
 from overseer.delegation.roles import planned_from
@@ -127,8 +127,7 @@ def _step(settings: Settings, work: Work, assignment: Assignment, case: Case | N
     except (OverseerError, OSError) as error:
         return replace(outcome, status="error", message=f"{describe(error)} Run this again to go on."), None
     told(settings, work, case=None if job else case)
-    stage = progress(root, work, work.current, ()) if work.current else None
-    return replace(outcome, next=next_command(work, stage, None, settings.config.work.max_attempts)), job
+    return replace(outcome, next=None if job else next_of(settings, work, load_cases(root).items)), job
 
 
 def _advance(

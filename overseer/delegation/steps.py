@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,9 @@ from lab.tasks.task import Task
 from lab.text import suggest
 from lab.topology import load_topology
 from lab.work import BOOTSTRAP_ROLES, Work, all_work, hold_work, load_work, save_work
+from lab.work.approvals import approval_cases
 from lab.work.progress import condition, launched_run, report_of
+from overseer import questions
 from overseer.delegation import Refusal, find_work, named_task, refuse_coworkers, worktree
 from overseer.delegation.launching import Dispatch, dispatch, task_of
 from overseer.delegation.roles import planned_from
@@ -49,7 +52,7 @@ def work_on(
             work = replace(_new_work(settings, task), assignments=work.assignments, extra_attempts=work.extra_attempts)
         elif not work.current:
             return work  # Its first launch failed, and was given back.
-        elif work.current.state != "cancelled":
+        elif work.current.state != "cancelled" or work.shipment.merged:
             return None
         return planned_from(work, work.roles[0], "The task was set aside, and has been taken up again.")
 
@@ -115,7 +118,7 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
         kept = [each for each in work.assignments if each.state != "planned" or each.reserved_at]
-        work = replace(work, assignments=tuple(kept))
+        work = replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=True))
         for each in kept:
             if each.state not in ("succeeded", "failed", "cancelled"):
                 work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
@@ -125,6 +128,7 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
                 with runs.hold_seat(root, each.id):
                     end_seat(root, each.id)
         jobs.end_all(root, work.key)
+        _withdraw_shipping_cases(root, work)
         try:
             task = task_of(root, work)
             told(settings, work, task if task.finished else set_status(root, task, "cancelled"))
@@ -133,6 +137,13 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
             note = f" Its status could not be set: {error}"
     message = f"Cancelled {work.task}. Its files stay in {work.worktree}.{note}"
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
+
+
+def _withdraw_shipping_cases(root: Path, work: Work) -> None:
+    cases, secrets = load_cases(root).items, {run.case for run in work.shipment.runs}
+    for case in (*approval_cases(work, cases), *(case for case in cases if case.id in secrets)):
+        with suppress(OverseerError):  # It is closed, or its command has begun.
+            questions.cancel(root, case.id, "The task was cancelled.")
 
 
 def _new_work(settings: Settings, task: Task) -> Work:
@@ -164,6 +175,8 @@ def _bootstrap(settings: Settings, task: Task, project: str) -> Work:
 def _unpruned(work: Work | None) -> Work:
     if not work or work.pruned:
         raise OverseerError("this task has no worktree any more", "Begin again with `overseer work-on`")
+    if work.shipment.merged:
+        raise OverseerError(f"{work.task} is already merged", "Make a new task for any further change")
     return work
 
 

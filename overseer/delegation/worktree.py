@@ -54,25 +54,32 @@ def base_branch(settings: Settings) -> str:
     raise OverseerError("the main checkout is on no branch, so there is no base", "Set work.base")
 
 
-def fetch_base(root: Path, base: str) -> str | None:
-    """The remote's newest commit on `base`; None if there is no remote, or it has no such branch."""
+def fetch_branch(root: Path, branch: str) -> str | None:
+    """The remote's newest commit on `branch`; None if there is no remote, or it has no such branch."""
     if not (remote := remote_of(root)):
         return None
-    tracking = f"refs/remotes/{remote}/{base}"
+    ref, tracking = f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}"
     with hold_git(root):
-        done = git.run(root, "fetch", "--quiet", "--", remote, f"+refs/heads/{base}:{tracking}", timeout=300)
+        done = git.run(root, "fetch", "--quiet", "--", remote, f"+{ref}:{tracking}", timeout=300)
     absent = 2
-    if done.returncode and git.run(root, "ls-remote", "--exit-code", remote, f"refs/heads/{base}").returncode == absent:
+    if done.returncode and git.run(root, "ls-remote", "--exit-code", remote, ref).returncode == absent:
         return None
     git.output(root, done)
     return git.commit_of(root, tracking)
 
 
+def base_ref(settings: Settings, base: str) -> str:
+    """The copy of `base` that work is merged into, as last fetched."""
+    remote = settings.config.ship.forge and remote_of(settings.root)
+    return f"refs/remotes/{remote}/{base}" if remote else f"refs/heads/{base}"
+
+
 def starting_point(settings: Settings, base: str) -> str:
     root = settings.root
-    fetched, local = fetch_base(root, base), git.commit_of(root, f"refs/heads/{base}")
-    # A local base that is ahead holds work that was merged here, and that this task may depend on.
-    if local and (not fetched or git.is_ancestor(root, fetched, local)):
+    fetched, local = fetch_branch(root, base), git.commit_of(root, f"refs/heads/{base}")
+    # With no forge, a local base that is ahead holds work that was merged here, and that this task may depend on.
+    # With one, it holds a person's unpushed commits, which a pull request must not carry off.
+    if local and (not fetched or (not settings.config.ship.forge and git.is_ancestor(root, fetched, local))):
         return local
     if not fetched:
         raise OverseerError(f"the base branch '{base}' has no commit", "Make one, or set work.base")

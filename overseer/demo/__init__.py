@@ -22,6 +22,7 @@ def tour(harness: str) -> None:
         _start(stage)
         _change(stage)
         _delegate(stage)
+        _ship(stage)
         if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("\nLook at api's overseer? (Ctrl-b d leaves)"):
             stage.run(*python_module("overseer", "attach", "api"), at="lab", stdout=None)
     click.echo("\nThe demo's agents, tmux server and files are gone.")
@@ -74,3 +75,18 @@ def _delegate(stage: Stage) -> None:
         stage.show(command, "--task", DELEGATED, at="api")
         stage.wait(f"the {role}'s report", partial(reported, role))
         stage.show("process-reports", at="api")
+
+
+def _ship(stage: Stage) -> None:
+    task = ("--task", DELEGATED)
+    _heading("It is verified and reviewed, but the merge waits for the Captain. The demo answers for you.")
+    stage.show("merge", *task, at="api", code=1)
+    (case,) = (row["facts"]["id"] for row in _rows(stage).values() if row["facts"].get("kind") == "approval")
+    stage.show("hitl", "answer", case, "yes", at="api")
+    stage.show("gate", *task, at="api")
+    _heading("Merge into the local main, run the one step, and clear the worktree away.")
+    stage.show("merge", *task, at="api")
+    stage.show("ship", *task, at="api")
+    stage.show("prune", "--yes", at="api")
+    _heading("The record holds the whole chain.")
+    stage.show("record", *task, at="api")

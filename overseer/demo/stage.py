@@ -35,6 +35,8 @@ roles:
   reviewer: {profile: stand-in}
 work:
   verify: [[test, -s, CLERK.md]]
+ship:
+  steps: [{name: accept, command: [grep, clerk, CLERK.md]}]
 """
 _QUESTION = """---
 id: 8qr5kx
@@ -57,10 +59,10 @@ class Stage:
     patience: float
     """How long an agent may take over one step."""
 
-    def show(self, *args: str, at: str = "lab") -> None:
-        """Run a command in view."""
+    def show(self, *args: str, at: str = "lab", code: int = 0) -> None:
+        """Run a command in view. It must exit with `code`."""
         click.secho(f"{at} $ overseer {shlex.join(args)}", fg="cyan")
-        if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode:
+        if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode != code:
             raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed")
 
     def ask(self, *args: str, at: str = "lab") -> Any:

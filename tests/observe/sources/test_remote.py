@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lab.forges import cache, http
-from lab.forges.addresses import Entry
 from lab.settings import load_settings
+from lab.work import Work, save_work
+from lab.work.shipment import Publication, Shipment
 from observe.sources.remote import sources
 from tests.support.loopback import Response, serve
 from tests.support.remote import Watcher
@@ -100,8 +101,11 @@ def test_a_bad_entry_costs_only_itself(watcher):
     assert readings["remote:work"].fault.error.endswith("And 1 other problem.")
 
 
-def test_more_pull_requests_can_join_the_listed_ones(watcher):
-    found = sources(watcher.root, load_settings(watcher.root), [Entry("github", "a/b", 1), Entry("work", "a/b", 1)])
+def test_published_pull_requests_join_the_listed_ones_until_they_are_pruned(watcher):
+    for task, server, pruned in (("t1", "github", False), ("t2", "work", False), ("t3", "work", True)):
+        fields = {"pruned": pruned, "shipment": Shipment(Publication(server, "a/b", "marker", 1))}
+        save_work(watcher.root, Work(task, "A task", False, watcher.root, task, "main", None, ("worker",), **fields))
+    found = sources(watcher.root, load_settings(watcher.root))
     assert [(source.name, len(source.entries)) for source in found] == [("remote:github", 1), ("remote:work", 2)]
 
 

@@ -1,0 +1,35 @@
+"""The Captain's approval of one head, as the cases have it."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from lab.cases import Case
+from lab.work import Work
+
+_YES = {"yes", "y", "approve", "approved", "ok", "okay", "lgtm", "merge", "ship"}
+_FILLING = {"i", "it", "go", "ahead", "please", "thanks"}
+_NO = {"no", "n", "reject", "rejected", "deny", "denied", "decline", "declined"}
+
+
+def approval_cases(work: Work, cases: Sequence[Case]) -> list[Case]:
+    """Oldest first."""
+    ours = (case for case in cases if (case.kind, case.task) == ("approval", work.task) and case.page.text("head"))
+    return sorted(ours, key=lambda case: (case.page.text("created_at"), not case.closed))
+
+
+def approval_case(work: Work, head: str, cases: Sequence[Case]) -> Case | None:
+    """The newest case for this head, unless it was withdrawn or closed unanswered."""
+    case = next((case for case in reversed(approval_cases(work, cases)) if case.page.text("head") == head), None)
+    return case if case and (not case.closed or (case.answer and case.status == "applied")) else None
+
+
+def decision(case: Case) -> Literal["yes", "no", "unclear"] | None:
+    """None until it is answered. "Yes, but…" is no approval, so a yes may hold no word that we do not know."""
+    if not case.answer:
+        return None
+    words = re.findall(r"[^\s.,;:!]+", case.answer.lower())
+    if words and words[0] in _NO:
+        return "no"
+    rest = {word for word in words if len(word) < 7 or not case.page.text("head").startswith(word)}
+    return "yes" if rest & _YES and rest <= _YES | _FILLING else "unclear"

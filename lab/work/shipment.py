@@ -1,0 +1,90 @@
+"""The receipts of a task's way from a reviewed commit to `done`. Each intent is saved before its act."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Publication:
+    server: str
+    repo: str
+    marker: str
+    """Hidden in the pull request, by which it is found after a lost reply."""
+    number: int | None = None
+    url: str = ""
+    heads: tuple[str, ...] = ()
+    """Every commit that we set out to push. Only these may be pushed over."""
+    up_to: str = ""
+    """The last assignment whose commit and verdict are on the forge."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One line of the gate. The field names are public."""
+
+    name: Literal["worktree", "pull_request", "verify", "review", "approval", "objections", "checks", "conflicts"]
+    status: Literal["met", "missing", "unknown"]
+    evidence: str
+    required: bool = True
+    by: str | None = None
+    """Who reviewed or approved."""
+    source: str | None = None
+    """The log, assignment, case or link that bears it out."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.required and self.status != "met"
+
+
+@dataclass(frozen=True)
+class Merge:
+    head: str
+    conditions: tuple[Condition, ...]
+    """The gate as it stood."""
+    by_hand: bool = False
+    commit: str | None = None
+    at: float | None = None
+    """When it was seen to be merged. Until then, this is only an intent."""
+
+
+@dataclass(frozen=True)
+class StepRun:
+    """One attempt at a step. Its job, or its secret's case, holds the outcome."""
+
+    name: str
+    command: tuple[str, ...]
+    commit: str
+    """What the worktree was at."""
+    at: float
+    secret: str | None = None
+    case: str | None = None
+    passed: bool = False
+    """Copied here once seen, so that it is not repeated even if its job's folder is deleted."""
+    ruling: Literal["passed", "failed"] | None = None
+    """The Captain's word on an outcome that was unknown."""
+
+
+@dataclass(frozen=True)
+class Shipment:
+    pull: Publication | None = None
+    merge: Merge | None = None
+    runs: tuple[StepRun, ...] = ()
+    obstacle: str = ""
+    """Why the last try could not go on, if only a person can mend that."""
+    cancelled: bool = False
+    done_at: float | None = None
+
+    @property
+    def merged(self) -> Merge | None:
+        return self.merge if self.merge and self.merge.at else None
+
+
+def shipment_of(fields: Mapping[str, Any]) -> Shipment:
+    """The inverse of `asdict`."""
+    if pull := fields["pull"]:
+        pull = Publication(**pull | {"heads": tuple(pull["heads"])})
+    if merge := fields["merge"]:
+        merge = Merge(**merge | {"conditions": tuple(Condition(**each) for each in merge["conditions"])})
+    runs = tuple(StepRun(**each | {"command": tuple(each["command"])}) for each in fields["runs"])
+    return Shipment(**{**fields, "pull": pull, "merge": merge, "runs": runs})

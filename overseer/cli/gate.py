@@ -1,0 +1,36 @@
+import sys
+
+import click
+
+from lab.work.shipment import Condition
+from overseer.cli._dispatch import current_settings, task_option
+from overseer.cli._output import Cell, format_option, print_json, print_table, say
+from overseer.shipping.gating import gate
+
+_STYLES = {"met": "green", "missing": "red", "unknown": "yellow"}
+
+
+@click.command()
+@task_option
+@click.option("--offline", is_flag=True, help="Do not ask the forge; what only it knows is unknown.")
+@format_option()
+def command(task: str, offline: bool, output: str) -> None:
+    """List each condition for merging a task, its evidence, and what is missing."""
+    found = gate(current_settings(), task, offline=offline)
+    if output == "json":
+        print_json(found)
+    else:
+        say(f"{found.task}: {found.status}. {found.head[:12]} into {found.base}" + (f", {found.url}" * bool(found.url)))
+        rows = (
+            (each.name, _state(each), each.evidence.replace(found.head, found.head[:12])) for each in found.conditions
+        )
+        print_table(("Condition", "State", "Evidence"), rows)
+        if found.next:
+            say(f"Next: {found.next}")
+    sys.exit(found.status == "blocked")
+
+
+def _state(condition: Condition) -> Cell:
+    if condition.status != "met" and not condition.required:
+        return "not required", "dim"
+    return condition.status, _STYLES[condition.status]

@@ -1,0 +1,21 @@
+import click
+
+from overseer.cli._dispatch import current_settings, task_option, wait_option
+from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._shipping import print_shipping
+from overseer.shipping.steps import Ruling, ship
+
+
+@click.command()
+@task_option
+@click.option(
+    "--outcome",
+    type=click.Choice(["passed", "failed"], case_sensitive=False),
+    help="The Captain's word on a step whose outcome is unknown. With `failed`, it runs again.",
+)
+@wait_option
+@dry_run_option
+@format_option()
+def command(task: str, outcome: Ruling | None, wait: bool, dry_run: bool, output: str) -> None:
+    """Run a merged task's remaining steps, save its record, and mark it done."""
+    print_shipping(ship(current_settings(), task, outcome, wait=wait, dry_run=dry_run), output, wait)

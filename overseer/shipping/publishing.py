@@ -1,0 +1,159 @@
+"""`publish`: push the task's branch, open its pull request once, and post each verdict once."""
+
+import os
+import re
+import shlex
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+from lab import git
+from lab.errors import OverseerError
+from lab.forges.markers import find_post, markers
+from lab.forges.model import Checks, Forge, LostReply, PullId, Refused, Seen
+from lab.runs.courier import redact
+from lab.settings import Settings
+from lab.text import one_line, printable
+from lab.work import REVIEWER, Assignment, Work
+from lab.work.shipment import Publication
+from overseer.delegation.processing import verify_job
+from overseer.delegation.worktree import fetch_branch, hold_git
+from overseer.shipping import Premature, Result, note, result, shipping
+from overseer.shipping.approval import ask_captain, close_cases
+from overseer.shipping.forge import Target, note_own, pull_id, target_of
+from overseer.shipping.gating import branch_tip, merge_command, pushed_by_another, reviewed, verified
+
+_NOTHING_NEW: tuple[Checks, ...] = ("none", "pending")
+
+
+def publish(settings: Settings, name: str, *, dry_run: bool = False) -> Result:
+    root = settings.root
+    with shipping(settings, name, "publish", dry_run) as work:
+        if work.shipment.merged:
+            return result(settings, work, "merged", "It is already merged. Nothing was published.")
+        if not (target := target_of(settings, work)):
+            remedy = f"`overseer merge --task {work.task}` merges into the local {work.base}"
+            raise Premature("ship.server is not set, so there is nowhere to publish", remedy)
+        head = branch_tip(settings, work)
+        if not any(each.state == "succeeded" and each.head == head for each in work.assignments):
+            remedy = f"Let its roles finish, or run `overseer handoff --task {work.task} --role reviewer --reason TEXT`"
+            raise Premature(f"no accepted report covers {head}, the tip of {work.branch}", remedy)
+        if dry_run:
+            doing = f"update {pull_id(work)}" if pull_id(work) else f"open a draft pull request in {target.repo}"
+            return result(settings, work, "dry_run", f"Would push {head} to {work.branch} and {doing}.", head=head)
+
+        work, id = recovered(work, target)
+        if id and (state := target.ask(lambda forge: forge.inspect(id)).pull.state) != "open":
+            if state == "closed":
+                raise OverseerError(f"{id} is closed", "Reopen it, or cancel the task")
+            said = f"Someone has merged {id}. Nothing was published."
+            return result(settings, work, "merged", said, next=merge_command(work))
+        work, pushed = _push(settings, work, target, head)
+        if opened := not id:
+            work = _open(settings, work, target, head)
+        work = _tell(settings, work, target, head, fresh=pushed or opened)
+
+        close_cases(root, work, keep=head)
+        case, proofs = None, (verified(settings, work, head), reviewed(work, head))
+        if settings.config.ship.approval == "captain" and not any(each.blocks for each in proofs):
+            case = ask_captain(settings, work, head, [f"{each.name}: {each.evidence}" for each in proofs])
+        waiting = case.id if case and not case.answer else None
+        said = f"{'Opened' if opened else 'Updated' if pushed else 'Found'} {pull_id(work)} at {head}."
+        said += f" The case {waiting} asks the Captain to approve it." if waiting else ""
+        return result(settings, work, "published", said, head=head, case=waiting)
+
+
+def recovered(work: Work, target: Target) -> tuple[Work, PullId | None]:
+    """The pull request, also if the reply that named it was lost. It is not saved."""
+    pull = work.shipment.pull
+    if not pull or pull.number or (pull.server, pull.repo) != (target.name, target.repo):
+        return work, pull_id(work)
+    id = target.ask(lambda forge: forge.find_pull(pull.repo, str(work.branch), pull.marker))
+    return replace(work, shipment=replace(work.shipment, pull=replace(pull, number=id.number if id else None))), id
+
+
+def _push(settings: Settings, work: Work, target: Target, head: str) -> tuple[Work, bool]:
+    """It replaces only what we pushed ourselves, as after a worker's rebase."""
+    root, remote, ref, pull = settings.root, target.remote, f"refs/heads/{work.branch}", work.shipment.pull
+    there = fetch_branch(root, str(work.branch))
+    if there and pushed_by_another(settings, work, there):
+        cause = f"{remote} has {there} on {work.branch}, which someone else pushed, and it would be lost"
+        reason = shlex.quote(f"Merge {there} into your branch")
+        raise OverseerError(cause, f"Run `overseer handoff --task {work.task} --role worker --reason {reason}`")
+    if not pull or (pull.server, pull.repo) != (target.name, target.repo):
+        pull = Publication(target.name, target.repo, os.urandom(8).hex())
+    work = note(root, work, pull=replace(pull, heads=tuple(dict.fromkeys((*pull.heads, head)))))
+    if there != head:
+        only = ("--no-follow-tags", "--recurse-submodules=check", f"--force-with-lease={ref}:{there or ''}")
+        with hold_git(root):
+            git.git(root, "push", "--quiet", *only, "--", remote, f"{head}:{ref}", timeout=600)
+    return work, there != head
+
+
+def _open(settings: Settings, work: Work, target: Target, head: str) -> Work:
+    pull = work.shipment.pull
+    assert pull
+    report = next((each for each in reversed(work.assignments) if each.role != REVIEWER and each.summary), None)
+    parts = [f"Task {_code(work.task)}, published by Overseer."]
+    parts += [f"The {report.role} reported:", _block(report.summary)] if report else []
+    text = "\n\n".join([*parts, _checks(settings, work, head)])
+    where = {"branch": str(work.branch), "base": str(work.base), "title": one_line(work.title, 200) or work.task}
+    try:
+        id = target.ask(lambda forge: forge.create_pull(pull.repo, **where, text=text, marker=pull.marker))
+    except (LostReply, Refused):  # Refused too: an earlier request may have arrived late.
+        if not (found := recovered(work, target)[1]):
+            raise
+        id = found
+    return note(settings.root, work, pull=replace(pull, number=id.number))
+
+
+def _tell(settings: Settings, work: Work, target: Target, head: str, fresh: bool) -> Work:
+    """Post what the pull request lacks: the checks of a head that its description does not cover, and the verdicts."""
+    root, pull, id = settings.root, work.shipment.pull, pull_id(work)
+    assert pull and id and work.current
+    details = target.ask(lambda forge: forge.inspect(id))
+    if fresh or not pull.url:
+        for checks in _NOTHING_NEW:
+            ours = Seen(replace(details.pull, head=head, state="open"), (), checks)
+            note_own(root, target, id, ours, "pr", "pr-checks", *["pr-activity"] * (not pull.url))
+    posted = {marker for remark in details.remarks for marker in markers(remark.text)}
+
+    def post(suffix: str, send: Callable[[Forge, str], Awaitable[None]]) -> None:
+        if (marker := f"{pull.marker}.{suffix}") in posted:
+            return
+        try:
+            target.ask(lambda forge: send(forge, marker))
+        except LostReply:
+            if not target.ask(lambda forge: find_post(forge, id, marker)):
+                raise
+
+    def verdict(review: Assignment, forge: Forge, marker: str) -> Awaitable[None]:
+        word = "accepted" if review.state == "succeeded" else "did not accept"
+        text = f"The reviewing agent {_code(review.id)} **{word}** {review.head}.\n\n{_block(review.summary)}"
+        return forge.review(id, str(review.head), "review", text, marker)
+
+    if head != pull.heads[0]:
+        post(head, lambda forge, marker: forge.comment(id, _checks(settings, work, head), marker))
+    for review in work.verdicts:
+        if review.head and git.commit_of(root, review.head) and git.is_ancestor(root, review.head, head):
+            post(review.report_id, partial(verdict, review))
+    up_to = work.current.id if work.current.state == "succeeded" else pull.up_to
+    return note(root, work, pull=replace(pull, url=details.pull.url, up_to=up_to))
+
+
+def _checks(settings: Settings, work: Work, head: str) -> str:
+    """From the receipt, never from an agent's word."""
+    job = verify_job(settings, work, head) if settings.config.work.verify else None
+    if not job or job.status != "passed":
+        return f"No checks are known to have passed on {head}." if job else f"Overseer ran no checks on {head}."
+    return f"These checks passed on {head}:\n\n" + _block("\n".join(map(shlex.join, job.commands)))
+
+
+def _block(text: str) -> str:
+    """As code, where `@name` calls nobody and `fixes #1` closes nothing."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}\n{printable(redact(text, os.environ))}\n{fence}"
+
+
+def _code(text: str) -> str:
+    return f"`{one_line(text, 100).replace('`', ' ')}`"

@@ -1,0 +1,170 @@
+"""`ship`: run each step once on the merged commit, save the record, and only then mark the task done."""
+
+import time
+from dataclasses import replace
+from typing import Any, Literal
+
+from lab import git, jobs
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.roots import is_git_top
+from lab.settings import Settings
+from lab.settings.sections import Step
+from lab.tasks.changes import set_status
+from lab.text import count, one_line
+from lab.work import Work
+from lab.work.shipment import StepRun
+from lab.work.standing import standing, step_job, step_outcome
+from overseer.delegation.launching import task_of
+from overseer.delegation.reporting import changed_files, head_of
+from overseer.delegation.telling import told
+from overseer.delegation.worktree import fetch_branch
+from overseer.questions.callers import calling_run, refuse_agents
+from overseer.questions.secrets import ask_secret
+from overseer.shipping import Premature, Result, Status, note, result, shipping
+from overseer.shipping.approval import close_cases
+from overseer.shipping.gating import at_work
+from overseer.shipping.record import save_record, step_receipts
+
+Ruling = Literal["passed", "failed"]
+_CHECKOUT = "ship-checkout"
+
+
+def ship(
+    settings: Settings, name: str, ruling: Ruling | None = None, *, wait: bool = True, dry_run: bool = False
+) -> Result:
+    """`ruling` is the Captain's word on a step whose outcome is unknown. A secret is never waited for."""
+    if ruling:
+        refuse_agents()
+    again = True
+    while True:
+        with shipping(settings, name, "ship", dry_run) as work:
+            work, report = _advance(settings, work, ruling, again, dry_run)
+        if report.status != "running" or not wait or dry_run:
+            return report
+        while step_outcome(settings.root, work, len(work.shipment.runs) - 1).state == "running":
+            time.sleep(0.05)
+        ruling, again = None, False
+
+
+def _advance(settings: Settings, work: Work, ruling: Ruling | None, again: bool, dry_run: bool) -> tuple[Work, Result]:
+    """Start the next step, or finish. A step that has failed is run `again` only by a new command."""
+    root = settings.root
+    if work.shipment.done_at:
+        return work, _report(settings, work, "done", f"{work.task} was already done. Nothing was run.")
+    if not work.shipment.merged:
+        raise Premature(f"{work.task} is not recorded as merged", f"Run `overseer merge --task {work.task}`")
+    work = _with_lost_case(settings, work)
+    last = step_outcome(root, work, len(work.shipment.runs) - 1) if work.shipment.runs else None
+    if ruling and not (last and last.state == "unknown"):
+        raise Premature("no step has an unknown outcome", "Leave out --outcome")
+    if last and (ruling or last.state == "passed"):
+        work = _with_last(work, ruling=ruling) if ruling else _with_last(work, passed=True)
+    if not dry_run:
+        work = note(root, work)
+
+    now = standing(settings, work, ())
+    assert now
+    if now.stage == "step_running":
+        return work, _report(settings, work, "running", now.detail)
+    if now.stage == "awaiting_secret" and now.step:
+        return work, _report(settings, work, "waiting", now.detail, case=now.step.run.case)
+    if now.stage == "step_unknown" or (now.stage == "step_failed" and not again):
+        tail = jobs.last_lines(now.step.log, 1500) if now.step and now.step.log else ""
+        return work, _report(settings, work, "blocked", f"{now.detail}\n{tail}".strip())
+
+    passed = {run.name for run in work.shipment.runs if run.passed or run.ruling == "passed"}
+    left = [step for step in settings.config.ship.steps if step.name not in passed]
+    if dry_run:
+        running = f"run {', '.join(step.name for step in left)}, then " if left else ""
+        return work, _report(settings, work, "dry_run", f"Would {running}save the record and mark {work.task} done.")
+    if busy := at_work(settings, work):
+        raise OverseerError(f"{work.task} is merged, but {busy}", "Process its report, or end it with `overseer stop`")
+    if not left:
+        return _finish(settings, work, len(passed))
+    failures, limit = sum(run.name == left[0].name for run in work.shipment.runs), settings.config.work.max_attempts
+    if now.stage == "step_failed" and failures >= limit and calling_run():
+        cause = f"the step {left[0].name} has failed {count(failures, 'time')} (work.max_attempts is {limit})"
+        raise Premature(cause, "Only the Captain can run it again")
+    return _advance(settings, _start(settings, work, left[0]), None, again=False, dry_run=False)
+
+
+def _report(settings: Settings, work: Work, status: Status, message: str, **more: Any) -> Result:
+    return result(settings, work, status, message, steps=tuple(step_receipts(settings.root, work)), **more)
+
+
+def _with_last(work: Work, **changes: Any) -> Work:
+    *earlier, last = work.shipment.runs
+    return replace(work, shipment=replace(work.shipment, runs=(*earlier, replace(last, **changes))))
+
+
+def _with_lost_case(settings: Settings, work: Work) -> Work:
+    """A kill may have come between opening a secret's case and saving its id."""
+    runs = work.shipment.runs
+    if not (runs and runs[-1].secret and not runs[-1].case):
+        return work
+    found, job = load_cases(settings.root), step_job(runs[-1], len(runs) - 1)
+    case = next((case for case in found.items if (case.task, case.page.text("step")) == (work.task, job)), None)
+    if not case and found.unseen:
+        raise OverseerError(f"can't tell whether the secret of {runs[-1].name} was asked for: {found.unseen[0]}")
+    return _with_last(work, case=case.id if case else None)
+
+
+def _start(settings: Settings, work: Work, step: Step) -> Work:
+    root, merge, runs = settings.root, work.shipment.merged, work.shipment.runs
+    assert merge
+    if runs and not runs[-1].case and step_outcome(root, work, len(runs) - 1).state == "never_started":
+        runs = runs[:-1]  # Only an intent.
+    run = StepRun(step.name, step.command, _check_out(settings, work, first=not runs), time.time(), step.secret)
+    work, job = note(root, work, runs=(*runs, run)), step_job(run, len(runs))
+    env = {"OVERSEER_TASK": work.task, "OVERSEER_COMMIT": str(merge.commit), "OVERSEER_PROJECT": str(root)}
+    timeout = step.timeout or settings.config.work.command_timeout
+    if not step.secret:
+        if not jobs.read(jobs.start(root, work.key, job, [step.command], work.worktree, timeout, env).folder):
+            raise OverseerError(f"the runner of the step {step.name} could not start", "Try again")
+        return work
+    title = one_line(f"{step.secret} for the step {step.name} of {work.task}: {work.title}", 300)
+    context = f"{work.task} is merged into {work.base} as {merge.commit}."
+    asking: dict[str, Any] = {"context": context, "fields": {"task": work.task, "step": job}}
+    case = ask_secret(root, title, step.secret, step.command, work.worktree, timeout=timeout, env=env, **asking).case
+    return note(root, _with_last(work, case=case.id))
+
+
+def _check_out(settings: Settings, work: Work, first: bool) -> str:
+    """Put the task's worktree, which `setup` has prepared, at the merged commit. Returns what it is at.
+
+    After the first step it may hold more: what a step has made or committed, or a person's repair.
+    """
+    root, merge, folder = settings.root, work.shipment.merged, work.worktree
+    assert merge
+    if not (merge.commit and git.commit_of(root, merge.commit)):
+        fetch_branch(root, str(work.base))
+    if not (merge.commit and git.commit_of(root, merge.commit)):
+        raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
+    if earlier := jobs.latest(root, work.key, _CHECKOUT):
+        jobs.wait(earlier)
+    if not is_git_top(folder):
+        command, cwd = ["git", "worktree", "add", "--quiet", "--force", "--detach", str(folder), merge.commit], root
+    elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):
+        return here
+    elif files := changed_files(work):
+        cause = f"{folder} has uncommitted changes, so it is not the merged commit: {one_line(', '.join(files), 300)}"
+        raise OverseerError(cause, "Commit or restore them")
+    else:
+        command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
+    job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], cwd, settings.config.work.command_timeout))
+    if job.status != "passed":
+        raise OverseerError(f"the merged commit could not be checked out: {one_line(job.last_lines(600))}")
+    return merge.commit
+
+
+def _finish(settings: Settings, work: Work, steps: int) -> tuple[Work, Result]:
+    root, now = settings.root, time.time()
+    close_cases(root, work)
+    path = save_record(settings, replace(work, shipment=replace(work.shipment, done_at=now)))
+    if (task := task_of(root, work)).status != "done":
+        task = set_status(root, task, "done")
+    work = note(root, work, done_at=now)
+    told(settings, work, task)
+    said = f"{work.task} is done, after {count(steps, 'step')}. Its record is {path}."
+    return work, _report(settings, work, "done", said)
