@@ -43,7 +43,10 @@ def create_task(
             raise OverseerError(f"{parent.id} is {where}", "Choose another parent")
         in_use = (name for name, each in STORES.items() if name != PRIVATE and each.in_use(root))
         home = STORES[parent.store if parent else store or next(in_use, "ace")]
-        path, content = home.new(root, given, text, parent, tasks.by_id.keys() | tasks.doubtful)
+        # Ids tell the time, and a dependency or `work-on` names a task of either tree by its id alone.
+        other = load_tasks(root, private=not tasks.private)
+        taken = {*tasks.by_id, *tasks.doubtful, *other.by_id, *other.doubtful}
+        path, content = home.new(root, given, text, parent, taken)
         return Change(home.parse(root, str(path), _storable(content)), "", content)
 
     change = plan()  # Refuses before anything is made, a lock included.

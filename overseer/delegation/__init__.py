@@ -20,12 +20,10 @@ class Refusal(OverseerError):
 
 def named_task(root: Path, part: str) -> Task:
     """The project's task that `part` names, else the private tree's."""
-    try:
-        return find_task(load_tasks(root), part)
-    except OverseerError:
-        if task := load_tasks(root, private=True).by_id.get(part.lower()):
-            return task
-        raise
+    tasks, private, wanted = load_tasks(root), load_tasks(root, private=True), part.strip().lower()
+    ids = tasks.by_id.keys() | tasks.doubtful
+    whole = wanted in private.by_id and wanted not in ids
+    return find_task(private if whole or not (tasks.unseen or any(wanted in name for name in ids)) else tasks, part)
 
 
 def find_work(root: Path, part: str) -> Work:
