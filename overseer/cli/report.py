@@ -1,3 +1,4 @@
+import os
 import sys
 
 import click
@@ -17,7 +18,9 @@ from overseer.delegation.reporting import MAX_SUMMARY, report
 @format_option()
 def command(result: str | None, summary: str, to: str | None, dry_run: bool, output: str) -> None:
     """As a coworker, report on your assignment. As a project's overseer, tell the lab that a goal is done or stuck."""
-    summary = sys.stdin.read(MAX_SUMMARY + 1) if summary == "-" else summary
+    # It often quotes a tool's output, which need not be UTF-8.
+    given = sys.stdin.buffer.read(4 * MAX_SUMMARY + 4) if summary == "-" else os.fsencode(summary)
+    summary = given.decode("utf-8-sig", "replace")
     if not summary.strip() or len(summary) > MAX_SUMMARY:
         raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
     if to:

@@ -218,3 +218,10 @@ def test_a_lab_bootstraps_a_project_in_place_with_two_agents(world):
         last = world.json("handoff", "--task", "b1", cwd=lab)
     assert (last["status"], last["role"]) == ("finished", "bootstrap-verifier")
     assert [entry["cwd"] for entry in launches(world)] == [str(world.folder / "new")] * 2
+
+
+def test_a_summary_may_quote_bytes_that_are_not_utf8(world):
+    root = project(world, "t1")
+    begin(world, root)
+    report(world, root, "t1", "error", "caf\udce9 or café")
+    assert process(world, root)[0]["summary"] == "caf\ufffd or café"
