@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
-from lab.files import write_whole
+from lab.errors import OverseerError
+from lab.files import read_record, write_record, write_whole
 
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
+_OWNER = "root.json"
 
 
 def find_root(folder: Path) -> Path:
@@ -47,7 +49,15 @@ def common_git_dir(top: Path) -> Path:
 def main_checkout(top: Path) -> Path:
     """The checkout that the worktree at `top` is linked to; `top` itself if there is none."""
     common = common_git_dir(top)
-    return common.parent if common.name == ".git" and common.is_dir() else top
+    if common.name == ".git" and common.is_dir():
+        return common.parent
+    if common != own_git_dir(top):  # A submodule's git folder lies apart, and names its checkout.
+        from lab import git
+
+        checkout = git.run(common, "--git-dir=.", "config", "core.worktree").stdout.removesuffix("\n")
+        if checkout and is_git_top(common / checkout):
+            return (common / checkout).resolve()
+    return top
 
 
 def _pointer(path: Path) -> str:
@@ -64,11 +74,19 @@ def state_dir(root: Path) -> Path:
 
 
 def make_state_dir(root: Path) -> Path:
+    """For writers. State that came along in a copy of the project is refused; a moved project keeps its own."""
     folder = state_dir(root)
     if not (folder / ".gitignore").exists():
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
         write_whole(folder / ".gitignore", "*\n")
+    owner = read_record(folder / _OWNER)
+    if not owner or owner["root"] != str(root):
+        original = state_dir(Path(owner["root"])) if owner else None
+        if original and read_record(original / _OWNER) == owner and not original.samefile(folder):
+            cause = f"this is a copy of {original}, so its agents and worktrees are another root's"
+            raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
+        write_record(folder / _OWNER, {"root": root, "id": os.urandom(8).hex()})
     return folder
 
 

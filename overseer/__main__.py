@@ -7,6 +7,11 @@ import sys
 
 
 def main() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:  # As in a shell that was left in a removed worktree.
+        sys.exit("error: the current folder has been deleted. Change to one that exists.")
+
     # `lab` and `observe` are common names: a project's own, on PYTHONPATH, must not stand in for ours.
     ours = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
     theirs = {os.path.realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)} - {ours}

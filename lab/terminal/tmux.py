@@ -50,7 +50,11 @@ class Tmux:
     def panes(self) -> list[Pane]:
         done = self._call(["list-panes", "-a", "-F", _FORMAT])
         if not done.returncode:
-            return _panes(done.stdout)
+            panes = _panes(done.stdout)
+            if any(pane.label and pane.dead and not pane.exit for pane in panes):
+                # tmux 3.3a can miss a SIGCHLD, and then learns a pane's exit status only when another child ends.
+                self._call(["run-shell", "true"])
+            return panes
         if not _NO_SERVER.search(done.stderr):
             raise _refusal(done, "list its panes")
         return []

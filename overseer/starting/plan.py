@@ -47,7 +47,13 @@ def plan(
     if len(claims := [f"pid {recorded}"] * bool(alive) + others) > 1:
         return Refuse(f"it has two overseers or more: {', '.join(claims)}. Close all but one, then start again.")
     if alive:
-        return Reuse(run, next((pane for pane in panes if pane.pid == recorded and not pane.dead), None))
+        own = next((pane for pane in panes if pane.pid == recorded and not pane.dead), None)
+        if own and own.root not in ("", str(root)):
+            return Refuse(
+                f"its overseer was started in {own.root}, and no message reaches it since that folder moved. "
+                f"End it with `overseer stop` in {root}, then start again."
+            )
+        return Reuse(run, own)
     if owners:
         return Reuse(None, owners[0])
     for pane in panes:

@@ -50,3 +50,5 @@ def test_the_root_is_the_nearest_lab_or_main_checkout(world):
         (lab / folder).mkdir()
         assert find_root(lab / folder) == root
     assert find_root(world.home) == world.home
+    world.git(api / "library", "worktree", "add", "-q", lab / "of-the-submodule")
+    assert find_root(lab / "of-the-submodule") == api / "library"

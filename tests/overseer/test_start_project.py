@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -101,3 +102,43 @@ def test_a_parent_agents_profile_does_not_reach_the_agents_it_starts(world):
     assert ("ONLY_PARENT" in env, env["SHARED"]) == (False, "person's")
     assert env["OVERSEER_RUN"].startswith(str(child))
     assert env["PATH"] == launches(world, "parent")[0]["env"]["PATH"]
+
+
+def test_a_copy_of_a_project_neither_claims_nor_stops_the_originals_overseer(world):
+    root, copy = world.repo("api", scripted()), world.folder / "copy"
+    world.run(*ALONE, cwd=root)
+    world.call("cp", "-R", root, copy)
+    for command in (ALONE, ("stop", "--yes")):
+        assert f"a copy of {state_dir(root)}" in world.run(*command, "--format", "json", cwd=copy, code=1).stdout
+    shutil.rmtree(state_dir(copy))
+    assert [world.json(*ALONE, cwd=each)["status"] for each in (root, copy)] == ["reused", "started"]
+
+
+def test_an_overseer_whose_project_has_moved_is_not_ready(world):
+    root = world.repo("api", scripted())
+    world.run(*ALONE, cwd=root)
+    moved = root.rename(world.folder / "moved")
+    assert "since that folder moved" in world.json(*ALONE, cwd=moved, code=1)["message"]
+    world.run("stop", "--yes", cwd=moved)
+    assert (world.json(*ALONE, cwd=moved)["status"], world.panes()) == ("started", ["moved overseer-moved"])
+
+
+def test_the_exit_status_is_told_even_if_tmux_missed_the_exit(world):
+    root = world.repo("api", scripted() | {"harnesses": {"scripted": {"command": ["sh", "-c", "exit 3"]}}})
+    real, reaped = (world.bin / "tmux").resolve(), world.folder / "reaped"
+    (world.bin / "tmux").unlink()
+    script = f"""#!/bin/sh
+    case "$*" in
+    *run-shell*) touch {reaped};;
+    *list-panes*) test -e {reaped} || {{ {real} "$@" | sed 's/␞1␞3␞␞/␞1␞␞␞/'; exit; }};;
+    esac
+    exec {real} "$@"
+    """
+    write(world.bin / "tmux", script).chmod(0o755)
+    assert "exited with status 3" in world.json(*ALONE, cwd=root, code=1)["message"]
+
+
+def test_a_deleted_current_folder_is_named(world):
+    (gone := world.folder / "gone").mkdir()
+    said = world.call("sh", "-c", f"rmdir {gone}; {OVERSEER} start 2>&1", cwd=gone, check=False)
+    assert said == "error: the current folder has been deleted. Change to one that exists."
