@@ -16,7 +16,7 @@ from lab.environment import caller_environment
 from lab.errors import OverseerError, describe
 from lab.installation import python_module
 from lab.processes import Process
-from lab.roots import eyes_pid_file
+from lab.roots import eyes_pid_file, make_state_dir
 from lab.settings import load_settings
 from lab.text import one_line
 from observe.eyes import records
@@ -84,6 +84,7 @@ class Attempt:
 
     def revive(self) -> None:
         try:
+            make_state_dir(self.home)  # In a copy of a project, the eyes on record are the original's.
             server = records.live_server(self.home)
             # A service manager would only start the old ones again, and a sandbox cannot end them.
             if server and server.build != records.build() and not server.foreground and server.process.alive():
@@ -103,7 +104,7 @@ class Attempt:
             missing = [root for root in roots if str(root) not in progress.observations]
             waited = time.monotonic() - began
             refused = all(progress.errors.get(str(root)) for root in missing) and waited > _RETRY_SECONDS
-            if not missing or refused or waited > _ARMING_SECONDS or (not server and self._gave_up()):
+            if not missing or refused or self._failure or waited > _ARMING_SECONDS or (not server and self._gave_up()):
                 break
             if server and not poked:
                 poked = True

@@ -105,11 +105,12 @@ def test_a_parent_agents_profile_does_not_reach_the_agents_it_starts(world):
 
 
 def test_a_copy_of_a_project_neither_claims_nor_stops_the_originals_overseer(world):
-    root, copy = world.repo("api", scripted()), world.folder / "copy"
+    root, copy = world.repo("api", scripted(eyes={"enabled": True})), world.folder / "copy"
     world.run(*ALONE, cwd=root)
     world.call("cp", "-R", root, copy)
     for command in (ALONE, ("stop", "--yes")):
         assert f"a copy of {state_dir(root)}" in world.run(*command, "--format", "json", cwd=copy, code=1).stdout
+    assert "a copy of" in world.json(*ALONE, cwd=copy, code=1)["eyes"]["message"]
     shutil.rmtree(state_dir(copy))
     assert [world.json(*ALONE, cwd=each)["status"] for each in (root, copy)] == ["reused", "started"]
 
