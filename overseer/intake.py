@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import anyio
-
 from lab.errors import OverseerError, describe
 from lab.files import read_text
 from lab.forges.addresses import named_repo, named_server, site
@@ -21,6 +19,7 @@ from lab.tasks import load_tasks
 from lab.tasks.changes import create_task
 from lab.tasks.outside import MARK, Imports, hold_imports, load_imports, marked_issue, save_imports
 from lab.text import one_line, revealed
+from observe.threads import run_loop
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def take_in(settings: Settings, dry_run: bool) -> list[Taken]:
         raise OverseerError("intake is off", "To turn it on, set `intake: {server: NAME, label: LABEL}`")
     server = named_server(settings, "intake", section.server)
     repo = named_repo(settings, "intake", section.repo, server)
-    issues = anyio.run(_labelled, server, repo, section.label)
+    issues = run_loop(_labelled(server, repo, section.label))
     with nullcontext(load_imports(root)) if dry_run else hold_imports(root) as imports:
         return _create(root, imports, {f"{site(server)}/{repo}/issues/{each.number}": each for each in issues}, dry_run)
 
