@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from lab.errors import OverseerError
-from lab.frontmatter import Page, word
+from lab.files import read_text
+from lab.frontmatter import LIMIT, Page, word
 from lab.text import one_line
 
 STATUSES = ("draft", "pending", "in-progress", "blocked", "done", "cancelled", "skipped")
@@ -53,8 +54,8 @@ class Task(NamedTuple):
         return self.page.word("risk") or next(labelled, "")
 
     def whole_text(self) -> str:
-        """With its front matter, and as it was read: the file may have changed since it was judged."""
-        return f"---\n{self.page.header}---\n\n{self.page.body}\n"
+        """The file as it is now, with its front matter. One from outside is as it was read, and judged."""
+        return f"---\n{self.page.header}---\n\n{self.page.body}\n" if self.issue else read_text(self.path, LIMIT)
 
 
 def choose(field: str, given: str, spellings: Mapping[str, str]) -> str:
