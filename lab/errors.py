@@ -19,4 +19,6 @@ def describe(error: OverseerError | OSError) -> str:
     """One line for the user, for either kind of expected failure."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}."
     return str(error)

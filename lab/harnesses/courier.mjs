@@ -4,7 +4,7 @@ import fs from "node:fs";
 
 export const run = process.env.OVERSEER_RUN;
 
-// A deleted run folder or a full disk must not take the agent down with it.
+// A deleted run folder must not take the agent down with it.
 function quietly(action) {
   try {
     return action();
@@ -20,9 +20,21 @@ function redact(text) {
   return text;
 }
 
+// Signals that a full disk refused wait here: an agent whose `idle` was lost would never be woken again.
+const unwritten = [];
+
+function flush(start) {
+  try {
+    for (; unwritten.length; unwritten.shift(), start = "") fs.appendFileSync(`${run}/signals.jsonl`, start + unwritten[0]);
+  } catch (error) {
+    if (["ENOSPC", "EDQUOT"].includes(error.code)) setTimeout(flush, 500, "\n").unref(); // A line may have been cut.
+    else unwritten.length = 0;
+  }
+}
+
 export function signal(event, fields = {}) {
   const detail = fields.detail && redact(fields.detail);
-  quietly(() => fs.appendFileSync(`${run}/signals.jsonl`, JSON.stringify({ event, ...fields, detail }) + "\n"));
+  if (unwritten.push(JSON.stringify({ event, ...fields, detail }) + "\n") === 1) flush("");
 }
 
 // The oldest message in the inbox, which is then ours alone to deliver.

@@ -21,9 +21,16 @@ def append_line(path: str, fields: Mapping[str, object]) -> None:
 
 
 def signal(run: str, event: str, **fields: object) -> None:
+    """On a full disk it waits for room: an agent whose `idle` was lost would never be woken again."""
     if "detail" in fields:
         fields["detail"] = redact(str(fields["detail"]), os.environ)
-    append_line(f"{run}/signals.jsonl", {"event": event, **fields})
+    while True:
+        try:
+            return append_line(f"{run}/signals.jsonl", {"event": event, **fields})
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            time.sleep(0.5)
 
 
 def take(run: str) -> str | None:

@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.processes import identify, this_process
+from lab.runs import courier
 from lab.runs.messages import Sent, json_lines
 from lab.runs.state import replay
 from tests.support.world import wait_until
@@ -67,3 +69,10 @@ def test_a_process_is_its_pid_and_its_start():
         process = identify(child.pid)
         os.kill(child.pid, 9)
         wait_until(lambda: process.alive() is False)  # A zombie, since nobody has waited for it.
+
+
+def test_a_signal_waits_for_room_on_a_full_disk(world, monkeypatch):
+    (signals := world.folder / "signals.jsonl").symlink_to("/dev/full")
+    monkeypatch.setattr(courier, "time", SimpleNamespace(sleep=lambda _: signals.unlink()))
+    courier.signal(str(world.folder), "idle")
+    assert not signals.is_symlink() and json_lines(signals) == [{"event": "idle"}]

@@ -1,9 +1,10 @@
 import json
 
+from lab.runs.messages import json_lines
 from tests.support.agents import in_terminal
 from tests.support.model import KEY, Shell
 from tests.support.real.pi import PROFILE
-from tests.support.world import wait_until, write
+from tests.support.world import REPOSITORY, wait_until, write
 
 FIRST = "Take your first turn"
 SETTINGS = {"profiles": {"overseer-default": PROFILE}}
@@ -67,3 +68,16 @@ def test_the_foreground_agent_reconciles_from_its_own_shell_tool(world, pi):
 def test_the_demo_runs_with_a_real_agent(world, pi):
     assert "ready: 3 of 3" in world.run("demo", "--harness", "pi", cwd=world.folder).stdout
     assert len(pi.heard(FIRST)) == 3
+
+
+def test_the_courier_keeps_its_signals_through_a_full_disk(world, tools):
+    script = """
+        const { run, signal } = await import(process.argv[1]), fs = await import("node:fs");
+        fs.symlinkSync("/dev/full", `${run}/signals.jsonl`);
+        signal("working"), signal("idle");
+        fs.unlinkSync(`${run}/signals.jsonl`);
+        fs.writeFileSync(`${run}/signals.jsonl`, '{"event": "wor');
+        setTimeout(() => {}, 600);"""
+    node = [tools / "conda/bin/node", "--input-type=module", "-e", script, REPOSITORY / "lab/harnesses/courier.mjs"]
+    world.call(*node, env={"OVERSEER_RUN": str(world.folder)})
+    assert json_lines(world.folder / "signals.jsonl") == [{"event": "working"}, {"event": "idle"}]
