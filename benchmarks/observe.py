@@ -26,7 +26,7 @@ def project(world, name, scale):
         write_task(root, f"8r6.t.{number}", f"# Task {number}\n\n{TEXT}", dependencies=needs, **fields)
     for number in range(100 * scale):
         write_case(trees[number % len(trees)], f"q{number}")
-    assert len(json.loads(world.call(OVERSEER, "observe", cwd=root))["rows"]) == 1120 * scale + 1
+    assert len(json.loads(world.call(OVERSEER, "observe", cwd=root))["rows"]) == 1120 * scale + 2
     return root
 
 

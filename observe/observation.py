@@ -68,7 +68,7 @@ def list_sources(root: Path) -> tuple[Settings, list[Source]]:
     try:
         settings = load_settings(root)
     except (OverseerError, OSError) as error:
-        settings = Settings(root, Config(), None, None, ())
+        settings = Settings(root, Config(), None, None, (), stand_in=True)
         found.append(Unlisted("settings", fault_of(error, "config")))
     for name, sources in SOURCES.items():
         try:

@@ -1,5 +1,6 @@
 """What a source promises, and what one look at it gives."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ class Reading:
     """Set when the source is degraded. The rows given still hold; any other is unknown, not gone."""
     unknown: frozenset[str] = frozenset()
     """Keys that a healthy source could not judge, such as a task whose file is half written."""
+    holds_until: float = math.inf
+    """The wall time after which the rows may change with no event in a watched folder."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ class Settings:
     user: Document | None
     own: Document | None
     warnings: tuple[str, ...]
+    stand_in: bool = False
+    """Whether these are the defaults in place of settings that are broken."""
 
     @property
     def documents(self) -> list[Document]:

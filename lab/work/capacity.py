@@ -1,9 +1,11 @@
 """Whether one more coworker may be launched: the pause, the slots and the day's budget."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from lab import membership
 from lab.files import locked, read_record, write_record
@@ -14,14 +16,27 @@ from lab.work import Assignment, Work, all_work, work_dir
 _DAY = 86400
 
 
+class Hold(NamedTuple):
+    reason: str
+    until: float
+    """When it may end with no command run. A slot may come free at any moment, by a death."""
+
+
 def lab_over(root: Path) -> Path | None:
     """The lab whose pause and limits cover `root`, which may be that lab."""
     return membership.lab_of(root) or (root if is_lab(root) else None)
 
 
-def hold_capacity(root: Path) -> AbstractContextManager[None]:
+@contextmanager
+def hold_capacity(root: Path) -> Iterator[None]:
     """The lock to hold from asking for `refusals` until the reservation is saved. A lab has one for all."""
-    return locked(make_state_dir(lab_over(root) or root) / "capacity.lock")
+    lab = lab_over(root)
+    with locked(make_state_dir(lab or root) / "capacity.lock"):
+        yield
+    if lab:
+        with suppress(OSError):  # For the other projects' `queue` rows, which would else have to watch each other.
+            work_dir(lab).mkdir(exist_ok=True)
+            (work_dir(lab) / ".changed").touch()
 
 
 def pause_of(root: Path) -> str | None:
@@ -41,11 +56,16 @@ def set_pause(root: Path, reason: str | None) -> None:
 
 def refusals(settings: Settings, asking: Work | None = None) -> list[str]:
     """Every reason why no launch can be reserved now. `asking` is a task's record without the one to launch."""
+    return [hold.reason for hold in holds(settings, asking)]
+
+
+def holds(settings: Settings, asking: Work | None = None) -> list[Hold]:
     root, limits = settings.root, settings.config.work
     lab = lab_over(root)
+    names = {lab or root: "project", root: "project"} | ({lab: "lab"} if lab else {})
     reasons = [
-        f"the {'lab' if each == lab else 'project'} is paused{why and f' ({why})'}: run `overseer resume` in {each}"
-        for each in dict.fromkeys((lab or root, root))
+        Hold(f"the {name} is paused{why and f' ({why})'}: run `overseer resume` in {each}", math.inf)
+        for each, name in names.items()
         if (why := pause_of(each)) is not None
     ]
     works = {work.key: work for work in (*all_work(root), asking) if work}
@@ -61,15 +81,17 @@ def refusals(settings: Settings, asking: Work | None = None) -> list[str]:
             others = {shared.root, *membership.members(shared.root)} - {root}
             theirs = [(other, each) for other in others for work in all_work(other) for each in work.assignments]
             reasons += _past("the lab", own + theirs, slots, budget)
-    return list(dict.fromkeys(reasons))
+    return list({hold.reason: hold for hold in reasons}.values())
 
 
-def _past(who: str, known: Sequence[tuple[Path, Assignment]], slots: int | None, budget: int | None) -> Iterator[str]:
+def _past(who: str, known: Sequence[tuple[Path, Assignment]], slots: int | None, budget: int | None) -> Iterator[Hold]:
     if slots is not None and sum(holds_slot(root, each) for root, each in known) >= slots:
-        yield f"{who} has no free slot (work.max_active is {slots})"
+        yield Hold(f"{who} has no free slot (work.max_active is {slots})", 0 if slots else math.inf)
     since = time.time() - _DAY
-    if budget is not None and sum((each.reserved_at or 0) > since for _, each in known) >= budget:
-        yield f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
+    spent = sorted(each.reserved_at for _, each in known if each.reserved_at and each.reserved_at > since)
+    if budget is not None and len(spent) >= budget:
+        reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
+        yield Hold(reason, spent[-budget] + _DAY if budget else math.inf)
 
 
 def holds_slot(root: Path, assignment: Assignment) -> bool:

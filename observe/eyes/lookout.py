@@ -47,6 +47,8 @@ class _Reader:
     revisions: dict[str, str] = field(default_factory=dict)
     began: float | None = None
     """When the read under way began."""
+    as_of: float = -math.inf
+    """When the last finished read began."""
 
     def busy(self, now: float) -> bool:
         return self.bell.ringing if self.began is None else now - self.began < _PATIENCE
@@ -184,7 +186,7 @@ class Lookout:
                     before = reader.revisions
                     with self._reporting(name):
                         await self._read(reader, began if reader.source.remote else reader.bell.rung_at)
-                    reader.began = None
+                    reader.began, reader.as_of = None, began
                     self._read_bell.ring()
                     if reader.source.remote:
                         continue
@@ -252,6 +254,7 @@ class Lookout:
             if not self._readers or any(reader.source.name not in self._readings for reader in self._local()):
                 self._again_at = math.inf
                 continue  # The ledger may be far behind the files.
+            await self._catch_up()
             if not self._saved:
                 with self._reporting("cache"):
                     self._saved = True
@@ -263,6 +266,13 @@ class Lookout:
             if not self.armed:
                 self.armed = True
                 self._changed("progress")
+
+    async def _catch_up(self) -> None:
+        """Let the sources take in the events that have come, so that no wake tells of a state that is over."""
+        now = anyio.current_time()
+        with anyio.move_on_after(_PATIENCE):
+            while any(each.as_of < now and each.busy(anyio.current_time()) for each in self._local()):
+                await anyio.sleep(0.01)
 
     async def _visit(self) -> None:
         def next_deadline(db: Connection) -> float:
@@ -315,7 +325,7 @@ class Lookout:
             with self._reporting("sweep"):
                 spots = set[Spot]().union(*self._own_spots.values(), *(reader.spots for reader in self._local()))
                 now = await in_thread(partial(look, spots, self.living))
-                degraded = [name for name, reading in self._readings.items() if reading.fault]
+                due = [name for name, each in self._readings.items() if each.fault or each.holds_until <= time.time()]
                 working = any(run.seat != runs.OVERSEER for run in self.living)  # Time alone can make one stale.
                 if now != last or trusted >= _TRUSTED_SWEEPS or working:
                     last, trusted, self._read_all = now, 0, True
@@ -324,7 +334,7 @@ class Lookout:
                 else:
                     trusted += 1
                     for reader in self._local():
-                        if reader.source.name in degraded:
+                        if reader.source.name in due:
                             reader.bell.ring()
                 self.observations += 1
 

@@ -9,6 +9,7 @@ from lab.tasks import PRIVATE, Tasks, load_tasks, stores
 from lab.tasks.task import Task
 from observe.reading import Reading, Source, Watch
 from observe.rows import Row, make_row
+from observe.sources import queue
 from observe.sources._local import LocalSource, file_reading
 
 _PREFIXES = {False: "task", True: "overseer-task"}
@@ -17,9 +18,9 @@ _PREFIXES = {False: "task", True: "overseer-task"}
 def sources(root: Path, settings: Settings) -> list[Source]:
     project = [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
     return [
-        LocalSource("tasks", partial(_look, root, False), lambda: project),
+        LocalSource("tasks", partial(_look, settings, False), lambda: project + queue.watches(root)),
         # The private tree lies inside the project's, and may depend on any task there.
-        LocalSource("overseer-tasks", partial(_look, root, True), lambda: project),
+        LocalSource("overseer-tasks", partial(_look, settings, True), lambda: project),
     ]
 
 
@@ -43,7 +44,9 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
     return make_row(f"{prefix}:{task.id}", f"{prefix}s", summary, facts, meaning=meaning, open=unfinished)
 
 
-def _look(root: Path, private: bool) -> Reading:
+def _look(settings: Settings, private: bool) -> Reading:
+    root = settings.root
     tasks, prefix = load_tasks(root, private=private), _PREFIXES[private]
     rows = [task_row(root, tasks, task) for task in tasks.by_id.values() if task.place != "archived"]
-    return file_reading(root, f"{prefix}s", prefix, rows, tasks.invalid, tasks.unseen)
+    reading = file_reading(root, f"{prefix}s", prefix, rows, tasks.invalid, tasks.unseen)
+    return reading if private else queue.with_queue(reading, settings, tasks)

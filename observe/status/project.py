@@ -52,7 +52,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     try:
         settings = load_settings(root)
     except (OverseerError, OSError) as error:
-        settings = Settings(root, Config(), None, None, ())
+        settings = Settings(root, Config(), None, None, (), stand_in=True)
         found.append(needs.of_file(place, Path(getattr(error, "path", None) or root / SETTINGS_FILE), describe(error)))
         told.append(describe(error))
 
@@ -158,7 +158,7 @@ def _count_tasks(readings: Mapping[str, Reading]) -> TaskCounts:
             each["status"] == "pending" and each["dependencies_met"] is True and not each["parked"] for each in facts
         ),
         private=sum(row.open for row in readings[_TASKS[True]].rows if row.key.startswith("overseer-task:")),
-        complete=not reading.fault and len(facts) == len(reading.rows),
+        complete=not reading.fault and not any(row.key.startswith("invalid:") for row in reading.rows),
     )
 
 

@@ -67,4 +67,7 @@ def test_sources_that_cannot_be_listed_degrade_alone(world, monkeypatch):
         raise OverseerError("no")
 
     monkeypatch.setitem(SOURCES, "more", fail)
-    assert [(row.key, row.facts["class"]) for row in look(world.folder).rows] == [("source-health:more", "config")]
+    assert [(row.key, row.facts.get("class")) for row in look(world.folder).rows] == [
+        ("queue", None),
+        ("source-health:more", "config"),
+    ]

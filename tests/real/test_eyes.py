@@ -28,7 +28,7 @@ def test_pi_hears_each_change_once_and_nothing_else(world, pi):
     wait_until(lambda: pi.heard("task:t1"), 90)
     write_task(root, "t2")
     let_the_eyes_look(root)
-    assert (state(root).agent, len(state(root).messages), read_status(root).pending) == ("working", 2, 2)
+    assert (state(root).agent, len(state(root).messages), read_status(root).pending) == ("working", 2, 3)
 
     def acknowledge(request):
         return Shell(f"overseer ack --wake {request.new.split()[-1]}") if "ack --wake" in request.new else Say()

@@ -52,5 +52,5 @@ def test_an_agent_with_no_courier_stays_unconfirmed_and_polls(world):
 
     write_task(root, "t1")
     wait_until((world.folder / "seen").exists)
-    assert [each["key"] for each in json.loads((world.folder / "seen").read_text())["rows"]] == ["task:t1"]
+    assert [each["key"] for each in json.loads((world.folder / "seen").read_text())["rows"]] == ["queue", "task:t1"]
     assert (world.folder / "guide").read_text().startswith("# Project overseer")

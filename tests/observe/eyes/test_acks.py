@@ -13,7 +13,7 @@ from tests.support.world import wait_until
 
 def test_an_ack_is_for_exactly_one_observed_revision(world):
     root = world.repo("api")
-    path = write_task(root, "t1")
+    path = write_task(root, "t1", status="in-progress")
     write_task(root, "t2", status="done")
 
     def pending():
@@ -43,7 +43,7 @@ def test_waiting_ends_with_a_change_or_the_timeout(world):
         assert world.json("observe", "--pending", "--wait", "--timeout", "0.1", cwd=root)["rows"] == []
         staged = write_task(world.folder, "t1").parents[1]
         staged.rename(root / ".ace-tasks")
-        assert [row["key"] for row in json.loads(waiting.communicate()[0])["rows"]] == ["task:t1"]
+        assert [row["key"] for row in json.loads(waiting.communicate()[0])["rows"]] == ["queue", "task:t1"]
 
 
 def test_many_writers_on_a_new_ledger_lose_no_ack(world):

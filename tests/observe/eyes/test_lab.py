@@ -62,9 +62,9 @@ def test_a_death_wakes_the_foreground_agent_once_and_its_own_reconcile_does_not(
     kill_agent(api := world.folder / "api")
     assert '"api: dead"' in await_wake(world, 1, "lab")
     in_a_turn("start", "--reconcile")
-    in_a_turn("task", "create", "Its own")
+    in_a_turn("task", "create", "Its own", "--status", "draft")
     write_task(lab, "t1")
-    assert list(named(await_wake(world, 2, "lab"))) == ["task:t1"]
+    assert list(named(await_wake(world, 2, "lab"))) == ["task:t1", "queue"]
 
     def report_and_die():
         add_report(api, "success", "Shipped")
@@ -76,7 +76,7 @@ def test_a_death_wakes_the_foreground_agent_once_and_its_own_reconcile_does_not(
     await_wake(world, 4, "lab")
     in_a_turn("start", "--reconcile")
     write_task(lab, "t2")
-    assert list(named(await_wake(world, 5, "lab"))) == ["task:t2"]
+    assert list(named(await_wake(world, 5, "lab"))) == ["task:t2", "queue"]
 
 
 def test_the_eyes_follow_the_topology_and_keep_the_last_good_one(world):
@@ -91,7 +91,7 @@ def test_the_eyes_follow_the_topology_and_keep_the_last_good_one(world):
     write(lab / ".ace/lab/config.yml", "topology: [")
     assert list(named(await_wake(world, 2, "lab"))) == ["source-health:sessions"]
     write_task(web, "t1")
-    assert list(named(await_wake(world, 1, "web"))) == ["task:t1"]
+    assert list(named(await_wake(world, 1, "web"))) == ["task:t1", "queue"]
 
 
 def test_a_project_whose_ledger_cannot_be_used_fails_alone(world):
@@ -101,4 +101,4 @@ def test_a_project_whose_ledger_cannot_be_used_fails_alone(world):
     assert (report["status"], [each["eyes"]["running"] for each in report["projects"]]) == ("partial", [True, False])
     assert "ledger.db" in report["projects"][1]["message"]
     write_task(world.folder / "api", "t1")
-    assert list(named(await_wake(world, 1))) == ["task:t1"]
+    assert list(named(await_wake(world, 1))) == ["task:t1", "queue"]

@@ -1,6 +1,7 @@
 """One root's loop in the test's own process, where file events and sources can be made to fail."""
 
 import os
+import threading
 from contextlib import asynccontextmanager
 
 import anyio
@@ -10,8 +11,10 @@ import watchfiles
 from observe.eyes import lookout as module
 from observe.eyes.lookout import Lookout
 from observe.eyes.watcher import Watcher
+from observe.reading import Reading
 from observe.sources import SOURCES
-from tests.support.desk import Desk
+from observe.sources._local import LocalSource
+from tests.support.desk import Desk, row
 from tests.support.eyes import named
 from tests.support.trackers import write_task
 
@@ -79,8 +82,25 @@ async def test_a_change_reads_only_its_source_and_waits_for_no_forge(world, monk
     desk = Desk(world.repo("api", {"eyes": {"interval": 30 * 86400}})).launch()
     write_task(desk.root, "t1", status="done")
     async with serving(desk.root):
-        for status in ("pending", "blocked", "draft"):
+        for status, derived in (("pending", ["queue"]), ("blocked", ["queue"]), ("draft", [])):
             reads.clear()
             write_task(desk.root, "t1", status=status)
-            assert list(named(await until(desk.take))) == ["task:t1"]
+            assert list(named(await until(desk.take))) == ["task:t1", *derived]
         assert set(reads) == {"tasks", "overseer-tasks"}
+
+
+async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch):
+    values, may_read = ["old"], threading.Event()
+    source = LocalSource("things", lambda: may_read.wait() and Reading([row("thing", values[-1])]), list, 3000)
+    monkeypatch.setitem(SOURCES, "things", lambda root, settings: [source])
+    monkeypatch.setattr(module, "_PATIENCE", 3000)
+    desk = Desk(world.repo("api", {"eyes": {"settle": 0}})).launch("working")
+    may_read.set()
+    async with serving(desk.root) as (lookout, _):
+        may_read.clear()
+        values.append("new")
+        lookout.read_again("things")
+        desk.signal("idle")
+        await anyio.sleep(1)
+        may_read.set()
+        assert '"new"' in await until(desk.take)

@@ -36,14 +36,14 @@ def test_open_rows_wake_once_and_then_only_changes_do(world):
     assert len(heard(world)) == 2
 
     write_task(root, "t1", status="blocked")
-    assert list(named(await_wake(world, 2))) == ["task:t1"]
+    assert list(named(await_wake(world, 2))) == ["task:t1", "queue"]
     acked = world.json("ack", "--wake", first.splitlines()[-1], cwd=root)["rows"]
     assert {row["key"]: row["pending"] for row in acked} == {"hitl:q1": False, "task:t1": True}
-    assert [row.summary for row in pending_rows(root)] == ["blocked: A task"]
+    assert [row.summary for row in pending_rows(root)] == ["0 tasks can start", "blocked: A task"]
     assert "task:t2" in [row.key for row in latest(root).rows]
     wait_until(lambda: read_status(root).wakes == 2)
     status = world.json("eyes", "status", cwd=root)
-    assert (status["pid"], status["breaker"], status["errors"], status["pending"]) == (eyes["pid"], None, [], 1)
+    assert (status["pid"], status["breaker"], status["errors"], status["pending"]) == (eyes["pid"], None, [], 2)
     assert f"task:t1 {rows(root)['task:t1'].revision}, seen" in log(world, root)
     assert b"A task" not in ledger_file(root).read_bytes()
 
@@ -52,7 +52,7 @@ def test_file_events_alone_notice_folders_that_appear_later_or_again(world):
     root = watched_project(world, interval=3000)
     world.run("start", cwd=root)
     write_task(root, "t1")
-    assert list(named(await_wake(world, 1))) == ["task:t1"]
+    assert list(named(await_wake(world, 1))) == ["task:t1", "queue"]
     shutil.rmtree(root / ".ace-tasks")
     write_task(root, "t2")
     wait_until(lambda: "task:t2" in wakes(world)[-1])
@@ -73,12 +73,12 @@ def test_changes_while_the_agent_is_busy_join_one_wake_and_the_rest_make_the_nex
     write_task(root, "t0", status="blocked")
     write_case(root, "q1", answer="A")
     let_the_eyes_look(root)
-    assert (len(state(root).messages), read_status(root).pending) == (1, 26)
+    assert (len(state(root).messages), read_status(root).pending) == (1, 27)
 
     set_mode(world, "api", "")
     first, second = await_wake(world, 1), await_wake(world, 2)
-    assert (len(named(first)), len(named(second))) == (20, 6)
-    assert "And 6 more." in first and "hitl:q1" in named(first)
+    assert (len(named(first)), len(named(second))) == (20, 7)
+    assert "And 7 more." in first and "hitl:q1" in named(first)
     assert named(first) | named(second) == {row.key: row.revision for row in pending_rows(root)}
 
 
@@ -91,7 +91,7 @@ def test_killed_eyes_and_agents_lose_and_repeat_nothing(world):
     write_task(root, "t2")
     assert world.json("start", cwd=root)["eyes"]["pid"] != dead
     second = await_wake(world, 2)
-    assert list(named(second)) == ["task:t2"]
+    assert list(named(second)) == ["task:t2", "queue"]
     world.run("ack", "--wake", second.splitlines()[-1], cwd=root)
 
     kill_agent(root)
@@ -115,7 +115,7 @@ def test_a_dialog_holds_the_wake_and_the_captain_is_told(world):
     let_the_eyes_look(root)
     assert (len(wakes(world)), log(world, root).count("awaits a person")) == (1, 1)
     set_mode(world, "api", "")
-    assert list(named(await_wake(world, 2))) == ["task:t2"]
+    assert list(named(await_wake(world, 2))) == ["task:t2", "queue"]
 
 
 def test_an_error_and_the_budget_hold_wakes_across_restarts_until_resumed(world):
@@ -135,13 +135,13 @@ def test_an_error_and_the_budget_hold_wakes_across_restarts_until_resumed(world)
     write_task(root, "t2")
     arm(root)
     status = read_status(root)
-    assert (status.breaker["kind"], status.pending, len(state(root).messages)) == ("budget", 2, 3)
+    assert (status.breaker["kind"], status.pending, len(state(root).messages)) == ("budget", 3, 3)
     world.run("eyes", "resume", cwd=root)
-    assert list(named(await_wake(world, 3))) == ["task:t2"]
+    assert list(named(await_wake(world, 3))) == ["task:t2", "queue"]
 
 
 def test_a_broken_setting_degrades_and_keeps_the_last_good_one(world):
-    root = watched_project(world, mute=["task:quiet*"])
+    root = watched_project(world, mute=["task:quiet*", "queue"])
     world.run("start", cwd=root)
     world.settings(root, "eyes: [")
     assert list(named(await_wake(world, 1))) == ["source-health:settings"]
@@ -197,7 +197,7 @@ def test_failing_writes_lose_and_double_nothing(world):
     wait_until(lambda: read_status(root).errors)
     assert wakes(world) == []
     eyes.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
-    assert list(named(await_wake(world, 1))) == ["task:t1"]
+    assert list(named(await_wake(world, 1))) == ["task:t1", "queue"]
     let_the_eyes_look(root)
     status = read_status(root)
     assert (len(wakes(world)), status.errors, status.pid) == (1, [], eyes.pid)

@@ -23,7 +23,7 @@ def test_a_day_of_silence_gives_no_wake(desk):
     write_task(desk.root, "t1")
     write_case(desk.root, "q1")
     desk.see(*rows(desk.root).values())
-    assert len(named(desk.wake())) == 3
+    assert sorted(named(desk.wake())) == ["hitl:q1", "queue", "task:a", "task:t1"]
     for seconds in range(0, 24 * 3600 + 1, 300):
         desk.see(*rows(desk.root).values())
         assert desk.wake(later=seconds) is None

@@ -85,4 +85,4 @@ def test_a_locked_worktree_that_is_away_leaves_its_cases_unknown(world, root, tr
 def test_the_roots_own_cases_need_no_git(root, monkeypatch):
     write_case(root, "a")
     monkeypatch.setenv("PATH", str(root))
-    assert rows(root).keys() == {"hitl:a", "source-health:hitl", "source-health:worktrees"}
+    assert rows(root).keys() == {"hitl:a", "queue", "source-health:hitl", "source-health:worktrees"}

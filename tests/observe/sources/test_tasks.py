@@ -28,6 +28,7 @@ def test_the_ace_layout(root):
         "task:8r6.t.hl3.0": ("done: 8r6.t.hl3.0", False),
         "task:later": ("pending: A task", False),
         "overseer-task:mine": ("pending: A task", True),
+        "queue": ("0 tasks can start", False),
     }
 
 
@@ -40,14 +41,14 @@ def test_only_done_meets_a_dependency(root, folder, needs, met):
     write_task(root, "done", folder="_archive", status="done")
     write_task(root, "cancelled", folder="_archive", status="cancelled")
     write_task(root, "a", folder=folder, dependencies=needs)
-    assert [row.facts["dependencies_met"] for row in rows(root).values()] == [met]
+    assert [row.facts["dependencies_met"] for row in rows(root, ("task", "overseer-task")).values()] == [met]
 
 
 def test_a_bad_file_is_one_row_and_its_task_is_unknown(root):
     write_task(root, "b", dependencies=["a"])
     write(write_task(root, "a"), "---\nid: a\nstatus: [\n---\n")
     seen = look(root)
-    invalid, other = seen.rows
+    invalid, _queue, other = seen.rows
     assert (invalid.key, invalid.open) == ("invalid:.ace-tasks/a-a-task/a-a-task.s.md", True)
     assert invalid.summary.startswith("line 4: not valid YAML")
     assert other.facts["dependencies_met"] is None
@@ -62,7 +63,7 @@ def test_a_bad_file_is_also_known_by_the_id_inside_it(root):
 def test_two_tasks_with_one_id_are_both_in_doubt(root):
     write_task(root, "a"), write_task(root, "b", id="a", status="done")
     seen = look(root)
-    assert [row.facts["cause"] for row in seen.rows] == ["another file also has the id 'a'"] * 2
+    assert [row.facts["cause"] for row in seen.rows if row.key != "queue"] == ["another file also has the id 'a'"] * 2
     assert "b-a-task.s.md" in seen.rows[0].summary
     assert seen.readings["tasks"].unknown == {"task:a"}
 
@@ -71,7 +72,7 @@ def test_an_archived_id_may_be_used_again(root):
     write_task(root, "a", folder="_archive", status="done")
     current = write_task(root, "a")
     write_task(root, "b", dependencies=["a"])
-    assert rows(root).keys() == {"task:a", "task:b"}
+    assert rows(root).keys() == {"queue", "task:a", "task:b"}
     assert rows(root)["task:b"].facts["dependencies_met"] is False
     current.write_text("")
     assert rows(root)["task:b"].facts["dependencies_met"] is None
@@ -101,7 +102,7 @@ def test_a_task_that_moves_during_a_read_is_not_lost(root, monkeypatch):
         return scandir(path)
 
     monkeypatch.setattr(os, "scandir", move_first)
-    assert rows(root).keys() == {"task:a"}
+    assert rows(root).keys() == {"queue", "task:a"}
 
 
 def test_links_are_followed_once_and_odd_files_never_hang(world, root):
@@ -112,7 +113,7 @@ def test_links_are_followed_once_and_odd_files_never_hang(world, root):
         (top / name).symlink_to(target)
     (outside / "back").symlink_to(top)
     os.mkfifo(top / "e.s.md")
-    assert rows(root).keys() == {"task:a", "task:b", *(f"invalid:.ace-tasks/{name}.s.md" for name in "cde")}
+    assert rows(root).keys() == {"queue", "task:a", "task:b", *(f"invalid:.ace-tasks/{name}.s.md" for name in "cde")}
 
 
 @pytest.mark.parametrize("target", ["unplugged", ".ace-tasks"])
@@ -134,7 +135,7 @@ def test_a_backlog_tracker_as_it_grows_over_the_years(root):
     write_backlog_task(root, "DRAFT-1", folder="drafts")
     header = "id: back-1\ntitle: Log in\nstatus: In Progress\nassignee: [@a, '@b']\nreporter: @c d\n"
     write(root / "backlog/tasks/back-1 - Log-in.md", f"---\n{header}dependencies:\n  - task-208\n---\n")
-    found = rows(root)
+    found = rows(root, "task:")
     assert {key: row.summary for key, row in found.items()} == {
         "task:BACK-1": "in-progress: Log in",
         "task:DRAFT-1": "draft: A task",
@@ -147,7 +148,7 @@ def test_a_backlog_trackers_own_columns(root):
     write(root / "backlog/config.yml", {"statuses": ["Inbox", "In Review", "Shipped"]})
     for number, status in enumerate(["Inbox", "In Review", "Shipped"]):
         write_backlog_task(root, f"TASK-{number}", status=status)
-    assert [row.facts["status"] for row in rows(root).values()] == ["pending", "in-review", "done"]
+    assert [row.facts["status"] for row in rows(root, "task:").values()] == ["pending", "in-review", "done"]
 
 
 def test_a_broken_backlog_config_leaves_the_other_store(root):

@@ -49,29 +49,29 @@ def test_each_move_revises_the_row_and_touches_a_watched_file(world, root):
 
 def test_a_repository_with_no_commit(world):
     world.git(world.folder, "init", "-q", "new")
-    assert [row.summary for row in rows(world.folder / "new").values()] == ["main with no commit"]
+    assert [row.summary for row in rows(world.folder / "new", "worktree:").values()] == ["main with no commit"]
 
 
 def test_a_lab_inside_someone_elses_repository_has_no_worktrees(world, root):
     seen = look(world.lab(name="api/lab"))
     assert seen.health["worktrees"] == {"status": "ok"}
-    assert seen.rows == []
+    assert [row.key for row in seen.rows] == ["queue"]
 
 
 def test_a_damaged_repository_is_degraded(root):
     (root / ".git/HEAD").unlink()
-    assert rows(root).keys() == {"source-health:worktrees", "source-health:hitl"}
+    assert rows(root).keys() == {"queue", "source-health:worktrees", "source-health:hitl"}
 
 
 def test_a_checkout_whose_git_folder_is_elsewhere(world, root):
     world.git(world.folder, "clone", "-q", "--separate-git-dir", "kept", root, "copy")
-    assert rows(world.folder / "copy").keys() == {f"worktree:{world.folder}/copy"}
+    assert rows(world.folder / "copy").keys() == {"queue", f"worktree:{world.folder}/copy"}
 
 
 def test_the_worktrees_of_a_bare_repository(world, root):
     world.git(world.folder, "clone", "-q", "--bare", root, "bare.git")
     world.git(world.folder / "bare.git", "worktree", "add", "-q", "../tree")
-    assert rows(world.folder / "tree").keys() == {f"worktree:{world.folder}/tree"}
+    assert rows(world.folder / "tree").keys() == {"queue", f"worktree:{world.folder}/tree"}
 
 
 def test_a_git_too_old_for_nul_separators(world, root):

@@ -23,6 +23,7 @@ def test_piped_it_prints_the_same_json_anywhere_and_writes_nothing(world):
     assert (document["schema"], document["root"]) == ("overseer.observation/v1", str(root))
     assert [row["key"] for row in document["rows"]] == [
         "hitl:q",
+        "queue",
         "task:é",
         f"worktree:{root}",
         f"worktree:{world.folder}/tree",

@@ -125,8 +125,10 @@ def test_a_labs_pause_and_limits_cover_its_projects(world):
     api, web = (project(world, "t1", "t2", name=name) for name in ("api", "web"))
     lab = world.lab("api", "web", settings=scripted(work={"max_active": 1, "max_launches_per_day": 2}))
     world.run("start", "--reconcile", cwd=lab)
+    assert rows(web)["queue"].facts["ready"] == ["t1", "t2"]
     assert work_on(world, api, "t1")["workspace"] == "api"
     assert "the lab has no free slot" in work_on(world, web, "t1", code=1)["message"]
+    assert rows(web)["queue"].facts["ready"] == []
 
     kill_agent(api, "worker-t1-1")
     world.run("pause", cwd=lab)
