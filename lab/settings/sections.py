@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
@@ -71,12 +71,24 @@ class Role(Section):
     token_command: Argv | None = None
 
 
+def _inside_the_project(pattern: str) -> str:
+    parts = [part for part in pattern.split("/") if part not in ("", ".")]
+    if pattern.startswith(("/", "~/")) or ".." in parts or not parts:
+        raise ValueError("name something inside the project, from its top. A setup command can copy anything else")
+    if any("**" in part and part != "**" for part in parts):
+        raise ValueError("** stands for whole folders, as in **/*.pem")
+    return pattern
+
+
+Copied = Annotated[Name, AfterValidator(_inside_the_project)]
+
+
 class Work(Section):
     dispatch: Annotated[Literal["asked", "ready"], BeforeValidator(lower)] = "asked"
     worktrees: Name = "../{project}.worktrees"
     base: Name | None = None
     roles: Annotated[tuple[RoleName, ...], Field(min_length=1)] = ("worker", "reviewer")
-    copy_: tuple[Name, ...] = Field(default=(), alias="copy")  # A model's `copy` is pydantic's.
+    copy_: tuple[Copied, ...] = Field(default=(), alias="copy")  # A model's `copy` is pydantic's.
     setup: tuple[Argv, ...] = ()
     verify: tuple[Argv, ...] = ()
     command_timeout: Seconds = 3600

@@ -28,6 +28,11 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("start:\u00a0\n  scope: lab\n", "Retype the no-break space"),
         ("```yaml\nstart: {}\n```\n", "Remove the Markdown fence"),
         ("start:\n<<<<<<< HEAD\n  scope: lab\n=======\n>>>>>>> other\n", "Resolve the merge conflict"),
+        *(
+            (f"work:\n  copy: ['{path}']\n", ":2: work.copy.0 is not valid. Name something inside the project")
+            for path in ("/etc/hosts", "~/.npmrc", "../shared/.env", "./")
+        ),
+        ("work:\n  copy: ['**.pem']\n", "** stands for whole folders"),
         ("- start\n", ":1: expected a mapping"),
         ("start: {}\n\nstart: {}\n", ":3: not valid YAML: the key 'start' is given twice"),
         ("start:\n  scope: lab\n---\n{}", ":3: not valid YAML: a second document"),
