@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lab.errors import OverseerError
-from lab.files import locked, names_in, read_record, write_record
+from lab.files import is_locked, locked, names_in, read_record, write_record
 from lab.roots import make_state_dir, state_dir
 from lab.work.shipment import Shipment, shipment_of
 
@@ -118,6 +118,10 @@ def hold_work(root: Path, task_id: str) -> AbstractContextManager[None]:
     """The lock to hold from reading a task's record until the change to it is complete."""
     (locks := make_state_dir(root) / "locks").mkdir(exist_ok=True)
     return locked(locks / work_key(task_id), timeout=180)
+
+
+def is_held(root: Path, task_id: str) -> bool:
+    return is_locked(state_dir(root) / "locks" / work_key(task_id))
 
 
 def load_work(root: Path, task_id: str) -> Work | None:

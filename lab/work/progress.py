@@ -13,7 +13,7 @@ from lab.cases import Case
 from lab.runs import Run
 from lab.runs.state import RunState, read_state
 from lab.settings import Settings
-from lab.work import Assignment, Work
+from lab.work import Assignment, Work, is_held
 from lab.work.standing import Standing, standing
 
 SETUP = "setup"
@@ -21,6 +21,7 @@ SETUP = "setup"
 Progress = Literal[
     "planned",
     "preparing",
+    "interrupted",
     "setup_failed",
     "prepared",
     "launched",
@@ -64,7 +65,9 @@ def progress(root: Path, work: Work, assignment: Assignment, cases: Sequence[Cas
     setup = jobs.latest(root, work.key, SETUP)
     if work.prepared or (setup and setup.status == "passed"):
         return "prepared"
-    return "setup_failed" if setup and setup.status != "running" else "preparing"
+    if setup:
+        return "preparing" if setup.status == "running" else "setup_failed"
+    return "preparing" if is_held(root, work.task) else "interrupted"
 
 
 def condition(root: Path, assignment: Assignment, cases: Sequence[Case]) -> Condition | None:
@@ -124,7 +127,7 @@ def next_command(
         return "overseer process-reports"
     if shipping and (work.finished or work.shipment.merged):
         return shipping.command
-    if stage in ("prepared", "setup_failed") or (work.upcoming and not current):
+    if stage in ("prepared", "interrupted", "setup_failed") or (work.upcoming and not current):
         return f"overseer work-on {task}"
     if work.upcoming:
         return f"overseer {'retry' if attempts_spent(work, work.upcoming.attempt, max_attempts) else 'handoff'} {task}"

@@ -24,7 +24,7 @@ from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
-from lab.work.progress import Progress, attempts_spent, launched_run, next_command, next_of, progress
+from lab.work.progress import Progress, attempts_spent, launched_run, next_command, next_of, progress, report_of
 from overseer.delegation import Refusal, worktree
 from overseer.delegation.accounts import role_account
 from overseer.delegation.briefs import brief
@@ -160,6 +160,8 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
     problem = "" if assignment.state != "reserved" else redact(receipt.problem, os.environ)
     told(settings, work)
     report = replace(_report(root, work, status, assignment=assignment), first_turn=receipt.state.first_turn)
+    if assignment.state == "reserved" and report_of(assignment, load_cases(root).items):
+        return replace(report, progress="reported", message="It has reported. Next: `overseer process-reports`.")
     if problem and receipt.state.agent == "dead":
         remedy = f"overseer handoff --task {work.task} --role {assignment.role} --reason TEXT"
         return replace(report, status="blocked", message=f"{problem}. For a new attempt, run `{remedy}`.")
@@ -196,12 +198,14 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
     assert assignment
     _pass_gates(settings, work, work, assignment)  # Setup may have taken long enough for a pause to begin.
     for earlier in work.assignments:  # One executor for each worktree.
-        if earlier != assignment and (old := runs.latest(root, earlier.id)) and old.process.alive() is not False:
+        old = runs.latest(root, earlier.id) if earlier != assignment else None
+        if old and (not old.stopped or old.process.alive() is not False):  # A dead agent's commands may run on.
             with runs.hold_seat(root, earlier.id):
                 end_seat(root, earlier.id)
     task = task_of(root, work)
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
+        task = task_of(root, work)
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
     secrets, account = role_account(settings, assignment.role)
     work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account))

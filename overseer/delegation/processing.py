@@ -22,6 +22,7 @@ from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
 
 _JUDGES = (REVIEWER, BOOTSTRAP_ROLES[1])
+_SPOILED = "The worktree changed while it was being verified, so the commit itself is not proven."
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,15 @@ def process_reports(settings: Settings, *, wait: bool = True, dry_run: bool = Fa
     root, found = settings.root, load_cases(settings.root)
     cases = [case for case in found.items if case.type == "report" and case.open]
     outcomes = [Outcome("error", "", "", "", "", "", f"Some reports may be unread: {why}") for why in found.unseen]
+    works = all_work(root)
+    for work in works:
+        if (now := work.current) and now.state == "reserved":
+            unread = (str(bad.error) for bad in found.invalid if now.report_id in bad.ids)
+            outcomes += [Outcome("error", now.report_id, work.task, now.id, "", "", why) for why in unread]
     # A report that was taken is checked to the end, even if its file has gone since.
     taken = {
         work.current.id: (work, work.current, None)
-        for work in all_work(root)
+        for work in works
         if work.current and work.current.state == "reported"
     }
     matched: dict[str, tuple[Work, Assignment, Case | None]] = {**taken}
@@ -74,8 +80,10 @@ def process_reports(settings: Settings, *, wait: bool = True, dry_run: bool = Fa
 
 
 def verify_job(settings: Settings, work: Work, head: str) -> jobs.Job | None:
-    """The newest run of today's `verify` commands on `head`."""
-    return jobs.latest(settings.root, work.key, _verify_name(settings.config.work.verify, head))
+    """The newest run of today's `verify` commands on `head`, unless the files changed under it."""
+    job = jobs.latest(settings.root, work.key, _verify_name(settings.config.work.verify, head))
+    spoiled = {each.verify_log for each in work.assignments if each.failure == _SPOILED}
+    return job if job and str(job.log) not in spoiled else None
 
 
 def start_verify(settings: Settings, work: Work, head: str) -> jobs.Job:
@@ -179,7 +187,7 @@ def _check(settings: Settings, work: Work, assignment: Assignment) -> jobs.Job |
     job = jobs.read(Path(assignment.verify_log).parent) if assignment.verify_log else None
     if job and job.status != "lost":
         if job.status == "passed" and (head_of(work) != head or changed_files(work)):
-            return "The worktree changed while it was being verified, so the commit itself is not proven."
+            return _SPOILED
         return job
     if not job and (gaps := "; ".join(shortfalls(settings, work, assignment, head))):
         return f"The success did not hold: {gaps}."

@@ -77,6 +77,9 @@ def handoff(
             return work if work.upcoming else None
         if role not in work.roles:
             raise OverseerError(f"{work.task} has no role '{role}'", suggest(role, work.roles))
+        succeeded = {each.role for each in work.assignments if each.state == "succeeded"}
+        if skipped := next((each for each in work.roles[: work.roles.index(role)] if each not in succeeded), None):
+            raise Refusal(f"{work.task} cannot go to its {role}", [f"its {skipped} has not succeeded yet"])
         current = work.current
         again = current and (current.role, current.reason, current.state) == (role, reason, "reserved")
         if again and not _stale(settings.root, work):
@@ -117,7 +120,9 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
-        kept = [each for each in work.assignments if each.state != "planned" or each.reserved_at]
+        # Between two roles, the next is cancelled too: without it, the work would read as finished.
+        due = work.upcoming if work.current and work.current.state == "succeeded" else None
+        kept = [each for each in work.assignments if each.state != "planned" or each.reserved_at or each == due]
         work = replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=True))
         for each in kept:
             if each.state not in ("succeeded", "failed", "cancelled"):
