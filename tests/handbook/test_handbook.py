@@ -17,7 +17,7 @@ def commands_in(text):
         spans = part.splitlines() if index % 2 else re.findall(r"`([^`]+)`", part.replace("\n", " "))
         for span in spans:
             if found := re.search(r"(?:^|\$ |&& |\$\()overseer ((?:--)?[a-z].*)", span):
-                yield re.split(r" [|>#&] ?|\)\"", found[1])[0]
+                yield re.split(r" [|>#&] ?|\)[\"']", found[1])[0]
 
 
 def mistakes(line):
