@@ -1,5 +1,6 @@
 """`assignment:`, `coworker:` and `shipment:` rows, from the records of delegated work."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
 
 NAME = "work"
+_UNDER_WAY = ("preparing", "verifying", "step_running", "awaiting_secret")
+"""The stages that a process's death ends, which makes no file event."""
 
 
 def work_rows(settings: Settings, work: Work, cases: Sequence[Case]) -> Iterator[Row]:
@@ -63,7 +66,9 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
             rows += work_rows(settings, work, cases)
         except (OverseerError, OSError) as error:
             fault = Fault("io", describe(error))
-    return Reading(rows, fault), [watch for work in busy for watch in _watches(settings.root, work)]
+    under_way = any(row.facts.get(name) in _UNDER_WAY for row in rows for name in ("progress", "stage"))
+    reading = Reading(rows, fault, holds_until=0 if under_way else math.inf)
+    return reading, [watch for work in busy for watch in _watches(settings.root, work)]
 
 
 def _is_busy(work: Work) -> bool:

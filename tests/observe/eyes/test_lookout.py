@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import anyio
 import pytest
@@ -14,9 +15,12 @@ from observe.eyes.watcher import Watcher
 from observe.reading import Reading
 from observe.sources import SOURCES
 from observe.sources._local import LocalSource
+from tests.support.agents import scripted
 from tests.support.desk import Desk, row
 from tests.support.eyes import named
 from tests.support.trackers import write_task
+from tests.support.work import project
+from tests.support.world import write
 
 pytestmark = pytest.mark.anyio
 
@@ -87,6 +91,36 @@ async def test_a_change_reads_only_its_source_and_waits_for_no_forge(world, monk
             write_task(desk.root, "t1", status=status)
             assert list(named(await until(desk.take))) == ["task:t1", *derived]
         assert set(reads) == {"tasks", "overseer-tasks"}
+
+
+async def test_the_work_tree_is_not_watched(world, monkeypatch):
+    asked, watch = [], watchfiles.watch
+
+    def spy(*folders, recursive, **options):
+        asked.extend((Path(folder), recursive) for folder in folders)
+        return watch(*folders, recursive=recursive, **options)
+
+    monkeypatch.setattr(watchfiles, "watch", spy)
+    root = world.repo("api")
+    world.git(root, "worktree", "add", "-q", world.folder / "tree")
+    sources = [write(top / "src/main.py", "").parent for top in (root, world.folder / "tree")]
+    write_task(root, "t1")
+    async with serving(root):
+        await until(lambda: (root / ".ace-tasks", True) in asked)
+    assert not any(each == top or (deep and each.is_relative_to(top)) for each in sources for top, deep in asked)
+
+
+async def test_a_job_that_is_killed_is_noticed_though_no_file_changes(world, monkeypatch):
+    monkeypatch.setattr(module, "_TRUSTED_SWEEPS", 10**9)
+    root = project(world, "t1", setup=[["sleep", "600"]])
+    world.run("work-on", "--task", "t1", "--no-wait", cwd=root)
+    world.settings(root, scripted(eyes={"interval": 0.1, "settle": 0}))
+    desk = Desk(root).launch()
+    async with serving(root):
+        await until(desk.take)
+        await anyio.sleep(3)  # Until the sweeps trust the folders.
+        world.end()
+        assert "worker of t1: setup failed" in await until(desk.take)
 
 
 async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch):

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from lab.runs import messages
-from observe.eyes import journal
+from observe.eyes import journal, read_status
 from observe.eyes.database import use
 from tests.support.desk import Desk, row
 from tests.support.eyes import named
@@ -35,6 +35,15 @@ def test_only_an_idle_agent_is_woken(desk, event):
     assert desk.wake() is None
     desk.signal("idle")
     assert desk.wake()
+
+
+def test_a_waiting_wake_is_visible_and_is_not_piled_upon(desk):
+    desk.visit()
+    desk.see(row("task:a", "A"), row("task:b", "B"))
+    desk.visit(later=1000)
+    (waiting,) = read_status(desk.root).waiting
+    assert (desk.take().splitlines()[-1], desk.take()) == (waiting["id"], None)
+    assert list(named(desk.wake())) == ["task:b"]
 
 
 def test_the_budget_outlives_the_run_and_reopens_with_time(desk):
