@@ -97,7 +97,7 @@ class Courier:
             self._show(*seen)
         if seen[0] == "working" and not (self._answered or self._refused):
             self._look_for_a_refused_key()
-        elif seen[0] == "idle" and self._receipt_due is None and os.listdir(f"{self._run}/inbox"):
+        elif seen[0] == "idle" and self._receipt_due is None and courier.waiting(self._run):
             self._deliver(session["messagingSocketPath"])
 
     def _session(self) -> dict[str, Any]:

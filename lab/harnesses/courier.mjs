@@ -37,10 +37,16 @@ export function signal(event, fields = {}) {
   if (unwritten.push(JSON.stringify({ event, ...fields, detail }) + "\n") === 1) flush("");
 }
 
+let emptyAt; // Opening a folder is a file event for the eyes, so an inbox known to be empty is only stat'ed.
+
 // The oldest message in the inbox, which is then ours alone to deliver.
 export function take() {
   return quietly(() => {
+    const changed = fs.statSync(`${run}/inbox`).mtimeMs;
+    if (changed === emptyAt) return undefined;
+    const settled = Math.abs(Date.now() - changed) > 2000; // Any later change will leave another mtime.
     const [name] = fs.readdirSync(`${run}/inbox`).sort();
+    if (!name && settled) emptyAt = changed;
     if (!name) return undefined;
     const text = fs.readFileSync(`${run}/inbox/${name}`, "utf8");
     fs.unlinkSync(`${run}/inbox/${name}`);

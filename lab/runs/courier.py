@@ -8,6 +8,8 @@ import time
 from collections.abc import Mapping
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+_COARSEST_TICK = 2
+_empty_at: dict[str, float] = {}
 
 
 def append_line(path: str, fields: Mapping[str, object]) -> None:
@@ -33,9 +35,20 @@ def signal(run: str, event: str, **fields: object) -> None:
             time.sleep(0.5)
 
 
+def waiting(run: str) -> list[str]:
+    """The names in the inbox, oldest first. Listing it is a file event for the eyes, so that is done sparingly."""
+    changed = os.stat(inbox := f"{run}/inbox").st_mtime
+    if _empty_at.get(run) == changed:
+        return []
+    settled = abs(time.time() - changed) > _COARSEST_TICK  # Any later change will leave another mtime.
+    if not (names := sorted(os.listdir(inbox))) and settled:
+        _empty_at[run] = changed
+    return names
+
+
 def take(run: str) -> str | None:
     """The oldest message in the inbox, which is then ours alone to deliver."""
-    for name in sorted(os.listdir(f"{run}/inbox")):
+    for name in waiting(run):
         try:
             with open(f"{run}/inbox/{name}", encoding="utf-8", errors="replace", newline="") as file:
                 text = file.read()

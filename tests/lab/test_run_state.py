@@ -76,3 +76,14 @@ def test_a_signal_waits_for_room_on_a_full_disk(world, monkeypatch):
     monkeypatch.setattr(courier, "time", SimpleNamespace(sleep=lambda _: signals.unlink()))
     courier.signal(str(world.folder), "idle")
     assert not signals.is_symlink() and json_lines(signals) == [{"event": "idle"}]
+
+
+def test_a_quiet_inbox_is_listed_once_and_its_next_message_is_found(world, monkeypatch):
+    (inbox := world.folder / "inbox").mkdir()
+    os.utime(inbox, (1, 1))
+    listings, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listings.append(path) or listdir(path))
+    assert ([courier.take(str(world.folder)) for _ in range(3)], len(listings)) == ([None] * 3, 1)
+    for text in ("One", "Two, within the same tick"):
+        (inbox / "msg.txt").write_text(text)
+        assert (courier.take(str(world.folder)), courier.take(str(world.folder))) == (text, None)

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 RUN, WORLD = Path(os.environ["OVERSEER_RUN"]), Path(os.environ["TEST_WORLD"])
@@ -64,8 +65,12 @@ if mode() == "dialog":
 signal("ready")
 if "--prompt" in sys.argv:
     handle(sys.argv[sys.argv.index("--prompt") + 1])
+changed, listed = 0, None
 while True:
-    for path in sorted(RUN.glob("inbox/*")):
+    with suppress(FileNotFoundError):  # As the real couriers do, it leaves a quiet inbox unopened.
+        changed = (RUN / "inbox").stat().st_mtime
+    paths, listed = [] if changed == listed else RUN.glob("inbox/*"), changed if time.time() > changed + 2 else None
+    for path in sorted(paths):
         text = path.read_text(encoding="utf-8")
         path.unlink()
         handle(text)
