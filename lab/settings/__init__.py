@@ -11,6 +11,8 @@ from lab.settings.document import Document, Keys, origin, read_document, validat
 from lab.settings.sections import Config
 from lab.text import suggest
 
+_MAX_WARNINGS = 20
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -54,7 +56,7 @@ def load_settings(root: Path) -> Settings:
     warnings = []
     for document in documents:
         sections = {name: value for name, value in document.data.items() if name in Config.model_fields}
-        for name in sorted(document.data.keys() - sections.keys()):
+        for name in sorted(document.data.keys() - sections.keys())[:_MAX_WARNINGS]:
             remedy = suggest(name, Config.model_fields)
             warnings.append(str(document.error([name], f"the section '{name}' is ignored", remedy)))
         if document is user and user.get("start", "scope"):

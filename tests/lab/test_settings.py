@@ -1,5 +1,6 @@
 import json
 import runpy
+from unittest import mock
 
 import jsonschema
 import pytest
@@ -132,3 +133,11 @@ def test_the_schemas_are_current_and_the_examples_load(world):
     write(world.folder / "lab/.ace/lab/config.yml", text := (CONFIG / "lab.yml").read_text())
     jsonschema.validate(yaml.safe_load(text), schemas["lab.schema.json"])
     assert [project.id for project in load_topology(world.folder / "lab")] == ["api", "web"]
+
+
+def test_thousands_of_faults_cost_one_more_parse_and_twenty_warnings(world):
+    root = world.repo("api", "".join(f"key{number}: x\n" for number in range(40_000)))
+    with mock.patch("yaml.compose", wraps=yaml.compose) as compose:
+        warnings = load_settings(root).warnings
+    assert (len(warnings), compose.call_count) == (20, 1)
+    assert ":11: the section 'key10' is ignored" in warnings[2]
