@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab.settings import Settings
 from lab.tasks import PRIVATE, Tasks, load_tasks, stores
+from lab.tasks.outside import imports_dir
 from lab.tasks.task import Task
 from observe.reading import Reading, Source, Watch
 from observe.rows import Row, make_row
@@ -17,8 +18,9 @@ _PREFIXES = {False: "task", True: "overseer-task"}
 
 def sources(root: Path, settings: Settings) -> list[Source]:
     project = [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
+    approvals = [Watch(imports_dir(root), recursive=False)]
     return [
-        LocalSource("tasks", partial(_look, settings, False), lambda: project + queue.watches(root)),
+        LocalSource("tasks", partial(_look, settings, False), lambda: project + approvals + queue.watches(root)),
         # The private tree lies inside the project's, and may depend on any task there.
         LocalSource("overseer-tasks", partial(_look, settings, True), lambda: project),
     ]
@@ -39,8 +41,11 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
         "path": task.path.removeprefix(f"{root}/"),
     }
     text = sha256(task.page.body.encode()).hexdigest()  # Quicker than quoting it all as JSON.
-    meaning = (task.title, task.status, task.priority, task.parent, dependencies, met, parked, text)
+    meaning = [task.title, task.status, task.priority, task.parent, dependencies, met, parked, text]
     summary, unfinished = f"{task.status}: {task.title}", not (task.finished or parked)
+    if (judged := tasks.by_id.get(task.id.lower(), task)).issue:  # `task` may be fresh from a write.
+        facts |= {"issue": judged.issue, "unapproved": judged.unapproved}
+        meaning.append(judged.unapproved)
     return make_row(f"{prefix}:{task.id}", f"{prefix}s", summary, facts, meaning=meaning, open=unfinished)
 
 

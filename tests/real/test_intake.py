@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import await_screen, heard, in_terminal, launches
+from tests.support.trackers import rows
 from tests.support.work import as_seat, commit, killed_at, project, report
 from tests.support.world import write
 
@@ -60,7 +61,12 @@ def test_an_issue_is_taken_once_and_starts_only_with_the_text_that_was_approved(
     assert tracker.task("approve", name, "--dry-run")["changed"]
     assert tracker.task("show", name)["unapproved"] and not launches(world)
 
+    before = rows(tracker.root)
     assert [tracker.task("approve", name)["changed"] for _ in range(2)] == [True, False]
+    assert {key for key, row in rows(tracker.root).items() if row.revision != before[key].revision} == {
+        f"task:{name}",
+        "queue",
+    }
     path = Path(shown["path"])
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     started = world.json("work-on", "--task", name, cwd=tracker.root)
