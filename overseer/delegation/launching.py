@@ -205,7 +205,6 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
     task = task_of(root, work)
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
-        task = task_of(root, work)
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
     secrets, account = role_account(settings, assignment.role)
     work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account))

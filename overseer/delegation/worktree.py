@@ -12,7 +12,7 @@ from lab.errors import OverseerError
 from lab.files import locked
 from lab.roots import is_git_top, make_state_dir
 from lab.settings import Settings
-from lab.work import Work, save_work, work_key
+from lab.work import Work, all_work, save_work, work_key
 from lab.work.checkout import file_digest
 from lab.work.progress import SETUP
 from lab.worktrees import list_worktrees
@@ -79,11 +79,19 @@ def starting_point(settings: Settings, base: str) -> str:
     fetched, local = fetch_branch(root, base), git.commit_of(root, f"refs/heads/{base}")
     # With no forge, a local base that is ahead holds work that was merged here, and that this task may depend on.
     # With one, it holds a person's unpushed commits, which a pull request must not carry off.
-    if local and (not fetched or (not settings.config.ship.forge and git.is_ancestor(root, fetched, local))):
+    if local and (not fetched or (not settings.config.ship.forge and _leads(root, local, fetched))):
         return local
     if not fetched:
         raise OverseerError(f"the base branch '{base}' has no commit", "Make one, or set work.base")
     return fetched
+
+
+def _leads(root: Path, local: str, fetched: str) -> bool:
+    """Whether the local base is ahead; or, where both have moved, whether it alone has a task that we merged."""
+    if git.is_ancestor(root, fetched, local):
+        return True
+    merged = {work.shipment.merged.commit for work in all_work(root) if work.shipment.merged}
+    return not merged.isdisjoint(git.git(root, "rev-list", f"{fetched}..{local}").split())
 
 
 def in_the_way(root: Path, work: Work) -> Iterator[str]:

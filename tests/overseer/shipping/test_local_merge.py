@@ -230,3 +230,17 @@ def test_a_merge_killed_at_any_step_merges_once(world):
 def test_bad_settings_name_their_line(job, ship, words):
     with pytest.raises(OverseerError, match=rf"config.yml:\d+: .*{words}"):
         job.configure(**ship).merge()
+
+
+def test_a_dependant_starts_on_what_was_merged_here_although_the_remote_has_moved_on(job, world):
+    world.git(world.folder, "clone", "-q", job.root, upstream := world.folder / "upstream")
+    world.git(job.root, "remote", "add", "origin", upstream)
+    job.commit()
+    head = job.accept()
+    world.run("hitl", "answer", world.json("merge", "--task", "t1", cwd=job.root, code=1)["case"], "yes", cwd=job.root)
+    for command in ("merge", "ship"):
+        world.run(command, "--task", "t1", cwd=job.root)
+    flow.commit(world, upstream, "theirs.txt")
+    write_task(job.root, "t2", dependencies=["t1"])
+    tree = world.json("work-on", "--task", "t2", cwd=job.root)["worktree"]
+    assert world.git(tree, "rev-parse", "HEAD") == head
