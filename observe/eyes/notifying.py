@@ -19,10 +19,11 @@ from lab.settings.sections import Config, Notify
 from lab.terminal import TerminalError, terminal
 from lab.text import one_line
 from observe.eyes.database import get, note, peek, put, use
-from observe.status import place_of
-from observe.status.model import KINDS, Need
-from observe.status.needs import Place, agents_of
+from observe.status import recall
+from observe.status.model import KINDS, Need, agents_of
+from observe.status.needs import Place
 from observe.status.project import read_project
+from observe.status.reading import place_of
 
 SCHEMA = "overseer.notification/v1"
 COMMAND_SECONDS = 10
@@ -40,6 +41,7 @@ def notify(root: Path, all_read: bool) -> bool:
     place = place_of(root)
     status = read_project(place, quick=True)
     needs = {need.key: need for need in status.needs if need.root == root}
+    recall.keep(root, list(needs.values()))
     known: list[str] = json.loads(peek(root, lambda db: get(db, _NOTIFIED) or "[]", "[]"))
     new = [need for key, need in needs.items() if key not in known]
     # While something local cannot be read, a need that is not seen may still be there.

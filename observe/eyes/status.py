@@ -1,8 +1,7 @@
 """How the eyes stand for one root."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -16,30 +15,9 @@ from observe.eyes import journal, ledger, records
 from observe.eyes.database import damage, get, peek
 from observe.eyes.snapshot import latest
 from observe.eyes.wakes import breaker_of
+from observe.status.model import EyesStatus
 
-
-@dataclass(frozen=True)
-class Status:
-    """The field names are public."""
-
-    root: Path
-    enabled: bool
-    running: bool
-    pid: int | None
-    home: Path | None
-    """The lab whose eyes these are, or the root itself."""
-    observations: int
-    """How often this process has looked at the root."""
-    errors: Sequence[str]
-    breaker: Mapping[str, Any] | None = None
-    """What holds the wakes: `kind`, `reason`, `until`, `seat`. The overseer's comes before a coworker's."""
-    wakes: int = 0
-    """Confirmed, since the ledger began."""
-    pending: int | None = 0
-    """For the overseer. None if the ledger cannot be read."""
-    waiting: Sequence[Mapping[str, Any]] = ()
-    """Wakes with no receipt yet."""
-    deadlines: Mapping[str, str] = field(default_factory=dict)
+Status = EyesStatus
 
 
 def read_status(root: Path) -> Status:

@@ -1,11 +1,13 @@
-"""How a lab stands. The field names are public. Times are seconds since the epoch, and None is "not known"."""
+"""How a lab stands. The field names are public. Times are seconds since the epoch, and None is "not known".
 
-from collections.abc import Mapping
+It imports nothing of ours, so that the board can paint before it has loaded what reads a lab.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
-
-from observe.eyes.status import Status as Eyes
+from typing import Any, Literal
 
 Severity = Literal["blocker", "failure", "missing_data"]
 
@@ -48,6 +50,28 @@ class Need:
     command: str
     cwd: Path
     """Where to run the command."""
+
+
+@dataclass(frozen=True)
+class EyesStatus:
+    root: Path
+    enabled: bool
+    running: bool
+    pid: int | None
+    home: Path | None
+    """The lab whose eyes these are, or the root itself."""
+    observations: int
+    """How often this process has looked at the root."""
+    errors: Sequence[str]
+    breaker: Mapping[str, Any] | None = None
+    """What holds the wakes: `kind`, `reason`, `until`, `seat`. The overseer's comes before a coworker's."""
+    wakes: int = 0
+    """Confirmed, since the ledger began."""
+    pending: int | None = 0
+    """For the overseer. None if the ledger cannot be read."""
+    waiting: Sequence[Mapping[str, Any]] = ()
+    """Wakes with no receipt yet."""
+    deadlines: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -174,7 +198,7 @@ class ProjectStatus:
     """The reason, which may be empty, if it or its lab is paused."""
     holds: tuple[str, ...] = ()
     """Why no coworker can be launched now."""
-    eyes: Eyes | None = None
+    eyes: EyesStatus | None = None
     pending: int | None = None
     """As of the eyes' last look, so it is stale unless they run."""
     wakes_last_hour: int | None = None
@@ -199,3 +223,13 @@ class LabStatus:
     @property
     def roots(self) -> tuple[ProjectStatus, ...]:
         return (self.lab, *self.projects) if self.lab else self.projects
+
+
+def agents_of(overseer: Agent | None, works: Iterable[WorkStatus]) -> list[Agent]:
+    coworkers = (each.agent for work in works for each in work.assignments)
+    return list(filter(None, (overseer, *coworkers)))
+
+
+def oldest_first(needs: Iterable[Need]) -> tuple[Need, ...]:
+    unique = {need.key: need for need in needs}.values()
+    return tuple(sorted(unique, key=lambda need: (need.since or math.inf, need.project, need.key)))

@@ -1,6 +1,5 @@
 """What needs a person, and what they should run."""
 
-import math
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,10 +11,9 @@ from pathlib import Path
 from lab.cases import Case
 from lab.tasks.task import FINISHED
 from lab.text import one_line
-from observe.eyes.status import Status as Eyes
 from observe.reading import Reading
 from observe.rows import revision
-from observe.status.model import KINDS, Agent, Need, WorkStatus
+from observe.status.model import KINDS, Agent, EyesStatus, Need, WorkStatus
 
 _OF_STAGE = {
     "step_failed": "step_failed",
@@ -51,11 +49,6 @@ class Place:
         return Need(key, self.name, self.root, kind, severity, subject, since, text, command, cwd or self.root)
 
 
-def oldest_first(needs: Iterable[Need]) -> tuple[Need, ...]:
-    unique = {need.key: need for need in needs}.values()
-    return tuple(sorted(unique, key=lambda need: (need.since or math.inf, need.project, need.key)))
-
-
 def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:
     for case in cases:
         awaited = case.secret_run is None or case.secret_run.state == "waiting"
@@ -77,7 +70,7 @@ def modified(path: Path | str) -> float | None:
     return None
 
 
-def of_overseer(place: Place, agent: Agent, eyes: Eyes | None) -> Iterator[Need]:
+def of_overseer(place: Place, agent: Agent, eyes: EyesStatus | None) -> Iterator[Need]:
     listed = place.lab not in (None, place.root)
     start = "overseer start" + (" --reconcile" if listed else "" if place.lab else " --scope project")
     if agent.state == "dead":
@@ -91,11 +84,11 @@ def of_overseer(place: Place, agent: Agent, eyes: Eyes | None) -> Iterator[Need]
         yield from _of_live_agent(place, agent, "the overseer", "overseer attach", eyes)
 
 
-def _retried(agent: Agent, eyes: Eyes | None) -> bool:
+def _retried(agent: Agent, eyes: EyesStatus | None) -> bool:
     return agent.retry and eyes is not None and eyes.running
 
 
-def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes | None) -> Iterator[Need]:
+def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: EyesStatus | None) -> Iterator[Need]:
     def need(kind: str, summary: str, episode: object = None, command: str = attach) -> Need:
         return place.need(kind, agent.seat, agent.since, summary, command, episode=[agent.run, episode])
 
@@ -119,7 +112,7 @@ def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes
         yield need("unconfirmed", f"the {lacking} of {who} is not confirmed: {agent.detail or 'it gave no receipt'}")
 
 
-def of_work(place: Place, work: WorkStatus, eyes: Eyes | None) -> Iterator[Need]:
+def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator[Need]:
     if not (now := work.current):
         return
     who = f"the {now.role} of {work.task}"
@@ -145,7 +138,7 @@ def of_work(place: Place, work: WorkStatus, eyes: Eyes | None) -> Iterator[Need]
     yield place.need(kind, work.task, now.since, summary, work.command, episode=now.id)
 
 
-def of_eyes(place: Place, eyes: Eyes, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
+def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
     """`told` are the faults that have a need of their own."""
     if not eyes.running and eyes.enabled and any(agent.live and not agent.starting for agent in agents):
         home = Place(place.lab.name, place.lab, place.lab) if place.lab else place  # One need for a whole lab.
@@ -168,8 +161,3 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
 def of_file(place: Place, path: Path, summary: str, episode: object = None) -> Need:
     command = f"${{EDITOR:-vi}} {shlex.quote(str(path).removeprefix(f'{place.root}/'))}"
     return place.need("invalid", str(path), modified(path), summary, command, episode=episode)
-
-
-def agents_of(overseer: Agent | None, works: Iterable[WorkStatus]) -> list[Agent]:
-    coworkers = (each.agent for work in works for each in work.assignments)
-    return list(filter(None, (overseer, *coworkers)))

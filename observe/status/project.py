@@ -27,7 +27,16 @@ from observe.reading import Reading
 from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
 from observe.status import agents, checkouts, needs
-from observe.status.model import Need, ProjectStatus, Pulls, PullStatus, TaskCounts, WorktreeStatus
+from observe.status.model import (
+    Need,
+    ProjectStatus,
+    Pulls,
+    PullStatus,
+    TaskCounts,
+    WorktreeStatus,
+    agents_of,
+    oldest_first,
+)
 from observe.status.needs import Place
 
 Result = TypeVar("Result")
@@ -105,7 +114,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     if eyes:
         seen = [*readings.values(), *(snapshot.readings.values() if snapshot else ())]
         told += [reading.fault.error for reading in seen if reading.fault]
-        found += needs.of_eyes(place, eyes, needs.agents_of(agent, known), told)
+        found += needs.of_eyes(place, eyes, agents_of(agent, known), told)
     return ProjectStatus(
         id=place.name,
         root=root,
@@ -119,7 +128,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         work=None if records is None else known,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
-        needs=needs.oldest_first(found),
+        needs=oldest_first(found),
     )
 
 

@@ -6,8 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from lab.text import count
-from observe.status.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus
-from observe.status.needs import agents_of
+from observe.status.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus, agents_of
 
 UNKNOWN = "unknown"
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from observe.status import read_status, wording
+from observe.status import wording
+from observe.status.reading import read_status
 from overseer.cli._output import current_root, format_option, print_json
 
 SCHEMA = "overseer.status/v1"

@@ -10,7 +10,7 @@ from lab import membership
 from lab.terminal import terminal
 from observe.eyes import lookout, notifying
 from observe.eyes.watcher import Watcher
-from observe.status import read_needs
+from observe.status.reading import read_needs
 from tests.support.agents import kill_agent, scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, kill_eyes

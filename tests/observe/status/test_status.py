@@ -10,7 +10,8 @@ from lab.work import Assignment, Work, capacity, save_work
 from observe.eyes import snapshot
 from observe.reading import Fault, Reading
 from observe.rows import make_row
-from observe.status import read_needs, read_status, wording
+from observe.status import wording
+from observe.status.reading import read_needs, read_status
 from tests.support import work as delegated
 from tests.support.agents import await_agent, await_screen, in_terminal, kill_agent, scripted, set_mode
 from tests.support.eyes import await_wake, kill_eyes, watched_project

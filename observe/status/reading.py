@@ -1,0 +1,63 @@
+"""Reading the status of a whole lab, or of one project."""
+
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.roots import is_lab
+from lab.topology import Project, load_topology
+from observe.status.model import LabStatus, Need, ProjectStatus, oldest_first
+from observe.status.needs import Place
+from observe.status.project import read_project
+
+_AT_ONCE = 8
+
+
+def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectStatus] | None = None) -> LabStatus:
+    """A lab with all its projects, or one project. `quick` leaves out what would take a `git status`.
+
+    The roots that are `known` not to have changed are not read again.
+    """
+    at, unchanged = time.time(), known or {}
+    own = unchanged.get(root) or read_project(place_of(root), quick)
+    if not is_lab(root):
+        return LabStatus(root, "project", at, own.needs, None, (own,))
+
+    def read(project: Project) -> ProjectStatus:
+        if project.problem or not project.root:
+            return ProjectStatus(project.id, project.root, project.problem)
+        if (last := unchanged.get(project.root)) and last.id == project.id and not last.problem:
+            return last
+        return read_project(Place(project.id, project.root, root), quick)
+
+    with ThreadPoolExecutor(1 if quick else _AT_ONCE) as pool:  # Threads gain only while they wait for git.
+        projects = tuple(pool.map(read, _projects(root)))
+    return LabStatus(
+        root, "lab", at, oldest_first(need for each in (own, *projects) for need in each.needs), own, projects
+    )
+
+
+def read_needs(root: Path) -> tuple[Need, ...]:
+    return read_status(root, quick=True).needs
+
+
+def place_of(root: Path) -> Place:
+    with suppress(OverseerError, OSError):  # Then it is shown as a project on its own.
+        if not is_lab(root) and (lab := membership.lab_of(root)):
+            return Place(membership.members(lab).get(root, root.name), root, lab)
+    return Place(root.name, root, root if is_lab(root) else None)
+
+
+def _projects(lab: Path) -> list[Project]:
+    """Those listed, and those that the lab started: one that is off the list, or on a broken list, may still run."""
+    projects: list[Project] = []
+    with suppress(OverseerError, OSError):  # It is among the lab's own needs.
+        projects += load_topology(lab)
+    listed = {project.root for project in projects}
+    with suppress(OverseerError, OSError):
+        projects += [Project(name, root) for root, name in membership.members(lab).items() if root not in listed]
+    return projects
