@@ -1,0 +1,43 @@
+"""Running Overseer's own commands for the board. Each is a process of its own, and outlives a board that closes."""
+
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.errors import describe
+from lab.installation import python_module
+
+
+class Outcome(NamedTuple):
+    ok: bool
+    text: str
+
+
+def run(root: Path, *args: str, given: str = "") -> Outcome:
+    """`given` goes by a pipe to its standard input, so a secret is in no argument list and no file."""
+    try:
+        # Files and not pipes, which would break the command if the board were closed.
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            command, data = python_module("overseer", *args), given.encode(errors="replace")
+            done = subprocess.run(command, cwd=root, input=data, stdout=out, stderr=err, start_new_session=True)
+            out.seek(0)
+            err.seek(0)
+            printed, complaint = (file.read().decode(errors="replace").strip() for file in (out, err))
+    except OSError as error:
+        return Outcome(False, describe(error))
+    if not done.returncode:
+        return Outcome(True, printed)
+    cause = re.split(r"^error: ", complaint, maxsplit=1, flags=re.MULTILINE)[-1]
+    return Outcome(False, f"{printed}\n{cause}".strip() or f"The command ended with status {done.returncode}.")
+
+
+def attach_here(root: Path, name: str) -> Outcome:
+    """Give this terminal to tmux until the Captain detaches."""
+    try:
+        command = python_module("overseer", "attach", "--", name)
+        done = subprocess.run(command, cwd=root, stderr=subprocess.PIPE, text=True, errors="replace")
+    except OSError as error:
+        return Outcome(False, describe(error))
+    return Outcome(not done.returncode, done.stderr.strip().removeprefix("error: "))

@@ -1,0 +1,151 @@
+"""What the panels say of the chosen row. These read files and panes, so they run in a thread."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+from rich.text import Text
+
+from lab import git, runs
+from lab.cases import Case
+from lab.errors import OverseerError
+from lab.runs.receipts import pane_of
+from lab.terminal import terminal
+from lab.work import load_work
+from observe.status import wording
+from observe.status.model import KINDS, LabStatus, ProjectStatus
+from overseer.board import rows
+from overseer.board.rows import Part, Target
+from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, block, line, output_lines, state
+from overseer.delegation import named_task
+from overseer.questions.finding import find_case
+
+LOG_BYTES = 2_000_000
+PANE_HISTORY = 2000
+_TAIL_BYTES = 20_000
+_MOST_FILES = 200
+
+
+def stack(*texts: Text | None) -> Text:
+    return Text("\n").join(text for text in texts if text is not None)
+
+
+def pane_lines(root: Path, seat: str, history: int = 0) -> list[str]:
+    if not (run := runs.latest(root, seat)):
+        return ["This agent has not been started."]
+    if run.foreground:
+        return ["This agent runs in the terminal that started it."]
+    # A live process keeps its pane. After its death the saved id may have passed to another.
+    pane = run.pane if run.process.alive() else (found := pane_of(run)) and found.id
+    return output_lines(terminal(run.server).screen(pane, history)) if pane else ["This agent's pane is closed."]
+
+
+def log_lines(log: Path, most: int = LOG_BYTES) -> list[str]:
+    with log.open("rb") as file:
+        skipped = file.seek(max(0, file.seek(0, os.SEEK_END) - most))
+        lines = output_lines(file.read(most).decode(errors="replace"))
+    return [f"[{skipped:,} earlier bytes are only in {log}]", *lines] if skipped else lines
+
+
+def pane(root: Path, target: Target, seat: str) -> Part:
+    text = re.sub(r"\n{3,}", "\n\n", "\n".join(pane_lines(root, seat)))  # A panel has few lines to spare.
+    return Part(f"Pane of {target.agent}", Text(text), tail=True)
+
+
+def read_case(root: Path, case_id: str) -> Case:
+    return find_case(root, case_id).case
+
+
+def of_case(root: Path, case: Case) -> list[Part]:
+    """The question, and beside it whatever helps to answer it."""
+    about = (f"case {case.id}", case.asked_by and f"from {case.asked_by}", case.task and f"task {case.task}")
+    asked = [line(f"• {question}") for question in case.questions if question != case.title]
+    paragraphs = [stack(*asked), block(case.context), block(case.other_text)]
+    paragraphs.append(block(f"Already answered: {case.answer}" if case.answer else "", WARN))
+    heading = stack(line(case.title, "bold"), line(", ".join(filter(None, about)), FAINT))
+    title = "Secret" if case.secret else "Approval" if case.kind == "approval" else "Question"
+    parts = [Part(title, Text("\n\n").join([heading, *filter(None, paragraphs)]))]
+    if run := case.secret_run:
+        text = stack(block(run.shown, KEY), block(f"in {run.cwd}", FAINT), block(f"with the value in ${case.secret}"))
+        parts.append(Part("Command, run once", text))
+    if case.suggestion:
+        by = case.page.text("suggested_by")
+        parts.append(Part("Suggestion, not an answer", stack(block(case.suggestion), line(by and f"by {by}", FAINT))))
+    if case.kind == "approval" and case.page.text("base") and case.page.text("head"):
+        parts.append(Part("Changes", changes(root, case.page.text("base"), case.page.text("head"))))
+    return parts
+
+
+def changes(root: Path, base: str, head: str) -> Text:
+    """The diff's summary, from git and not from what the case says of it."""
+    try:
+        if not all(ends := [git.commit_of(root, name) or "" for name in (base, head)]):
+            return Text("Unknown: this repository lacks one of the commits.", ODD)
+        span = "...".join(ends)
+        *files, total = git.git(root, "diff", "--no-ext-diff", "--numstat", "--shortstat", span, "--").split("\n")
+    except OverseerError as error:
+        return block(f"Unknown: {error}", ODD)
+    lines = [line(total or "No file changed", "bold"), line(f"{ends[0][:7]}..{ends[1][:7]}", FAINT), Text()]
+    for added, removed, path in (each.split("\t", 2) for each in files[:_MOST_FILES]):
+        counts = [("binary    ", FAINT)] if added == "-" else [(f"+{added:<4}", GOOD), (f"-{removed:<4}", BAD)]
+        lines.append(Text.assemble(*counts, " ", line(path)))
+    return stack(*lines, line(f"and {len(files) - _MOST_FILES} more", FAINT) if files[_MOST_FILES:] else None)
+
+
+def of_need(status: LabStatus, target: Target) -> list[Part]:
+    need = target.need
+    assert need
+    if target.case:
+        return of_case(need.root, read_case(need.root, target.case))
+    command = Text.assemble(("$ ", FAINT), block(wording.command_from(status.root, need), KEY))
+    part = Part(KINDS[need.kind][1].capitalize(), stack(block(rows.summary_of(need)), Text(), command))
+    return [part, pane(need.root, target, target.seat)] if target.seat else [part]
+
+
+def of_project(project: ProjectStatus) -> Part:
+    if project.problem:
+        return Part(project.id, block(project.problem, BAD))
+    profile = f"{project.agent.profile} ({project.agent.harness})" if project.agent and project.agent.run else ""
+    paused = "" if project.paused is None else project.paused or "yes"
+    pairs = [("Profile", line(profile)), ("Eyes", state(wording.eyes_words(project)))]
+    pairs += [("Tasks", state(wording.task_words(project.tasks))), ("Paused", line(paused, WARN))]
+    pairs += [("Held", line(hold, WARN)) for hold in project.holds if project.paused is None]
+    pairs += [
+        ("Needs", line(f"{SEVERITIES[need.severity][0]} {rows.summary_of(need)}", SEVERITIES[need.severity][1]))
+        for need in project.needs
+    ]
+    pairs += [("Work", line(f"{work.task}: {wording.work_words(work)}")) for work in project.work or ()]
+    pulls = project.pull_requests
+    stale = "" if pulls.freshness == "fresh" else f" (stale, {wording.age(pulls.as_of, time.time())})"
+    pairs += [("PR", line(f"#{pull.number} {pull.state}{stale}: {pull.title}")) for pull in pulls.items]
+    return Part(project.id, Text(), pairs)
+
+
+def of_task(root: Path, task_id: str) -> Part:
+    task = named_task(root, task_id)
+    pairs = [("Priority", line(task.priority)), ("After", line(", ".join(task.dependencies)))]
+    return Part(f"Task {task.id}", block(task.page.body.strip() or task.title), pairs)
+
+
+def of_role(root: Path, target: Target, seat: str) -> Part:
+    """Its pane while it works, and afterwards what it reported."""
+    work = load_work(root, target.task or "")
+    each = work and work.assignment(seat)
+    if not each or each.state == "reserved":
+        return pane(root, target, seat)
+    pairs = [("Profile", line(each.profile or "")), ("Commit", line((each.head or "")[:12]))]
+    pairs += [("Rework", block(each.reason)), ("Failure", block(each.failure, BAD))]
+    report = block(each.summary) or Text("It has made no report.", FAINT)
+    return Part(f"Report of {seat}", report, pairs)
+
+
+def of_log(log: Path) -> Part:
+    return Part(f"Log of {rows.log_name(log)}", Text("\n".join(log_lines(log, _TAIL_BYTES))), tail=True)
+
+
+def of_pull(target: Target) -> Part:
+    pull = target.pull
+    assert pull
+    pairs = [("State", state(pull.state)), ("Checks", state(pull.checks)), ("Latest", line(pull.activity or ""))]
+    return Part(f"{pull.repo}#{pull.number}", stack(line(pull.title, "bold"), line(pull.url, KEY)), pairs)

@@ -1,0 +1,58 @@
+"""What needs the Captain, across the lab. The board opens on it, so it imports little."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from observe.status import wording
+from observe.status.model import LabStatus, Need
+from overseer.board.page import Page
+from overseer.board.rows import CASES, Part, Row, Target, kind_of, next_step, project_of, summary_of
+from overseer.board.table import Column
+from overseer.board.text import FAINT, GOOD, KEY, line
+
+_OF_A_SEAT = ("dialog", "breaker", "first_turn", "turn_failed", "dead", "unconfirmed")
+
+
+class NeedsPage(Page):
+    tab, crumb, heading = 1, "Needs you", "Needs you, oldest first"
+    columns = Column("Age"), Column("Project", 16), Column("Kind"), Column("What", gives=True), Column("Next", 20)
+
+    def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
+        return _rows(status, now)
+
+    def recalled(self) -> Iterable[Row]:
+        return (_row(need, time.time()) for need in self.board.latest.recalled)
+
+    def parts(self, status: LabStatus, target: Target) -> list[Part]:
+        from overseer.board import details
+
+        return details.of_need(status, target)
+
+    def default(self, target: Target) -> str:
+        return (target.need and next_step(target.need)[0]) or "open"
+
+    def nothing(self, status: LabStatus) -> Text:
+        if not status.projects:
+            hint = "This lab has no projects. `overseer projects add PATH` lists one."
+        elif not any(each.agent and each.agent.live for each in status.roots):
+            hint = "No agent is running. `overseer start` starts them."
+        else:
+            hint = "Questions and faults appear here as they come."
+        return Text.assemble(("✓ Nothing needs you.", f"bold {GOOD}"), "\n\n", (hint, FAINT))
+
+
+def _rows(status: LabStatus, now: float) -> Iterator[Row]:
+    for need in status.needs:
+        seat, task = need.subject if need.kind in _OF_A_SEAT else None, None
+        project = project_of(status, Target(need.project, need.root))
+        for work in (project and project.work) or ():
+            if work.current and (work.current.id == seat or (need.kind not in CASES and work.task == need.subject)):
+                seat, task = work.current.id, work.task
+        yield _row(need, now, seat, task)
+
+
+def _row(need: Need, now: float, seat: str | None = None, task: str | None = None) -> Row:
+    cells = line(wording.age(need.since, now)), line(need.project, "bold"), kind_of(need), line(summary_of(need))
+    return Row(need.key, (*cells, line(next_step(need)[1], KEY)), Target(need.project, need.root, seat, task, need))

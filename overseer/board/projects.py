@@ -1,0 +1,138 @@
+"""The lab's projects, and what one of them holds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from lab import runs
+from lab.errors import OverseerError
+from lab.tasks import load_tasks
+from lab.tasks.task import FINISHED, Task
+from observe.status import wording
+from observe.status.model import LabStatus, ProjectStatus, TaskCounts, WorkStatus
+from overseer.board import details
+from overseer.board.page import Page
+from overseer.board.panels import or_fault
+from overseer.board.rows import Part, Row, Target, project_of, work_of
+from overseer.board.table import Column
+from overseer.board.text import FAINT, ODD, WARN, line, state
+
+_TASK_ORDER = {"in-progress": 0, "blocked": 1, "pending": 2, "draft": 3}
+
+
+class ProjectsPage(Page):
+    tab, crumb, heading = 2, "Projects", "Projects"
+    columns = (
+        Column("Project", 24, gives=True),
+        *map(Column, ("Agent", "Needs", "Pending", "Wakes/h", "Tasks", "Coworkers", "PRs")),
+        Column("Eyes", spare=True),
+        Column("Tasks by status", gives=True, spare=True),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._made: dict[int, tuple[ProjectStatus, str, Row]] = {}
+
+    def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
+        """This runs each second, and in most of them few rows change."""
+        for at, project in enumerate(status.roots):
+            agent, made = wording.agent_words(project.agent, now), self._made.get(at)
+            if not made or made[0] is not project or made[1] != agent:
+                self._made[at] = made = project, agent, _project_row(project, project is status.lab, agent)
+            yield made[2]
+
+    def parts(self, status: LabStatus, target: Target) -> list[Part]:
+        if not (project := project_of(status, target)):
+            return []
+        root = project.root if project.agent and project.agent.run else None
+        pane = or_fault(lambda: [details.pane(root, target, runs.OVERSEER)]) if root else []
+        return [details.of_project(project), *pane]
+
+
+class ProjectPage(Page):
+    columns = Column("Name", 24), Column("State"), Column("Work", gives=True), Column("Title", gives=True)
+
+    def __init__(self, root: Path, target: Target) -> None:
+        super().__init__()
+        self.root, self.target = root, Target(target.project, root)
+        self.crumb = self.heading = target.project
+        self._tasks: list[Task] = []
+        self._seen: object = None
+
+    def load(self) -> None:
+        status = self.board.latest.status
+        project = status and self.target and project_of(status, self.target)
+        if project is not self._seen:
+            found = [load_tasks(self.root, private=private) for private in (False, True)]
+            self._tasks = [task for tasks in found for task in tasks.by_id.values()]
+            if faults := [fault for tasks in found for fault in (*tasks.unseen, *tasks.invalid)]:
+                raise OverseerError(f"{len(faults)} unreadable")
+            self._seen = project
+
+    def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
+        project = self.target and project_of(status, self.target)
+        return _contents(project, self._tasks, now) if project else ()
+
+    def parts(self, status: LabStatus, target: Target) -> list[Part]:
+        if target.pull:
+            return [details.of_pull(target)]
+        parts = or_fault(lambda: [details.of_task(self.root, task)]) if (task := target.task) else []
+        if seat := target.seat:
+            parts.append(details.of_role(self.root, target, seat) if task else details.pane(self.root, target, seat))
+        return parts
+
+    def default(self, target: Target) -> str:
+        return "open" if target.task else "view"
+
+    def nothing(self, status: LabStatus) -> Text:
+        return Text("This project is no longer listed.", ODD)
+
+
+def _project_row(project: ProjectStatus, is_lab: bool, agent: str) -> Row:
+    name, key = line(project.id, "bold").append(" (lab)" * is_lab, f"not bold {FAINT}"), f"{project.id} {project.root}"
+    if project.problem:
+        return Row(key, (name, state("invalid"), *map(state, "????????")), Target(project.id, project.root))
+    cells = (
+        name,
+        state(agent).append("" if project.paused is None else " paused", WARN),
+        line(len(project.needs), f"bold {WARN}" if project.needs else FAINT),
+        state(wording.pending_words(project)),
+        state(project.wakes_last_hour),
+        state(_open_tasks(project.tasks)),
+        state(None if project.work is None else sum(map(_at_work, project.work))),
+        state(wording.pull_words(project.pull_requests)),
+        state(wording.eyes_words(project)),
+        state(wording.task_words(project.tasks)),
+    )
+    return Row(key, cells, Target(project.id, project.root, runs.OVERSEER))
+
+
+def _open_tasks(tasks: TaskCounts | None) -> str:
+    if not tasks:
+        return "?"
+    number = sum(number for status, number in tasks.by_status.items() if status not in FINISHED) + tasks.private
+    return str(number) if tasks.complete else f"{number}+?"
+
+
+def _at_work(work: WorkStatus) -> bool:
+    return bool(work.current and work.current.agent and work.current.agent.live)
+
+
+def _contents(project: ProjectStatus, tasks: Sequence[Task], now: float) -> Iterator[Row]:
+    """A project's overseer, then its delegated work, its other open tasks, and its pull requests."""
+    name, root = project.id, project.root
+    cells = line("overseer", "bold"), state(wording.agent_words(project.agent, now)), line(""), line("")
+    yield Row("overseer", cells, Target(name, root, runs.OVERSEER))
+    for work in project.work or ():
+        cells = line(work.task, "bold"), state(work.task_status), line(wording.work_words(work)), line(work.title)
+        yield Row(f"task {work.task}", cells, Target(name, root, work.current.id if work.current else None, work.task))
+    for task in sorted(tasks, key=lambda task: (_TASK_ORDER.get(task.status, 9), task.id)):
+        if not (task.finished or task.place != "current" or work_of(project, task.id)):
+            cells = line(task.id, "bold"), state(task.status), line(""), line(task.title)
+            yield Row(f"task {task.id}", cells, Target(name, root, task=task.id))
+    stale = "" if project.pull_requests.freshness == "fresh" else " (stale)"
+    for pull in project.pull_requests.items:
+        checks = line(f"checks: {pull.checks or 'unknown'}")
+        cells = line(f"PR #{pull.number}", "bold"), state(pull.state + stale), checks, line(pull.title)
+        yield Row(pull.key, cells, Target(name, root, pull=pull))

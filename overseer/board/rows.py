@@ -1,0 +1,100 @@
+"""What the board's lists and panels hold. Nothing here reads or acts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.text import Text
+
+from lab import runs
+from observe.status.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
+from overseer.board.text import SEVERITIES, line
+
+CASES = ("question", "approval", "secret")
+_RETRIED = ("stale", "work_failed", "attempts_spent")
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a row is about, and so what a key pressed on it acts on."""
+
+    project: str
+    root: Path | None
+    seat: str | None = None
+    task: str | None = None
+    need: Need | None = None
+    log: Path | None = None
+    pull: PullStatus | None = None
+
+    @property
+    def case(self) -> str | None:
+        return self.need.subject if self.need and self.need.kind in CASES else None
+
+    @property
+    def agent(self) -> str:
+        return f"{self.project}'s overseer" if self.seat == runs.OVERSEER else f"{self.project}'s {self.seat}"
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    cells: tuple[Text, ...]
+    target: Target
+
+
+@dataclass
+class Latest:
+    """What the board knows of the lab."""
+
+    recalled: Sequence[Need]
+    """Shown until there is a status."""
+    status: LabStatus | None = None
+    error: str = ""
+    """Why the last read failed. The status is then an older one."""
+    reading_since: float | None = None
+
+
+class Part(NamedTuple):
+    """What one panel says."""
+
+    title: str
+    text: Text
+    facts: Sequence[tuple[str | Text, Text]] = ()
+    """Named values, in two columns under the text."""
+    tail: bool = False
+    """It is a program's output: not wrapped, and shown from its end."""
+
+
+def project_of(status: LabStatus, target: Target) -> ProjectStatus | None:
+    return next((each for each in status.roots if (each.id, each.root) == (target.project, target.root)), None)
+
+
+def work_of(project: ProjectStatus | None, task: str | None) -> WorkStatus | None:
+    return next((work for work in (project and project.work) or () if work.task == task), None)
+
+
+def next_step(need: Need) -> tuple[str, str]:
+    """The action that Enter takes on a need, if the board has one, and the words for it."""
+    if need.kind in CASES:
+        return "answer", "decide" if need.kind == "approval" else "answer"
+    if need.command.startswith("overseer attach"):
+        return "jump", "go to its pane"
+    if need.kind in _RETRIED:
+        return "retry", "retry"
+    return "", "edit the file" if need.kind == "invalid" else f"$ {need.command.removeprefix('overseer ')}"
+
+
+def kind_of(need: Need) -> Text:
+    mark, style = SEVERITIES[need.severity]
+    return line(f"{mark} {need.kind.replace('_', ' ')}", style)
+
+
+def summary_of(need: Need) -> str:
+    return need.summary.replace(f"{need.root}/", "")
+
+
+def log_name(log: Path) -> str:
+    """Its job's name, with the commit shortened."""
+    return re.sub(r"-([0-9a-f]{7})[0-9a-f]{33}.*", r" \1", log.parent.name.partition("-")[2])

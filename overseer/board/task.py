@@ -1,0 +1,102 @@
+"""One task: its roles, its gate and its logs."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from lab import jobs
+from lab.jobs import Job
+from lab.secret_runs import job_group
+from lab.settings import load_settings
+from lab.work import load_work, work_key
+from lab.work.shipment import Condition
+from observe.status import wording
+from observe.status.model import LabStatus, WorkStatus
+from overseer.board import details
+from overseer.board.page import Page
+from overseer.board.panels import or_fault
+from overseer.board.rows import Part, Row, Target, log_name, project_of, work_of
+from overseer.board.table import Column
+from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, line, state
+from overseer.shipping.gating import gate
+
+_GATE_SECONDS = 10
+"""An edit in the worktree changes the gate, but not the status."""
+
+
+class TaskPage(Page):
+    columns = Column("Step", 28), Column("State"), Column("Age"), Column("Note", gives=True)
+
+    def __init__(self, root: Path, target: Target) -> None:
+        super().__init__()
+        self.root, self.task_id = root, target.task or ""
+        self.target = Target(target.project, root, task=target.task)
+        self.crumb = self.heading = self.task_id
+        self._jobs: list[jobs.Job] = []
+        self._gate: list[Part] = []
+        self._judged: tuple[object, float] = None, 0
+
+    def load(self) -> None:
+        status, (seen, at) = self.board.latest.status, self._judged
+        project = status and self.target and project_of(status, self.target)
+        if project is not seen or time.monotonic() > at + _GATE_SECONDS:
+            self._gate, self._judged = or_fault(self._judge), (project, time.monotonic())
+        work = load_work(self.root, self.task_id)
+        secrets = [job_group(run.case) for run in work.shipment.runs if run.case] if work else []
+        self._jobs = [job for group in (work_key(self.task_id), *secrets) for job in jobs.all_jobs(self.root, group)]
+
+    def _judge(self) -> list[Part]:
+        if not ((work := load_work(self.root, self.task_id)) and work.branch):
+            return []
+        found = gate(load_settings(self.root), self.task_id, offline=True)
+        conditions = sorted(found.conditions, key=lambda each: not each.blocks)  # A small panel shows only the first.
+        facts = [(_mark(each), line(each.evidence.replace(found.head, found.head[:7]))) for each in conditions]
+        facts += [(Text("  next", FAINT), line(found.next or "", KEY))]
+        return [Part(f"Gate: {found.status}, {found.head[:7]} into {found.base}", Text(), facts)]
+
+    def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
+        assert self.target
+        found = work_of(project_of(status, self.target), self.task_id)
+        if found:
+            self.heading = f"{found.task} ({found.task_status or 'unknown'}): {found.title}"
+        return _steps(self.target, found, self._jobs, now)
+
+    def parts(self, status: LabStatus, target: Target) -> list[Part]:
+        def chosen() -> list[Part]:
+            if target.log:
+                return [details.of_log(target.log)]
+            return [details.of_role(self.root, target, target.seat)] if target.seat else []
+
+        return [*self._gate, *or_fault(chosen)]
+
+    def default(self, target: Target) -> str:
+        return "view"
+
+    def nothing(self, status: LabStatus) -> Text:
+        return Text("No work on this task is under way.", FAINT)
+
+
+def _mark(condition: Condition) -> Text:
+    marks = {"met": ("✓", GOOD), "missing": ("✗", BAD) if condition.required else ("-", FAINT), "unknown": ("?", ODD)}
+    mark, style = marks[condition.status]
+    return line(f"{mark} {condition.name.replace('_', ' ')}", style)
+
+
+def _steps(page: Target, work: WorkStatus | None, jobs: Sequence[Job], now: float) -> Iterator[Row]:
+    """A task's roles in order, then its logs."""
+    for each in work.assignments if work else ():
+        agent = f", {each.agent.state if each.coworker == 'live' else each.coworker}" if each.agent else ""
+        cells = (
+            line(f"{each.role} #{each.attempt}", "bold"),
+            state(each.progress.replace("_", " ") + agent),
+            line(wording.age(each.since, now) if each.since else ""),
+            line(each.failure or each.detail),
+        )
+        yield Row(each.id, cells, Target(page.project, page.root, each.id, page.task))
+    for job in jobs:
+        name, ended = log_name(job.log), wording.age(job.ended_at, now) if job.ended_at else ""
+        note = line(job.failure or "; ".join(map(" ".join, job.commands)), FAINT)
+        cells = line(f"log: {name}"), state(job.status), line(ended), note
+        yield Row(str(job.folder), cells, Target(page.project, page.root, task=page.task, log=job.log))
