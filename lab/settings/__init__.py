@@ -11,6 +11,7 @@ from lab.settings.document import Document, Keys, origin, read_document, validat
 from lab.settings.sections import Config
 from lab.text import suggest
 
+BUILT_IN_ROLES = ("planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
 _MAX_WARNINGS = 20
 
 
@@ -64,7 +65,14 @@ def load_settings(root: Path) -> Settings:
             remedy = "Set it in the root's own file"
             warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
         data = _merge(data, sections)
-    return Settings(root, validate(Config, data, documents), user, own, tuple(warnings))
+    config = validate(Config, data, documents)
+    roles = {*BUILT_IN_ROLES, *config.work.roles}
+    for name in sorted(config.roles.keys() - roles)[:_MAX_WARNINGS]:
+        # Only a near miss: the user's file may hold a role that other projects use.
+        if (remedy := suggest(name, roles)).endswith("?"):
+            keys = ("roles", name)
+            warnings.append(str(origin(documents, keys).error(keys, f"the role '{name}' is never used", remedy)))
+    return Settings(root, config, user, own, tuple(warnings))
 
 
 def _merge(base: Any, over: Any) -> Any:

@@ -26,11 +26,11 @@ def named_task(root: Path, part: str) -> Task:
     return find_task(private if whole or not (tasks.unseen or any(wanted in name for name in ids)) else tasks, part)
 
 
-def find_work(root: Path, part: str) -> Work:
+def find_work(root: Path, part: str, otherwise: str = "overseer work-on --task {}") -> Work:
     """The record of the task that `part` names. Its whole id finds it even if the task's file is gone."""
     if work := load_work(root, part) or load_work(root, part := named_task(root, part).id):
         return work
-    raise OverseerError(f"no work on {part} has begun", f"Run `overseer work-on --task {part}`")
+    raise OverseerError(f"no work on {part} has begun", f"Run `{otherwise.format(part)}`")
 
 
 def refuse_coworkers(doing: str) -> None:

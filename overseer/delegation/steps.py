@@ -115,7 +115,7 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     """End the task's coworker and jobs, and mark it cancelled. Every file stays."""
     refuse_coworkers("cancel work")
     root = settings.root
-    work = find_work(root, name)
+    work = find_work(root, name, "overseer task update {} --status cancelled")
     if dry_run:
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):
@@ -140,6 +140,9 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
             note = ""
         except OverseerError as error:
             note = f" Its status could not be set: {error}"
+    for case in load_cases(root).items:
+        if case.open and case.task == work.task and case.type != "report":
+            note += f" Its question {case.id} is still open: `overseer hitl cancel {case.id}` withdraws it."
     message = f"Cancelled {work.task}. Its files stay in {work.worktree}.{note}"
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
 

@@ -141,3 +141,9 @@ def test_thousands_of_faults_cost_one_more_parse_and_twenty_warnings(world):
         warnings = load_settings(root).warnings
     assert (len(warnings), compose.call_count) == (20, 1)
     assert ":11: the section 'key10' is ignored" in warnings[2]
+
+
+def test_a_misspelt_role_is_a_warning(world):
+    root = world.repo("api", "roles:\n  wroker: {}\n  reviewer: {}\n  docs: {}\n")
+    (warning,) = load_settings(root).warnings
+    assert ":2: the role 'wroker' is never used. Did you mean 'worker'?" in warning

@@ -162,10 +162,12 @@ def test_rework_ends_an_idle_agent_first_but_never_drops_its_report(world):
 
 def test_cancel_ends_the_agent_and_keeps_the_files_for_later(world):
     root = project(world, "t1")
+    assert "task update t1 --status cancelled" in world.run("cancel", "--task", "t1", cwd=root, code=1).stderr
     tree = begin(world, root)
     write(tree / "notes.txt", "Keep me.")
+    case = world.json("hitl", "ask", "Which store?", cwd=tree, env=as_seat(root, "worker-t1-1"))["id"]
     for _ in range(2):
-        world.run("cancel", "--task", "t1", cwd=root)
+        assert f"overseer hitl cancel {case}" in world.run("cancel", "--task", "t1", cwd=root).stdout
     assert (states(root), world.panes()) == ({"worker-t1-1": "cancelled"}, [])
     assert "t1 is cancelled" in world.json("work-on", "--task", "t1", cwd=root, code=1)["message"]
     world.run("task", "update", "t1", "--status", "pending", cwd=root)
