@@ -14,6 +14,7 @@ Severity = Literal["blocker", "failure", "missing_data"]
 KINDS: Mapping[str, tuple[Severity, str]] = {
     "question": ("blocker", "a question awaits an answer"),
     "approval": ("blocker", "an approval is needed"),
+    "intake": ("blocker", "a task from outside awaits approval"),
     "secret": ("blocker", "a command awaits a secret"),
     "dialog": ("blocker", "a dialog awaits a person"),
     "breaker": ("blocker", "wakes are held"),

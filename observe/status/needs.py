@@ -156,6 +156,10 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
         for row in reading.rows:
             if row.key.startswith("invalid:"):
                 yield of_file(place, place.root / row.facts["path"], f"{row.facts['path']}: {row.summary}")
+            elif row.open and row.facts.get("unapproved"):
+                task, since = row.facts["id"], modified(place.root / row.facts["path"])
+                command = f"overseer task approve {shlex.quote(task)}"
+                yield place.need("intake", task, since, f"{task} came from outside: {row.facts['title']}", command)
 
 
 def of_file(place: Place, path: Path, summary: str, episode: object = None) -> Need:

@@ -161,10 +161,11 @@ def _task_status(work: Work, readings: Mapping[str, Reading]) -> str | None:
 def _count_tasks(readings: Mapping[str, Reading]) -> TaskCounts:
     reading = readings[_TASKS[False]]
     facts = [row.facts for row in reading.rows if row.key.startswith("task:")]
+    pending = [each for each in facts if each["status"] == "pending"]
     return TaskCounts(
         by_status=dict(Counter(each["status"] for each in facts).most_common()),
         ready=sum(
-            each["status"] == "pending" and each["dependencies_met"] is True and not each["parked"] for each in facts
+            each["dependencies_met"] is True and not (each["parked"] or each.get("unapproved")) for each in pending
         ),
         private=sum(row.open for row in readings[_TASKS[True]].rows if row.key.startswith("overseer-task:")),
         complete=not reading.fault and not any(row.key.startswith("invalid:") for row in reading.rows),

@@ -207,3 +207,16 @@ def test_watch_follows_changes_on_a_terminal_and_in_a_pipe(world):
         assert any("Which store?" in line for line in piped.stdout)
         piped.send_signal(signal.SIGINT)
         assert piped.wait() == 0
+
+
+def test_a_task_from_outside_is_a_need_until_it_is_approved(world):
+    root = world.repo("api")
+    write_task(root, "t1", "# Greet\n\nIntake: https://git.example.test/team/api/issues/7")
+
+    def standing():
+        status = world.json("status", cwd=root)
+        return [need["command"] for need in status["needs"]], status["projects"][0]["tasks"]["ready"]
+
+    assert standing() == (["overseer task approve t1"], 0)
+    world.run("task", "approve", "t1", cwd=root)
+    assert standing() == ([], 1)
