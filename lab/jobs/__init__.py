@@ -50,6 +50,8 @@ class Job:
 
 
 def last_lines(path: Path, size: int) -> str:
+    if not path.exists():  # Its runner could not start.
+        return ""
     with path.open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - size))
         return printable(log.read().decode(errors="replace")).strip()

@@ -1,5 +1,7 @@
 """Merging into the local base branch. The commit is made aside, so a checkout sees only a fast-forward."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 
 from lab import git, jobs
@@ -61,10 +63,28 @@ def settle(root: Path, work: Work) -> None:
         jobs.wait(job)
 
 
+def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
+    """Remove what a job wrote before it failed, as on a full disk. Git would take those files for a person's edits.
+
+    The job's last word is the commit that it was checking out. Only a file that was written while it ran, and that
+    holds nothing but the start of that commit's version, is removed.
+    """
+    if not job or job.status == "passed":
+        return
+    commit, began = job.commands[-1][-1], (job.folder / "job.json").stat().st_mtime
+    diffs = (git.run(folder, "diff-index", "--name-only", "-z", *side, commit, "--") for side in ([], ["--cached"]))
+    for name in {name for diff in diffs for name in diff.stdout.split("\0")[:-1]}:
+        with suppress(OSError, git.GitError):
+            written_then = began <= (path := folder / name).lstat().st_ctime <= (job.ended_at or math.inf)
+            if written_then and git.blob(folder, f"{commit}:{name}").startswith(path.read_bytes()):
+                path.unlink()
+
+
 def move_base(settings: Settings, work: Work, commit: str) -> None:
     """As a job, so that a kill of this command cannot leave half a checkout. Git refuses to overwrite any edit."""
     root, ref = settings.root, f"refs/heads/{work.base}"
     if holder := next((tree.path for tree in list_worktrees(root) if tree.branch == work.base), None):
+        clear_half_checkout(holder, jobs.latest(root, work.key, _JOB))
         command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
     else:  # Unlike update-ref, this spares a branch that is being rebased.
         command = [

@@ -159,6 +159,26 @@ def test_edits_that_the_merge_does_not_touch_stay(job, method, parents):
     assert (job.root / "work.txt").read_text() == "New.\n" and job.world.git(job.root, "status", "--short") == before
 
 
+@pytest.mark.parametrize("command", ["merge"])
+def test_a_checkout_that_a_full_disk_cut_short_is_finished_by_the_next_try(job, world, command):
+    job.configure(steps=[{"name": "release", "command": ["true"]}])
+    job.commit("README.md", "Small enough to be written whole.\n")
+    for folder, name in ((job.folder, "big.txt"), (job.root, "bigger.txt")):
+        flow.commit(world, folder, name, "word\n" * 9000)
+    job.accept(), job.approve()
+    real, git = (world.bin / "git").resolve(), world.bin / "git"
+    git.unlink()
+    git.write_text(f'#!/bin/sh\n[ "$1" != {command} ] || {{ trap "" XFSZ; ulimit -f 8; }}\nexec {real} "$@"\n')
+    git.chmod(0o755)
+    with pytest.raises(OverseerError, match="unable to write file"):
+        job.merge(), job.ship()
+    git.write_text(f'#!/bin/sh\nexec {real} "$@"\n')
+    assert (job.merge().status, job.ship().status) == ("merged", "done")
+    assert [
+        world.git(each, "diff", "--name-only", "main", "--", "big*", "*.md") for each in (job.root, job.folder)
+    ] == [""] * 2
+
+
 def test_a_base_that_is_not_checked_out_moves_alone(job):
     job.world.git(job.root, "switch", "-qc", "mine")
     assert job.merged() == main(job)
