@@ -1,0 +1,135 @@
+"""The soak's agent. It does what the guides ask of a model, and keeps its own record of what it was told.
+
+The record goes to $SOAK_EVIDENCE, which is on a disk that never fills.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+from lab.runs import courier
+
+RUN, EVIDENCE = os.environ["OVERSEER_RUN"], Path(os.environ["SOAK_EVIDENCE"])
+SEAT, ROOT = Path(RUN).parent.name, Path(RUN).parents[4].name
+signal = partial(courier.signal, RUN)
+ROW = re.compile(r"^- (\S+) [0-9a-f]{16} ", re.MULTILINE)
+DELEGATION = ("queue", "assignment:", "coworker:", "shipment:", "session:")
+
+
+class Failed(Exception):
+    """A command failed or was killed. The agent does that piece of work again a little later."""
+
+
+def append(name, line):
+    with (EVIDENCE / name).open("ab", buffering=0) as file:
+        file.write(f"{line}\n".encode())
+
+
+def log(event, **fields):
+    entry = {"event": event, "root": ROOT, "seat": SEAT, "pid": os.getpid(), "at": time.time(), **fields}
+    append("agents.jsonl", json.dumps(entry))
+
+
+def run(*argv):
+    done = subprocess.run(argv, capture_output=True, text=True)
+    log("command", argv=argv, code=done.returncode, said=(done.stdout + done.stderr)[-2000:] * bool(done.returncode))
+    if done.returncode:
+        raise Failed
+    return done.stdout
+
+
+def overseer(*args):
+    return json.loads(run("overseer", *args, "--format", "json"))
+
+
+def next_commands(row):
+    facts = row["facts"]
+    if row["key"] == "queue":
+        verbs = {"handoffs": "handoff", "ready": "work-on"}
+        return [f"overseer {verb} --task {task}" for fact, verb in verbs.items() for task in facts.get(fact, ())]
+    if row["key"].startswith("session:") and facts.get("status") not in ("alive", None):
+        return ["overseer start --reconcile"]
+    return [facts["next"]] if facts.get("next") and "--outcome" not in facts["next"] else []
+
+
+def oversee(wake):
+    """Read, act, acknowledge. Nothing but a wake makes it act, so a wake that is lost leaves work undone."""
+    if any(key.startswith(DELEGATION) for key in ROW.findall(wake)):
+        rows = overseer("observe", "--pending")["rows"]
+        failure = None
+        for command in dict.fromkeys(command for row in rows for command in next_commands(row)):
+            try:
+                run(*shlex.split(command))
+                append("steps", command)
+            except Failed as error:
+                failure = error
+        if failure:
+            raise failure
+    overseer("ack", "--wake", courier.message_id(wake))
+
+
+def cowork(brief):
+    role, task = re.match(r"You are the (\S+) for the task ([\w-]+)", brief).groups()
+    if role == "worker":
+        if not (note := Path(f"{task}.{SEAT}.txt")).exists() or not note.read_text():
+            try:
+                note.write_text(f"The work of {SEAT}.\n")
+            except OSError:
+                raise Failed from None
+            log("wrote", task=task, name=note.name)
+            time.sleep(0.3)
+        run("git", "add", "--all")
+        run("git", "commit", "--allow-empty", "-qm", f"Work as {SEAT}")
+    overseer("report", "--result", "success", "--summary", "Done.")
+
+
+def hear(message):
+    signal("accepted", message=courier.message_id(message))
+    log("heard", text=message)
+    signal("working")
+    log("answered", text=message)
+    if "`overseer ack --wake" in message:
+        return [(oversee, message)]
+    return [(cowork, message)] if SEAT != "overseer" else []
+
+
+def alone_in_its_folder():
+    """The kernel's word on it: the lock lasts exactly as long as this process."""
+    lock = os.open(EVIDENCE / hashlib.sha256(os.getcwdb()).hexdigest(), os.O_CREAT | os.O_WRONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def main():
+    log("launched", alone=alone_in_its_folder())
+    signal("ready")
+    todo, again_at = [], 0
+    while True:
+        if message := courier.take(RUN):
+            todo += hear(message)
+        elif todo and time.monotonic() > again_at:
+            signal("working")
+        else:
+            courier.revive_eyes()
+            time.sleep(0.2)
+            continue
+        try:
+            while todo:
+                todo[0][0](todo[0][1])
+                todo.pop(0)
+        except Failed:
+            again_at = time.monotonic() + 2
+        signal("idle")
+
+
+main()

@@ -1,0 +1,121 @@
+"""What goes wrong during the soak. Only processes of the soak's own world are ever signalled."""
+
+import os
+import subprocess
+import time
+from collections import Counter, defaultdict
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from tests.soak.site import AGENT
+from tests.support.world import OVERSEER
+
+WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4}
+_KINDS = {AGENT[-1]: "agent", "observe.eyes": "eyes"}
+_KINDS |= dict.fromkeys([OVERSEER, "overseer", "lab.jobs.runner"], "command")
+_PAGE = 4096
+
+
+@contextmanager
+def own_disk(folder):
+    """A small file system, in this process's own mount namespace, that can be filled for real."""
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m,mode=700", "soak", folder], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def processes(world):
+    """The world's live processes, by kind."""
+    found = defaultdict(list)
+    for process in world.processes():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            kinds = (kind for word, kind in _KINDS.items() if word in words[1:5])
+            found["tmux" if process.name().startswith("tmux: server") else next(kinds, "other")].append(process)
+    return found
+
+
+def _is_busy(process):
+    """Whether it holds one of the locks under which things are changed, or is an agent with a command running."""
+    with suppress(psutil.Error):
+        if AGENT[-1] in process.cmdline():
+            return bool(process.children())
+        return any("lock" in file.path and "/eyes/" not in file.path for file in process.open_files())
+    return False
+
+
+class Faults:
+    def __init__(self, site, random, can_fill):
+        self.site, self.random, self.done = site, random, Counter()
+        self._weights = {kind: weight for kind, weight in WEIGHTS.items() if can_fill or kind != "disk"}
+        self._ballast = site.world.folder / "ballast"
+        self._ends = {}
+
+    def choose(self):
+        """Each kind once to begin with, so that a short run has them all."""
+        untried = [kind for kind in self._weights if not self.done[kind]]
+        drawn = self.random.choices(list(self._weights), list(self._weights.values()))[0]
+        return untried[0] if untried else drawn, self.random.random()
+
+    def strike(self, kind, luck):
+        """False if there is nothing of that kind to strike just now. `luck` is from 0 to 1."""
+        what = ""
+        if kind in self._ends:
+            return False
+        if luck < 0.7 and kind in ("command", "disk"):
+            self.wait_for(lambda: any(map(_is_busy, processes(self.site.world)["command"])), 2)
+        if kind == "forge":
+            self.site.forge_is_up, self._ends[kind] = False, time.monotonic() + 3 + 6 * luck
+        elif kind == "disk":
+            self._fill(spare=int(luck * 1000) % 4 * _PAGE)
+            self._ends[kind] = time.monotonic() + 0.5 + 2 * luck
+        else:
+            if not (victims := processes(self.site.world)[kind]):
+                return False
+            try:
+                victim = self._pick(victims, luck)
+                what = f"{victim.pid} in {victim.cwd()}: {' '.join(victim.cmdline()[1:])}"
+                victim.kill()
+            except psutil.NoSuchProcess:
+                return False
+        self.done[kind] += 1
+        with (self.site.evidence / "faults.log").open("a") as log:
+            print(f"{time.time():.3f} {kind} {what}", file=log)
+        return True
+
+    def pause(self, seconds):
+        time.sleep(seconds)
+        self.heal()
+
+    def wait_for(self, condition, seconds):
+        deadline = time.monotonic() + seconds
+        while not (met := condition()) and time.monotonic() < deadline:
+            self.pause(0.05)
+        return met
+
+    def heal(self, everything=False):
+        for kind in [kind for kind, end in self._ends.items() if everything or time.monotonic() > end]:
+            del self._ends[kind]
+            if kind == "disk":
+                self._ballast.unlink()
+            else:
+                self.site.forge_is_up = True
+
+    def _pick(self, victims, luck):
+        """Mostly one that is in the middle of something: left to chance, that would be rare."""
+        busy = list(filter(_is_busy, victims)) if luck < 0.7 else []
+        return (busy or victims)[int(luck * 1000) % len(busy or victims)]
+
+    def _fill(self, spare):
+        with self._ballast.open("wb", buffering=0) as ballast:
+            size, step = 0, 2**26
+            while step >= _PAGE:
+                try:
+                    os.posix_fallocate(ballast.fileno(), size, step)
+                    size += step
+                except OSError:
+                    step //= 4
+            ballast.truncate(max(size - spare, 0))
