@@ -10,7 +10,7 @@ from lab import membership
 from lab.errors import OverseerError
 from lab.roots import is_lab
 from lab.topology import Project, load_topology
-from observe.status.model import LabStatus, Need, ProjectStatus, oldest_first
+from observe.status.model import LabStatus, ProjectStatus, oldest_first
 from observe.status.needs import Place
 from observe.status.project import read_project
 
@@ -39,10 +39,6 @@ def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectSta
     return LabStatus(
         root, "lab", at, oldest_first(need for each in (own, *projects) for need in each.needs), own, projects
     )
-
-
-def read_needs(root: Path) -> tuple[Need, ...]:
-    return read_status(root, quick=True).needs
 
 
 def place_of(root: Path) -> Place:

@@ -10,7 +10,7 @@ from lab import membership
 from lab.terminal import terminal
 from observe.eyes import lookout, notifying
 from observe.eyes.watcher import Watcher
-from observe.status.reading import read_needs
+from observe.status.reading import read_status
 from tests.support.agents import kill_agent, scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, kill_eyes
@@ -38,7 +38,7 @@ def test_each_need_is_told_once_across_a_restart_and_without_private_text(world)
     wait_until(lambda: len(told(world)) == 2)
     assert told(world)[1] == {
         "schema": "overseer.notification/v1",
-        "id": next(need.key for need in read_needs(root) if need.kind == "question"),
+        "id": next(need.key for need in read_status(root).needs if need.kind == "question"),
         "project": "api",
         "kind": "question",
         "severity": "blocker",

@@ -11,12 +11,16 @@ from observe.eyes import snapshot
 from observe.reading import Fault, Reading
 from observe.rows import make_row
 from observe.status import wording
-from observe.status.reading import read_needs, read_status
+from observe.status.reading import read_status
 from tests.support import work as delegated
 from tests.support.agents import await_agent, await_screen, in_terminal, kill_agent, scripted, set_mode
 from tests.support.eyes import await_wake, kill_eyes, watched_project
 from tests.support.trackers import write_case, write_task
 from tests.support.world import wait_until, write
+
+
+def read_needs(root):
+    return read_status(root, quick=True).needs
 
 
 def kinds(root):
