@@ -1,12 +1,15 @@
-"""Each server's token, and the pull requests that it must be able to read."""
+"""Each server's token, the pull requests that it must be able to read, and where each project ships."""
 
 from collections.abc import Mapping
 
 import anyio
 
+from lab.errors import OverseerError
 from lab.forges.model import ForgeError
 from lab.forges.tokens import find_token
+from lab.settings import Settings
 from lab.settings.sections import Server
+from lab.text import one_line
 from observe.reading import Source
 from observe.sources import remote
 from observe.threads import run_loop
@@ -28,12 +31,18 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
     async def ask(subject: str, source: Source) -> None:
         findings.append(await _ask(subject, source))
 
+    async def ask_account(subject: str, settings: Settings, server: str) -> None:
+        findings.append(await _ask_account(subject, settings, server))
+
     async with anyio.create_task_group() as group:
         for name, target in targets.items():
             for source in remote.sources(target.root, target.settings):
                 server = source.name.removeprefix("remote:")
                 unused.pop(server, None)
                 group.start_soon(ask, f"{name}: {server}", source)
+            if forge := target.settings.config.ship.forge:
+                unused.pop(forge, None)
+                group.start_soon(ask_account, f"{name}: ship", target.settings, forge)
     findings += [await _look_for_token(name, server) for name, server in unused.items()]
     return sorted(findings, key=lambda finding: finding.subject)
 
@@ -47,6 +56,20 @@ async def _ask(subject: str, source: Source) -> Finding:
             return Finding("forge", subject, "warning", fault.error, later)
         return Finding("forge", subject, "error", fault.error, "Mend that, then run `overseer doctor` again.")
     return Finding("forge", subject, "warning", f"It gave no answer in {source.deadline:g} s.", later)
+
+
+async def _ask_account(subject: str, settings: Settings, server: str) -> Finding:
+    from lab.forges.connection import connect
+    from overseer.shipping.forge import named_target
+
+    try:
+        target = named_target(settings, server)
+        async with connect(target.server) as forge:
+            account = one_line(await forge.account(), 100)
+    except OverseerError as error:
+        passing = isinstance(error, ForgeError) and error.kind in _PASSING
+        return failure("forge", subject, error, "warning" if passing else "error")
+    return Finding("forge", subject, "ok", f"it ships to {target.repo} on {server}, as {account}")
 
 
 async def _look_for_token(name: str, server: Server) -> Finding:

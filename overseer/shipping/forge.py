@@ -39,14 +39,14 @@ class Target:
 def target_of(settings: Settings, work: Work) -> Target | None:
     """None for a local merge. A task stays with the pull request that it has."""
     name, pull = settings.config.ship.forge, work.shipment.pull
-    target = _named(settings, name) if name else None
+    target = named_target(settings, name) if name else None
     if pull and pull.number and (not target or (target.name, target.repo) != (pull.server, pull.repo)):
         cause = f"{work.task} is published as {pull.server}/{pull.repo}#{pull.number}, which `ship` no longer names"
         raise settings.error(("ship", "server"), cause, "Set it back until the task is merged")
     return target
 
 
-def _named(settings: Settings, name: str) -> Target:
+def named_target(settings: Settings, name: str) -> Target:
     server = named_server(settings, "ship", name)
     repo = named_repo(settings, "ship", settings.config.ship.repo, server)
     # A remote may hide behind an SSH alias, so only one that plainly leads elsewhere is refused.
