@@ -16,13 +16,15 @@ from overseer.delegation.worktree import base_ref
 
 
 def ask_captain(settings: Settings, work: Work, head: str, evidence: Sequence[str]) -> Case:
-    """The case for this head. An answer that was neither yes nor no is asked about again."""
+    """The case for this head. It is asked anew after an unclear answer, or a no that rework left standing."""
     root, notes = settings.root, []
     earlier = approval_case(work, head, load_cases(root).items)
-    if earlier and decision(earlier) != "unclear":
-        return earlier
-    if earlier:
+    if earlier and decision(earlier) == "unclear":
         notes.append(f"Your answer to {earlier.id} was neither a plain yes nor a no: {one_line(earlier.answer, 1000)}")
+    elif earlier and work.finished and any(f"the case {earlier.id}:" in each.reason for each in work.assignments):
+        notes.append(f"You declined this commit in {earlier.id}. It has been through rework, and came back unchanged.")
+    elif earlier:
+        return earlier
     close_cases(root, work)
     fork = git.run(root, "merge-base", base_ref(settings, str(work.base)), head).stdout.strip() or work.base_commit
     changes = git.git(root, "diff", "--no-ext-diff", "--no-color", "--stat=100", "--stat-count=40", f"{fork}..{head}")

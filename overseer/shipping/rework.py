@@ -39,7 +39,7 @@ def _complaints(settings: Settings, work: Work, gate: Gate, details: Details | N
     if "verify" in missing and (job := verify_job(settings, work, head)) and job.status == "failed":
         yield f"Verification failed on {head}: {job.trouble}\n\n{job.last_lines()}"
     if "approval" in missing and (case := approval_case(work, head, load_cases(root).items)) and decision(case) == "no":
-        yield f"The Captain declined {head}: {case.answer}"
+        yield f"The Captain declined {head} in the case {case.id}: {case.answer}"
     if not details or details.pull.head != head:
         return
     if "checks" in missing and details.checks == "failure":

@@ -100,6 +100,13 @@ def test_only_a_plain_yes_approves(job):
     questions.answer(job.root, again.case, "No. Rename the file.")
     assert job.merge().status == "rework"
     assert "Rename the file." in job.work.upcoming.reason and not job.open_cases()
+    assert job.merge().status == "rework" and not job.open_cases()
+
+    work = job.work  # The rework changes nothing, so the Captain can think again.
+    for role in work.roles:
+        work = work.with_assignment(f"{role}-t1-2", state="succeeded", head=head, summary="It is right as it is.")
+    save_work(job.root, work)
+    assert "came back unchanged" in job.approve().context and job.merge().status == "merged"
 
 
 def test_a_later_rejection_of_the_same_commit_stands(job):
