@@ -52,7 +52,8 @@ def _shipment_row(work: Work, now: Standing) -> Row:
     summary = f"{work.task}: {now.stage.replace('_', ' ')}" + (f": {now.detail}" if now.detail else "")
     # With the number of attempts, so that a step which fails again is news again.
     meaning = [now.stage, head, work.shipment.obstacle, len(work.shipment.runs), step and step.state]
-    return make_row(f"shipment:{work.task}", NAME, summary, facts, meaning=meaning, open=bool(now.command))
+    asks = bool(now.command) and now.stage != "published"  # There, the pull request's own rows bring the news.
+    return make_row(f"shipment:{work.task}", NAME, summary, facts, meaning=meaning, open=asks)
 
 
 def look(settings: Settings) -> tuple[Reading, list[Watch]]:

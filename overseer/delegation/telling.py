@@ -1,6 +1,7 @@
 """Delegation's dealings with the eyes."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
@@ -9,6 +10,7 @@ from lab.tasks import load_tasks
 from lab.tasks.task import Task
 from lab.work import Work
 from observe import eyes
+from observe.eyes.ledger import GONE
 from observe.sources.cases import case_row
 from observe.sources.tasks import task_row
 from observe.sources.work_rows import work_rows
@@ -30,3 +32,13 @@ def told(settings: Settings, work: Work, task: Task | None = None, case: Case | 
         rows += [case_row(root, case)] if case else []
         for row in rows:
             eyes.note_written(root, row.key, row.revision)
+
+
+def told_gone(root: Path, work: Work) -> None:
+    """The same, for the rows that go with a pruned task."""
+    keys = [f"worktree:{work.worktree}", f"shipment:{work.task}"]
+    keys += [f"{kind}:{each.id}" for each in work.assignments for kind in ("assignment", "coworker")]
+    if pull := work.shipment.pull:
+        keys += [f"{kind}:{pull.server}/{pull.repo}#{pull.number}" for kind in ("pr", "pr-activity", "pr-checks")]
+    for key in keys:
+        eyes.note_written(root, key, GONE)

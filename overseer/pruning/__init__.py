@@ -9,6 +9,7 @@ from lab import git, runs
 from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
 from lab.work import Work, all_work, hold_work, load_work, save_work
+from overseer.delegation.telling import told_gone
 from overseer.delegation.worktree import hold_git
 from overseer.pruning import removal
 from overseer.pruning.commits import Bases, record_of
@@ -42,6 +43,7 @@ def prune(root: Path, task_id: str) -> Verdict:
             if each.state in ("reserved", "reported"):  # Its agent is dead, and it must not hold a slot for ever.
                 work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
         save_work(root, replace(work, pruned=True))
+        told_gone(root, _located(work))
         return replace(_verdict(work, ()), status="pruned")
 
 

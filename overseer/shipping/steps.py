@@ -15,6 +15,9 @@ from lab.text import count, one_line
 from lab.work import Work
 from lab.work.shipment import StepRun
 from lab.work.standing import standing, step_job, step_outcome
+from lab.worktrees import list_worktrees
+from observe import eyes
+from observe.sources.worktrees import worktree_row
 from overseer.delegation.launching import task_of
 from overseer.delegation.reporting import changed_files, head_of
 from overseer.delegation.telling import told
@@ -155,6 +158,8 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
     job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], cwd, settings.config.work.command_timeout))
     if job.status != "passed":
         raise OverseerError(f"the merged commit could not be checked out: {one_line(job.last_lines(600))}")
+    for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
+        eyes.note_written(root, row.key, row.revision)
     return merge.commit
 
 
