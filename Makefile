@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 TOOLS := .tools/installed
 
-.PHONY: demo test lint test-real bench schemas tmux
+.PHONY: demo test lint test-real wheel bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -17,9 +17,15 @@ lint: $(VENV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-real: tmux $(VENV) $(TOOLS)
+test-real: tmux wheel $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
+
+# The cold cycle runs on this copy. It is installed here because the real tests have no network.
+wheel: $(VENV)
+	$(PYTHON) -m venv --clear .wheel
+	$(BIN)/python -m build --wheel --outdir .wheel/dist . >/dev/null
+	.wheel/bin/pip install -q -c constraints.txt .wheel/dist/*.whl
 
 bench: tmux $(VENV)
 	$(BIN)/python -m benchmarks $(ONLY)

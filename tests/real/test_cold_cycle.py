@@ -1,0 +1,193 @@
+"""One goal, from a cold start to a finished record, on the installed wheel with real tmux, Pi and Gitea.
+
+The test acts only as the Captain and as the approver. A scripted model stands in for each agent's reading of its guide.
+"""
+
+import hashlib
+import json
+import os
+import re
+
+import pytest
+
+from tests.support.model import Say, Shell
+from tests.support.real.pi import PROFILE
+from tests.support.world import REPOSITORY, wait_until, write
+
+GOAL, MENDED = "Make api greet people", "The install step is mended"
+SECRET = f"otp-{os.urandom(8).hex()}"
+DIGEST = hashlib.sha1(f"blob {len(SECRET)}\0{SECRET}".encode()).hexdigest()
+PATIENCE = 240
+REPORT = "overseer report --result success --summary"
+PENDING = "overseer observe --pending --format json"
+SCRIPTS = {
+    "release": f"""echo "publishing with $OTP"
+        test "$(printf %s "$OTP" | git hash-object --stdin)" = {DIGEST}
+        git archive -o "$TEST_WORLD/release.tar" HEAD""",
+    "install": 'tar -xf "$TEST_WORLD/release.tar" -C "$TEST_WORLD/prefix"',
+    "accept": 'test "$(sh "$TEST_WORLD/prefix/greet")" = Ahoy',
+}
+
+
+@pytest.fixture
+def installed(monkeypatch):
+    """`make wheel` installs it, since that needs a package index."""
+    program = REPOSITORY / ".wheel/bin/overseer"
+    if not program.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the wheel is not installed: run `make test-real`")
+    monkeypatch.setattr("tests.support.world.OVERSEER", str(program))
+    return program
+
+
+def as_overseer(request):
+    def task():
+        return re.search(r"shipment:(\S+)", "\n".join(request.users))[1]
+
+    if "ack --wake" in request.new:
+        return PENDING
+    if GOAL in request.new:
+        return f"overseer task create '{GOAL}' --text 'Ask which word.' --format json"
+    if MENDED in request.new:
+        return f"overseer ship --task {task()} --no-wait"
+    if "is done, after" in (request.result or ""):
+        return f"overseer report --to lab --summary Shipped; overseer prune --task {task()} --yes"
+    if handoff := re.search("^  Next: (overseer handoff .*)", request.result or "", re.MULTILINE):
+        return handoff[1]
+    if '"overseer.observation/v1"' in (request.result or ""):
+        commands = dict.fromkeys(filter(None, (remedy(row, task) for row in json.loads(request.result)["rows"])))
+        return "; ".join([*commands, re.search(r"`(overseer ack --wake \S+)`", request.users[-1])[1]])
+    if created := re.match(r'{"id": "([^"]+)"', request.result or ""):
+        return f"overseer work-on --task {created[1]} --no-wait"
+    return None
+
+
+def remedy(row, task):
+    """The tables of the guides `overseer/queue` and `overseer/ship`."""
+    kind, facts = row["key"].partition(":")[0], row["facts"]
+    if kind == "hitl" and facts.get("kind") == "decision" and not (facts["suggestion"] or facts["answer"]):
+        return f"overseer hitl suggest {facts['id']} Hello"
+    if kind == "pr-activity" and facts.get("event") == "approval":
+        return f"overseer merge --task {task()} --no-wait"
+    follows = kind == "assignment" or facts.get("stage") in ("unpublished", "merged")
+    command = facts.get("next") if follows else None
+    if not command or (kind == "assignment" and not re.search("process-reports|handoff|work-on", command)):
+        return None
+    return command if "publish" in command else f"{command} --no-wait"
+
+
+def as_coworker_or_lab(request):
+    ack = re.search(r"`(overseer ack --wake \S+)`", request.new)
+    if "# Worker" in request.system and GOAL in request.new and not ack:
+        return "overseer hitl ask 'Which word?' --kind decision"
+    if "# Worker" in request.system and (case := re.search(r"hitl:(\w+)", request.new)):
+        work = f'echo "echo $(overseer hitl apply {case[1]})" > greet && git add greet && git commit -qm Greet'
+        return f"{ack[1]}; {work} && {REPORT} 'Added greet.'"
+    if "# Reviewer" in request.system and GOAL in request.new:
+        return f"sh greet && {REPORT} 'It greets.'"
+    if "# Lab overseer" in request.system and GOAL in request.new:
+        return f"overseer send api '{GOAL}'"
+    return ack and ack[1]
+
+
+def play(request):
+    command = (as_overseer if "# Project overseer" in request.system else as_coworker_or_lab)(request)
+    print(f"{request.new or request.result}\n=> {command}\n")  # The story of a failure.
+    return Shell(command) if command else Say()
+
+
+@pytest.mark.timeout(900)
+def test_the_cold_cycle(world, pi, gitea, installed):
+    lab, api, web = world.lab("api", "web"), world.folder / "api", world.folder / "web"
+    steps = [{"name": name, "command": [f"./{name}"]} for name in SCRIPTS]
+    steps[0]["secret"] = "OTP"
+    for name, script in SCRIPTS.items():
+        write(api / name, f'#!/bin/sh -e\necho {name} >> "$TEST_WORLD/ran"\n{script}\n').chmod(0o755)
+    shipping = {"server": "work", "approval": "forge", "steps": steps}
+    world.settings(api, {"work": {"verify": [["sh", "greet"]]}, "ship": shipping})
+    world.git(api, "add", ".")
+    world.git(api, "commit", "-qm", "Add the release scripts")
+    repo = gitea.repo(world, api)
+    user = {"servers": {"work": {"kind": "gitea", "url": gitea.url, "token_env": "WORK_TOKEN"}}}
+    user |= {"profiles": {"overseer-default": PROFILE}, "start": {"first_turn_timeout": 200}}
+    world.settings(world.home, user | {"eyes": {"interval": 2, "remote_interval": 1}})
+    world.env["WORK_TOKEN"] = gitea.tokens["alice"]
+    pi.rule = play
+
+    def need(kind):
+        def needs():
+            return [each for each in world.json("status", cwd=lab, code=None)["needs"] if each["kind"] == kind]
+
+        return wait_until(needs, PATIENCE, 1)[0]
+
+    def state(root):
+        rows = {row["key"]: row["revision"] for row in world.json("observe", cwd=root)["rows"]}
+        return rows, world.git(root, "status", "--short"), world.git(root, "for-each-ref")
+
+    def ran():
+        return (world.folder / "ran").read_text().split()
+
+    def posts():
+        return [repo.api("GET", path) for path in ("pulls?state=all", "issues/1/comments", "pulls/1/reviews")]
+
+    started = world.json("start", "--scope", "lab", cwd=lab)
+    assert (started["status"], started["count"]) == ("ready", 2)
+    untouched = state(web)
+    world.run("send", ".", GOAL, cwd=lab)
+
+    question = need("question")["subject"]
+    wait_until(lambda: "with a suggestion" in need("question")["summary"], PATIENCE)
+    world.run("hitl", "answer", question, "Ahoy", cwd=lab)
+    (task,) = (row["facts"]["id"] for row in world.json("observe", cwd=api)["rows"] if row["key"].startswith("task:"))
+
+    (pull,) = wait_until(lambda: repo.api("GET", "pulls"), PATIENCE, 0.5)
+    (verdict,) = wait_until(lambda: repo.api("GET", "pulls/1/reviews"), PATIENCE, 0.5)
+    head = pull["head"]["sha"]
+    assert pull["draft"] and "sh greet" in pull["body"] and verdict["commit_id"] == head
+    assert world.json("gate", "--task", task, cwd=api, code=1)["status"] == "blocked"
+    repo.api("POST", "pulls/1/reviews", {"commit_id": head, "event": "APPROVED", "body": "Good"}, "bob")
+
+    world.run("hitl", "answer", need("secret")["subject"], cwd=lab, input=f"{SECRET}\n")
+    assert "The step install failed" in need("step_failed")["summary"]
+    wait_until(lambda: pi.heard("step failed"), PATIENCE)
+    assert world.json("task", "show", task, cwd=api)["status"] == "in-progress"
+    assert world.json("record", "--task", task, cwd=api, code=1)["status"] == "partial"
+    assert not (api / ".ace-local/overseer/records").exists() and ran() == ["release", "install"]
+    posted = posts()
+
+    (world.folder / "prefix").mkdir()
+    world.run("send", "api", MENDED, cwd=lab)
+    wait_until(lambda: "Shipped" in world.run("observe", cwd=lab).stdout, PATIENCE, 1)
+    wait_until(lambda: f"overseer/{task}" not in world.git(api, "branch"), PATIENCE, 0.5)
+    assert world.json("task", "show", task, cwd=api)["status"] == "done"
+    record = world.json("record", "--task", task, cwd=api)
+    assert [(each["role"], each["state"], each["head"]) for each in record["assignments"]] == [
+        ("worker", "succeeded", head),
+        ("reviewer", "succeeded", head),
+    ]
+    assert [(each["suggestion"], each["answer"], each["secret"]) for each in record["cases"]] == [
+        ("Hello", "Ahoy", None),
+        (None, None, "OTP"),
+    ]
+    assert (record["pull_request"]["number"], record["head"], record["approval"]["by"]) == (1, head, "bob")
+    assert record["checks"][0]["status"] == record["review"]["status"] == "met"
+    assert (record["merge"]["commit"], record["merge"]["by_hand"]) == (posted[0][0]["merge_commit_sha"], False)
+    assert [each["status"] for each in record["steps"]] == ["passed", "failed", "passed", "passed"]
+
+    screens = [world.tmux("capture-pane", "-p", "-J", "-S", "-", "-t", pane) for pane in world.panes("#{pane_id}")]
+    before = state(api)
+    world.run("stop", "--all", "--yes", cwd=lab)
+    assert world.json("start", "--scope", "lab", cwd=lab)["status"] == "ready"
+    looks = world.json("eyes", "status", cwd=api)["observations"]
+    wait_until(lambda: world.json("eyes", "status", cwd=api)["observations"] > looks + 2, PATIENCE, 1)
+    wait_until(lambda: world.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
+    assert sorted(world.panes("#{window_name}")) == ["overseer-api", "overseer-lab", "overseer-web"]
+    assert (state(api), posts(), world.json("record", "--task", task, cwd=api)) == (before, posted, record)
+    assert ran() == ["release", "install", "install", "accept"]
+    assert not [request.new for request in pi.answered if re.search('^- (pr|pr-checks):|"gone"$', request.new, re.M)]
+
+    assert state(web) == untouched and world.json("eyes", "status", cwd=web)["wakes"] == 0
+    assert any(str(installed.parent) in each.cmdline()[0] for each in world.processes())
+    files = [path for path in world.folder.rglob("*") if path.is_file()]
+    texts = [path.read_bytes() for path in files] + [str([screens, posted, pi.answered]).encode()]
+    assert not any(SECRET.encode() in text for text in texts)
+    assert any(b"publishing with ***" in text for text in texts)
