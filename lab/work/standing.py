@@ -71,6 +71,10 @@ def step_outcome(root: Path, work: Work, number: int) -> StepOutcome:
     return StepOutcome(run, "passed", "", outcome.log) if run.passed else outcome
 
 
+def last_step(root: Path, work: Work) -> StepOutcome | None:
+    return step_outcome(root, work, len(work.shipment.runs) - 1) if work.shipment.runs else None
+
+
 def standing(settings: Settings, work: Work, cases: Sequence[Case]) -> Standing | None:
     """None until there has been something to ship."""
     shipment, task = work.shipment, f"--task {shlex.quote(work.task)}"
@@ -82,7 +86,7 @@ def standing(settings: Settings, work: Work, cases: Sequence[Case]) -> Standing 
     if work.pruned or shipment.cancelled:
         return Standing("cancelled")
     if shipment.merged:
-        return _after_merge(settings.root, work, task)
+        return after_merge(work, last_step(settings.root, work))
     if not (work.finished and work.current):
         return Standing("rework")
     pull, ship, merge = shipment.pull, settings.config.ship, f"overseer merge {task}"
@@ -104,9 +108,8 @@ def standing(settings: Settings, work: Work, cases: Sequence[Case]) -> Standing 
     return Standing("answered", merge, f"The Captain has answered {case.id}.")
 
 
-def _after_merge(root: Path, work: Work, task: str) -> Standing:
-    ship, shipment = f"overseer ship {task}", work.shipment
-    step = step_outcome(root, work, len(shipment.runs) - 1) if shipment.runs else None
+def after_merge(work: Work, step: StepOutcome | None) -> Standing:
+    ship, shipment = f"overseer ship --task {shlex.quote(work.task)}", work.shipment
     if shipment.obstacle:
         return Standing("held", ship, shipment.obstacle, step)
     if not step:

@@ -14,7 +14,7 @@ from lab.tasks.changes import set_status
 from lab.text import count, one_line
 from lab.work import Work
 from lab.work.shipment import StepRun
-from lab.work.standing import standing, step_job, step_outcome
+from lab.work.standing import after_merge, last_step, step_job
 from lab.worktrees import list_worktrees
 from observe import eyes
 from observe.sources.worktrees import worktree_row
@@ -45,7 +45,7 @@ def ship(
             work, report = _advance(settings, work, ruling, again, dry_run)
         if report.status != "running" or not wait or dry_run:
             return report
-        while step_outcome(settings.root, work, len(work.shipment.runs) - 1).state == "running":
+        while (step := last_step(settings.root, work)) and step.state == "running":
             time.sleep(0.05)
         ruling, again = None, False
 
@@ -58,16 +58,17 @@ def _advance(settings: Settings, work: Work, ruling: Ruling | None, again: bool,
     if not work.shipment.merged:
         raise Premature(f"{work.task} is not recorded as merged", f"Run `overseer merge --task {work.task}`")
     work = _with_lost_case(settings, work)
-    last = step_outcome(root, work, len(work.shipment.runs) - 1) if work.shipment.runs else None
-    if ruling and not (last and last.state == "unknown"):
-        raise Premature("no step has an unknown outcome", "Leave out --outcome")
-    if last and (ruling or last.state == "passed"):
-        work = _with_last(work, ruling=ruling) if ruling else _with_last(work, passed=True)
+    if ruling:
+        if not ((last := last_step(root, work)) and last.state == "unknown"):
+            raise Premature("no step has an unknown outcome", "Leave out --outcome")
+        work = _with_last(work, ruling=ruling)
+    # All that follows rests on this one look. A step that ended between two looks would be taken for never run.
+    now = after_merge(work, last := last_step(root, work))
+    if last and last.state == "passed":
+        work = _with_last(work, passed=True)
     if not dry_run:
         work = note(root, work)
 
-    now = standing(settings, work, ())
-    assert now
     if now.stage == "step_running":
         return work, _report(settings, work, "running", now.detail)
     if now.stage == "awaiting_secret" and now.step:
@@ -76,7 +77,7 @@ def _advance(settings: Settings, work: Work, ruling: Ruling | None, again: bool,
         tail = jobs.last_lines(now.step.log, 1500) if now.step and now.step.log else ""
         return work, _report(settings, work, "blocked", f"{now.detail}\n{tail}".strip())
 
-    passed = {run.name for run in work.shipment.runs if run.passed or run.ruling == "passed"}
+    passed = {run.name for run in work.shipment.runs if run.passed}
     left = [step for step in settings.config.ship.steps if step.name not in passed]
     if dry_run:
         running = f"run {', '.join(step.name for step in left)}, then " if left else ""
@@ -116,7 +117,7 @@ def _with_lost_case(settings: Settings, work: Work) -> Work:
 def _start(settings: Settings, work: Work, step: Step) -> Work:
     root, merge, runs = settings.root, work.shipment.merged, work.shipment.runs
     assert merge
-    if runs and not runs[-1].case and step_outcome(root, work, len(runs) - 1).state == "never_started":
+    if (last := last_step(root, work)) and not last.run.case and last.state == "never_started":
         runs = runs[:-1]  # Only an intent.
     run = StepRun(step.name, step.command, _check_out(settings, work, first=not runs), time.time(), step.secret)
     work, job = note(root, work, runs=(*runs, run)), step_job(run, len(runs))
