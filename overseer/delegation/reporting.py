@@ -1,5 +1,6 @@
 """A coworker's report, and what a claim of success must stand on."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +9,7 @@ from lab import git, runs
 from lab.case_files import write_case
 from lab.errors import OverseerError
 from lab.roots import is_git_top
+from lab.runs.courier import redact
 from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.work import REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
@@ -37,6 +39,7 @@ def report(result: str, summary: str, dry_run: bool = False) -> Filed:
         remedy = "An overseer reports with `overseer report --to lab`"
         raise OverseerError("only a coworker can report a result, from inside its run", remedy)
     root, work = run.root, found[0]
+    summary = redact(summary, os.environ)  # It may be published, and only this run knows its role's token.
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
         assignment = work.assignment(run.seat) or found[1]

@@ -58,4 +58,4 @@ def planned_from(work: Work, role: str, reason: str = "") -> Work:
         attempt = sum(each.role == name for each in kept) + 1
         kept.append(Assignment(f"{name}-{work.key}-{attempt}", name, attempt, os.urandom(4).hex(), reason=reason))
         reason = ""
-    return replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=False))
+    return replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=False, obstacle=""))

@@ -15,7 +15,7 @@ from lab.text import one_line
 from lab.work import REVIEWER, Work
 from lab.work.approvals import approval_case, approval_cases, decision
 from lab.work.capacity import holds_slot
-from lab.work.progress import next_of
+from lab.work.progress import next_of, report_of
 from lab.work.shipment import Condition
 from overseer.delegation.processing import verify_job
 from overseer.delegation.reporting import changed_files, head_of
@@ -135,14 +135,16 @@ def _conditions(
         yield _pull_request(work, head, seen)
         yield _objections(seen)
         yield _checks(head, seen, ship.require_checks)
-        yield _conflicts(seen)
+        yield _conflicts(head, seen)
 
 
 def at_work(settings: Settings, work: Work) -> str:
     """Who may still change the worktree; empty if nobody."""
-    if (now := work.current) and now.state == "reported":
-        return f"the report of {now.id} is still being processed"
-    return f"{now.id} is at work" if now and holds_slot(settings.root, now) else ""
+    if not (now := work.current):
+        return ""
+    if now.state == "reported" or (now.state == "reserved" and report_of(now, load_cases(settings.root).items)):
+        return f"the report of {now.id} has yet to be processed"
+    return f"{now.id} is at work" if holds_slot(settings.root, now) else ""
 
 
 def _worktree(settings: Settings, work: Work, head: str) -> Condition:
@@ -180,6 +182,10 @@ def reviewed(work: Work, head: str) -> Condition:
         return Condition("review", "missing", stale or f"no reviewer has accepted {head}")
     if last.state != "succeeded":
         return Condition("review", "missing", f"{last.id} rejected {head}: {one_line(last.summary, 300)}")
+    for role in work.roles[work.roles.index(REVIEWER) + 1 :]:
+        since = work.assignments[work.assignments.index(last) :]
+        if not any((each.role, each.state, each.head) == (role, "succeeded", head) for each in since):
+            return Condition("review", "missing", f"the {role} has not succeeded on {head}")
     return Condition("review", "met", f"{last.id} accepted {head}", by=last.id, source=last.report_id)
 
 
@@ -250,10 +256,12 @@ def _checks(head: str, seen: Details, required: bool) -> Condition:
     return Condition("checks", "met" if checks == "success" else "missing", evidence[checks], required)
 
 
-def _conflicts(seen: Details) -> Condition:
+def _conflicts(head: str, seen: Details) -> Condition:
     base = one_line(seen.base, 100)
     if seen.pull.state == "merged":
         return Condition("conflicts", "met", f"it is merged into {base}")
+    if seen.pull.head != head:  # It may be the very commit that resolves a conflict.
+        return Condition("conflicts", "unknown", f"the forge has not seen {head}", required=False)
     if seen.mergeability == "unknown":  # The merge itself will tell.
         return Condition("conflicts", "unknown", "the forge is still testing the merge", required=False)
     if seen.mergeability == "conflict":

@@ -21,14 +21,25 @@ from overseer.shipping.gating import Gate, judge, merge_command
 from overseer.shipping.publishing import recovered
 
 
+class _Held(OverseerError):
+    """A shut gate that no command and no wait will open. As a failure, it is saved for `status` to show."""
+
+    def __init__(self, report: Result) -> None:
+        self.report = report
+        super().__init__("; ".join(f"{each.name}: {each.evidence}" for each in report.missing))
+
+
 def merge(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Result:
     while True:
-        with shipping(settings, name, "merge", dry_run) as work:
-            outcome = _advance(settings, work, dry_run)
-            if isinstance(outcome, Result):
-                return outcome
-            if not wait:
-                return result(settings, work, "running", f"Its checks run on, logging to {outcome.log}.")
+        try:
+            with shipping(settings, name, "merge", dry_run) as work:
+                outcome = _advance(settings, work, dry_run)
+                if isinstance(outcome, Result):
+                    return outcome
+                if not wait:
+                    return result(settings, work, "running", f"Its checks run on, logging to {outcome.log}.")
+        except _Held as held:
+            return held.report
         jobs.wait(outcome)
 
 
@@ -86,7 +97,9 @@ def _found_merged(settings: Settings, work: Work, gate: Gate, details: Details |
     if intent and intent.commit and git.commit_of(root, intent.commit) and git.is_ancestor(root, intent.commit, base):
         return intent
     # A branch that has only caught up with its base has landed nothing, so a worker must have reported a commit.
-    made = any(each.state == "succeeded" and each.head != work.base_commit for each in work.assignments)
+    # In the middle of rework, it must be this one: a worker may have begun again from the base.
+    reported = {each.head for each in work.assignments if each.state == "succeeded"} - {work.base_commit}
+    made = gate.head in reported or (reported and work.current and work.current.state == "succeeded")
     if made and not git.is_ancestor(root, gate.head, str(work.base_commit)) and has_landed(root, gate.head, base):
         return Merge(gate.head, gate.conditions, by_hand=True, commit=base)
     return None
@@ -111,7 +124,10 @@ def _mend(settings: Settings, work: Work, gate: Gate, details: Details | None) -
             said = f"Not merged yet: the case {case.id} asks the Captain to approve {gate.head}."
             gate = judge(settings, work, [case], details or "")
             return result(settings, work, "blocked", said, head=gate.head, case=case.id, missing=gate.missing)
-    return _shut(settings, work, gate)
+    shut, red = _shut(settings, work, gate), "checks" in missing and details and details.checks == "failure"
+    if work.finished and not shut.next and (red or missing & {"worktree", "verify", "pull_request", "conflicts"}):
+        raise _Held(shut)
+    return shut
 
 
 def _shut(settings: Settings, work: Work, gate: Gate) -> Result:
