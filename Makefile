@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 TOOLS := .tools/installed
 
-.PHONY: demo test lint test-real wheel bench schemas tmux
+.PHONY: demo test lint test-real wheel soak bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -26,6 +26,9 @@ wheel: $(VENV)
 	$(PYTHON) -m venv --clear .wheel
 	$(BIN)/python -m build --wheel --outdir .wheel/dist . >/dev/null
 	.wheel/bin/pip install -q -c constraints.txt .wheel/dist/*.whl
+
+soak: tmux $(VENV)
+	$(BIN)/python -m tests.soak $(SOAK)
 
 bench: tmux $(VENV)
 	$(BIN)/python -m benchmarks $(ONLY)
