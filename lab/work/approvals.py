@@ -13,9 +13,15 @@ _NO = {"no", "n", "reject", "rejected", "deny", "denied", "decline", "declined"}
 
 
 def approval_cases(work: Work, cases: Sequence[Case]) -> list[Case]:
-    """Oldest first."""
+    """In the order of asking, which the clock cannot give: two may share a second, and it may be set back."""
     ours = (case for case in cases if (case.kind, case.task) == ("approval", work.task) and case.page.text("head"))
-    return sorted(ours, key=lambda case: (case.page.text("created_at"), not case.closed))
+    return sorted(ours, key=lambda case: (round_of(case), not case.closed))
+
+
+def round_of(case: Case) -> int:
+    """Its place among the task's approval cases, from 1; 0 for one that Overseer did not number."""
+    number = str(case.page.fields.get("round"))
+    return int(number) if re.fullmatch("[0-9]{1,9}", number) else 0
 
 
 def approval_case(work: Work, head: str, cases: Sequence[Case]) -> Case | None:

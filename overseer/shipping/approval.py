@@ -10,7 +10,7 @@ from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import Work
-from lab.work.approvals import approval_case, approval_cases, decision
+from lab.work.approvals import approval_case, approval_cases, decision, round_of
 from overseer import questions
 from overseer.delegation.worktree import base_ref
 
@@ -18,7 +18,8 @@ from overseer.delegation.worktree import base_ref
 def ask_captain(settings: Settings, work: Work, head: str, evidence: Sequence[str]) -> Case:
     """The case for this head. It is asked anew after an unclear answer, or a no that rework left standing."""
     root, notes = settings.root, []
-    earlier = approval_case(work, head, load_cases(root).items)
+    cases = approval_cases(work, load_cases(root).items)
+    earlier, number = approval_case(work, head, cases), max(map(round_of, cases), default=0) + 1
     if earlier and decision(earlier) == "unclear":
         notes.append(f"Your answer to {earlier.id} was neither a plain yes nor a no: {one_line(earlier.answer, 1000)}")
     elif earlier and work.finished and any(f"the case {earlier.id}:" in each.reason for each in work.assignments):
@@ -39,7 +40,7 @@ def ask_captain(settings: Settings, work: Work, head: str, evidence: Sequence[st
         kind="approval",
         questions=[f"Merge {head} into {work.base}? Answer `yes`, or `no` and what must change."],
         context="\n\n".join(notes),
-        fields={"task": work.task, "base": fork, "base_branch": work.base, "head": head},
+        fields={"task": work.task, "base": fork, "base_branch": work.base, "head": head, "round": number},
     ).case
 
 
