@@ -161,7 +161,8 @@ def _advance(
         return _fail(root, work, assignment, assignment.failure, again=assignment.role in _JUDGES), outcome, None
     verdict = _check(settings, work, assignment)
     if isinstance(verdict, jobs.Job):
-        work = save_work(root, work.with_assignment(name, verify_log=str(verdict.log)))
+        if assignment.verify_log != str(verdict.log):
+            work = save_work(root, work.with_assignment(name, verify_log=str(verdict.log)))
         if verdict.status == "running":
             return work, replace(outcome, status="verifying", message=f"Its checks log to {verdict.log}."), verdict
         if verdict.status != "passed":

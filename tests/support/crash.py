@@ -6,6 +6,7 @@ import sys
 from overseer.__main__ import main
 
 READS = {"rev-parse", "status", "merge-base", "symbolic-ref", "remote", "--show-current", "list", "-V", "list-panes"}
+READS |= {"run-shell"}  # It changes nothing and is needed only at times, so it would shift the later steps.
 left = int(sys.argv.pop(1))
 
 
