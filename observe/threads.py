@@ -4,12 +4,17 @@ import asyncio
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
+
+_TURN_SECONDS = 0.02
 
 
 class _Loop(asyncio.SelectorEventLoop):
@@ -40,15 +45,54 @@ def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def in_thread(work: Callable[[], Result]) -> Result:
-    """Cancelling abandons the thread. Python waits at exit for anyio's own threads, but not for this one."""
+    """Cancelling abandons the work. Python waits at exit for anyio's own threads, but not for these."""
     future: Future[Result] = Future()
-    future.set_running_or_notify_cancel()
 
     def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    _crew().add(run)
     return await asyncio.wrap_future(future)
+
+
+class _Crew:
+    """One thread does the jobs in turn, and is replaced when it is slow over one.
+
+    Threads that run together pass the GIL at every system call, which costs several times the work itself.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._added, self._taken = threading.Event(), 0
+        self._hire()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def add(self, job: Callable[[], None]) -> None:
+        self._jobs.put(job)
+        self._added.set()
+
+    def _hire(self) -> None:
+        self._worker = threading.Thread(target=self._work, daemon=True)
+        self._worker.start()
+
+    def _work(self) -> None:
+        while self._worker is threading.current_thread():
+            job = self._jobs.get()
+            self._taken += 1
+            job()
+
+    def _watch(self) -> None:
+        while self._added.wait():
+            self._added.clear()
+            while not self._jobs.empty():
+                taken = self._taken
+                time.sleep(_TURN_SECONDS)
+                if taken == self._taken:
+                    self._hire()
+
+
+_crew = cache(_Crew)
