@@ -61,7 +61,7 @@ def survey(spots: Iterable[Spot], files: Iterable[str] = ()) -> Survey:
         try:
             names = os.listdir(folder)
         except OSError as error:
-            found.append((folder, error.errno, _nearest(folder)))
+            found.append((folder, error.errno))
             continue
         for name in names:
             if ignored(path := f"{folder}/{name}"):
