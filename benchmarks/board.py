@@ -68,7 +68,7 @@ def idle(process, terminal, title):
         return sum(psutil.Process(process.pid).cpu_times()[:4])  # With the tmux and git that it ran.
 
     drain(5)
-    seconds, before = float(os.environ.get("IDLE_SECONDS", 60)), used()
+    seconds, before = 60, used()
     drain(seconds)
     print(f"  idle on {title} for {seconds:g} s: {(used() - before) / seconds:.2%} of a core (aim: under 2%)")
 
