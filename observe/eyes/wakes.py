@@ -48,8 +48,14 @@ def breaker_of(db: Connection, seat: str, state: RunState, limit: int, now: floa
     return error or breakers.over_budget(journal.spent(db, seat, now), limit)
 
 
-def visit(run: Run, config: Eyes, readings: Mapping[str, Reading], settled: bool, now: float) -> Visit:
-    """Send the seat's latest run at most one message. No wake goes out unless the root's changes have `settled`."""
+def visit(
+    run: Run, config: Eyes, readings: Mapping[str, Reading], settled: bool, seen: RunState | None, now: float
+) -> Visit:
+    """Send the seat's latest run at most one message.
+
+    No wake goes out unless the root's changes have `settled`, and the run stands as it was `seen` before the sources
+    last caught up. Otherwise the wake could miss what the agent did at the end of its turn.
+    """
     # Both before the ledger, so that it has all that was noted while the agent worked or a start ran.
     hushed = run.seat == runs.OVERSEER and is_locked(hush_file(run.root))
     state = read_state(run)
@@ -72,6 +78,8 @@ def visit(run: Run, config: Eyes, readings: Mapping[str, Reading], settled: bool
         return result
     if hushed and not (stranded or again):
         return Visit(run, state, breaker, now + _SEAT_BUSY_SECONDS)
+    if state != seen and not (stranded or again):
+        return Visit(run, state, breaker, now)
     try:
         with runs.hold_seat(run.root, run.seat, timeout=0):
             if read_state(run) != state:
@@ -144,7 +152,7 @@ def visit_all(
             if last and last.run == run and last.state.agent == "dead":
                 visits[seat] = Visit(last.run, last.state)
             elif run:
-                visits[seat] = visit(run, config, readings, settled, time.time())
+                visits[seat] = visit(run, config, readings, settled, last.state if last else None, time.time())
         except Exception as error:
             errors.append(error)
             visits |= {seat: before[seat]} if seat in before else {}

@@ -5,6 +5,7 @@ import time
 from lab import runs
 from lab.processes import this_process
 from lab.runs import courier, messages
+from lab.runs.state import read_state
 from lab.settings.sections import Eyes
 from observe.eyes import ledger
 from observe.eyes.database import use
@@ -43,7 +44,7 @@ class Desk:
         return use(self.root, record)
 
     def visit(self, later=0):
-        return visit(self.run, self.config, self.readings, True, time.time() + later)
+        return visit(self.run, self.config, self.readings, True, read_state(self.run), time.time() + later)
 
     def take(self, *events, **fields):
         """The message in the inbox, if any. Its turn then signals `events`; by default it goes well."""

@@ -123,18 +123,31 @@ async def test_a_job_that_is_killed_is_noticed_though_no_file_changes(world, mon
         assert "worker of t1: setup failed" in await until(desk.take)
 
 
-async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch):
-    values, may_read = ["old"], threading.Event()
+@pytest.mark.parametrize("mid_visit", [False, True])
+async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch, mid_visit):
+    values, may_read, may_visit = ["old"], threading.Event(), threading.Event()
     source = LocalSource("things", lambda: may_read.wait() and Reading([row("thing", values[-1])]), list, 3000)
     monkeypatch.setitem(SOURCES, "things", lambda root, settings: [source])
     monkeypatch.setattr(module, "_PATIENCE", 3000)
     desk = Desk(world.repo("api", {"eyes": {"settle": 0}})).launch("working")
     may_read.set()
     async with serving(desk.root) as (lookout, _):
+        if mid_visit:  # The sources have caught up, and the agent has yet to be looked at.
+            entered, visit_all = threading.Event(), module.visit_all
+
+            def held(*args):
+                entered.set()
+                may_visit.wait()
+                return visit_all(*args)
+
+            monkeypatch.setattr(module, "visit_all", held)
+            desk.signal("working")
+            await until(entered.is_set)
         may_read.clear()
         values.append("new")
         lookout.read_again("things")
         desk.signal("idle")
+        may_visit.set()
         await anyio.sleep(1)
         may_read.set()
         assert '"new"' in await until(desk.take)
