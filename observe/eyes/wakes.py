@@ -74,12 +74,13 @@ def visit(
     free = state.agent == "idle" and not state.waiting and not (breaker and breaker.kind != "budget")
     again = _second_attempt(run, state) if free else None
     wake = free and settled and due and not breaker and state.first_turn == "confirmed"
-    if not (stranded or again or wake):
-        return result
-    if hushed and not (stranded or again):
-        return Visit(run, state, breaker, now + _SEAT_BUSY_SECONDS)
-    if state != seen and not (stranded or again):
-        return Visit(run, state, breaker, now)
+    if not (stranded or again):
+        if not wake:
+            return result
+        if hushed:
+            return Visit(run, state, breaker, now + _SEAT_BUSY_SECONDS)
+        if state != seen:
+            return Visit(run, state, breaker, now)
     try:
         with runs.hold_seat(run.root, run.seat, timeout=0):
             if read_state(run) != state:
