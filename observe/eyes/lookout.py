@@ -35,6 +35,7 @@ RETRY_SECONDS = 1
 _TRUSTED_SWEEPS = 240  # After this many, the sources are read although their folders look the same.
 _LONGEST_BURST = 10  # Seconds. A root that never falls quiet still gets its wakes.
 _NOTIFY_AFTER = 0.5  # Seconds. Needs that come together make one message, and a busy root is not read flat out.
+_SAVE_SECONDS = 0.2  # New settings must hold for this long: a file being saved is empty, and valid, for a moment.
 _PATIENCE = 2  # Seconds for which a slow source may keep the others' changes waiting.
 
 
@@ -125,6 +126,12 @@ class Lookout:
         (settings, sources), self._own_spots = await in_thread(lambda: (list_sources(self.root), self._locate()))
         for bell, spots in self._own_spots.items():
             self._watcher.listen(bell, spots, began)
+        if not settings.stand_in and self._settings not in (None, settings.config):
+            await anyio.sleep(_SAVE_SECONDS)
+            later, _ = await in_thread(partial(list_sources, self.root))
+            if later.stand_in or later.config != settings.config:
+                self._list_bell.ring()
+                return
         listed = {source.name: source for source in sources}
         unlisted = [name for name, source in listed.items() if isinstance(source, Unlisted)]
         good = {name: each.source for name, each in self._readers.items() if not isinstance(each.source, Unlisted)}

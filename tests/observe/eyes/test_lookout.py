@@ -151,3 +151,25 @@ async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch, mid
         await anyio.sleep(1)
         may_read.set()
         assert '"new"' in await until(desk.take)
+
+
+async def test_settings_caught_half_saved_are_not_the_last_good_ones(world, monkeypatch):
+    root, list_sources = world.repo("api", {"eyes": {"mute": ["queue"]}}), module.list_sources
+    saving = threading.Event()
+
+    def during_a_save(root):
+        if not saving.is_set():
+            return list_sources(root)
+        saving.clear()
+        world.settings(root, "")
+        listing = list_sources(root)
+        world.settings(root, "eyes: [")
+        return listing
+
+    monkeypatch.setattr(module, "list_sources", during_a_save)
+    desk = Desk(root).launch()
+    async with serving(root) as (lookout, _):
+        saving.set()
+        write(root / ".ace/overseer/config.yml~", "")
+        assert "source-health:settings" in await until(desk.take)
+        assert list(lookout.config.mute) == ["queue"]
