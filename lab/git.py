@@ -1,6 +1,8 @@
 """Running git, under a deadline and without taking locks that an agent's own git may want."""
 
+import logging
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +10,8 @@ from typing import Any
 
 from lab.errors import OverseerError
 from lab.text import one_line
+
+_log = logging.getLogger(__name__)
 
 # A hook or alias that calls us exports these, and they would point every command at its repository.
 REPOSITORY_VARIABLES = frozenset(
@@ -39,6 +43,7 @@ def blob(folder: Path, name: str) -> bytes:
 def _run(folder: Path, args: Sequence[str], timeout: float, **text: Any) -> subprocess.CompletedProcess[Any]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    _log.debug("git %s (in %s)", _without_credentials(args), folder)
     try:
         return subprocess.run(
             ["git", "-C", folder, *args],
@@ -52,6 +57,11 @@ def _run(folder: Path, args: Sequence[str], timeout: float, **text: Any) -> subp
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
         raise GitTimeout(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
+
+
+def _without_credentials(args: Sequence[str]) -> str:
+    """Join arguments for the log, leaving out the user and password of any URL."""
+    return re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
 
 
 def git(folder: Path, *args: str, timeout: float = 30) -> str:

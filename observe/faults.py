@@ -1,10 +1,14 @@
 """How a failure to look is classed, and the row that shows it."""
 
+import logging
+
 from lab.errors import OverseerError, describe
 from lab.git import GitTimeout
 from lab.text import one_line
 from observe.reading import Fault, FaultClass
 from observe.rows import Row, make_row
+
+_log = logging.getLogger(__name__)
 
 
 def fault_of(error: Exception, expected: FaultClass = "io") -> Fault:
@@ -14,6 +18,7 @@ def fault_of(error: Exception, expected: FaultClass = "io") -> Fault:
         return Fault("timeout", str(error) or "No answer in time.")
     if isinstance(error, OverseerError | OSError):
         return Fault(expected, describe(error))
+    _log.error("Unexpected error while reading a source", exc_info=error)
     return Fault("malformed", f"Unexpected {type(error).__name__}: {error}")
 
 

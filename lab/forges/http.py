@@ -1,6 +1,7 @@
 """Requests to one server: bounded in time and size, held back after a refusal, and failing only as ForgeError."""
 
 import json
+import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,8 @@ from lab.forges import cache
 from lab.forges.model import ForgeError, LostReply, Refused
 from lab.forges.tokens import Token
 from lab.text import one_line
+
+_log = logging.getLogger(__name__)
 
 TIMEOUT = 15  # GitHub itself gives a query up after 10 s, and its answer then says more than ours.
 REPLY_LIMIT = 32 * MIB
@@ -100,6 +103,7 @@ class Http:
         self._check_holds()
         headers = {**(headers or {}), **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
         content = bytearray()
+        _log.debug("%s %s", method, self.quote(url))
         try:
             with anyio.fail_after(TIMEOUT):
                 async with self._client.stream(method, url, json=body, headers=headers) as response:

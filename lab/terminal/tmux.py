@@ -1,5 +1,6 @@
 """tmux, asked in batches and under a deadline."""
 
+import logging
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from typing import NoReturn
 from lab.environment import caller_environment
 from lab.terminal import Pane, TerminalError, Window
 from lab.text import one_line
+
+_log = logging.getLogger(__name__)
 
 OLDEST = (3, 2)
 _TIMEOUT = 15
@@ -133,6 +136,7 @@ class Tmux:
         return argv[:-1]
 
     def _call(self, *commands: Command) -> subprocess.CompletedProcess[str]:
+        _log.debug("tmux %s", "; ".join(command[0] for command in commands))
         try:
             return subprocess.run(
                 self._argv(*commands),

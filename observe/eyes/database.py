@@ -1,5 +1,6 @@
 """The SQLite file in which a root's ledger and journal lie. It holds keys and revisions, never what a row says."""
 
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from lab.files import locked
 from observe.eyes.records import eyes_dir, make_eyes_dir
 
 Result = TypeVar("Result")
+_log = logging.getLogger(__name__)
 
 _KEPT_NOTES = 1000
 _VERSIONS = [
@@ -80,6 +82,7 @@ def put(db: Connection, name: str, value: float | str) -> None:
 
 def note(db: Connection, text: str) -> None:
     """Add a line to `overseer eyes log`."""
+    _log.info("%s", text)
     added = db.execute("INSERT INTO notes VALUES (?, ?)", [time.time(), storable(text)])
     db.execute("DELETE FROM notes WHERE rowid <= ? - ?", [added.lastrowid, _KEPT_NOTES])
 

@@ -26,7 +26,8 @@ class Survey(NamedTuple):
 
 def ignored(path: str) -> bool:
     """What changes merely because we look: our own folder, and the files that SQLite makes for any reader."""
-    return "/.ace-local/overseer/" in path and (path.endswith(("-wal", "-shm")) or "/overseer/eyes/" in f"{path}/")
+    ours = "/overseer/eyes/" in f"{path}/" or "/.ace-local/overseer/logs/" in f"{path}/"
+    return "/.ace-local/overseer/" in path and (ours or path.endswith(("-wal", "-shm")))
 
 
 def locate(watches: Iterable[Watch]) -> frozenset[Spot]:

@@ -1,5 +1,6 @@
 """The eyes' process: one lookout for each root of its home, until it is stopped or has no agent left to wake."""
 
+import logging
 import math
 import signal
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from lab import logs
 from lab.errors import OverseerError
 from lab.files import allow_open_files
 from lab.processes import this_process
@@ -35,11 +37,16 @@ def serve(home: Path, foreground: bool) -> None:
     server = Server(this_process(), home, records.build(), foreground)
     use(home, lambda db: None)  # A ledger from a newer version is refused before anything is claimed.
     claim = roster.Claim(home, server)
+    logs.log_to_file(home, "eyes")
 
     async def run() -> None:
         await _Eyes(server, claim).run()
 
-    anyio.run(run)
+    try:
+        anyio.run(run)
+    except Exception:
+        logging.getLogger(__name__).exception("The eyes crashed")
+        raise
 
 
 class _Eyes:

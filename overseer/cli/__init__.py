@@ -2,11 +2,33 @@
 
 import os
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
+from lab import logs
 from lab.errors import OverseerError, describe
-from overseer.cli._output import fail
+from overseer.cli._help import grouped
+from overseer.cli._output import fail, print_json
+
+
+def _be_verbose(ctx: click.Context, parameter: click.Parameter, verbose: bool) -> None:
+    if verbose:
+        logs.log_to_stderr()
+
+
+def _verbose_option(hidden: bool) -> click.Option:
+    text = "Log each step, and each call to git, tmux or a forge, on standard error. Every command takes it."
+    return click.Option(["--verbose"], is_flag=True, expose_value=False, callback=_be_verbose, hidden=hidden, help=text)
+
+
+def _accept_verbose(command: click.Command) -> None:
+    """Let `--verbose` also follow the name of this command, or of any command under it."""
+    if not any("--verbose" in parameter.opts for parameter in command.params):
+        command.params.append(_verbose_option(hidden=True))
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _accept_verbose(subcommand)
 
 
 class _Commands(click.Group):
@@ -18,27 +40,62 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        _accept_verbose(command)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        summaries = {}
+        for name in self.list_commands(ctx):
+            command = self.get_command(ctx, name)
+            if command and not command.hidden:
+                summaries[name] = command.get_short_help_str(limit=200)
+        width = max(map(len, summaries))
+        for heading, names in grouped(summaries).items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summaries[name]) for name in names])
+
     def invoke(self, ctx: click.Context) -> object:
-        """The one boundary at which failures are reported."""
+        """Run the command. This is the one place where its failures are reported."""
         words = " ".join(ctx.args).lower().replace("=", " ")
         ctx.meta["json"] = "--format json" in words  # Wrong usage can come before the option is parsed.
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (OverseerError, OSError) as error:
-            fail(describe(error), ctx)
         except click.UsageError as error:
             if not ctx.meta["json"]:
                 raise
             fail(error.format_message(), ctx, code=2)
+        except (BrokenPipeError, EOFError, click.ClickException, click.Abort, click.exceptions.Exit):
+            raise  # click reports these itself.
+        except (OverseerError, OSError) as error:
+            fail(describe(error), ctx)
         except KeyboardInterrupt:
             fail("Interrupted. Running the command again is safe.", ctx, code=130)
+        except Exception as error:
+            _fail_unexpectedly(error, ctx)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+def _fail_unexpectedly(error: Exception, ctx: click.Context) -> NoReturn:
+    cause = error
+    if isinstance(error, ExceptionGroup):  # A task group wraps what its tasks raise, expected or not.
+        cause = error.split((OverseerError, OSError))[1] or error
+        while isinstance(cause, ExceptionGroup):
+            cause = cause.exceptions[0]
+    if isinstance(cause, OverseerError | OSError):
+        fail(describe(cause), ctx)
+
+    message, path = logs.report_bug(error, f"`overseer {ctx.invoked_subcommand or ''}".rstrip() + "`")
+    if ctx.meta["json"] and not ctx.meta.get("printed_json"):  # A second document would spoil the first.
+        print_json({"status": "blocked", "message": message, "traceback": path})
+    else:
+        click.echo(f"error: {message}", err=True)
+    ctx.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    params=[_verbose_option(hidden=False)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 @click.version_option(package_name="lab-overseer", message="%(prog)s %(version)s")
 def cli() -> None:
     """Run one long-lived coding agent per repository, and wake it only on real change."""

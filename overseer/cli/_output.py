@@ -39,6 +39,9 @@ def current_root() -> Path:
 
 def print_json(document: object) -> None:
     click.echo(json.dumps(document, default=_plain, indent=2 if sys.stdout.isatty() else None))
+    ctx = click.get_current_context(silent=True)
+    if ctx:
+        ctx.meta["printed_json"] = True
 
 
 def _plain(value: object) -> object:

@@ -116,6 +116,7 @@ def no_file_changed(site):
 def no_traceback(site):
     said = [entry["said"] for entry in site.log("command")] + [(site.evidence / "captain.log").read_text()]
     yield from {text[text.index("Traceback") :][:3000] for text in said if "Traceback" in text}
+    yield from {text[-3000:] for text in site.world.bugs()}
 
 
 def no_process_left(site):

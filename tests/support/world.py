@@ -15,6 +15,7 @@ import yaml
 
 REPOSITORY = Path(__file__).parents[2]
 OVERSEER = str(Path(sys.executable).with_name("overseer"))
+BUG = "a bug in Overseer stopped"
 
 
 def wait_until(condition, timeout=30, every=0.05):
@@ -67,9 +68,13 @@ class World:
         """`overseer ARGS`, which must exit with `code` (None for any) and show no traceback."""
         with self.spawn(*args, cwd=cwd, env=env, stdin=subprocess.PIPE) as process:
             stdout, stderr = process.communicate(input)
-        assert "Traceback" not in stderr, stderr
+        assert "Traceback" not in stderr and BUG not in stdout, stdout + stderr + "".join(self.bugs())
         assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def bugs(self):
+        """The tracebacks that commands have saved."""
+        return [path.read_text() for path in sorted(self.home.glob("**/overseer/**/bug-*.log"))]
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--format", "json", **options).stdout)
