@@ -12,7 +12,7 @@ from lab.installation import shim_dir
 
 _INJECTIONS = re.compile(
     r"VIRTUAL_ENV(_PROMPT)?|PYTHON(PATH|HOME)|BUNDLER?_.*|RUBY(OPT|LIB)"
-    r"|OVERSEER_(RUN|JOB|SHADOWED)"
+    r"|OVERSEER_(RUN|JOB|CALL|SHADOWED)"
     # What agents give their own children. Those that a user sets, such as CLAUDE_CODE_USE_BEDROCK, stay.
     r"|AI_AGENT|PI_(SESSION_.*|CODING_AGENT|PROVIDER|MODEL|REASONING_LEVEL)|CLAUDECODE"
     r"|CLAUDE_(PID|EFFORT|PROJECT_DIR|ENV_FILE)|CLAUDE_CODE_(SESSION_(ID|ATTENDED)|CHILD_.*|STARTER_.*|PERSONS_.*)"

@@ -44,12 +44,17 @@ def identify(pid: int) -> Process | None:
         with process.oneshot():
             if process.status() == psutil.STATUS_ZOMBIE:
                 return None
-            started = process.create_time()
+            started = _start_time(process)
     except psutil.NoSuchProcess:
         return None
-    if sys.platform == "linux":
-        started -= psutil.boot_time()  # Linux derives both from the wall clock, which sleep and NTP move.
     return Process(pid, round(started, 3), *_vantage())
+
+
+def _start_time(process: psutil.Process) -> float:
+    """The kernel's own figure. The public `create_time()` follows the wall clock, which sleep and NTP move."""
+    if sys.platform in ("linux", "darwin"):
+        return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
+    return process.create_time()
 
 
 def this_process() -> Process:
@@ -68,10 +73,15 @@ def _vantage() -> tuple[str, str]:
 
 def end_family(leaders: Iterable[int], variable: str, folder: Path) -> list[int]:
     """End the leaders, whatever has `variable` set to a path inside `folder`, and their descendants."""
+    return end_marked(leaders, variable, f"{folder}/")
+
+
+def end_marked(leaders: Iterable[int], variable: str, prefix: str) -> list[int]:
+    """End the leaders, whatever has a `variable` that starts with `prefix`, and their descendants."""
     family: set[psutil.Process] = set()
     for end in (psutil.Process.terminate, psutil.Process.kill):
         # Looked for anew: a process may start more while it shuts down.
-        family |= _family({*leaders, *(process.pid for process in _living(family))}, variable, f"{folder}/")
+        family |= _family({*leaders, *(process.pid for process in _living(family))}, variable, prefix)
         leaders = ()
         for process in _living(family):
             with suppress(psutil.Error):
@@ -88,9 +98,17 @@ def _family(leaders: set[int], variable: str, prefix: str) -> set[psutil.Process
     found = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.pid in leaders or process.environ().get(variable, "").startswith(prefix):
+            if process.pid in leaders or environment_of(process).get(variable, "").startswith(prefix):
                 found |= {process, *process.children(recursive=True)}
     return {process for process in found if process.pid != os.getpid()}
+
+
+def environment_of(process: psutil.Process) -> dict[str, str]:
+    """A process's variables; none if they cannot be read. macOS refuses with any of these errors."""
+    try:
+        return process.environ()
+    except (psutil.Error, OSError, SystemError):
+        return {}
 
 
 def _living(processes: Iterable[psutil.Process]) -> list[psutil.Process]:

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +17,9 @@ from lab.processes import end_family
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
 from lab.text import printable
+
+NEVER_STARTED = "never-started"
+"""A marker file beside `result.json`, because older readers refuse that record with one more field."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Job:
     ended_at: float | None = None
     cut_short: bool = False
     """It failed by a signal or by running out of time, and so did not say how far it got."""
+    never_started: bool = False
+    """It failed because a program could not be started, which says nothing about the work that it was to check."""
 
     @property
     def log(self) -> Path:
@@ -79,7 +84,9 @@ def read(folder: Path) -> Job | None:
     if not (order := read_record(folder / "job.json")):
         return None
     if result := read_record(folder / "result.json"):
-        return Job(folder, "failed" if result["failure"] else "passed", order["commands"], **result)
+        if not result["failure"]:
+            return Job(folder, "passed", order["commands"], **result)
+        return Job(folder, "failed", order["commands"], **result, never_started=(folder / NEVER_STARTED).exists())
     if running or (folder / "log").exists():
         return Job(folder, "running" if running else "lost", order["commands"])
     return None
@@ -118,7 +125,9 @@ def start(
 def wait(job: Job) -> Job:
     while job.status == "running":
         time.sleep(0.05)
-        job = read(job.folder) or Job(job.folder, "failed", job.commands, "its runner could not start")
+        job = read(job.folder) or replace(
+            job, status="failed", failure="its runner could not start", never_started=True
+        )
     return job
 
 

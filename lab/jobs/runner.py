@@ -2,34 +2,40 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import NamedTuple
 
+from lab.commands import run_command
 from lab.files import read_record, write_record
+from lab.jobs import NEVER_STARTED
+from lab.jobs.log import capped_output
 
 
-def run(argv: list[str], cwd: str, timeout: float, log: IO[bytes], lock: int) -> tuple[str, bool] | None:
-    """Why the command failed, and whether it was cut short; None if it passed."""
+class Failure(NamedTuple):
+    cause: str
+    cut_short: bool = False
+    never_started: bool = False
+
+
+def run(argv: list[str], cwd: str, timeout: float, log: int, lock: int) -> Failure | None:
+    """Run one command. Return None if it passed."""
     shown = shlex.join(argv)
-    log.write(os.fsencode(f"$ {shown}\n"))
+    with suppress(BrokenPipeError):  # The log's writer was killed.
+        os.write(log, os.fsencode(f"$ {shown}\n"))
     try:
         # It shares the lock, so that the job counts as running for as long as it does, even if we are killed.
-        process = subprocess.Popen(argv, cwd=cwd, stdout=log, stderr=log, pass_fds=[lock], process_group=0)
+        done = run_command(argv, timeout=timeout, cwd=cwd, stdout=log, stderr=log, pass_fds=[lock], process_group=0)
     except OSError as error:
-        return f"`{shown}` could not start: {error.strerror}", False
-    try:
-        status = process.wait(timeout)
+        return Failure(f"`{shown}` could not start: {error.strerror}", never_started=True)
     except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        return f"`{shown}` was ended after {timeout:g} s", True
-    if status < 0:
-        return f"`{shown}` was ended by signal {-status}", True
-    return (f"`{shown}` exited with status {status}", False) if status else None
+        return Failure(f"`{shown}` was ended after {timeout:g} s", cut_short=True)
+    if done.returncode < 0:
+        return Failure(f"`{shown}` was ended by signal {-done.returncode}", cut_short=True)
+    return Failure(f"`{shown}` exited with status {done.returncode}") if done.returncode else None
 
 
 def main(folder: Path, lock: int) -> None:
@@ -37,10 +43,12 @@ def main(folder: Path, lock: int) -> None:
         return
     order = read_record(folder / "job.json")
     assert order
-    with (folder / "log").open("ab", buffering=0) as log:
+    with capped_output(folder / "log", inherited=lock) as log:
         failures = (run(argv, order["cwd"], order["timeout"], log, lock) for argv in order["commands"])
-        failure, cut_short = next(filter(None, failures), ("", False))
-    result = {"failure": failure, "cut_short": cut_short, "ended_at": time.time()}
+        failure = next(filter(None, failures), Failure(""))
+    if failure.never_started:
+        (folder / NEVER_STARTED).touch()
+    result = {"failure": failure.cause, "cut_short": failure.cut_short, "ended_at": time.time()}
     write_record(folder / "result.json", result, durable=True)
 
 
