@@ -25,7 +25,14 @@ class Reading:
     unknown: frozenset[str] = frozenset()
     """Keys that a healthy source could not judge, such as a task whose file is half written."""
     holds_until: float = math.inf
-    """The wall time after which the rows may change with no event in a watched folder."""
+    """The wall time after which the rows may change with no event in a watched folder.
+
+    The eyes read the source again within a second of it. With a time that is already past, they do so each interval.
+    """
+    advance_at: float = math.inf
+    """The wall time from which the autopilot has a step to do in this root; 0 for now. For local sources only."""
+    keeps_eyes: bool = False
+    """Whether the eyes must stay although no agent is alive, as while the autopilot has work."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ class Row:
     facts: Mapping[str, Any]
     open: bool = False
     """Whether it asks for attention when the eyes first arm: unfinished work, an open question, a fault."""
+    routine: bool = False
+    """Whether the autopilot deals with it, so that the overseer is not told. It is no part of the revision."""
 
 
 def revision(meaning: object) -> str:
@@ -35,6 +37,8 @@ def make_row(
     *,
     meaning: object = None,
     open: bool = False,
+    routine: bool = False,
 ) -> Row:
     """A row whose revision covers `meaning`, or all its facts if no meaning is given."""
-    return Row(key, revision(facts if meaning is None else meaning), source, one_line(summary, 200), facts, open)
+    covered = facts if meaning is None else meaning
+    return Row(key, revision(covered), source, one_line(summary, 200), facts, open, routine)

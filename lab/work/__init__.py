@@ -5,13 +5,16 @@ import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from lab.errors import OverseerError
 from lab.files import is_locked, locked, names_in, read_record, write_record
 from lab.roots import make_state_dir, state_dir
-from lab.work.shipment import Shipment, shipment_of
+from lab.work.shipment import Shipment
 
 WORKER, REVIEWER = "worker", "reviewer"
 BOOTSTRAP_ROLES = ("bootstrap-worker", "bootstrap-verifier")
@@ -47,6 +50,7 @@ class Assignment:
     ended_at: float | None = None
 
 
+@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Work:
     task: str
@@ -88,6 +92,11 @@ class Work:
     def finished(self) -> bool:
         """Whether every role has succeeded."""
         return bool(self.assignments) and self.assignments[-1].state == "succeeded"
+
+    @property
+    def closed(self) -> bool:
+        """Whether it is pruned or done, so that nothing more happens to it unless someone asks."""
+        return self.pruned or bool(self.shipment.done_at)
 
     @property
     def verdicts(self) -> list[Assignment]:
@@ -132,6 +141,11 @@ def all_work(root: Path) -> list[Work]:
     return list(filter(None, (_read(work_dir(root) / name) for name in names_in(work_dir(root)))))
 
 
+def open_work(root: Path) -> list[Work]:
+    """The records that are neither pruned nor done."""
+    return [work for work in all_work(root) if not work.closed]
+
+
 def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
     return next(((work, found) for work in all_work(root) if (found := work.assignment(seat))), None)
 
@@ -143,12 +157,15 @@ def save_work(root: Path, work: Work) -> Work:
 
 
 def _read(path: Path) -> Work | None:
-    if (record := read_record(path)) is None:
+    record = read_record(path)
+    if record is None:
         return None
     try:
-        assignments = tuple(Assignment(**each) for each in record["assignments"])
-        record |= {"assignments": assignments, "worktree": Path(record["worktree"]), "roles": tuple(record["roles"])}
-        record["shipment"] = shipment_of(record["shipment"])
-        return Work(**record)
-    except (KeyError, TypeError):
+        return _decoder().validate_python(record)
+    except ValidationError:
         raise OverseerError("this record is damaged", "Restore it or delete it", path=path) from None
+
+
+@cache
+def _decoder() -> TypeAdapter[Work]:
+    return TypeAdapter(Work)

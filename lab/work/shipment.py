@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import TypeAdapter
+
 
 @dataclass(frozen=True)
 class Publication:
@@ -82,9 +84,4 @@ class Shipment:
 
 def shipment_of(fields: Mapping[str, Any]) -> Shipment:
     """The inverse of `asdict`."""
-    if pull := fields["pull"]:
-        pull = Publication(**pull | {"heads": tuple(pull["heads"])})
-    if merge := fields["merge"]:
-        merge = Merge(**merge | {"conditions": tuple(Condition(**each) for each in merge["conditions"])})
-    runs = tuple(StepRun(**each | {"command": tuple(each["command"])}) for each in fields["runs"])
-    return Shipment(**{**fields, "pull": pull, "merge": merge, "runs": runs})
+    return TypeAdapter(Shipment).validate_python(fields)

@@ -25,6 +25,8 @@ DEADLINES = "deadlines"
 KEPT_REVISIONS = 50
 KEPT_GONE = 500
 _VOID = ""
+_ROUTINE = "/routine"
+"""No seat can have this name. Its mark on a key holds the number of the key's last routine transition."""
 
 
 class Change(NamedTuple):
@@ -180,11 +182,17 @@ def _appear(db: Connection, source: str, key: str, row: Row, first: bool) -> Non
         if asker and not row.open and row.facts.get("status") != "answered":
             acknowledge(db, asker, key, row.revision, number)
     _credit_writer(db, key, row.revision, number)
+    if row.routine:
+        acknowledge(db, OVERSEER, key, row.revision, number)
+        _set_mark(db, _ROUTINE, key, _Mark(number))
 
 
 def _vanish(db: Connection, key: str) -> None:
-    source, asker = db.execute("SELECT source, asker FROM rows WHERE key = ?", [key]).fetchone()
-    _credit_writer(db, key, GONE, transition(db, source, key, GONE, asker, for_asker=True))
+    source, asker, last = db.execute("SELECT source, asker, number FROM rows WHERE key = ?", [key]).fetchone()
+    number = transition(db, source, key, GONE, asker, for_asker=True)
+    _credit_writer(db, key, GONE, number)
+    if _mark(db, _ROUTINE, key).number == last:
+        acknowledge(db, OVERSEER, key, GONE, number)
 
 
 def _credit_writer(db: Connection, key: str, revision: str, number: int) -> None:

@@ -19,6 +19,7 @@ from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.settings import user_settings_file
 from lab.settings.sections import Config, Eyes
 from observe.eyes import journal, ledger, notifying, snapshot
+from observe.eyes.advancing import AT_ONCE, Advancer
 from observe.eyes.bell import Bell
 from observe.eyes.database import ledger_file, use
 from observe.eyes.folders import COARSEST_TICK, Spot, locate, survey
@@ -50,6 +51,8 @@ class _Reader:
     """When the read under way began."""
     as_of: float = -math.inf
     """When the last finished read began."""
+    expires_at: float = math.inf
+    """The wall time at which to read again, although no file has changed."""
 
     def busy(self, now: float) -> bool:
         return self.bell.ringing if self.began is None else now - self.began < _PATIENCE
@@ -66,7 +69,12 @@ class _Burst:
 
 class Lookout:
     def __init__(
-        self, root: Path, watcher: Watcher, turns: anyio.Semaphore, changed: Callable[["Lookout", str], None]
+        self,
+        root: Path,
+        watcher: Watcher,
+        turns: anyio.Semaphore,
+        changed: Callable[["Lookout", str], None],
+        advance_slots: anyio.Semaphore | None = None,
     ) -> None:
         """`changed` is told of "settings", "agents" and "progress". Roots take `turns` at reading everything."""
         self.root, self.config = root, Eyes()
@@ -85,6 +93,17 @@ class Lookout:
         self._read_all = self._saved = False
         self._again_at = math.inf
         self._needs_bell, self._cached = Bell(), dict[str, Reading]()
+        self._advancer = Advancer(root, advance_slots or anyio.Semaphore(AT_ONCE), self.read_again, self._advanced)
+
+    @property
+    def keeps_eyes(self) -> bool:
+        return any(reading.keeps_eyes for reading in self._readings.values())
+
+    def _advanced(self, failure: str) -> None:
+        self.errors.pop("advance", None)
+        if failure:
+            self.errors["advance"] = failure
+        self._changed("progress")
 
     @property
     def living(self) -> list[runs.Run]:
@@ -96,6 +115,7 @@ class Lookout:
                 group.start_soon(self._sweep)
                 group.start_soon(self._attend)
                 group.start_soon(self._notify)
+                group.start_soon(self._advancer.run)
                 while True:
                     with self._reporting("listing"):
                         await self._list(group)
@@ -119,6 +139,10 @@ class Lookout:
             self._seat_bell.ring()
         if now >= self._again_at:
             self._seat_bell.ring()
+        for reader in self._readers.values():
+            if now >= reader.expires_at:
+                reader.expires_at = math.inf
+                reader.bell.ring()
 
     async def _list(self, group: TaskGroup) -> None:
         """Follow the settings, and read the sources that are new or may have changed with them."""
@@ -149,6 +173,7 @@ class Lookout:
         for name in self._readers.keys() - listed.keys():
             self._readers.pop(name).scope.cancel()
             self._readings.pop(name, None)
+            self._advancer.note(name, None)
 
         def retire(db: Connection) -> None:
             if not unlisted:
@@ -208,8 +233,12 @@ class Lookout:
 
     async def _read(self, reader: _Reader, noticed: float) -> None:
         source, began, since = reader.source, time.time(), self._newest
+        started = time.monotonic()
         reading = await read_source(source)
+        reader.expires_at = reading.holds_until if reading.holds_until > began else math.inf
         whole = await self._use(lambda db: ledger.record(db, source.name, reading, since), list(self._readers))
+        if not source.remote:
+            self._advancer.note(source.name, reading, started)
         self.observations += 1
         if reading != self._readings.get(source.name):
             self._readings[source.name], self._saved = reading, False
@@ -297,6 +326,8 @@ class Lookout:
             if self.armed and self.visits.keys() - {runs.OVERSEER}:
                 self.read_again()  # Coworkers' rows are judged by their runs.
             self._changed("agents")
+        elif _idle_coworkers(before) != _idle_coworkers(self.visits):
+            self.read_again("work")
 
         self._needs_bell.ring()
         if errors:
@@ -363,6 +394,10 @@ def _alike(source: Source, other: Source) -> bool:
     if source.remote or isinstance(source, Unlisted) or isinstance(other, Unlisted):
         return repr(source) == repr(other)
     return True
+
+
+def _idle_coworkers(visits: dict[str, Visit]) -> set[str]:
+    return {seat for seat, each in visits.items() if seat != runs.OVERSEER and each.state.agent == "idle"}
 
 
 def _standing(visits: dict[str, Visit]) -> list[object]:

@@ -35,11 +35,16 @@ def snapshot_file(root: Path) -> Path:
 
 def save(root: Path, readings: Mapping[str, Reading]) -> None:
     sources = {
-        name: [list(map(vars, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
+        name: [list(map(_fields, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
         for name, reading in readings.items()
     }
     snapshot_file(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_record(snapshot_file(root), {"at": time.time(), "sources": sources})
+
+
+def _fields(row: Row) -> dict[str, object]:
+    """Without `routine`, which only the ledger needs and which an older version's commands would refuse."""
+    return {name: value for name, value in vars(row).items() if name != "routine"}
 
 
 def latest(root: Path) -> Snapshot | None:

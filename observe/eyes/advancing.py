@@ -1,0 +1,121 @@
+"""Starting `overseer advance` when a reading says that the autopilot has a step to do. The eyes themselves only read."""
+
+import math
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+
+from lab.environment import caller_environment
+from lab.errors import describe
+from lab.installation import python_module
+from lab.text import one_line
+from observe.eyes.bell import Bell
+from observe.eyes.records import eyes_dir
+from observe.reading import Reading
+from observe.threads import in_thread
+
+AT_ONCE = 4
+"""How many roots of a lab may advance at the same time."""
+FIRST_DELAY, LONGEST_DELAY = 1.0, 60.0
+_LASTING = 3  # Failures in a row that are shown among the eyes' errors.
+_CLOCK_SECONDS = 1  # A timer stands still while a laptop sleeps, so the wall clock is checked this often.
+
+_Due = dict[str, dict[str, str]]
+"""For each source that is due, its rows' revisions."""
+
+
+class _Noted(NamedTuple):
+    reading: Reading
+    began: float
+
+
+class Advancer:
+    """Runs one root's `overseer advance`, one at a time, and backs off while that does not help."""
+
+    def __init__(
+        self, root: Path, slots: anyio.Semaphore, read_again: Callable[[], None], report: Callable[[str], None]
+    ) -> None:
+        """`read_again` asks for new readings of the local sources. `report` gets a lasting failure, or "" after it."""
+        self._root, self._slots, self._read_again, self._report = root, slots, read_again, report
+        self._noted: dict[str, _Noted] = {}
+        self._changed = Bell()
+        self._ended_at = -math.inf
+
+    def note(self, source: str, reading: Reading | None, began: float = math.inf) -> None:
+        """Take in a local source's reading, which `began` at this monotonic time. None if the source is gone."""
+        if reading and reading.advance_at < math.inf:
+            self._noted[source] = _Noted(reading, began)
+            self._changed.ring()
+        elif self._noted.pop(source, None):
+            self._changed.ring()
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            await self._wait_until_due()
+            async with self._slots:
+                before = self._due()
+                if not before:  # Someone else did the step while this root was queued.
+                    continue
+                failure = await in_thread(self._run_child)
+            self._ended_at = time.monotonic()
+            self._read_again()
+            while any(each.began <= self._ended_at for each in self._noted.values()):
+                await self._changed.wait()
+            after = self._due()
+            if not after or (not failure and after != before):
+                failures = 0
+                self._report("")
+                continue
+            failures += 1
+            if failures >= _LASTING:
+                self._report(f"`overseer advance` keeps failing: {failure or 'the step that is due stays undone'}")
+            await self._back_off(failures, after)
+            if not self._due():
+                failures = 0
+                self._report("")
+
+    def _due(self) -> _Due:
+        now = time.time()
+        return {
+            source: {row.key: row.revision for row in each.reading.rows}
+            for source, each in self._noted.items()
+            if each.reading.advance_at <= now
+        }
+
+    async def _wait_until_due(self) -> None:
+        while not self._due():
+            soonest = min((each.reading.advance_at for each in self._noted.values()), default=math.inf)
+            await self._changed.wait(min(soonest - time.time(), _CLOCK_SECONDS) if self._noted else math.inf)
+
+    async def _back_off(self, failures: int, stuck: _Due) -> None:
+        """Wait longer after each failure. A change cuts that short, so that one stuck task holds up no other."""
+        with anyio.move_on_after(min(FIRST_DELAY * 2 ** min(failures - 1, 20), LONGEST_DELAY)):
+            await anyio.sleep(FIRST_DELAY)
+            while self._due() == stuck:
+                await self._changed.wait()
+
+    def _run_child(self) -> str:
+        """Run the command to its end, and return why it failed, if it did. It outlives eyes that are stopped."""
+        log = eyes_dir(self._root) / "advance.log"
+        try:
+            with log.open("wb") as errors:
+                status = subprocess.call(
+                    python_module("overseer", "advance", "--from-eyes"),
+                    cwd=self._root,
+                    env=caller_environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    start_new_session=True,
+                )
+            if not status:
+                return ""
+            last_words = log.read_bytes()[-500:].decode(errors="replace")
+        except OSError as error:
+            return describe(error)
+        return one_line(f"exit status {status}. {last_words}", 600)

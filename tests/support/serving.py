@@ -1,0 +1,34 @@
+"""One root's loop in the test's own process."""
+
+import time
+from contextlib import asynccontextmanager
+
+import anyio
+
+from observe.eyes.lookout import Lookout
+from observe.eyes.watcher import Watcher
+
+
+async def until(condition):
+    with anyio.fail_after(60):
+        while not (value := condition()):
+            await anyio.sleep(0.02)
+    return value
+
+
+@asynccontextmanager
+async def serving(root):
+    watcher = Watcher()
+    lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None)
+
+    async def tick():
+        while True:
+            await anyio.sleep(0.2)
+            lookout.pulse(time.time())
+
+    async with anyio.create_task_group() as group:
+        for task in (watcher.run, lookout.run, tick):
+            group.start_soon(task)
+        await until(lambda: lookout.armed)
+        yield lookout, watcher
+        group.cancel_scope.cancel()
