@@ -2,15 +2,15 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
 from lab import runs
-from lab.cases import load_cases
+from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
@@ -28,11 +28,14 @@ from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
 from observe.status import agents, checkouts, needs
 from observe.status.model import (
+    Agent,
+    EyesStatus,
     Need,
     ProjectStatus,
     Pulls,
     PullStatus,
     TaskCounts,
+    WorkStatus,
     WorktreeStatus,
     agents_of,
     oldest_first,
@@ -44,92 +47,165 @@ Result = TypeVar("Result")
 _TASKS = {False: "tasks", True: "overseer-tasks"}
 
 
-def read_project(place: Place, quick: bool = False) -> ProjectStatus:
-    """With `quick`, there is no `git status`, and tasks are as running eyes last read them."""
-    root = place.root
-    readings: dict[str, Reading] = {}
-    found: list[Need] = []
+@dataclass
+class _Parts:
+    """What has been read of one root so far, by the name of the source or part."""
 
-    def attempt(part: str, read: Callable[[], Result]) -> Result | None:
+    readings: dict[str, Reading] = field(default_factory=dict)
+
+    def attempt(self, part: str, read: Callable[[], Result]) -> Result | None:
+        """Call `read`. If it fails, note the fault under `part` and return None."""
         try:
             return read()
         except (OverseerError, OSError) as error:
-            readings[part] = replace(readings.get(part, Reading()), fault=fault_of(error))
+            self.readings[part] = replace(self.readings.get(part, Reading()), fault=fault_of(error))
             return None
 
-    told = []
-    try:
-        settings = load_settings(root)
-    except (OverseerError, OSError) as error:
-        settings = Settings(root, Config(), None, None, (), stand_in=True)
-        found.append(needs.of_file(place, Path(getattr(error, "path", None) or root / SETTINGS_FILE), describe(error)))
-        told.append(describe(error))
 
-    eyes, snapshot = attempt("eyes", partial(read_eyes, root)), latest(root)
+def read_project(place: Place, quick: bool = False) -> ProjectStatus:
+    """Read one root's status. With `quick`, there is no `git status`, and tasks are as running eyes last read them."""
+    root, parts = place.root, _Parts()
+    settings, settings_error = _settings(root)
+    eyes, snapshot = parts.attempt("eyes", partial(read_eyes, root)), latest(root)
     running = bool(eyes and eyes.running)
-    if snapshot and running:  # Of the sources that are not read here, only the eyes know.
-        own = ("settings", "hitl", sessions.NAME, *(() if quick else _TASKS.values()))
-        readings |= {name: reading for name, reading in snapshot.readings.items() if name not in own}
-    for source in tasks.sources(root, settings):
-        if source.name not in readings and isinstance(source, LocalSource):
-            readings[source.name] = attempt(source.name, source.look) or readings[source.name]
+    _read_sources(parts, settings, snapshot if running else None, quick)
 
-    trees = attempt("worktrees", partial(_worktrees, root))
-    if scan := attempt("hitl", partial(load_cases, root, trees or [])):
-        readings["hitl"] = file_reading(root, "hitl", "hitl", [], scan.invalid, scan.unseen)
-    cases = scan.items if scan else []
-    records = attempt("assignments", partial(all_work, root))
-    kept = [work for work in records or () if not work.pruned]
-    read_work = partial(agents.work_status, settings, cases=cases)
-    works = [attempt("assignments", partial(read_work, work, _task_status(work, readings))) for work in kept]
-    agent = attempt("runs", partial(agents.overseer_of, root))
-    wakes, changed_at = attempt("eyes", lambda: peek(root, _from_ledger, (0, dict[str, float]()))) or (None, {})
-    pauses = attempt("pause", lambda: [capacity.pause_of(each) for each in {root: 0, place.lab or root: 0}]) or ()
-    launches = [each.reserved_at for work in records or () for each in work.assignments if each.reserved_at]
-    launched = max(launches, default=0) > time.time() - 24 * HOUR
-    holds = attempt("limits", partial(capacity.refusals, settings)) if records and launched and not told else None
+    trees = parts.attempt("worktrees", partial(_worktrees, root))
+    cases = _cases(parts, root, trees or [])
+    records = parts.attempt("assignments", partial(_unpruned_work, root))
+    works = _work_statuses(parts, settings, records or [], cases)
+    agent = parts.attempt("runs", partial(agents.overseer_of, root))
+    wakes, degraded_since = parts.attempt("eyes", partial(_ledger_facts, root)) or (None, {})
+    paused = parts.attempt("pause", partial(_pause, place))
+    last_launch, holds = _holds(parts, settings) if records is not None else (0, [])
 
-    counts, worktrees = _count_tasks(readings), None
+    counts, worktrees = _count_tasks(parts.readings), None
     if not quick:
-        counts = replace(counts, uncommitted=attempt("git", partial(checkouts.uncommitted_tasks, root)))
-        if trees is not None:
-            ours, config = {work.worktree: work for work in kept if work.branch}, settings.config.work
-            base = config.base or next((tree.branch for tree in trees if tree.main), None)
-            look = partial(checkouts.worktree_status, base=base, disposable=config.disposable)
-            worktrees = tuple(
-                attempt(f"worktree:{tree.path}", partial(look, tree, ours.get(tree.path)))
-                or WorktreeStatus(tree.path, tree.branch, None, tree.locked, tree.missing, None, None)
-                for tree in trees
-                if not tree.main
-            )
+        counts = replace(counts, uncommitted=parts.attempt("git", partial(checkouts.uncommitted_tasks, root)))
+        worktrees = _worktree_statuses(parts, settings, trees, records or [])
 
-    known = tuple(filter(None, works))
-    found += [*needs.of_cases(place, cases), *needs.of_readings(place, readings, changed_at)]
-    found += needs.of_overseer(place, agent, eyes) if agent else ()
-    found += [need for work in known for need in needs.of_work(place, work, eyes)]
-    found += _of_topology(place) if place.lab == root else ()
-    for hold in holds or ():
-        if "work.max_launches_per_day" in hold:
-            found.append(place.need("budget_spent", hold, max(launches), hold, "overseer config show"))
+    found = [
+        *_of_settings(place, settings_error),
+        *needs.of_cases(place, cases),
+        *needs.of_readings(place, parts.readings, degraded_since),
+        *_of_agents(place, agent, works, eyes),
+        *_of_topology(place),
+        *_of_budget(place, holds, last_launch),
+    ]
     if eyes:
-        seen = [*readings.values(), *(snapshot.readings.values() if snapshot else ())]
-        told += [reading.fault.error for reading in seen if reading.fault]
-        found += needs.of_eyes(place, eyes, agents_of(agent, known), told)
+        found += needs.of_eyes(place, eyes, agents_of(agent, works), _faults(parts, snapshot, settings_error))
     return ProjectStatus(
         id=place.name,
         root=root,
         agent=agent,
-        paused=next((why for why in pauses if why is not None), None),
-        holds=tuple(holds or ()),
+        paused=paused,
+        holds=tuple(holds),
         eyes=eyes,
         pending=eyes.pending if eyes and (running or snapshot) else None,
         wakes_last_hour=wakes,
         tasks=counts,
-        work=None if records is None else known,
+        work=None if records is None else works,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(found),
     )
+
+
+def _settings(root: Path) -> tuple[Settings, OverseerError | OSError | None]:
+    """Return the root's settings, or the defaults and the reason why its own cannot be read."""
+    try:
+        return load_settings(root), None
+    except (OverseerError, OSError) as error:
+        return Settings(root, Config(), None, None, (), stand_in=True), error
+
+
+def _read_sources(parts: _Parts, settings: Settings, snapshot: Snapshot | None, quick: bool) -> None:
+    """Read the tasks, and take from the running eyes' `snapshot` the sources that a status does not read itself."""
+    if snapshot:
+        own = ("settings", "hitl", sessions.NAME, *(() if quick else _TASKS.values()))
+        parts.readings |= {name: reading for name, reading in snapshot.readings.items() if name not in own}
+    for source in tasks.sources(settings.root, settings):
+        if source.name not in parts.readings and isinstance(source, LocalSource):
+            reading = parts.attempt(source.name, source.look)
+            parts.readings.setdefault(source.name, reading or Reading())
+
+
+def _cases(parts: _Parts, root: Path, trees: Sequence[Worktree]) -> list[Case]:
+    scan = parts.attempt("hitl", partial(load_cases, root, trees))
+    if not scan:
+        return []
+    parts.readings["hitl"] = file_reading(root, "hitl", "hitl", [], scan.invalid, scan.unseen)
+    return scan.items
+
+
+def _unpruned_work(root: Path) -> list[Work]:
+    return [work for work in all_work(root) if not work.pruned]
+
+
+def _work_statuses(
+    parts: _Parts, settings: Settings, records: Sequence[Work], cases: Sequence[Case]
+) -> tuple[WorkStatus, ...]:
+    read = partial(agents.work_status, settings, cases=cases)
+    found = [parts.attempt("assignments", partial(read, work, _task_status(work, parts.readings))) for work in records]
+    return tuple(filter(None, found))
+
+
+def _pause(place: Place) -> str | None:
+    """Return why the root or its lab is paused, or None if neither is."""
+    reasons = [capacity.pause_of(each) for each in (place.root, place.lab or place.root)]
+    return next((why for why in reasons if why is not None), None)
+
+
+def _holds(parts: _Parts, settings: Settings) -> tuple[float, list[str]]:
+    """Return the time of the last launch and, if that was within a day, what holds back the next."""
+    records = parts.attempt("assignments", partial(all_work, settings.root)) or []
+    last_launch = max((each.reserved_at or 0 for work in records for each in work.assignments), default=0)
+    if settings.stand_in or last_launch <= time.time() - 24 * HOUR:
+        return last_launch, []
+    return last_launch, parts.attempt("limits", partial(capacity.refusals, settings)) or []
+
+
+def _worktree_statuses(
+    parts: _Parts, settings: Settings, trees: Sequence[Worktree] | None, records: Sequence[Work]
+) -> tuple[WorktreeStatus, ...] | None:
+    if trees is None:
+        return None
+    ours, config = {work.worktree: work for work in records if work.branch}, settings.config.work
+    base = config.base or next((tree.branch for tree in trees if tree.main), None)
+    look = partial(checkouts.worktree_status, base=base, disposable=config.disposable)
+    return tuple(
+        parts.attempt(f"worktree:{tree.path}", partial(look, tree, ours.get(tree.path)))
+        or WorktreeStatus(tree.path, tree.branch, None, tree.locked, tree.missing, None, None)
+        for tree in trees
+        if not tree.main
+    )
+
+
+def _of_settings(place: Place, error: OverseerError | OSError | None) -> Iterator[Need]:
+    if error:
+        yield needs.of_file(place, Path(getattr(error, "path", None) or place.root / SETTINGS_FILE), describe(error))
+
+
+def _of_agents(
+    place: Place, overseer: Agent | None, works: Sequence[WorkStatus], eyes: EyesStatus | None
+) -> Iterator[Need]:
+    if overseer:
+        yield from needs.of_overseer(place, overseer, eyes)
+    for work in works:
+        yield from needs.of_work(place, work, eyes)
+
+
+def _of_budget(place: Place, holds: Sequence[str], since: float) -> Iterator[Need]:
+    for hold in holds:
+        if "work.max_launches_per_day" in hold:
+            yield place.need("budget_spent", hold, since, hold, "overseer config show")
+
+
+def _faults(parts: _Parts, snapshot: Snapshot | None, settings_error: OverseerError | OSError | None) -> list[str]:
+    """Return the faults that already have a need, so that the eyes' report of them makes no second one."""
+    readings = [*parts.readings.values(), *(snapshot.readings.values() if snapshot else ())]
+    faults = [reading.fault.error for reading in readings if reading.fault]
+    return [*faults, describe(settings_error)] if settings_error else faults
 
 
 def _worktrees(root: Path) -> list[Worktree]:
@@ -137,14 +213,20 @@ def _worktrees(root: Path) -> list[Worktree]:
     return list_worktrees(root, GIT_DEADLINE) if is_git_top(root) and linked_git_dirs(common_git_dir(root)) else []
 
 
+def _ledger_facts(root: Path) -> tuple[int, dict[str, float]]:
+    """Return the overseer's confirmed wakes in the last hour, and since when each source has been degraded."""
+    return peek(root, _from_ledger, (0, dict[str, float]()))
+
+
 def _from_ledger(db: Connection) -> tuple[int, dict[str, float]]:
-    """The overseer's confirmed wakes in the last hour, and since when each source has been degraded."""
     query = "SELECT count(*) FROM wakes WHERE seat = ? AND status = 'confirmed' AND at > ?"
     (wakes,) = db.execute(query, [runs.OVERSEER, time.time() - HOUR]).fetchone()
     return wakes, dict(db.execute("SELECT key, at FROM rows WHERE key GLOB 'source-health:*'").fetchall())
 
 
 def _of_topology(place: Place) -> list[Need]:
+    if place.lab != place.root:
+        return []
     try:
         problems = {project.id: project.problem for project in load_topology(place.root) if project.problem}
     except (OverseerError, OSError) as error:
