@@ -1,4 +1,4 @@
-"""Starting `overseer advance` when a reading says that the autopilot has a step to do. The eyes themselves only read."""
+"""Starting `overseer advance` when a reading says that the autopilot has a step to do."""
 
 import math
 import subprocess

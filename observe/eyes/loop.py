@@ -17,7 +17,7 @@ from lab.files import allow_open_files
 from lab.processes import this_process
 from lab.runs import Run
 from lab.topology import MAX_PROJECTS
-from observe.eyes import records, roster
+from observe.eyes import advancing, records, roster
 from observe.eyes.bell import Bell
 from observe.eyes.database import note, use
 from observe.eyes.lookout import Lookout
@@ -57,6 +57,7 @@ class _Eyes:
         self._serving: dict[Path, tuple[anyio.CancelScope, Bell]] = {}
         self._refusals: dict[Path, str] = {}
         self._watcher, self._turns = Watcher(), anyio.Semaphore(_ROOTS_AT_ONCE)
+        self._advance_slots = anyio.Semaphore(advancing.AT_ONCE)
         self._roster_bell, self._progress_bell = Bell(), Bell()
         self._ending: tuple[str, bool] | None = None
         self._ended = anyio.Event()
@@ -139,7 +140,7 @@ class _Eyes:
 
     async def _serve(self, root: Path, bell: Bell) -> None:
         claim = self._claims[root]
-        self._lookouts[root] = lookout = Lookout(root, self._watcher, self._turns, self._changed)
+        self._lookouts[root] = lookout = Lookout(root, self._watcher, self._turns, self._changed, self._advance_slots)
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(lookout.run)
@@ -172,8 +173,12 @@ class _Eyes:
             last, self._last_living = self._last_living, []
             if not all(run.stopped for run in last):
                 await self._note("All its agents have died. `overseer start` brings them back.")
+            if any(lookout.keeps_eyes for lookout in self._lookouts.values()):
+                self._alone_since = time.monotonic()
+                continue
             lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
-            if lab and lab.armed and not self._server.foreground and alone > lab.config.grace:
+            all_read = all(lookout.armed or lookout.errors for lookout in self._lookouts.values())
+            if lab and lab.armed and all_read and not self._server.foreground and alone > lab.config.grace:
                 self._end("no agent was left to wake", revive=True)
 
     async def _publish(self) -> None:
