@@ -1,17 +1,11 @@
-"""What a key does to the chosen row. Whether it may be done is for the command to say."""
+"""The actions that keys apply to the chosen row. The command behind an action decides whether it is allowed."""
 
-import os
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from lab import runs
 from observe.status.model import LabStatus
-from overseer.board import commands, rows
+from overseer.board import rows
 from overseer.board.rows import Target
-
-if TYPE_CHECKING:
-    from overseer.board.app import Board
 
 
 class Action(NamedTuple):
@@ -32,7 +26,7 @@ ACTIONS = {
 
 
 def offered(status: LabStatus, target: Target) -> dict[str, str]:
-    """The actions that this row has something for, each with a word."""
+    """Return the actions that apply to this row, each with its label for the key bar."""
     project = rows.project_of(status, target)
     if not project or project.problem:
         return {}
@@ -52,40 +46,3 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "pause": not target.task and ("pause" if project.paused is None else "resume"),
     }
     return {name: word for name, word in words.items() if isinstance(word, str) and word}
-
-
-def perform(board: "Board", name: str, root: Path, target: Target) -> None:
-    from overseer.board import details
-    from overseer.board.answering import Answer
-    from overseer.board.viewer import Viewer
-
-    seat = "." if target.seat == runs.OVERSEER else target.seat or ""
-    task = [f"--task={target.task}"] if target.task else []
-    if name == "answer" and target.case:
-        board.push_screen(Answer(root, target.project, target.case, bool(target.need and target.need.kind == "secret")))
-    elif name == "view" and target.log:
-        board.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))
-    elif name == "view" and target.seat:
-        read = partial(details.pane_lines, root, target.seat, details.PANE_HISTORY)
-        board.push_screen(Viewer(f"pane of {target.agent} (read-only)", read, partial(_jump, board, root, seat)))
-    elif name == "jump":
-        _jump(board, root, seat)
-    elif name == "retry":
-        board.confirm("Retry", f"{target.task} in {target.project}", root, "retry", *task)
-    elif name == "prune":
-        what = f"the worktree of {target.task}" if task else "the finished worktrees"
-        board.confirm("Prune", f"{what} in {target.project}", root, "prune", *task, really=["--yes"])
-    elif name == "stop":
-        board.confirm("Stop", target.agent, root, "stop", seat, really=["--yes"])
-    elif name == "pause" and board.latest.status:
-        verb = offered(board.latest.status, target)["pause"]
-        board.confirm(verb.capitalize(), target.project, root, verb)
-
-
-def _jump(board: "Board", root: Path, seat: str) -> None:
-    if os.environ.get("TMUX"):  # The client switches, and the board stays in its own window.
-        board.command("Switching", root, "attach", "--", seat)
-        return
-    with board.suspend():
-        outcome = commands.attach_here(root, seat)
-    board.tell(outcome)

@@ -1,23 +1,27 @@
-"""The application: its screens, the feed behind them, and running a command for one."""
+"""The application: it owns the screens and the status feed, and carries out their actions."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.text import Text
 from textual import work
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.worker import WorkerFailed
 
+from lab import logs, runs
 from observe.status.recall import recall
 from observe.threads import in_thread
-from overseer.board import commands
+from overseer.board import actions, commands, rows
 from overseer.board.commands import Outcome
 from overseer.board.frame import Frame
 from overseer.board.needs import NeedsPage
 from overseer.board.page import Page
-from overseer.board.rows import Latest
+from overseer.board.rows import Latest, Target
 from overseer.board.text import block
 
 if TYPE_CHECKING:
@@ -60,7 +64,7 @@ class Board(App[None]):
 
     @work
     async def _follow(self) -> None:
-        """What reads a lab takes as long to load as Textual does, so it waits for the first paint."""
+        """Start the feed. Its imports take as long as Textual's, so this runs after the first paint."""
         from overseer.board.feed import Feed
 
         import_module("overseer.board.details")  # Here, as two threads that import at once can deadlock.
@@ -77,7 +81,7 @@ class Board(App[None]):
             frames[-1].update(changed)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """While an answer is being written, no stray key throws it away."""
+        """Disable the keys that leave a screen while an answer is being written on it."""
         return action not in ("list", "quit", "help") or self.screen.check_action("help", ())
 
     async def action_list(self, mode: str) -> None:
@@ -89,6 +93,45 @@ class Board(App[None]):
         from overseer.board.dialogs import Notice, keys_text
 
         self.push_screen(Notice("Keys", keys_text()))
+
+    def perform(self, action: str, root: Path, target: Target) -> None:
+        from overseer.board import details
+        from overseer.board.answering import Answer
+        from overseer.board.projects import ProjectPage
+        from overseer.board.task import TaskPage
+        from overseer.board.viewer import Viewer
+
+        seat = "." if target.seat == runs.OVERSEER else target.seat or ""
+        task = [f"--task={target.task}"] if target.task else []
+        if action == "open":
+            self.push_screen((TaskPage if target.task else ProjectPage)(root, target))
+        elif action == "answer" and target.case and target.need:
+            self.push_screen(Answer(root, target.project, target.case, secret=target.need.kind == "secret"))
+        elif action == "view" and target.log:
+            self.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))
+        elif action == "view" and target.seat:
+            read = partial(details.pane_lines, root, target.seat, details.PANE_HISTORY)
+            self.push_screen(Viewer(f"pane of {target.agent} (read-only)", read, partial(self._jump, root, seat)))
+        elif action == "jump":
+            self._jump(root, seat)
+        elif action == "retry":
+            self.confirm("Retry", f"{target.task} in {target.project}", root, "retry", *task)
+        elif action == "prune":
+            what = f"the worktree of {target.task}" if task else "the finished worktrees"
+            self.confirm("Prune", f"{what} in {target.project}", root, "prune", *task, really=["--yes"])
+        elif action == "stop":
+            self.confirm("Stop", target.agent, root, "stop", seat, really=["--yes"])
+        elif action == "pause" and self.latest.status:
+            verb = actions.offered(self.latest.status, target)["pause"]
+            self.confirm(verb.capitalize(), target.project, root, verb)
+
+    def _jump(self, root: Path, seat: str) -> None:
+        if os.environ.get("TMUX"):  # The client switches, and the board stays in its own window.
+            self.command("Switching", root, "attach", "--", seat)
+            return
+        with self.suspend():
+            outcome = commands.attach_here(root, seat)
+        self.tell(outcome)
 
     def confirm(self, verb: str, what: str, root: Path, *args: str, really: Sequence[str] = ()) -> None:
         """Show the dry run of `overseer ARGS`, and on a yes run it with `really` added."""
@@ -110,7 +153,7 @@ class Board(App[None]):
         self.tell(outcome)
 
     def tell(self, outcome: Outcome) -> None:
-        """A success passes by. A refusal stays until it has been read, but never takes the keys from an answer."""
+        """Show a success as a toast. A failure opens a dialog, or a long toast if a dialog would interrupt typing."""
         from overseer.board.dialogs import Notice
 
         text = block(outcome.text)
@@ -122,7 +165,8 @@ class Board(App[None]):
             self.notify(text.plain, markup=False)
 
     def _fatal_error(self) -> None:
-        """Textual's own report prints local variables, and one of them may be a secret."""
-        from rich.traceback import Traceback
-
-        self.panic(Traceback(show_locals=False))
+        """Report a bug as other commands do. Textual's own report prints local variables, which may hold a secret."""
+        error = self._exception
+        assert error
+        message, _ = logs.report_bug(error.error if isinstance(error, WorkerFailed) else error, "`overseer board`")
+        self.panic(Text(f"error: {message}"))

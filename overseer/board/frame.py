@@ -1,7 +1,7 @@
-"""What every full screen has: the bar above, and the keys below."""
+"""The base of every full screen: a title bar above, and a key bar below."""
 
 import time
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,10 +10,8 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from observe.status import wording
+from overseer.board.host import Host
 from overseer.board.text import FAINT, KEY, ODD, SEVERITIES, line
-
-if TYPE_CHECKING:
-    from overseer.board.app import Board
 
 _SLOW_READ = 5
 
@@ -36,7 +34,7 @@ class Bar(Widget):
 
 class Frame(Screen[None]):
     tab = 0
-    """The number of the list that it is, if it is one of the two."""
+    """The key that selects this screen if it is a top-level list, otherwise 0."""
     crumb = ""
 
     def __init__(self) -> None:
@@ -45,8 +43,8 @@ class Frame(Screen[None]):
         self._top_bar, self._key_bar = Bar(id="top"), Bar(id="keys")
 
     @property
-    def board(self) -> "Board":
-        return cast("Board", self.app)
+    def board(self) -> Host:
+        return cast(Host, self.app)
 
     def compose(self) -> ComposeResult:
         yield self._top_bar
@@ -57,7 +55,7 @@ class Frame(Screen[None]):
         yield Static()
 
     def keys(self) -> list[tuple[str, str]]:
-        """Those that do something now, the most useful first."""
+        """Return the keys that apply now, with their labels, the most useful first."""
         return []
 
     def on_screen_resume(self) -> None:
@@ -68,10 +66,10 @@ class Frame(Screen[None]):
 
     def update(self, changed: bool = False) -> None:
         """Called each second, and at once when the status has `changed`."""
-        place, standing = self._place(), self._standing(brief=False)
-        if place.cell_len + standing.cell_len >= self.size.width:
-            standing = self._standing(brief=True)
-        self._top_bar.show(place, standing)
+        location, summary = self._location(), self._summary(brief=False)
+        if location.cell_len + summary.cell_len >= self.size.width:
+            summary = self._summary(brief=True)
+        self._top_bar.show(location, summary)
         self.show_keys()
 
     def show_keys(self) -> None:
@@ -81,7 +79,7 @@ class Frame(Screen[None]):
             keys.pop()
         self._key_bar.show(_keys(keys), last)
 
-    def _place(self) -> Text:
+    def _location(self) -> Text:
         text, status = Text.assemble((" overseer ", f"bold reverse {KEY}"), " "), self.board.latest.status
         if self.tab:
             waiting = f" ({len(status.needs)})" if status and status.needs else ""
@@ -92,9 +90,10 @@ class Frame(Screen[None]):
         crumbs = [screen.crumb for screen in self.app.screen_stack if isinstance(screen, Frame)]
         return text.append(" ").append(Text(" > ", FAINT).join(line(crumb, "not dim") for crumb in crumbs))
 
-    def _standing(self, brief: bool) -> Text:
+    def _summary(self, brief: bool) -> Text:
         latest, now = self.board.latest, time.time()
-        if not (status := latest.status):
+        status = latest.status
+        if not status:
             return Text("cannot read " if latest.error else "reading… ", ODD)
         if latest.error or now - (latest.reading_since or now) > _SLOW_READ:
             return Text(f"STALE: read {wording.age(status.at, now)} ago ", f"bold {ODD}")

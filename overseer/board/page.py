@@ -1,4 +1,4 @@
-"""What the lists share: a table, the details of its chosen row, and the keys that act on it."""
+"""The base of the list screens: a table, the details of its chosen row, and the keys that act on it."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -50,7 +50,7 @@ class Page(Frame):
         return ()
 
     def parts(self, status: LabStatus, target: Target) -> list[Part]:
-        """Runs in a thread."""
+        """Return the panels that describe a row. Runs in a thread."""
         raise NotImplementedError
 
     def load(self) -> None:
@@ -61,6 +61,7 @@ class Page(Frame):
         return "open"
 
     def nothing(self, status: LabStatus) -> Text:
+        """Return the text to show when there are no rows."""
         return Text()
 
     def body(self) -> ComposeResult:
@@ -90,11 +91,10 @@ class Page(Frame):
         if filled != self.has_class("filled"):
             self.set_class(filled, "filled")
             self.table.focus()
-        if (
-            not filled
-            and (nothing := self.nothing(status) if status and not error else block(error, ODD)) != self._empty.content
-        ):
-            self._empty.update(nothing)
+        if not filled:
+            placeholder = self.nothing(status) if status and not error else block(error, ODD)
+            if placeholder != self._empty.content:
+                self._empty.update(placeholder)
 
     def on_table_moved(self) -> None:
         self.show_keys()
@@ -105,9 +105,9 @@ class Page(Frame):
 
     @work
     async def _read_details(self) -> None:
-        """One read at a time, however fast the cursor moves."""
-        while self._again and (status := self.board.latest.status):
-            self._again = False
+        """Fill the panels for the chosen row. Only one read runs at a time, however fast the cursor moves."""
+        while self._again and self.board.latest.status:
+            self._again, status = False, self.board.latest.status
             try:
                 await in_thread(self.load)
                 self._fault = ""
@@ -142,11 +142,6 @@ class Page(Frame):
             self.action_do(self.default(target))
 
     def action_do(self, name: str) -> None:
-        if (target := self.chosen) and target.root and name in self._offered():
-            if name == "open":
-                from overseer.board.projects import ProjectPage
-                from overseer.board.task import TaskPage
-
-                self.app.push_screen((TaskPage if target.task else ProjectPage)(target.root, target))
-            else:
-                actions.perform(self.board, name, target.root, target)
+        target = self.chosen
+        if target and target.root and name in self._offered():
+            self.board.perform(name, target.root, target)

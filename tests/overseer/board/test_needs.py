@@ -148,7 +148,9 @@ def test_a_crash_does_not_print_a_secret(world, monkeypatch, capsys):
 
     piloted(Board(root).run_async)(headless=True, auto_pilot=answer)
     printed = "".join(capsys.readouterr())
-    assert "ZeroDivisionError" in printed and value not in printed
+    [traceback] = world.bugs()
+    assert "a bug in Overseer stopped `overseer board`" in printed and "ZeroDivisionError" in traceback
+    assert value not in printed + traceback
 
 
 @piloted
