@@ -26,7 +26,8 @@ def test_open_work_comes_first_and_the_rest_is_counted(world):
     assert document["rows"][2]["ready"] == ["b-urgent", "a-low"]
     assert (document["more_open"], document["other"]) == ({}, {"hitl": 1, "task": 170, "worktree": 1})
     assert "Other: 1 hitl, 170 task" in world.run("observe", "--brief", "--format", "table", cwd=root).stdout
-    assert all("revision" in row for row in world.json("observe", "--brief", "--pending", cwd=root)["rows"])
+    pending = world.json("observe", "--brief", "--pending", cwd=root)["rows"]
+    assert pending and all("revision" in row for row in pending)
     world.run("observe", "--brief", "--format", "ace", cwd=root, code=2)
 
 

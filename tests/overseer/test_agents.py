@@ -78,7 +78,7 @@ def test_attach_shows_the_pane_and_inside_tmux_switches_the_client(world):
     in_terminal(world, "attach", "api", cwd=lab)
 
     def clients():
-        return world.tmux("list-clients", "-F", "#{session_name} #{window_name}")
+        return "\n".join(f"{client.session_name} {client.window_name}" for client in world.clients())
 
     wait_until(lambda: clients() == "api overseer-api")
     world.tmux("new-window", "-t", "api:", "-c", lab, OVERSEER, "attach", "web")

@@ -27,7 +27,7 @@ def test_racing_starts_make_one_overseer_from_any_folder_and_server(world):
     reports = [json.loads(start.communicate()[0]) for start in starts]
     assert sorted(report["status"] for report in reports) == ["reused"] * 5 + ["started"]
     assert {(report["root"], report["first_turn"]) for report in reports} == {(str(root), "confirmed")}
-    assert len(world.panes() + world.panes(env={"TMUX_TMPDIR": str(other)})) == 1
+    assert len(world.panes() + world.panes(folder=other)) == 1
     assert (len(launches(world)), len(heard(world))) == (1, 1)
 
 

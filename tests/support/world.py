@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import libtmux
 import psutil
 import yaml
 
@@ -43,6 +45,7 @@ class World:
         self.bin = folder / "bin"
         self.home.mkdir()
         self.bin.mkdir()
+        self._real_tmux = shutil.which("tmux")  # Some tests put a faulty one in `bin`.
         for program in ("tmux", "git"):
             (self.bin / program).symlink_to(shutil.which(program))
         self.env = {
@@ -91,11 +94,38 @@ class World:
     def tmux(self, *args, **options):
         return self.call("tmux", "-u", *args, **options)
 
-    def panes(self, fields="#{session_name} #{window_name}", **options):
-        return self.tmux("list-panes", "-a", "-F", fields, check=False, **options).splitlines()
+    def witness(self, folder=None):
+        """The world's tmux server as libtmux sees it, sharing no code with the product's client."""
+        socket = (folder or self.folder) / f"tmux-{os.getuid()}" / "default"
+        return libtmux.Server(socket_path=socket, tmux_bin=self._real_tmux)
+
+    def panes(self, fields="#{session_name} #{window_name}", folder=None):
+        """A line for each pane, in which `#{name}` is an attribute of libtmux's pane and `#{@name}` an option."""
+
+        def describe(pane):
+            def value(match):
+                name = match[1]
+                if name[0] == "@":
+                    return "\n".join(pane.cmd("show-options", "-pqv", name).stdout)
+                return getattr(pane, name) or ""
+
+            return re.sub(r"#\{(.+?)\}", value, fields)
+
+        try:
+            return [describe(pane) for pane in self.witness(folder).panes]
+        except libtmux.exc.LibTmuxException as error:
+            if re.search("server exited|no current target", str(error)):  # Its last pane has just closed.
+                return []
+            raise
+
+    def clients(self):
+        """libtmux's view of the attached clients."""
+        return list(self.witness().clients)
 
     def screen(self, pane):
-        return self.tmux("capture-pane", "-p", "-J", "-t", pane)
+        lines = libtmux.Pane(self.witness(), pane_id=pane).cmd("capture-pane", "-p", "-J")
+        assert not lines.returncode, lines.stderr
+        return "\n".join(lines.stdout)
 
     def repo(self, name, settings=None):
         """A git repository with one commit."""

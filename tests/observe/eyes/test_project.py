@@ -45,7 +45,9 @@ def test_open_rows_wake_once_and_then_only_changes_do(world):
     status = world.json("eyes", "status", cwd=root)
     assert (status["pid"], status["breaker"], status["errors"], status["pending"]) == (eyes["pid"], None, [], 2)
     assert f"task:t1 {rows(root)['task:t1'].revision}, seen" in log(world, root)
-    assert b"A task" not in ledger_file(root).read_bytes()
+    ledger = ledger_file(root)  # The newest writes are in its write-ahead log.
+    stored = b"".join(path.read_bytes() for path in ledger.parent.glob(f"{ledger.name}*"))
+    assert b"task:t1" in stored and b"A task" not in stored
 
 
 def test_file_events_alone_notice_folders_that_appear_later_or_again(world):

@@ -103,6 +103,7 @@ def test_a_task_that_moves_during_a_read_is_not_lost(root, monkeypatch):
 
     monkeypatch.setattr(os, "scandir", move_first)
     assert rows(root).keys() == {"queue", "task:a"}
+    assert not folder.exists()
 
 
 def test_links_are_followed_once_and_odd_files_never_hang(world, root):
@@ -124,7 +125,8 @@ def test_a_broken_link_for_the_folder_is_not_an_empty_folder(root, target):
 
 def test_a_root_that_has_gone_is_unknown(root):
     shutil.rmtree(root)
-    assert all(reading.fault for reading in look(root).readings.values())
+    readings = look(root).readings
+    assert "tasks" in readings and all(reading.fault for reading in readings.values())
 
 
 def test_a_backlog_tracker_as_it_grows_over_the_years(root):

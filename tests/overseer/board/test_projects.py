@@ -1,18 +1,21 @@
 """The projects, a task's page, panes and logs, and the actions on them."""
 
+from dataclasses import replace
+
 import pytest
 
 from lab import jobs, runs
-from lab.work import capacity
+from lab.work import capacity, save_work
+from lab.work.shipment import Publication, Shipment
 from observe.eyes import snapshot
 from observe.reading import Reading
 from observe.rows import make_row
 from overseer.board import feed
-from overseer.shipping import gating
 from tests.support import work as delegated
 from tests.support.agents import await_agent, kill_agent, scripted, set_mode, state
 from tests.support.board import open_board, piloted
 from tests.support.eyes import await_wake, watched_project
+from tests.support.loopback import Response, serve
 from tests.support.shipping import Job
 from tests.support.trackers import write_task
 from tests.support.world import wait_until
@@ -59,10 +62,9 @@ async def test_stale_and_missing_data_are_marked_in_words(world):
 
 
 @piloted
-async def test_a_tasks_page_has_its_roles_its_gate_and_its_logs(world, monkeypatch):
+async def test_a_tasks_page_has_its_roles_its_gate_and_its_logs(world):
     job = Job(world, world.repo("api")).configure(verify=[["echo", "all well"]])
     head = job.reviewed()
-    monkeypatch.setattr(gating, "target_of", None)  # Nothing may ask a forge.
     async with open_board(job.root, (120, 30)) as captain:
         await captain.press("2", "enter", "down", "enter", then=f"Gate: blocked, {head[:7]} into main")
         await captain.see("worker #1", "✓ verify", "✓ review", "✗ approval", "overseer merge --task t1")
@@ -72,6 +74,26 @@ async def test_a_tasks_page_has_its_roles_its_gate_and_its_logs(world, monkeypat
         await captain.see(f"Log of verify {head[:7]}", "│ all well")
         job.approve()
         await captain.see("Gate: ready", "✓ approval")
+
+
+@piloted
+async def test_the_gate_of_a_published_task_is_shown_without_asking_its_forge(world):
+    requests = []
+    with serve(lambda request: requests.append(request) or Response(status=404)) as url:
+        world.settings(world.home, {"servers": {"work": {"kind": "gitea", "url": url}}})
+        job = Job(world, world.repo("api")).configure(server="work", repo="team/api")
+        world.git(job.root, "remote", "add", "origin", f"{url}/team/api.git")
+        head = job.reviewed()
+        pull = Publication("work", "team/api", "marker", 7, f"{url}/team/api/pulls/7", (head,))
+        save_work(job.root, replace(job.work, shipment=Shipment(pull)))
+
+        async with open_board(job.root, (120, 30)) as captain:
+            await captain.press("2", "enter", "down", "enter", then="Gate: ")
+            await captain.see("? pull request", "✓ review")
+        assert requests == []
+
+        job.gate()
+        assert requests, "the command itself does ask this forge"
 
 
 @piloted
@@ -108,7 +130,7 @@ async def test_a_pane_is_shown_but_takes_no_key_and_one_key_goes_to_it(world, mo
     run = runs.latest(root)
     world.tmux("new-session", "-d", "-s", "desk", "sleep 600")
     world.tmux("-L", "terminal", "new-session", "-d", f"env -u TMUX tmux -S {run.server} attach -t desk")
-    wait_until(lambda: world.tmux("list-clients"))
+    wait_until(world.clients)
     monkeypatch.setenv("TMUX", f"{run.server},0,0")
     async with open_board(root) as captain:
         await captain.see("go to its pane", "Do you trust this folder?")
@@ -116,7 +138,7 @@ async def test_a_pane_is_shown_but_takes_no_key_and_one_key_goes_to_it(world, mo
         await captain.press("y", "enter", then="Do you trust this folder?")
         assert world.screen(run.pane).strip() == "Do you trust this folder?"
         await captain.press("escape", "enter")
-        await captain.until(lambda: world.tmux("list-clients", "-F", "#{pane_id}") == run.pane)
+        await captain.until(lambda: [client.pane_id for client in world.clients()] == [run.pane])
 
 
 @piloted
