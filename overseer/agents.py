@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NoReturn
 
 from lab import membership, runs
+from lab.callers import is_autopilot
 from lab.errors import OverseerError
 from lab.roots import is_lab
 from lab.runs import Run, messages
@@ -16,7 +17,10 @@ from lab.runs.receipts import await_receipts, pane_of
 from lab.runs.state import AgentState, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.topology import Project, find_project, load_topology
+from lab.work import load_work
 from observe.eyes.records import live_server
+from overseer.addressing import lab_roots, project_root
+from overseer.permissions import require
 from overseer.starting.plan import marked
 
 HERE = "."
@@ -60,7 +64,7 @@ def listed_project(root: Path, name: str) -> Project:
 
 
 def named_seat(root: Path, name: str | None) -> Seat:
-    """The overseer of the project `name` or of this root itself; or a coworker, as `[PROJECT/]ASSIGNMENT`."""
+    """The overseer of the project `name` or of this root itself; or a coworker, by its assignment or its task."""
     if name is None or name == HERE:
         return Seat(root.name, root)
     owner, _, seat = name.rpartition("/")
@@ -76,10 +80,32 @@ def named_seat(root: Path, name: str | None) -> Seat:
         for member, member_name in membership.members(lab).items():
             if member_name == name:
                 return Seat(name, member)
+        if coworker := _coworker(root, name):
+            return coworker
         raise
     if project.problem or not project.root:
         raise OverseerError(str(project.problem))
     return Seat(name, project.root)
+
+
+def _coworker(root: Path, name: str) -> Seat | None:
+    """The assignment `name` of one of the lab's projects, or the latest one of the task with exactly this id.
+
+    A part of an id will not do: a mistyped project must not stop some task's agent.
+    """
+    project, _, wanted = name.rpartition("/")
+    roots = {project_root(root, project): project} if project else lab_roots(root)
+    found = []
+    for each, owner in roots.items():
+        with suppress(OverseerError, OSError):
+            work = load_work(each, wanted)
+            seat = work.current.id if work and work.current else wanted.lower()
+            if seat != runs.OVERSEER and seat in runs.seats(each):
+                found.append(Seat(f"{owner}/{seat}" if owner else seat, each, seat))
+    if len(found) > 1 and found[0].root != root:
+        listed = ", ".join(seat.name for seat in found)
+        raise OverseerError(f"'{name}' fits {len(found)} coworkers: {listed}", "Give one of those")
+    return found[0] if found else None
 
 
 def all_seats(root: Path) -> list[Seat]:
@@ -109,14 +135,16 @@ def attach(seat: Seat) -> NoReturn:
 def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     if not text.strip() or len(text) > MAX_MESSAGE:
         raise OverseerError(f"a message must hold some text, and at most {MAX_MESSAGE:,} characters")
+    require("send", seat.root if seat.seat == runs.OVERSEER else None)
     _live_run(seat)
     if dry_run:
         return Delivery("dry_run", seat.name, None, f"Would send the message to {seat.name}.")
     sender = runs.caller()
     if sender and (sender.root, sender.seat) == (seat.root, seat.seat):
         raise OverseerError("an agent cannot send to itself")
+    person = "the autopilot" if is_autopilot() else "the Captain"
     # The heading also keeps a leading `/` or `!` from being read as a command of the harness.
-    heading = f"Message from the {sender.seat} agent of {sender.root.name}:" if sender else "Message from the Captain:"
+    heading = f"Message from the {sender.seat} agent of {sender.root.name}:" if sender else f"Message from {person}:"
     with runs.hold_seat(seat.root, seat.seat):
         run = _live_run(seat)
         body = f"{heading}\n\n{text}"

@@ -7,12 +7,12 @@ from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
 from lab.tasks.lookup import find_task
 from lab.tasks.outside import digest, hold_imports, save_imports
-from overseer.questions.callers import refuse_agents
+from overseer.permissions import require
 
 
 def approve_task(root: Path, name: str, seen: str, dry_run: bool = False) -> bool:
     """Approve the text whose digest is `seen`, and make a draft pending. False if there was nothing to do."""
-    refuse_agents("approves tasks")
+    require("task approve")
     task = find_task(load_tasks(root), name)
     if digest(task) != seen.strip().lower():
         raise OverseerError(f"the text of {task.id} is not the one that was read", "Read it again, and approve that")

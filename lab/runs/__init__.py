@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from lab.callers import is_autopilot
 from lab.errors import OverseerError
 from lab.files import locked, names_in, read_record, write_record
 from lab.processes import Process
@@ -85,14 +86,18 @@ def seats(root: Path) -> list[str]:
 
 
 def caller() -> Run | None:
-    """The run that this command was called from; None when a person called it."""
+    """The run that this command was called from; None for a person, a job or the autopilot."""
+    return None if is_autopilot() else _enclosing_run()
+
+
+def _enclosing_run() -> Run | None:
     folder = os.environ.get("OVERSEER_RUN")
     return load(Path(folder)) if folder else None
 
 
 def refuse_sandbox() -> None:
     """Call it before starting what must outlive this command: it would be confined, and might end with us."""
-    run = caller()
+    run = _enclosing_run()
     # On macOS, Codex's sandbox shares our pids but names itself.
     if os.environ.get("CODEX_SANDBOX") or (run and run.process.alive() is None):
         remedy = "Run it outside the sandbox: in Codex, as a command of its own, with escalated permissions"

@@ -15,6 +15,7 @@ from lab.files import MIB, read_text
 from lab.frontmatter import Page, word
 from lab.roots import common_git_dir, is_git_top
 from lab.scanning import Scan, scan
+from lab.tasks.asks import description_section
 from lab.tasks.backlog_lock import folder_lock
 from lab.tasks.store import Fields
 from lab.tasks.task import FINISHED, RISK_LABEL, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
@@ -122,8 +123,8 @@ class Backlog:
         else:
             name = f"{tracker.prefix}-{last + 1:0{tracker.padding or 1}}"
         usual = {"id": name, "title": "", "status": "", "assignee": [], "created_date": _now(), "labels": []}
-        body = f"## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n{text.strip()}\n<!-- SECTION:DESCRIPTION:END -->"
-        content = editing.compose(usual | {"dependencies": []} | tracker.spell(fields), body if text.strip() else "")
+        body = description_section(text) if text.strip() else ""
+        content = editing.compose(usual | {"dependencies": []} | tracker.spell(fields), body)
         return folder / "tasks" / f"{name.lower()} - {slug(str(fields['title']))}.md", content
 
     def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:

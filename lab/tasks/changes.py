@@ -1,7 +1,7 @@
 """Creating and updating tasks. Each write is whole and made under a lock; none is ever committed."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,11 @@ from lab.files import locked, read_bytes, write_whole
 from lab.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores
+from lab.tasks.asks import with_text
+from lab.tasks.issued import issued_ids
 from lab.tasks.lookup import chain, find_task
+from lab.tasks.notes import record_note
+from lab.tasks.origins import record_origin
 from lab.tasks.store import Fields
 from lab.tasks.task import Task
 from lab.text import one_line
@@ -32,7 +36,7 @@ def create_task(
 ) -> Change:
     """A new task in `store` (PRIVATE for the private tree); by default its parent's, or the one in use."""
 
-    def plan() -> Change:
+    def plan(issued: Collection[str] = ()) -> Change:
         tasks = load_tasks(root, private=store == PRIVATE)
         if tasks.unseen:
             raise OverseerError(f"can't tell which ids are free: {tasks.unseen[0]}", "Mend that first")
@@ -45,18 +49,21 @@ def create_task(
         home = STORES[parent.store if parent else store or next(in_use, "ace")]
         # Ids tell the time, and a dependency or `work-on` names a task of either tree by its id alone.
         other = load_tasks(root, private=not tasks.private)
-        taken = {*tasks.by_id, *tasks.doubtful, *other.by_id, *other.doubtful}
+        taken = {*tasks.by_id, *tasks.doubtful, *other.by_id, *other.doubtful, *issued}
         path, content = home.new(root, given, text, parent, taken)
         return Change(home.parse(root, str(path), _storable(content)), "", content)
 
     change = plan()  # Refuses before anything is made, a lock included.
     if dry_run:
         return change
-    with _writing(root, change.task.store, None):
-        change = plan()
+    with _writing(root, change.task.store, None), issued_ids(root) as issued:
+        change = plan(issued)
         path = Path(change.task.path)
         if os.path.lexists(path):
             raise OverseerError("a task with another id has this name", "Rename that file", path=path)
+        if change.task.store != "backlog" and not change.task.parent:
+            issued.add(change.task.id)
+        record_origin(root, change.task.id)
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, change.after, 0o666)
     return change
@@ -69,11 +76,12 @@ def update_task(
     *,
     add_dependencies: Sequence[str] = (),
     drop_dependencies: Sequence[str] = (),
+    text: str | None = None,
     note: str = "",
     private: bool = False,
     dry_run: bool = False,
 ) -> Change:
-    """Set `fields` (None removes one) of the task that `name` names, and append `note` to its text."""
+    """Set `fields` (None removes one) of the task that `name` names, replace its `text`, and append `note`."""
 
     def plan(name: str) -> Change:
         tasks = load_tasks(root, private=private)
@@ -86,6 +94,8 @@ def update_task(
             given["dependencies"] = list({each.lower(): each for each in (*kept, *added)}.values())
         _refuse_loops(tasks, task, given)
         before = after = read_bytes(task.path, LIMIT).decode()
+        if text is not None:
+            after = with_text(task, after, _storable(text))
         if "title" in given:
             after = editing.set_heading(after, task.path, task.title, given["title"])
         if note.strip():
@@ -101,6 +111,8 @@ def update_task(
         return change
     with _writing(root, change.task.store, change.task):
         change = plan(change.task.id)
+        if note.strip():
+            record_note(find_task(load_tasks(root, private=private), change.task.id), note)
         editing.replace_file(change.task.path, change.after)
     return change
 

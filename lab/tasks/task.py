@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from hashlib import sha256
 from typing import Literal, NamedTuple
 
 from lab.errors import OverseerError
@@ -69,6 +70,11 @@ def slug(title: str) -> str:
     """The start of `title`, fit for a file's name on any system."""
     letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"[A-Za-z0-9]+", letters)[:6])[:48].rstrip("-") or "task"
+
+
+def file_key(task_id: str) -> str:
+    """A file name for what we record about a task, whatever characters its id holds."""
+    return sha256(task_id.lower().encode(errors="replace")).hexdigest()[:24]
 
 
 def status_of(page: Page) -> str:

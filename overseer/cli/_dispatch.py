@@ -5,36 +5,39 @@ from typing import TYPE_CHECKING
 
 import click
 
-from lab.settings import Settings, load_settings
-from overseer.cli._output import current_root, print_json, say, warn
+from lab.settings import Settings
+from overseer.cli._output import current_root, print_json, say
+from overseer.cli._target import Target
 
 if TYPE_CHECKING:
     from overseer.delegation.launching import Dispatch
 
-task_option = click.option("--task", required=True, metavar="ID", help="The task; a unique part of its id will do.")
+task_option = click.option(
+    "--task", required=True, metavar="ID", help="The task: a unique part of its id, or PROJECT/ID in a lab."
+)
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Whether to wait for long commands, which run detached."
 )
 
 
 def current_settings() -> Settings:
-    settings = load_settings(current_root())
-    warn(*settings.warnings)
-    return settings
+    return Target(current_root()).settings()
 
 
-def print_dispatch(report: "Dispatch", output: str) -> None:
+def print_dispatch(report: "Dispatch", output: str, target: Target | None = None) -> None:
+    target = target or Target(current_root())
+    report = target.qualified(report)
     if output == "json":
-        print_json(report)
+        print_json(target.document(report))
     else:
         lines = {
-            "Assignment": f"{report.assignment}, {report.progress.replace('_', ' ')}",
+            "Assignment": f"{target.name(report.assignment)}, {report.progress.replace('_', ' ')}",
             "Worktree": report.worktree,
             "Branch": report.branch,
             "Profile": report.profile
             and report.profile + (f" ({report.profile_reason})" if report.profile_reason else ""),
             "Pane": report.pane and f"{report.pane} in the session {report.workspace}",
         }
-        say(f"{report.task}: {report.status.replace('_', ' ')}. {report.message}".rstrip())
+        say(f"{target.name(report.task)}: {report.status.replace('_', ' ')}. {report.message}".rstrip())
         say("\n".join(f"  {name:<11}{value}" for name, value in lines.items() if value))
     sys.exit(not report.ok)

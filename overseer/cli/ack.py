@@ -4,6 +4,7 @@ from lab.text import count
 from observe.eyes import acks
 from observe.threads import run_loop
 from overseer.cli._output import current_root, format_option, print_json, say
+from overseer.permissions import require
 
 
 @click.command()
@@ -15,6 +16,7 @@ def command(words: tuple[str, ...], wake: str | None, output: str) -> None:
     if bool(words) == bool(wake) or len(words) % 2:
         raise click.UsageError("Give a KEY and its REVISION, or --wake ID.")
     root, seat = acks.recipient(current_root())
+    require("ack", root)
     if wake:
         done = acks.acknowledge_wake(root, seat, wake)
     else:

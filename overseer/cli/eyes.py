@@ -15,6 +15,7 @@ from observe import eyes
 from observe.eyes import arming, journal, records
 from observe.eyes.database import ledger_file, peek, use
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
+from overseer.permissions import require
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -79,6 +80,7 @@ def _clock(stamp: str) -> str:
 @format_option()
 def start(foreground: bool, dry_run: bool, output: str) -> None:
     """Arm the eyes, unless current ones run. In a project of a lab, these are the lab's."""
+    require("eyes start")
     root = current_root()
     if not arming.enabled(root):
         raise OverseerError("the eyes are disabled here", "Set `eyes.enabled: true`")
@@ -100,6 +102,7 @@ def start(foreground: bool, dry_run: bool, output: str) -> None:
 @format_option()
 def stop(dry_run: bool, output: str) -> None:
     """End the eyes until the next start. In a project of a lab, these are the lab's."""
+    require("eyes stop")
     root = current_root()
     server = records.live_server(root) if dry_run else eyes.disarm(root, "any")
     if not server:
@@ -114,6 +117,7 @@ def stop(dry_run: bool, output: str) -> None:
 @format_option()
 def resume(dry_run: bool, output: str) -> None:
     """Let go of wakes that an error or the hourly budget holds. In a lab, those of its projects too."""
+    require("eyes resume")
     root = current_root()
     held = [each for each in (root, *membership.members(root)) if ledger_file(each).exists()]
     held = [each for each in held if eyes.read_status(each).breaker]
@@ -187,7 +191,6 @@ def deadline(name: str, seconds: float | None, cancel: bool, dry_run: bool, outp
 
 
 def _overseers_root() -> Path:
+    require("eyes deadline")
     run = runs.caller()
-    if run and run.seat != runs.OVERSEER:
-        raise OverseerError("only an overseer has deadlines", "Report, or ask a question, instead")
     return run.root if run else current_root()

@@ -3,8 +3,9 @@ import sys
 import click
 
 from lab.work.shipment import Condition
-from overseer.cli._dispatch import current_settings, task_option
+from overseer.cli._dispatch import task_option
 from overseer.cli._output import Cell, format_option, print_json, print_table, say
+from overseer.cli._target import targeting
 from overseer.shipping.gating import gate
 
 _STYLES = {"met": "green", "missing": "red", "unknown": "yellow"}
@@ -16,11 +17,13 @@ _STYLES = {"met": "green", "missing": "red", "unknown": "yellow"}
 @format_option()
 def command(task: str, offline: bool, output: str) -> None:
     """List each condition for merging a task, its evidence, and what is missing."""
-    found = gate(current_settings(), task, offline=offline)
+    with targeting(task) as target:
+        found = target.qualified(gate(target.settings(), target.task, offline=offline))
     if output == "json":
-        print_json(found)
+        print_json(target.document(found))
     else:
-        say(f"{found.task}: {found.status}. {found.head[:12]} into {found.base}" + (f", {found.url}" * bool(found.url)))
+        link = f", {found.url}" if found.url else ""
+        say(f"{target.name(found.task)}: {found.status}. {found.head[:12]} into {found.base}{link}")
         rows = (
             (each.name, _state(each), each.evidence.replace(found.head, found.head[:12])) for each in found.conditions
         )

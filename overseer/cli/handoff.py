@@ -1,8 +1,10 @@
 import click
 
-from overseer.cli._dispatch import current_settings, print_dispatch, task_option, wait_option
+from overseer.cli._dispatch import print_dispatch, task_option, wait_option
 from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._target import targeting
 from overseer.delegation.steps import handoff
+from overseer.permissions import require
 
 
 @click.command()
@@ -16,4 +18,7 @@ def command(task: str, role: str | None, reason: str, wait: bool, dry_run: bool,
     """Launch a task's next role, or send the task back for rework."""
     if bool(role) != bool(reason.strip()):
         raise click.UsageError("--role and --reason go together.")
-    print_dispatch(handoff(current_settings(), task, role, reason, wait=wait, dry_run=dry_run), output)
+    require("handoff")
+    with targeting(task) as target:
+        report = handoff(target.settings(), target.task, role, reason, wait=wait, dry_run=dry_run)
+    print_dispatch(report, output, target)

@@ -7,6 +7,7 @@ from lab.settings import load_settings
 from lab.text import count, printable
 from overseer import initializing
 from overseer.cli._output import dry_run_option, format_option, print_json, say, warn
+from overseer.permissions import require
 
 _LEVELS = ("own", "ask", "edit", "full")
 _ABOUT_PERMISSIONS = """\
@@ -46,6 +47,7 @@ def command(
     Inside a repository, with no PATHS, it sets up that project alone. It overwrites nothing.
     """
     place = initializing.find_place(Path.cwd(), paths, warn)
+    require("init", place.root)
     settings = load_settings(place.root)
     warn(*settings.warnings)
     if harness or not settings.own:

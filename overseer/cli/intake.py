@@ -5,8 +5,8 @@ import click
 from lab.text import count
 from overseer.cli._dispatch import current_settings
 from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say
-from overseer.delegation import refuse_coworkers
 from overseer.intake import take_in
+from overseer.permissions import require
 
 
 @click.command()
@@ -17,7 +17,7 @@ def command(dry_run: bool, output: str) -> None:
 
     Their text is outside input, so each starts only after the Captain's `overseer task approve`.
     """
-    refuse_coworkers("take in issues")
+    require("intake")
     taken = take_in(current_settings(), dry_run)
     new = [each for each in taken if each.status in ("created", "dry_run")]
     failed = [each for each in taken if each.status == "failed"]

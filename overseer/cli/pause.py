@@ -2,6 +2,7 @@ import click
 
 from lab.work.capacity import set_pause
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.permissions import require
 
 
 @click.command()
@@ -10,6 +11,7 @@ from overseer.cli._output import current_root, dry_run_option, format_option, pr
 @format_option()
 def command(reason: str, dry_run: bool, output: str) -> None:
     """Refuse new coworkers in this project, or in this whole lab. Running agents go on."""
+    require("pause")
     root = current_root()
     if not dry_run:
         set_pause(root, reason)

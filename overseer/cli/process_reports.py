@@ -2,10 +2,13 @@ import sys
 
 import click
 
+from lab.errors import OverseerError, describe
 from lab.text import one_line
-from overseer.cli._dispatch import current_settings, wait_option
+from overseer.cli._dispatch import wait_option
 from overseer.cli._output import dry_run_option, format_option, print_result
+from overseer.cli._target import Target, everywhere
 from overseer.delegation.processing import Outcome, process_reports
+from overseer.permissions import require
 
 
 @click.command("process-reports")
@@ -13,16 +16,35 @@ from overseer.delegation.processing import Outcome, process_reports
 @dry_run_option
 @format_option()
 def command(wait: bool, dry_run: bool, output: str) -> None:
-    """Take coworkers' reports: end their runs, check each success, and say what comes next."""
-    outcomes = process_reports(current_settings(), wait=wait, dry_run=dry_run)
-    troubled = any(outcome.status in ("unmatched", "error") for outcome in outcomes)
+    """Take coworkers' reports: end their runs, check each success, and say what comes next.
+
+    In a lab, it takes those of each project too.
+    """
+    require("process-reports")
+    targets, problems = everywhere()
+    outcomes = [(targets[0], _trouble(why)) for why in problems]
+    for target in targets:
+        try:
+            taken = process_reports(target.settings(), wait=wait, dry_run=dry_run)
+        except (OverseerError, OSError) as error:
+            if len(targets) == 1:
+                raise
+            taken = [_trouble(describe(error))]
+        outcomes += [(target, target.qualified(outcome)) for outcome in taken]
+    troubled = any(outcome.status in ("unmatched", "error") for _, outcome in outcomes)
     status = "dry_run" if dry_run else "partial" if troubled else "done"
-    text = "\n".join(map(_lines, outcomes)) or "No report is waiting."
-    print_result({"status": status, "reports": outcomes, "count": len(outcomes)}, text, output)
+    text = "\n".join(_lines(target, outcome) for target, outcome in outcomes) or "No report is waiting."
+    reports = [target.document(outcome) for target, outcome in outcomes]
+    print_result({"status": status, "reports": reports, "count": len(reports)}, text, output)
     sys.exit(status == "partial")
 
 
-def _lines(outcome: Outcome) -> str:
+def _trouble(why: str) -> Outcome:
+    return Outcome("error", "", "", "", "", "", f"Some reports may be unread: {why}")
+
+
+def _lines(target: Target, outcome: Outcome) -> str:
     said = outcome.result and f"It reported {outcome.result}: {one_line(outcome.summary, 500)}"
     notes = filter(None, (said, outcome.message, outcome.next and f"Next: {outcome.next}"))
-    return "\n  ".join([f"{outcome.assignment or outcome.id}: {outcome.status.replace('_', ' ')}", *notes])
+    name = target.name(outcome.assignment or outcome.id).rstrip("/") or target.root.name
+    return "\n  ".join([f"{name}: {outcome.status.replace('_', ' ')}", *notes])

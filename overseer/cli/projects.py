@@ -13,6 +13,7 @@ from overseer import listing
 from overseer.agents import lab_around
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
+from overseer.permissions import require
 
 
 @click.group(invoke_without_command=True)
@@ -42,6 +43,7 @@ def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: 
     """Put the repositories at PATHS on the lab's list."""
     if project_id is not None and len(paths) > 1:
         raise click.UsageError("--id names one project: give one path.")
+    require("projects")
     lab = lab_around(current_root())
     changes = listing.add(lab, paths, project_id, dry_run)
     verb = "Would add" if dry_run else "Added"
@@ -57,6 +59,7 @@ def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: 
 @format_option()
 def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
     """Take projects off the lab's list. Their files stay, and their agents go on running."""
+    require("projects")
     lab = lab_around(current_root())
     changes = listing.remove(lab, ids, dry_run)
     lines = []

@@ -1,12 +1,17 @@
 import sys
+from dataclasses import replace
 
 import click
 
+from lab.errors import OverseerError, describe
 from lab.text import count
 from overseer import pruning
-from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
-from overseer.delegation import find_work, refuse_coworkers
-from overseer.pruning.verdict import Verdict
+from overseer.addressing import qualify
+from overseer.cli._output import confirm, dry_run_option, format_option, print_json, say, yes_option
+from overseer.cli._target import Target, everywhere, targeting
+from overseer.delegation import find_work
+from overseer.permissions import require
+from overseer.pruning.verdict import Reason, Verdict
 
 _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 
@@ -17,28 +22,60 @@ _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 @dry_run_option
 @format_option()
 def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
-    """Remove the worktrees, windows and branches of finished tasks, if nothing would be lost."""
-    refuse_coworkers("prune")
-    root = current_root()
-    verdicts = pruning.plan(root, None if task is None else find_work(root, task))
-    if not dry_run and (going := [each.task for each in verdicts if each.status == "prunable"]):
-        confirm(f"Remove {count(len(going), 'worktree')} with branch and windows ({', '.join(going)})?", yes)
-        verdicts = [pruning.prune(root, each.task) if each.task in going else each for each in verdicts]
+    """Remove the worktrees, windows and branches of finished tasks, if nothing would be lost.
 
-    refused = any(each.status == "kept" and (task or not each.in_use) for each in verdicts)
+    In a lab, it covers each project.
+    """
+    require("prune")
+    problems: list[str] = []
+    if task is None:
+        found = _plan_everywhere(problems)
+    else:
+        with targeting(task) as target:
+            found = [(target, each) for each in pruning.plan(target.root, find_work(target.root, target.task))]
+    going = [target.name(each.task) for target, each in found if each.status == "prunable"]
+    if going and not dry_run:
+        confirm(f"Remove {count(len(going), 'worktree')} with branch and windows ({', '.join(going)})?", yes)
+        found = [(target, _prune(target, each) if each.status == "prunable" else each) for target, each in found]
+
+    verdicts = [each for _, each in found]
+    refused = bool(problems) or any(each.status == "kept" and (task or not each.in_use) for each in verdicts)
     if refused and all(each.status == "kept" for each in verdicts):
         status = "blocked"
     else:
         status = "dry_run" if dry_run else "partial" if refused else "done"
-    message = "\n".join(map(_told, verdicts)) or "There is no worktree to prune."
+    lines = [*(_describe(target, each) for target, each in found), *(f"Could not look: {why}" for why in problems)]
+    message = "\n".join(lines) or "There is no worktree to prune."
     if output == "json":
-        print_json({"status": status, "worktrees": verdicts, "message": message})
+        worktrees = [target.document(each) for target, each in found]
+        print_json({"status": status, "worktrees": worktrees, "problems": problems, "message": message})
     else:
         say(message)
     sys.exit(refused)
 
 
-def _told(verdict: Verdict) -> str:
+def _plan_everywhere(problems: list[str]) -> list[tuple[Target, Verdict]]:
+    targets, missing = everywhere()
+    problems += missing
+    found = []
+    for target in targets:
+        try:
+            found += [(target, each) for each in pruning.plan(target.root)]
+        except (OverseerError, OSError) as error:
+            if len(targets) == 1:
+                raise
+            problems.append(f"{target.project or target.root.name}: {describe(error)}")
+    return found
+
+
+def _prune(target: Target, verdict: Verdict) -> Verdict:
+    try:
+        return pruning.prune(target.root, verdict.task)
+    except (OverseerError, OSError) as error:
+        return replace(verdict, status="kept", reasons=(Reason("failed", describe(error)),))
+
+
+def _describe(target: Target, verdict: Verdict) -> str:
     branch = f" and the branch {verdict.branch}" if verdict.branch else ""
-    heading = f"{verdict.task}: {_WORDS[verdict.status]} {verdict.worktree}{branch}"
-    return "\n  - ".join([heading, *(reason.message for reason in verdict.reasons)])
+    heading = f"{target.name(verdict.task)}: {_WORDS[verdict.status]} {verdict.worktree}{branch}"
+    return "\n  - ".join([heading, *(qualify(reason.message, target.project) for reason in verdict.reasons)])

@@ -6,8 +6,8 @@ import click
 from lab import lab_reports, membership, runs
 from lab.errors import OverseerError
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
-from overseer.delegation import refuse_coworkers
 from overseer.delegation.reporting import MAX_SUMMARY, report
+from overseer.permissions import require
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(result: str | None, summary: str, to: str | None, dry_run: bool, out
     if not summary.strip() or len(summary) > MAX_SUMMARY:
         raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
     if to:
-        refuse_coworkers("report to the lab")
+        require("report --to")
         root = run.root if (run := runs.caller()) else current_root()
         if not membership.lab_of(root):
             raise OverseerError("this project was not started by a lab", "Tell the Captain instead")

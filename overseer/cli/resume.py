@@ -2,7 +2,7 @@ import click
 
 from lab.work.capacity import lab_over, pause_of, set_pause
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
-from overseer.delegation import refuse_coworkers
+from overseer.permissions import require
 
 
 @click.command()
@@ -10,7 +10,7 @@ from overseer.delegation import refuse_coworkers
 @format_option()
 def command(dry_run: bool, output: str) -> None:
     """End a pause of this project or lab."""
-    refuse_coworkers("end a pause")
+    require("resume")
     root = current_root()
     if not dry_run:
         set_pause(root, None)

@@ -1,8 +1,10 @@
 import click
 
-from overseer.cli._dispatch import current_settings, task_option, wait_option
+from overseer.cli._dispatch import task_option, wait_option
 from overseer.cli._output import dry_run_option, format_option
 from overseer.cli._shipping import print_shipping
+from overseer.cli._target import targeting
+from overseer.permissions import require
 from overseer.shipping.steps import Ruling, ship
 
 
@@ -18,4 +20,7 @@ from overseer.shipping.steps import Ruling, ship
 @format_option()
 def command(task: str, outcome: Ruling | None, wait: bool, dry_run: bool, output: str) -> None:
     """Run a merged task's remaining steps, save its record, and mark it done."""
-    print_shipping(ship(current_settings(), task, outcome, wait=wait, dry_run=dry_run), output, wait)
+    require("ship")
+    with targeting(task) as target:
+        report = ship(target.settings(), target.task, outcome, wait=wait, dry_run=dry_run)
+    print_shipping(report, output, wait, target)

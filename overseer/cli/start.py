@@ -13,6 +13,7 @@ from lab.settings import Settings, load_settings
 from overseer import starting
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say, warn
+from overseer.permissions import require
 from overseer.starting.reports import LabReport, Report, blocked
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
@@ -50,7 +51,8 @@ def command(
         with _progress() as progress:
             options = starting.Options(dry_run, fresh, warn, progress)
             warn(*settings.warnings)
-            if not dry_run:
+            if not dry_run:  # A bootstrap worker checks its settings with a dry run.
+                require("start")
                 refuse_sandbox()
             if restart:
                 report = _restart(settings, restart, yes, options)

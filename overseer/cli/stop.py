@@ -7,6 +7,7 @@ from observe.eyes import disarm
 from overseer import agents
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
+from overseer.permissions import require
 
 
 @click.command()
@@ -19,6 +20,7 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     """End an overseer and all that it started. With no PROJECT, this root's own."""
     if project and everything:
         raise click.UsageError("Give a PROJECT or --all, not both.")
+    require("stop")
     root = current_root()
     seats = agents.all_seats(root) if everything else [agents.named_seat(root, project)]
     if not dry_run:

@@ -4,20 +4,21 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import IO, Any
 
 import click
 
 from lab import yamltext
 from lab.errors import OverseerError
-from lab.frontmatter import LIMIT, word
+from lab.frontmatter import LIMIT
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
 from lab.tasks.changes import Change, create_task, update_task
-from lab.tasks.lookup import find_task, id_order, is_ready, obstacles, ready_tasks
+from lab.tasks.lookup import find_task, id_order, is_ready, obstacles
 from lab.tasks.outside import digest
-from lab.tasks.task import STATUSES, Task, choose
+from lab.tasks.task import STATUSES, Task
 from lab.text import one_line, revealed
+from overseer.addressing import locate_task, project_id, project_root, qualify
+from overseer.cli._completing import project_ids
 from overseer.cli._output import (
     confirm,
     current_root,
@@ -30,6 +31,9 @@ from overseer.cli._output import (
     warn,
     yes_option,
 )
+from overseer.cli._target import Target, targeting
+from overseer.cli._task_list import list_tasks
+from overseer.permissions import require
 
 _private_option = click.option("--private", is_flag=True, help="Use the overseer's own tree, which git ignores.")
 
@@ -55,7 +59,7 @@ def _field_options(function: Callable[..., None]) -> Callable[..., None]:
 def command() -> None:
     """Create, list, show, update and approve tasks.
 
-    Any unique part of an id names a task. Edits are never committed for you.
+    Any unique part of an id names a task. In a lab, so does PROJECT/ID. Edits are never committed for you.
     """
 
 
@@ -63,12 +67,14 @@ def command() -> None:
 @click.argument("title")
 @click.option("--text", default="", help="What is to be done, in Markdown.")
 @click.option("--text-file", type=click.File("rb"), help="Read that text from a file; - is standard input.")
+@click.option("--project", metavar="ID", shell_complete=project_ids, help="In a lab: the project that it is for.")
 @click.option("--store", type=click.Choice(sorted(STORES.keys() - {PRIVATE})), help="If the project has both.")
 @_field_options
 def create(
     title: str,
     text: str,
     text_file: IO[bytes] | None,
+    project: str | None,
     store: str | None,
     depends_on: tuple[str, ...],
     private: bool,
@@ -77,24 +83,28 @@ def create(
     **options: Any,
 ) -> None:
     """Write a new task."""
-    if (text and text_file) or (store and private):
-        raise click.UsageError("Give only one of --text and --text-file, and of --store and --private.")
-    if text_file:
-        text = text_file.read(LIMIT + 4).decode("utf-8-sig", "surrogateescape")
-    fields = _fields(**options) | ({"dependencies": _ids(depends_on)} if depends_on else {})
-    root = _root_to_write(private)
-    change = create_task(root, title, text, fields, store=PRIVATE if private else store or "", dry_run=dry_run)
-    _report(root, change, dry_run, output)
+    if store and private:
+        raise click.UsageError("Give only one of --store and --private.")
+    require("task --private" if private else "task create")
+    text, fields = _text(text, text_file) or "", _fields(**options)
+    target = _home_of_new(project, [*filter(None, [options["parent"]]), *_ids(depends_on)])
+    fields = _local_fields(target, fields) | ({"dependencies": _local_ids(target, depends_on)} if depends_on else {})
+    change = create_task(target.root, title, text, fields, store=PRIVATE if private else store or "", dry_run=dry_run)
+    _report(target, change, dry_run, output)
 
 
 @command.command()
 @click.argument("name", metavar="ID")
 @click.option("--title", help="A new title.")
+@click.option("--text", help="A new description, in place of the old. Notes stay.")
+@click.option("--text-file", type=click.File("rb"), help="Read that text from a file; - is standard input.")
 @click.option("--note", default="", help="A paragraph to add at the end of its text.")
 @click.option("--drop-dependency", multiple=True, metavar="ID", help="Wait for this task no more. Repeatable.")
 @_field_options
 def update(
     name: str,
+    text: str | None,
+    text_file: IO[bytes] | None,
     note: str,
     depends_on: tuple[str, ...],
     drop_dependency: tuple[str, ...],
@@ -104,14 +114,29 @@ def update(
     **options: Any,
 ) -> None:
     """Change a task, keeping the rest of its file as it is."""
-    fields, add, drop = _fields(**options), _ids(depends_on), _ids(drop_dependency)
-    if not (fields or note or add or drop):
+    fields, text = _fields(**options), _text(text, text_file)
+    if text is not None and not text.strip():
+        raise click.UsageError("The new text is empty. Say what the task asks.")
+    beyond_note = bool(fields or text or depends_on or drop_dependency)
+    if not (beyond_note or note):
         raise click.UsageError("Say what to change, such as --status done.")
-    root = _root_to_write(private)
-    change = update_task(
-        root, name, fields, add_dependencies=add, drop_dependencies=drop, note=note, private=private, dry_run=dry_run
-    )
-    _report(root, change, dry_run, output)
+    with targeting(name) as target:
+        if private or beyond_note:
+            require("task --private" if private else "task update")
+        else:
+            require("task update --note", target.root, find_task(load_tasks(target.root), target.task).id)
+        change = update_task(
+            target.root,
+            target.task,
+            _local_fields(target, fields),
+            add_dependencies=_local_ids(target, depends_on),
+            drop_dependencies=_local_ids(target, drop_dependency),
+            text=text,
+            note=note,
+            private=private,
+            dry_run=dry_run,
+        )
+    _report(target, change, dry_run, output)
 
 
 @command.command("list")
@@ -119,32 +144,33 @@ def update(
 @click.option("--status", "statuses", multiple=True, help="Only tasks with this status. Repeatable.")
 @click.option("--parent", metavar="ID", help="Only the subtasks of this one.")
 @click.option("--all", "everything", is_flag=True, help="Archived tasks too.")
+@click.option(
+    "--project", metavar="ID", shell_complete=project_ids, help="In a lab: only its tasks; . is the lab's own."
+)
 @_private_option
 @format_option()
 def list_(
-    ready: bool, statuses: tuple[str, ...], parent: str | None, everything: bool, private: bool, output: str
+    ready: bool,
+    statuses: tuple[str, ...],
+    parent: str | None,
+    everything: bool,
+    project: str | None,
+    private: bool,
+    output: str,
 ) -> None:
-    """List tasks."""
-    tasks = load_tasks(current_root(), private=private)
-    found = ready_tasks(tasks) if ready else sorted(tasks.by_id.values(), key=id_order)
-    found = [task for task in found if everything or task.place != "archived"]
-    if statuses:
-        known = {status: status for status in STATUSES} | {task.page.word("status"): task.status for task in found}
-        wanted = {choose("status", word(status), known) for status in statuses}
-        found = [task for task in found if task.status in wanted]
-    if parent:
-        above = find_task(tasks, parent).id.lower()
-        found = [task for task in found if task.parent.lower() == above]
-    problems = [*tasks.unseen, *(str(bad.error) for bad in tasks.invalid)]
-    warn(*problems)
+    """List tasks. In a lab, those of its projects too."""
+    listing = list_tasks(project, parent, private)
+    found = listing.select(ready, statuses, everything)
+    warn(*listing.problems)
     if output == "json":
-        listed = [_document(task) | _standing(tasks, task) for task in found]
-        print_json({"tasks": listed, "count": len(listed), "problems": problems})
+        listed = [target.document(_document(task) | _standing(tasks, task)) for target, tasks, task in found]
+        print_json({"tasks": listed, "count": len(listed), "problems": listing.problems})
     elif found:
-        print_table(("Id", "Status", "Priority", "Waits for", "Title"), (_cells(tasks, task) for task in found))
-    elif not problems:
-        say("No task matches." if tasks.by_id else "No tasks yet. Add one with `overseer task create TITLE`.")
-    if tasks.unseen:
+        print_table(("Id", "Status", "Priority", "Waits for", "Title"), (_cells(*each) for each in found))
+    elif not listing.problems:
+        some = any(tasks.by_id for tasks in listing.tasks.values())
+        say("No task matches." if some else "No tasks yet. Add one with `overseer task create TITLE`.")
+    if listing.unseen:
         raise SystemExit(1)
 
 
@@ -154,20 +180,21 @@ def list_(
 @format_option()
 def show(name: str, private: bool, output: str) -> None:
     """Print a task, and why it can't start if it can't."""
-    tasks = load_tasks(root := current_root(), private=private)
-    task = find_task(tasks, name)
+    with targeting(name) as target:
+        tasks = load_tasks(target.root, private=private)
+        task = find_task(tasks, target.task)
     children = (each for each in tasks.by_id.values() if each.parent.lower() == task.id.lower())
-    subtasks, reasons = sorted(children, key=id_order), obstacles(tasks, task)
+    subtasks = sorted(children, key=id_order)
+    reasons = [qualify(reason, target.project) for reason in obstacles(tasks, task)]
     if output == "json":
         more = _standing(tasks, task) | {"obstacles": reasons, "subtasks": [each.id for each in subtasks]}
-        print_json(
-            _document(task) | more | {"fields": task.page.fields, "text": task.page.body, "digest": digest(task)}
-        )
+        more |= {"fields": task.page.fields, "text": task.page.body, "digest": digest(task)}
+        print_json(target.document(_document(task) | more))
         return
     text = task.whole_text().strip().expandtabs(4)
-    say(f"{Path(task.path).relative_to(root)}\n\n{revealed(text) if task.issue else text}")
+    say(f"{_shown_path(target, task)}\n\n{revealed(text) if task.issue else text}")
     lines = [f"Digest: {digest(task)}"] if task.issue else []
-    lines += [f"Subtask {each.id}, {each.status}: {one_line(each.title)}" for each in subtasks]
+    lines += [f"Subtask {target.name(each.id)}, {each.status}: {one_line(each.title)}" for each in subtasks]
     if lines := lines + [f"Can't start: {reason}." for reason in reasons if not task.finished]:
         say("\n" + "\n".join(lines))
 
@@ -181,26 +208,55 @@ def show(name: str, private: bool, output: str) -> None:
 def approve(name: str, expected: str | None, yes: bool, dry_run: bool, output: str) -> None:
     """Let a draft start. One that came from a forge's issue is approved for its present text only."""
     from overseer.approving import approve_task
-    from overseer.questions.callers import refuse_agents
 
-    refuse_agents("approves tasks")
-    task = find_task(load_tasks(root := current_root()), name)
+    require("task approve")
+    with targeting(name) as target:
+        root = target.root
+        task = find_task(load_tasks(root), target.task)
     if task.unapproved and not (expected or yes or dry_run) and sys.stdin.isatty():
         click.echo(revealed(task.whole_text()), err=True)
         confirm("Let agents act on this text?", yes)
     changed = approve_task(root, task.id, expected or digest(task), dry_run)
     document = _document(find_task(load_tasks(root), task.id)) | {"changed": changed, "dry_run": dry_run}
-    text = f"{'Would approve' if dry_run else 'Approved'} {task.id}: {one_line(task.title)}"
-    print_result(document | {"digest": digest(task)}, text if changed else f"{task.id} needs no approval.", output)
+    text = f"{'Would approve' if dry_run else 'Approved'} {target.name(task.id)}: {one_line(task.title)}"
+    text = text if changed else f"{target.name(task.id)} needs no approval."
+    print_result(target.document(document | {"digest": digest(task)}), text, output)
 
 
-def _root_to_write(private: bool) -> Path:
-    if private:
-        from lab import runs
+def _text(text: str | None, file: IO[bytes] | None) -> str | None:
+    if text and file:
+        raise click.UsageError("Give only one of --text and --text-file.")
+    return file.read(LIMIT + 4).decode("utf-8-sig", "surrogateescape") if file else text
 
-        if (run := runs.caller()) and run.seat != runs.OVERSEER:
-            raise OverseerError("a coworker may not write the overseer's private tasks", "Tell the overseer instead")
-    return current_root()
+
+def _home_of_new(project: str | None, relatives: list[str]) -> Target:
+    """The project that was named; else the one that has the new task's parent or dependencies; else this root."""
+    here = current_root()
+    root = project_root(here, project) if project else locate_task(here, relatives[0])[0] if relatives else here
+    return Target(root, project=project_id(here, root))
+
+
+def _local_ids(target: Target, given: tuple[str, ...]) -> list[str]:
+    return [_local_id(target, name) for name in _ids(given)]
+
+
+def _local_fields(target: Target, fields: dict[str, object]) -> dict[str, object]:
+    parent = fields.get("parent")
+    return fields | {"parent": _local_id(target, parent)} if isinstance(parent, str) else fields
+
+
+def _local_id(target: Target, name: str) -> str:
+    """A parent or a dependency, without the `PROJECT/` that it may have been given with."""
+    if "/" not in name:
+        return name
+    root, local = locate_task(current_root(), name)
+    if root != target.root:
+        raise OverseerError(f"{name} is in another project", "A task's parent and dependencies are in its own project")
+    return local
+
+
+def _shown_path(target: Target, task: Task) -> str:
+    return os.path.relpath(task.path, current_root() if target.project else target.root)
 
 
 def _ids(given: tuple[str, ...]) -> list[str]:
@@ -235,17 +291,17 @@ def _standing(tasks: Tasks, task: Task) -> dict[str, object]:
     return {"ready": is_ready(tasks, task), "issue": task.issue or None, "unapproved": task.unapproved}
 
 
-def _cells(tasks: Tasks, task: Task) -> tuple[object, ...]:
+def _cells(target: Target, tasks: Tasks, task: Task) -> tuple[object, ...]:
     waits = [name for name in task.dependencies if not (task.finished or tasks.is_done(name))]
     waits += ["approval"] if task.unapproved and not task.finished else []
     status = task.status if task.place == "current" or task.status == "draft" else f"{task.status}, {task.place}"
-    texts = (task.id, status, task.priority, ", ".join(waits), task.title)
+    texts = (target.name(task.id), status, task.priority, ", ".join(waits), task.title)
     return tuple((one_line(text, 200) or None, "dim" if task.finished else "") for text in texts)
 
 
-def _report(root: Path, change: Change, dry_run: bool, output: str) -> None:
+def _report(target: Target, change: Change, dry_run: bool, output: str) -> None:
     task, changed = change.task, change.after != change.before
-    path, plan = Path(task.path).relative_to(root), ""
+    root, name, path, plan = target.root, target.name(task.id), _shown_path(target, task), ""
     if changed and not dry_run and os.environ.get("OVERSEER_RUN"):  # A person's command need not import the eyes.
         from observe.eyes import note_written
         from observe.sources.tasks import task_row
@@ -258,10 +314,11 @@ def _report(root: Path, change: Change, dry_run: bool, output: str) -> None:
         lines = unified_diff(change.before.splitlines(), change.after.splitlines(), lineterm="")
         plan = "\n".join(list(lines)[2:])
     if output == "json":
-        print_json(_document(task) | {"changed": changed, "dry_run": dry_run} | ({"diff": plan} if plan else {}))
+        outcome = {"changed": changed, "dry_run": dry_run} | ({"diff": plan} if plan else {})
+        print_json(target.document(_document(task) | outcome))
     elif not changed:
-        say(f"{task.id} is already so.")
+        say(f"{name} is already so.")
     elif dry_run:
         say(f"Would write {path}\n{plan}")
     else:
-        say(f"{'Updated' if change.before else 'Created'} {task.id} ({task.status}): {one_line(task.title)}\n{path}")
+        say(f"{'Updated' if change.before else 'Created'} {name} ({task.status}): {one_line(task.title)}\n{path}")

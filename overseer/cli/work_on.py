@@ -1,8 +1,10 @@
 import click
 
-from overseer.cli._dispatch import current_settings, print_dispatch, task_option, wait_option
+from overseer.cli._dispatch import print_dispatch, task_option, wait_option
 from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._target import targeting
 from overseer.delegation.steps import work_on
+from overseer.permissions import require
 
 
 @click.command("work-on")
@@ -13,4 +15,7 @@ from overseer.delegation.steps import work_on
 @format_option()
 def command(task: str, bootstrap: str | None, wait: bool, dry_run: bool, output: str) -> None:
     """Give a task a worktree, and launch its first role there. A second run launches nothing."""
-    print_dispatch(work_on(current_settings(), task, bootstrap, wait=wait, dry_run=dry_run), output)
+    require("work-on")
+    with targeting(task) as target:
+        report = work_on(target.settings(), target.task, bootstrap, wait=wait, dry_run=dry_run)
+    print_dispatch(report, output, target)

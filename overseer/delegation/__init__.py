@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from lab import runs
 from lab.errors import OverseerError
 from lab.tasks import load_tasks
 from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.work import Work, load_work
+from overseer.permissions import RULES, enforce
 
 
 class Refusal(OverseerError):
@@ -34,5 +34,4 @@ def find_work(root: Path, part: str, otherwise: str = "overseer work-on --task {
 
 
 def refuse_coworkers(doing: str) -> None:
-    if (run := runs.caller()) and run.seat != runs.OVERSEER:
-        raise OverseerError(f"a coworker may not {doing}", "Report to the overseer instead")
+    enforce(RULES["work-on"]._replace(doing=doing))

@@ -1,12 +1,13 @@
-"""Who is calling, and what that caller may do to a case. This stops mistakes; it is no sandbox."""
+"""The caller of a command, as cases record it."""
 
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lab.callers import current_caller
 from lab.cases import Case
-from lab.errors import OverseerError
 from lab.roots import find_root
+from overseer.permissions import RULES, enforce, require_asker
 
 if TYPE_CHECKING:
     from lab.runs import Run
@@ -26,7 +27,10 @@ def calling_root() -> Path:
 
 
 def author(root: Path) -> dict[str, str]:
-    """The front matter that names the calling agent. A seat means nothing in another root."""
+    """The front matter that names the calling agent or job. A seat means nothing in another root."""
+    caller = current_caller()
+    if caller.kind == "job" and caller.root == root:
+        return {"asked_by_job": caller.name}
     if not (run := calling_run()) or run.root != root:
         return {}
     from lab.work import work_of_seat
@@ -36,25 +40,11 @@ def author(root: Path) -> dict[str, str]:
 
 
 def refuse_agents(verb: str = "answers") -> None:
-    for variable, place in (("OVERSEER_RUN", "an agent's run"), ("OVERSEER_JOB", "a job")):
-        if os.environ.get(variable):
-            remedy = "The Captain runs this in their own terminal. An agent may use `overseer hitl suggest`"
-            raise OverseerError(f"only the Captain {verb}, and this was called from inside {place}", remedy)
+    enforce(RULES["hitl answer"]._replace(doing=verb))
 
 
 def refuse_strangers(root: Path, case: Case, verb: str) -> None:
-    """An agent may close its own case. The overseer, or a later role on the task, takes over once the asker is dead."""
-    if not (run := calling_run()) or (run.root, run.seat) == (root, case.asked_by):
-        return
-    from lab import runs
-
-    if run.root != root:
-        raise OverseerError(f"{case.id} is a case of {root.name}", f"Leave it to that project's agents to {verb}")
-    heir = run.seat == runs.OVERSEER or (case.task and case.task == author(root).get("task"))
-    asker = runs.latest(root, case.asked_by) if case.asked_by in runs.seats(root) else None
-    if not heir or (asker and asker.process.alive() is not False):
-        remedy = f"Leave it to them to {verb}; `overseer hitl show {case.id}` reads it"
-        raise OverseerError(f"{case.id} was asked by {case.asked_by or 'someone else'}", remedy)
+    require_asker(root, case, verb)
 
 
 def note_own(root: Path, case: Case) -> None:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
-from lab.roots import is_lab
 from lab.scanning import Scan
 from lab.text import one_line
+from overseer.addressing import survey
 
 
 class Found(NamedTuple):
@@ -32,8 +32,8 @@ def cases_in(root: Path) -> Scan[Case]:
 
 def all_cases(root: Path, projects: bool = False) -> Scan[Found]:
     """The root's cases, oldest first; with `projects`, then those of each project of the lab that it is."""
-    found: Scan[Found] = Scan()
-    roots = {root: ""} | (_projects(root, found.unseen) if projects and is_lab(root) else {})
+    roots, problems = survey(root) if projects else ({root: ""}, [])
+    found: Scan[Found] = Scan(unseen=problems)
     for each, project in roots.items():
         scan = cases_in(each)
         cases = sorted(scan.items, key=lambda case: (str(case.page.fields.get("created_at", "")), case.id))
@@ -65,21 +65,3 @@ def find_case(root: Path, name: str, projects: bool = False) -> Found:
         listed = ", ".join(names) + (" and more" if len(matches) > 8 else "")
         raise OverseerError(f"'{shown}' fits {len(matches)} cases: {listed}", "Give one of those")
     return matches[0]
-
-
-def _projects(lab: Path, unseen: list[str]) -> dict[Path, str]:
-    """Also a project taken off the list, whose overseer may still be asking."""
-    from lab.membership import members
-    from lab.topology import load_topology
-
-    roots: dict[Path, str] = {}
-    try:
-        roots |= {root: name for root, name in members(lab).items() if root.is_dir()}
-        for project in load_topology(lab):
-            if project.root and not project.problem:
-                roots[project.root] = project.id
-            elif project.root != lab and project.root not in roots:
-                unseen.append(str(project.problem))
-    except (OverseerError, OSError) as error:
-        unseen.append(describe(error))
-    return roots

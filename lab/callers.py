@@ -1,0 +1,52 @@
+"""Who is running this command: the Captain, an overseer, a coworker, a job or the autopilot."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Kind = Literal["captain", "overseer", "coworker", "job", "autopilot"]
+
+_autopilot_blocks: list[None] = []
+"""One entry for each open `as_autopilot` block, in any thread."""
+
+
+class Caller(NamedTuple):
+    kind: Kind
+    root: Path | None = None
+    """The root that started the run or job. None for a person, the autopilot, or a run whose record is gone."""
+    name: str = ""
+    """An agent's seat, or a job's group."""
+
+
+def current_caller() -> Caller:
+    """A run whose record is gone counts as a coworker with no task, which may do the least."""
+    if is_autopilot():
+        return Caller("autopilot")
+    job = os.environ.get("OVERSEER_JOB")
+    if job:
+        folders = Path(job).parents  # ROOT/.ace-local/overseer/jobs/GROUP/ATTEMPT
+        return Caller("job", folders[4], folders[0].name) if len(folders) > 4 else Caller("job")
+    if not os.environ.get("OVERSEER_RUN"):
+        return Caller("captain")
+    from lab import runs
+
+    run = runs.caller()
+    if not run:
+        return Caller("coworker")
+    return Caller("overseer" if run.seat == runs.OVERSEER else "coworker", run.root, run.seat)
+
+
+def is_autopilot() -> bool:
+    return bool(_autopilot_blocks)
+
+
+@contextmanager
+def as_autopilot() -> Iterator[None]:
+    """Make this whole process the autopilot, which is in no run. The processes that it starts do not inherit that."""
+    _autopilot_blocks.append(None)
+    try:
+        yield
+    finally:
+        _autopilot_blocks.pop()

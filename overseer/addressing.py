@@ -1,0 +1,162 @@
+"""Naming a project's task from its lab: `PROJECT/ID`, or a bare id where only one project has it."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from lab import membership
+from lab.errors import OverseerError, describe
+from lab.files import names_in
+from lab.roots import is_lab, state_dir
+from lab.tasks import load_tasks
+from lab.text import one_line, suggest
+
+HERE = "."
+_LISTED = 8
+# A printed command, up to the task or assignment that it names. A placeholder such as `ID` is left alone.
+_COMMAND = re.compile(
+    r"((?:^|`|&& |: )overseer (?:[a-z-]+ (?:--[a-z-]+ )*--task|task (?:show|update|approve)"
+    r"|run(?: --release)?|why|diff|approve|reject|stop|send|attach) )"
+    r"(?!-|(?:ID|TASK|ASSIGNMENT)\b)([^\s`/]+)(?=[\s`]|$)"
+)
+
+
+class Roots(NamedTuple):
+    ids: dict[Path, str]
+    """Each root's id in the lab. The first is the root that was asked about, and its id is empty."""
+    problems: list[str]
+    """Why a listed project is missing from them."""
+
+
+def survey(here: Path) -> Roots:
+    """`here` and, if it is a lab, its projects. One that was taken off the list stays, since its work may go on."""
+    found = Roots({here: ""}, [])
+    if not is_lab(here):
+        return found
+    from lab.topology import load_topology
+
+    try:
+        found.ids.update({root: name for root, name in membership.members(here).items() if root.is_dir()})
+    except (OverseerError, OSError) as error:
+        found.problems.append(describe(error))
+    try:
+        for project in load_topology(here):
+            if project.root and not project.problem:
+                for moved in [root for root, name in found.ids.items() if name == project.id and root != project.root]:
+                    del found.ids[moved]
+                found.ids[project.root] = project.id
+            elif project.root not in found.ids:
+                found.problems.append(str(project.problem))
+    except (OverseerError, OSError) as error:
+        found.problems.append(describe(error))
+    return found
+
+
+def lab_roots(here: Path) -> dict[Path, str]:
+    """`here`, with an empty id, and, in a lab, each project that can be reached, with its id. It never fails."""
+    return survey(here).ids
+
+
+def project_root(here: Path, project: str) -> Path:
+    """The root of the project with this id, in the lab that `here` is or belongs to. `.` is `here`."""
+    if project == HERE:
+        return here
+    roots = survey(_lab_around(here))
+    for same in (str, str.casefold):
+        for root, name in roots.ids.items():
+            if name and same(name) == same(project):
+                return root
+    for problem in roots.problems:
+        if f"project '{project}'" in problem:
+            raise OverseerError(problem)
+    remedy = suggest(project, filter(None, roots.ids.values())) or "Run this in a lab"
+    raise OverseerError(f"there is no project '{one_line(project, 80)}' here", " ".join([*roots.problems[:1], remedy]))
+
+
+def locate_task(here: Path, name: str) -> tuple[Path, str]:
+    """The root that has the task `name`, and its name there. An assignment's id stands for its task.
+
+    In a lab, a whole id beats a part of one, and the lab's own task beats a project's that fits as well.
+    """
+    name = name.strip()
+    if "/" in name and _best_fit(here, name)[0] != _WHOLE:
+        project, _, name = name.rpartition("/")
+        root = project_root(here, project)
+        return root, _task_of_assignment(root, name) or name
+    roots = survey(here)
+    if len(roots.ids) == 1 and not roots.problems:
+        return here, _task_of_assignment(here, name) or name
+    fits = {root: _best_fit(root, name) for root in roots.ids}
+    best = min(rank for rank, _ in fits.values())
+    if best == _NO_FIT:
+        unread = [*roots.problems, *(why for root in roots.ids for why in _unreadable(root))]
+        remedy = f"Not all could be read: {unread[0]}" if unread else "See `overseer task list`"
+        raise OverseerError(f"no task has '{one_line(name, 80)}' in its id", remedy)
+    if fits[here][0] == best:
+        return here, _task_of_assignment(here, name) or name
+    matches = [(root, task) for root, (rank, tasks) in fits.items() if rank == best for task in tasks]
+    if len(matches) > 1:
+        names = [f"{roots.ids[root]}/{task}" for root, task in matches]
+        listed = ", ".join(names[:_LISTED]) + (" and more" if len(names) > _LISTED else "")
+        raise OverseerError(f"'{one_line(name, 80)}' fits {len(names)} tasks: {listed}", "Give one of those")
+    return matches[0]
+
+
+def project_id(here: Path, root: Path) -> str:
+    """What to write before `/ID` in `here` to name a task of `root`; empty if that is `here` itself."""
+    return "" if root == here else lab_roots(_lab_around(here)).get(root, "")
+
+
+def qualify(text: str, project: str) -> str:
+    """`text`, with each `overseer` command in it rewritten to name its task as `PROJECT/ID`."""
+    if not project:
+        return text
+    return _COMMAND.sub(lambda command: f"{command[1]}{shlex.quote(project)}/{command[2]}", text)
+
+
+_WHOLE, _ENDING, _PART, _NO_FIT = range(4)
+
+
+def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
+    """How well the root's tasks fit `name` at best, as `find_task` ranks them, and the ids that do so."""
+    from lab.work import load_work
+
+    wanted, ids = name.lower(), dict[str, str]()
+    try:
+        work = load_work(root, name)  # It outlives the task's file.
+        task = work.task if work else _task_of_assignment(root, name)
+    except (OverseerError, OSError):
+        task = None
+    if task:
+        return _WHOLE, [task]
+    try:
+        for tasks in (load_tasks(root), load_tasks(root, private=True)):
+            ids |= {each: each for each in tasks.doubtful} | {each: task.id for each, task in tasks.by_id.items()}
+    except (OverseerError, OSError):
+        return _NO_FIT, []
+    if wanted in ids:
+        return _WHOLE, [ids[wanted]]
+    endings = [ids[each] for each in sorted(ids) if each.endswith((f"-{wanted}", f".t.{wanted}"))]
+    parts = [ids[each] for each in sorted(ids) if wanted and wanted in each]
+    return (_ENDING, endings) if endings else (_PART, parts) if parts else (_NO_FIT, [])
+
+
+def _unreadable(root: Path) -> list[str]:
+    try:
+        return load_tasks(root).unseen
+    except (OverseerError, OSError) as error:
+        return [describe(error)]
+
+
+def _task_of_assignment(root: Path, name: str) -> str | None:
+    if name.lower() not in names_in(state_dir(root) / "runs"):
+        return None
+    from lab.work import work_of_seat
+
+    found = work_of_seat(root, name.lower())
+    return found[0].task if found else None
+
+
+def _lab_around(here: Path) -> Path:
+    return here if is_lab(here) else membership.lab_of(here) or here

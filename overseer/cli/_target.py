@@ -1,0 +1,66 @@
+"""The task that a command is about, which from a lab may be in one of its projects."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, is_dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from lab.errors import OverseerError
+from overseer.addressing import locate_task, project_id, qualify, survey
+from overseer.cli._output import current_root, warn
+
+if TYPE_CHECKING:
+    from lab.settings import Settings
+
+Report = TypeVar("Report")
+
+
+class Target(NamedTuple):
+    root: Path
+    task: str = ""
+    """Its name in `root`."""
+    project: str = ""
+    """The root's id, if the command was run somewhere else."""
+
+    def settings(self) -> "Settings":
+        from lab.settings import load_settings
+
+        settings = load_settings(self.root)
+        warn(*settings.warnings)
+        return settings
+
+    def name(self, task: str) -> str:
+        """A task or assignment of this root, as it is named from where the command was run."""
+        return f"{self.project}/{task}" if self.project else task
+
+    def qualified(self, report: Report) -> Report:
+        """The dataclass `report`, with the commands in its `next` and `message` made to work from here."""
+        texts = {key: getattr(report, key, None) for key in ("next", "message")}
+        changes = {key: qualify(text, self.project) for key, text in texts.items() if text}
+        return cast(Report, replace(cast(Any, report), **changes))
+
+    def document(self, report: Any) -> dict[str, Any]:
+        """`report` for JSON output. It names the project if that is not where the command was run."""
+        fields = asdict(self.qualified(cast(Any, report))) if is_dataclass(report) else report
+        return fields | ({"project": self.project} if self.project else {})
+
+
+def everywhere() -> tuple[list[Target], list[str]]:
+    """This root and, in a lab, its projects; and why any of those is missing."""
+    roots, problems = survey(current_root())
+    return [Target(root, project=project) for root, project in roots.items()], problems
+
+
+@contextmanager
+def targeting(name: str) -> Iterator[Target]:
+    """Find the task `name`. A remedy in an error from the block is rewritten to work from here."""
+    here = current_root()
+    root, task = locate_task(here, name)
+    target = Target(root, task, project_id(here, root))
+    try:
+        yield target
+    except OverseerError as error:
+        if not target.project:
+            raise
+        raise OverseerError(f"{target.project}: {qualify(str(error), target.project)}") from error

@@ -1,0 +1,63 @@
+"""What `task list` lists: the tasks of one root, or of a lab and its projects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lab.errors import OverseerError, describe
+from lab.frontmatter import word
+from lab.tasks import Tasks, load_tasks
+from lab.tasks.lookup import find_task, id_order, ready_tasks
+from lab.tasks.task import STATUSES, Task, choose
+from overseer.addressing import locate_task, project_id, project_root
+from overseer.cli._output import current_root
+from overseer.cli._target import Target, everywhere
+
+
+@dataclass(frozen=True)
+class Listing:
+    tasks: dict[Target, Tasks]
+    unseen: list[str]
+    """Why a folder or a project could not be read."""
+    parent: str = ""
+    """Only the subtasks of the task with this id, in lower case, are listed."""
+
+    @property
+    def problems(self) -> list[str]:
+        return [*self.unseen, *(str(bad.error) for tasks in self.tasks.values() for bad in tasks.invalid)]
+
+    def select(self, ready: bool, statuses: Sequence[str], archived: bool) -> list[tuple[Target, Tasks, Task]]:
+        found = [
+            (target, tasks, task)
+            for target, tasks in self.tasks.items()
+            for task in (ready_tasks(tasks) if ready else sorted(tasks.by_id.values(), key=id_order))
+            if archived or task.place != "archived"
+        ]
+        if statuses:
+            known = {status: status for status in STATUSES}
+            known |= {task.page.word("status"): task.status for _, _, task in found}
+            wanted = {choose("status", word(status), known) for status in statuses}
+            found = [each for each in found if each[2].status in wanted]
+        return [each for each in found if not self.parent or each[2].parent.lower() == self.parent]
+
+
+def list_tasks(project: str | None, parent: str | None, private: bool) -> Listing:
+    """A private tree is one overseer's own, so a lab's listing of it leaves the projects out."""
+    if project or parent or private:
+        here = current_root()
+        root = project_root(here, project) if project else here
+        if parent and (not project or "/" in parent):
+            root, parent = locate_task(here, parent)
+        tasks = load_tasks(root, private=private)
+        above = find_task(tasks, parent).id.lower() if parent else ""
+        return Listing({Target(root, project=project_id(here, root)): tasks}, tasks.unseen, above)
+    targets, unseen = everywhere()
+    found = {}
+    for target in targets:
+        try:
+            found[target] = load_tasks(target.root)
+            unseen += found[target].unseen
+        except (OverseerError, OSError) as error:
+            if len(targets) == 1:
+                raise
+            unseen.append(describe(error))
+    return Listing(found, unseen)
