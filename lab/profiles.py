@@ -1,16 +1,15 @@
 """From settings to the agent that a profile describes."""
 
 import hashlib
-import io
 import json
 import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from lab.env_files import named_env_file
 from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.files import MIB, read_text
 from lab.harnesses import BUILT_IN, MODEL_HARNESSES, Harness, built_in
 from lab.harnesses.custom import Custom
 from lab.settings import Settings
@@ -62,7 +61,9 @@ def named_agent(settings: Settings, name: str, named_at: tuple[str, ...]) -> Age
             named_at, f"unknown profile '{name}'", suggest(name, profiles) or "Add it under 'profiles'"
         )
     profile = profiles[name]
-    return Agent(name, profile, _harness(settings, name), _env_file(settings, name) | profile.env)
+    harness = _harness(settings, name)
+    from_file = named_env_file(settings, ("profiles", name, "env_file"), profile.env_file)
+    return Agent(name, profile, harness, from_file | profile.env)
 
 
 def installed_harnesses() -> list[str]:
@@ -81,20 +82,3 @@ def _harness(settings: Settings, profile: str) -> Harness:
         return built_in(name)
     remedy = suggest(name, [*BUILT_IN, *custom])
     raise settings.error(("profiles", profile, "harness"), f"unknown harness '{name}'", remedy)
-
-
-def _env_file(settings: Settings, profile: str) -> dict[str, str]:
-    if not (written := settings.config.profiles[profile].env_file):
-        return {}
-    from dotenv.parser import parse_stream
-
-    keys = ("profiles", profile, "env_file")
-    path = settings.path(keys, written)
-    try:
-        bindings = list(parse_stream(io.StringIO(read_text(path, MIB))))
-    except OSError as error:
-        raise settings.error(keys, f"cannot read {path}: {error.strerror}", "Correct the path") from None
-    for binding in bindings:
-        if binding.error or "\0" in binding.original.string:
-            raise OverseerError("not a variable", "Write NAME=value", path=path, line=binding.original.line)
-    return {binding.key: binding.value for binding in bindings if binding.key and binding.value is not None}

@@ -239,6 +239,7 @@ def _document(found: Found) -> dict[str, object]:
     return {key: getattr(case, key) or None for key in keys} | {
         "status": case.state,
         "questions": case.questions,
+        "answered_via": case.page.fields.get("answered_via"),
         "suggested_by": case.page.fields.get("suggested_by"),
         "secret": case.secret_run and {"variable": case.secret, **case.secret_run.facts},
         "project": found.project or None,
@@ -287,12 +288,13 @@ def _page(found: Found) -> str:
         case.task and f"task {case.task}",
     )
     by = f" by {fields['suggested_by']}" if fields.get("suggested_by") else ""
+    via = f", by {fields['answered_via']}" if fields.get("answered_via") else ""
     parts = {
         "Questions": "\n".join(f"- {question}" for question in case.questions if question != case.title),
         "Context": case.context,
         "Text": case.other_text,
         f"Suggestion{by} (not an answer)": case.suggestion,
-        "Answer": case.answer,
+        f"Answer{via}": case.answer,
         "Cancelled because": str(fields.get("cancel_reason") or ""),
     }
     if run := case.secret_run:

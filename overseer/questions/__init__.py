@@ -5,7 +5,7 @@
 
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 
 _OWN_KEYS = frozenset(
     ("id", "title", "type", "kind", "status", "questions", "context", "asked_by", "request", "created_at")
-) | {"answered", "answer", "applied_answer", "suggestion", "result"}
+) | {"answered", "answered_via", "answer", "applied_answer", "suggestion", "result"}
 _SECRET_NOTE = "Never type the value into this file. `overseer hitl answer {id}` takes it unseen."
 
 
@@ -111,15 +111,28 @@ def suggest(root: Path, name: str, text: str, dry_run: bool = False) -> Case:
         return case if dry_run else _written(root, case)
 
 
-def answer(root: Path, name: str, text: str, dry_run: bool = False) -> Case:
-    """Give the Captain's answer, in place of any that has not been applied."""
+def answer(
+    root: Path,
+    name: str,
+    text: str,
+    dry_run: bool = False,
+    *,
+    via: str | None = None,
+    check: Callable[[Case], None] | None = None,
+) -> Case:
+    """Give the Captain's answer, in place of any that has not been applied.
+
+    `via` is recorded for one that was not given at a terminal. `check` sees the case under the lock, and may refuse.
+    """
     refuse_agents()
     with _editing(root, name, dry_run) as case:
+        if check:
+            check(case)
         check_answerable(root, case)
         if case.secret:
             remedy = f"Run `overseer hitl answer {case.id}` and type it unseen. Your shell's history may hold this one"
             raise OverseerError(f"{case.id} asks for a secret, which is never given as text", remedy)
-        fields = {"status": "answered", "answered": True}
+        fields = {"status": "answered", "answered": True, "answered_via": via}
         return update_case(case, fields, answer=as_text(text, "answer"), dry_run=dry_run)
 
 

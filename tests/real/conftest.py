@@ -12,7 +12,7 @@ CI = bool(os.environ.get("CI"))
 
 @pytest.fixture(scope="session")
 def tools():
-    """The folder of pinned programs: `conda/bin/{node,gitea}` and `node_modules`."""
+    """The folder of pinned programs: `conda/bin/{node,gitea,ntfy}` and `node_modules`."""
     folder = REPOSITORY / ".tools"
     if not (folder / "installed").exists():
         (pytest.fail if CI else pytest.skip)("the real programs are not installed: run `make test-real`")
