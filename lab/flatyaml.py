@@ -1,4 +1,4 @@
-"""A short cut through the YAML that most front matter is: one `key: value` or `- item` to a line.
+"""A fast parser for the simple YAML of most front matter: one `key: value` or `- item` to a line.
 
 It is several times faster than libyaml's events. It answers only where it is sure to agree with them.
 """
@@ -15,7 +15,7 @@ _ITEM = re.compile(r" *(\w[\w ./-]*)")
 
 
 def read(text: str) -> dict[str, Any] | None:
-    """The mapping in `text`, or None if it takes a real parser to say."""
+    """Parse `text` as a mapping, or return None if it needs the full parser."""
     if len(text) > _MAX_LENGTH:
         return None
     found: dict[str, Any] = {}
@@ -23,7 +23,8 @@ def read(text: str) -> dict[str, Any] | None:
     for line in text.split("\n"):
         if not line:
             continue
-        if not (entry := _entry(line)):
+        entry = _entry(line)
+        if not entry:
             return None
         key, spaces, value, bare = entry
         if type(value) is tuple:
@@ -43,8 +44,9 @@ def read(text: str) -> dict[str, Any] | None:
 
 @lru_cache(maxsize=1024)  # Most lines, such as `status: pending`, are in many files.
 def _entry(line: str) -> tuple[str | None, str | None, object, bool] | None:
-    """A line's key or its indentation as an item, its value, and whether nothing stands for the value."""
-    if not (line.isprintable() and (match := _LINE.fullmatch(line))):
+    """Parse one line into (key, indentation of a list item, value, whether the value was left out)."""
+    match = _LINE.fullmatch(line) if line.isprintable() else None
+    if not match:
         return None
     key, spaces, plain, single, double, flow = match.groups()
     value: object = double
@@ -63,4 +65,5 @@ def _entry(line: str) -> tuple[str | None, str | None, object, bool] | None:
 
 
 def _plain(text: str) -> str | None:
-    return None if (text := text.strip()) in NULLS else text
+    text = text.strip()
+    return None if text in NULLS else text

@@ -23,9 +23,10 @@ class Guide:
 
 
 def named_guide(reference: str, root: Path) -> Guide:
-    """The guide `wfi://a/b`; the scheme may be left out."""
+    """Load the guide with a reference such as `wfi://a/b`. The scheme may be left out."""
     name = reference.removeprefix(handbook.SCHEME)
-    if not (path := handbook.resolve(name, root)):
+    path = handbook.resolve(name, root)
+    if not path:
         raise OverseerError(f"there is no guide {handbook.SCHEME}{name}", suggest(name, handbook.guides(root)))
     return guide_at(handbook.SCHEME + name, path)
 

@@ -1,4 +1,4 @@
-"""What a project's overseer has told the lab's. The lab reads it in the project's `session:` row."""
+"""Reports from a project's overseer to the lab's, which reads them in the project's `session:` row."""
 
 import hashlib
 import time
@@ -12,13 +12,13 @@ KEPT = 20
 
 
 def read_reports(root: Path) -> list[dict[str, Any]]:
-    """Oldest first."""
+    """Return the project's kept reports, oldest first."""
     record = read_record(runs.seat_dir(root) / "reports.json")
     return list(record["reports"]) if record else []
 
 
 def add_report(root: Path, result: str | None, summary: str) -> dict[str, Any]:
-    """Saying the last thing again, as after a kill, adds nothing."""
+    """Store a report and return it. Repeating the last one, as after a kill, adds nothing."""
     with runs.hold_seat(root):
         reports = read_reports(root)
         last = reports[-1] if reports else None

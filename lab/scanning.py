@@ -1,4 +1,4 @@
-"""Reading every file of one kind under a folder, keeping "couldn't look" apart from "nothing there"."""
+"""Read every file of one kind under a folder, telling what could not be read from what does not exist."""
 
 import errno
 import os
@@ -21,7 +21,7 @@ class Invalid:
     path: str
     error: OverseerError
     ids: frozenset[str]
-    """The ids that the file may have: nothing is known about them."""
+    """The ids that this file may have. Their state is unknown while it is invalid."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Scan(Generic[Item]):
     items: list[Item] = field(default_factory=list)
     invalid: list[Invalid] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
-    """Why a folder could not be listed. While there is any, what was not found may still exist."""
+    """An error for each folder that could not be listed. If there is any, items that were not found may still exist."""
 
     def add(self, other: "Scan[Item]") -> None:
         self.items += other.items
@@ -45,7 +45,7 @@ def scan(
     skip: str = "",
 ) -> Scan[Item]:
     """`read` each file under `top` whose lower-case name is `wanted`, but none under the folder `skip`."""
-    for _ in range(3):  # What moves during a walk may be met in neither place, so that walk does not count.
+    for _ in range(3):  # A file that moves during a walk may be missed in both places, so walk again.
         found: Scan[Item] = Scan()
         with suppress(FileNotFoundError):
             for path in sorted(_walk(top, wanted, skip, found.unseen)):
@@ -56,7 +56,7 @@ def scan(
                 except OSError as error:
                     if error.errno == errno.ENOENT and not os.path.islink(path):
                         raise
-                    remedy = "Mend or remove the link" if os.path.islink(path) else "Check its permissions"
+                    remedy = "Fix or remove the link" if os.path.islink(path) else "Check its permissions"
                     failure = OverseerError(f"cannot be read: {error.strerror}", remedy, path=path)
                     found.invalid.append(_invalid(path, failure, id_of))
             return found
@@ -65,7 +65,7 @@ def scan(
 
 
 def duplicates(ids: Mapping[str, str]) -> list[Invalid]:
-    """Files, with their ids, that all claim the same one. None of them is believed."""
+    """Mark as invalid every file that claims the same id. `ids` maps each path to that id."""
     first, second, *_ = ids
     found = []
     for path, name in ids.items():
@@ -92,7 +92,7 @@ def _walk(top: str, wanted: Callable[[str], bool], skip: str, unseen: list[str])
         try:
             with os.scandir(folders.pop()) as entries:
                 for entry in entries:
-                    if entry.name[0] == "." or entry.path == skip:  # Editors' locks and our own drafts are hidden.
+                    if entry.name[0] == "." or entry.path == skip:  # Editors' locks and our temp files are hidden.
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)
@@ -124,7 +124,7 @@ def _absent(top: str, unseen: list[str]) -> bool:
 
 
 def _leads_somewhere_new(link: str, trees: list[str], unseen: list[str]) -> bool:
-    """Whether `link` is a folder that lies neither inside nor above one of `trees`, which it then joins."""
+    """Whether `link` leads to a folder neither inside nor above any of `trees`. If so, it is added to them."""
     try:
         os.scandir(link).close()
     except OSError as error:

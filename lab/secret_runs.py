@@ -30,7 +30,7 @@ class SecretRun(NamedTuple):
 
     @property
     def closing(self) -> tuple[str, str] | None:
-        """The status and the result of its case, once it has ended."""
+        """The status and result to write to its case, or None until the command has ended."""
         return _CLOSINGS.get(self.state)
 
     @property
@@ -55,10 +55,11 @@ def read_secret_run(root: Path, case_id: str) -> SecretRun:
     from lab import jobs  # Most roots never have a secret, and this loads psutil.
 
     folder = secret_dir(root, case_id)
-    if not (order := read_record(folder / "order.json")):
+    request = read_record(folder / "order.json")
+    if not request:
         return SecretRun("unknown", "The record of its command is gone.")
     job = jobs.latest(root, job_group(case_id), "command")  # Asked first: a job writes its records before it ends.
-    run = SecretRun("waiting", "", tuple(order["command"]), order["cwd"], job.log if job else None)
+    run = SecretRun("waiting", "", tuple(request["command"]), request["cwd"], job.log if job else None)
     started = (folder / "started.json").exists()
     if outcome := read_record(folder / "outcome.json"):
         return run._replace(**outcome)

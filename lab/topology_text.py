@@ -1,4 +1,4 @@
-"""Adding and removing an entry in a topology's text, and changing no other byte of it."""
+"""Add or remove a project in the text of a topology file, changing no other byte."""
 
 import copy
 import re
@@ -19,22 +19,22 @@ _LINE_END = re.compile(r"\r\n?|\n|\Z")
 
 
 def _listed(data: Any) -> list[Any]:
-    """The entries of a parsed topology, which may not have its list yet."""
+    """Return the project entries of a parsed topology, or an empty list if it has none yet."""
     return ((data or {}).get("topology") or {}).get("projects") or []
 
 
 def with_entry(text: str, path: Path, entry: Entry) -> str:
-    return _checked(text, path, lambda entries: [*entries, entry], lambda body: _add(body, entry))
+    return _verified_edit(text, path, lambda entries: [*entries, entry], lambda body: _add(body, entry))
 
 
 def without_entry(text: str, path: Path, index: int) -> str:
-    return _checked(
+    return _verified_edit(
         text, path, lambda entries: entries[:index] + entries[index + 1 :], lambda body: _remove(body, index)
     )
 
 
-def _checked(text: str, path: Path, intend: Callable[[list[Any]], list[Any]], edit: Callable[[str], str]) -> str:
-    """The edited text, if it parses to the intended list with every other value as it was."""
+def _verified_edit(text: str, path: Path, intend: Callable[[list[Any]], list[Any]], edit: Callable[[str], str]) -> str:
+    """Apply `edit` and return the text. Raise unless it parses to the intended list, with all else unchanged."""
     body = text.removeprefix("\ufeff")
     intended = copy.deepcopy(yamltext.parse(body, path) or {})
     intended["topology"] = (intended.get("topology") or {}) | {"projects": intend(_listed(intended))}
@@ -61,9 +61,9 @@ def _add(text: str, entry: Entry) -> str:
             return _splice(text, _end(text, last), _end(text, last), f",{gap}{render(entry)}")
         indent = " " * projects.start_mark.column
         if last.flow_style:
-            return _below(text, _end(text, last), indent + item)
+            return _insert_lines(text, _end(text, last), indent + item)
         first, *rest = (f"{key}: {render(value)}" for key, value in entry.items())
-        return _below(text, _end(text, last), f"{indent}- {first}", *(f"{indent}  {line}" for line in rest))
+        return _insert_lines(text, _end(text, last), f"{indent}- {first}", *(f"{indent}  {line}" for line in rest))
 
     # The list is empty, or it or its section is missing.
     for key, node, parent, name, value in (
@@ -80,10 +80,10 @@ def _add(text: str, entry: Entry) -> str:
         indent = " " * parent.value[0][0].start_mark.column
         lines = [f"  {item}"] if name == "projects" else ["  projects:", f"    {item}"]
         if not node:
-            return _below(text, _end(text, parent), *(indent + line for line in (f"{name}:", *lines)))
+            return _insert_lines(text, _end(text, parent), *(indent + line for line in (f"{name}:", *lines)))
         text = text[: node.start_mark.index].rstrip(" \t") + text[node.end_mark.index :]
-        return _below(text, key.end_mark.index, *(indent + line for line in lines))
-    return _below(text, len(text.rstrip()), "topology:", "  projects:", f"    {item}")
+        return _insert_lines(text, key.end_mark.index, *(indent + line for line in lines))
+    return _insert_lines(text, len(text.rstrip()), "topology:", "  projects:", f"    {item}")
 
 
 def _remove(text: str, index: int) -> str:
@@ -107,7 +107,7 @@ def _remove(text: str, index: int) -> str:
 
 
 def _cut(text: str, start: int, end: int) -> str:
-    """Without an entry. If it has lines to itself they go too, but not those that hold only a comment."""
+    """Remove an entry from the text, with any lines that it has to itself. Lines with only a comment stay."""
     first, last = _line_start(text, start), _line_stop(text, end)
     if text[first:start].strip() or text[end:last].strip()[:1] not in ("", "#"):
         return text[:start] + text[end:].lstrip(" ")
@@ -120,7 +120,7 @@ def _compose(text: str) -> Any:
 
 
 def _tabless(text: str) -> str:
-    """Python's parser counts in characters, as we must, but refuses tabs that libyaml takes."""
+    """Replace tabs with spaces. We need Python's parser for its character offsets, and it refuses tabs."""
     return text.replace("\t", " ")
 
 
@@ -130,7 +130,7 @@ def _child(node: Any, name: str) -> tuple[Any, Any]:
 
 
 def _end(text: str, node: Any) -> int:
-    """Just past a node's last character. A block's own end is marked where the next thing starts."""
+    """Return the offset just past a node's last character. A block's own end mark is where the next node starts."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         inner = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
         if inner.start_mark.index <= node.start_mark.index:
@@ -148,7 +148,7 @@ def _line_stop(text: str, at: int) -> int:
     return rest.end() if rest else at
 
 
-def _below(text: str, at: int, *lines: str) -> str:
+def _insert_lines(text: str, at: int, *lines: str) -> str:
     stop = _line_stop(text, at)
     return _splice(text, stop, stop, "".join(line_end(text) + line for line in lines))
 

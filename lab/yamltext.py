@@ -1,4 +1,4 @@
-"""YAML as people write it, within limits.
+"""Parse hand-written YAML, with limits on its size and helpful errors.
 
 Scalars stay text (`010` and `no` are what they look like); the reader of a field converts it. The value
 is built from libyaml's events, because its own composer recurses in C and accepts duplicate keys.
@@ -18,7 +18,7 @@ from lab.errors import OverseerError
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
-_SLIPS = {
+_COMMON_MISTAKES = {
     r"^ *\t": "Indent with spaces, not tabs",
     r"(^ *|[:-])\u00a0": "Retype the no-break space on or before that line as a plain one",
     r"^```": "Remove the Markdown fence",
@@ -27,7 +27,7 @@ _SLIPS = {
 
 
 def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
-    """The one document in `text`, which begins on `first_line` of `path`. None if it is empty."""
+    """Parse the one document in `text`, or return None if it is empty. Errors count lines from `first_line`."""
     if flat := flatyaml.read(text):
         return flat
     parser = yaml.CBaseLoader(text)
@@ -45,18 +45,19 @@ def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
 
 
 def _remedy(text: str, error: yaml.MarkedYAMLError) -> str:
-    """libyaml's words do not name the slips that are hardest to see. It may notice one only on the next line."""
+    """Suggest a fix for a common mistake that libyaml's message does not name. It may report the line after."""
     lines = [mark.line for mark in (error.context_mark, error.problem_mark) if mark] or [0]
     near = text.split("\n")[max(min(lines) - 1, 0) : max(lines) + 1]
-    found = (remedy for pattern, remedy in _SLIPS.items() if any(re.search(pattern, line) for line in near))
+    found = (remedy for pattern, remedy in _COMMON_MISTAKES.items() if any(re.search(pattern, line) for line in near))
     return next(found, "Check the indentation, quotes and brackets there")
 
 
 def line_of(text: str, keys: Sequence[str | int]) -> int:
-    """The line of the value at `keys`, or of its nearest ancestor, in a text that `parse` accepted."""
+    """Return the line of the value at `keys`, or of its nearest ancestor, in a text that `parse` accepted."""
     node, line = _composed(text), 0
     for key in keys:
-        if key not in (entries := _entries(node)):
+        entries = _entries(node)
+        if key not in entries:
             break
         start, node = entries[key]
         line = start.start_mark.line
@@ -71,14 +72,14 @@ def _composed(text: str) -> Any:
 
 @lru_cache(maxsize=MAX_DEPTH)
 def _entries(node: Any) -> dict[str | int, tuple[Any, Any]]:
-    """Where each of a node's entries starts, and its value."""
+    """Map each key or index of a node to the node at which that entry starts, and its value."""
     if isinstance(node, yaml.MappingNode):
         return {name.value: (name, value) for name, value in node.value}
     items = node.value if isinstance(node, yaml.SequenceNode) else ()
     return {index: (item, item) for index, item in enumerate(items)}
 
 
-def _refusal(event: Any, cause: str, remedy: str) -> yaml.MarkedYAMLError:
+def _yaml_error(event: Any, cause: str, remedy: str) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark, note=remedy)
 
 
@@ -95,15 +96,16 @@ class _Builder:
             return None
         value = self.value(next(self.events), 0)
         next(self.events)
-        if type(event := next(self.events)) is not yaml.StreamEndEvent:
-            raise _refusal(event, "a second document", "Remove the '---' line")
+        event = next(self.events)
+        if type(event) is not yaml.StreamEndEvent:
+            raise _yaml_error(event, "a second document", "Remove the '---' line")
         return value
 
     def value(self, event: Any, depth: int) -> Any:
         kind, size = type(event), self.size
         if kind is yaml.AliasEvent:
             if event.anchor not in self.anchors:
-                raise _refusal(event, f"unknown alias *{event.anchor}", "Put text that starts with * in quotes")
+                raise _yaml_error(event, f"unknown alias *{event.anchor}", "Put text that starts with * in quotes")
             value, size, height = self.anchors[event.anchor]
             self.grow(event, size, depth + height)
             return value
@@ -127,21 +129,23 @@ class _Builder:
         merged: dict[str, Any] = {}
         for event in self.until(yaml.MappingEndEvent):
             if type(event) is not yaml.ScalarEvent:
-                raise _refusal(event, "a key must be text", "Put a value that has braces in quotes")
+                raise _yaml_error(event, "a key must be text", "Put a value that has braces in quotes")
             if event.value in found:
-                raise _refusal(event, f"the key '{event.value}' is given twice", "Keep one of them")
+                raise _yaml_error(event, f"the key '{event.value}' is given twice", "Keep one of them")
             value = self.value(next(self.events), depth)
             if event.value != "<<" or event.style:
                 found[event.value] = value
                 continue
             for base in value if isinstance(value, list) else [value]:
                 if not isinstance(base, dict):
-                    raise _refusal(event, "'<<' merges only mappings", "Give it an alias of a mapping")
+                    raise _yaml_error(event, "'<<' merges only mappings", "Give it an alias of a mapping")
                 merged = base | merged
         return merged | found
 
     def until(self, end: type) -> Iterator[Any]:
-        while type(event := next(self.events)) is not end:
+        for event in self.events:
+            if type(event) is end:
+                return
             yield event
 
     def grow(self, event: Any, size: int, depth: int) -> None:
@@ -149,7 +153,7 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
         if depth > MAX_DEPTH:
-            raise _refusal(event, f"nested deeper than the limit of {MAX_DEPTH}", "Flatten it")
+            raise _yaml_error(event, f"nested deeper than the limit of {MAX_DEPTH}", "Flatten it")
         if self.size > MAX_VALUES:
             cause = f"more than the limit of {MAX_VALUES:,} values, counting what aliases repeat"
-            raise _refusal(event, cause, "Shorten it")
+            raise _yaml_error(event, cause, "Shorten it")

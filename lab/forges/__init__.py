@@ -1,1 +1,1 @@
-"""Pull requests on GitHub, Gitea and Forgejo. `connection.connect` is the way in; only it loads the HTTP library."""
+"""Reading and changing pull requests on a forge. Start with `connection.connect`; only it loads the HTTP library."""

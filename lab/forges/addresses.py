@@ -1,4 +1,4 @@
-"""Which server, repository and pull request a setting, a link or a git remote names."""
+"""Resolve settings, links and git remotes to a server, a repository and a pull request."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _FORM = "Write the pull request's URL, or {server: NAME, repo: OWNER/NAME, numbe
 class Entry:
     server: str
     repo: str | None
-    """None stands for the project's remote on that server."""
+    """None means the repository of the project's git remote on that server."""
     number: int
 
     def resolve(self, root: Path, server: Server) -> PullId:
@@ -36,14 +36,14 @@ class BadEntry(OverseerError):
 
 
 def known_servers(settings: Settings) -> dict[str, Server]:
-    """The user's servers, then the built-in one: a link goes to the first that it matches."""
+    """Return the user's servers, then the built-in github.com. A link belongs to the first that it matches."""
     servers = dict(settings.config.servers)
     servers.setdefault("github", Server(kind="github", url="https://github.com"))
     return servers
 
 
 def site(server: Server) -> str:
-    """The server's front page, also if its settings give the address of its API."""
+    """Return the URL of the server's front page, even if its settings give the URL of its API."""
     url = re.sub(r"(/api/(v\d|graphql))?/*$", "", server.url)
     return "https://github.com" if _split(url)[0] == "github.com" else url
 
@@ -53,7 +53,7 @@ def host(server: Server) -> str:
 
 
 def parse_entry(written: object, servers: Mapping[str, Server]) -> Entry:
-    """One item of `pull_requests`. No error repeats a URL, which may hold a password."""
+    """Parse one item of `pull_requests`. No error repeats a URL, since it may hold a password."""
     if isinstance(written, str):
         return _parse_link(written.strip(), servers)
     if not isinstance(written, dict):
@@ -68,19 +68,21 @@ def parse_entry(written: object, servers: Mapping[str, Server]) -> Entry:
         raise BadEntry(name, f"there is no server '{name}'", remedy)
     if unknown := [one_line(str(key), 60) for key in written if key not in _KEYS]:
         raise BadEntry(name, f"unknown key '{unknown[0]}' in a pull request", suggest(unknown[0], _KEYS))
-    if repo is not None and not (repo := parse_repo(str(repo))):
-        raise BadEntry(name, "this pull request's repo is not valid", "Write it as OWNER/NAME")
+    if repo is not None:
+        repo = parse_repo(str(repo))
+        if not repo:
+            raise BadEntry(name, "this pull request's repo is not valid", "Write it as OWNER/NAME")
     return Entry(name, repo, _number(name, str(written.get("number"))))
 
 
 def parse_repo(text: str) -> str | None:
-    """`owner/name` in lower case, which forges ignore."""
+    """Return `owner/name` in lower case (forges ignore case), or None if the text is not of that form."""
     repo = text.strip().strip("/").lower().removesuffix(".git")
     return repo if re.fullmatch(_REPO, repo, re.ASCII) else None
 
 
 def named_server(settings: Settings, section: str, name: str) -> Server:
-    """The server that a section's `server` key names."""
+    """Return the server called `name`, or raise an error that points at the section's `server` key."""
     servers = known_servers(settings)
     if name not in servers:
         remedy = f"Servers are set in {user_settings_file()}. {suggest(name, servers)}"
@@ -89,20 +91,21 @@ def named_server(settings: Settings, section: str, name: str) -> Server:
 
 
 def named_repo(settings: Settings, section: str, written: str | None, server: Server) -> str:
-    """The repository that a section's `repo` key names, else the project's own on `server`."""
-    if not (repo := parse_repo(written) if written else default_repo(settings.root, server)):
+    """Return the repository in a section's `repo` key, or by default the project's own on `server`."""
+    repo = parse_repo(written) if written else default_repo(settings.root, server)
+    if not repo:
         raise settings.error((section, "repo"), "this is not a repository's name", "Write it as OWNER/NAME")
     return repo
 
 
 def remotes_on(root: Path, server: Server) -> dict[str, str]:
-    """The repository of each of `root`'s git remotes that lies on `server`."""
+    """Map the name of each git remote on `server` to its `owner/name`."""
     remotes = re.findall(r"^(\S+)\t(.+) \(fetch\)", git(root, "remote", "-v"), re.MULTILINE)
     return {name: repo for name, url in remotes if (repo := _remote_repo(url, server))}
 
 
 def default_repo(root: Path, server: Server) -> str:
-    """The repository of `root`'s git remote on `server`: that of `origin`, else the only one."""
+    """Return the repository of `origin` if that is on `server`, otherwise of the only remote that is."""
     repos = remotes_on(root, server)
     if "origin" in repos:
         return repos["origin"]
@@ -116,7 +119,8 @@ def default_repo(root: Path, server: Server) -> str:
 def _parse_link(link: str, servers: Mapping[str, Server]) -> Entry:
     if not re.match(r"https?://", link, re.IGNORECASE):
         raise BadEntry(None, "this is not a pull request", _FORM)
-    paths = {name: path for name, server in servers.items() if (path := _below(link, server)) is not None}
+    candidates = {name: _path_on(link, server) for name, server in servers.items()}
+    paths = {name: path for name, path in candidates.items() if path is not None}
     if not paths:
         cause = f"no server is set for this link's host, '{one_line(_split(link)[0], 100)}'"
         raise BadEntry(None, cause, f"Add it under 'servers' in {user_settings_file()}")
@@ -136,14 +140,14 @@ def _number(server: str, text: str) -> int:
 
 def _remote_repo(url: str, server: Server) -> str | None:
     if re.match(r"https?://", url, re.IGNORECASE):
-        return parse_repo(_below(url, server) or "")
+        return parse_repo(_path_on(url, server) or "")
     # SSH has a port of its own, and knows nothing of the folder under which a site is served.
     name, _, path = _split(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
     return parse_repo(path) if name == host(server) else None
 
 
-def _below(url: str, server: Server) -> str | None:
-    """The rest of `url`'s path, if it lies on `server`."""
+def _path_on(url: str, server: Server) -> str | None:
+    """Return the path of `url` relative to `server`, or None if the URL is not on that server."""
     (name, port, path), (own_name, own_port, prefix) = _split(url), _split(site(server))
     if name and (name, port) == (own_name, own_port) and path.startswith(f"{prefix}/"):
         return path.removeprefix(f"{prefix}/")
@@ -151,7 +155,7 @@ def _below(url: str, server: Server) -> str | None:
 
 
 def _split(url: str) -> tuple[str, int | None, str]:
-    """Host, port unless it is the web's usual one, and path, all in lower case."""
+    """Split a URL into host, port (None for 80 and 443) and path, all in lower case."""
     try:
         parts = urlsplit(url.lower())
         name, port = parts.hostname or "", parts.port

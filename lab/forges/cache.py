@@ -1,4 +1,4 @@
-"""What all of a user's processes remember of the forges. Losing it costs requests, never a right answer."""
+"""A disk cache of ETags and rate limits, shared by the user's processes. Losing it only costs extra requests."""
 
 import hashlib
 import time
@@ -13,10 +13,11 @@ from lab.errors import OverseerError
 from lab.files import read_record, write_record
 
 LONGEST_HOLD = 86400
-_LONGEST_GUESS = 900
+_MAX_BACKOFF = 900
 
 
 def recall(key: str) -> dict[str, Any]:
+    """Return the fields cached under `key`, or an empty dict if there are none or they cannot be read."""
     with suppress(OSError, OverseerError):
         return read_record(_file(key)) or {}
     return {}
@@ -29,23 +30,26 @@ def remember(key: str, fields: Mapping[str, object]) -> None:
 
 
 def held_until(key: str) -> float | None:
-    """When the hold on `key` ends, if one is in force."""
+    """Return the time until which requests under `key` are blocked, or None if they are not."""
     until: float = recall(key).get("until", 0)
     return until if 0 < until - time.time() <= LONGEST_HOLD else None
 
 
 def hold(key: str, seconds: float | None = None, *, spare: int = 0) -> float:
-    """Hold calls back for `seconds`; else for a minute, doubled for each refusal in a row after `spare` free ones."""
+    """Block requests under `key`, and return the time at which the block ends.
+
+    Without `seconds` it lasts a minute, doubled for each refusal in a row. The first `spare` refusals block nothing.
+    """
     now, before, in_force = time.time(), recall(key), held_until(key)
-    refusals = before.get("refusals", 0) if now - before.get("until", 0) < _LONGEST_GUESS else 0
+    refusals = before.get("refusals", 0) if now - before.get("until", 0) < _MAX_BACKOFF else 0
     refusals += not in_force  # Requests that were already under way count as one.
     if seconds is None:
-        seconds = 0 if refusals <= spare else min(60 * 2 ** (refusals - spare - 1), _LONGEST_GUESS)
+        seconds = 0 if refusals <= spare else min(60 * 2 ** (refusals - spare - 1), _MAX_BACKOFF)
     until = max(now + min(seconds, LONGEST_HOLD), in_force or 0)
     remember(key, {"until": until, "refusals": refusals})
     return until
 
 
 def _file(key: str) -> Path:
-    """A key may hold a token, so only its hash is stored."""
+    """Return the cache file for `key`. It is named by a hash, because a key may contain a token."""
     return user_cache_path("overseer") / "forges" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"

@@ -1,4 +1,4 @@
-"""Opening a server as a Forge."""
+"""Connect to a server with the client for its kind of forge."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -18,20 +18,20 @@ FORGES: dict[str, Callable[[Http], Forge]] = {"github": GitHub, "gitea": Gitea, 
 
 _HEADERS = {"User-Agent": "lab-overseer", "Accept": "application/json"}
 _GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-_trust = cache(httpx2.create_ssl_context)
+_ssl_context = cache(httpx2.create_ssl_context)
 
 
 @asynccontextmanager
 async def connect(server: Server, token: Token | None = None) -> AsyncIterator[Forge]:
-    """A connection for one poll or one command, with the server's own token unless one is given."""
+    """Open a connection for one poll or one command. It uses the server's own token unless one is given."""
     if not host(server):
         raise ForgeError("config", "the server's url is not a valid address", "Check its host and port")
     token = token or await find_token(server)
     headers = _HEADERS | (_GITHUB_HEADERS if server.kind == "github" else {})
     try:
-        client = httpx2.AsyncClient(headers=headers, timeout=None, verify=_trust())
+        client = httpx2.AsyncClient(headers=headers, timeout=None, verify=_ssl_context())
     except (ImportError, ValueError, OSError, httpx2.InvalidURL):
-        # Not the library's words: they quote the proxy's address, password and all.
+        # The library's own message would quote the proxy's address, password and all.
         cause = "the environment's proxy or certificate settings cannot be used"
         raise ForgeError("config", cause, "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE") from None
     async with client:

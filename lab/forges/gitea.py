@@ -1,4 +1,7 @@
-"""Gitea and Forgejo. They have no ETags, and no date or counter moves with every change, so a poll reads it all."""
+"""The client for Gitea and Forgejo.
+
+They have no ETags, and no date or counter that moves with every change, so each poll reads everything.
+"""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -45,7 +48,7 @@ from lab.forges.replies import (
 )
 
 _PAGE = 50
-_AT_ONCE = 4
+_MAX_CONCURRENT = 4
 _DRAFT = re.compile(r"^(\s*(wip:|\[wip\]))+\s*", re.IGNORECASE)
 # With GitHub's spelling, APPROVE, Gitea answers 200 and leaves an unsent review.
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVED", "changes_requested": "REQUEST_CHANGES"}
@@ -94,17 +97,17 @@ class Gitea:
 
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
         seen: dict[PullId, Seen | ForgeError] = {}
-        turns = anyio.Semaphore(_AT_ONCE)
+        limiter = anyio.Semaphore(_MAX_CONCURRENT)
 
-        async def look(pull: PullId) -> None:
-            async with turns:
-                seen[pull] = await attempt(self._look(pull))
+        async def poll_one(pull: PullId) -> None:
+            async with limiter:
+                seen[pull] = await attempt(self._read_pull(pull))
 
-        # The first goes alone, so that a bad token or a limit is met once.
+        # The first request goes alone, so that a bad token or a rate limit is hit only once.
         for wave in (pulls[:1], pulls[1:]):
             async with anyio.create_task_group() as group:
                 for pull in wave:
-                    group.start_soon(look, pull)
+                    group.start_soon(poll_one, pull)
         return seen
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
@@ -162,7 +165,7 @@ class Gitea:
     async def _write(self, method: str, path: str, body: object) -> object:
         return (await self._http.write(method, f"{self._api}/repos/{path}", body)).data
 
-    async def _look(self, id: PullId) -> Seen:
+    async def _read_pull(self, id: PullId) -> Seen:
         pull = (await self._get(_Pull, f"repos/{id.repo}/pulls/{id.number}")).pull()
         return Seen(pull, await attempt(self._remarks(id)), (await self._checks(id.repo, pull.head))[0])
 
@@ -179,7 +182,7 @@ class Gitea:
         return remarks
 
     async def _checks(self, repo: str, head: str) -> tuple[Checks | ForgeError, list[str]]:
-        """The result, and the names of those that failed. The server's own roll-up covers only one page."""
+        """Return the overall CI result and the names of failed checks. The server's own total covers only one page."""
         statuses = await attempt(self._list(f"repos/{repo}/commits/{head}/status", _statuses)) if head else []
         if isinstance(statuses, ForgeError):
             return statuses, []
@@ -193,7 +196,7 @@ class Gitea:
         return parse(shape, (await self._http.get(f"{self._api}/{path}")).data)
 
     async def _list(self, path: str, read: Callable[[Any], dict[Hashable, T]], *, some_hidden: bool = False) -> list[T]:
-        """Every item of a list, whether the server pages it, ignores `page`, or leaves hidden rows out of a page."""
+        """Fetch every item of a list, whether the server pages it, ignores `page`, or omits hidden rows from a page."""
         items: dict[Hashable, T] = {}
         size = 0
         for page in range(1, MAX_PAGES + 1):

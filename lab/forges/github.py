@@ -1,4 +1,4 @@
-"""github.com and Enterprise Server.
+"""The client for github.com and GitHub Enterprise Server.
 
 A poll is one GraphQL point for 25 pull requests. What a query of that price cannot hold (inline comments, lists of
 over 100) comes from REST, where asking whether a list has changed is free.
@@ -36,7 +36,7 @@ class GitHub:
                 size = len(batch) // 2
                 continue
             for index, pull in enumerate(batch):
-                seen[pull] = await attempt(self._seen(pull, answer, f"p{index}"))
+                seen[pull] = await attempt(self._parse_polled(pull, answer, f"p{index}"))
             pulls = pulls[size:]
         return seen
 
@@ -90,7 +90,7 @@ class GitHub:
     async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
         await self._api.write("PUT", f"{id.repo}/pulls/{id.number}/merge", {"sha": head, "merge_method": method})
 
-    async def _seen(self, id: PullId, answer: Answer, alias: str) -> Seen:
+    async def _parse_polled(self, id: PullId, answer: Answer, alias: str) -> Seen:
         node, errors = _node(answer, alias)
         pull = parse(queries.Polled, node).pull()
         checks = errors.pop("statusCheckRollup", None) or queries.rolled_up(node, pull.head)
@@ -101,7 +101,7 @@ class GitHub:
         return parse(queries.Repository, data.get("p0")).pullRequest
 
     async def _reviews(self, id: PullId) -> list[Review]:
-        """With each author's write access, which REST does not tell."""
+        """Fetch all reviews through GraphQL, which unlike REST says whether each author has write access."""
         reviews, after = [], None
         for _ in range(MAX_PAGES):
             page = parse(queries.ReviewPage, (await self._fields(id, queries.REVIEWS, after=after)).get("reviews"))
@@ -131,7 +131,7 @@ class GitHub:
 
 
 def _node(answer: Answer, alias: str) -> tuple[dict[str, object], dict[object, ForgeError]]:
-    """One pull request of an answer, and the errors inside it by field."""
+    """Return one pull request from a GraphQL answer, and the errors inside it by field name."""
     errors: dict[object, ForgeError]
     errors = {path[2] if path[2:] else None: error for path, error in answer.errors.items() if path[0] == alias}
     repository = answer.data.get(alias)

@@ -1,4 +1,4 @@
-"""GitHub's two APIs: where they are, how GraphQL reports failure, and how REST pages."""
+"""Transport for GitHub's GraphQL and REST APIs: endpoints, errors and paging."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -33,16 +33,17 @@ class _Envelope(Shape):
 class Answer:
     data: dict[str, Any]
     errors: dict[tuple[str | int, ...], ForgeError]
-    """By their place in `data`. A null there is unknown, not empty."""
+    """Errors by their path in `data`. A null at such a path means unknown, not empty."""
 
     def whole(self) -> dict[str, Any]:
+        """Return the data, or raise the first error if any part failed."""
         if self.errors:
             raise next(iter(self.errors.values()))
         return self.data
 
 
 def endpoints(site: str) -> tuple[str, str]:
-    """The addresses of REST and GraphQL."""
+    """Return the base URLs of the REST and GraphQL APIs."""
     if site == "https://github.com" or site.endswith(".ghe.com"):
         api = site.replace("://", "://api.", 1)
         return api, f"{api}/graphql"
@@ -55,7 +56,7 @@ class Api:
         self.rest, self._graphql = endpoints(http.site)
 
     async def query(self, query: str, variables: dict[str, object]) -> Answer:
-        """Raises for a failure of the whole query. Most come with HTTP 200, the rate limit too."""
+        """Run a GraphQL query, raising if all of it failed. Most failures, even a rate limit, are HTTP 200."""
         reply = await self.http.send("POST", self._graphql, {"query": query, "variables": variables})
         return self._answer(reply, parse(_Envelope, reply.data))
 
@@ -89,7 +90,7 @@ class Api:
         return Answer(envelope.data or {}, errors)
 
     async def pages(self, shape: type[list[T]], path: str) -> list[T]:
-        """A whole REST list. A 304 may lack the link to the next page, so a full page is always followed by another."""
+        """Fetch a whole REST list. A 304 may lack the link to the next page, so a full page is never the last."""
         items: list[T] = []
         for page in range(1, MAX_PAGES + 1):
             url = f"{self.rest}/{path}{'&' if '?' in path else '?'}per_page={PAGE}&page={page}"

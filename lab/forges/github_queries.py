@@ -1,4 +1,4 @@
-"""What we ask of GitHub's GraphQL API, and the shapes of its answers."""
+"""Our GraphQL queries for GitHub, and models of their answers."""
 
 from collections.abc import Sequence
 from typing import Generic, Literal
@@ -33,7 +33,7 @@ MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullReq
 
 
 def about(pulls: Sequence[PullId], fields: str, **texts: str | None) -> tuple[str, dict[str, object]]:
-    """A query for `fields` of each pull request, and its variables. The answers come as `p0`, `p1` and so on."""
+    """Build a query for `fields` of each pull request, with its variables. The answers are named `p0`, `p1`, ..."""
     declared, parts = [f"${name}: String" for name in texts], []
     variables: dict[str, object] = dict(texts)
     for i, pull in enumerate(pulls):

@@ -1,4 +1,4 @@
-"""Requests to one server: bounded in time and size, held back after a refusal, and failing only as ForgeError."""
+"""An HTTP client for one server. It limits time and size, obeys rate limits, and raises only ForgeError."""
 
 import json
 import logging
@@ -33,11 +33,11 @@ class Reply:
 
 
 class _NotSent(ForgeError):
-    """The request never left."""
+    """The request failed before it was sent."""
 
 
 class Http:
-    """Serves one poll or one command: once the server gives no answer, later requests fail without waiting."""
+    """A client for one poll or one command. Once the server has failed to answer, later requests fail at once."""
 
     def __init__(self, client: httpx2.AsyncClient, site: str, token: Token | None) -> None:
         self.site = site
@@ -47,32 +47,33 @@ class Http:
         self._down: ForgeError | None = None
 
     async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Reply:
-        """Follows a renamed repository, but never to another host."""
+        """Send a GET. It follows redirects, as for a renamed repository, but never to another host."""
         for _ in range(5):
             reply = await self._exchange("GET", url, None, headers)
             target = _same_origin(url, reply.headers.get("location")) if 300 < reply.status < 400 else None
             if not target:
                 break
             url = target
-        return self._accepted(reply)
+        return self._raise_for_status(reply)
 
     async def revalidated(self, url: str) -> Any:
-        """The data at `url`. A copy is used only when the server says that it is current, which GitHub does free."""
+        """Fetch the data at `url`, or use the cached copy if its ETag is current, which is free on GitHub."""
         copy = cache.recall(url)
         reply = await self.get(url, {"If-None-Match": copy["etag"]} if copy else None)
         if reply.status == 304:
             return copy.get("data")
-        if (etag := reply.headers.get("etag")) and etag.isascii() and reply.data is not None:
+        etag = reply.headers.get("etag")
+        if etag and etag.isascii() and reply.data is not None:
             cache.remember(url, {"etag": etag, "data": reply.data})
         return reply.data
 
     async def send(self, method: str, url: str, body: object) -> Reply:
-        """Follows no redirect, which would turn it into a GET that may succeed."""
-        return self._accepted(await self._exchange(method, url, body, None))
+        """Send a request with a body. It follows no redirect, which would turn it into a GET that may succeed."""
+        return self._raise_for_status(await self._exchange(method, url, body, None))
 
     async def write(self, method: str, url: str, body: object) -> Reply:
-        """Like `send`, for a change. Any failure but LostReply means that nothing was written."""
-        self._check_holds()
+        """Send a request that changes something. Any failure but LostReply means that nothing was written."""
+        self._raise_if_blocked()
         try:
             return await self.send(method, url, body)
         except ForgeError as error:
@@ -84,23 +85,23 @@ class Http:
             raise LostReply(error) from None
 
     def quote(self, text: object) -> str:
-        """Words from outside, fit for a message."""
+        """Make outside text safe for a message: one short line, with the token removed."""
         return one_line(str(text).replace(self._token.secret, "[token]") if self._token else str(text), 200)
 
     def limited(self, reply: Reply) -> ForgeError:
-        """Record that `reply` is a rate limit, for every process."""
-        return self._limit_error(cache.hold(self._limit_key, _wait(reply.headers)), reply.status)
+        """Record for all processes that `reply` is a rate limit, and return the error to raise."""
+        return self._limit_error(cache.hold(self._limit_key, _retry_after(reply.headers)), reply.status)
 
-    def _check_holds(self) -> None:
+    def _raise_if_blocked(self) -> None:
         if until := cache.held_until(self._limit_key):
             raise self._limit_error(until)
         if until := cache.held_until(self._token_key):
-            raise self._token_error(f"the same one is not tried again before {_clock(until)}")
+            raise self._token_error(f"the same one is not tried again before {_time_of_day(until)}")
         if self._down:
             raise self._down
 
     async def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str] | None) -> Reply:
-        self._check_holds()
+        self._raise_if_blocked()
         headers = {**(headers or {}), **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
         content = bytearray()
         _log.debug("%s %s", method, self.quote(url))
@@ -117,7 +118,7 @@ class Http:
         except httpx2.DecodingError:
             raise ForgeError("malformed", f"a reply from {self.site} cannot be unpacked") from None
         except httpx2.InvalidURL:
-            raise _NotSent("config", f"{self.site} is not a valid address", "Mend the server's url") from None
+            raise _NotSent("config", f"{self.site} is not a valid address", "Correct the server's url") from None
         except (httpx2.HTTPError, OSError) as error:
             cause = f"{self.site} cannot be reached: {self.quote(error) or type(error).__name__}"
             failure = _NotSent if isinstance(error, httpx2.ConnectError) else ForgeError
@@ -128,32 +129,34 @@ class Http:
             data = json.loads(content)
         return Reply(response.status_code, response.headers, data)
 
-    def _accepted(self, reply: Reply) -> Reply:
+    def _raise_for_status(self, reply: Reply) -> Reply:
         status, headers = reply.status, reply.headers
         if status < 300 or status == 304:
             return reply
-        message = self.quote(_complaint(reply.data))
-        said = f"HTTP {status}: {message}" if message else f"HTTP {status}"
-        spent = headers.get("x-ratelimit-remaining") == "0" or "retry-after" in headers
-        if status == 429 or (status == 403 and (spent or "rate limit" in message.lower())):
+        message = self.quote(_error_message(reply.data))
+        detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"
+        exhausted = headers.get("x-ratelimit-remaining") == "0" or "retry-after" in headers
+        if status == 429 or (status == 403 and (exhausted or "rate limit" in message.lower())):
             raise self.limited(reply)
         if status == 401:
             cache.hold(self._token_key, spare=1)
-            raise self._token_error(said, status)
+            raise self._token_error(detail, status)
         if status == 403:
-            raise ForgeError("auth", f"access is refused ({said})", "Check the token's scopes", status=status)
+            raise ForgeError("auth", f"access is refused ({detail})", "Check the token's scopes", status=status)
         if status in (404, 410):
             remedy = "Check the name and number, and that the token may read the repository"
-            raise ForgeError("not_found", f"not found ({said})", remedy, status=status)
+            raise ForgeError("not_found", f"not found ({detail})", remedy, status=status)
         if status < 400:
             cause = f"{self.site} redirects to {self.quote(headers.get('location', 'nowhere'))}"
             raise ForgeError("config", cause, "Put the new address or name in the settings", status=status)
         if status in (408, 504):
-            raise ForgeError("timeout", f"{self.site} ran out of time ({said})", status=status)
-        raise ForgeError("unreachable" if status >= 500 else "malformed", f"{self.site} answers {said}", status=status)
+            raise ForgeError("timeout", f"{self.site} ran out of time ({detail})", status=status)
+        raise ForgeError(
+            "unreachable" if status >= 500 else "malformed", f"{self.site} answers {detail}", status=status
+        )
 
     def _limit_error(self, until: float, status: int | None = None) -> ForgeError:
-        cause = f"the rate limit of {self.site} is reached; nothing is asked before {_clock(until)}"
+        cause = f"the rate limit of {self.site} is reached; nothing is asked before {_time_of_day(until)}"
         return ForgeError("rate_limit", cause, status=status)
 
     def _token_error(self, detail: str, status: int | None = None) -> ForgeError:
@@ -163,13 +166,13 @@ class Http:
         return ForgeError("auth", cause, "Replace the token", status=status)
 
 
-def _complaint(data: object) -> str:
-    """A refusal's message. GitHub gives the real reason for a 422 in `errors`."""
+def _error_message(data: object) -> str:
+    """Extract the message of an error reply. GitHub gives the real reason for a 422 in `errors`."""
     if not isinstance(data, dict):
         return ""
     parts = [data, *(data["errors"] if isinstance(data.get("errors"), list) else ())]
-    said = (part.get("message") if isinstance(part, dict) else part for part in parts)
-    return ": ".join(str(words) for words in said if words)
+    messages = (part.get("message") if isinstance(part, dict) else part for part in parts)
+    return ": ".join(str(words) for words in messages if words)
 
 
 def _same_origin(url: str, location: str | None) -> str | None:
@@ -181,8 +184,8 @@ def _same_origin(url: str, location: str | None) -> str | None:
     return None
 
 
-def _wait(headers: httpx2.Headers) -> float | None:
-    """The seconds for which a rate limit's headers ask us to stay away, if they say."""
+def _retry_after(headers: httpx2.Headers) -> float | None:
+    """Return the seconds that a rate limit's headers ask us to wait, or None if they do not say."""
     now, waits = time.time(), [0.0]
     after = headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
@@ -193,5 +196,5 @@ def _wait(headers: httpx2.Headers) -> float | None:
     return max(waits) or None
 
 
-def _clock(moment: float) -> str:
+def _time_of_day(moment: float) -> str:
     return time.strftime("%H:%M:%S %Z", time.localtime(moment))

@@ -1,4 +1,4 @@
-"""A hidden line in what we post, by which we find it again and do not take it for news."""
+"""Hidden marker lines in what we post, so that we can find our own posts and not report them as news."""
 
 import re
 
@@ -10,6 +10,7 @@ _MARKER = re.compile(rf"^<!-- overseer:({_ID}) -->\r?$", re.MULTILINE)
 
 
 def marked(text: str, marker: str) -> str:
+    """Append a marker line to `text`, removing any that it already has."""
     if not re.fullmatch(_ID, marker):
         raise ValueError(f"not a marker: {marker!r}")
     return f"{_MARKER.sub('', text).rstrip()}\n\n<!-- overseer:{marker} -->"
@@ -20,7 +21,7 @@ def markers(text: str | None) -> list[str]:
 
 
 async def find_post(forge: Forge, id: PullId, marker: str) -> Remark | None:
-    """The comment or review that this account posted with `marker`. Another's copy of it does not count."""
+    """Return the comment or review that this account posted with `marker`. Copies by other accounts are ignored."""
     account = await forge.account()
     remarks = (await forge.inspect(id)).remarks
     return next((remark for remark in remarks if remark.author == account and marker in markers(remark.text)), None)

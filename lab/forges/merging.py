@@ -1,4 +1,7 @@
-"""Merging one exact commit. Forges give one status for several causes, so the outcome comes from looking again."""
+"""Merge one exact commit on a forge.
+
+Forges return one status for several causes, so the outcome is found by reading the pull request again.
+"""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ import anyio
 from lab.forges.model import Forge, ForgeError, LostReply, MergeMethod, PullId, Refused, attempt
 
 Outcome = Literal["merged", "already_merged", "head_moved", "conflict", "refused", "not_ready", "unknown"]
-_AGAIN = re.compile("try again later|base branch was modified", re.IGNORECASE)
+_RETRYABLE = re.compile("try again later|base branch was modified", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,13 @@ async def merge(
         raise ValueError(f"not a full commit id: {head!r}")  # Given none, a forge merges whatever is there.
     deadline = anyio.current_time() + patience
     while True:
-        result = await _try(forge, id, head, method, checkout)
+        result = await _merge_once(forge, id, head, method, checkout)
         if result.outcome != "not_ready" or anyio.current_time() >= deadline:
             return result
         await anyio.sleep(1)
 
 
-async def _try(forge: Forge, id: PullId, head: str, method: MergeMethod, checkout: Path | None) -> Merge:
+async def _merge_once(forge: Forge, id: PullId, head: str, method: MergeMethod, checkout: Path | None) -> Merge:
     error = await attempt(forge.request_merge(id, head, method))
     if error and not isinstance(error, Refused | LostReply):
         raise error
@@ -70,6 +73,6 @@ async def _try(forge: Forge, id: PullId, head: str, method: MergeMethod, checkou
     if now.mergeability == "conflict":
         return Merge("conflict", f"{id} conflicts with {now.base}.", actual)
     computing = now.mergeability == "unknown" and "not mergeable" in error.cause.lower()
-    if computing or _AGAIN.search(error.cause):
+    if computing or _RETRYABLE.search(error.cause):
         return Merge("not_ready", f"the forge is still testing the merge of {id}, or it has a conflict.", actual)
     return Merge("refused", f"{id}: {error}", actual)

@@ -1,4 +1,4 @@
-"""What a forge promises, in words that are the same for every forge."""
+"""The interface that every forge client implements, and the data that it returns."""
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
@@ -37,6 +37,7 @@ class LostReply(ForgeError):
 
 
 async def attempt(call: Awaitable[T]) -> T | ForgeError:
+    """Await `call`, returning a ForgeError instead of raising it."""
     try:
         return await call
     except ForgeError as error:
@@ -82,7 +83,7 @@ class Remark:
 
 @dataclass(frozen=True)
 class Seen:
-    """One look at a pull request. A part that could not be read holds the reason."""
+    """The result of polling one pull request. A part that could not be read holds the error instead."""
 
     pull: Pull
     remarks: Sequence[Remark] | ForgeError
@@ -107,16 +108,16 @@ class Details:
 
     @property
     def approvers(self) -> list[str]:
-        """Those with write access, other than the author, whose last verdict approves this very head."""
-        approvals = (review for review in self._standing("approval") if review.commit == self.pull.head)
+        """The accounts with write access, other than the author, whose last review approves the current head."""
+        approvals = (review for review in self._last_reviews("approval") if review.commit == self.pull.head)
         return [review.author for review in approvals if review.author != self.pull.author]
 
     @property
     def objectors(self) -> list[str]:
-        """Those with write access whose last verdict asks for changes. A push does not lift that."""
-        return [review.author for review in self._standing("changes_requested")]
+        """The accounts with write access whose last review requests changes. A new push does not clear that."""
+        return [review.author for review in self._last_reviews("changes_requested")]
 
-    def _standing(self, kind: Verdict) -> list[Remark]:
+    def _last_reviews(self, kind: Verdict) -> list[Remark]:
         verdicts = (remark for remark in self.remarks if remark.kind in ("approval", "changes_requested", "dismissed"))
         last = {review.author: review for review in sorted(verdicts, key=lambda review: (review.at, review.id))}
         return [review for _, review in sorted(last.items()) if review.kind == kind and review.can_write]
@@ -135,7 +136,7 @@ class Forge(Protocol):
     """All but `poll` raise ForgeError. A write is sent once, and may raise Refused or LostReply."""
 
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
-        """An answer for each of `pulls`, as the server has it now. One's failure does not cost the others."""
+        """Fetch the current state of each pull request. One that fails has its error, and affects no other."""
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
         """Read afresh. Gitea reports a conflict, a running test and a draft alike, so git is asked in `checkout`.
@@ -144,25 +145,25 @@ class Forge(Protocol):
         """
 
     async def account(self) -> str:
-        """The login that the token belongs to."""
+        """Return the login that the token belongs to."""
 
     async def issues(self, repo: str, label: str) -> list[Issue]:
-        """The open issues with `label`, by number. Never a pull request."""
+        """Return the open issues with `label`, sorted by number, leaving out pull requests."""
 
     async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
-        """The pull request that this account made from `branch` with `marker`, even if it is closed or merged."""
+        """Find the pull request that this account made from `branch` with `marker`, even if closed or merged."""
 
     async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
         """Open a draft. Refused if `branch` already has an open pull request."""
 
     async def mark_ready(self, id: PullId) -> None:
-        """Take it out of draft, if it is one."""
+        """Take the pull request out of draft, if it is one."""
 
     async def comment(self, id: PullId, text: str, marker: str) -> None:
-        """`markers.find_post` finds it again."""
+        """Post a comment that carries `marker`, by which `markers.find_post` finds it again."""
 
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
         """Post a verdict on `commit`. The pull request's own author may give only a plain `review`."""
 
     async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
-        """One request to merge exactly `head`. Call `merging.merge`, which finds out what came of it."""
+        """Send one request to merge exactly `head`. Use `merging.merge`, which also determines the outcome."""

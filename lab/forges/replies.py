@@ -1,4 +1,4 @@
-"""The parts of a reply that GitHub and Gitea spell alike. Unknown fields are ignored; a missing one is an error."""
+"""Models of the reply fields that GitHub and Gitea share. Unknown fields are ignored; a missing one is an error."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -69,7 +69,7 @@ class Review(Authored):
 
     @property
     def submitted(self) -> bool:
-        """Not someone's unsent draft, nor the stand-in by which Gitea records a request for a review."""
+        """False for an unsent draft, and for the placeholder with which Gitea records a request for review."""
         return self.state not in ("PENDING", "REQUEST_REVIEW")
 
     def remark(self) -> Remark:
@@ -83,7 +83,7 @@ class Label(Shape):
 
 
 class Ticket(Authored):
-    """An issue or a pull request, as a list has it."""
+    """An issue or a pull request, as it appears in a list."""
 
     number: int
     title: str
@@ -93,12 +93,15 @@ class Ticket(Authored):
 
 
 def label_filter(label: str) -> dict[str, str]:
-    """A server would take a comma for the start of another label."""
+    """Return the query that filters by `label`. It is empty if the label has a comma, which servers split on."""
     return {} if "," in label else {"labels": label}
 
 
 def labelled(tickets: Iterable[Ticket], label: str) -> list[Issue]:
-    """GitHub lists pull requests among issues, and Gitea lists every issue for a label that it does not know."""
+    """Keep only the issues that really have `label`, sorted by number.
+
+    GitHub lists pull requests among issues, and Gitea lists every issue for a label that it does not know.
+    """
     found = {
         ticket.number: Issue(ticket.number, ticket.title, ticket.body or "", ticket.author, ticket.html_url)
         for ticket in tickets
@@ -108,7 +111,7 @@ def labelled(tickets: Iterable[Ticket], label: str) -> list[Issue]:
 
 
 def written(shape: type[T], data: object) -> T:
-    """The reply to a write. One that cannot be read, such as a proxy's own page, proves nothing."""
+    """Parse the reply to a write. An unreadable one, such as a proxy's page, raises LostReply."""
     try:
         return parse(shape, data)
     except ForgeError as error:

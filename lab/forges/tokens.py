@@ -29,7 +29,7 @@ class Token:
 
 
 async def find_token(server: Server) -> Token | None:
-    """None for a Gitea server that names no variable: its public repositories need no token."""
+    """Return the server's token, or None for a Gitea server with no `token_env`: public repositories need none."""
     if server.token_env:
         if token := _from_variables(server.token_env):
             return token
@@ -47,7 +47,7 @@ async def find_token(server: Server) -> Token | None:
 
 
 def token_variables(server: Server) -> tuple[str, ...]:
-    """Those in which Overseer, or `gh`, looks for the server's token."""
+    """Return the environment variables in which Overseer or `gh` looks for the server's token."""
     usual = () if server.kind != "github" else _GITHUB if host(server) == "github.com" else _ENTERPRISE
     return (server.token_env, *usual) if server.token_env else usual
 
@@ -61,6 +61,7 @@ async def _from_gh(hostname: str) -> Token | None:
     env = {name: value for name, value in os.environ.items() if name not in _GITHUB}
     with suppress(OSError), anyio.move_on_after(10):
         done = await anyio.run_process(["gh", "auth", "token", "--hostname", hostname], env=env, check=False)
-        if done.returncode == 0 and (secret := done.stdout.decode(errors="replace").strip()):
+        secret = done.stdout.decode(errors="replace").strip()
+        if done.returncode == 0 and secret:
             return Token(secret, "gh's login")
     return None

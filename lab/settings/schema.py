@@ -1,4 +1,4 @@
-"""What every section of a settings file is built from."""
+"""The base model and the field types of the settings sections."""
 
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ def _no_nul(text: str) -> str:
 
 
 def lower(value: object) -> object:
-    """For a `BeforeValidator` on a choice of words, which people type in any letter case."""
+    """Lower-case a string. Used as a `BeforeValidator`, so that a choice may be typed in any letter case."""
     return value.lower() if isinstance(value, str) else value
 
 
@@ -28,7 +28,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_empty_keys(cls, data: Any) -> Any:
-        """A known key with nothing after it, as when its lines are commented out, is not set."""
+        """Treat a known key with no value as unset, as when the lines under it are commented out."""
         if not isinstance(data, dict):
             return data
         known = {field.alias or name for name, field in cls.model_fields.items()}
