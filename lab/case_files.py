@@ -1,4 +1,4 @@
-"""Writing cases. Ours always go in the root, so that they outlive any worktree."""
+"""Write case files. New ones always go in the root, so that they outlive any worktree."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from lab.roots import make_state_dir
 
 
 def hold_cases(root: Path) -> AbstractContextManager[None]:
-    """The lock to hold from reading a case until its change is written."""
+    """Lock the root's cases. Hold it from reading a case until its change is written."""
     return locked(make_state_dir(root) / "cases.lock")
 
 
@@ -68,7 +68,7 @@ def _parse(text: str, path: str) -> Case:
 
 
 def _set_section(text: str, path: str, heading: str, content: str) -> str:
-    """A new section goes before the answer, which stays last: that is where people type."""
+    """Replace or add a section. A new one goes before the answer, which stays last because people type there."""
     start, end = frontmatter.locate(text, path)[2], editing.line_end(text)
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text[start:])
     outline = frontmatter.outline("\n".join(line.rstrip("\r\n") for line in lines))

@@ -1,4 +1,4 @@
-"""Cases, the questions and reports that pass between agents and the Captain: `.ace-local/hitl/**/*.hitl.s.md`."""
+"""Read cases: the questions and reports between agents and the Captain, in `.ace-local/hitl/**/*.hitl.s.md`."""
 
 import os
 import re
@@ -42,9 +42,9 @@ class Case(NamedTuple):
     page: Page
     context: str = ""
     secret: str = ""
-    """The variable whose value it asks for. Such a case never has an answer."""
+    """The name of the variable whose value the case asks for, if any. Such a case never has an answer."""
     secret_run: SecretRun | None = None
-    """What became of a secret's command. Only `load_cases` and `with_secret_run` look."""
+    """The state of a secret's command. Only `load_cases` and `with_secret_run` fill it in."""
 
     @property
     def path(self) -> str:
@@ -52,22 +52,22 @@ class Case(NamedTuple):
 
     @property
     def open(self) -> bool:
-        """An answer typed into the file leaves the case open, since nobody has acted on it yet."""
+        """Whether the case still needs action. An answer typed into the file leaves it open until it is applied."""
         return not self.archived and self.status != "answered" and self.status not in CLOSED
 
     @property
     def closed(self) -> bool:
-        """Nothing more is to come of it. An answer that awaits its `apply` is not closed."""
+        """Whether the case is finished. One that is answered but not yet applied is not."""
         return self.archived or self.status in CLOSED
 
     @property
     def state(self) -> str:
-        """The status, allowing for an answer typed into the file."""
+        """The status, counting a pending case with an answer typed into its file as `answered`."""
         return "answered" if self.answer and self.status == "pending" else self.status
 
     @property
     def other_text(self) -> str:
-        """What the body says outside its title and the sections that have a field here. Not for a secret's case."""
+        """The body without its title and the sections that have their own field. Empty for a secret's case."""
         lines, known = [], False
         for level, text in frontmatter.outline("" if self.secret else self.page.body):
             if level in (1, 2):
@@ -78,7 +78,7 @@ class Case(NamedTuple):
 
     @property
     def meaning(self) -> tuple[object, ...]:
-        """All that it says, without where it lies and when it was delivered."""
+        """The content that makes the case's revision: everything but its path and delivery stamps."""
         asked = (self.title, self.type, self.kind, self.questions, self.task, self.assignment, self.asked_by)
         return (*asked, self.status, self.suggestion, self.answer, self.result, self.page.body)
 
@@ -90,7 +90,7 @@ def read_case(path: str) -> Case:
 def case_of(page: Page) -> Case:
     path, secret = page.path, page.text("secret_variable")
     name, sections = page.text("id") or _id_of(path), frontmatter.sections(page.body)
-    answer = page.text("applied_answer") or _written(sections.get("answer", "")) or page.text("answer")
+    answer = page.text("applied_answer") or _section_text(sections.get("answer", "")) or page.text("answer")
     listed = (" ".join(question.split()) for question in _BULLET.split(sections.get("questions", "")))
     return Case(
         id=name,
@@ -99,7 +99,7 @@ def case_of(page: Page) -> Case:
         kind=page.word("kind"),
         status=page.word("status") or "pending",
         questions=_questions(page) or tuple(filter(None, listed)),
-        suggestion=_written(sections.get("suggestion", "")) or page.text("suggestion"),
+        suggestion=_section_text(sections.get("suggestion", "")) or page.text("suggestion"),
         answer="" if secret else answer,  # A secret typed into the file by mistake must go no further.
         result=page.word("result"),
         task=page.text("task"),
@@ -107,13 +107,13 @@ def case_of(page: Page) -> Case:
         asked_by=page.text("asked_by"),
         archived="/_archive/" in path.rpartition(FOLDER)[2],
         page=page,
-        context=_written(sections.get("context", "")),
+        context=_section_text(sections.get("context", "")),
         secret=secret,
     )
 
 
 def with_secret_run(root: Path, case: Case) -> Case:
-    """A secret's case as our records have it, since a waiting process that is killed can't update the file."""
+    """Fill in a secret case's state from our records. Its file is out of date if the waiting process was killed."""
     if not case.secret:
         return case
     run = read_secret_run(root, case.id)
@@ -122,12 +122,12 @@ def with_secret_run(root: Path, case: Case) -> Case:
 
 
 def escape(text: str) -> str:
-    """`text` for a section, in which it can open no heading, fence or comment. Reading the case undoes this."""
+    """Escape `text` so that it cannot open a heading, fence or comment in a section. Reading the case undoes it."""
     return _TO_ESCAPE.sub(r"\1\\", text)
 
 
 def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
-    """One case for each id, from the root and all its worktrees."""
+    """Load the cases of the root and all its worktrees, merging copies that have the same id."""
     worktrees = list_worktrees(root) if worktrees is None else worktrees
     found: Scan[Case] = Scan()
     for folder in case_folders(root, worktrees):
@@ -141,7 +141,8 @@ def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[
         by_id.setdefault(case.id.lower(), []).append(case)
     found.items = []
     for copies in by_id.values():
-        if len(versions := _latest(copies)) > 1:
+        versions = _latest(copies)
+        if len(versions) > 1:
             found.invalid += duplicates({case.path: case.id for case in versions})
             continue
         try:
@@ -156,7 +157,7 @@ def case_folders(root: Path, worktrees: Sequence[Worktree]) -> list[Path]:
 
 
 def _latest(copies: list[Case]) -> list[Case]:
-    """The versions that disagree. A copy that has merely fallen behind another does not."""
+    """Reduce copies of one case to its distinct versions, dropping those that are only less far along."""
     asked = {(case.title, case.questions, case.task, case.assignment, case.result) for case in copies}
     if len(asked) == 1 and len({case.answer for case in copies} - {""}) <= 1:
         furthest = max(map(_progress, copies))
@@ -172,7 +173,7 @@ def _progress(case: Case) -> tuple[bool, ...]:
 
 
 def _questions(page: Page) -> tuple[str, ...]:
-    """To YAML, an unquoted `- Store: Redis or not?` is a mapping. Its writer meant a sentence."""
+    """Read the `questions` list. YAML parses an unquoted `- Store: Redis or not?` as a mapping, so rejoin those."""
     items = page.fields.get("questions")
     if isinstance(items, list):
         items = [
@@ -182,8 +183,8 @@ def _questions(page: Page) -> tuple[str, ...]:
     return page._replace(fields={"questions": items}).texts("questions")
 
 
-def _written(section: str) -> str:
-    """A section that holds only a template's comment is empty."""
+def _section_text(section: str) -> str:
+    """Return a section's unescaped text, or "" if it holds only a template's comment."""
     return (
         "" if section.startswith("<!--") and section.find("-->") == len(section) - 3 else _ESCAPED.sub(r"\1", section)
     )

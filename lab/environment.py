@@ -1,4 +1,4 @@
-"""The environment that an agent gets: the caller's, less what other runtimes put into it."""
+"""Build an agent's environment: the caller's, without what virtualenvs and parent agents injected."""
 
 import json
 import os
@@ -28,7 +28,7 @@ _SET_BY_CLAUDE = {
 
 
 def caller_environment() -> dict[str, str]:
-    """This process's environment as the person who began the chain of agents would know it."""
+    """Return this process's environment without what Overseer, a parent agent or a virtualenv added to it."""
     env = dict(os.environ)
     if "CLAUDECODE" in env:
         env = dict(item for item in env.items() if item not in _SET_BY_CLAUDE)
@@ -51,7 +51,7 @@ def caller_environment() -> dict[str, str]:
 def agent_environment(
     caller: Mapping[str, str], added: Mapping[str, str], run: Path, secrets: Mapping[str, str] | None = None
 ) -> dict[str, str]:
-    """`caller` with what one run adds. OVERSEER_SHADOWED lets `caller_environment` undo that again.
+    """Add one run's variables to `caller`. OVERSEER_SHADOWED lets `caller_environment` undo that.
 
     What `secrets` replace is not kept, so that an agent with its own token cannot read the caller's.
     """

@@ -1,4 +1,4 @@
-"""A process's identity, which a later process with the same pid does not share, and ending our own."""
+"""Identify processes in a way that survives pid reuse, and end those that Overseer started."""
 
 import os
 import sys
@@ -24,8 +24,8 @@ class Process:
     namespace: str
 
     def alive(self) -> bool | None:
-        """None when it cannot be seen from here, as from inside a sandbox with its own pids."""
-        boot, namespace = _vantage()
+        """Whether the process still runs, or None if it cannot be seen, as from a sandbox with its own pids."""
+        boot, namespace = _boot_and_namespace()
         if boot != self.boot:
             return False
         if namespace != self.namespace:
@@ -38,7 +38,7 @@ class Process:
 
 
 def identify(pid: int) -> Process | None:
-    """The process that has `pid` now. A zombie is no process."""
+    """Return the process that has `pid` now, or None if there is none or it is a zombie."""
     try:
         process = psutil.Process(pid)
         with process.oneshot():
@@ -47,11 +47,11 @@ def identify(pid: int) -> Process | None:
             started = _start_time(process)
     except psutil.NoSuchProcess:
         return None
-    return Process(pid, round(started, 3), *_vantage())
+    return Process(pid, round(started, 3), *_boot_and_namespace())
 
 
 def _start_time(process: psutil.Process) -> float:
-    """The kernel's own figure. The public `create_time()` follows the wall clock, which sleep and NTP move."""
+    """Return the kernel's own start time. psutil's `create_time()` follows the wall clock, which sleep and NTP move."""
     if sys.platform in ("linux", "darwin"):
         return float(process._proc.create_time(monotonic=True))  # type: ignore[attr-defined]
     return process.create_time()
@@ -64,8 +64,8 @@ def this_process() -> Process:
 
 
 @cache
-def _vantage() -> tuple[str, str]:
-    """The boot and the pid namespace, within which a pid and a start time name one process."""
+def _boot_and_namespace() -> tuple[str, str]:
+    """Return the boot id and pid namespace. A pid and start time identify a process only within both."""
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip(), os.readlink("/proc/self/ns/pid")
     return "", ""
@@ -80,7 +80,7 @@ def end_marked(leaders: Iterable[int], variable: str, prefix: str) -> list[int]:
     """End the leaders, whatever has a `variable` that starts with `prefix`, and their descendants."""
     family: set[psutil.Process] = set()
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        # Looked for anew: a process may start more while it shuts down.
+        # Search again, since a process may start more while it shuts down.
         family |= _family({*leaders, *(process.pid for process in _living(family))}, variable, prefix)
         leaders = ()
         for process in _living(family):
@@ -104,7 +104,7 @@ def _family(leaders: set[int], variable: str, prefix: str) -> set[psutil.Process
 
 
 def environment_of(process: psutil.Process) -> dict[str, str]:
-    """A process's variables; none if they cannot be read. macOS refuses with any of these errors."""
+    """Return a process's variables, or {} if they cannot be read. macOS refuses with any of the errors caught here."""
     try:
         return process.environ()
     except (psutil.Error, OSError, SystemError):

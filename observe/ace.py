@@ -1,4 +1,4 @@
-"""An observation in the form that the ACE toolkit's own eyes read, within their limits."""
+"""Format an observation for the ACE toolkit's own watcher, within its size limits."""
 
 import hashlib
 import json
@@ -27,7 +27,8 @@ def ace_document(observation: Observation) -> dict[str, Any]:
     kept = []
     for row in rows[: MAX_ROWS if len(rows) <= MAX_ROWS else MAX_ROWS - 1]:
         event = _event(row)
-        if (room := room - len(json.dumps(event))) < 0:
+        room = room - len(json.dumps(event))
+        if room < 0:
             break
         kept.append((row, event))
     if rest := rows[len(kept) :]:
@@ -44,7 +45,7 @@ def ace_document(observation: Observation) -> dict[str, Any]:
 
 
 def _settled(row: Row) -> bool:
-    """Their eyes never wake for a settled row, and a finished task or merged PR is news."""
+    """Whether ACE should list the row as settled. It never wakes for those, so only closed cases qualify."""
     return row.key.startswith("hitl:") and row.facts["status"] in CLOSED
 
 

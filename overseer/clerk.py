@@ -17,7 +17,7 @@ def overseer(*args: str) -> str:
 
 
 def pretend(role: str) -> None:
-    """Go through a role's motions, for the demo: a worker commits one line, and each role reports."""
+    """Act out a role for the demo: a worker commits one line, and every role reports success."""
     if role == "worker":
         with open("CLERK.md", "a") as file:
             file.write("The clerk was here in place of a worker.\n")
@@ -28,7 +28,8 @@ def pretend(role: str) -> None:
 
 
 def answer(message: str) -> None:
-    if "--pretend" in sys.argv and (brief := re.match(r"You are the (\S+) for the task", message)):
+    brief = re.match(r"You are the (\S+) for the task", message)
+    if brief and "--pretend" in sys.argv:
         pretend(brief[1])
         return
     if message.startswith("You are the overseer of the lab") and "`overseer start --reconcile`" in message:

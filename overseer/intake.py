@@ -24,7 +24,7 @@ from observe.threads import run_loop
 
 @dataclass(frozen=True)
 class Taken:
-    """What became of one issue. The field names are public."""
+    """The outcome of importing one issue. The field names are public."""
 
     status: Literal["created", "known", "failed", "dry_run"]
     number: int
@@ -53,7 +53,7 @@ async def _labelled(server: Server, repo: str, label: str) -> Sequence[Issue]:
 def _create(root: Path, imports: Imports, issues: dict[str, Issue], dry_run: bool) -> list[Taken]:
     tasks = load_tasks(root)
     ids = {task.issue: task.id for task in tasks.by_id.values()}
-    # The files speak too: a kill can come between a task and its record, and a fresh clone has no records.
+    # Check task files as well as records: a kill can come between the two writes, and a clone has no records.
     files = {task.issue: task.path for task in tasks.by_id.values()}
     for bad in tasks.invalid:
         with suppress(OverseerError, OSError):

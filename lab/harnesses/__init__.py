@@ -1,4 +1,4 @@
-"""The agent programs that we can launch, and what each must promise."""
+"""The interface of a harness (an agent program that Overseer can launch), and the list of built-in ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,16 +29,16 @@ class Launch:
 @dataclass(frozen=True)
 class Command:
     args: Sequence[str]
-    """What follows the harness's program."""
+    """The arguments that follow the harness's program."""
     env: Mapping[str, str] = field(default_factory=dict)
     carries_prompt: bool = False
     """Whether the first prompt is in `args`. Otherwise it is put in the inbox."""
     wrapper: Sequence[str] = ()
-    """What precedes the program: a command, by its absolute path, that must exec the rest."""
+    """A command, by absolute path, to put before the program. It must exec the rest of its arguments."""
 
 
 class Harness(Protocol):
-    """A command attaches its courier for that one launch, and changes none of the user's own settings."""
+    """How to launch one agent program. A launch attaches its courier, and changes none of the user's settings."""
 
     @property
     def program(self) -> str: ...
@@ -60,7 +60,7 @@ class Harness(Protocol):
         """
 
     def dialog(self, screen: str) -> str | None:
-        """The start-up dialog that `screen` shows, for those that come before the courier can signal."""
+        """Name the start-up dialog that `screen` shows, if any. These appear before the courier can signal."""
 
 
 # Modules that each satisfy Harness. With no settings, the first whose program is on PATH is used.

@@ -38,7 +38,8 @@ def command(launch: Launch) -> Command:
             cause = f"'{flag}' in a profile's args would turn off the hooks by which Claude Code gives receipts"
             raise OverseerError(cause, "Remove it, and keep Claude's settings in .claude/settings.local.json")
     mode, allowed = _permissions(launch)
-    write_whole(settings := launch.run / "claude-settings.json", json.dumps(_settings(launch.run, mode, allowed)))
+    settings = launch.run / "claude-settings.json"
+    write_whole(settings, json.dumps(_settings(launch.run, mode, allowed)))
     args = options(
         settings=str(settings),
         model=profile.model,
@@ -50,7 +51,8 @@ def command(launch: Launch) -> Command:
     )
     args += profile.args
     # An argument is the only way in that the model takes as its user's own words.
-    if carried := len(os.fsencode(launch.prompt)) <= _LONGEST_ARGUMENT:
+    carried = len(os.fsencode(launch.prompt)) <= _LONGEST_ARGUMENT
+    if carried:
         args += ["--", launch.prompt]
 
     env = {"CLAUDE_CODE_DIAGNOSTICS_FILE": str(launch.run / claude_courier.DIAGNOSTICS)}
@@ -62,7 +64,7 @@ def command(launch: Launch) -> Command:
 
 
 def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
-    """Claude's mode, and the rules to add to the user's own."""
+    """Return Claude's permission mode, and the allow rules to add to the user's own."""
     match launch.profile.permissions:
         case "ask":
             return "manual", []
@@ -77,7 +79,7 @@ def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
 
 
 def _settings(run: Path, mode: str | None, allowed: list[str]) -> dict[str, Any]:
-    """Claude adds these hooks and rules to those in the user's files."""
+    """Build the settings file for one launch. Claude adds its hooks and rules to those in the user's files."""
     hook = [{"hooks": [{"type": "command", "command": companion.hook_command(run)}]}]
     return {
         "hooks": dict.fromkeys(claude_courier.HOOKS, hook),

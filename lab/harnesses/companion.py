@@ -40,12 +40,12 @@ class Courier(Protocol):
 
 
 def wrapper(module: str, *args: str) -> list[str]:
-    """For `Command.wrapper`."""
+    """Return the `Command.wrapper` that runs the `Courier` of `module` beside the agent."""
     return python_module("lab.harnesses.companion", json.dumps([module, *args]))
 
 
 def hook_command(run: Path) -> str:
-    """A shell command that prints nothing and succeeds."""
+    """Return the shell command to register as the agent's hook. It prints nothing and always succeeds."""
     return shlex.join([sys.executable, "-I", "-S", hook.__file__, str(run)])
 
 
@@ -61,13 +61,13 @@ def main(courier_spec: str, *agent: str) -> None:
             except OSError as error:
                 print(f"Cannot run {agent[0]}: {error.strerror}", file=sys.stderr)
                 sys.exit(127)
-        _leave_the_terminal(run)
-        with _witnessed(run):
+        _detach(run)
+        with _watchdog(run):
             module, *args = json.loads(courier_spec)
             _serve(import_module(module).Courier(run, agent_pid, *args), listener, run, agent_pid)
 
 
-def _leave_the_terminal(run: str) -> None:
+def _detach(run: str) -> None:
     os.setsid()
     with open(os.devnull) as nothing, open(f"{run}/companion.log", "a") as log:
         for number, file in enumerate((nothing, log, log)):
@@ -75,14 +75,14 @@ def _leave_the_terminal(run: str) -> None:
 
 
 @contextmanager
-def _witnessed(run: str) -> Iterator[None]:
-    """A sleeping shell signals for a companion that crashed or was killed, lest a deaf agent pass for idle."""
+def _watchdog(run: str) -> Iterator[None]:
+    """Keep a shell waiting that signals `unknown` if this process dies, so that the agent is not taken for idle."""
     lost = {"event": "unknown", "detail": "its courier has ended, so it cannot be reached until it is restarted"}
     script = 'read -r _ || printf "%s\\n" "$1" >> "$2"'
     argv = ["/bin/sh", "-c", script, "overseer-witness", json.dumps(lost), f"{run}/signals.jsonl"]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE) as witness:
+    with subprocess.Popen(argv, stdin=subprocess.PIPE) as watchdog:
         yield
-        witness.communicate(b"\n")
+        watchdog.communicate(b"\n")
 
 
 def _serve(harness: Courier, listener: socket.socket, run: str, agent_pid: int) -> None:
@@ -99,7 +99,8 @@ def _serve(harness: Courier, listener: socket.socket, run: str, agent_pid: int) 
                 next_revival = time.monotonic() + _REVIVE_EVERY
                 courier.revive_eyes()
         except Exception as error:  # A full disk, or a payload that a new version reshaped, may well pass.
-            if (fault := f"its courier failed: {type(error).__name__}: {error}") != last_fault:
+            fault = f"its courier failed: {type(error).__name__}: {error}"
+            if fault != last_fault:
                 with suppress(OSError):
                     courier.signal(run, "unknown", detail=fault)
                     traceback.print_tb(error.__traceback__)
@@ -107,7 +108,7 @@ def _serve(harness: Courier, listener: socket.socket, run: str, agent_pid: int) 
 
 
 def _payload(connection: socket.socket) -> dict[str, Any] | None:
-    """None from a hook that was killed half way."""
+    """Read one hook's input, or return None if the hook was killed part way."""
     connection.settimeout(10)
     with suppress(OSError, ValueError), connection.makefile("rb") as stream:
         payload: dict[str, Any] = json.load(stream)

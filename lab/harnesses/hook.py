@@ -1,4 +1,4 @@
-"""An agent's hook: it hands its input to the run's companion, and waits until that has been dealt with.
+"""The command that an agent runs as a hook. It sends its input to the run's companion process and waits for it.
 
 The input holds prompts and tool calls, so it travels by socket and reaches no file. The agent waits for every
 hook, so this is run by path, without site-packages, and imports only what is compiled in.
@@ -23,7 +23,7 @@ def main(run: str) -> None:
         companion.shutdown(_socket.SHUT_WR)
         companion.recv(1)
     except OSError:
-        pass  # The agent must work on. A companion's death is signalled by its witness.
+        pass  # The agent must work on. If the companion died, its watchdog signals that.
 
 
 if __name__ == "__main__":

@@ -27,7 +27,8 @@ def command(launch: Launch) -> Command:
 
 
 def dialog(screen: str) -> str | None:
-    return question if (question := "Trust project folder?") in screen else None
+    question = "Trust project folder?"
+    return question if question in screen else None
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:

@@ -1,4 +1,4 @@
-"""A run: one launch of one agent, with a private folder. A seat holds at most one live run."""
+"""Runs: each is one launch of one agent, with a private folder. A seat holds at most one live run."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ from lab.roots import make_state_dir, state_dir
 OVERSEER = "overseer"
 """The seat of a root's overseer. Any other seat is a coworker's."""
 
-_KEPT = 5
+_KEPT_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Run:
     pane: str | None
     workspace: str | None
     foreground: bool
-    """It runs in a person's own terminal. If that is a pane, the pane is not ours."""
+    """Whether it runs in a person's own terminal. If that is a tmux pane, the pane is not ours."""
     resume: str | None
-    """The conversation that it was asked to carry on."""
+    """The id of the conversation that it was asked to resume."""
 
     @property
     def id(self) -> str:
@@ -66,14 +66,14 @@ def seat_dir(root: Path, seat: str = OVERSEER) -> Path:
 
 
 def hold_seat(root: Path, seat: str = OVERSEER, timeout: float = 60) -> AbstractContextManager[None]:
-    """The lock to hold from looking at a seat until launching into it, sending to it or stopping it."""
+    """Lock a seat. Hold the lock from reading its state until launching, messaging or stopping its agent."""
     make_state_dir(root)
     seat_dir(root, seat).mkdir(parents=True, exist_ok=True)
     return locked(seat_dir(root, seat) / "lock", timeout)
 
 
 def history(root: Path, seat: str = OVERSEER) -> Iterator[Run]:
-    """The seat's runs, newest first."""
+    """Yield the seat's runs, newest first."""
     return filter(None, map(load, reversed(_folders(root, seat))))
 
 
@@ -96,7 +96,7 @@ def _enclosing_run() -> Run | None:
 
 
 def refuse_sandbox() -> None:
-    """Call it before starting what must outlive this command: it would be confined, and might end with us."""
+    """Raise if this command runs in a sandbox. Call it before starting anything that must outlive the command."""
     run = _enclosing_run()
     # On macOS, Codex's sandbox shares our pids but names itself.
     if os.environ.get("CODEX_SANDBOX") or (run and run.process.alive() is None):
@@ -117,10 +117,10 @@ def save(run: Run) -> None:
 
 
 def new_folder(root: Path, seat: str) -> Path:
-    """Make the next run's folder, and clear away old ones and those that were never launched. Hold the seat."""
+    """Make the next run's folder, and delete old ones and those never launched. The caller holds the seat's lock."""
     folders = _folders(root, seat)
     number = int(folders[-1].name.partition("-")[0]) + 1 if folders else 1
-    kept = [folder for folder in folders if (folder / "run.json").exists()][-_KEPT:]
+    kept = [folder for folder in folders if (folder / "run.json").exists()][-_KEPT_RUNS:]
     for old in set(folders) - set(kept):
         shutil.rmtree(old, ignore_errors=True)
     folder = seat_dir(root, seat) / f"{number:06}-{os.urandom(4).hex()}"

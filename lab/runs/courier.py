@@ -1,4 +1,4 @@
-"""The agent's side of a run, for couriers written in Python. Hooks import it, so it imports little."""
+"""Helpers for couriers written in Python: take messages, and write signals. Hooks load this, so it imports little."""
 
 import errno
 import json
@@ -13,7 +13,7 @@ _empty_at: dict[str, float] = {}
 
 
 def append_line(path: str, fields: Mapping[str, object]) -> None:
-    """One write, so that lines from several processes never mix."""
+    """Append one JSON line in a single write, so that lines from several processes never mix."""
     line = json.dumps(fields).encode() + b"\n"
     with open(path, "ab+", buffering=0) as file:
         if file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
@@ -23,7 +23,7 @@ def append_line(path: str, fields: Mapping[str, object]) -> None:
 
 
 def signal(run: str, event: str, **fields: object) -> None:
-    """On a full disk it waits for room: an agent whose `idle` was lost would never be woken again."""
+    """Append a signal. On a full disk it waits for space, since an agent whose `idle` is lost is never woken."""
     if "detail" in fields:
         fields["detail"] = redact(str(fields["detail"]), os.environ)
     while True:
@@ -36,18 +36,20 @@ def signal(run: str, event: str, **fields: object) -> None:
 
 
 def waiting(run: str) -> list[str]:
-    """The names in the inbox, oldest first. Listing it is a file event for the eyes, so that is done sparingly."""
-    changed = os.stat(inbox := f"{run}/inbox").st_mtime
+    """List the inbox, oldest first. A listing causes a file event, so an unchanged empty inbox is not listed again."""
+    inbox = f"{run}/inbox"
+    changed = os.stat(inbox).st_mtime
     if _empty_at.get(run) == changed:
         return []
     settled = abs(time.time() - changed) > _COARSEST_TICK  # Any later change will leave another mtime.
-    if not (names := sorted(os.listdir(inbox))) and settled:
+    names = sorted(os.listdir(inbox))
+    if not names and settled:
         _empty_at[run] = changed
     return names
 
 
 def take(run: str) -> str | None:
-    """The oldest message in the inbox, which is then ours alone to deliver."""
+    """Remove the oldest message from the inbox and return it, or None if there is none."""
     for name in waiting(run):
         try:
             with open(f"{run}/inbox/{name}", encoding="utf-8", errors="replace", newline="") as file:
@@ -64,7 +66,7 @@ def message_id(text: str) -> str:
 
 
 def revive_eyes() -> None:
-    """Call it every few seconds, or from a hook. Eyes that were stopped on purpose leave no pid file."""
+    """Restart the eyes if they have died. Call it every few seconds. Eyes stopped on purpose leave no pid file."""
     try:
         with open(os.environ["OVERSEER_EYES_PID_FILE"]) as file:
             if _exists(int(file.read())):
@@ -90,7 +92,7 @@ def _exists(pid: int) -> bool:
 
 
 def redact(text: str, env: Mapping[str, str]) -> str:
-    """`text` without the keys in `env`, which providers and crashing agents like to quote."""
+    """Replace the values of secret variables in `text` with their names. Providers often quote a key in errors."""
     for name, value in env.items():
         if len(value) >= 8 and _SECRET_NAME.search(name):
             text = text.replace(value, f"${name}")

@@ -1,4 +1,4 @@
-"""A pane's first process: it reads a command from a pipe and becomes it.
+"""The first process of a pane: it reads a command from a pipe and execs it.
 
 The environment travels by pipe because it holds keys, which belong in no argument list and in no file. It
 is also the commit point: the command that opened the pane writes only after it has recorded the run, and if
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
-_OF_THE_PANE = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
+_TERMINAL_VARIABLES = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
 
 def become(argv: list[str], env: dict[str, str], cwd: str) -> "NoReturn":
@@ -35,7 +35,7 @@ def main(pipe: str) -> None:
             sys.exit("The command that opened this pane was interrupted. Run it again.")
     os.unlink(pipe)
     try:
-        become(argv, env | {name: os.environ[name] for name in _OF_THE_PANE if name in os.environ}, cwd)
+        become(argv, env | {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}, cwd)
     except OSError as error:
         print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)

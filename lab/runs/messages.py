@@ -25,12 +25,12 @@ class Sent:
 
 
 def new_id(folder: Path) -> str:
-    """Sorts after every earlier id of this run, whatever the clock does."""
+    """Return a message id that sorts after every earlier id of this run, whatever the clock does."""
     return f"msg-{len(json_lines(folder / 'sent.jsonl')) + 1:06}-{os.urandom(4).hex()}"
 
 
 def stamped(text: str, message_id: str) -> str:
-    """The id comes last, so that a message which was cut gives no receipt."""
+    """Append the id to a message. It comes last, so that a truncated message produces no receipt."""
     return f"{text.rstrip()}\n\n{message_id}"
 
 
@@ -51,7 +51,7 @@ def send(
 
 
 def stranded(folder: Path, message_id: str) -> bool:
-    """Whether a recorded message has not reached the inbox. Unless the seat is held, its sender was killed."""
+    """Whether a recorded message has not reached the inbox. If the seat is not locked, its sender was killed."""
     return (folder / message_id).exists()
 
 
@@ -60,7 +60,7 @@ def deliver(folder: Path, message_id: str) -> None:
 
 
 def kept_text(folder: Path, kind: str) -> str | None:
-    """The last message of a kind, for sending it again."""
+    """Return the text of the last message of a kind, to send it again."""
     try:
         return (folder / f"last-{kind}").read_bytes().decode(errors="surrogateescape")
     except FileNotFoundError:
@@ -68,7 +68,7 @@ def kept_text(folder: Path, kind: str) -> str | None:
 
 
 def json_lines(path: Path) -> list[dict[str, Any]]:
-    """The objects in a log. A line that is cut short or is no object says nothing."""
+    """Read the objects of a JSON-lines file, skipping lines that are truncated or hold something else."""
     try:
         lines = path.read_bytes().splitlines()
     except FileNotFoundError:

@@ -14,7 +14,7 @@ from lab.text import one_line
 
 Key = TypeVar("Key")
 
-_LOOK_AT_SCREENS_EVERY = 2.0
+_SCREEN_CHECK_SECONDS = 2.0
 _EXIT_SECONDS = 3
 
 
@@ -27,7 +27,7 @@ class Receipt:
 
 
 def first_prompt_awaited(run: Run, text: str, timeout: float) -> str:
-    """The id of the first prompt whose receipt counts. Hold the seat.
+    """Return the id of the first prompt whose receipt to wait for. The caller holds the seat's lock.
 
     It is sent again only if none is confirmed, none still waits and the agent is idle.
     """
@@ -40,22 +40,24 @@ def first_prompt_awaited(run: Run, text: str, timeout: float) -> str:
 def await_receipts(awaited: Mapping[Key, tuple[Run, str]]) -> Iterator[tuple[Key, Receipt]]:
     """Yield each run's message as it is confirmed, fails, meets a dialog or runs out of time."""
     left = dict(awaited)
-    next_look = time.monotonic() + _LOOK_AT_SCREENS_EVERY
+    next_screen_check = time.monotonic() + _SCREEN_CHECK_SECONDS
     while left:
-        if look := time.monotonic() >= next_look:
-            next_look = time.monotonic() + _LOOK_AT_SCREENS_EVERY
+        check_screens = time.monotonic() >= next_screen_check
+        if check_screens:
+            next_screen_check = time.monotonic() + _SCREEN_CHECK_SECONDS
         for key, (run, message_id) in list(left.items()):
             state = read_state(run)
             message = state.messages[message_id]
-            if (problem := _verdict(run, state, message, look)) is not None:
+            problem = _problem(run, state, message, check_screens)
+            if problem is not None:
                 del left[key]
                 yield key, Receipt(state, message, problem)
         if left:
             time.sleep(0.02)
 
 
-def _verdict(run: Run, state: RunState, message: Message, look: bool) -> str | None:
-    """None while there is reason to wait."""
+def _problem(run: Run, state: RunState, message: Message, check_screen: bool) -> str | None:
+    """Return why the message failed, "" if it is confirmed, or None to keep waiting."""
     if state.agent == "dead":
         return how_it_ended(run)
     if message.status != "waiting":
@@ -66,7 +68,7 @@ def _verdict(run: Run, state: RunState, message: Message, look: bool) -> str | N
     if state.agent != "unknown":
         stage = "the model has not answered" if message.accepted else f"the agent is {state.agent} and has not taken it"
         return f"{stage} after {message.sent.timeout:g} s" if late else None
-    if not (look or late):
+    if not (check_screen or late):
         return None
     screen = _screen(run)
     if dialog := dialog_on(run.harness, screen):
@@ -76,7 +78,7 @@ def _verdict(run: Run, state: RunState, message: Message, look: bool) -> str | N
 
 
 def pane_of(run: Run) -> Pane | None:
-    """The pane that a run is or was in. A saved id alone proves nothing: a new server counts from zero again."""
+    """Find the pane that a run is or was in. The saved id is not enough, since a new tmux server reuses ids."""
     panes = terminal(run.server).panes() if run.server else []
     return next(
         (pane for pane in panes if (pane.id == run.pane if run.foreground else pane.pid == run.process.pid)), None
@@ -84,10 +86,13 @@ def pane_of(run: Run) -> Pane | None:
 
 
 def how_it_ended(run: Run) -> str:
-    """A dead agent's exit status and last lines, as far as its pane still has them."""
+    """Describe a dead agent's exit status and last lines, as far as its pane still has them."""
     deadline = time.monotonic() + _EXIT_SECONDS
     with suppress(TerminalError):
-        while not run.foreground and (pane := pane_of(run)):
+        while not run.foreground:
+            pane = pane_of(run)
+            if not pane:
+                break
             if pane.exit or time.monotonic() > deadline:  # tmux learns the status a moment after we see the death.
                 return f"the agent exited with {pane.exit or 'an unknown status'}" + _quoted(
                     "Its last lines", _screen(run)

@@ -1,4 +1,4 @@
-"""A root's tasks, from every store."""
+"""Load a root's tasks from every store."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,23 +22,23 @@ _RANK = {"current": 0, "parked": 1, "archived": 2}
 
 @dataclass(frozen=True)
 class Tasks:
-    """One look at the project's tasks, or at the private tree."""
+    """The tasks of a project, or its private tasks, as read at one moment."""
 
     by_id: dict[str, Task]
     """Keyed by the id in lower case."""
     invalid: list[Invalid]
     unseen: list[str]
     doubtful: frozenset[str]
-    """The lower-case ids of the invalid files."""
+    """The lower-case ids that invalid files may have."""
     private: bool = False
     project: "Tasks | None" = None
-    """For a private tree that depends on the project's tasks."""
+    """The project's tasks, loaded only if these are private tasks that depend on them."""
 
     def get(self, name: str) -> Task | None:
         return self.by_id.get(name.lower()) or (self.project.get(name) if self.project else None)
 
     def is_done(self, name: str) -> bool | None:
-        """None if that can't be told."""
+        """Whether the task is done, or None if its file or folder cannot be read."""
         if task := self.by_id.get(name.lower()):
             return task.status == "done"
         if self.unseen or name.lower() in self.doubtful:
@@ -72,11 +72,13 @@ def load_tasks(root: Path, *, private: bool = False) -> Tasks:
 
 
 def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:
-    """Trackers reuse the ids of archived tasks, so only two in the same place clash."""
+    """Index tasks by id, and report duplicates. Trackers reuse archived ids, so only two in the same place clash."""
     by_id: dict[str, Task] = {}
     shared: dict[str, list[Task]] = {}
     for task in tasks:
-        if (first := by_id.setdefault(name := task.id.lower(), task)) is not task:
+        name = task.id.lower()
+        first = by_id.setdefault(name, task)
+        if first is not task:
             shared.setdefault(name, [first]).append(task)
     clashes = []
     for name, group in shared.items():

@@ -53,10 +53,11 @@ class Ace:
             name = _subtask_id(parent, taken)
             folder = Path(parent.path).parent / f"{name[-1]}-{words}"
         else:
-            name = next(name for ticks in count() if (name := id_at(now + ticks * _TICK)) not in taken)
+            candidates = (id_at(now + ticks * _TICK) for ticks in count())
+            name = next(name for name in candidates if name not in taken)
             folder = top / f"{name}-{words}"
-        usual = {"id": name, "status": "pending", "priority": "medium", "created_at": f"{now:%Y-%m-%d %H:%M:%S}"}
-        header = usual | {"dependencies": [], "tags": []} | _checked(fields)
+        defaults = {"id": name, "status": "pending", "priority": "medium", "created_at": f"{now:%Y-%m-%d %H:%M:%S}"}
+        header = defaults | {"dependencies": [], "tags": []} | _checked(fields)
         return folder / f"{name}-{words}{SUFFIX}", editing.compose(header, f"# {fields['title']}\n\n{text}")
 
     def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
@@ -67,7 +68,8 @@ class Ace:
 
     @contextmanager
     def writing(self, root: Path, task: Task | None) -> Iterator[None]:
-        if self.private and not (ignore := root / self.folder / ".gitignore").exists():
+        ignore = root / self.folder / ".gitignore"
+        if self.private and not ignore.exists():
             ignore.parent.mkdir(parents=True, exist_ok=True)
             write_whole(ignore, "*\n", 0o666)
         yield
@@ -81,7 +83,7 @@ class Ace:
 
 
 def id_at(moment: datetime) -> str:
-    """ACE's ids tell the time in base 36: the month since 2000, the day, and the time of day."""
+    """Return the ACE id for a moment. In base 36 it encodes the month since 2000, the day and the time of day."""
     ticks = (moment - moment.replace(hour=0, minute=0, second=0, microsecond=0)) // _TICK
     month = (moment.year - 2000) * 12 + moment.month - 1
     digits = "".join(_DIGITS[n % 36] for n in (month // 36, month, moment.day - 1, ticks // 36**2, ticks // 36, ticks))
@@ -92,7 +94,8 @@ def _subtask_id(parent: Task, taken: Collection[str]) -> str:
     if not re.fullmatch(r"\w[\w.-]*", parent.id):  # It becomes part of a file's name.
         raise parent.page.error("id", "this id can't begin a subtask's", "Use letters, digits, '.' and '-'")
     used = [index for index, digit in enumerate(_DIGITS) if f"{parent.id.lower()}.{digit}" in taken]
-    if (index := max(used, default=-1) + 1) == len(_DIGITS):
+    index = max(used, default=-1) + 1
+    if index == len(_DIGITS):
         raise OverseerError(f"{parent.id} has reached ACE's limit of 36 subtasks", "Create a new parent")
     return f"{parent.id}.{_DIGITS[index]}"
 

@@ -34,7 +34,7 @@ _NUMBERED = re.compile(r"(?:([^\W\d]\w*)-)?([0-9]{1,18}(?:\.[0-9]{1,18})*)")
 
 @dataclass(frozen=True)
 class Tracker:
-    """What `config.yml` says."""
+    """The settings in Backlog.md's `config.yml`."""
 
     prefix: str = "TASK"
     statuses: tuple[str, ...] = ("To Do", "In Progress", "Done")
@@ -44,7 +44,7 @@ class Tracker:
 
     @cached_property
     def meanings(self) -> dict[str, str]:
-        """Our word for a status of theirs: where tasks begin is `pending`, and the last column is `done`."""
+        """Map the tracker's statuses to ours: its default status is `pending`, and its last column is `done`."""
         words = [word(status) for status in self.statuses]
         found = {"to-do": "pending", "todo": "pending"}
         if word(self.default) not in STATUSES and not found.keys() & words:
@@ -54,7 +54,7 @@ class Tracker:
         return found
 
     def spell(self, fields: Fields, page: Page | None = None) -> dict[str, object]:
-        """`fields` in this tracker's words. A status of ours that it has no column for is written all the same."""
+        """Translate `fields` to the tracker's keys and values. A status that it has no column for is still written."""
         statuses = {status: status.replace("-", " ").title() for status in STATUSES}
         for status in self.statuses:
             statuses[word(status)] = statuses[self.meanings.get(word(status), word(status))] = status
@@ -90,7 +90,8 @@ class Backlog:
 
     def scan(self, root: Path) -> Scan[Task]:
         found: Scan[Task] = Scan()
-        if not (folder := self.folder(root)):
+        folder = self.folder(root)
+        if not folder:
             return found
         try:
             tracker = read_tracker(folder)
@@ -107,12 +108,13 @@ class Backlog:
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         page = frontmatter.parse(text, path, quote_handles)
-        return _task(read_tracker(self._home(root)), page, os.path.relpath(path, root))
+        return _task(read_tracker(self._required_folder(root)), page, os.path.relpath(path, root))
 
     def new(
         self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
     ) -> tuple[Path, str]:
-        tracker = read_tracker(folder := self._home(root))
+        folder = self._required_folder(root)
+        tracker = read_tracker(folder)
         above = number_of(parent.id, tracker) if parent else ()
         if parent and not above:
             raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
@@ -122,30 +124,31 @@ class Backlog:
             name = f"{parent.id}.{last + 1:0{2 if tracker.padding else 1}}"
         else:
             name = f"{tracker.prefix}-{last + 1:0{tracker.padding or 1}}"
-        usual = {"id": name, "title": "", "status": "", "assignee": [], "created_date": _now(), "labels": []}
+        defaults = {"id": name, "title": "", "status": "", "assignee": [], "created_date": _now(), "labels": []}
         body = description_section(text) if text.strip() else ""
-        content = editing.compose(usual | {"dependencies": []} | tracker.spell(fields), body)
+        content = editing.compose(defaults | {"dependencies": []} | tracker.spell(fields), body)
         return folder / "tasks" / f"{name.lower()} - {slug(str(fields['title']))}.md", content
 
     def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
         if task.place == "parked" and fields.get("status", "draft") != "draft":
             remedy = f"Run `backlog draft promote {task.id}`, which gives it a task's id"
             raise OverseerError(f"{task.id} is one of Backlog.md's drafts", remedy)
-        spelt = read_tracker(self._home(root)).spell(fields, task.page)
+        spelt = read_tracker(self._required_folder(root)).spell(fields, task.page)
         return editing.set_fields(content, task.path, spelt, quote_handles)
 
     def stamp(self, task: Task, content: str) -> str:
         return editing.set_fields(content, task.path, {"updated_date": _now()}, quote_handles)
 
     def writing(self, root: Path, task: Task | None) -> AbstractContextManager[object]:
-        locks = self._home(root) / ".locks"
+        locks = self._required_folder(root) / ".locks"
         if task:
             name = re.sub(r"[^a-z0-9._-]+", "-", task.id.lower())
             return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}")
         return folder_lock((common_git_dir(root) / "backlog.md/locks" if is_git_top(root) else locks) / "create")
 
-    def _home(self, root: Path) -> Path:
-        if not (folder := self.folder(root)):
+    def _required_folder(self, root: Path) -> Path:
+        folder = self.folder(root)
+        if not folder:
             raise OverseerError("this project has no Backlog.md tracker", "Run `backlog init`")
         return folder
 
@@ -172,7 +175,7 @@ def read_tracker(folder: Path) -> Tracker:
 
 
 def quote_handles(header: str) -> str:
-    """`assignee: @name` is not YAML, yet Backlog.md wrote and reads it."""
+    """Quote `@name` values. `assignee: @name` is not valid YAML, but Backlog.md wrote it and still reads it."""
     if "@" not in header:
         return header
     return _PEOPLE.sub(lambda entry: _HANDLE.sub(lambda m: m[1] or f"{m[2]}'{m[3].strip()}' ", entry[0]), header)
@@ -196,7 +199,7 @@ def _task(tracker: Tracker, page: Page, from_root: str) -> Task:
 
 
 def _with_current_ids(found: Scan[Task], tracker: Tracker) -> list[Task]:
-    """References outlive a change of prefix or padding: `task-08` may mean `BACK-8`."""
+    """Resolve references written under an earlier prefix or padding: `task-08` may now mean `BACK-8`."""
     ids = {task.id for task in found.items}.union(*(bad.ids for bad in found.invalid))
     by_number = {number: name for name in sorted(ids) if (number := number_of(name, tracker))}
 
@@ -212,7 +215,7 @@ def _with_current_ids(found: Scan[Task], tracker: Tracker) -> list[Task]:
 
 
 def number_of(name: str, tracker: Tracker) -> tuple[int, ...]:
-    """(8, 1) for `BACK-08.1`; empty for an id that is not of this tracker's tasks."""
+    """Return (8, 1) for `BACK-08.1`, or () for an id that does not belong to this tracker."""
     match = _NUMBERED.fullmatch(name.upper())
     return tuple(map(int, match[2].split("."))) if match and match[1] in (None, "TASK", tracker.prefix) else ()
 

@@ -1,4 +1,4 @@
-"""Backlog.md's own kind of lock, so that it and we never number or rewrite a task at once."""
+"""The lock that Backlog.md uses, so that it and Overseer never number or rewrite a task at the same time."""
 
 import time
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from lab.files import Busy
 
-_STALE = 10  # Its holder touches a lock more often than this, for as long as it lives.
+_STALE_SECONDS = 10  # Its holder touches a lock more often than this, for as long as it lives.
 
 
 @contextmanager
 def folder_lock(path: Path, timeout: float = 60) -> Iterator[None]:
-    """The lock is held while the folder `path` exists."""
+    """Hold a lock by creating the folder `path`. One that has not been touched for a while is taken over."""
     path.parent.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + timeout
     while True:
@@ -20,7 +20,7 @@ def folder_lock(path: Path, timeout: float = 60) -> Iterator[None]:
             path.mkdir()
             break
         with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > _STALE:
+            if time.time() - path.stat().st_mtime > _STALE_SECONDS:
                 path.rmdir()
         if time.monotonic() >= deadline:
             raise Busy("Backlog.md holds this lock", "Try again", path=path)

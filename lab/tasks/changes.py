@@ -1,4 +1,4 @@
-"""Creating and updating tasks. Each write is whole and made under a lock; none is ever committed."""
+"""Create and update tasks. Each write is atomic and made under a lock. Nothing is committed to git."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -26,7 +26,7 @@ from lab.text import one_line
 @dataclass(frozen=True)
 class Change:
     task: Task
-    """As this change left it, whatever happened to the file next."""
+    """The task as this change left it. The file may have changed again since."""
     before: str
     after: str
 
@@ -34,24 +34,24 @@ class Change:
 def create_task(
     root: Path, title: str, text: str = "", fields: Fields | None = None, *, store: str = "", dry_run: bool = False
 ) -> Change:
-    """A new task in `store` (PRIVATE for the private tree); by default its parent's, or the one in use."""
+    """Create a task in `store` (PRIVATE for a private one). The default is its parent's store, or the one in use."""
 
     def plan(issued: Collection[str] = ()) -> Change:
         tasks = load_tasks(root, private=store == PRIVATE)
         if tasks.unseen:
-            raise OverseerError(f"can't tell which ids are free: {tasks.unseen[0]}", "Mend that first")
-        given = _checked(root, tasks, {"title": title, "status": "pending", **(fields or {})})
+            raise OverseerError(f"can't tell which ids are free: {tasks.unseen[0]}", "Fix that first")
+        given = _normalised(root, tasks, {"title": title, "status": "pending", **(fields or {})})
         parent = tasks.by_id[str(given["parent"]).lower()] if given.get("parent") else None
         if parent and (parent.place == "archived" or store not in ("", parent.store)):
             where = "archived" if parent.place == "archived" else f"in the {parent.store} store"
             raise OverseerError(f"{parent.id} is {where}", "Choose another parent")
         in_use = (name for name, each in STORES.items() if name != PRIVATE and each.in_use(root))
-        home = STORES[parent.store if parent else store or next(in_use, "ace")]
-        # Ids tell the time, and a dependency or `work-on` names a task of either tree by its id alone.
+        chosen_store = STORES[parent.store if parent else store or next(in_use, "ace")]
+        # Ids come from the clock and must be unique across both trees, since commands take a bare id.
         other = load_tasks(root, private=not tasks.private)
         taken = {*tasks.by_id, *tasks.doubtful, *other.by_id, *other.doubtful, *issued}
-        path, content = home.new(root, given, text, parent, taken)
-        return Change(home.parse(root, str(path), _storable(content)), "", content)
+        path, content = chosen_store.new(root, given, text, parent, taken)
+        return Change(chosen_store.parse(root, str(path), _storable(content)), "", content)
 
     change = plan()  # Refuses before anything is made, a lock included.
     if dry_run:
@@ -86,7 +86,7 @@ def update_task(
     def plan(name: str) -> Change:
         tasks = load_tasks(root, private=private)
         task = find_task(tasks, name)
-        given = _checked(root, tasks, fields or {})
+        given = _normalised(root, tasks, fields or {})
         if add_dependencies or drop_dependencies:
             dropped = {_dependency_of(task, part) for part in drop_dependencies}
             kept = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
@@ -122,7 +122,7 @@ def set_status(root: Path, task: Task, status: str) -> Task:
 
 
 def uncommitted_tasks(root: Path) -> int:
-    """How many of the project's task files are new, changed or deleted since the last commit."""
+    """Count the project's tasks that are new, changed, moved or deleted since the last commit."""
     if not is_git_top(root):
         return 0
     folders = {
@@ -130,7 +130,8 @@ def uncommitted_tasks(root: Path) -> int:
     }
     entries = git.git(root, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", *folders)
     paths = {entry[3:] for entry in entries.split("\0")}
-    return sum(path.startswith(top) and store.holds(path) for top, store in folders.items() for path in paths)
+    changed = (path for top, store in folders.items() for path in paths if path.startswith(top) and store.holds(path))
+    return len(set(map(os.path.basename, changed)))  # A task that was moved is listed in both places.
 
 
 @contextmanager
@@ -139,8 +140,8 @@ def _writing(root: Path, store: str, task: Task | None) -> Iterator[None]:
         yield
 
 
-def _checked(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
-    """`fields`, with whole ids for the tasks that they name."""
+def _normalised(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
+    """Validate `fields`, and expand partial task ids in them to whole ones."""
     given: dict[str, Any] = {key.lower(): value for key, value in fields.items()}
     if "id" in given:
         raise OverseerError("a task's id can't be set", "Other tasks refer to it, so create a new task")
@@ -162,14 +163,14 @@ def _checked(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
 
 
 def _find_dependency(root: Path, tasks: Tasks, part: str) -> str:
-    """A private task may also wait for one of the project's."""
+    """Resolve a partial id. A private task may also depend on one of the project's tasks."""
     if tasks.private and not any(part.strip().lower() in name for name in (*tasks.by_id, *tasks.doubtful)):
         tasks = load_tasks(root)
     return find_task(tasks, part).id
 
 
 def _dependency_of(task: Task, part: str) -> str:
-    """As the task has it, since the dependency to be dropped may well be a missing one."""
+    """Resolve a partial id among the task's own dependencies, since the one to drop may no longer exist."""
     own = {name.lower(): task._replace(id=name) for name in task.dependencies}
     if not any(part.strip().lower() in name for name in own):
         return part  # Already dropped.
@@ -178,9 +179,9 @@ def _dependency_of(task: Task, part: str) -> str:
 
 def _refuse_loops(tasks: Tasks, task: Task, given: dict[str, Any]) -> None:
     for needed in filter(None, map(tasks.get, given.get("dependencies", ()))):
-        way = [task.id] if needed.path == task.path else chain(tasks, needed, task)
-        if way and needed.id.lower() not in map(str.lower, task.dependencies):
-            raise OverseerError(f"that would make a cycle: {' -> '.join([task.id, *way])}", "Drop one of those first")
+        cycle = [task.id] if needed.path == task.path else chain(tasks, needed, task)
+        if cycle and needed.id.lower() not in map(str.lower, task.dependencies):
+            raise OverseerError(f"that would make a cycle: {' -> '.join([task.id, *cycle])}", "Drop one of those first")
     above, seen = tasks.get(given.get("parent") or ""), set()
     while above and above.path not in seen:
         if above.path == task.path:
@@ -190,7 +191,7 @@ def _refuse_loops(tasks: Tasks, task: Task, given: dict[str, Any]) -> None:
 
 
 def _storable(content: str) -> str:
-    """`content` as it would be read back, or a refusal if it could not be."""
+    """Return `content` as it would be read back, or raise if it is too large or not UTF-8."""
     try:
         size = len(content.encode())
     except UnicodeEncodeError:

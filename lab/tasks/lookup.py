@@ -1,4 +1,4 @@
-"""Naming a task, and saying why it can't start."""
+"""Find a task by part of its id, and work out whether it can start."""
 
 import re
 from collections import deque
@@ -10,11 +10,11 @@ from lab.text import one_line
 
 
 def find_task(tasks: Tasks, part: str) -> Task:
-    """The task whose id is `part`, else ends in it after its prefix (`7` for `BACK-7`), else contains it."""
+    """Return the task whose id equals `part`, else ends in it (`7` for `BACK-7`), else contains it."""
     wanted, ids = part.strip().lower(), tasks.by_id.keys() | tasks.doubtful
     if wanted not in ids:
         if tasks.unseen:  # The task that is meant may be in the folder that can't be read.
-            raise OverseerError(f"can't tell which task '{part}' is: {tasks.unseen[0]}", "Mend that first")
+            raise OverseerError(f"can't tell which task '{part}' is: {tasks.unseen[0]}", "Fix that first")
         matches = [name for name in ids if name.endswith((f"-{wanted}", f".t.{wanted}"))]
         matches = sorted(matches or (name for name in ids if wanted and wanted in name))
         if not matches:
@@ -30,7 +30,7 @@ def find_task(tasks: Tasks, part: str) -> Task:
 
 
 def obstacles(tasks: Tasks, task: Task) -> list[str]:
-    """Every reason why work on `task` can't start. Being in progress is none."""
+    """List every reason why work on `task` cannot start. Being in progress is not one."""
     reasons = []
     if task.status == "draft":
         reasons.append(f"{task.id} is a draft")
@@ -41,11 +41,13 @@ def obstacles(tasks: Tasks, task: Task) -> list[str]:
     if task.unapproved and not task.finished:
         reasons.append(approval_needed(task))
     for name in task.dependencies:
-        if done := tasks.is_done(name):
+        done = tasks.is_done(name)
+        if done:
             continue
+        needed = tasks.get(name)
         if done is None:
             reasons.append(f"its dependency {name} can't be read")
-        elif not (needed := tasks.get(name)):
+        elif not needed:
             reasons.append(f"its dependency {name} is missing")
         elif loop := chain(tasks, needed, needed):
             reasons.append(f"its dependency {needed.id} is in a cycle: {one_line(' -> '.join(loop), 300)}")
@@ -59,17 +61,17 @@ def approval_needed(task: Task) -> str:
 
 
 def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
-    """The ids along the shortest way in which `first` waits for `last`; empty if it does not."""
+    """Return the ids on the shortest dependency path from `first` to `last`, or [] if there is none."""
     came_from: dict[str, str] = {}
     queue = deque([first])
     while queue:
         task = queue.popleft()
         for needed in filter(None, map(tasks.get, task.dependencies)):
             if needed.path == last.path:
-                way = [last.id, task.id]
-                while way[-1] != first.id:
-                    way.append(came_from[way[-1]])
-                return way[::-1]
+                path = [last.id, task.id]
+                while path[-1] != first.id:
+                    path.append(came_from[path[-1]])
+                return path[::-1]
             if needed.id not in came_from and needed.status != "done":
                 came_from[needed.id] = task.id
                 queue.append(needed)
@@ -77,19 +79,19 @@ def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
 
 
 def is_ready(tasks: Tasks, task: Task) -> bool:
-    """Whether it waits for nothing but someone to start it."""
+    """Whether the task is pending and nothing stops it from starting."""
     waiting = task.status == "pending" and task.place == "current" and not task.unapproved
     return waiting and tasks.dependencies_met(task) is True
 
 
 def ready_tasks(tasks: Tasks) -> list[Task]:
-    """The most urgent first, and then the oldest."""
+    """Return the tasks that can start, by priority and then oldest first."""
     rank = {priority: index for index, priority in enumerate(PRIORITIES)}
     ready = (task for task in tasks.by_id.values() if is_ready(tasks, task))
     return sorted(ready, key=lambda task: (rank.get(task.priority, rank["medium"]), id_order(task)))
 
 
 def id_order(task: Task) -> str:
-    """BACK-9 before BACK-10. ACE's ids are base 36, and sort as they are."""
+    """Return a sort key that puts BACK-9 before BACK-10. ACE's ids are in base 36 and already sort by age."""
     name = task.id.lower()
     return name if ".t." in name else re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)

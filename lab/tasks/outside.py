@@ -13,16 +13,16 @@ from lab.roots import make_state_dir, state_dir
 from lab.tasks.task import Task
 
 MARK = "Intake: "
-"""Begins the line that names a task's issue. It is in the text, because Backlog.md drops unknown keys."""
+"""The prefix of the line that names a task's issue. It is in the body, because Backlog.md drops unknown keys."""
 _MARKED = re.compile(rf"^{MARK}(https?://\S+)$", re.MULTILINE)
 _BOOKKEEPING = re.compile(r"^(?:status|updated_date):[^#\n]*\n", re.MULTILINE | re.IGNORECASE)
 
 
 class Imports(NamedTuple):
     issues: dict[str, str]
-    """For each issue that has been taken in, the name of its task's file. It outlives the file."""
+    """The task's file name for each imported issue's URL. An entry stays when its file is deleted."""
     approved: dict[str, str]
-    """For a task's id, the digest that the Captain approved."""
+    """The digest of the text that the Captain approved, by task id."""
 
 
 def imports_dir(root: Path) -> Path:
@@ -45,17 +45,21 @@ def hold_imports(root: Path) -> Iterator[Imports]:
 
 
 def marked_issue(text: str) -> str:
-    """The first such line is ours: the issue's own text follows it, quoted."""
-    return mark[1] if MARK in text and (mark := _MARKED.search(text)) else ""
+    """Return the issue URL in a task's text, or "". Only the first mark counts: the rest is the issue's own text."""
+    mark = _MARKED.search(text) if MARK in text else None
+    return mark[1] if mark else ""
 
 
 def digest(task: Task) -> str:
-    """Of all that a coworker is shown, but for the lines that change as work goes on."""
+    """Hash all of a task that a coworker is shown, except the lines that change as work goes on."""
     return sha256(f"{_BOOKKEEPING.sub('', task.page.header)}---\n{task.page.body}".encode()).hexdigest()[:32]
 
 
 def judged(root: Path, tasks: Mapping[str, Task]) -> dict[str, Task]:
-    """Those of `tasks` that came from outside, with their issue. Taking the mark out of one does not hide it."""
+    """Return the imported tasks among `tasks`, with `issue` and `unapproved` set.
+
+    A task whose mark was removed is still recognised, by its file name.
+    """
     imports = load_imports(root)
     by_file = {name: issue for issue, name in imports.issues.items()}
     return {

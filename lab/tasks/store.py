@@ -1,4 +1,4 @@
-"""What a place that keeps tasks promises."""
+"""The interface of a task store, such as ACE's or Backlog.md's folder."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,30 +14,30 @@ Fields = Mapping[str, object]
 
 class Store(Protocol):
     def folders(self, root: Path) -> Sequence[Path]:
-        """Where its files are, or would be."""
+        """Return the folders that hold its files, whether or not they exist."""
 
     def in_use(self, root: Path) -> bool:
         """Whether the project keeps tasks here."""
 
     def holds(self, path: str) -> bool:
-        """Whether a file in its folders, named from the root, is one of its tasks."""
+        """Whether the file at `path`, relative to the root, is one of this store's tasks."""
 
     def scan(self, root: Path) -> Scan[Task]:
-        """Every task, the archived too. It writes nothing, and reports failures in the result."""
+        """Read every task, including archived ones. It writes nothing, and reports failures in the result."""
 
     def parse(self, root: Path, path: str, text: str) -> Task:
-        """The task that `text` would be at `path`."""
+        """Parse `text` as the task file at `path`."""
 
     def new(
         self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
     ) -> tuple[Path, str]:
-        """The path and content of a new task, whose id is not among the lower-case ids `taken`. It writes nothing."""
+        """Return the path and content of a new task whose id is not in `taken` (lower case). It writes nothing."""
 
     def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
-        """The task's `content` with `fields` set and all else kept. It writes nothing."""
+        """Return the task's `content` with `fields` set and all else kept. It writes nothing."""
 
     def stamp(self, task: Task, content: str) -> str:
-        """Changed `content`, with whatever bookkeeping the store's own tool would add."""
+        """Add to edited `content` the bookkeeping that the store's own tool would, such as an update date."""
 
     def writing(self, root: Path, task: Task | None) -> AbstractContextManager[object]:
-        """Held while `task` is changed, or a new one is made: whatever the store's own tool needs around that."""
+        """Take the locks that the store's own tool uses to change `task`, or to create one if it is None."""

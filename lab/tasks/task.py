@@ -1,4 +1,4 @@
-"""A task, in the same words whichever tool keeps it."""
+"""The Task type, which is the same for every store."""
 
 import re
 import unicodedata
@@ -31,9 +31,9 @@ class Task(NamedTuple):
     store: str
     page: Page
     issue: str = ""
-    """The address of the forge's issue that it was made from."""
+    """The URL of the forge issue that the task was imported from, if any."""
     unapproved: bool = False
-    """It came from outside, and the Captain has not approved its text as it now is."""
+    """Whether the task was imported and the Captain has not approved its current text."""
 
     @property
     def path(self) -> str:
@@ -55,35 +55,36 @@ class Task(NamedTuple):
         return self.page.word("risk") or next(labelled, "")
 
     def whole_text(self) -> str:
-        """The file as it is now, with its front matter. One from outside is as it was read, and judged."""
+        """Return the file's current text. For an imported task, return the text whose approval was checked."""
         return f"---\n{self.page.header}---\n\n{self.page.body}\n" if self.issue else read_text(self.path, LIMIT)
 
 
 def choose(field: str, given: str, spellings: Mapping[str, str]) -> str:
-    """How a store writes the status or priority that was `given`."""
+    """Return a store's spelling of the status or priority `given`, or raise if the store has none."""
     if given not in spellings:
         raise OverseerError(f"'{one_line(given, 80)}' is not a {field}", f"Choose from: {', '.join(spellings)}")
     return spellings[given]
 
 
 def slug(title: str) -> str:
-    """The start of `title`, fit for a file's name on any system."""
+    """Turn the start of `title` into a portable file name."""
     letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"[A-Za-z0-9]+", letters)[:6])[:48].rstrip("-") or "task"
 
 
 def file_key(task_id: str) -> str:
-    """A file name for what we record about a task, whatever characters its id holds."""
+    """Return a safe file name for records about a task, whatever characters its id holds."""
     return sha256(task_id.lower().encode(errors="replace")).hexdigest()[:24]
 
 
 def status_of(page: Page) -> str:
-    if not (status := page.word("status")):
+    status = page.word("status")
+    if not status:
         raise page.error("status", "the task has no status", "Add a line such as 'status: pending'")
     return status
 
 
 def dependencies_of(page: Page) -> tuple[str, ...]:
-    """No id holds a comma, so `a, b` without its brackets is still two."""
+    """Read a task's dependencies. No id holds a comma, so `a, b` without brackets also counts as two."""
     written = page.texts("dependencies")
     return written and tuple(dict.fromkeys(name for part in ",".join(written).split(",") if (name := part.strip())))

@@ -1,4 +1,4 @@
-"""The job that waits for a secret, runs its one command with it, and keeps the value out of the log."""
+"""The job that waits for a secret, runs one command with it, and masks the value in the log."""
 
 import json
 import os
@@ -23,16 +23,16 @@ MASK = b"***"
 
 
 def masked(chunks: Iterable[bytes], value: bytes) -> Iterator[bytes]:
-    """`chunks` without any line of `value`, wherever they happen to be cut."""
+    """Yield `chunks` with each line of `value` replaced by MASK, even where one spans two chunks."""
     lines = sorted(filter(None, map(bytes.strip, value.splitlines())), key=len, reverse=True)
-    pattern, held = re.compile(b"|".join(map(re.escape, lines))), b""
+    pattern, buffer = re.compile(b"|".join(map(re.escape, lines))), b""
     for chunk in chunks:
-        held += chunk
-        cut = max(0, len(held) - len(lines[0]) + 1)  # From here on, a match could still begin or grow.
-        cut = max([cut, *(match.end() for match in pattern.finditer(held) if match.start() < cut)])
-        yield pattern.sub(MASK, held[:cut])
-        held = held[cut:]
-    yield pattern.sub(MASK, held)
+        buffer += chunk
+        cut = max(0, len(buffer) - len(lines[0]) + 1)  # From here on, a match could still begin or grow.
+        cut = max([cut, *(match.end() for match in pattern.finditer(buffer) if match.start() < cut)])
+        yield pattern.sub(MASK, buffer[:cut])
+        buffer = buffer[cut:]
+    yield pattern.sub(MASK, buffer)
 
 
 def _withdrawn(folder: Path, order: Mapping[str, Any]) -> bool:
@@ -44,16 +44,16 @@ def _withdrawn(folder: Path, order: Mapping[str, Any]) -> bool:
 
 
 def _deleted(path: str) -> bool:
-    """Some editors move a file away for a moment as they save it."""
+    """Whether the file is gone. It checks twice, since some editors move a file away for a moment as they save."""
     if not os.path.exists(path):
         time.sleep(0.5)
     return not os.path.exists(path)
 
 
 def _receive(folder: Path, order: Mapping[str, Any]) -> list[str] | None:
-    """The first whole ticket and value, or None if none is to come."""
+    """Wait for a [ticket, value] on the pipe. Return None on a timeout, or if the case is withdrawn."""
     deadline, partial = time.monotonic() + order["patience"], b""
-    with open(folder / "pipe", "r+b", buffering=0) as pipe:  # As a writer too, so that it never reads as ended.
+    with open(folder / "pipe", "r+b", buffering=0) as pipe:  # Also open for writing, so reads never see EOF.
         while time.monotonic() < deadline and not _withdrawn(folder, order):
             if select.select([pipe], [], [], 1)[0]:
                 *lines, partial = (partial + pipe.read(MIB)).split(b"\n")
@@ -64,13 +64,14 @@ def _receive(folder: Path, order: Mapping[str, Any]) -> list[str] | None:
 
 
 def _output(process: "subprocess.Popen[bytes]", deadline: float) -> Iterator[bytes]:
-    """Until the command ends or its time does. What it leaves running may hold the pipe for ever."""
+    """Yield the command's output until it exits or times out. A child that it leaves may keep the pipe open."""
     assert process.stdout
-    pipe, over = process.stdout.fileno(), False
-    while not over:
-        over = process.poll() is not None or time.monotonic() > deadline
-        if select.select([pipe], [], [], 0 if over else 0.1)[0]:
-            if not (chunk := os.read(pipe, MIB)):
+    pipe, ended = process.stdout.fileno(), False
+    while not ended:
+        ended = process.poll() is not None or time.monotonic() > deadline
+        if select.select([pipe], [], [], 0 if ended else 0.1)[0]:
+            chunk = os.read(pipe, MIB)
+            if not chunk:
                 return
             yield chunk
 
@@ -104,11 +105,11 @@ def _run(order: Mapping[str, Any], value: str) -> tuple[State, str]:
 
 def main(root: Path, case_id: str) -> None:
     folder = secret_dir(root, case_id)
-    with hold_cases(root):  # Whoever asked holds it until the case is written.
+    with hold_cases(root):  # The asker holds this lock until the case is written.
         order = read_record(folder / "order.json")
     assert order
     received = _receive(folder, order)
-    with hold_cases(root):  # A cancel comes wholly before this, or is refused.
+    with hold_cases(root):  # Under the lock, a cancel either came before the start or is refused.
         if withdrawn := _withdrawn(folder, order):
             received = None
         if received:
@@ -119,7 +120,7 @@ def main(root: Path, case_id: str) -> None:
         state, detail = "never_started", "The case was closed." if withdrawn else "No value came in time."
     if not (folder / "outcome.json").exists():
         write_record(folder / "outcome.json", {"state": state, "detail": detail}, durable=True)
-    with hold_cases(root), suppress(OverseerError, OSError):  # Only for those who read or watch the file.
+    with hold_cases(root), suppress(OverseerError, OSError):  # A copy for readers: outcome.json decides.
         case = with_secret_run(root, read_case(order["case"]))
         update_case(case, {"status": case.status, "result": case.result, "answered": bool(received)})
 

@@ -1,4 +1,4 @@
-"""One command that runs once, with a value which only the Captain knows. `keeper` is the process that waits for it."""
+"""Run a command once with a secret that the Captain supplies. `keeper` is the process that waits for it."""
 
 import errno
 import json
@@ -26,8 +26,8 @@ from overseer.questions.finding import find_case
 
 MAX_VALUE = 16_384
 PATIENCE = 7 * 24 * 3600
-"""How long a command waits for its value."""
-_HANDOVER = 60
+"""The seconds for which a command waits for its value."""
+_HANDOVER_SECONDS = 60
 
 
 def ask_secret(
@@ -52,7 +52,7 @@ def ask_secret(
     """
     if not dry_run:
         refuse_sandbox()
-    _check_order(variable, command, cwd, caller_environment() | dict(env or {}))
+    _check_command(variable, command, cwd, caller_environment() | dict(env or {}))
     named = {**(fields or {}), "secret_variable": variable, "secret_order": revision([list(command), str(cwd)])}
     request = make_request(root, title, kind, questions, context, named)
     with nullcontext() if dry_run else hold_cases(root):
@@ -62,7 +62,8 @@ def ask_secret(
         if dry_run:
             planned = SecretRun("waiting", "", tuple(command), str(cwd))
             return Asked(write_request(root, case_id, request, True)._replace(secret_run=planned), True)
-        (folder := secret_dir(root, case_id)).mkdir(parents=True)
+        folder = secret_dir(root, case_id)
+        folder.mkdir(parents=True)
         os.mkfifo(folder / "pipe", 0o600)
         order = {"variable": variable, "command": list(command), "cwd": cwd, "timeout": timeout, "patience": PATIENCE}
         write_record(folder / "order.json", order | {"case": case_path(root, case_id, str(request["title"]))})
@@ -73,7 +74,7 @@ def ask_secret(
 
 
 def wait_for_command(root: Path, case: Case) -> Case:
-    """The case once its command has ended, or will never start."""
+    """Block until the case's command has ended or will never start, and return the updated case."""
     while not read_secret_run(root, case.id).closing:
         time.sleep(0.1)
     return with_secret_run(root, case)
@@ -91,7 +92,7 @@ def answer_secret(root: Path, name: str, value: str) -> Case:
     if not value.strip() or "\0" in value or len(os.fsencode(value)) > MAX_VALUE:
         raise OverseerError(f"a secret is 1 to {MAX_VALUE:,} bytes, not blank and with no NUL", "Answer again")
     folder, ticket = secret_dir(root, case.id), os.urandom(8).hex()
-    sent, deadline = False, time.monotonic() + _HANDOVER
+    sent, deadline = False, time.monotonic() + _HANDOVER_SECONDS
     while read_secret_run(root, case.id).state == "waiting":
         if time.monotonic() > deadline:
             cause = "the waiting process does not respond" + (", but may yet use the value" if sent else "")
@@ -105,11 +106,11 @@ def answer_secret(root: Path, name: str, value: str) -> Case:
 
 
 def _send(folder: Path, ticket: str, value: str) -> bool:
-    """False if nobody has the pipe open, as while the waiting process starts."""
+    """Write the value to the keeper's pipe. Return False if the keeper has not opened it yet."""
     try:
         with locked(folder / "send.lock"), open(os.open(folder / "pipe", os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
             os.set_blocking(pipe.fileno(), True)
-            # The first line end parts this from whatever a sender that was killed has left.
+            # The leading newline ends any partial line left by a sender that was killed.
             pipe.write(f"\n{json.dumps([ticket, value])}\n".encode())
     except OSError as error:
         if error.errno not in (errno.ENXIO, errno.EPIPE):
@@ -118,8 +119,8 @@ def _send(folder: Path, ticket: str, value: str) -> bool:
     return True
 
 
-def _check_order(variable: str, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
-    """A one-time value must not be spent on a command that can't start."""
+def _check_command(variable: str, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+    """Refuse a command that cannot start, so that a one-time value is not wasted on it."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", variable):
         raise OverseerError("--secret takes the name of a variable, not its value", "Use letters, digits and '_'")
     if not command:

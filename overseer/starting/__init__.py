@@ -1,4 +1,4 @@
-"""The forms of `overseer start`."""
+"""The operations behind `overseer start`: one project, a whole lab, or the lab's agent in this terminal."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -44,7 +44,7 @@ def start_one(target: Target, options: Options) -> Report:
 
 
 def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
-    """Reconcile every listed project, and with them the lab's `own` agent if it is given."""
+    """Start the overseer of each listed project that lacks one, and the lab's `own` agent if it is given."""
     lab, projects = settings.root, load_topology(settings.root)
     targets = [own] if own else []
     reports: dict[str | None, Report] = {}
@@ -60,12 +60,12 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
         unlisted = _update_members(lab, projects)
     watched = settings.config.eyes.enabled and not options.dry_run
     with hushed(lab) if watched else nullcontext():
-        told = reports_known(lab, projects) if watched else {}
+        known_reports = reports_known(lab, projects) if watched else {}
         eyes, started = _start(targets, options, lab, watched)
         reports |= {report.id: report for report in started}
         listed = [reports[project.id] for project in projects]
         if watched:
-            note_reported(lab, projects, listed, reports.get(None), told)
+            note_reported(lab, projects, listed, reports.get(None), known_reports)
     return _lab_report(lab, reports.get(None), listed, unlisted, options.dry_run, eyes)
 
 
@@ -99,7 +99,8 @@ def become_lab_agent(settings: Settings, options: Options) -> LabReport:
         beginning = begin(target, options.fresh)
         if beginning.note:
             options.warn(beginning.note)
-        if (eyes := arm(root)).failed:
+        eyes = arm(root)
+        if eyes.failed:
             options.warn(eyes.message)
         become(beginning.order)
 
@@ -107,7 +108,7 @@ def become_lab_agent(settings: Settings, options: Options) -> LabReport:
 def _start(
     targets: Sequence[Target], options: Options, home: Path, watched: bool
 ) -> tuple[Arming | None, list[Report]]:
-    """Start the targets and, if they are `watched`, the eyes of `home`, which come up during the first turns."""
+    """Start the targets. If `watched`, also start the eyes of `home`, while the first turns run."""
     for target in targets:
         for warning in target.settings.warnings:
             options.warn(warning)
@@ -123,14 +124,15 @@ def _start(
 
 
 def _update_members(lab: Path, projects: Iterable[Project]) -> list[dict[str, str]]:
-    """Record the list, and return the projects that have left it but still run."""
+    """Save the lab's list of projects, and return those that were removed from it but still run."""
     listed = {project.root: project.id for project in projects if project.root and not project.problem}
     running = {}
     for root, name in membership.members(lab).items():
         if root not in listed:
-            with suppress(OverseerError, OSError):  # What a former project keeps is no longer ours to mend.
+            with suppress(OverseerError, OSError):  # A fault in a former project must not stop the start.
                 membership.leave(root, lab)
-                if (run := runs.latest(root)) and run.process.alive() is not False:
+                run = runs.latest(root)
+                if run and run.process.alive() is not False:
                     running[root] = name
     membership.save_members(lab, listed | running)
     return [{"id": name, "root": str(root)} for root, name in running.items()]

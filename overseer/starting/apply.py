@@ -1,4 +1,4 @@
-"""Giving each target one live overseer with a confirmed first turn, side by side."""
+"""Launch or reuse an overseer for each target, and wait for all their first turns at once."""
 
 import os
 import re
@@ -28,8 +28,8 @@ _ABOUT_A_KEY = re.compile(r"\b40[13]\b|key|auth|log ?in", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Seated:
-    """A live run, and the first prompt whose receipt decides its report."""
+class _Launched:
+    """A live run, with the id of the first prompt whose receipt will complete its report."""
 
     report: Report
     run: Run
@@ -38,33 +38,33 @@ class _Seated:
 
 def start_all(targets: Sequence[Target], fresh: bool) -> Iterator[tuple[Target, Report]]:
     """Yield each target's report as soon as it is known."""
-    outcomes = _seat_all(targets, fresh) if targets else {}
-    seated = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Seated)}
+    outcomes = _launch_all(targets, fresh) if targets else {}
+    launched = {index: outcome for index, outcome in outcomes.items() if isinstance(outcome, _Launched)}
     yield from ((targets[index], outcome) for index, outcome in outcomes.items() if isinstance(outcome, Report))
 
     died_resuming = {}
-    for index, receipt in await_receipts({index: (seat.run, seat.message_id) for index, seat in seated.items()}):
-        target, seat = targets[index], seated[index]
-        if seat.run.resume and receipt.state.agent == "dead" and not receipt.message.accepted:
-            died_resuming[target.root] = seat.report
+    for index, receipt in await_receipts({index: (agent.run, agent.message_id) for index, agent in launched.items()}):
+        target, agent = targets[index], launched[index]
+        if agent.run.resume and receipt.state.agent == "dead" and not receipt.message.accepted:
+            died_resuming[target.root] = agent.report
         else:
-            yield target, _conclude(target, seat, receipt)
+            yield target, _conclude(target, agent, receipt)
     if died_resuming:
         for target, report in start_all([target for target in targets if target.root in died_resuming], fresh=True):
             replaced = died_resuming[target.root].replaced_pane
             yield target, replace(report, replaced_pane=replaced, message=f"{NOT_RESUMED} {report.message}".strip())
 
 
-def _seat_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Seated | Report]:
-    """Look, plan and launch while holding every seat. Receipts are awaited with no lock held."""
+def _launch_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Launched | Report]:
+    """Plan and launch every target while holding all their locks. The caller awaits receipts after they are freed."""
     allow_open_files(2 * len(targets) + 100)  # Each project takes a lock and a pipe.
     tmux = terminal()
-    outcomes: dict[int, _Seated | Report] = {}
-    with ExitStack() as seats:
-        # In one order everywhere, so that two starts cannot each hold what the other needs.
+    outcomes: dict[int, _Launched | Report] = {}
+    with ExitStack() as locks:
+        # Always in sorted order, so that two starts cannot deadlock.
         for index in sorted(range(len(targets)), key=lambda index: targets[index].root):
             try:
-                seats.enter_context(runs.hold_seat(targets[index].root))
+                locks.enter_context(runs.hold_seat(targets[index].root))
             except (OverseerError, OSError) as error:
                 outcomes[index] = _blocked(targets[index], describe(error))
         try:
@@ -88,7 +88,7 @@ def _seat_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Seated | Rep
 
 def _step(
     target: Target, tmux: Terminal, panes: Sequence[Pane], fresh: bool, hangup_deadline: float
-) -> Beginning | _Seated | Report:
+) -> Beginning | _Launched | Report:
     workspace = target.workspace or tmux.callers_workspace(panes) or workspace_name(target.root.name)
     try:
         if target.lab:
@@ -112,7 +112,7 @@ def _step(
 
 
 def _outlives_its_pane(run: Run, panes: Sequence[Pane], deadline: float) -> bool:
-    """An agent whose pane or server was just killed takes a moment to exit, and is given that."""
+    """Whether the agent still runs although its pane is gone. It gets until `deadline` to exit after a hangup."""
     if run.foreground or not run.process.alive():
         return False
     if not panes or panes[0].server != run.server:
@@ -124,7 +124,7 @@ def _outlives_its_pane(run: Run, panes: Sequence[Pane], deadline: float) -> bool
     return bool(run.process.alive())
 
 
-def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Seated | Report:
+def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Launched | Report:
     report = replace(planned(target), status="reused", message="")
     if pane:
         report = replace(report, workspace=pane.workspace, pane=pane.id)
@@ -143,10 +143,10 @@ def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Seated | Repo
     report = replace(report, agent=run.harness, profile=run.profile, drift=drift, message=" ".join(notes))
 
     prompt, timeout = first_prompt(target, resumed=bool(run.resume)), target.settings.config.start.first_turn_timeout
-    return _Seated(report, run, first_prompt_awaited(run, prompt, timeout))
+    return _Launched(report, run, first_prompt_awaited(run, prompt, timeout))
 
 
-def _started(target: Target, beginning: Beginning, run: Run | OverseerError) -> _Seated | Report:
+def _started(target: Target, beginning: Beginning, run: Run | OverseerError) -> _Launched | Report:
     if not isinstance(run, Run):
         return _blocked(target, str(run))
     report = replace(
@@ -157,19 +157,19 @@ def _started(target: Target, beginning: Beginning, run: Run | OverseerError) -> 
         replaced_pane=next((pane.id for pane in beginning.order.replaces), None),
         message=beginning.note,
     )
-    return _Seated(report, run, next(iter(read_state(run).messages)))
+    return _Launched(report, run, next(iter(read_state(run).messages)))
 
 
-def _conclude(target: Target, seat: _Seated, receipt: Receipt) -> Report:
-    report, state = seat.report, receipt.state
+def _conclude(target: Target, agent: _Launched, receipt: Receipt) -> Report:
+    report, state = agent.report, receipt.state
     problem = redact(receipt.problem, {**os.environ, **target.agent.env}).rstrip(".")
     attach = command_for("attach", target)
     notes = []
     if state.agent == "dead":
         report = replace(report, status="blocked")
-        notes.append(f"{problem}. Mend the cause, then start again.")
+        notes.append(f"{problem}. Fix the cause, then start again.")
     elif state.first_turn == "failed":
-        notes.append(f"The first turn failed: {problem}. Mend the cause, then start again to repeat the prompt.")
+        notes.append(f"The first turn failed: {problem}. Fix the cause, then start again to repeat the prompt.")
         if _ABOUT_A_KEY.search(problem):
             restart = command_for("start --restart", target)
             notes.append(f"A key that is wrong or missing in the agent's environment needs a restart: `{restart}`.")
@@ -180,8 +180,8 @@ def _conclude(target: Target, seat: _Seated, receipt: Receipt) -> Report:
     elif state.agent == "unknown":
         notes.append(f"Its state is unknown: {state.detail or 'it has stopped signalling'}. See it with `{attach}`.")
 
-    resumed = bool(seat.run.resume) and state.resumed is not False and receipt.message.accepted
-    if report.status == "started" and seat.run.resume and receipt.message.accepted:
+    resumed = bool(agent.run.resume) and state.resumed is not False and receipt.message.accepted
+    if report.status == "started" and agent.run.resume and receipt.message.accepted:
         notes.append("It resumed its conversation." if resumed else NOT_RESUMED)
     message = " ".join(filter(None, (*notes, report.message)))
     failed = state.first_turn != "confirmed"
@@ -189,7 +189,7 @@ def _conclude(target: Target, seat: _Seated, receipt: Receipt) -> Report:
 
 
 def command_for(verb: str, target: Target) -> str:
-    """The command for this overseer, to be run where the start was."""
+    """Return the `overseer VERB` command for this target, as typed in the folder where the start ran."""
     name = target.id or ("." if verb.endswith("--restart") else "")
     return f"overseer {verb} {shlex.quote(name)}" if name else f"overseer {verb}"
 

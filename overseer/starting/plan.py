@@ -1,4 +1,4 @@
-"""Deciding, from what was seen, what to do about one root. Pure."""
+"""Decide, without side effects, whether to launch, reuse or refuse the overseer of one root."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Open:
 @dataclass(frozen=True)
 class Reuse:
     run: Run | None
-    """None if the agent's run folder was deleted under it."""
+    """None if the run's folder was deleted while its agent lived."""
     pane: Pane | None
     """None if it runs in the foreground or on another server."""
 
@@ -28,7 +28,7 @@ class Refuse:
 
 
 def marked(root: Path, panes: Sequence[Pane]) -> list[Pane]:
-    """The panes, dead or alive, that were opened for the overseer of `root`."""
+    """Return the panes, dead or alive, that were opened for the overseer of `root`."""
     return [pane for pane in panes if pane.label == label(root) and pane.root == str(root)]
 
 
@@ -44,7 +44,8 @@ def plan(
     recorded = run.process.pid if run else None
     owners = [pane for pane in ours if pane.runs_our_process and (alive or pane.pid != recorded)]
     others = [f"pane {pane.id}" for pane in owners if pane.pid != recorded]
-    if len(claims := [f"pid {recorded}"] * bool(alive) + others) > 1:
+    claims = [f"pid {recorded}"] * bool(alive) + others
+    if len(claims) > 1:
         return Refuse(f"it has two overseers or more: {', '.join(claims)}. Close all but one, then start again.")
     if alive:
         own = next((pane for pane in panes if pane.pid == recorded and not pane.dead), None)

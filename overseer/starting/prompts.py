@@ -1,4 +1,4 @@
-"""First prompts. They are short: the guide holds the standing instructions."""
+"""The first prompt of an overseer. It is short, because the guide holds the instructions."""
 
 import json
 

@@ -15,7 +15,7 @@ FirstTurn = Literal["confirmed", "failed", "unconfirmed"]
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """About one overseer."""
+    """The outcome of starting one overseer."""
 
     id: str | None = None
     status: Literal["started", "reused", "blocked", "dry_run"]
@@ -38,8 +38,10 @@ class Report:
 
     @property
     def ready(self) -> bool:
-        blind = self.eyes and self.eyes.failed
-        return self.status == "dry_run" or (self.status != "blocked" and self.first_turn == "confirmed" and not blind)
+        unwatched = self.eyes and self.eyes.failed
+        return self.status == "dry_run" or (
+            self.status != "blocked" and self.first_turn == "confirmed" and not unwatched
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +56,7 @@ class LabReport:
     """None when the lab's own agent was not asked about."""
     prompt_failed: bool = False
     overseer: Report | None = None
-    """The lab's own agent in full."""
+    """The full report on the lab's own agent."""
     projects: Sequence[Report] = ()
     count: int = 0
     unlisted: Sequence[dict[str, str]] = ()
@@ -67,7 +69,7 @@ class LabReport:
 
 
 def planned(target: Target) -> Report:
-    """All that the settings alone can say."""
+    """Return the dry-run report for a target, with the fields that its settings determine."""
     workspace = None if target.foreground else target.workspace or workspace_name(target.root.name)
     where = "in this terminal" if target.foreground else f"in the session '{workspace}'"
     return Report(

@@ -1,4 +1,4 @@
-"""Which conversation a new run carries on."""
+"""Choose whether a new run resumes an earlier conversation."""
 
 from dataclasses import dataclass
 
@@ -18,16 +18,17 @@ class Beginning:
 
 
 def begin(target: Target, fresh: bool) -> Beginning:
-    """Resume the seat's last conversation, unless that has been tried and the agent died of it."""
+    """Build the launch order. It resumes the last conversation, unless the last attempt to resume it crashed."""
     afresh = target.order(first_prompt(target), None)
     last = next((run for run in runs.history(target.root) if run.began), None)
     if fresh or not last or last.harness != target.agent.profile.harness or not target.agent.harness.resumes:
         return Beginning(afresh)
     state = read_state(last)
-    spoke = any(message.accepted for message in state.messages.values())
-    if last.resume and not spoke and not last.stopped:
+    took_a_message = any(message.accepted for message in state.messages.values())
+    if last.resume and not took_a_message and not last.stopped:
         return Beginning(afresh, NOT_RESUMED)
-    if not (session := (state.session if spoke else None) or last.resume):
+    session = (state.session if took_a_message else None) or last.resume
+    if not session:
         return Beginning(afresh)
     prompt = first_prompt(target, resumed=True, new_guide=last.guide_digest != target.guide.digest)
     return Beginning(target.order(prompt, session))

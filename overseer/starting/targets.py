@@ -1,4 +1,4 @@
-"""What the settings ask for: one target for each overseer. Nothing here looks at tmux or writes."""
+"""Turn settings into a Target for each overseer that should run. Nothing here writes or calls tmux."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +24,13 @@ class Target:
     scope: Scope
     settings: Settings
     workspace: str | None
-    """None for the caller's own, or one named after the folder."""
+    """The tmux session. None means the caller's own session, or one named after the folder."""
     agent: Agent
     guide: Guide
     lab: Path | None = None
     """The lab that is starting this project."""
     id: str | None = None
-    """Its name in that lab."""
+    """The project's id in that lab."""
     foreground: bool = False
 
     @property
@@ -52,7 +52,7 @@ def lab_target(settings: Settings, foreground: bool = False) -> Target:
 
 
 def lone_target(settings: Settings) -> Target:
-    """A project that is started from its own folder."""
+    """Return the target for a project that is started from its own folder, not by its lab."""
     if not is_git_top(settings.root):
         raise OverseerError(f"{settings.root} is not a git repository", "Run this in a project, or run `git init`")
     lab = membership.lab_of(settings.root)

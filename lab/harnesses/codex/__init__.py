@@ -28,7 +28,7 @@ _AS_SETTING = {
     "--ask-for-approval": "approval_policy",
 }
 _PERMISSION_KEYS = ("sandbox_mode", "approval", "default_permissions", "permissions")
-_UNSERVED = ("-p", "--profile", "--oss", "--remote", "--cloud")  # They would not reach our server, or would replace it.
+_UNSUPPORTED_FLAGS = ("-p", "--profile", "--oss", "--remote", "--cloud")  # These bypass or replace our server.
 
 
 def command(launch: Launch) -> Command:
@@ -72,14 +72,14 @@ def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None 
 
 
 def _sort_args(args: Sequence[str]) -> tuple[list[config.Flag], list[str], list[str]]:
-    """A profile's `args`: settings, which the server needs too; folders to add, which only it takes; the rest."""
+    """Split a profile's `args` into settings (for client and server), added folders (server only) and the rest."""
     given: list[config.Flag] = []
     folders: list[str] = []
     rest: list[str] = []
     words = iter(args)
     for word in words:
         flag, joined, value = word.partition("=")
-        if flag in _UNSERVED:
+        if flag in _UNSUPPORTED_FLAGS:
             cause = f"Codex's {flag} cannot be used in a profile's `args`"
             raise OverseerError(cause, "Give its settings with -c, or set CODEX_HOME in the profile's `env`")
         if flag not in (*_AS_SETTING, "-c", "--config", "--enable", "--disable", "--add-dir"):
@@ -99,7 +99,8 @@ def _instructions(launch: Launch, own: config.Layers) -> config.Flag:
     guide = launch.instructions.read_bytes().decode()
     parts = [config.lookup(own, "developer_instructions"), guide, permissions.ADVICE]
     (flag,) = config.flags({"developer_instructions": "\n\n".join(str(part) for part in parts if part)})
-    if (size := len(os.fsencode(flag[1]))) >= _ARGUMENT_BYTES:
+    size = len(os.fsencode(flag[1]))
+    if size >= _ARGUMENT_BYTES:
         cause = f"the instructions come to {size // 1024} KB, and Codex can be given less than 128 KB"
         raise OverseerError(cause, "Shorten the guide, or move a part to a file that it names")
     return flag

@@ -21,7 +21,7 @@ class Refused(Exception):
 
 
 class Client:
-    """It never answers the server's own requests: those are dialogs, for the person at the other client."""
+    """A connection to the app server. It never answers the server's requests, which are dialogs for the person."""
 
     def __init__(self, socket: str) -> None:
         self._open = ExitStack()
@@ -50,7 +50,7 @@ class Client:
                 return reply["result"]
 
     def events(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The notifications and requests that have arrived."""
+        """Yield the notifications and requests that have arrived, without waiting for more."""
         with suppress(TimeoutError):
             while True:
                 event = self._events.popleft() if self._events else json.loads(self._socket.recv(0))

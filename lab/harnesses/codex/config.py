@@ -16,7 +16,7 @@ from lab.roots import find_root
 
 Flag = tuple[str, str]
 Layers = Sequence[Mapping[str, Any]]
-"""Tables of settings, the strongest first."""
+"""Tables of settings, in order of precedence."""
 
 
 def users(env: Mapping[str, str]) -> Layers:
@@ -25,7 +25,7 @@ def users(env: Mapping[str, str]) -> Layers:
 
 
 def read(folder: Path, env: Mapping[str, str], given: Sequence[Flag]) -> Layers:
-    """What a launch in `folder` would use, with the flags `given`."""
+    """Return the settings that a launch in `folder` would use, with the flags `given`."""
     layers = list(users(env))
     if trust(layers, folder) == "trusted":
         layers.insert(0, _file(folder / ".codex/config.toml"))
@@ -46,7 +46,7 @@ def lookup(layers: Layers, key: str) -> Any:
 
 
 def trust(layers: Layers, folder: Path) -> str | None:
-    """The user's answer for `folder`, if any. A worktree with none of its own follows its main checkout."""
+    """Return the user's trust level for `folder`, if any. A worktree with none inherits its main checkout's."""
     levels = (_first(layers, ["projects", str(each), "trust_level"]) for each in (folder.resolve(), find_root(folder)))
     return next(filter(None, levels), None)
 

@@ -1,4 +1,4 @@
-"""What one launch may do: a profile's level, and what `overseer` itself needs.
+"""Codex's sandbox and approval settings for one launch: the profile's level, plus what `overseer` needs.
 
 The sandbox has its own pids and no network or sockets, so `overseer` could not see an agent, tmux or a forge from
 there. Opening those would open them to every command. Instead a hook lets `overseer`, alone, run outside it.
@@ -47,7 +47,7 @@ def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict
 
 
 def _writable(launch: Launch) -> list[Path]:
-    """What reports, questions, acknowledgements and commits write. Codex opens only a folder that exists."""
+    """Return the folders that reports, questions and commits write to. They must exist for Codex to allow them."""
     cwd, ours = launch.cwd, [make_state_dir(launch.root), make_cases_dir(launch.root)]
     if launch.profile.permissions != "edit":
         return ours

@@ -1,4 +1,4 @@
-"""Starts a launch's app server, and becomes the rest of the command once that listens.
+"""Start a launch's app server, wait until it listens, and then exec the rest of the command.
 
 Usage: COUNT, that many arguments for the server, and a command that holds `codex --remote ADDRESS`.
 Run by path, without site-packages.
@@ -11,7 +11,7 @@ import sys
 import time
 
 ADDRESS = "unix://overseer"
-"""Stands for the server's address, which is known only once it listens."""
+"""A placeholder for the server's address, which is known only once it listens."""
 SOCKET = "codex.sock"
 
 _START_SECONDS = 120
@@ -34,10 +34,10 @@ def main(count: str, *words: str) -> None:
     program = agent[at - 2]
     run = os.environ["OVERSEER_RUN"]
     socket = f"{run}/{SOCKET}"
-    tie, held = os.pipe()
+    read_end, write_end = os.pipe()
     with open(f"{run}/codex.log", "a+", errors="replace") as log:
         argv = ["/bin/sh", "-c", _KEEPER, "overseer-keeper", program, "app-server", "--listen", f"unix://{socket}"]
-        keeper = subprocess.Popen([*argv, *served], stdin=tie, stdout=log, stderr=log, start_new_session=True)
+        keeper = subprocess.Popen([*argv, *served], stdin=read_end, stdout=log, stderr=log, start_new_session=True)
         deadline = time.monotonic() + _START_SECONDS
         while not os.path.exists(socket):
             if keeper.poll() is not None or time.monotonic() > deadline:
@@ -46,7 +46,7 @@ def main(count: str, *words: str) -> None:
             time.sleep(0.02)
     # Codex links our path, which may be too long for a socket's address, to a short one of its own.
     agent[at] = f"unix://{os.path.realpath(socket)}"
-    os.set_inheritable(held, True)
+    os.set_inheritable(write_end, True)
     os.execv(agent[0], agent)
 
 

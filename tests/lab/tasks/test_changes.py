@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from lab.tasks import PRIVATE, load_tasks
 from lab.tasks.ace import id_at
 from lab.tasks.backlog_lock import folder_lock
 from lab.tasks.changes import create_task, set_status, uncommitted_tasks, update_task
+from observe.status.reading import read_status
 from tests.support.trackers import write_backlog_task, write_task
 from tests.support.world import write
 
@@ -156,7 +158,8 @@ def test_writers_at_once_lose_nothing(root, store):
 
 
 def test_backlogs_lock_is_respected_until_it_is_stale(root):
-    (lock := root / "lock").mkdir()
+    lock = root / "lock"
+    lock.mkdir()
     os.utime(lock, (0, 2**32 - 1))
     with pytest.raises(Busy), folder_lock(lock, timeout=0):
         pass
@@ -182,4 +185,14 @@ def test_uncommitted_task_files_are_counted(world, root):
     write(edited.with_name("notes.md"), ""), write(root / "backlog/docs/a.md", "")
     write_task(root, "mine", folder="_overseer")
     assert uncommitted_tasks(root) == 3
+    assert read_status(root).projects[0].tasks.uncommitted == 3
     assert uncommitted_tasks(Path(world.lab())) == 0
+
+
+def test_a_moved_task_counts_once_and_a_deleted_tracker_counts_too(world, root):
+    task = write_backlog_task(root, "TASK-1")
+    world.git(root, "add", "."), world.git(root, "commit", "-qm", "Plan")
+    write(root / "backlog/completed" / task.name, task.read_text()), task.unlink()
+    assert read_status(root).projects[0].tasks.uncommitted == 1
+    shutil.rmtree(root / "backlog")
+    assert read_status(root).projects[0].tasks.uncommitted == 1
