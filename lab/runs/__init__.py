@@ -121,11 +121,23 @@ def new_folder(root: Path, seat: str) -> Path:
     folders = _folders(root, seat)
     number = int(folders[-1].name.partition("-")[0]) + 1 if folders else 1
     kept = [folder for folder in folders if (folder / "run.json").exists()][-_KEPT_RUNS:]
-    for old in set(folders) - set(kept):
-        shutil.rmtree(old, ignore_errors=True)
+    old = set(folders) - set(kept)
+    if old and _usage_is_saved(root, seat):
+        for each in old:
+            shutil.rmtree(each, ignore_errors=True)
     folder = seat_dir(root, seat) / f"{number:06}-{os.urandom(4).hex()}"
     (folder / "inbox").mkdir(parents=True)
     return folder
+
+
+def _usage_is_saved(root: Path, seat: str) -> bool:
+    from lab.usage import store  # It imports this module.
+
+    try:
+        store.collect(root, [seat])
+    except (OverseerError, OSError):
+        return False
+    return True
 
 
 def _folders(root: Path, seat: str) -> list[Path]:

@@ -145,6 +145,18 @@ class Intake(Section):
     repo: Name | None = None
 
 
+PerMillion = Annotated[float, Field(ge=0, le=100_000)]
+
+
+class Price(Section):
+    """Dollars for a million tokens. Cached tokens cost as much as `input` unless they have a price."""
+
+    input: PerMillion
+    output: PerMillion
+    cache_read: PerMillion | None = None
+    cache_write: PerMillion | None = None
+
+
 class Config(Section):
     start: Start = Field(default_factory=Start)
     profiles: dict[str, Profile] = Field(default_factory=dict)
@@ -157,3 +169,4 @@ class Config(Section):
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)
     intake: Intake | None = None
+    prices: dict[Name, Price] = Field(default_factory=dict)

@@ -1,0 +1,51 @@
+"""A root's usage with the user's own prices applied, and the roots that share a lab's bill."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.settings import Settings, load_settings
+from lab.settings.sections import Price
+from lab.topology import load_topology
+from lab.usage import Spend, Total, store, total
+from lab.work import Work
+
+
+def read_usage(
+    settings: Settings, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False
+) -> store.Usage:
+    """The user's prices are applied on reading, so that one added later also covers earlier calls."""
+    usage = store.read(settings.root, since, seats, by_time)
+    if all(spend.usd is not None for spend in usage.spends):
+        return usage
+    lab = membership.lab_of(settings.root)
+    prices = dict(load_settings(lab).config.prices) if lab else {}
+    prices = {model.lower(): price for model, price in (prices | settings.config.prices).items()}
+    return store.Usage([_with_price(spend, prices) for spend in usage.spends], usage.runs)
+
+
+def task_total(settings: Settings, work: Work) -> Total:
+    """What all of a task's agents have used."""
+    return total(read_usage(settings, seats=[each.id for each in work.assignments]).spends)
+
+
+def lab_roots(lab: Path) -> dict[Path, str]:
+    """The name of the lab and of each project that it lists or has started."""
+    roots = {lab: lab.name, **membership.members(lab)}
+    with suppress(OverseerError):  # With a broken list, the projects that it has started are still known.
+        listed = {each.root: each.id for each in load_topology(lab) if each.root and not each.problem}
+        roots |= {root: name for root, name in listed.items() if membership.lab_of(root) in (lab, None)}
+    return roots
+
+
+def _with_price(spend: Spend, prices: Mapping[str, Price]) -> Spend:
+    model = spend.model.lower()
+    price = prices.get(model) or prices.get(model.partition("/")[2])
+    if spend.usd is not None or not price:
+        return spend
+    cache_read = price.input if price.cache_read is None else price.cache_read
+    cache_write = price.input if price.cache_write is None else price.cache_write
+    fresh = spend.input * price.input + spend.output * price.output
+    return spend._replace(usd=(fresh + spend.cache_read * cache_read + spend.cache_write * cache_write) / 1e6)

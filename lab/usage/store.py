@@ -1,0 +1,228 @@
+"""A root's model calls, copied from its runs' signals into a database that outlives them.
+
+`collect` copies what is new. `read` writes nothing: it adds what is not copied yet to what is, so both give the same.
+"""
+
+import json
+import math
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from lab import runs
+from lab.files import names_in
+from lab.roots import make_state_dir, state_dir
+from lab.store import transaction
+from lab.usage import Spend
+from lab.usage.prices import QUARTER_HOUR, list_price
+from lab.usage.signals import Call, News, Progress, read_news
+from lab.work import all_work
+
+_VERSIONS = [
+    """
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY, seat TEXT NOT NULL, id TEXT NOT NULL, task TEXT COLLATE NOCASE, role TEXT NOT NULL,
+        profile TEXT NOT NULL, harness TEXT NOT NULL, offset INTEGER NOT NULL, context INTEGER, context_limit INTEGER,
+        limited_at REAL, retry_at REAL, skipped INTEGER NOT NULL, problem TEXT NOT NULL, UNIQUE (seat, id)
+    );
+    CREATE TABLE calls (
+        run INTEGER NOT NULL, id TEXT NOT NULL, at REAL NOT NULL, model TEXT NOT NULL, input INTEGER NOT NULL,
+        output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, usd REAL,
+        PRIMARY KEY (run, id)
+    ) WITHOUT ROWID;
+    CREATE INDEX calls_by_time ON calls (at);
+    -- The sums of `calls` for each quarter of an hour, so that no report reads every call.
+    CREATE TABLE quarters (
+        run INTEGER NOT NULL, model TEXT NOT NULL, quarter INTEGER NOT NULL, priced INTEGER NOT NULL, at REAL NOT NULL,
+        input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
+        usd REAL, calls INTEGER NOT NULL, PRIMARY KEY (run, model, quarter, priced)
+    ) WITHOUT ROWID
+    """
+]
+_PROGRESS = [each.name for each in fields(Progress)]
+_SUMS = "max(at), sum(input), sum(output), sum(cache_read), sum(cache_write), sum(usd)"
+_OF_SEATS = "(:seats IS NULL OR seat IN (SELECT value FROM json_each(:seats)))"
+
+
+class RunUsage(NamedTuple):
+    seat: str
+    id: str
+    task: str | None
+    role: str
+    profile: str
+    harness: str
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Usage:
+    spends: list[Spend]
+    runs: list[RunUsage]
+    """Oldest first within a seat."""
+
+
+class _Uncopied(NamedTuple):
+    run: RunUsage
+    since: int
+    """The offset in its signals from which this was read."""
+    calls: list[Call]
+
+
+def usage_dir(root: Path) -> Path:
+    return state_dir(root) / "usage"
+
+
+def collect(root: Path, seats: Collection[str] | None = None) -> None:
+    """Copy what is new in these seats, or in all. If it raises, their runs' folders must not be deleted."""
+    with _reading(root) as db:
+        uncopied = list(_uncopied(root, db, _stored_runs(db, seats), seats))
+    if not uncopied:
+        return
+    make_state_dir(root)
+    usage_dir(root).mkdir(exist_ok=True)
+    with transaction(_file(root), _VERSIONS) as db:
+        offsets = {key: run.progress.offset for key, run in _stored_runs(db, seats).items()}
+        if any(offsets.get((each.run.seat, each.run.id), 0) != each.since for each in uncopied):
+            uncopied = list(_uncopied(root, db, _stored_runs(db, seats), seats))  # Another process came between.
+        for each in uncopied:
+            _save(db, each)
+
+
+def read(root: Path, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False) -> Usage:
+    """The calls made from `since` on. With `by_time`, no Spend covers more than a quarter of an hour."""
+    with _reading(root) as db:
+        known = _stored_runs(db, seats)
+        spends = _stored_spends(db, since, seats, by_time) if db else []
+        for each in list(_uncopied(root, db, known, seats)):
+            known[each.run.seat, each.run.id] = each.run
+            sums = _by_quarter([call for call in each.calls if call.at >= since])
+            owner = each.run.seat, each.run.task, each.run.role, each.run.profile
+            spends += [Spend._make([*owner, model, *numbers]) for (model, _, _), numbers in sums.items()]
+    return Usage(spends, [known[key] for key in sorted(known)])
+
+
+def _file(root: Path) -> Path:
+    return usage_dir(root) / "usage.db"
+
+
+@contextmanager
+def _reading(root: Path) -> Iterator[Connection | None]:
+    if not _file(root).exists():
+        yield None
+        return
+    with transaction(_file(root), _VERSIONS, write=False) as db:
+        yield db
+
+
+def _chosen(seats: Collection[str] | None) -> dict[str, object]:
+    return {"seats": None if seats is None else json.dumps(list(seats))}
+
+
+def _stored_runs(db: Connection | None, seats: Collection[str] | None) -> dict[tuple[str, str], RunUsage]:
+    query = f"SELECT seat, id, task, role, profile, harness, {', '.join(_PROGRESS)} FROM runs WHERE {_OF_SEATS}"
+    rows = db.execute(query, _chosen(seats)) if db else ()
+    return {(row[0], row[1]): RunUsage._make([*row[:6], Progress(*row[6:])]) for row in rows}
+
+
+def _stored_spends(db: Connection, since: float, seats: Collection[str] | None, by_time: bool) -> list[Spend]:
+    """Whole quarters come from their sums, and the one in which `since` falls from its calls."""
+    first = math.ceil(since / QUARTER_HOUR)
+    query = f"""
+        SELECT seat, task, role, profile, model, {_SUMS}, sum(calls) FROM quarters JOIN runs ON run = number
+        WHERE quarter >= :first AND {_OF_SEATS} GROUP BY run, model, {"quarter," if by_time else ""} priced
+        UNION ALL
+        SELECT seat, task, role, profile, model, {_SUMS}, count(*)
+        FROM calls INDEXED BY calls_by_time JOIN runs ON run = number
+        WHERE at >= :since AND at < :first * {QUARTER_HOUR} AND {_OF_SEATS} GROUP BY run, model, usd IS NULL
+    """
+    return list(map(Spend._make, db.execute(query, _chosen(seats) | {"first": first, "since": since})))
+
+
+def _uncopied(
+    root: Path, db: Connection | None, known: Mapping[tuple[str, str], RunUsage], seats: Collection[str] | None
+) -> Iterator[_Uncopied]:
+    owners: dict[str, tuple[str | None, str]] = {}
+    for seat in runs.seats(root) if seats is None else seats:
+        seat_dir = runs.seat_dir(root, seat)
+        for name in (name for name in names_in(seat_dir) if name[0].isdigit()):
+            run = known.get((seat, name))
+            before = run.progress if run else Progress()
+            try:
+                file = os.stat(f"{seat_dir}/{name}/signals.jsonl")
+                if file.st_size == before.offset:
+                    continue
+                news = read_news(seat_dir / name / "signals.jsonl", before, file.st_size, file.st_mtime)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if news.progress == before or not (db or _is_about_usage(news)):  # No database for nothing.
+                continue
+            if not run:
+                owners = owners or _owners(root)
+                task, role = owners.get(seat, (None, "unknown"))
+                record = runs.load(seat_dir / name)
+                launched = (record.profile, record.harness) if record else ("", "")
+                run = RunUsage(seat, name, task, role, *launched, before)
+            elif db:
+                for repeated in _stored_ids(db, run, news.calls):
+                    del news.calls[repeated]
+            calls = [_priced(call) for call in news.calls.values()]
+            yield _Uncopied(run._replace(progress=news.progress), before.offset, calls)
+
+
+def _owners(root: Path) -> dict[str, tuple[str | None, str]]:
+    """The task and role of each seat."""
+    owners: dict[str, tuple[str | None, str]] = {runs.OVERSEER: (None, runs.OVERSEER)}
+    return owners | {each.id: (work.task, each.role) for work in all_work(root) for each in work.assignments}
+
+
+def _stored_ids(db: Connection, run: RunUsage, ids: Collection[str]) -> list[str]:
+    query = """SELECT id FROM calls WHERE run = (SELECT number FROM runs WHERE seat = ? AND id = ?)
+        AND id IN (SELECT value FROM json_each(?))"""
+    return [row[0] for row in db.execute(query, (run.seat, run.id, json.dumps(list(ids))))]
+
+
+def _priced(call: Call) -> Call:
+    return call if call.usd is not None else call._replace(usd=list_price(call.model, call.tokens, call.at))
+
+
+def _is_about_usage(news: News) -> bool:
+    return bool(news.calls) or news.progress != Progress(news.progress.offset)
+
+
+_Sums = tuple[float, int, int, int, int, float | None, int]
+
+
+def _by_quarter(calls: list[Call]) -> dict[tuple[str, int, bool], _Sums]:
+    groups: dict[tuple[str, int, bool], list[Call]] = {}
+    for call in calls:
+        groups.setdefault((call.model, int(call.at // QUARTER_HOUR), call.usd is not None), []).append(call)
+    sums: dict[tuple[str, int, bool], _Sums] = {}
+    for (model, quarter, priced), group in groups.items():
+        tokens = [sum(column) for column in zip(*(call.tokens for call in group), strict=True)]
+        usd = math.fsum(call.usd or 0 for call in group) if priced else None
+        last = max(call.at for call in group)
+        sums[model, quarter, priced] = (last, tokens[0], tokens[1], tokens[2], tokens[3], usd, len(group))
+    return sums
+
+
+def _save(db: Connection, uncopied: _Uncopied) -> None:
+    run = uncopied.run
+    changes = ", ".join(f"{name} = excluded.{name}" for name in _PROGRESS)
+    values = (*run[:6], *astuple(run.progress))
+    marks = ", ".join("?" * len(values))
+    db.execute(f"INSERT INTO runs VALUES (NULL, {marks}) ON CONFLICT (seat, id) DO UPDATE SET {changes}", values)
+    number = db.execute("SELECT number FROM runs WHERE seat = ? AND id = ?", (run.seat, run.id)).fetchone()[0]
+    db.executemany(
+        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ((number, call.id, call.at, call.model, *call.tokens[:4], call.usd) for call in uncopied.calls),
+    )
+    added = ("input", "output", "cache_read", "cache_write", "usd", "calls")
+    db.executemany(
+        f"""INSERT INTO quarters VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run, model, quarter, priced)
+        DO UPDATE SET at = max(at, excluded.at), {", ".join(f"{name} = {name} + excluded.{name}" for name in added)}""",
+        ((number, *key, *sums) for key, sums in _by_quarter(uncopied.calls).items()),
+    )

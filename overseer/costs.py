@@ -1,0 +1,153 @@
+"""The report of `overseer cost`: totals by one key, and how the tasks fared that each role began on each profile."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.errors import OverseerError, describe
+from lab.roots import is_lab
+from lab.settings import Settings, load_settings
+from lab.settings.sections import Config
+from lab.text import count
+from lab.usage import Spend, Total, store, total
+from lab.usage.spending import lab_roots, read_usage
+from lab.work import Assignment, Work, all_work
+
+KEYS = ("task", "project", "role", "profile", "model", "day")
+NO_TASK, NO_MODEL = "(no task)", "(unnamed)"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The tasks in which a role's first attempt ran on a profile. Those still undecided are left out."""
+
+    role: str
+    profile: str
+    tasks: int
+    passed_first_time: int
+    first_time_share: float
+    merged: int
+    usd_per_merged_task: float | None
+    """The mean of their whole cost, with every role and attempt. None if none is merged, or a call has no price."""
+
+
+@dataclass
+class Report:
+    spends: dict[str, list[Spend]] = field(default_factory=lambda: defaultdict(list))
+    outcomes: list[Outcome] = field(default_factory=list)
+    skipped: int = 0
+    """Usage lines that were malformed."""
+    warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """The projects whose usage could not be read, and is missing from the totals."""
+
+    @property
+    def total(self) -> Total:
+        return total(spend for spends in self.spends.values() for spend in spends)
+
+    @property
+    def unpriced_models(self) -> list[str]:
+        return sorted(
+            {each.model or NO_MODEL for spends in self.spends.values() for each in spends if each.usd is None}
+        )
+
+
+class _FirstAttempt(NamedTuple):
+    role: str
+    profile: str
+    passed: bool
+    cost: Total | None
+    """Of the whole task, if it is merged."""
+
+
+def cost_report(root: Path, by: str, since: float) -> Report:
+    """For a project, or for a lab with all its projects."""
+    report = Report()
+    attempts: list[_FirstAttempt] = []
+    in_lab = is_lab(root)
+    for each, name in (lab_roots(root) if in_lab else {root: root.name}).items():
+        with suppress(OverseerError, OSError):  # Only for speed: `read_usage` also sees what could not be copied.
+            store.collect(each)
+        try:
+            settings = _settings(each, report)
+            usage = read_usage(settings, since, by_time=by == "day")
+            key_of = _key_function(by, each, name, f"{name}/" if in_lab and each != root else "")
+            keyed = [(key_of(spend), spend) for spend in usage.spends]
+            if by in ("role", "profile"):
+                attempts += _first_attempts(settings, since)
+        except (OverseerError, OSError) as error:
+            if not in_lab:
+                raise
+            report.unread.append(name)
+            report.warnings.append(f"{name} is left out: {describe(error)}")
+            continue
+        for key, spend in keyed:
+            report.spends[key].append(spend)
+        bad = [run for run in usage.runs if run.progress.skipped]
+        if bad:
+            skipped = sum(run.progress.skipped for run in bad)
+            report.skipped += skipped
+            example = f"such as one from {bad[-1].seat} ({bad[-1].progress.problem})"
+            report.warnings.append(f"{name}: skipped {count(skipped, 'malformed usage line')}, {example}")
+    report.outcomes = _outcomes(attempts)
+    return report
+
+
+def _settings(root: Path, report: Report) -> Settings:
+    root.stat()  # A project that has gone did not cost nothing.
+    try:
+        return load_settings(root)
+    except OverseerError as error:
+        report.warnings.append(f"your own prices are not applied: {error}")
+        return Settings(root, Config(), None, None, (), stand_in=True)
+
+
+def _key_function(by: str, root: Path, project: str, prefix: str) -> Callable[[Spend], str]:
+    keys: dict[str, Callable[[Spend], str]] = {
+        "task": lambda spend: prefix + spend.task if spend.task else NO_TASK,
+        "project": lambda spend: project,
+        "role": lambda spend: spend.role,
+        "profile": lambda spend: spend.profile,
+        "model": lambda spend: spend.model or NO_MODEL,
+        "day": lambda spend: time.strftime("%Y-%m-%d", time.localtime(spend.at)),
+    }
+    return keys[by]
+
+
+def _first_attempts(settings: Settings, since: float) -> Iterator[_FirstAttempt]:
+    by_task: dict[str, list[Spend]] = defaultdict(list)
+    for spend in read_usage(settings).spends:
+        by_task[(spend.task or "").lower()].append(spend)
+    for work in all_work(settings.root):
+        cost = total(by_task[work.task.lower()]) if work.shipment.merged else None
+        for each in work.assignments:
+            passed = _passed_first_time(work, each)
+            if passed is not None and each.profile and (each.reserved_at or 0) >= since:
+                yield _FirstAttempt(each.role, each.profile, passed, cost)
+
+
+def _passed_first_time(work: Work, assignment: Assignment) -> bool | None:
+    """None for a later attempt, and while a later role may still send the work back."""
+    if assignment.attempt != 1:
+        return None
+    if assignment.state == "failed" or any(
+        each.role == assignment.role for each in work.assignments if each.attempt > 1
+    ):
+        return False
+    return True if work.finished else None
+
+
+def _outcomes(attempts: Sequence[_FirstAttempt]) -> list[Outcome]:
+    outcomes = []
+    for role, profile in sorted({(each.role, each.profile) for each in attempts}):
+        own = [each for each in attempts if (each.role, each.profile) == (role, profile)]
+        passed = sum(each.passed for each in own)
+        costs = [each.cost for each in own if each.cost]
+        known = costs and all(cost.calls and not cost.unpriced for cost in costs)
+        mean = round(sum(cost.usd for cost in costs) / len(costs), 6) if known else None
+        outcomes.append(Outcome(role, profile, len(own), passed, passed / len(own), len(costs), mean))
+    return outcomes
