@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
 TOOLS := .tools/installed
+TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
+GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
 
-.PHONY: demo test lint test-real wheel soak bench schemas tmux
+.PHONY: demo test lint test-real test-old wheel soak bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -17,9 +19,14 @@ lint: $(VENV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-real: tmux wheel $(TOOLS)
+test-real: tmux wheel test-old $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
+
+# The oldest tmux and git that the README claims, and the one tmux that prints `$` differently.
+test-old: $(VENV) .tools/old/installed
+	PATH="$(CURDIR)/.tools/old/oldest/bin:$$PATH" $(BIN)/pytest -q -n 2 $(TMUX_TESTS) $(GIT_TESTS)
+	PATH="$(CURDIR)/.tools/old/tmux-3.4/bin:$$PATH" $(BIN)/pytest -q -n 2 $(TMUX_TESTS)
 
 # The cold cycle runs on this copy. It is installed here because the real tests have no network.
 wheel: $(VENV)
@@ -46,4 +53,8 @@ $(VENV): pyproject.toml constraints.txt
 
 $(TOOLS): tests/real/install tests/real/package.json
 	tests/real/install .tools
+	touch $@
+
+.tools/old/installed: tests/real/install-old
+	tests/real/install-old .tools/old
 	touch $@

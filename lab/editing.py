@@ -72,7 +72,8 @@ def set_fields(text: str, path: str, fields: Mapping[str, object], mend: Callabl
 def set_heading(text: str, path: str, old: str, new: str) -> str:
     """Reword the heading that opens the body, if it says `old`."""
     body = frontmatter.locate(text, path)[2]
-    heading = re.compile(rf"\s*#+[ \t]+({re.escape(old)})[ \t]*(?:[\r\n]|\Z)").match(text, body)
+    space = frontmatter.SPACE
+    heading = re.compile(rf"\s*#+{space}+({re.escape(old)}){space}*(?:[\r\n]|\Z)").match(text, body)
     return text[: heading.start(1)] + new + text[heading.end(1) :] if heading else text
 
 

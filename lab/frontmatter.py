@@ -1,7 +1,6 @@
 """Markdown files that open with YAML between two `---` lines: tasks and cases."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -9,12 +8,15 @@ from typing import Any, NamedTuple
 from lab import yamltext
 from lab.errors import OverseerError
 from lab.files import MIB, read_text
+from lab.text import composed
 
 LIMIT = 4 * MIB
-OPENING = re.compile(r"\ufeff?\s*---[ \t]*(?:\r\n?|\n)")
-CLOSING = re.compile(r"[\r\n]---[ \t]*(?:\r\n?|\n|\Z)")
+SPACE = "[ \t\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
+"""Whatever looks like a space or like nothing. A Mac types a no-break space if Option is still down from the `#`."""
+OPENING = re.compile(rf"\ufeff?\s*---{SPACE}*(?:\r\n?|\n)")
+CLOSING = re.compile(rf"[\r\n]---{SPACE}*(?:\r\n?|\n|\Z)")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_HEADING = re.compile(rf" {{0,3}}(#{{1,6}}){SPACE}++(\S.*)")
 
 
 class Page(NamedTuple):
@@ -82,7 +84,7 @@ def parse(text: str, path: str, mend: Callable[[str], str] | None = None) -> Pag
 
 
 def _tidy(body: str) -> str:
-    return unicodedata.normalize("NFC", "\n".join(map(str.rstrip, body.split("\n"))).strip())
+    return composed("\n".join(map(str.rstrip, body.split("\n"))).strip())
 
 
 def locate(text: str, path: str) -> tuple[int, int, int]:
@@ -116,7 +118,7 @@ def first_heading(body: str) -> str:
 
 
 def section_name(heading: str) -> str:
-    return word(heading.rstrip(":# "))
+    return word(heading.rstrip(":# \u00a0\u200b\u2060\ufeff"))
 
 
 def sections(body: str) -> dict[str, str]:

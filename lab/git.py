@@ -8,10 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lab.commands import run_command
 from lab.errors import OverseerError
 from lab.text import one_line
 
 _log = logging.getLogger(__name__)
+
+OLDEST = (2, 38)
+"""Merges and the search for conflicts need `merge-tree --write-tree`."""
 
 # A hook or alias that calls us exports these, and they would point every command at its repository.
 REPOSITORY_VARIABLES = frozenset(
@@ -45,14 +49,7 @@ def _run(folder: Path, args: Sequence[str], timeout: float, **text: Any) -> subp
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
     _log.debug("git %s (in %s)", _without_credentials(args), folder)
     try:
-        return subprocess.run(
-            ["git", "-C", folder, *args],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-            **text,
-        )
+        return run_command(["git", "-C", folder, *args], timeout=timeout, env=env, **text)
     except FileNotFoundError:
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
@@ -74,6 +71,16 @@ def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
     if done.returncode:
         raise GitError(f"git {done.args[3]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
     return done.stdout.removesuffix("\n")
+
+
+def check_version(folder: Path) -> str:
+    """Return git's version, if it is new enough."""
+    version = git(folder, "--version").removeprefix("git version ")
+    number = re.match(r"(\d+)\.(\d+)", version)
+    if number and (int(number[1]), int(number[2])) < OLDEST:
+        cause = f"git {version} is too old to merge: Overseer needs {OLDEST[0]}.{OLDEST[1]} or later"
+        raise GitError(cause, "Install a newer git; on Ubuntu 22.04, from `ppa:git-core/ppa` or conda-forge")
+    return version
 
 
 def commit_of(folder: Path, name: str) -> str | None:

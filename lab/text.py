@@ -1,10 +1,27 @@
 """Outside text made safe to show on a terminal or to put in a prompt."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 # Control characters, line separators, the marks that reorder text, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A long run of characters that may be combining marks: those are not ASCII, letters, digits or spaces.
+_MARK = r"[^\x00-\x7f\w\s]"
+_MANY_MARKS = rf"({_MARK}(?<!{_MARK}{_MARK}){_MARK}{{31,}})"
+
+
+def composed(text: str) -> str:
+    """`text` with its accents composed (NFC), in linear time.
+
+    Normalising sorts each run of combining marks in quadratic time. No language has more than 30 in a row
+    (Unicode's stream-safe limit), so longer runs are left as they are.
+    """
+    if text.isascii():
+        return text
+    parts = re.split(_MANY_MARKS, text)
+    parts[::2] = [unicodedata.normalize("NFC", part) for part in parts[::2]]
+    return "".join(parts)
 
 
 def one_line(text: str, limit: int | None = None) -> str:

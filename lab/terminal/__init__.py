@@ -28,6 +28,8 @@ class Pane:
     label: str = ""
     root: str = ""
     marked_pid: str = ""
+    closed_on_detach_by: str = ""
+    """The terminal's option, if any, that would close it once nobody is attached."""
 
     @property
     def runs_our_process(self) -> bool:
@@ -53,6 +55,9 @@ class Terminal(Protocol):
 
     def check(self) -> str:
         """Its version, if it is installed and new enough."""
+
+    def check_server(self) -> None:
+        """Refuse a server that is too old, is stuck, or is set up so that no agent could stay in it."""
 
     def panes(self) -> list[Pane]:
         """Every pane of the server; none if it is not running."""

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
+from pathlib import Path
 from typing import NoReturn
 
 from lab.environment import caller_environment
@@ -24,18 +26,21 @@ _INSTALL = "Run `sudo apt install tmux` or `brew install tmux`"
 
 # Printable separators: newer tmux escapes control characters, and a path may hold a tab or a line end.
 _FIELD, _END = "␞", "␝"
+_DOLLAR = "␜"  # tmux 3.4 prints `$x` as `\$x`, so we have each `$` listed as this.
+_MARKS = ("@overseer_label", "@overseer_root", "@overseer_pid")
+_DETACH_OPTIONS = ("exit-unattached", "destroy-unattached")
 _FIELDS = (
     *("version", "socket_path", "pane_id", "session_name", "session_id", "pane_pid"),
-    *(
-        "pane_dead",
-        "pane_dead_status",
-        "pane_dead_signal",
-        "@overseer_label",
-        "@overseer_root",
-        "@overseer_pid",
-    ),
+    *("pane_dead", "pane_dead_status", "pane_dead_signal", *_MARKS, *_DETACH_OPTIONS),
 )
-_FORMAT = _FIELD.join(f"#{{{name}}}" for name in _FIELDS) + _END
+_FREE_TEXT = ("socket_path", "@overseer_label", "@overseer_root")
+_FORMAT = (
+    _FIELD.join(f"#{{s/[$]/{_DOLLAR}/:{name}}}" if name in _FREE_TEXT else f"#{{{name}}}" for name in _FIELDS) + _END
+)
+_EXITS_UNATTACHED = (
+    "tmux's option `exit-unattached` is on, which ends every agent as soon as nobody is attached",
+    "Take it out of your tmux.conf, and run `tmux set -s exit-unattached off` if tmux is running",
+)
 _NO_SERVER = re.compile(r"no server running|error connecting to .*\(No such file or directory\)|no current target")
 
 Command = Sequence[str]
@@ -49,6 +54,13 @@ class Tmux:
         version = self._must("tell its version", ["-V"]).strip().removeprefix("tmux ")
         _check_version(version)
         return version
+
+    def check_server(self) -> None:
+        panes = self.panes()
+        if any(pane.closed_on_detach_by == "exit-unattached" for pane in panes):
+            raise TerminalError(*_EXITS_UNATTACHED)
+        if not panes:  # Starting a server to ask it would run the user's plug-ins.
+            _check_configuration()
 
     def panes(self) -> list[Pane]:
         done = self._call(["list-panes", "-a", "-F", _FORMAT])
@@ -67,21 +79,29 @@ class Tmux:
         results: list[Pane | TerminalError] = []
         while rest := windows[len(results) :]:
             batch = next(_batches([_create(window, sessions.get(window.workspace)) for window in rest]))
-            done = self._call(*batch)
+            done = self._call(*chain(*batch))
             opened = _panes(done.stdout)
             sessions |= {pane.workspace: pane.workspace_id for pane in opened}
             results += opened
             if len(opened) < len(batch):  # tmux gives up on a batch at its first failure.
+                workspace = rest[len(opened)].workspace
+                if "duplicate session" in done.stderr and workspace not in sessions:
+                    # The user's tmux.conf made it as the server started, or somebody did since we looked.
+                    sessions |= {pane.workspace: pane.workspace_id for pane in self.panes()}
+                    if workspace in sessions:
+                        continue
                 results.append(_refusal(done, "open a window"))
 
-        marks: list[Command] = []
+        marks: list[list[Command]] = []
         for index, (window, pane) in enumerate(zip(windows, results, strict=True)):
             if isinstance(pane, Pane):
+                if pane.closed_on_detach_by == "exit-unattached":  # It is the whole server's, so not ours to change.
+                    raise TerminalError(*_EXITS_UNATTACHED)
                 pane = replace(pane, label=window.label, root=str(window.root), marked_pid=str(pane.pid))
                 results[index] = pane
-                marks += _mark(pane)
+                marks.append(_mark(pane))
         for batch in _batches(marks):
-            self._must("mark our panes", *batch)
+            self._must("mark our panes", *chain(*batch))
         for window, pane in zip(windows, results, strict=True):
             for old in window.replaces if isinstance(pane, Pane) else ():
                 self._call(*([["kill-pane", "-t", old.id]] if old.dead else _unmark(old)))  # It may be gone.
@@ -94,9 +114,13 @@ class Tmux:
         return self._must("read a pane", ["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane_id])
 
     def announce(self, text: str) -> None:
-        for client in self._must("list its clients", ["list-clients", "-F", "#{client_name}"]).splitlines():
-            # A message also goes through strftime.
-            self._call(["display-message", "-d", "10000", "-c", client, _literal(text).replace("%", "%%")])
+        show = ["display-message", "-d", "10000"]
+        message = _literal(text).replace("%", "%%")  # It also goes through strftime.
+        listing = self._must("list its clients", ["list-clients", "-F", "#{pane_id} #{client_name}"])
+        for pane, _, client in (line.partition(" ") for line in listing.splitlines()):
+            if self._call([*show, "-c", client, "--", message]).returncode:
+                # tmux 3.2 refuses `-c`. Without it, the message goes to whoever looks at the caller's pane.
+                self._call([*show, "--", message], from_pane=pane)
 
     def alert(self, text: str) -> None:
         notice = f"\x1b]9;{one_line(text)}\a"
@@ -135,13 +159,13 @@ class Tmux:
             argv += [*(word[:-1] + r"\;" if word.endswith(";") else word for word in command), ";"]
         return argv[:-1]
 
-    def _call(self, *commands: Command) -> subprocess.CompletedProcess[str]:
+    def _call(self, *commands: Command, from_pane: str = "") -> subprocess.CompletedProcess[str]:
         _log.debug("tmux %s", "; ".join(command[0] for command in commands))
         try:
             return subprocess.run(
                 self._argv(*commands),
                 # A server that this call starts hands its environment to the user's own panes too.
-                env=caller_environment(),
+                env=caller_environment() | ({"TMUX_PANE": from_pane} if from_pane else {}),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 encoding="utf-8",
@@ -162,6 +186,18 @@ def _check_version(version: str) -> None:
     number = re.match(r"(?:next-)?(\d+)\.(\d+)", version)  # OpenBSD and development builds have none.
     if number and (int(number[1]), int(number[2])) < OLDEST:
         raise TerminalError(f"tmux {version} is too old: Overseer needs 3.2 or later", _INSTALL)
+
+
+def _check_configuration() -> None:
+    folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    for name in ("/etc/tmux.conf", "~/.tmux.conf", f"{folder}/tmux/tmux.conf"):
+        path = Path(name).expanduser()
+        with suppress(OSError):
+            values = re.findall(
+                r"""^\s*set[^#\n]*\sexit-unattached\s+["']?(\w+)""", path.read_text(errors="replace"), re.M
+            )
+            if values and values[-1].lower() in ("on", "yes", "1"):
+                raise TerminalError(*_EXITS_UNATTACHED, path=path)
 
 
 @cache
@@ -185,10 +221,17 @@ def _passed_through(sequence: str) -> str:
     return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
 
 
-def _create(window: Window, session_id: str | None) -> Command:
-    where = ["new-window", "-t", f"{session_id}:"] if session_id else ["new-session", "-s", _literal(window.workspace)]
+def _create(window: Window, session_id: str | None) -> list[Command]:
     named = ["-n", _literal(window.label), "-c", _literal(str(window.cwd))]
-    return [*where, "-d", *named, "-P", "-F", _FORMAT, "--", *window.argv]
+    options = ["-d", *named, "-P", "-F", _FORMAT, "--", *window.argv]
+    if session_id:
+        return [["new-window", "-t", f"{session_id}:", *options]]
+    # In the same call, because `destroy-unattached` acts as soon as that call ends.
+    return [["new-session", "-s", _literal(window.workspace), *options], _keep_session(f"={window.workspace}:")]
+
+
+def _keep_session(target: str) -> Command:
+    return ["set-option", "-q", "-t", target, "destroy-unattached", "off"]
 
 
 def _mark(pane: Pane) -> list[Command]:
@@ -198,22 +241,24 @@ def _mark(pane: Pane) -> list[Command]:
         "@overseer_root": pane.root,
         "@overseer_label": pane.label,
     }
-    return [["set-option", "-p", "-t", pane.id, name, value] for name, value in options.items()]
+    commands: list[Command] = [["set-option", "-p", "-t", pane.id, name, value] for name, value in options.items()]
+    return [*commands, _keep_session(pane.id)] if pane.closed_on_detach_by else commands
 
 
 def _unmark(pane: Pane) -> list[Command]:
-    return [["set-option", "-pu", "-t", pane.id, name] for name in _FIELDS if name[0] == "@"]
+    return [["set-option", "-pu", "-t", pane.id, name] for name in _MARKS]
 
 
-def _batches(commands: Sequence[Command]) -> Iterator[list[Command]]:
-    batch: list[Command] = []
+def _batches(groups: Sequence[list[Command]]) -> Iterator[list[list[Command]]]:
+    """Pack groups of commands into calls that tmux accepts. No group is split."""
+    batch: list[list[Command]] = []
     used = 0
-    for command in commands:
-        size = sum(len(os.fsencode(word)) + 2 for word in command)
+    for group in groups:
+        size = sum(len(os.fsencode(word)) + 2 for word in chain(*group))
         if batch and used + size > _BATCH_BYTES:
             yield batch
             batch, used = [], 0
-        batch.append(command)
+        batch.append(group)
         used += size
     if batch:
         yield batch
@@ -222,12 +267,14 @@ def _batches(commands: Sequence[Command]) -> Iterator[list[Command]]:
 def _panes(output: str) -> list[Pane]:
     found: dict[str, Pane] = {}  # A window linked into several sessions is listed once in each.
     for record in output.split(_END + "\n")[:-1]:
-        fields = record.split(_FIELD)
+        fields = record.replace(_DOLLAR, "$").split(_FIELD)
         _check_version(fields[0])  # The server may be older than the installed client.
         if len(fields) != len(_FIELDS):
             raise TerminalError(f"tmux listed a pane in a form we cannot read: {one_line(record, 200)}")
-        _, server, pane_id, session, session_id, pid, dead, status, signal, label, root, marked = fields
+        _, server, pane_id, session, session_id, pid, dead, status, signal, label, root, marked, *detach = fields
         ended = f"status {status}" if status else f"signal {signal}" if signal else ""
-        pane = Pane(server, pane_id, session, session_id, int(pid), dead == "1", ended, label, root, marked)
+        options = (name for name, value in zip(_DETACH_OPTIONS, detach, strict=True) if value not in ("0", "off"))
+        marks = (label, root, marked)
+        pane = Pane(server, pane_id, session, session_id, int(pid), dead == "1", ended, *marks, next(options, ""))
         found.setdefault(pane_id, pane)
     return list(found.values())

@@ -5,6 +5,7 @@ import subprocess
 
 import anyio
 
+from lab.commands import run_command
 from lab.environment import caller_environment
 from lab.forges.addresses import named_server
 from lab.forges.tokens import Token, token_variables
@@ -38,14 +39,7 @@ def role_account(settings: Settings, role: str) -> tuple[dict[str, str], str | N
 def _read(settings: Settings, role: str, command: tuple[str, ...]) -> Token:
     """The first line, as `pass` has it. No error quotes the command's output, which may hold the token."""
     try:
-        done = subprocess.run(
-            command,
-            cwd=settings.root,
-            env=caller_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PATIENCE,
-        )
+        done = run_command(command, timeout=_PATIENCE, env=caller_environment(), cwd=settings.root)
         lines = done.stdout.decode("utf-8-sig", errors="replace").strip().splitlines()
         if lines and not done.returncode:
             return Token(lines[0].strip(), f"roles.{role}.token_command")

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from lab import git
+from lab.commands import run_command
 from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.git import git
 from lab.harnesses import BUILT_IN, built_in
 from lab.profiles import Agent, installed_harnesses, named_agent
 from lab.roots import is_git_top
@@ -29,12 +30,12 @@ _VERSION_SECONDS = 60
 def tools(root: Path) -> Iterator[Finding]:
     try:
         version = terminal().check()
-        terminal().panes()  # The running server may be older than the client, or stuck.
+        terminal().check_server()
         yield Finding("tmux", "", "ok", version)
     except (OverseerError, OSError) as error:
         yield failure("tmux", "", error)
     try:
-        yield Finding("git", "", "ok", git(root, "--version").removeprefix("git version "))
+        yield Finding("git", "", "ok", git.check_version(root))
     except (OverseerError, OSError) as error:
         yield failure("git", "", error)
 
@@ -60,14 +61,7 @@ def _version(program: str, agent: Agent, fault: Status) -> Finding:
         return Finding("harness", name, "ok", "built in" if name in BUILT_IN else program)
     env, remedy = {**caller_environment(), **agent.env}, "Install it again."
     try:
-        done = subprocess.run(
-            [program, "--version"],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=_VERSION_SECONDS,
-        )
+        done = run_command([program, "--version"], timeout=_VERSION_SECONDS, env=env, errors="replace")
     except subprocess.TimeoutExpired:
         return Finding("harness", name, fault, f"{program} told no version in {_VERSION_SECONDS} s.", remedy)
     except OSError as error:

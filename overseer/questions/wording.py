@@ -1,10 +1,9 @@
 """The limits on what a case says, and its text as it will be read back."""
 
 import re
-import unicodedata
 
 from lab.errors import OverseerError
-from lab.text import one_line
+from lab.text import composed, one_line
 
 KINDS = ("clarification", "decision", "approval")
 MAX_QUESTIONS = 50
@@ -16,7 +15,7 @@ def as_text(text: str, what: str, limit: int = MAX_TEXT) -> str:
         raise OverseerError(f"the {what} is longer than {limit:,} characters", "Shorten it, or name a file instead")
     if re.search("[\0\ud800-\udfff]", text):
         raise OverseerError(f"the {what} is not UTF-8 text", "Give it as UTF-8")
-    lines = re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text))
+    lines = re.split(r"\r\n?|\n", composed(text))
     if not one_line(text := "\n".join(map(str.rstrip, lines)).strip()):
         raise OverseerError(f"the {what} is empty", "Write something")
     return text

@@ -215,7 +215,7 @@ def test_a_failed_listing_blocks_and_starts_nothing(world):
     assert "lost server" in api["message"]
 
 
-@pytest.mark.parametrize("step", ["new-session", "set-option"])
+@pytest.mark.parametrize("step", ["new-session", "@overseer_pid"])
 def test_a_start_killed_midway_leaves_no_agent_and_runs_again(world, step):
     lab = world.lab("api", "web", settings=scripted())
     env = wrap_tmux(world, f'case "$*" in *{step}*) $real "$@"; kill -9 $PPID; exit;; esac')
