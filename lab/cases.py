@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import frontmatter
+from lab.case_defaults import ASSUMED, default_time, is_assumed
 from lab.errors import OverseerError
 from lab.frontmatter import Page
 from lab.scanning import Invalid, Scan, duplicates, scan
@@ -15,7 +16,7 @@ from lab.worktrees import Worktree, list_worktrees
 
 FOLDER = ".ace-local/hitl"
 SUFFIX = ".hitl.s.md"
-CLOSED = frozenset(("applied", "closed", "done", "resolved", "cancelled", "canceled", "archived"))
+CLOSED = frozenset(("applied", "closed", "done", "resolved", "cancelled", "canceled", "archived", ASSUMED))
 _SECTIONS = ("questions", "context", "suggestion", "answer")
 _BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +", re.MULTILINE)
 _MARKUP = r"(?=\\*(?:#|```|~~~|<!--))"
@@ -45,6 +46,16 @@ class Case(NamedTuple):
     """The name of the variable whose value the case asks for, if any. Such a case never has an answer."""
     secret_run: SecretRun | None = None
     """The state of a secret's command. Only `load_cases` and `with_secret_run` fill it in."""
+    default: str = ""
+    default_at: float | None = None
+    """When the asker goes on with `default`, if no answer has come."""
+    late_answer: str = ""
+    """What was typed into the file after that. It is not used."""
+
+    @property
+    def assumption(self) -> str:
+        """The default, once it is in force."""
+        return self.default if self.status == ASSUMED else ""
 
     @property
     def path(self) -> str:
@@ -80,6 +91,8 @@ class Case(NamedTuple):
     def meaning(self) -> tuple[object, ...]:
         """The content that makes the case's revision: everything but its path and delivery stamps."""
         asked = (self.title, self.type, self.kind, self.questions, self.task, self.assignment, self.asked_by)
+        if self.assumption:  # A late answer is no news for the asker.
+            return (*asked, self.status, self.assumption)
         return (*asked, self.status, self.suggestion, self.answer, self.result, self.page.body)
 
 
@@ -92,7 +105,7 @@ def case_of(page: Page) -> Case:
     name, sections = page.text("id") or _id_of(path), frontmatter.sections(page.body)
     answer = page.text("applied_answer") or _section_text(sections.get("answer", "")) or page.text("answer")
     listed = (" ".join(question.split()) for question in _BULLET.split(sections.get("questions", "")))
-    return Case(
+    case = Case(
         id=name,
         title=page.text("title") or frontmatter.first_heading(page.body) or name,
         type=page.word("type") or "question",
@@ -110,6 +123,18 @@ def case_of(page: Page) -> Case:
         context=_section_text(sections.get("context", "")),
         secret=secret,
     )
+    return _with_default(case)
+
+
+def _with_default(case: Case) -> Case:
+    """The case as it stands at this moment."""
+    default_at = default_time(case.page)
+    if default_at is None:
+        return case
+    case = case._replace(default=case.page.text("default"), default_at=default_at)
+    if is_assumed(case.page, case.status, case.answer, default_at):
+        return case._replace(status=ASSUMED, answer="", late_answer=case.answer)
+    return case
 
 
 def with_secret_run(root: Path, case: Case) -> Case:

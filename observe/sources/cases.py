@@ -1,10 +1,13 @@
 """`hitl:` rows, from the root and every worktree."""
 
+import math
 from pathlib import Path
 
+from lab.case_defaults import timestamp
 from lab.cases import Case, case_folders, load_cases
 from lab.errors import OverseerError
 from lab.settings import Settings
+from lab.text import one_line
 from lab.worktrees import Worktree, list_worktrees
 from observe.faults import fault_of
 from observe.reading import Reading, Source, Watch
@@ -25,9 +28,10 @@ def sources(root: Path, settings: Settings) -> list[Source]:
         except (OverseerError, OSError) as error:
             fault = fault_of(error)  # The root's own cases can be read without git.
         found = load_cases(root, worktrees)
+        defaults = [case.default_at for case in found.items if case.default_at and case.state == "pending"]
         rows = [case_row(root, case) for case in found.items]
         reading = file_reading(root, "hitl", "hitl", rows, found.invalid, found.unseen)
-        return Reading(reading.rows, fault or reading.fault, reading.unknown)
+        return Reading(reading.rows, fault or reading.fault, reading.unknown, min(defaults, default=math.inf))
 
     def watches() -> list[Watch]:
         return [*map(Watch, case_folders(root, worktrees)), *record_watches(root)]
@@ -44,4 +48,12 @@ def case_row(root: Path, case: Case) -> Row:
     elif run := case.secret_run:
         facts["secret"] = {"variable": case.secret, **run.facts}
         summary = f"secret, {run.state.replace('_', ' ')}"
-    return make_row(f"hitl:{case.id}", "hitl", f"{summary}: {case.title}", facts, meaning=case.meaning, open=case.open)
+    elif case.default_at:
+        facts |= {"default": case.default, "default_at": timestamp(case.default_at)}
+        facts["assumption"] = case.assumption or None
+    if case.assumption:
+        summary = f"unanswered, so assume '{one_line(case.assumption, 70)}'"
+    # A coworker's assumption is for that coworker to act on, not for the overseer.
+    routine = bool(case.assumption) and case.asked_by not in ("", "overseer")
+    key, summary = f"hitl:{case.id}", f"{summary}: {case.title}"
+    return make_row(key, "hitl", summary, facts, meaning=case.meaning, open=case.open, routine=routine)

@@ -14,10 +14,9 @@ from lab.text import count
 from observe import eyes
 from observe.eyes import arming, journal, records
 from observe.eyes.database import ledger_file, peek, use
+from overseer.cli._duration import duration
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
 from overseer.permissions import require
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @click.group()
@@ -152,21 +151,9 @@ def _entry(entry: dict[str, Any]) -> str:
     return "\n".join(lines + [f"    and {count(entry['more'], 'more row')}"] * bool(entry["more"]))
 
 
-def _duration(ctx: click.Context, _: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    words = "".join(text.lower().split())
-    number = r"\d{1,9}(?:\.\d+)?"
-    if re.fullmatch(rf"({number}[smhd])+|{number}", words, re.ASCII):
-        seconds = sum(float(amount) * _UNITS[unit or "s"] for amount, unit in re.findall(rf"({number})(\D?)", words))
-        if 0 < seconds <= 365 * _UNITS["d"]:
-            return seconds
-    raise click.BadParameter("Give a time such as 90s, 30m, 1h30m or 2d, above zero and a year at most.")
-
-
 @command.command()
 @click.argument("name")
-@click.option("--in", "seconds", metavar="TIME", callback=_duration, help="How long from now, such as 30m or 1h30m.")
+@click.option("--in", "seconds", metavar="TIME", callback=duration, help="How long from now, such as 30m or 1h30m.")
 @click.option("--cancel", is_flag=True, help="Drop the deadline.")
 @dry_run_option
 @format_option()

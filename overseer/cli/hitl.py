@@ -5,9 +5,12 @@ from pathlib import Path
 
 import click
 
+from lab.case_defaults import local_time, timestamp
 from lab.cases import Case
+from lab.errors import OverseerError
 from lab.text import one_line, printable
 from overseer import questions
+from overseer.cli._duration import duration
 from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say, warn
 from overseer.questions.callers import calling_root, refuse_agents
 from overseer.questions.finding import Found, all_cases, find_case
@@ -32,6 +35,8 @@ def command() -> None:
 )
 @click.option("--question", "asked", multiple=True, help="One thing to be answered. Repeatable.")
 @click.option("--context", default="", help="What the Captain needs to know, in Markdown.")
+@click.option("--default", metavar="TEXT", help="Go on with this, as an assumption, if no answer comes in time.")
+@click.option("--wait", metavar="TIME", callback=duration, help="With --default: how long to wait. By default, 30m.")
 @click.option("--secret", metavar="NAME", help="Run COMMAND once, with the Captain's unseen answer in this variable.")
 @click.option(
     "--timeout", type=click.IntRange(1, 86400), default=3600, metavar="SECONDS", help="How long COMMAND may run."
@@ -45,6 +50,8 @@ def ask(
     kind: str | None,
     asked: tuple[str, ...],
     context: str,
+    default: str | None,
+    wait: float | None,
     secret: str | None,
     timeout: int,
     no_wait: bool,
@@ -56,9 +63,22 @@ def ask(
         raise click.UsageError(
             "Give TITLE as one quoted argument, and `--secret NAME -- COMMAND...` together or not at all."
         )
+    if wait is not None and default is None:
+        raise click.UsageError("--wait goes with --default.")
+    if default is not None and secret is not None:
+        raise OverseerError("a secret takes no default", "Ask without --default")
     root = calling_root()
     if secret is None:
-        case, new = questions.ask(root, title, kind=kind or KINDS[0], questions=asked, context=context, dry_run=dry_run)
+        case, new = questions.ask(
+            root,
+            title,
+            kind=kind or KINDS[0],
+            questions=asked,
+            context=context,
+            default=default,
+            wait=wait or questions.DEFAULT_WAIT,
+            dry_run=dry_run,
+        )
     else:
         from overseer.questions.secrets import ask_secret
 
@@ -75,6 +95,8 @@ def ask(
             dry_run=dry_run,
         )
     step = f"The Captain answers with `overseer hitl answer {case.id}`."
+    if case.default_at:
+        step += f" With no answer by {local_time(case.default_at)}, the default is assumed."
     if case.answer:
         step = f"It is answered: run `overseer hitl apply {case.id}`."
     elif case.asked_by and (no_wait or not secret):
@@ -159,10 +181,15 @@ def _read(prompt: str, hidden: bool) -> str:
 @dry_run_option
 @format_option()
 def apply(name: str, dry_run: bool, output: str) -> None:
-    """Print the answer and close the case. This succeeds once."""
+    """Print the answer and close the case. This succeeds once.
+
+    If a default has taken force instead, it prints that.
+    """
     found = _find(name)
     case = questions.apply(found.root, found.case.id, dry_run)
     message = f"Would apply:\n{case.answer}" if dry_run else case.answer
+    if case.assumption:
+        message = f"No answer came in time. Go on with the default, and name it as an assumption:\n{case.assumption}"
     _report(found._replace(case=case), message, output, dry_run=dry_run)
 
 
@@ -231,6 +258,8 @@ def _document(found: Found) -> dict[str, object]:
         "context",
         "suggestion",
         "answer",
+        "default",
+        "assumption",
         "result",
         "asked_by",
         "task",
@@ -239,6 +268,7 @@ def _document(found: Found) -> dict[str, object]:
     return {key: getattr(case, key) or None for key in keys} | {
         "status": case.state,
         "questions": case.questions,
+        "default_at": case.default_at and timestamp(case.default_at),
         "answered_via": case.page.fields.get("answered_via"),
         "suggested_by": case.page.fields.get("suggested_by"),
         "secret": case.secret_run and {"variable": case.secret, **case.secret_run.facts},
@@ -261,7 +291,8 @@ def _kind(case: Case) -> str:
 
 def _cells(found: Found) -> tuple[object, ...]:
     case = found.case
-    texts = (found.name, _status(case), _kind(case), case.asked_by, case.title)
+    title = f"{case.title} (assumed: {case.assumption})" if case.assumption else case.title
+    texts = (found.name, _status(case), _kind(case), case.asked_by, title)
     return tuple((one_line(text, 200) or None, "dim" if case.closed else "") for text in texts)
 
 
@@ -276,6 +307,19 @@ def _outcome(case: Case) -> str:
     }
     log = f"Its log is {run.log}." if run.log and run.state not in ("waiting", "never_started") else ""
     return " ".join(filter(None, (run.detail, advice.get(run.state), log)))
+
+
+def _about_default(case: Case) -> dict[str, str]:
+    if not case.default_at or case.answer:
+        return {}
+    if not case.assumption:
+        return (
+            {} if case.closed else {f"Default, assumed at {local_time(case.default_at)} unless answered": case.default}
+        )
+    return {
+        f"Assumption, since no answer came by {local_time(case.default_at)}": case.assumption,
+        "Typed after that, and not used": case.late_answer,
+    }
 
 
 def _page(found: Found) -> str:
@@ -295,6 +339,7 @@ def _page(found: Found) -> str:
         "Text": case.other_text,
         f"Suggestion{by} (not an answer)": case.suggestion,
         f"Answer{via}": case.answer,
+        **_about_default(case),
         "Cancelled because": str(fields.get("cancel_reason") or ""),
     }
     if run := case.secret_run:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab import editing
+from lab.case_defaults import ASSUMED, local_time, timestamp
 from lab.case_files import hold_cases, update_case, write_case
 from lab.cases import Case, escape, with_secret_run
 from lab.errors import OverseerError
@@ -26,6 +27,8 @@ from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 _OWN_KEYS = frozenset(
     ("id", "title", "type", "kind", "status", "questions", "context", "asked_by", "request", "created_at")
 ) | {"answered", "answered_via", "answer", "applied_answer", "suggestion", "result"}
+DEFAULT_WAIT = 30 * 60
+MAX_DEFAULT = 2000
 _SECRET_NOTE = "Never type the value into this file. `overseer hitl answer {id}` takes it unseen."
 
 
@@ -43,9 +46,18 @@ def ask(
     questions: Sequence[str] = (),
     context: str = "",
     fields: Mapping[str, object] | None = None,
+    default: str | None = None,
+    wait: float = DEFAULT_WAIT,
     dry_run: bool = False,
 ) -> Asked:
-    """Open a case. `fields` go into its front matter, and a request with other `fields` is another case."""
+    """Open a case. `fields` go into its front matter, and a request with other `fields` is another case.
+
+    With no answer after `wait` seconds, the case closes with `default` as its assumption.
+    """
+    if default is not None:
+        if kind == "approval":
+            raise OverseerError("an approval takes no default: silence is never a yes", "Ask without --default")
+        fields = {**(fields or {}), "default": as_text(default, "default", MAX_DEFAULT), "default_wait": wait}
     request = make_request(root, title, kind, questions, context, fields or {})
     with nullcontext() if dry_run else hold_cases(root):
         case_id, earlier = place_request(root, request)
@@ -92,6 +104,8 @@ def write_request(root: Path, case_id: str, request: Mapping[str, Any], dry_run:
     parts += ["## Context", escape(context)] if context else []
     parts += ["## Secret", _SECRET_NOTE.format(id=case_id)] if "secret_variable" in request else ["## Answer"]
     stamps = {"status": "pending", "answered": False, "created_at": _now(), "request": _digest(request)}
+    if "default_wait" in request:
+        stamps |= {"default_wait": None, "default_at": timestamp(time.time() + request["default_wait"])}
     case = write_case(root, case_id, title, {**request, "context": None, **stamps}, "\n\n".join(parts), dry_run)
     return case if dry_run else _written(root, case)
 
@@ -151,13 +165,16 @@ def check_answerable(root: Path, case: Case) -> None:
 
 
 def apply(root: Path, name: str, dry_run: bool = False) -> Case:
-    """Take the answer, and close the case. Only one call ever succeeds."""
+    """Take the answer, and close the case. Only one call ever succeeds. An assumption can be taken at any time."""
     with _editing(root, name, dry_run) as case:
         _refuse_reports(case)
         refuse_strangers(root, case, "apply")
         if case.secret:
             remedy = f"See `overseer hitl show {case.id}`"
             raise OverseerError(f"{case.id} asks for a secret, which goes to its command alone", remedy)
+        if case.assumption:
+            case = update_case(case, {"status": ASSUMED}, dry_run=dry_run)  # It now stays so, whatever the clock does.
+            return case if dry_run else _written(root, case)
         if not (dry_run or case.closed) and (receipt := read_record(_receipt(root, case))):
             _written(root, update_case(case, _applied(**receipt)))  # A kill, or an editor's old copy, undid this.
         _refuse_closed(root, case)
@@ -211,6 +228,11 @@ def _refuse_closed(root: Path, case: Case) -> None:
     _refuse_reports(case)
     if case.secret_run and case.secret_run.closing:
         raise OverseerError(f"{case.id} is over. {case.secret_run.detail}", f"See `overseer hitl show {case.id}`")
+    if case.assumption and case.default_at:
+        default = one_line(case.assumption, 200)
+        cause = f"it is too late for {case.id}: since {local_time(case.default_at)} its asker goes on with '{default}'"
+        change = f"`overseer task update {case.task} --text`" if case.task else "`overseer send`"
+        raise OverseerError(cause, f"That stands as an assumption. To change course, use {change}")
     if case.status == "applied" or _receipt(root, case).exists():
         remedy = f"`overseer hitl show {case.id}` has the answer. For another, ask anew"
         raise OverseerError(f"{case.id} was already applied", remedy)

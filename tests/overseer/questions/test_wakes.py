@@ -68,3 +68,15 @@ def test_the_end_of_a_secrets_command_wakes_its_asker_once(world, root):
     let_the_eyes_look(root)
     assert len(wakes(world)) == 1
     assert not [path for path in world.folder.rglob("*") if path.is_file() and b"s3cr3t" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("seat", [runs.OVERSEER, "w1"])
+def test_a_default_wakes_its_asker_once_with_nobody_acting(world, root, seat):
+    launch_coworker(world, root, "w1")
+    asker = "api" if seat == runs.OVERSEER else seat
+    name = in_turn(world, root, seat, "ask", "Which store?", "--default", "Redis", "--wait", "3s")
+    assert "unanswered, so assume 'Redis'" in await_wake(world, 1, asker)
+    in_turn(world, root, seat, "apply", name)
+    let_the_eyes_look(root, seat=seat)
+    assert len(wakes(world, asker)) == 1
+    assert seat == runs.OVERSEER or (pending_rows(root), "assume" in "".join(wakes(world))) == ([], False)
