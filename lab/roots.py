@@ -1,6 +1,8 @@
 """Which root a folder belongs to, and where that root keeps our state."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
@@ -9,6 +11,7 @@ from lab.files import read_record, write_record, write_whole
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
 _OWNER = "root.json"
+_BARE = re.compile(rb"^\s*bare\s*=\s*(true|yes|on|1)\s*$", re.IGNORECASE | re.MULTILINE)
 
 
 def find_root(folder: Path) -> Path:
@@ -19,6 +22,9 @@ def find_root(folder: Path) -> Path:
             return main_checkout(candidate)
         if is_lab(candidate):
             return candidate
+        checkout = checkout_of_bare(candidate) if is_bare(candidate) else None
+        if checkout:
+            return checkout
     return folder
 
 
@@ -49,6 +55,8 @@ def common_git_dir(top: Path) -> Path:
 def main_checkout(top: Path) -> Path:
     """The checkout that the worktree at `top` is linked to; `top` itself if there is none."""
     common = common_git_dir(top)
+    if is_bare(common):
+        return checkout_of_bare(common, top) or top
     if common.name == ".git" and common.is_dir():
         return common.parent
     if common != own_git_dir(top):  # A submodule's git folder lies apart, and names its checkout.
@@ -58,6 +66,51 @@ def main_checkout(top: Path) -> Path:
         if checkout and is_git_top(common / checkout):
             return (common / checkout).resolve()
     return top
+
+
+def is_bare(git_dir: Path) -> bool:
+    """Whether this folder is a bare repository. It reads git's config itself, since every command asks."""
+    if not (os.path.isfile(git_dir / "HEAD") and os.path.isdir(git_dir / "refs")):
+        return False
+    for name in ("config.worktree", "config"):
+        with suppress(OSError):
+            if _BARE.search((git_dir / name).read_bytes()):
+                return True
+    return False
+
+
+def checkout_of_bare(git_dir: Path, current: Path | None = None) -> Path | None:
+    """The worktree that stands in for a bare repository's main checkout, and so holds its tasks, settings and state.
+
+    That is the one that has our state, else the one with our settings, else the one on the default branch.
+    """
+    default = _pointer(git_dir / "HEAD")
+    ranks = {}
+    for record in sorted((git_dir / "worktrees").glob("*")):
+        with suppress(OSError):
+            checkout, head = (record / _pointer(record / "gitdir")).parent.resolve(), _pointer(record / "HEAD")
+            if is_git_top(checkout) and not head.startswith("ref: refs/heads/overseer/"):
+                has_state = os.path.exists(state_dir(checkout) / _OWNER)
+                has_settings = os.path.exists(checkout / SETTINGS_FILE)
+                ranks[checkout] = (has_state, has_state and checkout == current, has_settings, head == default)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def repository_of(folder: Path) -> Path:
+    """The main checkout of the repository that a person named: by any of its checkouts, or by its bare folder."""
+    git_dir = common_git_dir(folder) if is_git_top(folder) else folder
+    if is_bare(git_dir):
+        checkout = checkout_of_bare(git_dir, folder)
+        if not checkout:
+            raise OverseerError(f"{folder} is a bare repository with no checkout", "Make one with `git worktree add`")
+        return checkout
+    if is_git_top(folder):
+        return main_checkout(folder)
+    cause = f"{folder} is not the top of a git repository"
+    top = next(filter(is_git_top, folder.parents), None)
+    if top:
+        raise OverseerError(f"{cause}, but a folder inside {top}", f"A project is a whole repository: use {top}")
+    raise OverseerError(cause, "Correct the path, or run `git init` there")
 
 
 def _pointer(path: Path) -> str:
@@ -86,8 +139,15 @@ def make_state_dir(root: Path) -> Path:
         if original and read_record(original / _OWNER) == owner and not original.samefile(folder):
             cause = f"this is a copy of {original}, so its agents and worktrees are another root's"
             raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
-        write_record(folder / _OWNER, {"root": root, "id": os.urandom(8).hex()})
+        write_record(folder / _OWNER, {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)})
     return folder
+
+
+def former_paths(root: Path) -> list[Path]:
+    """Where this root was before it was moved, the most recent first."""
+    owner = read_record(state_dir(root) / _OWNER)
+    paths = [owner["root"], *owner.get("moved_from", ())] if owner else []
+    return [Path(path) for path in dict.fromkeys(paths) if path != str(root)]
 
 
 def eyes_pid_file(root: Path) -> Path:

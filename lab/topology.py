@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from lab.errors import OverseerError
-from lab.roots import TOPOLOGY_FILE, is_git_top, main_checkout
+from lab.roots import TOPOLOGY_FILE, repository_of
 from lab.settings.document import Document, read_document, validate
 from lab.settings.schema import Name, Section
 from lab.terminal import LAB_WORKSPACE, workspace_name
@@ -85,6 +85,20 @@ def find_project(lab: Path, project_id: str) -> Project:
     return projects[project_id]
 
 
+def ignored_keys(lab: Path) -> list[OverseerError]:
+    """A warning for each key in a project's entry that means nothing to Overseer."""
+    document = read_document(lab / TOPOLOGY_FILE)
+    if not document:
+        return []
+    remedy = f"An entry takes only {' and '.join(_Entry.model_fields)}; the rest goes in the project's own settings"
+    return [
+        document.error(("topology", "projects", index, key), f"'{key}' is ignored", remedy)
+        for index, entry in enumerate(document.get("topology", "projects") or ())
+        for key in entry
+        if key not in _Entry.model_fields
+    ]
+
+
 def _refuse_misspelt_list(document: Document) -> None:
     """Otherwise `project:` would read as an empty lab, which is ready."""
     section = document.get("topology")
@@ -100,13 +114,11 @@ def _locate(lab: Path, path: str | None, owners: dict[Path, str]) -> tuple[Path 
     root = Path(os.path.realpath(lab / os.path.expanduser(path)))
     if not os.path.isdir(root):
         return root, (f"there is no folder {root}", "Correct the path, or clone the repository there")
-    if is_git_top(root):
-        root = main_checkout(root)
+    fault = None
+    try:
+        root = repository_of(root)
+    except OverseerError as error:
+        fault = error.cause, error.remedy
     if root in owners:
-        return root, (f"{root} is {owners[root]}", "Remove this entry")
-    if not is_git_top(root):
-        return root, (
-            f"{root} is not the top of a git repository",
-            "Correct the path, or run `git init` there",
-        )
-    return root, None
+        fault = f"{root} is {owners[root]}", "Remove this entry"
+    return root, fault

@@ -41,11 +41,13 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
         for record in records:  # Git leaves out, without a word, a worktree whose record it may not read.
             with suppress(FileNotFoundError, NotADirectoryError):
                 (record / "gitdir").read_bytes()
-    if entries[0]["worktree"] == str(common):  # A submodule's checkout is listed as its git folder.
+    listed_as_git_dir = entries[0]["worktree"] == str(common)  # As a submodule's checkout is.
+    if "bare" in entries[0] or (listed_as_git_dir and any(entry["worktree"] == str(root) for entry in entries[1:])):
+        linked = sorted(entries[1:], key=lambda entry: entry["worktree"] != str(root))
+        return [_worktree(entry, entry["worktree"] == str(root)) for entry in linked]
+    if listed_as_git_dir:
         entries[0]["worktree"] = str(root)
-        if any(entry["worktree"] == str(root) for entry in entries[1:]):
-            entries[0]["bare"] = ""
-    return [_worktree(entry, entry is entries[0]) for entry in entries if "bare" not in entry]
+    return [_worktree(entry, entry is entries[0]) for entry in entries]
 
 
 def linked_git_dirs(common: Path) -> list[Path]:

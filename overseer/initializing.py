@@ -11,7 +11,18 @@ from lab.errors import OverseerError
 from lab.files import locked, write_whole
 from lab.harnesses import BUILT_IN, MODEL_HARNESSES
 from lab.profiles import installed_harnesses
-from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, find_root, is_git_top, is_lab, main_checkout, make_state_dir
+from lab.roots import (
+    SETTINGS_FILE,
+    TOPOLOGY_FILE,
+    checkout_of_bare,
+    find_root,
+    is_bare,
+    is_git_top,
+    is_lab,
+    main_checkout,
+    make_state_dir,
+    own_git_dir,
+)
 from lab.settings import Settings
 from lab.settings.sections import DEFAULT_PROFILE
 from lab.text import suggest
@@ -59,8 +70,10 @@ def find_place(folder: Path, paths: Sequence[Path], warn: Callable[[str], object
     found: list[Path] = []
     for path in paths:
         given = Path(os.path.realpath(os.path.expanduser(path)))
-        alone = given != lab and (is_git_top(given) or not given.is_dir())
+        alone = given != lab and (is_git_top(given) or is_bare(given) or not given.is_dir())
         inside = [repository_at(given)] if alone else list(_search(given, SEARCH_DEPTH, warn))
+        if not inside and any(map(is_git_top, given.parents)):
+            inside = [repository_at(given)]  # It refuses, and names the top of the repository.
         if not inside:
             remedy = f"Name each repository's top, or a folder at most {SEARCH_DEPTH} levels above them"
             raise OverseerError(f"there is no git repository in {given}", remedy)
@@ -84,8 +97,12 @@ def _search(folder: Path, depth: int, warn: Callable[[str], object]) -> Iterator
     for child in children:
         if child.name.startswith(".") or child.name == "node_modules":
             continue
-        if is_git_top(child):
-            if main_checkout(top := child.resolve()) == top:
+        top = child.resolve()
+        git_dir = own_git_dir(top) if is_git_top(top) else top
+        if is_bare(git_dir):
+            yield from filter(None, [checkout_of_bare(git_dir)])
+        elif is_git_top(top):
+            if main_checkout(top) == top:
                 yield top
         elif depth > 1 and not child.is_symlink():
             yield from _search(child, depth - 1, warn)

@@ -8,7 +8,7 @@ from pathlib import Path
 from lab.editing import replace_file
 from lab.errors import OverseerError
 from lab.files import MIB, locked, read_bytes
-from lab.roots import TOPOLOGY_FILE, is_git_top, main_checkout, make_state_dir
+from lab.roots import TOPOLOGY_FILE, common_git_dir, is_bare, make_state_dir, repository_of
 from lab.settings.document import Document, read_document
 from lab.terminal import LAB_WORKSPACE, workspace_name
 from lab.text import one_line, suggest
@@ -29,17 +29,23 @@ def repository_at(path: Path) -> Path:
     top = Path(os.path.realpath(os.path.expanduser(path)))
     if not top.is_dir():
         raise OverseerError(f"there is no folder {top}", "Correct the path")
-    if not is_git_top(top):
-        raise OverseerError(f"{top} is not the top of a git repository", "Correct the path, or run `git init` there")
-    return main_checkout(top)
+    return repository_of(top)
 
 
 def free_id(root: Path, taken: Collection[str]) -> str:
     """The folder's name, unless its tmux session would be that of another."""
     sessions = {LAB_WORKSPACE, *map(workspace_name, taken)}
-    name = one_line(root.name, 45) or "project"
+    name = one_line(_repository_name(root), 45) or "project"
     names = [name, f"{one_line(root.parent.name, 45)}-{name}", *(f"{name}-{n + 2}" for n in range(len(sessions)))]
     return next(name for name in names if workspace_name(name) not in sessions)
+
+
+def _repository_name(root: Path) -> str:
+    """A bare repository's checkout is usually named after its branch, so the bare folder gives the name."""
+    git_dir = common_git_dir(root)
+    if not is_bare(git_dir):
+        return root.name
+    return git_dir.parent.name if git_dir.name.startswith(".") else git_dir.name.removesuffix(".git")
 
 
 def entry_for(lab: Path, project_id: str, root: Path) -> dict[str, str]:

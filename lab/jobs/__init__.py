@@ -13,6 +13,7 @@ from typing import Literal
 from lab.environment import caller_environment
 from lab.files import is_locked, names_in, read_record, write_record
 from lab.installation import python_module
+from lab.ports import port_environment
 from lab.processes import end_family
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
@@ -101,18 +102,23 @@ def start(
     timeout: float,
     env: Mapping[str, str] | None = None,
 ) -> Job:
-    """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group."""
+    """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group.
+
+    A job in a worktree gets that worktree's ports. One named `setup…` or `verify…` records the files that it writes.
+    """
     refuse_sandbox()
     make_state_dir(root)
+    ports = port_environment(cwd) if cwd != root else {}
+    order = {"commands": commands, "cwd": cwd, "timeout": timeout}
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
     folder.mkdir(parents=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The runner inherits it, so there is no moment at which nobody holds it.
-        write_record(folder / "job.json", {"commands": commands, "cwd": cwd, "timeout": timeout})
+        write_record(folder / "job.json", order | {"record_outputs": name.startswith(("setup", "verify"))})
         subprocess.run(
             python_module("lab.jobs.runner", str(folder), str(lock.fileno())),
-            env={**caller_environment(), **(env or {}), "OVERSEER_JOB": str(folder)},
+            env={**caller_environment(), **ports, **(env or {}), "OVERSEER_JOB": str(folder)},
             pass_fds=[lock.fileno()],
             start_new_session=True,
             stdin=subprocess.DEVNULL,

@@ -5,13 +5,13 @@ import shlex
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from lab.commands import run_command
 from lab.files import read_record, write_record
-from lab.jobs import NEVER_STARTED
+from lab.jobs import NEVER_STARTED, outputs
 from lab.jobs.log import capped_output
 
 
@@ -43,7 +43,8 @@ def main(folder: Path, lock: int) -> None:
         return
     order = read_record(folder / "job.json")
     assert order
-    with capped_output(folder / "log", inherited=lock) as log:
+    recording = outputs.recording(folder, Path(order["cwd"])) if order.get("record_outputs") else nullcontext()
+    with recording, capped_output(folder / "log", inherited=lock) as log:
         failures = (run(argv, order["cwd"], order["timeout"], log, lock) for argv in order["commands"])
         failure = next(filter(None, failures), Failure(""))
     if failure.never_started:

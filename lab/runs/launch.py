@@ -18,6 +18,7 @@ from lab.errors import OverseerError, describe
 from lab.files import write_whole
 from lab.guides import Guide
 from lab.harnesses import Launch
+from lab.ports import port_environment
 from lab.processes import Process, identify, this_process
 from lab.profiles import Agent
 from lab.roots import eyes_pid_file
@@ -140,6 +141,8 @@ def _prepare(order: Order) -> _Prepared:
         folder, order.prompt, messages.FIRST, message_id=message_id, timeout=order.timeout, in_arguments=carried
     )
     added = {**agent.env, **command.env, "OVERSEER_EYES_PID_FILE": str(eyes_pid_file(order.root))}
+    if order.seat != runs.OVERSEER:
+        added |= port_environment(order.cwd)
     if order.secrets:  # Eyes that it revived could have neither its token nor the one that this replaces.
         added["OVERSEER_EYES_PID_FILE"] = ""
     argv = [*command.wrapper, program, *command.args]

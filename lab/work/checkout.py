@@ -1,12 +1,19 @@
 """What a task's worktree holds that is in no commit."""
 
 import hashlib
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lab import git
+from lab.errors import OverseerError
+from lab.files import MIB, read_bytes
 from lab.work import Work
+
+_CACHE_TAG = "CACHEDIR.TAG"
+_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
+_KNOWN_CACHES = frozenset((".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"))
 
 
 def file_digest(path: Path) -> str:
@@ -14,10 +21,18 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def link_digest(target: str) -> str:
+    return hashlib.sha256(b"link to " + os.fsencode(target)).hexdigest()
+
+
 def is_our_copy(work: Work, path: str) -> bool:
-    """Whether this is a file that we copied in, still unchanged."""
+    """Whether this is a file or link that we copied in, still unchanged."""
+    if path not in work.copies:
+        return False
     file = work.worktree / path
-    return path in work.copies and file.is_file() and file_digest(file) == work.copies[path]
+    if file.is_symlink():
+        return link_digest(os.readlink(file)) == work.copies[path]
+    return file.is_file() and file_digest(file) == work.copies[path]
 
 
 def is_disposable(path: str, patterns: Sequence[str]) -> bool:
@@ -31,6 +46,24 @@ def is_disposable(path: str, patterns: Sequence[str]) -> bool:
     )
 
 
+def cache_folders(worktree: Path, untracked: Iterable[str]) -> tuple[str, ...]:
+    """The folders, each with its final slash, that one of these files marks as a cache (bford.info/cachedir)."""
+    tags = (path for path in untracked if path.endswith(f"/{_CACHE_TAG}"))
+    return tuple(tag.removesuffix(_CACHE_TAG) for tag in tags if _has_signature(worktree / tag))
+
+
+def _has_signature(tag: Path) -> bool:
+    try:
+        return read_bytes(tag, MIB).startswith(_CACHE_SIGNATURE)
+    except (OverseerError, OSError):
+        return False
+
+
+def is_cache(path: str, tagged: tuple[str, ...]) -> bool:
+    """Whether an untracked file is in one of the `tagged` folders, or is a well-known tool's cache."""
+    return path.startswith(tagged) or not _KNOWN_CACHES.isdisjoint(path.split("/"))
+
+
 def changes(folder: Path, *options: str) -> list[tuple[str, str]]:
     """Git's two-letter state and the path of each changed or untracked file, whatever the user's settings hide."""
     fixed = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
@@ -39,8 +72,10 @@ def changes(folder: Path, *options: str) -> list[tuple[str, str]]:
 
 def uncommitted(work: Work, disposable: Sequence[str]) -> list[str]:
     """The files that stand between a worktree and "all work is committed"."""
+    states = changes(work.worktree)
+    caches = cache_folders(work.worktree, [path for state, path in states if state == "??"])
     return [
         path
-        for state, path in changes(work.worktree)
-        if state != "??" or not (is_our_copy(work, path) or is_disposable(path, disposable))
+        for state, path in states
+        if state != "??" or not (is_our_copy(work, path) or is_disposable(path, disposable) or is_cache(path, caches))
     ]

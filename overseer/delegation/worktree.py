@@ -1,22 +1,44 @@
-"""Making a task's worktree ready: its base, its checkout, the copied files and the setup commands."""
+"""Making a task's worktree ready: its checkout, the copied files and the setup commands."""
 
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from lab import git, jobs
 from lab.errors import OverseerError
-from lab.files import locked
-from lab.roots import is_git_top, make_state_dir
+from lab.files import read_record, write_record
+from lab.roots import is_git_top, make_state_dir, state_dir
 from lab.settings import Settings
-from lab.work import Work, all_work, save_work, work_key
-from lab.work.checkout import file_digest
-from lab.work.progress import SETUP
+from lab.work import Work, save_work, work_key
+from lab.work.checkout import is_disposable
 from lab.worktrees import list_worktrees
+from overseer.delegation import copying, hooks
+from overseer.delegation.base import (
+    BRANCH_PREFIX,
+    base_branch,
+    base_ref,
+    fetch_branch,
+    hold_git,
+    remote_of,
+    starting_point,
+)
 
+__all__ = [
+    "SETUP",
+    "SetupFailed",
+    "base_branch",
+    "base_ref",
+    "fetch_branch",
+    "hold_git",
+    "in_the_way",
+    "location",
+    "prepare",
+    "remote_of",
+    "starting_point",
+]
+
+SETUP = "setup"
 _CHECKOUT = "checkout"
 
 
@@ -24,74 +46,11 @@ class SetupFailed(OverseerError):
     """The worktree could not be made ready, and no agent was launched."""
 
 
-def hold_git(root: Path) -> AbstractContextManager[None]:
-    """Git's fetch and `worktree add` stumble over a worktree that is half made, so ours take turns."""
-    return locked(make_state_dir(root) / "git.lock", timeout=900)
-
-
 def location(settings: Settings, task_id: str) -> tuple[Path, str]:
     """The worktree and the branch that a task gets."""
     written = settings.config.work.worktrees.replace("{project}", settings.root.name)
-    return (settings.root / os.path.expanduser(written) / work_key(task_id)).resolve(), f"overseer/{work_key(task_id)}"
-
-
-def remote_of(root: Path) -> str | None:
-    remotes = git.git(root, "remote").split("\n")
-    return "origin" if "origin" in remotes else remotes[0] or None
-
-
-def base_branch(settings: Settings) -> str:
-    """The one that is set, else the remote's default, else the one that the main checkout is on."""
-    root = settings.root
-    if base := settings.config.work.base:
-        return base
-    if remote := remote_of(root):
-        default = git.run(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD").stdout.strip()
-        if default:
-            return default.removeprefix(f"refs/remotes/{remote}/")
-    if base := git.current_branch(root):
-        return base
-    raise OverseerError("the main checkout is on no branch, so there is no base", "Set work.base")
-
-
-def fetch_branch(root: Path, branch: str) -> str | None:
-    """The remote's newest commit on `branch`; None if there is no remote, or it has no such branch."""
-    if not (remote := remote_of(root)):
-        return None
-    ref, tracking = f"refs/heads/{branch}", f"refs/remotes/{remote}/{branch}"
-    with hold_git(root):
-        done = git.run(root, "fetch", "--quiet", "--", remote, f"+{ref}:{tracking}", timeout=300)
-    absent = 2
-    if done.returncode and git.run(root, "ls-remote", "--exit-code", remote, ref).returncode == absent:
-        return None
-    git.output(root, done)
-    return git.commit_of(root, tracking)
-
-
-def base_ref(settings: Settings, base: str) -> str:
-    """The copy of `base` that work is merged into, as last fetched."""
-    remote = settings.config.ship.forge and remote_of(settings.root)
-    return f"refs/remotes/{remote}/{base}" if remote else f"refs/heads/{base}"
-
-
-def starting_point(settings: Settings, base: str) -> str:
-    root = settings.root
-    fetched, local = fetch_branch(root, base), git.commit_of(root, f"refs/heads/{base}")
-    # With no forge, a local base that is ahead holds work that was merged here, and that this task may depend on.
-    # With one, it holds a person's unpushed commits, which a pull request must not carry off.
-    if local and (not fetched or (not settings.config.ship.forge and _leads(root, local, fetched))):
-        return local
-    if not fetched:
-        raise OverseerError(f"the base branch '{base}' has no commit", "Make one, or set work.base")
-    return fetched
-
-
-def _leads(root: Path, local: str, fetched: str) -> bool:
-    """Whether the local base is ahead; or, where both have moved, whether it alone has a task that we merged."""
-    if git.is_ancestor(root, fetched, local):
-        return True
-    merged = {work.shipment.merged.commit for work in all_work(root) if work.shipment.merged}
-    return not merged.isdisjoint(git.git(root, "rev-list", f"{fetched}..{local}").split())
+    key = work_key(task_id)
+    return (settings.root / os.path.expanduser(written) / key).resolve(), BRANCH_PREFIX + key
 
 
 def in_the_way(root: Path, work: Work) -> Iterator[str]:
@@ -105,34 +64,49 @@ def in_the_way(root: Path, work: Work) -> Iterator[str]:
 def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
     """The work, once it is ready for an agent, or the setup job to wait for. The caller holds the work.
 
+    Call it before every launch: it also applies a changed `work.copy` or `work.setup` to a worktree that exists.
     A setup that has failed is reported first, and is only run `again` after that.
     """
     root, config = settings.root, settings.config.work
     if not work.branch:
         work.worktree.mkdir(parents=True, exist_ok=True)
-        return work if work.prepared else save_work(root, replace(work, prepared=True))
+        return _marked(root, work, prepared=True)
+    hooks.remember(root)
     checkout = jobs.latest(root, work.key, _CHECKOUT)
     if checkout:
         checkout = jobs.wait(checkout)
     if not is_git_top(work.worktree):
         work = save_work(root, replace(work, prepared=False, copies={}))
+        _copied_record(root, work).unlink(missing_ok=True)
         checkout = _check_out(settings, work)
-    if checkout and checkout.status != "passed" and not work.prepared and not (again and _is_whole(root, work)):
-        raise SetupFailed(f"the worktree could not be made: {checkout.last_lines(500)}", f"See {checkout.log}")
-    if work.prepared:
-        return work
-
-    work = _copy_in(settings, work)
     setup = jobs.latest(root, work.key, SETUP)
     if setup and checkout and setup.folder < checkout.folder:
         setup = None  # It ran in a worktree that has since been removed.
+    in_use = work.prepared or setup or (again and _is_whole(root, work))
+    if checkout and checkout.status != "passed" and not in_use:
+        raise SetupFailed(f"the worktree could not be made: {checkout.last_lines(500)}", f"See {checkout.log}")
     if setup and setup.status == "running":
         return setup
-    if config.setup and (not setup or (again and setup.status != "passed")):
+
+    work = _copy_in(settings, work)
+    if not config.setup:
+        return _marked(root, work, prepared=True)
+    if not setup or _is_outdated(settings, work, setup) or (again and setup.status != "passed"):
+        _marked(root, work, prepared=False)
         return jobs.start(root, work.key, SETUP, config.setup, work.worktree, config.command_timeout)
-    if config.setup and setup and setup.status != "passed":
+    if setup.status != "passed":
         raise SetupFailed(f"setup failed: {setup.trouble}", "Mend the cause, then run the command again")
-    return save_work(root, replace(work, prepared=True))
+    return _marked(root, work, prepared=True)
+
+
+def _marked(root: Path, work: Work, prepared: bool) -> Work:
+    return work if work.prepared == prepared else save_work(root, replace(work, prepared=prepared))
+
+
+def _is_outdated(settings: Settings, work: Work, setup: jobs.Job) -> bool:
+    """Whether the commands have changed, or the worktree has moved: what setup installs often holds its own path."""
+    ran_in = (read_record(setup.folder / "job.json") or {}).get("cwd")
+    return tuple(map(tuple, setup.commands)) != settings.config.work.setup or ran_in != str(work.worktree)
 
 
 def _check_out(settings: Settings, work: Work) -> jobs.Job:
@@ -144,29 +118,38 @@ def _check_out(settings: Settings, work: Work) -> jobs.Job:
             command += ["--no-track", "-b", branch, path, str(work.base_commit)]
         else:
             # Git still lists a worktree whose folder was deleted, and would refuse its path and its branch.
-            deleted = any(tree.path == work.worktree and tree.missing for tree in list_worktrees(root))
+            missing = [tree for tree in list_worktrees(root) if tree.missing]
+            deleted = any(tree.path == work.worktree or tree.branch == branch for tree in missing)
             command += [*["--force"] * deleted, path, branch]
         return jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], root, settings.config.work.command_timeout))
 
 
 def _is_whole(root: Path, work: Work) -> bool:
-    """After a hook's failure it is. Git keeps a worktree locked until its checkout is complete."""
+    """True if only a hook failed. Git keeps a worktree locked until its checkout is complete."""
     return any(tree.path == work.worktree and not tree.locked for tree in list_worktrees(root))
 
 
+def _copied_record(root: Path, work: Work) -> Path:
+    return state_dir(root) / "copied" / f"{work.key}.json"
+
+
 def _copy_in(settings: Settings, work: Work) -> Work:
-    """Copy each match of `work.copy` that the worktree lacks. It is recorded first, so no copy is ever a stray."""
-    root = settings.root
-    matches = (match for pattern in settings.config.work.copy_ for match in root.glob(pattern))
-    files = {file for match in matches for file in (match.rglob("*") if match.is_dir() else [match]) if file.is_file()}
-    names = sorted(str(file.relative_to(root)) for file in files)
-    if not (names := [name for name in names if not os.path.lexists(work.worktree / name)]):
+    """Apply `work.copy`. Copies are recorded before they are made, so that none is ever taken for a person's file."""
+    root, config = settings.root, settings.config.work
+    names = copying.matches(root, config.copy_)
+    if not names:
         return work
-    work = save_work(root, replace(work, copies={**work.copies, **{name: file_digest(root / name) for name in names}}))
-    for name in names:
-        target = work.worktree / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.overseer-copy")
-        shutil.copy2(root / name, draft)
-        draft.replace(target)
+    # Once a folder such as node_modules has been copied, it belongs to the worktree's own package manager.
+    copied = set((read_record(_copied_record(root, work)) or {}).get("names", ()))
+    installed = {name for name in copied if is_disposable(name, config.disposable) and (work.worktree / name).is_dir()}
+    copies = copying.plan(root, work, set(names) - installed)
+    if copies:
+        for name in copies.keys() & work.copies.keys():
+            (work.worktree / name).unlink(missing_ok=True)  # An old copy would not match its new digest after a kill.
+        digests = {name: copy.digest for name, copy in copies.items()}
+        work = save_work(root, replace(work, copies={**work.copies, **digests}))
+        copying.apply(work.worktree, copies)
+    if not copied.issuperset(names):
+        (make_state_dir(root) / "copied").mkdir(exist_ok=True)
+        write_record(_copied_record(root, work), {"names": sorted(copied.union(names))})
     return work

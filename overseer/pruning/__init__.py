@@ -9,8 +9,9 @@ from lab import git, runs
 from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
 from lab.work import Work, all_work, hold_work, load_work, save_work
+from overseer.delegation import hooks
+from overseer.delegation.base import hold_git
 from overseer.delegation.telling import told_gone
-from overseer.delegation.worktree import hold_git
 from overseer.pruning import removal
 from overseer.pruning.commits import Bases, record_of
 from overseer.pruning.looking import look
@@ -33,26 +34,29 @@ def prune(root: Path, task_id: str) -> Verdict:
             raise OverseerError(f"no work on {task_id} is recorded", "See `overseer status`")
         if settled := _settled(work):
             return settled
+        notes: list[str] = []
         try:
-            reasons = _remove(root, _located(work))
+            reasons = _remove(root, _located(work), notes)
         except (OverseerError, OSError) as error:
             reasons = (Reason("failed", f"the removal stopped: {describe(error)} Running prune again is safe."),)
         if reasons:
-            return _verdict(work, reasons)
+            return replace(_verdict(work, reasons), notes=tuple(notes))
         for each in work.assignments:
             if each.state in ("reserved", "reported"):  # Its agent is dead, and it must not hold a slot for ever.
                 work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
         save_work(root, replace(work, pruned=True))
         told_gone(root, _located(work))
-        return replace(_verdict(work, ()), status="pruned")
+        return replace(_verdict(work, ()), status="pruned", notes=tuple(notes))
 
 
-def _remove(root: Path, work: Work) -> tuple[Reason, ...]:
+def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
+    """Return the reasons to keep the worktree; none once it is gone. Changed git hooks are added to `notes`."""
     bases = Bases(root)
     removal.put_back(root, work)
     seen = look(root, work, bases)
     if reasons := reasons_to_keep(seen.findings):
         return reasons
+    notes += hooks.release(root, work.worktree)  # First, so that no commit elsewhere meets a broken hook.
     if seen.files is not None:
         removal.forget(root, work)
         removal.set_aside(root, work, seen.files)

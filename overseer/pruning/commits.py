@@ -10,7 +10,7 @@ from lab import git
 from lab.roots import common_git_dir
 from lab.work import Work
 from lab.worktrees import linked_git_dirs
-from overseer.delegation.worktree import remote_of
+from overseer.delegation.base import remote_of
 from overseer.pruning.landing import has_landed
 
 Found = Iterator[tuple[str, str]]

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from lab import git
+from lab.jobs.outputs import stamp
 from lab.roots import is_git_top
 from lab.work import Work
-from lab.work.checkout import changes, is_disposable, is_our_copy
+from lab.work.checkout import cache_folders, changes, is_cache, is_disposable, is_our_copy
 from overseer.pruning.commits import Found, has_unpushed
 
 Inventory = Mapping[str, str]
@@ -15,11 +16,6 @@ Inventory = Mapping[str, str]
 
 _SUBMODULE, _LINK = "160000", "120000"
 _BATCH = 200
-
-
-def stamp(path: Path | str) -> str:
-    info = os.lstat(path)  # Not ctime, which deleting another hard link moves.
-    return f"{info.st_ino} {info.st_mode} {info.st_size} {info.st_mtime_ns}"
 
 
 def inventory(folder: Path) -> Inventory:
@@ -35,8 +31,13 @@ def inventory(folder: Path) -> Inventory:
     return files
 
 
-def unsaved(work: Work, files: Collection[str], disposable: Sequence[str], inside: str = "") -> Found:
-    """What no commit holds among `files`, in the checkout at `inside` and its submodules."""
+def unsaved(
+    work: Work, files: Collection[str], disposable: Sequence[str], inside: str = "", generated: Collection[str] = ()
+) -> Found:
+    """What no commit holds among `files`, in the checkout at `inside` and its submodules.
+
+    `generated` are the files that our own setup or verify made, and that are unchanged since.
+    """
     folder = work.worktree / inside
     states = {inside + path: state for state, path in changes(folder)}
     accounted, hidden = {f"{inside}.git"}, {}
@@ -47,7 +48,8 @@ def unsaved(work: Work, files: Collection[str], disposable: Sequence[str], insid
         accounted.add(path := inside + name)
         if mode == _SUBMODULE and is_git_top(folder / name):
             covered.append(f"{path}/")
-            yield from unsaved(work, {each for each in files if each.startswith(f"{path}/")}, disposable, f"{path}/")
+            within = {each for each in files if each.startswith(f"{path}/")}
+            yield from unsaved(work, within, disposable, f"{path}/", generated)
             if (folder / name / ".git").is_dir() and has_unpushed(folder / name / ".git"):
                 yield "submodule", path
         elif (flag == "S" or flag.islower()) and path in files:  # skip-worktree, assume-unchanged
@@ -62,12 +64,13 @@ def unsaved(work: Work, files: Collection[str], disposable: Sequence[str], insid
     tops = {path.partition("/.git/")[0].removesuffix("/.git") for path in others if "/.git/" in f"{path}/"}
     nested = tuple(f"{top}/" for top in sorted(tops) if is_git_top(work.worktree / top))
     yield from (("repository", top) for top in nested)
+    caches = cache_folders(work.worktree, others)
     for path in others:
-        if path.startswith(nested) or is_our_copy(work, path):
+        if path.startswith(nested) or is_cache(path, caches) or is_our_copy(work, path):
             continue
         if path in states:
             yield "untracked", path
-        elif not is_disposable(path, disposable):
+        elif path not in generated and not is_disposable(path, disposable):
             yield "ignored", path
 
 

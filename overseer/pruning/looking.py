@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import git
+from lab import git, jobs
 from lab.errors import OverseerError, describe
+from lab.jobs import outputs
 from lab.roots import is_git_top, own_git_dir
 from lab.settings import load_settings
 from lab.tasks import load_tasks
@@ -63,7 +64,9 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
             if folder.is_symlink() or not (record and is_git_top(folder) and own_git_dir(folder) == record):
                 raise OverseerError(f"{folder} is no longer a worktree of this repository", "Move it away")
             files = contents.inventory(folder)
-            yield from contents.unsaved(work, files, load_settings(root).config.work.disposable)
+            made = outputs.made_by(job.folder for job in jobs.all_jobs(root, work.key))
+            generated = {path for path, _ in made.intersection(files.items())}
+            yield from contents.unsaved(work, files, load_settings(root).config.work.disposable, generated=generated)
         elif record:
             try:
                 os.listdir(folder.parent)

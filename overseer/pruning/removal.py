@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab.files import read_record, write_record
+from lab.jobs.outputs import stamp
 from lab.roots import make_state_dir, state_dir
 from lab.work import Work
 from overseer.pruning.commits import Found
-from overseer.pruning.contents import Inventory, inventory, stamp
+from overseer.pruning.contents import Inventory, inventory
 
 
 def aside(work: Work) -> Path:

@@ -37,6 +37,8 @@ class Verdict:
     branch: str | None
     status: Literal["prunable", "pruned", "kept"]
     reasons: tuple[Reason, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Each git hook or setting that was changed, because it pointed into the worktree."""
 
     @property
     def in_use(self) -> bool:

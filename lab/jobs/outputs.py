@@ -1,0 +1,56 @@
+"""Which untracked files a job wrote in its worktree, so that prune can tell them from a person's."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lab import git
+from lab.errors import OverseerError
+from lab.files import read_record, write_record
+from lab.roots import is_git_top
+
+_RECORD = "outputs.json"
+
+
+def stamp(path: Path | str) -> str:
+    """A value that any write to the file changes."""
+    info = os.lstat(path)  # Not ctime, which deleting another hard link moves.
+    return f"{info.st_ino} {info.st_mode} {info.st_size} {info.st_mtime_ns}"
+
+
+@contextmanager
+def recording(job_folder: Path, worktree: Path) -> Iterator[None]:
+    """Record each untracked file's stamp before and after the block, if they differ.
+
+    A failure to look does not fail the job: its files are then kept, as a person's would be.
+    """
+    before = None
+    with suppress(OverseerError, OSError):
+        before = _untracked(worktree) if is_git_top(worktree) else None
+    yield
+    if before is None:
+        return
+    with suppress(OverseerError, OSError):
+        after = _untracked(worktree)
+        written = {path: (before.get(path), now) for path, now in after.items() if before.get(path) != now}
+        if written:
+            write_record(job_folder / _RECORD, {"files": written})
+
+
+def made_by(job_folders: Iterable[Path]) -> set[tuple[str, str]]:
+    """The path and stamp of each file that these jobs, oldest first, made and that nothing else wrote in between."""
+    made: set[tuple[str, str]] = set()
+    for folder in job_folders:
+        with suppress(OverseerError):  # A record that a power cut emptied proves nothing.
+            files = (read_record(folder / _RECORD) or {}).get("files", {})
+            made |= {(path, now) for path, (before, now) in files.items() if not before or (path, before) in made}
+    return made
+
+
+def _untracked(worktree: Path) -> dict[str, str]:
+    stamps = {}
+    for path in filter(None, git.git(worktree, "ls-files", "--others", "-z", timeout=300).split("\0")):
+        with suppress(FileNotFoundError):
+            stamps[path] = stamp(f"{worktree}/{path}")
+    return stamps
