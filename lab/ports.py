@@ -11,7 +11,7 @@ from lab.files import locked, read_record, write_record
 VARIABLE = "OVERSEER_PORT"
 BLOCK = 10
 # Below the ports that Linux and macOS hand out for outgoing connections.
-_BLOCKS = range(20000, 30000, BLOCK)
+_BLOCKS = tuple(range(20000, 30000, BLOCK))
 
 
 def port_environment(worktree: Path) -> dict[str, str]:
@@ -44,7 +44,7 @@ def _read(path: Path) -> dict[str, int]:
 
 def _free_block(name: str, taken: set[int]) -> int:
     start = zlib.crc32(os.fsencode(name)) % len(_BLOCKS)
-    for first in [*_BLOCKS[start:], *_BLOCKS[:start]]:
+    for first in _BLOCKS[start:] + _BLOCKS[:start]:
         if first not in taken and not any(map(_in_use, range(first, first + BLOCK))):
             return first
     raise OverseerError(f"all {len(_BLOCKS)} blocks of ports are taken", "Run `overseer prune`")

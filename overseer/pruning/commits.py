@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab import git
+from lab.landing import has_landed
 from lab.roots import common_git_dir
 from lab.work import Work
 from lab.worktrees import linked_git_dirs
 from overseer.delegation.base import remote_of
-from overseer.pruning.landing import has_landed
 
 Found = Iterator[tuple[str, str]]
 """Each obstacle's kind and name."""
