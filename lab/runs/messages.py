@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,15 @@ class Sent:
 
 def new_id(folder: Path) -> str:
     """Return a message id that sorts after every earlier id of this run, whatever the clock does."""
-    return f"msg-{len(json_lines(folder / 'sent.jsonl')) + 1:06}-{os.urandom(4).hex()}"
+    return f"msg-{_last_number(folder / 'sent.jsonl') + 1:06}-{os.urandom(4).hex()}"
+
+
+def _last_number(log: Path) -> int:
+    """Return the number in the newest message's id, reading only the end of the log."""
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 4096))
+        return max(map(int, re.findall(rb'"msg-(\d+)-', file.read())), default=0)
+    return 0
 
 
 def stamped(text: str, message_id: str) -> str:
@@ -70,11 +80,15 @@ def kept_text(folder: Path, kind: str) -> str | None:
 def json_lines(path: Path) -> list[dict[str, Any]]:
     """Read the objects of a JSON-lines file, skipping lines that are truncated or hold something else."""
     try:
-        lines = path.read_bytes().splitlines()
+        return json_objects(path.read_bytes())
     except FileNotFoundError:
         return []
+
+
+def json_objects(data: bytes) -> list[dict[str, Any]]:
+    """The objects in some lines of a log."""
     found = []
-    for line in lines:
+    for line in data.splitlines():
         try:
             value = json.loads(line)
         except (ValueError, RecursionError):

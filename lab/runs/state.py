@@ -2,46 +2,37 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from lab.runs import Run
-from lab.runs.messages import FIRST, Sent, json_lines
-from lab.text import one_line
+from lab.runs.fold import AgentState, Fold, Message, TurnError, folded, whole
+from lab.runs.messages import FIRST, Sent
 
-AgentState = Literal["unknown", "idle", "working", "blocked", "dead"]
-
-_AFTER: Mapping[str, AgentState] = {
-    "ready": "idle",
-    "idle": "idle",
-    "error": "idle",
-    "accepted": "working",
-    "working": "working",
-    "blocked": "blocked",
-    "unknown": "unknown",
-}
+__all__ = ["AgentState", "Message", "RunState", "TurnError", "read_state", "replay"]
 
 
-@dataclass(frozen=True)
-class TurnError:
-    detail: str
-    retry: bool = False
-    """A limit or an outage, which may pass by itself."""
+class _LongHistory(Mapping[str, Message]):
+    """All the messages of a long run. The old ones are read only if someone asks for them."""
 
+    def __init__(self, recent: Mapping[str, Message], read_all: Callable[[], Mapping[str, Message]]) -> None:
+        self.recent = recent
+        self._all = cache(read_all)
 
-@dataclass(frozen=True)
-class Message:
-    sent: Sent
-    due: float
-    """When to stop waiting for its receipt."""
-    status: Literal["waiting", "confirmed", "failed"] = "waiting"
-    accepted: bool = False
-    reason: str = ""
-    """Why it failed."""
-    error: TurnError | None = None
-    """The error that ended its turn, before or after the model first answered."""
+    def __getitem__(self, name: str) -> Message:
+        return self.recent.get(name) or self._all()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all())
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __eq__(self, other: object) -> bool:
+        return self.recent == other.recent if isinstance(other, _LongHistory) else super().__eq__(other)
 
 
 @dataclass(frozen=True)
@@ -60,9 +51,14 @@ class RunState:
     """When the agent last signalled."""
 
     @property
+    def recent(self) -> list[Message]:
+        """The newest messages and all that still matter, oldest first. Unlike `messages`, cheap in a long run."""
+        return list((self.messages.recent if isinstance(self.messages, _LongHistory) else self.messages).values())
+
+    @property
     def first_prompt(self) -> Message | None:
         """The confirmed first prompt, else the newest attempt at one."""
-        attempts = [message for message in self.messages.values() if message.sent.kind == FIRST]
+        attempts = [message for message in self.recent if message.sent.kind == FIRST]
         confirmed = [message for message in attempts if message.status == "confirmed"]
         return (confirmed or attempts)[-1] if attempts else None
 
@@ -73,19 +69,22 @@ class RunState:
 
     @property
     def waiting(self) -> list[Message]:
-        return [message for message in self.messages.values() if message.status == "waiting"]
+        return [message for message in self.recent if message.status == "waiting"]
 
 
 def read_state(run: Run) -> RunState:
+    """Read the run's state now. It costs only the log lines that this process, or the eyes, have not yet read."""
     # In this order, so that nothing that happens meanwhile can make a good message look failed.
     alive, now = run.process.alive(), time.time()
-    sent = [Sent(**line) for line in json_lines(run.folder / "sent.jsonl")]
     inbox = run.folder / "inbox"
     untaken = {name.removesuffix(".txt") for name in os.listdir(inbox)} if inbox.is_dir() else set()
-    signals = run.folder / "signals.jsonl"
-    # Taking a message deletes it, so none was taken later than the inbox last changed.
-    state = replay(sent, json_lines(signals), untaken, _changed_at(inbox), alive, now)
-    return replace(state, since=_changed_at(signals) or run.started_at)
+    taken_by = _changed_at(inbox)  # Taking a message deletes it, so none was taken later.
+    fold = folded(run.folder)
+    state = _judge(fold, untaken, taken_by, alive, now)
+    messages = state.messages
+    if fold.dropped:
+        messages = _LongHistory(messages, lambda: _judge(whole(run.folder), untaken, taken_by, alive, now).messages)
+    return replace(state, messages=messages, since=_changed_at(run.folder / "signals.jsonl") or run.started_at)
 
 
 def replay(
@@ -96,50 +95,28 @@ def replay(
     alive: bool | None,
     now: float,
 ) -> RunState:
-    messages = {entry.id: Message(entry, entry.at + entry.timeout) for entry in sent}
-    agent: AgentState = "unknown"
-    detail = ""
-    error = session = resumed = None
-    turn: set[str] = set()  # The messages that the turn under way has accepted.
+    """Return the state that these whole logs prove. Pure."""
+    fold = Fold()
+    fold.add(sent, signals)
+    return _judge(fold, untaken, taken_by, alive, now)
 
-    for signal in signals:
-        event = str(signal.get("event"))
-        if event == "session" and isinstance(signal.get("id"), str):
-            session = signal["id"]
-            resumed = bool(signal["resumed"]) if resumed is None and "resumed" in signal else resumed
-        if event not in _AFTER:
-            continue
-        agent, detail = _AFTER[event], one_line(str(signal.get("detail") or ""), 1000)
-        if event in ("accepted", "error") and (named := str(signal.get("message"))) in messages:
-            turn.add(named)
-            messages[named] = replace(messages[named], accepted=True)
-        if event == "working":
-            error = None
-            messages |= {name: replace(messages[name], status="confirmed", reason="") for name in turn}
-        elif agent == "idle":
-            failure = None
-            if event == "error":
-                error = failure = TurnError(detail or "the turn failed", signal.get("retry") is True)
-            reason = failure.detail if failure else "the turn ended before the model answered"
-            messages |= {name: replace(_fail(messages[name], reason), error=failure) for name in turn}
-            turn.clear()
 
+def _judge(fold: Fold, untaken: Collection[str], taken_by: float, alive: bool | None, now: float) -> RunState:
+    """Add to a fold what the process, the inbox and the clock say."""
+    messages = dict(fold.messages)
     for name, message in messages.items():
         if message.status != "waiting":
             continue
         if alive is False:
-            messages[name] = _fail(message, "the agent exited")
+            messages[name] = message.failed("the agent exited")
         elif not (message.accepted or message.sent.in_arguments or name in untaken):
             message = replace(message, due=max(taken_by, message.sent.at) + message.sent.timeout)
-            reason = error.detail if error else "it was taken from the inbox, but the harness gave no receipt"
-            messages[name] = _fail(message, reason) if now >= message.due else message
+            reason = fold.error.detail if fold.error else "it was taken from the inbox, but the harness gave no receipt"
+            messages[name] = message.failed(reason) if now >= message.due else message
+    agent, detail = fold.agent, fold.detail
     if not alive:
         agent, detail = ("dead", "") if alive is False else ("unknown", "its process cannot be seen from here")
-    return RunState(agent, detail, messages, error, session, resumed)
-
-
-def _fail(message: Message, reason: str) -> Message:
-    return replace(message, status="failed", reason=reason) if message.status == "waiting" else message
+    return RunState(agent, detail, messages, fold.error, fold.session, fold.resumed)
 
 
 def _changed_at(path: Path) -> float:

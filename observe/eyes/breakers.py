@@ -1,4 +1,4 @@
-"""When to hold back what a run is owed, and what it is owed after an error. Pure."""
+"""When to hold back a run's wakes, and what to send again after an error. Pure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,8 +27,8 @@ class Breaker:
 
 
 def after_error(state: RunState, resumed_at: float, now: float) -> Breaker | None:
-    """It follows from the run's own files, so it outlives the eyes and ends with the run."""
-    sent = list(state.messages.values())
+    """Return the breaker that an error has tripped. It is derived from the run's logs, so it ends with the run."""
+    sent = state.recent
     last = next((message for message in reversed(sent) if message.sent.kind in _OURS), None)
     if last and last.error and not last.error.retry and last.sent.at > resumed_at:
         return Breaker("error", f"a wake ended in an error: {last.error.detail}", None)
@@ -54,7 +54,7 @@ def over_budget(spent: Sequence[float], limit: int) -> Breaker | None:
 
 def to_repeat(state: RunState) -> list[Message]:
     """First prompts and messages that a limit or an outage kept from the model, and that were not sent again."""
-    newest = {message.sent.kind: message for message in state.messages.values() if message.sent.kind not in _OURS}
+    newest = {message.sent.kind: message for message in state.recent if message.sent.kind not in _OURS}
     if state.first_turn == "confirmed":
         newest.pop(FIRST, None)
     return [each for each in newest.values() if each.status == "failed" and each.error and each.error.retry]
@@ -62,7 +62,7 @@ def to_repeat(state: RunState) -> list[Message]:
 
 def cut_short(state: RunState) -> bool:
     """Whether the model was in the middle of a turn when an error ended it, and should go on when it can."""
-    sent = list(state.messages.values())
+    sent = state.recent
     if not (state.error and sent):
         return False
     if not (state.error.retry or (sent[-1].error and sent[-1].sent.kind in _OURS)):
