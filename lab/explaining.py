@@ -13,6 +13,7 @@ from lab.settings.sections import DEFAULT_PROFILE, Profile
 from lab.yamltext import line_of
 
 HIDDEN = "(hidden)"
+_NAMING_A_SECRET = ("token_env", "reply_token_env", "urls_env")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def _walk(
 
 def _shown(keys: tuple[str, ...], value: Any) -> object:
     # A token_env with small letters may be the token itself, pasted in the wrong place.
-    if keys[-2:-1] == ("env",) or (keys[-1] == "token_env" and value and not value.isupper()):
+    if keys[-2:-1] == ("env",) or (keys[-1] in _NAMING_A_SECRET and value and not value.isupper()):
         return HIDDEN
     if isinstance(value, BaseModel):
         value = value.model_dump(by_alias=True)

@@ -13,6 +13,7 @@ from lab.text import suggest
 
 BUILT_IN_ROLES = ("planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
 _MAX_WARNINGS = 20
+_USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ def load_settings(root: Path) -> Settings:
     if own and own.path != user_file and own.get("servers"):
         cause = "servers cannot be set by a repository, which could send your token elsewhere"
         raise own.error(["servers"], cause, f"Move the section to {user_file}")
+    for key in _USERS_NOTIFY_KEYS:
+        if own and own.path != user_file and own.get("notify", key) is not None:
+            cause = f"notify.{key} cannot be set by a repository, which could send your notices and tokens elsewhere"
+            raise own.error(["notify", key], cause, f"Move it to {user_file}")
 
     documents = [document for document in (user, own) if document]
     data: dict[str, Any] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import UnionType
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -106,4 +107,6 @@ def _keys(annotation: Any, keys: Keys) -> list[str]:
             annotation = annotation.model_fields[key].annotation
         else:
             annotation = next(arg for arg in get_args(annotation) if hasattr(arg, "model_fields"))
+        if isinstance(annotation, UnionType):  # An optional section.
+            annotation = get_args(annotation)[0]
     return [field.alias or name for name, field in annotation.model_fields.items()]

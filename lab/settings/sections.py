@@ -1,5 +1,6 @@
 """The sections of `.ace/overseer/config.yml`."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
@@ -48,17 +49,76 @@ class Eyes(Section):
     max_wakes_per_hour: Annotated[int, Field(ge=0)] = 60
     mute: tuple[Name, ...] = ()
     grace: Seconds = 300
+    restart_overseers: bool | None = None
+    keep_awake: bool = False
+
+
+def _time_of_day(text: str) -> str:
+    """As `HH:MM`, from `7`, `7:30`, `07.30` or `10pm`."""
+    found = re.fullmatch(r"(\d\d?)(?:[:.]([0-5]\d))? *([ap]m)?", text.strip().lower(), re.ASCII)
+    if found:
+        hour, minutes, half = int(found[1]), found[2] or "00", found[3]
+        if half and 1 <= hour <= 12:
+            return f"{hour % 12 + (12 if half == 'pm' else 0):02}:{minutes}"
+        if not half and (hour < 24 or (hour, minutes) == (24, "00")):
+            return f"{hour % 24:02}:{minutes}"
+    raise ValueError("write a time of day, such as 22:00")
+
+
+TimeOfDay = Annotated[str, AfterValidator(_time_of_day)]
+
+
+class QuietHours(Section):
+    from_: TimeOfDay = Field(alias="from")
+    to: TimeOfDay
+    except_: tuple[Annotated[Name, BeforeValidator(lower)], ...] = Field(default=(), alias="except")
+
+    @field_validator("to")
+    @classmethod
+    def _has_a_length(cls, to: str, info: ValidationInfo) -> str:
+        if to == info.data.get("from_"):
+            raise ValueError("it must differ from `from`")
+        return to
+
+
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")]
+Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+
+
+class Ntfy(Section):
+    url: Annotated[Url, AfterValidator(lambda url: url.rstrip("/"))]
+    topic: Topic
+    token_env: Name | None = None
+    reply_topic: Topic | None = None
+    reply_token_env: Name | None = None
+
+    @field_validator("reply_topic")
+    @classmethod
+    def _is_another_topic(cls, reply_topic: str, info: ValidationInfo) -> str:
+        if reply_topic == info.data.get("topic"):
+            raise ValueError("it must differ from `topic`")
+        return reply_topic
 
 
 class Notify(Section):
     tmux: bool = True
     osc9: bool = True
     command: Argv | None = None
+    quiet_hours: QuietHours | None = None
+    detail: Annotated[Literal["kind", "summary", "full"], BeforeValidator(lower)] = "kind"
+    ntfy: Ntfy | None = None
+    urls_env: Name | None = None
+    env_file: Name | None = None
+
+    @property
+    def needs_outbox(self) -> bool:
+        """Whether a notice may have to wait, for a server or for the morning."""
+        return bool(self.ntfy or self.urls_env or self.quiet_hours)
 
 
 class Server(Section):
     kind: Annotated[Literal["github", "gitea", "forgejo"], BeforeValidator(lower)]
-    url: Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")]
+    url: Url
     token_env: Name | None = None
 
 

@@ -76,7 +76,7 @@ class Lookout:
         changed: Callable[["Lookout", str], None],
         advance_slots: anyio.Semaphore | None = None,
     ) -> None:
-        """`changed` is told of "settings", "agents" and "progress". Roots take `turns` at reading everything."""
+        """`changed` is told of "settings", "agents", "needs" and "progress". Roots take `turns` at full reads."""
         self.root, self.config = root, Eyes()
         self.armed, self.observations = False, 0
         self.errors: dict[str, str] = {}
@@ -93,17 +93,35 @@ class Lookout:
         self._read_all = self._saved = False
         self._again_at = math.inf
         self._needs_bell, self._cached = Bell(), dict[str, Reading]()
-        self._advancer = Advancer(root, advance_slots or anyio.Semaphore(AT_ONCE), self.read_again, self._advanced)
+        self._notified_of: object = None
+        self._advancer = Advancer(
+            root, advance_slots or anyio.Semaphore(AT_ONCE), self.read_again, partial(self.report, "advance")
+        )
 
     @property
     def keeps_eyes(self) -> bool:
         return any(reading.keeps_eyes for reading in self._readings.values())
 
-    def _advanced(self, failure: str) -> None:
-        self.errors.pop("advance", None)
+    @property
+    def settings(self) -> Config | None:
+        """The last good ones."""
+        return self._settings
+
+    def report(self, part: str, failure: str) -> None:
+        """Show a failure in the eyes' status, and tell of it, until it is reported empty."""
+        if failure == self.errors.get(part, ""):
+            return
+        self.errors.pop(part, None)
         if failure:
-            self.errors["advance"] = failure
+            self.errors[part] = failure
         self._changed("progress")
+        self.look_for_needs()
+
+    def look_for_needs(self) -> None:
+        """Tell the Captain of new needs, although no source has changed. The first visit does so anyway."""
+        self._notified_of = None
+        if self.armed:
+            self._needs_bell.ring()
 
     @property
     def living(self) -> list[runs.Run]:
@@ -335,15 +353,17 @@ class Lookout:
 
     async def _notify(self) -> None:
         """Apart from the visits, so that a slow `notify.command` delays no wake."""
-        soon, last = False, None
+        soon = False
         while True:
             await self._needs_bell.wait(RETRY_SECONDS if soon or "notifying" in self.errors else math.inf)
             await anyio.sleep(_NOTIFY_AFTER)
             seen = self.visits, self._cached, self._settings, dict(self.errors), self._watcher.error
-            if soon or seen != last:  # Most visits find nothing new.
+            if soon or "notifying" in self.errors or seen != self._notified_of:  # Most visits find nothing new.
                 with self._reporting("notifying"):
                     all_read = self._readers.keys() <= self._cached.keys()
-                    soon, last = await in_thread(partial(notifying.notify, self.root, all_read)), seen
+                    self._notified_of = seen
+                    soon = await in_thread(partial(notifying.notify, self.root, all_read))
+                    self._changed("needs")
 
     async def _sweep(self) -> None:
         """The safety net. Reading a source costs many times more than seeing that its folders are as they were."""

@@ -20,6 +20,7 @@ from lab.topology import MAX_PROJECTS
 from observe.eyes import advancing, records, roster
 from observe.eyes.bell import Bell
 from observe.eyes.database import note, use
+from observe.eyes.duties import Duties
 from observe.eyes.lookout import Lookout
 from observe.eyes.records import Progress, Server
 from observe.eyes.watcher import Watcher
@@ -67,6 +68,7 @@ class _Eyes:
     async def run(self) -> None:
         await self._note(f"The eyes started (pid {self._server.process.pid}).")
         async with anyio.create_task_group() as group:
+            self._duties = Duties(self._home, self._lookouts, group)
             for task in (self._watcher.run, self._await_signal, self._pulse, self._publish):
                 group.start_soon(task)
             group.start_soon(self._keep_roster, group)
@@ -96,6 +98,7 @@ class _Eyes:
                 self._end(f"they were sent {number.name}", revive=not self._server.foreground)
 
     def _changed(self, lookout: Lookout, what: str) -> None:
+        self._duties.changed(lookout, what)
         if what == "progress":
             self._progress_bell.ring()
         elif what == "agents":
@@ -173,7 +176,7 @@ class _Eyes:
             last, self._last_living = self._last_living, []
             if not all(run.stopped for run in last):
                 await self._note("All its agents have died. `overseer start` brings them back.")
-            if any(lookout.keeps_eyes for lookout in self._lookouts.values()):
+            if self._duties.keeps_eyes or any(lookout.keeps_eyes for lookout in self._lookouts.values()):
                 self._alone_since = time.monotonic()
                 continue
             lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since

@@ -1,9 +1,13 @@
-"""Telling the Captain of each new need, once. A notification names the project and the kind, and nothing private."""
+"""Telling the Captain of each new need, once. By default a notice names the project and the kind, and nothing else.
+
+The local channels are served here. What goes to ntfy or Apprise is put in the root's outbox, for `delivering`.
+"""
 
 import json
 import os
 import signal
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +23,7 @@ from lab.settings.sections import Config, Notify
 from lab.terminal import TerminalError, terminal
 from lab.text import one_line
 from observe.eyes.database import get, note, peek, put, use
+from observe.eyes.duties import outbox_file, restarts_overseer
 from observe.status import recall
 from observe.status.model import KINDS, Need, agents_of
 from observe.status.needs import Place
@@ -43,53 +48,96 @@ def notify(root: Path, all_read: bool) -> bool:
     needs = {need.key: need for need in status.needs if need.root == root}
     recall.keep(root, list(needs.values()))
     known: list[str] = json.loads(peek(root, lambda db: get(db, _NOTIFIED) or "[]", "[]"))
-    new = [need for key, need in needs.items() if key not in known]
+    starting = any(agent.starting for agent in agents_of(status.agent, status.work or ()))
+    if not (needs or known or outbox_file(root).exists()):
+        return starting
     # While something local cannot be read, a need that is not seen may still be there.
     blind = any(
         need.kind == "invalid" or (need.kind == "degraded" and not need.subject.startswith("remote"))
         for need in needs.values()
     )
-    unseen = [key for key in known if key not in needs and (not all_read or (blind and key.startswith(_HIDDEN)))]
-    del unseen[_MOST_REMEMBERED:]
+
+    def may_be_hidden(key: str) -> bool:
+        return not all_read or (blind and key.startswith(_HIDDEN))
+
+    settings = settings_for(place)
+    config = settings.config.notify
+    needs = {key: need for key, need in needs.items() if key in known or not _will_be_restarted(need)}
+    held = _held(config, [need for key, need in needs.items() if key not in known])
+    new = [need for key, need in needs.items() if key not in known and key not in held]
+    unseen = [key for key in known if key not in needs and may_be_hidden(key)][:_MOST_REMEMBERED]
+    told = [key for key in [*needs, *unseen] if key not in held]
 
     def remember(db: Connection) -> None:
-        put(db, _NOTIFIED, json.dumps([*needs, *unseen]))
+        put(db, _NOTIFIED, json.dumps(told))
         for need in new:
             note(db, f"The Captain is told: {KINDS[need.kind][1]} ({one_line(need.subject, 200)}).")
 
-    if {*needs, *unseen} != set(known):
+    if set(told) != set(known):
         use(root, remember)  # First, so that eyes which keep dying do not keep ringing.
-    if new:
-        _send(place, new)
-    return any(agent.starting for agent in agents_of(status.agent, status.work or ()))
+    try:
+        if config.needs_outbox:
+            from observe.notices import notice, outbox
+
+            outbox.update(root, notice.compose(root, list(needs.values()), config), held, may_be_hidden)
+        elif not settings.stand_in:
+            outbox_file(root).unlink(missing_ok=True)  # Its buttons must not work again if ntfy is switched back on.
+    finally:
+        if new:
+            _send(place, settings, new)
+    return starting
 
 
-def _send(place: Place, needs: Sequence[Need]) -> None:
-    settings = _settings(place)
-    config = settings.config.notify
-    kinds = Counter(KINDS[need.kind][1] for need in needs)
-    words = "; ".join(text if number == 1 else f"{text} ({number})" for text, number in kinds.items())
-    text = one_line(f"Overseer, {place.name}: {words}", 300)
-    for server in _servers(place):
-        with suppress(TerminalError):
-            if config.tmux:
-                terminal(server).announce(text)
-            if config.osc9:
-                terminal(server).alert(text)
-    for need in needs if config.command else ():
-        if failure := _run(config, need, settings.root):
-            use(place.root, partial(note, text=f"notify.command failed: {failure}"))
-
-
-def _settings(place: Place) -> Settings:
+def settings_for(place: Place) -> Settings:
     """The project's if its own file has a `notify` section, else its lab's. A broken file is passed over."""
-    found = Settings(place.root, Config(), None, None, ())
+    found = Settings(place.root, Config(), None, None, (), stand_in=True)
     for root in filter(None, (Path.home().resolve(), place.lab, place.root)):
         with suppress(OverseerError, OSError):
             settings = load_settings(root)
-            if settings.own and settings.own.get("notify"):
+            if found.stand_in or (settings.own and settings.own.get("notify")):
                 found = settings
     return found
+
+
+def _will_be_restarted(need: Need) -> bool:
+    """A death that the eyes are about to mend wakes nobody. It is told once they give up."""
+    if need.kind != "dead" or not restarts_overseer(need.root):
+        return False
+    from observe.eyes.restarting import next_restart
+
+    with suppress(OverseerError, OSError):
+        return next_restart(need.root) is not None
+    return False
+
+
+def _held(config: Notify, needs: Sequence[Need]) -> set[str]:
+    if not config.quiet_hours:
+        return set()
+    from observe.notices import quiet
+
+    return {need.key for need in needs if quiet.holds(config.quiet_hours, need.kind, time.time())}
+
+
+def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
+    config = settings.config.notify
+    kinds = Counter(KINDS[need.kind][1] for need in needs)
+    words = "; ".join(text if number == 1 else f"{text} ({number})" for text, number in kinds.items())
+    if config.detail != "kind" and len(needs) == 1:
+        words += f": {needs[0].summary}"
+    announce(place, config, f"Overseer, {place.name}: {words}")
+    for need in needs if config.command else ():
+        if failure := run_command(config, _fields(config, need), settings.root):
+            use(place.root, partial(note, text=f"notify.command failed: {failure}"))
+
+
+def announce(place: Place, config: Notify, text: str) -> None:
+    """On the status line of tmux's clients, and through their terminals, as far as the settings allow."""
+    for server in _servers(place) if config.tmux or config.osc9 else ():
+        with suppress(TerminalError):
+            if config.tmux:
+                terminal(server).announce(one_line(text, 300))
+            if config.osc9:
+                terminal(server).alert(one_line(text, 300))
 
 
 def _servers(place: Place) -> set[str]:
@@ -105,11 +153,15 @@ def _servers(place: Place) -> set[str]:
     return servers
 
 
-def _run(config: Notify, need: Need, cwd: Path) -> str:
-    """Why the command failed, if it did."""
-    assert config.command
-    fields = {"schema": SCHEMA, "id": need.key, "project": need.project, "kind": need.kind, "severity": need.severity}
+def _fields(config: Notify, need: Need) -> dict[str, str]:
+    fields = {"id": need.key, "project": need.project, "kind": need.kind, "severity": need.severity}
     fields["message"] = f"{need.project}: {KINDS[need.kind][1]}"
+    return fields if config.detail == "kind" else fields | {"summary": need.summary}
+
+
+def run_command(config: Notify, fields: dict[str, str], cwd: Path) -> str:
+    """Run `notify.command`, and return why it failed, if it did."""
+    assert config.command
     quiet = subprocess.DEVNULL  # What it prints may hold its own token.
     try:
         with subprocess.Popen(
@@ -122,7 +174,7 @@ def _run(config: Notify, need: Need, cwd: Path) -> str:
             start_new_session=True,
         ) as process:
             try:
-                process.communicate(json.dumps(fields).encode() + b"\n", COMMAND_SECONDS)
+                process.communicate(json.dumps({"schema": SCHEMA, **fields}).encode() + b"\n", COMMAND_SECONDS)
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 return f"it was ended after {COMMAND_SECONDS} s"

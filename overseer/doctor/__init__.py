@@ -9,11 +9,11 @@ from lab.profiles import named_agent
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings, load_settings
 from lab.topology import load_topology
-from overseer.doctor import eyes, forges, programs, state
+from overseer.doctor import eyes, forges, notices, programs, state
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
-_ORDER = ("tmux", "git", "harness", "settings", "guide", "trust", "forge", "eyes", "state")
+_ORDER = ("tmux", "git", "harness", "settings", "guide", "trust", "forge", "eyes", "notify", "state")
 
 
 def examine(root: Path) -> list[Finding]:
@@ -27,7 +27,7 @@ def examine(root: Path) -> list[Finding]:
         else:
             findings.append(found)
     findings += [*programs.harnesses(targets), *programs.trust(targets), *forges.tokens(targets)]
-    findings += [*eyes.examine(targets), *state.examine(root, targets)]
+    findings += [*eyes.examine(targets), *notices.examine(targets), *state.examine(root, targets)]
     # Roots share files and programs, and so their faults.
     unique: dict[object, Finding] = {}
     for each in findings:

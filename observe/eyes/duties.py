@@ -1,0 +1,114 @@
+"""What the eyes do only if the settings ask for it. A duty's module is imported when it is first wanted."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anyio.abc import TaskGroup
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.settings import load_settings
+from lab.settings.sections import Config
+from observe.eyes.bell import Bell
+from observe.eyes.database import note, use
+from observe.eyes.records import eyes_dir
+from observe.faults import fault_of
+from observe.threads import in_thread
+
+if TYPE_CHECKING:
+    from observe.eyes.lookout import Lookout
+
+_RETRY_SECONDS = 15
+_WANTED: Mapping[str, Callable[[Config], object]] = {
+    "delivering.Deliverer": lambda config: config.notify.needs_outbox,
+    "replies.Listener": lambda config: config.notify.ntfy and config.notify.ntfy.reply_topic,
+    "restarting.Restarter": lambda config: config.eyes.restart_overseers,
+    "awake.KeepAwake": lambda config: config.eyes.keep_awake,
+}
+
+
+def outbox_file(root: Path) -> Path:
+    return eyes_dir(root) / "notices.json"
+
+
+def restarts_overseer(root: Path) -> bool:
+    """A project whose settings do not say follows its lab."""
+    with suppress(OverseerError, OSError):
+        for each in filter(None, (root, membership.lab_of(root))):
+            wanted = load_settings(each).config.eyes.restart_overseers
+            if wanted is not None:
+                return wanted
+    return False
+
+
+class Duty:
+    """Runs `step` after each change that it cares about, and again when the time that `step` returned is up."""
+
+    cares_about: tuple[str, ...] = ()
+
+    def __init__(self, duties: "Duties") -> None:
+        self.duties, self.home, self.lookouts, self.group = duties, duties.home, duties.lookouts, duties.group
+        self.bell = Bell()
+        self.unfinished = False
+        """Whether it has something left to do for which the eyes should stay."""
+        self.stepping = True
+
+    @property
+    def keeps_eyes(self) -> bool:
+        return self.unfinished or self.stepping or self.bell.ringing
+
+    def changed(self, root: Path, what: str) -> None:
+        if what in self.cares_about:
+            self.bell.ring()
+
+    async def step(self) -> float:
+        return math.inf
+
+    async def run(self) -> None:
+        while True:
+            self.stepping, failure = True, ""
+            try:
+                seconds = await self.step()
+            except Exception as error:
+                seconds, failure = _RETRY_SECONDS, fault_of(error).error
+            self.report("step", failure)
+            self.stepping = False
+            await self.bell.wait(seconds)
+
+    def report(self, part: str, failure: str) -> None:
+        """Show a failure in the eyes' status, which makes it a need, until it is reported empty."""
+        if lookout := self.lookouts.get(self.home):
+            lookout.report(f"{type(self).__name__}:{part}", failure)
+
+    async def note(self, root: Path, text: str) -> None:
+        """Add a line to the root's `overseer eyes log`."""
+        with suppress(OverseerError, OSError):
+            await in_thread(partial(use, root, partial(note, text=text)))
+
+
+class Duties:
+    def __init__(self, home: Path, lookouts: Mapping[Path, "Lookout"], group: TaskGroup) -> None:
+        self.home, self.lookouts, self.group = home, lookouts, group
+        self._running: dict[str, Duty] = {}
+
+    @property
+    def keeps_eyes(self) -> bool:
+        return any(duty.keeps_eyes for duty in self._running.values())
+
+    def changed(self, lookout: "Lookout", what: str) -> None:
+        if what == "settings" and lookout.settings:
+            for name, wanted in _WANTED.items():
+                if name not in self._running and wanted(lookout.settings):
+                    module, _, cls = name.partition(".")
+                    self._running[name] = getattr(import_module(f"observe.eyes.{module}"), cls)(self)
+                    self.group.start_soon(self._running[name].run)
+        self.tell(lookout.root, what)
+
+    def tell(self, root: Path, what: str) -> None:
+        for duty in self._running.values():
+            duty.changed(root, what)

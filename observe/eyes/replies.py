@@ -1,0 +1,131 @@
+"""Following ntfy's reply topic while any button can be used. `overseer notify reply` acts on what is heard."""
+
+import json
+import math
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.installation import python_module
+from lab.settings import load_settings
+from observe.eyes.delivering import REPORTED_AFTER, delay_after
+from observe.eyes.duties import Duties, Duty
+from observe.faults import fault_of
+from observe.notices import outbox
+from observe.notices.ntfy import Event, NtfyChannel
+from observe.threads import in_thread
+
+_LONGEST_DELAY = 60
+_STABLE_SECONDS = 5
+_ATTEMPTS = 4
+_CHILD_SECONDS = 120
+
+
+class Listener(Duty):
+    cares_about = ("needs", "offers", "settings")
+
+    def __init__(self, duties: Duties) -> None:
+        super().__init__(duties)
+        self._offers: dict[str, Path] = {}
+        """The root of each button that can be used, by the hash of its value."""
+        self._channel: NtfyChannel | None = None
+        self._following: tuple[object, anyio.CancelScope] | None = None
+        self._answering = anyio.Lock()
+
+    async def step(self) -> float:
+        await in_thread(partial(self._read, list(self.lookouts)))
+        channel = self._channel if self._offers else None
+        wanted = channel and (channel.settings.config.notify, frozenset(self._offers.values()))
+        if self._following and self._following[0] != wanted:
+            async with self._answering:
+                self._following[1].cancel()
+            self._following = None
+        if not channel:
+            self.report("stream", "")
+        elif not self._following:
+            self._following = wanted, anyio.CancelScope()
+            self.group.start_soon(self._follow, channel, self._following[1])
+        self.unfinished = bool(channel)
+        return math.inf
+
+    def _read(self, roots: Sequence[Path]) -> None:
+        with suppress(OverseerError, OSError):  # The last good settings stay.
+            user = load_settings(Path.home().resolve())
+            config = user.config.notify.ntfy
+            self._channel = NtfyChannel(user, config) if config and config.reply_topic else None
+        offers: dict[str, Path] = {}
+        for root in roots:
+            with suppress(OverseerError, OSError):  # The root's own lookout reports it.
+                offers |= {each: root for entry in outbox.load(root).entries.values() for each in entry.offers}
+        self._offers = offers
+
+    async def _follow(self, channel: NtfyChannel, scope: anyio.CancelScope) -> None:
+        """It begins with all that the server has kept, so no reply is missed while the eyes or the link are down."""
+        since, failures = "all", 0
+        with scope:
+            while True:
+                opened_at, failure = math.inf, "The server closes the stream."
+                try:
+                    async with channel.replies(since) as events:
+                        async for event in events:
+                            if event.event == "message":
+                                await self._heard(event)
+                                since = event.id if event.id.isalnum() else since
+                            elif event.event == "open":
+                                opened_at = time.monotonic()
+                                self.report("stream", "")
+                except Exception as error:
+                    failure = fault_of(error).error
+                failures = 1 if time.monotonic() - opened_at > _STABLE_SECONDS else failures + 1
+                if failures == REPORTED_AFTER:
+                    await self.note(self.home, f"Replies by phone cannot be heard: {failure}")
+                if failures >= REPORTED_AFTER:
+                    self.report("stream", f"Replies by phone cannot be heard: {failure}")
+                await anyio.sleep(min(delay_after(failures) / 2, _LONGEST_DELAY))
+
+    async def _heard(self, event: Event) -> None:
+        """Anything that is not the value of a usable button is passed over: another lab may share the topic."""
+        value = event.message.strip()
+        hashed = outbox.hash_of(value)
+        if hashed not in self._offers and (self.bell.ringing or self.stepping):
+            await in_thread(partial(self._read, list(self.lookouts)))  # It may have been offered just now.
+        if not (root := self._offers.get(hashed)):
+            return
+        async with self._answering:
+            for attempt in range(1, _ATTEMPTS + 1):
+                done, message = await _pass_on(root, value)
+                if done or attempt == _ATTEMPTS:
+                    break
+                await anyio.sleep(delay_after(attempt))
+            if not done:
+                message = f"A reply by phone could not be recorded: {message}"
+            self.report("reply", "" if done else message)
+            await self.note(root, message)
+        if root in self.lookouts:
+            self.lookouts[root].look_for_needs()
+
+
+async def _pass_on(root: Path, value: str) -> tuple[bool, str]:
+    """Whether the reply has been dealt with, and what happened. The value goes by pipe, where `ps` cannot show it."""
+    command = python_module("overseer", "notify", "reply", "--format", "json")
+    try:
+        with anyio.fail_after(_CHILD_SECONDS):
+            child = await anyio.run_process(
+                command,
+                input=value.encode(),
+                cwd=root,
+                env=caller_environment(),
+                stderr=subprocess.DEVNULL,
+                check=False,
+            )
+        result = json.loads(child.stdout)
+    except (OSError, ValueError) as error:
+        return False, f"`overseer notify reply` failed ({type(error).__name__})."
+    return result["status"] != "blocked", result["message"]

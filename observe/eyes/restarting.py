@@ -1,0 +1,135 @@
+"""Restarting an overseer that has died, with back-off. `overseer service revive` does the launch."""
+
+import json
+import math
+import subprocess
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import anyio
+from pydantic import BaseModel, ValidationError
+
+from lab import runs
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.files import read_record, write_record
+from lab.installation import python_module
+from lab.runs import Run
+from lab.runs.state import read_state
+from observe.eyes.duties import Duties, Duty, restarts_overseer
+from observe.eyes.records import eyes_dir
+from observe.faults import fault_of
+from observe.threads import in_thread
+
+DELAYS = (2, 10, 60, 300, 900)
+"""The seconds before each restart in a row. After the last, the death is left to a person."""
+STABLE_SECONDS = 600
+_AT_ONCE = 4
+
+
+class Restarts(BaseModel, frozen=True):
+    count: int = 0
+    at: float = 0
+    """When the last one began or ended."""
+    run: str | None = None
+    """The latest run after it. None while it is under way, or if the eyes were killed meanwhile."""
+
+
+def restarts_in_a_row(record: Restarts, run: Run, died_at: float) -> int:
+    """The count begins again with a run that a person started, or one that lasted."""
+    if record.run not in (None, run.id):
+        return 0
+    lasted = died_at - run.started_at >= STABLE_SECONDS
+    return 0 if lasted and record.at < died_at else record.count
+
+
+def next_restart(root: Path) -> tuple[Run, int, float] | None:
+    """The dead run, the number of the restart that is to come, and when. None if there is to be none."""
+    run = runs.latest(root)
+    if not run or run.stopped or run.foreground or run.process.alive() is not False:
+        return None
+    if not restarts_overseer(root):
+        return None
+    record, died_at = _load(root), read_state(run).since
+    done = restarts_in_a_row(record, run, died_at)
+    if done >= len(DELAYS):
+        return None
+    return run, done + 1, min(max(died_at, record.at), time.time()) + DELAYS[done]
+
+
+def _file(root: Path) -> Path:
+    return eyes_dir(root) / "restarts.json"
+
+
+def _load(root: Path) -> Restarts:
+    try:
+        return Restarts.model_validate(read_record(_file(root)) or {})
+    except ValidationError:
+        raise OverseerError("this record is damaged", "Delete it and try again", path=_file(root)) from None
+
+
+def _save(root: Path, count: int, finished: bool) -> None:
+    run = runs.latest(root) if finished else None
+    write_record(_file(root), Restarts(count=count, at=time.time(), run=run.id if run else None).model_dump())
+
+
+class Restarter(Duty):
+    cares_about = ("agents", "settings")
+
+    def __init__(self, duties: Duties) -> None:
+        super().__init__(duties)
+        self._under_way: set[Path] = set()
+        self._slots = anyio.Semaphore(_AT_ONCE)
+
+    async def step(self) -> float:
+        wait = math.inf
+        for root, lookout in list(self.lookouts.items()):
+            visit = lookout.visits.get(runs.OVERSEER)
+            if root in self._under_way or not visit or visit.state.agent != "dead":
+                continue
+            with suppress(OverseerError, OSError):  # Then its death is told as a need.
+                if coming := await in_thread(partial(next_restart, root)):
+                    run, number, at = coming
+                    if at > time.time():
+                        wait = min(wait, at - time.time())
+                    else:
+                        self._under_way.add(root)
+                        self.group.start_soon(self._restart, run, number)
+        self.unfinished = wait < math.inf or bool(self._under_way)
+        return wait
+
+    async def _restart(self, run: Run, number: int) -> None:
+        """The attempt is counted first, so that one which kills the eyes is not repeated for ever."""
+        root = run.root
+        try:
+            async with self._slots:
+                await in_thread(partial(_save, root, number, finished=False))
+                outcome = await _revive(run)
+                await in_thread(partial(_save, root, number, finished=True))
+        except Exception as error:
+            outcome = fault_of(error).error
+            await anyio.sleep(DELAYS[2])  # The attempt may not have been counted, as on a full disk.
+        await self.note(root, f"The overseer died. Restart {number} of {len(DELAYS)}: {outcome}")
+        self._under_way.discard(root)
+        self.bell.ring()
+        if root in self.lookouts:
+            self.lookouts[root].look_for_needs()
+
+
+async def _revive(run: Run) -> str:
+    """Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart under way."""
+    command = python_module("overseer", "service", "revive", "--run", run.id, "--format", "json")
+    child = await anyio.run_process(
+        command,
+        cwd=run.root,
+        env=caller_environment(),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        check=False,
+    )
+    try:
+        return str(json.loads(child.stdout)["message"])
+    except ValueError:
+        return f"it ended with status {child.returncode}."
