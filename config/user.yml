@@ -14,6 +14,8 @@ harnesses:   # any other agent: see docs/harnesses.md
 
 notify:      # see docs/notifications.md
   command: [~/bin/notify-me]   # gets JSON on standard input
+  quiet_hours: {from: "22:00", to: "07:00", except: [dead]}
+  ntfy: {url: "https://ntfy.example.test", topic: lab, token_env: NTFY_TOKEN, reply_topic: lab-replies, reply_token_env: NTFY_REPLY}
 
 servers:     # allowed only in this file, so that a cloned repository cannot aim a token elsewhere
   work: {kind: gitea, url: "https://git.example.test", token_env: WORK_TOKEN}

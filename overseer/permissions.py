@@ -29,6 +29,7 @@ class Rule(NamedTuple):
 RULES: dict[str, Rule] = {
     # Decisions.
     "hitl answer": Rule("answers", CAPTAIN),
+    "notify reply": Rule("answers", CAPTAIN),
     "approve": Rule("approves", CAPTAIN),
     "reject": Rule("rejects", CAPTAIN),
     "task approve": Rule("approves tasks", CAPTAIN),

@@ -39,7 +39,7 @@ def take_reply(root: Path, value: str, dry_run: bool = False) -> Reply:
 
     The value is spent after the answer is written. If a kill comes between, a repeat finds it answered.
     """
-    require("hitl answer")
+    require("notify reply")
     found = outbox.load(root).offered(value)
     if not found:
         return Reply("ignored", None, "A reply by phone was ignored: it is no button that can still be used.")
