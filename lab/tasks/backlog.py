@@ -3,19 +3,19 @@
 import os
 import re
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from lab import editing, frontmatter, yamltext
+from lab import editing, frontmatter
 from lab.errors import OverseerError, describe
-from lab.files import MIB, read_text
 from lab.frontmatter import Page, word
 from lab.roots import common_git_dir, is_git_top
 from lab.scanning import Scan, scan
 from lab.tasks.asks import description_section
+from lab.tasks.backlog_config import DEFAULT_FOLDERS, find_config, find_folder
 from lab.tasks.backlog_lock import folder_lock
 from lab.tasks.store import Fields
 from lab.tasks.task import FINISHED, RISK_LABEL, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
@@ -72,34 +72,32 @@ class Tracker:
 
 class Backlog:
     def folders(self, root: Path) -> Sequence[Path]:
-        return [root / "backlog", root / ".backlog"]
+        folders = [root / name for name in DEFAULT_FOLDERS]
+        with suppress(OverseerError, OSError):  # `scan` reports it.
+            folders += filter(None, [self.folder(root)])
+        return list(dict.fromkeys(folders))
 
     def folder(self, root: Path) -> Path | None:
-        for folder in self.folders(root):
-            if any(os.path.lexists(folder / name) for name in ("config.yml", "tasks")):
-                return folder
-        # One that can't be looked into may be a tracker too.
-        closed = (folder for folder in self.folders(root) if os.path.isdir(folder) or os.path.islink(folder))
-        return next((folder for folder in closed if not os.access(folder, os.X_OK)), None)
+        return find_folder(root)
 
     def in_use(self, root: Path) -> bool:
         return self.folder(root) is not None
 
     def holds(self, path: str) -> bool:
-        return _place_of(path) is not None and _is_task(os.path.basename(path).lower())
+        return any(f"/{name}/" in path for name in _PLACES) and _is_task(os.path.basename(path).lower())
 
     def scan(self, root: Path) -> Scan[Task]:
         found: Scan[Task] = Scan()
-        folder = self.folder(root)
-        if not folder:
-            return found
         try:
-            tracker = read_tracker(folder)
+            folder = self.folder(root)
+            if not folder:
+                return found
+            tracker = read_tracker(folder, root)
         except (OverseerError, OSError) as error:
             return Scan(unseen=[describe(error)])
 
         def read(path: str) -> Task:
-            return _task(tracker, frontmatter.read(path, quote_handles), path[len(str(root)) + 1 :])
+            return _task(tracker, frontmatter.read(path, quote_handles), path[len(str(folder)) + 1 :])
 
         for name in _PLACES:
             found.add(scan(str(folder / name), _is_task, read, _id_of))
@@ -108,13 +106,14 @@ class Backlog:
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         page = frontmatter.parse(text, path, quote_handles)
-        return _task(read_tracker(self._required_folder(root)), page, os.path.relpath(path, root))
+        folder = self._required_folder(root)
+        return _task(read_tracker(folder, root), page, os.path.relpath(path, folder))
 
     def new(
         self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
     ) -> tuple[Path, str]:
         folder = self._required_folder(root)
-        tracker = read_tracker(folder)
+        tracker = read_tracker(folder, root)
         above = number_of(parent.id, tracker) if parent else ()
         if parent and not above:
             raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
@@ -133,7 +132,7 @@ class Backlog:
         if task.place == "parked" and fields.get("status", "draft") != "draft":
             remedy = f"Run `backlog draft promote {task.id}`, which gives it a task's id"
             raise OverseerError(f"{task.id} is one of Backlog.md's drafts", remedy)
-        spelt = read_tracker(self._required_folder(root)).spell(fields, task.page)
+        spelt = read_tracker(self._required_folder(root), root).spell(fields, task.page)
         return editing.set_fields(content, task.path, spelt, quote_handles)
 
     def stamp(self, task: Task, content: str) -> str:
@@ -153,25 +152,19 @@ class Backlog:
         return folder
 
 
-def read_tracker(folder: Path) -> Tracker:
-    for path in (folder / "config.yml", folder.parent / "backlog.config.yml"):
-        try:
-            text = read_text(path, MIB)
-        except FileNotFoundError:
-            continue
-        fields = yamltext.parse(text, path) or {}
-        if not isinstance(fields, dict):
-            raise OverseerError("expected a mapping", "Write 'key: value' lines", path=path, line=1)
-        page = Page(str(path), fields, "", text, 1)
-        statuses = page.texts("statuses") or Tracker.statuses
-        prefix = page.text("task_prefix").upper() or Tracker.prefix
-        if not re.fullmatch(r"[^\W\d]\w*", prefix):
-            raise page.error("task_prefix", "task_prefix is not a word", "Use letters only")
-        digits = page.text("zero_padded_ids")
-        padding = int(digits) if re.fullmatch(r"1?[0-9]", digits) else 0
-        default, priorities = page.text("default_status") or statuses[0], page.texts("priorities") or Tracker.priorities
-        return Tracker(prefix, statuses, default, priorities, padding)
-    return Tracker()
+def read_tracker(folder: Path, root: Path | None = None) -> Tracker:
+    """The settings of the tracker in `folder`. `root` is the project's top, by default the folder above."""
+    page = find_config(root or folder.parent, folder)
+    if not page:
+        return Tracker()
+    statuses = page.texts("statuses") or Tracker.statuses
+    prefix = page.text("task_prefix").upper() or Tracker.prefix
+    if not re.fullmatch(r"[^\W\d]\w*", prefix):
+        raise page.error("task_prefix", "task_prefix is not a word", "Use letters only")
+    digits = page.text("zero_padded_ids")
+    padding = int(digits) if re.fullmatch(r"1?[0-9]", digits) else 0
+    default, priorities = page.text("default_status") or statuses[0], page.texts("priorities") or Tracker.priorities
+    return Tracker(prefix, statuses, default, priorities, padding)
 
 
 def quote_handles(header: str) -> str:
@@ -185,13 +178,12 @@ def _now() -> str:
     return f"{datetime.now(UTC):%Y-%m-%d %H:%M}"
 
 
-def _place_of(path: str) -> Place | None:
-    inside = path.partition("/")[2]
+def _place_of(inside: str) -> Place | None:
     return next((place for name, place in _PLACES.items() if inside.startswith(f"{name}/")), None)
 
 
-def _task(tracker: Tracker, page: Page, from_root: str) -> Task:
-    name, place = page.text("id").upper() or _id_of(page.path), _place_of(from_root) or "current"
+def _task(tracker: Tracker, page: Page, inside: str) -> Task:
+    name, place = page.text("id").upper() or _id_of(page.path), _place_of(inside) or "current"
     title = page.text("title") or frontmatter.first_heading(page.body) or name
     status = "draft" if place == "parked" else status_of(page)
     status, parent = tracker.meanings.get(status, status), page.text("parent_task_id")

@@ -1,5 +1,6 @@
 """The notes that `task update --note` added. In the file a note is a plain paragraph, so we record which they are."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,8 +9,6 @@ from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.roots import make_state_dir, state_dir
 from lab.tasks.task import Task, file_key
-
-_STORE_FOLDER = re.compile(r"(.*)/(?:\.ace-tasks|\.?backlog/(?:tasks|drafts|completed|archive/tasks))/", re.DOTALL)
 
 
 def record_note(task: Task, note: str) -> None:
@@ -51,8 +50,9 @@ def _recorded(path: Path) -> list[str]:
 
 
 def _root_of(task: Task) -> Path:
-    match = _STORE_FOLDER.match(task.path)
-    return Path(match[1]) if match else Path(task.path).parent
+    """The nearest folder above the task that has our state. Backlog.md's folder may be at any depth."""
+    path = Path(task.path)
+    return next((folder for folder in path.parents if os.path.isdir(state_dir(folder))), path.parent)
 
 
 def _path(task: Task) -> Path:

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from lab.errors import OverseerError
 from lab.files import is_locked, locked, names_in, read_record, write_record
-from lab.roots import make_state_dir, state_dir
+from lab.roots import former_paths, make_state_dir, state_dir
+from lab.work import moves
 from lab.work.shipment import Shipment
 
 WORKER, REVIEWER = "worker", "reviewer"
@@ -123,10 +124,19 @@ def work_dir(root: Path) -> Path:
     return state_dir(root) / "work"
 
 
-def hold_work(root: Path, task_id: str) -> AbstractContextManager[None]:
-    """The lock to hold from reading a task's record until the change to it is complete."""
-    (locks := make_state_dir(root) / "locks").mkdir(exist_ok=True)
-    return locked(locks / work_key(task_id), timeout=180)
+@contextmanager
+def hold_work(root: Path, task_id: str) -> Iterator[None]:
+    """The lock to hold from reading a task's record until the change to it is complete.
+
+    If the project has been moved, this also repairs git's links to the task's worktree.
+    """
+    locks = make_state_dir(root) / "locks"
+    locks.mkdir(exist_ok=True)
+    with locked(locks / work_key(task_id), timeout=180):
+        work = load_work(root, task_id) if former_paths(root) else None
+        if work and work.branch and not work.pruned:
+            moves.reconnect(root, work.worktree)
+        yield
 
 
 def is_held(root: Path, task_id: str) -> bool:
@@ -161,9 +171,20 @@ def _read(path: Path) -> Work | None:
     if record is None:
         return None
     try:
-        return _decoder().validate_python(record)
+        work = _decoder().validate_python(record)
     except ValidationError:
         raise OverseerError("this record is damaged", "Restore it or delete it", path=path) from None
+    return work if work.pruned else _with_current_paths(path.parents[3], work)
+
+
+def _with_current_paths(root: Path, work: Work) -> Work:
+    """The record holds absolute paths, and the project may have been moved since it was written."""
+    for each in work.assignments:
+        log = each.verify_log and moves.current_log(root, each.verify_log)
+        if log != each.verify_log:
+            work = work.with_assignment(each.id, verify_log=log)
+    worktree = moves.current_worktree(root, work.worktree, work.branch)
+    return work if worktree == work.worktree else replace(work, worktree=worktree)
 
 
 @cache

@@ -17,12 +17,14 @@ _PREFIXES = {False: "task", True: "overseer-task"}
 
 
 def sources(root: Path, settings: Settings) -> list[Source]:
-    project = [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
+    def project() -> list[Watch]:
+        return [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
+
     approvals = [Watch(imports_dir(root), recursive=False)]
     return [
-        LocalSource("tasks", partial(_look, settings, False), lambda: project + approvals + queue.watches(root)),
+        LocalSource("tasks", partial(_look, settings, False), lambda: project() + approvals + queue.watches(root)),
         # The private tree lies inside the project's, and may depend on any task there.
-        LocalSource("overseer-tasks", partial(_look, settings, True), lambda: project),
+        LocalSource("overseer-tasks", partial(_look, settings, True), project),
     ]
 
 

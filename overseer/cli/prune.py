@@ -78,4 +78,6 @@ def _prune(target: Target, verdict: Verdict) -> Verdict:
 def _describe(target: Target, verdict: Verdict) -> str:
     branch = f" and the branch {verdict.branch}" if verdict.branch else ""
     heading = f"{target.name(verdict.task)}: {_WORDS[verdict.status]} {verdict.worktree}{branch}"
-    return "\n  - ".join([heading, *(qualify(reason.message, target.project) for reason in verdict.reasons)])
+    return "\n  - ".join(
+        [heading, *(qualify(reason.message, target.project) for reason in verdict.reasons), *verdict.notes]
+    )

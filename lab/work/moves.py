@@ -1,0 +1,71 @@
+"""Finding a task's worktree and logs after the project, or a folder above it, has been moved or renamed."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lab.files import write_whole
+from lab.roots import common_git_dir, former_paths, is_git_top, own_git_dir, state_dir
+
+_STATE = f"/{state_dir(Path())}/"
+
+
+def current_worktree(root: Path, recorded: Path, branch: str | None) -> Path:
+    """Where the worktree that was at `recorded` is now, or is to be made again. A bootstrap's has no `branch`."""
+    is_there = is_git_top if branch else os.path.isdir
+    if is_there(recorded):
+        return recorded
+    listed = _listed_by_git(root, recorded.name, branch) if branch else None
+    return listed or _moved(root, recorded, is_there)
+
+
+def _moved(root: Path, recorded: Path, is_there: Callable[[Path], bool]) -> Path:
+    """The path that lies to the root as `recorded` did before the move."""
+    for old_root in former_paths(root):
+        moved = Path(os.path.normpath(root / os.path.relpath(recorded, old_root)))
+        # If the folder that held both is still there, then the project moved alone.
+        if is_there(moved) or not os.path.exists(os.path.commonpath([old_root, recorded])):
+            return moved
+    return recorded
+
+
+def current_log(root: Path, recorded: str) -> str:
+    """The same file in the root's state folder, wherever that is now."""
+    _, found, inside = recorded.rpartition(_STATE)
+    return f"{root}{_STATE}{inside}" if found else recorded
+
+
+def reconnect(root: Path, worktree: Path) -> None:
+    """Run `git worktree repair` for one of our worktrees, if a move has broken the links between it and git."""
+    if not os.path.isfile(worktree / ".git"):
+        # Git cannot repair one that was deleted, and would go on holding its branch for the old path.
+        for git_dir in (common_git_dir(root) / "worktrees").glob("*"):
+            listed = _checkout_of(git_dir)
+            if listed and listed != worktree and not listed.exists() and _moved(root, listed, is_git_top) == worktree:
+                write_whole(git_dir / "gitdir", f"{worktree}/.git\n", mode=0o666)
+        return
+    git_dir = own_git_dir(worktree)
+    if not git_dir.is_dir() or _checkout_of(git_dir) != worktree.resolve():
+        from lab import git
+
+        git.git(root, "worktree", "repair", str(worktree))
+
+
+def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
+    """After `git worktree repair` or `git worktree move`, git knows. Shipping leaves a worktree's HEAD detached."""
+    with suppress(OSError):
+        for git_dir in (common_git_dir(root) / "worktrees").iterdir():
+            checkout = _checkout_of(git_dir)
+            if checkout and checkout.name == name and is_git_top(checkout):
+                head = os.fsdecode((git_dir / "HEAD").read_bytes()).strip()
+                if head == f"ref: refs/heads/{branch}" or (git_dir.name == name and not head.startswith("ref:")):
+                    return checkout
+    return None
+
+
+def _checkout_of(git_dir: Path) -> Path | None:
+    try:
+        return (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).rstrip("\r\n")).parent.resolve()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
