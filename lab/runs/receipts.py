@@ -1,5 +1,6 @@
 """Waiting for the receipts of messages, and saying why one did not come."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import TypeVar
 
 from lab.harnesses import dialog_on
 from lab.runs import Run, messages
-from lab.runs.state import Message, RunState, read_state
+from lab.runs.state import Message, RunState, noted_end, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.text import one_line
 
@@ -83,6 +84,16 @@ def pane_of(run: Run) -> Pane | None:
     return next(
         (pane for pane in panes if (pane.id == run.pane if run.foreground else pane.pid == run.process.pid)), None
     )
+
+
+def died_at(run: Run, state: RunState) -> float:
+    """When a dead agent died: as it was noted, else as its pane has it, else its last signal."""
+    if not (noted_end(run) or run.foreground):
+        with suppress(TerminalError):
+            pane = pane_of(run) if run.server and os.path.exists(run.server) else None
+            if pane and pane.died_at:
+                return max(state.since, pane.died_at)
+    return state.since
 
 
 def how_it_ended(run: Run) -> str:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -48,7 +49,7 @@ class RunState:
     resumed: bool | None
     """Whether the harness found the conversation that it was asked to resume, if it said."""
     since: float = 0
-    """When the agent last signalled."""
+    """When the agent last signalled or, if it is dead and that was noted, when it ended."""
 
     @property
     def recent(self) -> list[Message]:
@@ -84,7 +85,21 @@ def read_state(run: Run) -> RunState:
     messages = state.messages
     if fold.dropped:
         messages = _LongHistory(messages, lambda: _judge(whole(run.folder), untaken, taken_by, alive, now).messages)
-    return replace(state, messages=messages, since=_changed_at(run.folder / "signals.jsonl") or run.started_at)
+    since = _changed_at(run.folder / "signals.jsonl") or run.started_at
+    if alive is False:
+        since = max(since, noted_end(run))
+    return replace(state, messages=messages, since=since)
+
+
+def note_death(run: Run) -> None:
+    """Record that the agent has died just now. Call it only on seeing it go from alive to dead."""
+    with suppress(OSError):
+        (run.folder / "died").touch(exist_ok=False)
+
+
+def noted_end(run: Run) -> float:
+    """When the agent was seen to die, or else was stopped. 0 if neither is on record."""
+    return _changed_at(run.folder / "died") or _changed_at(run.folder / "stopped")
 
 
 def replay(

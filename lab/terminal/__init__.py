@@ -30,6 +30,8 @@ class Pane:
     marked_pid: str = ""
     closed_on_detach_by: str = ""
     """The terminal's option, if any, that would close it once nobody is attached."""
+    died_at: float | None = None
+    """When a dead pane's process ended, to the second, if the terminal says."""
 
     @property
     def runs_our_process(self) -> bool:

@@ -31,7 +31,7 @@ _MARKS = ("@overseer_label", "@overseer_root", "@overseer_pid")
 _DETACH_OPTIONS = ("exit-unattached", "destroy-unattached")
 _FIELDS = (
     *("version", "socket_path", "pane_id", "session_name", "session_id", "pane_pid"),
-    *("pane_dead", "pane_dead_status", "pane_dead_signal", *_MARKS, *_DETACH_OPTIONS),
+    *("pane_dead", "pane_dead_status", "pane_dead_signal", *_MARKS, "pane_dead_time", *_DETACH_OPTIONS),
 )
 _FREE_TEXT = ("socket_path", "@overseer_label", "@overseer_root")
 _FORMAT = (
@@ -271,10 +271,13 @@ def _panes(output: str) -> list[Pane]:
         _check_version(fields[0])  # The server may be older than the installed client.
         if len(fields) != len(_FIELDS):
             raise TerminalError(f"tmux listed a pane in a form we cannot read: {one_line(record, 200)}")
-        _, server, pane_id, session, session_id, pid, dead, status, signal, label, root, marked, *detach = fields
+        _, server, pane_id, session, session_id, pid, dead, status, signal, label, root, marked, died, *detach = fields
         ended = f"status {status}" if status else f"signal {signal}" if signal else ""
         options = (name for name, value in zip(_DETACH_OPTIONS, detach, strict=True) if value not in ("0", "off"))
         marks = (label, root, marked)
-        pane = Pane(server, pane_id, session, session_id, int(pid), dead == "1", ended, *marks, next(options, ""))
+        died_at = float(died) if died else None  # tmux 3.2 has no such field.
+        pane = Pane(
+            server, pane_id, session, session_id, int(pid), dead == "1", ended, *marks, next(options, ""), died_at
+        )
         found.setdefault(pane_id, pane)
     return list(found.values())

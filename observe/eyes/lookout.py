@@ -16,6 +16,7 @@ from anyio.abc import TaskGroup
 
 from lab import runs
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
+from lab.runs.state import note_death
 from lab.settings import user_settings_file
 from lab.settings.sections import Config, Eyes
 from observe.eyes import journal, ledger, notifying, snapshot
@@ -340,6 +341,10 @@ class Lookout:
             work = partial(visit_all, self.root, self.config, readings, not self._settles_in(), before)
             self.visits, errors = await in_thread(work)
         self._again_at = min([deadline, *(visit.again_at for visit in self.visits.values())])
+        for seat, visit in self.visits.items():
+            was_alive = seat in before and before[seat].run == visit.run and before[seat].state.agent != "dead"
+            if was_alive and visit.state.agent == "dead":
+                await in_thread(partial(note_death, visit.run))
         if _standing(before) != _standing(self.visits):
             if self.armed and self.visits.keys() - {runs.OVERSEER}:
                 self.read_again()  # Coworkers' rows are judged by their runs.

@@ -16,7 +16,7 @@ from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.installation import python_module
-from lab.runs import Run
+from lab.runs import Run, receipts
 from lab.runs.state import read_state
 from observe.eyes.duties import Duties, Duty, restarts_overseer
 from observe.eyes.records import eyes_dir
@@ -52,7 +52,7 @@ def next_restart(root: Path) -> tuple[Run, int, float] | None:
         return None
     if not restarts_overseer(root):
         return None
-    record, died_at = _load(root), read_state(run).since
+    record, died_at = _load(root), receipts.died_at(run, read_state(run))
     done = restarts_in_a_row(record, run, died_at)
     if done >= len(DELAYS):
         return None
