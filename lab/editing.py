@@ -1,4 +1,4 @@
-"""Changing some front-matter keys of a file, and no other byte of it."""
+"""Edit the front matter and body of a Markdown file, leaving every other byte as it is."""
 
 import json
 import os
@@ -26,36 +26,37 @@ class _Entry(NamedTuple):
     key_end: int
     end: int
     comments: list[str]
-    """Those between the key and the end of its value."""
+    """The comments between the key and the end of its value."""
 
 
 def render(value: object) -> str:
-    """`value` as YAML on one line."""
+    """Render `value` as YAML on one line."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(render, value))}]"
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{render(key)}: {render(item)}" for key, item in value.items()) + "}"
     if isinstance(value, int | float | None):
         return json.dumps(value)
-    if _PLAIN.fullmatch(text := str(value)):
+    text = str(value)
+    if _PLAIN.fullmatch(text):
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
 
 
 def compose(fields: Mapping[str, object], body: str) -> str:
-    """A new file. A field that is None is left out."""
-    header = "".join(f"{_checked(key)}: {render(value)}\n" for key, value in fields.items() if value is not None)
+    """Return the text of a new file with this front matter and body. Fields that are None are left out."""
+    header = "".join(f"{_valid_key(key)}: {render(value)}\n" for key, value in fields.items() if value is not None)
     return f"---\n{header}---\n" + (f"\n{_lines(body)}\n" if body.strip() else "")
 
 
 def set_fields(text: str, path: str, fields: Mapping[str, object], mend: Callable[[str], str] | None = None) -> str:
-    """`text`, as it is on disk, with `fields` set; None removes one. What is already so is left as it is."""
+    """Return `text` with `fields` set in its front matter. None removes a field; an equal value is not rewritten."""
     expected = frontmatter.parse(_lines(text), path, mend).fields
     for key, value in fields.items():
-        meant = yamltext.parse(f"{_checked(key)}: {render(value)}", path)[key]
-        if expected.get(key) == meant:
+        new_value = yamltext.parse(f"{_valid_key(key)}: {render(value)}", path)[key]
+        if expected.get(key) == new_value:
             continue
-        expected = expected | {key: meant}
+        expected = expected | {key: new_value}
         if value is None:
             del expected[key]
         try:
@@ -70,7 +71,7 @@ def set_fields(text: str, path: str, fields: Mapping[str, object], mend: Callabl
 
 
 def set_heading(text: str, path: str, old: str, new: str) -> str:
-    """Reword the heading that opens the body, if it says `old`."""
+    """Change the body's opening heading from `old` to `new`. Any other heading is left alone."""
     body = frontmatter.locate(text, path)[2]
     space = frontmatter.SPACE
     heading = re.compile(rf"\s*#+{space}+({re.escape(old)}){space}*(?:[\r\n]|\Z)").match(text, body)
@@ -84,18 +85,19 @@ def append(text: str, paragraph: str) -> str:
 
 
 def line_end(text: str) -> str:
-    return match[0] if (match := _LINE_END.search(text)) else "\n"
+    match = _LINE_END.search(text)
+    return match[0] if match else "\n"
 
 
 def replace_file(path: str, text: str) -> None:
-    """Write the file whole, through any link to it and keeping its permissions."""
+    """Replace the file atomically, following symlinks and keeping its permissions."""
     target = Path(os.path.realpath(path))
     mode = stat.S_IMODE(target.stat().st_mode)
     write_whole(target, text, mode)
     target.chmod(mode)  # The umask may have narrowed it.
 
 
-def _checked(key: str) -> str:
+def _valid_key(key: str) -> str:
     if not _KEY.fullmatch(key):
         raise OverseerError(f"'{key}' can't be a key", "Use lower-case letters, digits, '_' and '-'")
     return key
@@ -107,7 +109,8 @@ def _lines(text: str) -> str:
 
 def _set(header: str, key: str, value: object, end: str) -> str:
     entries = _entries(header)
-    if not (entry := entries.get(key)):
+    entry = entries.get(key)
+    if not entry:
         indent = _indent(header, next(iter(entries.values()))) if entries else ""
         return f"{header}{indent}{key}: {render(value)}{end}"
     indent = _indent(header, entry)
@@ -126,7 +129,7 @@ def _indent(header: str, entry: _Entry) -> str:
 
 
 def _entries(header: str) -> dict[str, _Entry]:
-    """Where each top-level key and its value lie."""
+    """Return the position of each top-level key and its value in the header."""
     # Python's parser counts in characters, but refuses a tab or a leading @. Neither swap moves anything.
     events: Iterator[Any] = yaml.parse(header.replace("@", "_").replace("\t", " "), Loader=yaml.BaseLoader)
     entries, depth, end = {}, 0, 0

@@ -1,4 +1,4 @@
-"""The one exception that a user is meant to see."""
+"""The exception for expected failures, which is shown to the user without a traceback."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ class OverseerError(Exception):
 
 
 def describe(error: OverseerError | OSError) -> str:
-    """One line for the user, for either kind of expected failure."""
+    """Format an expected failure as one line for the user."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, OSError) and error.strerror:

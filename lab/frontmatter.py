@@ -1,4 +1,4 @@
-"""Markdown files that open with YAML between two `---` lines: tasks and cases."""
+"""Parse Markdown files that start with YAML between two `---` lines, as tasks and cases do."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from lab.text import composed
 
 LIMIT = 4 * MIB
 SPACE = "[ \t\u00a0\u1680\u2000-\u200b\u202f\u205f\u2060\u3000\ufeff]"
-"""Whatever looks like a space or like nothing. A Mac types a no-break space if Option is still down from the `#`."""
+"""Matches any character that looks like a space or is invisible. On a Mac, Option-Space types a no-break space."""
 OPENING = re.compile(rf"\ufeff?\s*---{SPACE}*(?:\r\n?|\n)")
 CLOSING = re.compile(rf"[\r\n]---{SPACE}*(?:\r\n?|\n|\Z)")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
@@ -24,12 +24,12 @@ class Page(NamedTuple):
     fields: dict[str, Any]
     """Keys are in lower case. Scalars are text, or None."""
     body: str
-    """Without what an editor may change unasked: spaces at the ends of lines, and how accents are composed."""
+    """The body, normalised so that an editor cannot change it by accident: no trailing spaces, accents composed."""
     header: str
     first_line: int
 
     def text(self, key: str) -> str:
-        """The text at `key`; empty if it is not set."""
+        """Return the text at `key`, or "" if it is not set."""
         value = self.fields.get(key)
         if isinstance(value, str):
             return value.strip()
@@ -38,13 +38,13 @@ class Page(NamedTuple):
         return ""
 
     def texts(self, key: str) -> tuple[str, ...]:
-        """The list at `key`. One value without brackets is a list of one."""
+        """Return the list at `key`. A single value without brackets counts as a list of one."""
         value = self.fields.get(key)
         if not value:
             return ()
         items = value if isinstance(value, list) else [value]
         try:
-            return tuple([text for item in items if item is not None and (text := item.strip())])
+            return tuple(filter(None, [item.strip() for item in items if item is not None]))
         except AttributeError:
             raise self.error(key, f"{key} must be a list of text", "Write [a, b], quoting any colon") from None
 
@@ -58,7 +58,7 @@ class Page(NamedTuple):
 
 @lru_cache(maxsize=256)
 def word(text: str) -> str:
-    """One spelling for `In Progress`, `in_progress` and `in-progress`."""
+    """Normalise a keyword, so that `In Progress`, `in_progress` and `in-progress` are equal."""
     return "-".join(text.lower().replace("_", " ").split())
 
 
@@ -67,7 +67,7 @@ def read(path: str, mend: Callable[[str], str] | None = None) -> Page:
 
 
 def parse(text: str, path: str, mend: Callable[[str], str] | None = None) -> Page:
-    """`mend` turns a tool's dialect into YAML, line for line."""
+    """Parse a file's text. If given, `mend` first converts a tool's dialect to YAML without moving any line."""
     start, end, rest = locate(text, path)
     header = mend(text[start:end]) if mend else text[start:end]
     first_line = text.count("\n", 0, start) + 1
@@ -88,16 +88,18 @@ def _tidy(body: str) -> str:
 
 
 def locate(text: str, path: str) -> tuple[int, int, int]:
-    """Where the YAML starts and ends, and where the body starts."""
-    if not (opening := OPENING.match(text)):
+    """Return the offsets at which the YAML starts and ends, and at which the body starts."""
+    opening = OPENING.match(text)
+    if not opening:
         raise OverseerError("no front matter", "Begin with '---', the fields, and '---'", path=path, line=1)
-    if not (closing := CLOSING.search(text, opening.end() - 1)):
+    closing = CLOSING.search(text, opening.end() - 1)
+    if not closing:
         raise OverseerError("the front matter never ends", "Close it with a '---' line", path=path, line=1)
     return opening.end(), closing.start() + 1, closing.end()
 
 
 def outline(body: str) -> Iterator[tuple[int, str]]:
-    """Each heading's level and text, and 0 with each other line. A `#` inside a code fence is no heading."""
+    """Yield (level, text) for each line, with level 0 for all but headings. A `#` in a code fence is no heading."""
     fence = ""
     for line in body.split("\n"):
         if mark := _FENCE.match(line):
@@ -105,7 +107,8 @@ def outline(body: str) -> Iterator[tuple[int, str]]:
                 fence = "" if "`" in line[mark.end() :] else mark[1]
             elif mark[1].startswith(fence) and not line[mark.end() :].strip():
                 fence = ""
-        if not fence and (heading := _HEADING.match(line)):
+        heading = None if fence else _HEADING.match(line)
+        if heading:
             yield len(heading[1]), heading[2].strip()
         else:
             yield 0, line
@@ -122,7 +125,7 @@ def section_name(heading: str) -> str:
 
 
 def sections(body: str) -> dict[str, str]:
-    """The text under each `##` heading, by the heading as a `word`. Repeated headings are joined."""
+    """Map each `##` heading, normalised by `word`, to the text under it. Repeated headings are joined."""
     found: dict[str, list[str]] = {}
     lines: list[str] = []
     for level, text in outline(body):

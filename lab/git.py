@@ -1,4 +1,4 @@
-"""Running git, under a deadline and without taking locks that an agent's own git may want."""
+"""Run git under a deadline, without taking the optional locks that an agent's own git may need."""
 
 import logging
 import os
@@ -37,7 +37,7 @@ def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedPr
 
 
 def blob(folder: Path, name: str) -> bytes:
-    """A stored file's exact bytes."""
+    """Return the exact bytes of a file stored in git."""
     done: subprocess.CompletedProcess[bytes] = _run(folder, ("cat-file", "blob", name), 30)
     if done.returncode:
         raise GitError(f"git cat-file failed: {one_line(os.fsdecode(done.stderr), 500)}", path=folder)
@@ -62,12 +62,12 @@ def _without_credentials(args: Sequence[str]) -> str:
 
 
 def git(folder: Path, *args: str, timeout: float = 30) -> str:
-    """Git's output without its last line end, or a GitError with its complaint."""
+    """Run git and return its output without the final newline. Raise GitError if it fails."""
     return output(folder, run(folder, *args, timeout=timeout))
 
 
 def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
-    """The same, for a command that `run` has finished."""
+    """Return the output of a finished `run` without the final newline. Raise GitError if it failed."""
     if done.returncode:
         raise GitError(f"git {done.args[3]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
     return done.stdout.removesuffix("\n")
@@ -84,7 +84,7 @@ def check_version(folder: Path) -> str:
 
 
 def commit_of(folder: Path, name: str) -> str | None:
-    """The commit that `name` stands for, if there is one."""
+    """Resolve `name` to a commit id, or return None if there is no such commit."""
     done = run(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     return None if done.returncode == 1 else output(folder, done)
 

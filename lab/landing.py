@@ -11,23 +11,25 @@ Entry = tuple[str, str]
 """A file's mode and blob."""
 
 _ABSENT: Entry = ("000000", "")
-_MOST_PATHS = 200  # Beyond this, git is asked about all paths, so that its arguments stay short.
-_MOST_CANDIDATES = 1000
+_MAX_PATHS = 200  # Beyond this, git is asked about all paths, so that its arguments stay short.
+_MAX_CANDIDATES = 1000
 
 
 def has_landed(root: Path, tip: str, base: str) -> bool:
-    """Whether `base` has `tip`, or at some commit held every change that led to it."""
+    """Whether `base` contains `tip`, or at some commit contained every change that `tip` made."""
     if git.is_ancestor(root, tip, base):
         return True
-    if (fork := git.run(root, "merge-base", tip, base)).returncode == 1:
+    fork = git.run(root, "merge-base", tip, base)
+    if fork.returncode == 1:
         return False
-    if not (net := _changes(root, git.output(root, fork), tip)):
+    net = _changes(root, git.output(root, fork), tip)
+    if not net:
         parents = git.git(root, "rev-parse", f"{tip}^@").split()  # The base may have been merged back after a squash.
         return len(parents) > 1 and all(has_landed(root, parent, base) for parent in parents)
 
     own = git.git(root, "rev-list", "--no-merges", f"{base}..{tip}").split()
     steps = {commit: _changes(root, "--root", commit) for commit in own}
-    if steps.get(tip) == {} and not _is_quoted(root, tip, base):
+    if steps.get(tip) == {} and not _subject_in_base(root, tip, base):
         return False
     # Every version counts, not only the first: a commit that undoes part of a squashed change has not landed.
     versions: dict[str, set[Entry]] = {}
@@ -35,15 +37,15 @@ def has_landed(root: Path, tip: str, base: str) -> bool:
         for path, pair in step.items():
             versions.setdefault(path, set()).update(pair)
 
-    paths = [f":(literal){path}" for path in versions] if len(versions) <= _MOST_PATHS else []
+    paths = [f":(literal){path}" for path in versions] if len(versions) <= _MAX_PATHS else []
     ours = _entries(root, tip, paths)
-    holds = cache(lambda theirs, old, new: _holds(root, theirs, old, new))
+    holds = cache(lambda theirs, old, new: _contains_change(root, theirs, old, new))
     touching = git.git(root, "rev-list", "--reverse", "--full-history", f"{tip}..{base}", "--", *paths).split()
-    trees = (_entries(root, commit, paths) for commit in (base, *touching[:_MOST_CANDIDATES]))
-    return any(_holds_all(tree, ours, versions, holds) for tree in trees)
+    trees = (_entries(root, commit, paths) for commit in (base, *touching[:_MAX_CANDIDATES]))
+    return any(_contains_all_changes(tree, ours, versions, holds) for tree in trees)
 
 
-def _holds_all(
+def _contains_all_changes(
     theirs: Mapping[str, Entry],
     ours: Mapping[str, Entry],
     versions: Mapping[str, Collection[Entry]],
@@ -54,7 +56,7 @@ def _holds_all(
     )
 
 
-def _holds(root: Path, theirs: Entry, old: Entry, new: Entry) -> bool:
+def _contains_change(root: Path, theirs: Entry, old: Entry, new: Entry) -> bool:
     """Whether `theirs` already has the change from `old` to `new`, so that merging it would alter nothing."""
     if new in (theirs, old):
         return True
@@ -69,8 +71,8 @@ def _holds(root: Path, theirs: Entry, old: Entry, new: Entry) -> bool:
         return git.run(root, "merge-file", *map(str, files)).returncode == 0 and files[0].read_bytes() == before
 
 
-def _is_quoted(root: Path, commit: str, base: str) -> bool:
-    """An empty commit has only its message to land."""
+def _subject_in_base(root: Path, commit: str, base: str) -> bool:
+    """Whether the commit's subject appears in the base's log, which is the only trace an empty commit leaves."""
     subject = git.git(root, "rev-list", "-1", "--format=%s", commit).partition("\n")[2]
     return bool(git.git(root, "rev-list", "-1", "--fixed-strings", f"--grep={subject}", f"{commit}..{base}"))
 

@@ -1,4 +1,4 @@
-"""From settings to the agent that a profile describes."""
+"""Resolve a profile in the settings to an agent: its harness, options and environment."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ class Agent:
 
     @property
     def digest(self) -> str:
-        """Changes with anything that only a restart can apply."""
+        """A hash that changes with every setting that needs a restart to apply."""
         custom = [self.harness.program, *self.harness.args] if isinstance(self.harness, Custom) else []
         meaning = [self.profile.model_dump(exclude_defaults=True), custom, self.env]
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
@@ -41,20 +41,21 @@ def inherits_profile(settings: Settings) -> bool:
 
 
 def overseer_agent(settings: Settings, lab: Settings | None = None) -> Agent:
-    """The agent for a root's overseer. A project of `lab` that names no profile takes the lab's."""
+    """Return the agent for a root's overseer. A project of `lab` that names no profile uses the lab's."""
     if lab and inherits_profile(settings):
         return overseer_agent(lab)
     config = settings.config
     if config.start.profile or DEFAULT_PROFILE in config.profiles:
         return named_agent(settings, config.start.profile or DEFAULT_PROFILE, ("start", "profile"))
-    if not (found := installed_harnesses()):
+    found = installed_harnesses()
+    if not found:
         cause = f"no agent is configured, and none of {', '.join(MODEL_HARNESSES)} is on PATH"
         raise OverseerError(cause, f"Install one, or set profiles.{DEFAULT_PROFILE} in .ace/overseer/config.yml")
     return Agent(DEFAULT_PROFILE, Profile(harness=found[0]), built_in(found[0]), {})
 
 
 def named_agent(settings: Settings, name: str, named_at: tuple[str, ...]) -> Agent:
-    """The agent for the profile `name`, which the setting at `named_at` asked for."""
+    """Return the agent for the profile `name`. An error points at the setting `named_at`."""
     profiles = settings.config.profiles
     if name not in profiles:
         raise settings.error(

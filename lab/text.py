@@ -1,4 +1,4 @@
-"""Outside text made safe to show on a terminal or to put in a prompt."""
+"""Make untrusted text safe to show on a terminal or to put in a prompt."""
 
 import re
 import unicodedata
@@ -25,18 +25,18 @@ def composed(text: str) -> str:
 
 
 def one_line(text: str, limit: int | None = None) -> str:
-    """`text` on one line, free of control characters, and cut to `limit` with an ellipsis."""
+    """Put `text` on one line without control characters, and cut it to `limit` with an ellipsis."""
     line = " ".join(_UNSAFE.sub(" ", text).split())
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
 def printable(text: str) -> str:
-    """`text` with its lines and spaces, but no other control characters."""
+    """Replace every control character in `text` with a space, except newlines."""
     return "\n".join(_UNSAFE.sub(" ", line) for line in text.split("\n"))
 
 
 def revealed(text: str) -> str:
-    """`text` with an escape for each character that a model would read but a person would not see."""
+    """Escape each character that a model would read but a person would not see."""
 
     def shown(character: str) -> str:
         selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
@@ -47,7 +47,7 @@ def revealed(text: str) -> str:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for a name that is not among `known`."""
+    """Suggest the closest of `known` for a misspelt name, or list them all."""
     from difflib import get_close_matches
 
     names = sorted(known)

@@ -1,4 +1,4 @@
-"""The projects that a lab lists."""
+"""Read and validate a lab's topology: its list of projects."""
 
 import os
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ MAX_PROJECTS = 500
 
 
 class _Shared(Section):
-    """ACE keeps keys of its own at every level of this file."""
+    """A section that ignores unknown keys, since ACE keeps its own at every level of this file."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -42,7 +42,7 @@ class Project:
     id: str
     root: Path | None
     problem: str | None = None
-    """Why this entry cannot be started. It blocks no other."""
+    """Why this project cannot be started, if it cannot. The other projects are not affected."""
 
     @property
     def workspace(self) -> str:
@@ -100,15 +100,16 @@ def ignored_keys(lab: Path) -> list[OverseerError]:
 
 
 def _refuse_misspelt_list(document: Document) -> None:
-    """Otherwise `project:` would read as an empty lab, which is ready."""
+    """Refuse a misspelt `projects:` key, which would otherwise read as a valid empty lab."""
     section = document.get("topology")
     for key in () if "projects" in section else section:
-        if (remedy := suggest(key, ["projects"])).endswith("?"):
+        remedy = suggest(key, ["projects"])
+        if remedy.endswith("?"):
             raise document.error(("topology", key), f"unknown key '{key}' in topology", remedy)
 
 
 def _locate(lab: Path, path: str | None, owners: dict[Path, str]) -> tuple[Path | None, tuple[str, str] | None]:
-    """The root at `path`, and the cause and remedy if it cannot be a project."""
+    """Resolve a project's path. Return its root, and a (cause, remedy) if it cannot be a project."""
     if path is None:
         return None, ("it has no 'path'", "Add the path of its repository")
     root = Path(os.path.realpath(lab / os.path.expanduser(path)))

@@ -24,11 +24,11 @@ class Worktree:
 
 
 def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
-    """The main checkout first. Empty if `root` is no repository; an error if that can't be told."""
+    """List the worktrees, the main checkout first. Return [] if `root` is no repository; raise if that is unknown."""
     if ".git" not in os.listdir(root):
         return []
     if not is_git_top(root):  # Git would go on upwards, and answer for some other repository.
-        raise git.GitError("not a repository that git can read", "Mend or remove it", path=root / ".git")
+        raise git.GitError("not a repository that git can read", "Repair or remove it", path=root / ".git")
     command = ("worktree", "list", "--porcelain")
     done = git.run(root, *command, "-z", timeout=timeout)
     if done.returncode == _WRONG_USAGE:  # Git before 2.36 has no -z.
@@ -37,7 +37,8 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
         listing = git.output(root, done)
     entries = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in listing.split("\0\0") if block]
     common = common_git_dir(root)
-    if len(records := linked_git_dirs(common)) >= len(entries):
+    records = linked_git_dirs(common)
+    if len(records) >= len(entries):
         for record in records:  # Git leaves out, without a word, a worktree whose record it may not read.
             with suppress(FileNotFoundError, NotADirectoryError):
                 (record / "gitdir").read_bytes()
@@ -51,7 +52,7 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
 
 
 def linked_git_dirs(common: Path) -> list[Path]:
-    """The folders in which git keeps each linked worktree's HEAD."""
+    """Return the folders in which git keeps each linked worktree's HEAD."""
     try:
         return list((common / "worktrees").iterdir())
     except FileNotFoundError:
@@ -65,7 +66,7 @@ def _worktree(entry: dict[str, str], main: bool) -> Worktree:
 
 
 def _missing(path: Path) -> bool:
-    """Not git's `prunable`, which a lock hides and a folder that we may not enter sets."""
+    """Whether the worktree's folder is gone. Git's `prunable` is wrong for locked and for unreadable worktrees."""
     try:
         os.lstat(f"{path}/.git")
     except OSError as error:

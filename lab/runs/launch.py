@@ -1,4 +1,4 @@
-"""Launching agents, in panes or in this terminal. The caller holds each seat."""
+"""Launch agents, in panes or in this terminal. The caller holds the lock of each seat."""
 
 import marshal
 import os
@@ -30,7 +30,7 @@ _HANDOVER_SECONDS = 30
 
 @dataclass(frozen=True)
 class Order:
-    """All that one launch needs."""
+    """Everything needed to launch one agent."""
 
     root: Path
     seat: str
@@ -56,7 +56,7 @@ class _Prepared:
 
 
 def find_program(agent: Agent) -> str:
-    """The path of an agent's program on the PATH that it will have."""
+    """Find an agent's program on the PATH that the agent will have."""
     name = agent.harness.program
     found = shutil.which(name, path=agent.env.get("PATH") or caller_environment()["PATH"])
     if not found:
@@ -85,7 +85,8 @@ def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) ->
             try:
                 if not isinstance(pane, Pane):
                     raise pane
-                if not (process := identify(pane.pid)):
+                process = identify(pane.pid)
+                if not process:
                     raise OverseerError("its pane closed at once", "Try again")
                 results[index] = _record(prepared, process, pane.server, pane.id, pane.workspace)
                 unsent[index] = marshal.dumps((prepared.argv, prepared.env, str(prepared.order.cwd)))

@@ -1,4 +1,4 @@
-"""Where agents' panes live."""
+"""The interface of the terminal multiplexer in which agents run. A workspace is a tmux session."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,7 @@ LAB_WORKSPACE = "overseer"
 
 
 class TerminalError(OverseerError):
-    """The terminal could not be asked. This says nothing of what runs in it."""
+    """The terminal did not answer, or refused. The agents in it may still be running."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Pane:
 
     @property
     def runs_our_process(self) -> bool:
-        """False too for a pane of ours in which a person has since started something else."""
+        """Whether the process that we started is still in the pane. A person may have respawned it with another."""
         return not self.dead and self.marked_pid in ("", str(self.pid))
 
 
@@ -49,20 +49,20 @@ class Window:
     cwd: Path
     argv: Sequence[str]
     replaces: Sequence[Pane] = ()
-    """Earlier panes of ours: the dead are closed, and the others lose our marks."""
+    """Earlier panes of ours. Dead ones are closed, and live ones lose our options."""
 
 
 class Terminal(Protocol):
-    """Nothing here types into a pane. Every method raises TerminalError when it cannot look."""
+    """A terminal multiplexer. No method types into a pane, and each raises TerminalError if it gets no answer."""
 
     def check(self) -> str:
-        """Its version, if it is installed and new enough."""
+        """Return its version, or raise if it is missing or too old."""
 
     def check_server(self) -> None:
         """Refuse a server that is too old, is stuck, or is set up so that no agent could stay in it."""
 
     def panes(self) -> list[Pane]:
-        """Every pane of the server; none if it is not running."""
+        """List every pane of the server, or none if it is not running."""
 
     def open(self, windows: Sequence[Window], seen: Sequence[Pane]) -> list[Pane | TerminalError]:
         """Open and mark each window, making its workspace unless `seen` has it. One failure stops no other."""
@@ -70,7 +70,7 @@ class Terminal(Protocol):
     def close(self, pane: Pane) -> None: ...
 
     def screen(self, pane_id: str, history: int = 0) -> str:
-        """What the pane shows, with up to `history` earlier lines."""
+        """Return the text that the pane shows, with up to `history` earlier lines."""
 
     def announce(self, text: str) -> None:
         """Show a line to everyone who is attached, outside any pane."""
@@ -79,7 +79,7 @@ class Terminal(Protocol):
         """Ask the terminal of everyone who is attached for a desktop notification."""
 
     def callers_workspace(self, seen: Sequence[Pane]) -> str | None:
-        """The workspace that this command was run in, if any."""
+        """Return the workspace that this command was run in, if any."""
 
     def attach(self, pane: Pane) -> NoReturn:
         """Become the client that shows `pane`, or move the caller's client there."""
@@ -95,10 +95,10 @@ TERMINALS: Mapping[str, Callable[[str | None], Terminal]] = {"tmux": _tmux}
 
 
 def terminal(server: str | None = None) -> Terminal:
-    """The caller's own server, or the one that a pane or a run names."""
+    """Return a client for the server with this socket, or by default for the caller's own."""
     return TERMINALS["tmux"](server)
 
 
 def workspace_name(name: str) -> str:
-    """`name` without the characters that tmux would silently replace or escape."""
+    """Replace the characters in `name` that tmux would silently change or escape."""
     return re.sub(r"[.:\\$\x00-\x1f\x7f]", "_", name) or "_"

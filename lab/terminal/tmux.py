@@ -1,4 +1,4 @@
-"""tmux, asked in batches and under a deadline."""
+"""The tmux client. It batches commands, and gives every call a deadline."""
 
 import logging
 import os
@@ -51,7 +51,7 @@ class Tmux:
     server: str | None = None
 
     def check(self) -> str:
-        version = self._must("tell its version", ["-V"]).strip().removeprefix("tmux ")
+        version = self._checked_call("tell its version", ["-V"]).strip().removeprefix("tmux ")
         _check_version(version)
         return version
 
@@ -71,7 +71,7 @@ class Tmux:
                 self._call(["run-shell", "true"])
             return panes
         if not _NO_SERVER.search(done.stderr):
-            raise _refusal(done, "list its panes")
+            raise _error(done, "list its panes")
         return []
 
     def open(self, windows: Sequence[Window], seen: Sequence[Pane]) -> list[Pane | TerminalError]:
@@ -90,7 +90,7 @@ class Tmux:
                     sessions |= {pane.workspace: pane.workspace_id for pane in self.panes()}
                     if workspace in sessions:
                         continue
-                results.append(_refusal(done, "open a window"))
+                results.append(_error(done, "open a window"))
 
         marks: list[list[Command]] = []
         for index, (window, pane) in enumerate(zip(windows, results, strict=True)):
@@ -101,22 +101,22 @@ class Tmux:
                 results[index] = pane
                 marks.append(_mark(pane))
         for batch in _batches(marks):
-            self._must("mark our panes", *chain(*batch))
+            self._checked_call("mark our panes", *chain(*batch))
         for window, pane in zip(windows, results, strict=True):
             for old in window.replaces if isinstance(pane, Pane) else ():
                 self._call(*([["kill-pane", "-t", old.id]] if old.dead else _unmark(old)))  # It may be gone.
         return results
 
     def close(self, pane: Pane) -> None:
-        self._must("close a pane", ["kill-pane", "-t", pane.id])
+        self._checked_call("close a pane", ["kill-pane", "-t", pane.id])
 
     def screen(self, pane_id: str, history: int = 0) -> str:
-        return self._must("read a pane", ["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane_id])
+        return self._checked_call("read a pane", ["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane_id])
 
     def announce(self, text: str) -> None:
         show = ["display-message", "-d", "10000"]
         message = _literal(text).replace("%", "%%")  # It also goes through strftime.
-        listing = self._must("list its clients", ["list-clients", "-F", "#{pane_id} #{client_name}"])
+        listing = self._checked_call("list its clients", ["list-clients", "-F", "#{pane_id} #{client_name}"])
         for pane, _, client in (line.partition(" ") for line in listing.splitlines()):
             if self._call([*show, "-c", client, "--", message]).returncode:
                 # tmux 3.2 refuses `-c`. Without it, the message goes to whoever looks at the caller's pane.
@@ -128,7 +128,7 @@ class Tmux:
             f"#{{{name}}}" for name in ("client_tty", "client_termname", "pane_tty", "allow-passthrough")
         )
         writes: dict[str, str] = {}
-        for client in self._must("list its clients", ["list-clients", "-F", fields]).splitlines():
+        for client in self._checked_call("list its clients", ["list-clients", "-F", fields]).splitlines():
             own, term, pane, passthrough = client.split(_FIELD)
             sequence = _passed_through(notice) if term.startswith(("tmux", "screen")) else notice  # It is nested.
             # Through tmux is best, as it cannot land in the middle of a redraw. Before 3.3 there was no option.
@@ -175,10 +175,10 @@ class Tmux:
         except subprocess.TimeoutExpired:
             raise TerminalError(f"tmux gave no answer in {_TIMEOUT} s", "Check `tmux ls`") from None
 
-    def _must(self, doing: str, *commands: Command) -> str:
+    def _checked_call(self, doing: str, *commands: Command) -> str:
         done = self._call(*commands)
         if done.returncode:
-            raise _refusal(done, doing)
+            raise _error(done, doing)
         return done.stdout
 
 
@@ -202,18 +202,19 @@ def _check_configuration() -> None:
 
 @cache
 def _program(path: str | None) -> str:
-    if not (program := shutil.which("tmux", path=path)):
+    program = shutil.which("tmux", path=path)
+    if not program:
         raise TerminalError("tmux is not on PATH", _INSTALL)
     return program
 
 
-def _refusal(done: subprocess.CompletedProcess[str], doing: str) -> TerminalError:
+def _error(done: subprocess.CompletedProcess[str], doing: str) -> TerminalError:
     cause = one_line(done.stderr, 300) or f"exit status {done.returncode}"
     return TerminalError(f"tmux could not {doing}: {cause}", "Check `tmux ls`, then try again")
 
 
 def _literal(text: str) -> str:
-    """For an argument that tmux expands as a format. It leaves a run of `#` before `[` as it is."""
+    """Escape text for an argument that tmux expands as a format. tmux leaves a run of `#` before `[` as it is."""
     return re.sub(r"#+\[?", lambda run: run[0] if run[0].endswith("[") else run[0] * 2, text)
 
 

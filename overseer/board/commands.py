@@ -1,4 +1,4 @@
-"""Running Overseer's own commands for the board. Each is a process of its own, and outlives a board that closes."""
+"""Run Overseer's commands for the board. Each is a separate process, which goes on if the board is closed."""
 
 import re
 import subprocess
@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
 
 
 def run(root: Path, *args: str, given: str = "") -> Outcome:
-    """`given` goes by a pipe to its standard input, so a secret is in no argument list and no file."""
+    """Run `overseer ARGS` in `root`. `given` is piped to its input, so a secret is in no argument and no file."""
     try:
         # Files and not pipes, which would break the command if the board were closed.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -24,12 +24,12 @@ def run(root: Path, *args: str, given: str = "") -> Outcome:
             done = subprocess.run(command, cwd=root, input=data, stdout=out, stderr=err, start_new_session=True)
             out.seek(0)
             err.seek(0)
-            printed, complaint = (file.read().decode(errors="replace").strip() for file in (out, err))
+            printed, errors = (file.read().decode(errors="replace").strip() for file in (out, err))
     except OSError as error:
         return Outcome(False, describe(error))
     if not done.returncode:
         return Outcome(True, printed)
-    cause = re.split(r"^error: ", complaint, maxsplit=1, flags=re.MULTILINE)[-1]
+    cause = re.split(r"^error: ", errors, maxsplit=1, flags=re.MULTILINE)[-1]
     return Outcome(False, f"{printed}\n{cause}".strip() or f"The command ended with status {done.returncode}.")
 
 

@@ -12,12 +12,12 @@ from overseer.board.rows import CASES, Part, Row, Target, kind_of, next_step, pr
 from overseer.board.table import Column
 from overseer.board.text import FAINT, GOOD, KEY, line
 
-_OF_A_SEAT = ("dialog", "breaker", "first_turn", "turn_failed", "dead", "unconfirmed")
+_AGENT_NEEDS = ("dialog", "breaker", "first_turn", "turn_failed", "dead", "unconfirmed")
 
 
 class NeedsPage(Page):
     tab, crumb, heading = 1, "Needs you", "Needs you, oldest first"
-    columns = Column("Age"), Column("Project", 16), Column("Kind"), Column("What", gives=True), Column("Next", 20)
+    columns = Column("Age"), Column("Project", 16), Column("Kind"), Column("What", shrinks=True), Column("Next", 20)
 
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
         return _rows(status, now)
@@ -45,7 +45,7 @@ class NeedsPage(Page):
 
 def _rows(status: LabStatus, now: float) -> Iterator[Row]:
     for need in status.needs:
-        seat, task = need.subject if need.kind in _OF_A_SEAT else None, None
+        seat, task = need.subject if need.kind in _AGENT_NEEDS else None, None
         project = project_of(status, Target(need.project, need.root))
         for work in (project and project.work) or ():
             if work.current and (work.current.id == seat or (need.kind not in CASES and work.task == need.subject)):

@@ -24,10 +24,10 @@ _TASK_ORDER = {"in-progress": 0, "blocked": 1, "pending": 2, "draft": 3}
 class ProjectsPage(Page):
     tab, crumb, heading = 2, "Projects", "Projects"
     columns = (
-        Column("Project", 24, gives=True),
+        Column("Project", 24, shrinks=True),
         *map(Column, ("Agent", "Needs", "Pending", "Wakes/h", "Tasks", "Coworkers", "PRs")),
-        Column("Eyes", spare=True),
-        Column("Tasks by status", gives=True, spare=True),
+        Column("Eyes", optional=True),
+        Column("Tasks by status", shrinks=True, optional=True),
     )
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class ProjectsPage(Page):
         self._made: dict[int, tuple[ProjectStatus, str, Row]] = {}
 
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
-        """This runs each second, and in most of them few rows change."""
+        """Reuse the rows of projects that have not changed, since this runs every second."""
         for at, project in enumerate(status.roots):
             agent, made = wording.agent_words(project.agent, now), self._made.get(at)
             if not made or made[0] is not project or made[1] != agent:
@@ -43,7 +43,8 @@ class ProjectsPage(Page):
             yield made[2]
 
     def parts(self, status: LabStatus, target: Target) -> list[Part]:
-        if not (project := project_of(status, target)):
+        project = project_of(status, target)
+        if not project:
             return []
         root = project.root if project.agent and project.agent.run else None
         pane = or_fault(lambda: [details.pane(root, target, runs.OVERSEER)]) if root else []
@@ -51,7 +52,7 @@ class ProjectsPage(Page):
 
 
 class ProjectPage(Page):
-    columns = Column("Name", 24), Column("State"), Column("Work", gives=True), Column("Title", gives=True)
+    columns = Column("Name", 24), Column("State"), Column("Work", shrinks=True), Column("Title", shrinks=True)
 
     def __init__(self, root: Path, target: Target) -> None:
         super().__init__()
@@ -77,7 +78,8 @@ class ProjectPage(Page):
     def parts(self, status: LabStatus, target: Target) -> list[Part]:
         if target.pull:
             return [details.of_pull(target)]
-        parts = or_fault(lambda: [details.of_task(self.root, task)]) if (task := target.task) else []
+        task = target.task
+        parts = or_fault(lambda: [details.of_task(self.root, task)]) if task else []
         if seat := target.seat:
             parts.append(details.of_role(self.root, target, seat) if task else details.pane(self.root, target, seat))
         return parts
@@ -120,7 +122,7 @@ def _at_work(work: WorkStatus) -> bool:
 
 
 def _contents(project: ProjectStatus, tasks: Sequence[Task], now: float) -> Iterator[Row]:
-    """A project's overseer, then its delegated work, its other open tasks, and its pull requests."""
+    """Yield a project's overseer, then its delegated work, its other open tasks, and its pull requests."""
     name, root = project.id, project.root
     cells = line("overseer", "bold"), state(wording.agent_words(project.agent, now)), line(""), line("")
     yield Row("overseer", cells, Target(name, root, runs.OVERSEER))

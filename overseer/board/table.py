@@ -20,11 +20,11 @@ _NARROWEST = 6
 
 class Column(NamedTuple):
     title: str
-    most: int = 1000
-    gives: bool = False
-    """Such columns are cut first when the terminal is narrow."""
-    spare: bool = False
-    """Such columns, which come last, are left out before any is cut."""
+    max_width: int = 1000
+    shrinks: bool = False
+    """Whether the column is among the first to be narrowed when the terminal is too small."""
+    optional: bool = False
+    """Whether the column is dropped before any other is narrowed. Such columns come last."""
 
 
 class Table(ScrollView, can_focus=True):
@@ -57,7 +57,7 @@ class Table(ScrollView, can_focus=True):
         cursor = next((at for at, row in enumerate(rows) if row.key == key), min(self.cursor, max(len(rows) - 1, 0)))
         self.rows = rows
         self._wanted = [
-            min(column.most, max([len(column.title), *(row.cells[at].cell_len for row in rows)]))
+            min(column.max_width, max([len(column.title), *(row.cells[at].cell_len for row in rows)]))
             for at, column in enumerate(self.columns)
         ]
         if len(rows) != len(before):
@@ -84,7 +84,8 @@ class Table(ScrollView, can_focus=True):
         self.action_move(by * (self.size.height - 1))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y:
+        offset = event.get_content_offset(self)
+        if offset and offset.y:
             self.action_move(self.scroll_offset.y + offset.y - 1 - self.cursor)
 
     def render_line(self, y: int) -> Strip:
@@ -106,13 +107,17 @@ class Table(ScrollView, can_focus=True):
     def _fitted(self, width: int) -> list[int]:
         widths = list(self._wanted)
         while (
-            self.columns[len(widths) - 1].spare and sum(widths[:-1]) + _GAP * len(widths) + min(widths[-1], 20) > width
+            self.columns[len(widths) - 1].optional
+            and sum(widths[:-1]) + _GAP * len(widths) + min(widths[-1], 20) > width
         ):
             widths.pop()
         over = sum(widths) + _GAP * len(widths) - width
-        for only_givers in (True, False):
-            open_ = [at for at in range(len(widths)) if self.columns[at].gives or not only_givers]
-            while over > 0 and open_ and widths[widest := max(open_, key=widths.__getitem__)] > _NARROWEST:
+        for only_shrinking in (True, False):
+            candidates = [at for at in range(len(widths)) if self.columns[at].shrinks or not only_shrinking]
+            while over > 0 and candidates:
+                widest = max(candidates, key=widths.__getitem__)
+                if widths[widest] <= _NARROWEST:
+                    break
                 step = min(max(over // 8, 1), widths[widest] - _NARROWEST)
                 widths[widest] -= step
                 over -= step

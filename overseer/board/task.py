@@ -23,11 +23,11 @@ from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, line, state
 from overseer.shipping.gating import gate
 
 _GATE_SECONDS = 10
-"""An edit in the worktree changes the gate, but not the status."""
+"""How often the gate is read again. An edit in the worktree changes the gate without changing the status."""
 
 
 class TaskPage(Page):
-    columns = Column("Step", 28), Column("State"), Column("Age"), Column("Note", gives=True)
+    columns = Column("Step", 28), Column("State"), Column("Age"), Column("Note", shrinks=True)
 
     def __init__(self, root: Path, target: Target) -> None:
         super().__init__()
@@ -48,7 +48,8 @@ class TaskPage(Page):
         self._jobs = [job for group in (work_key(self.task_id), *secrets) for job in jobs.all_jobs(self.root, group)]
 
     def _judge(self) -> list[Part]:
-        if not ((work := load_work(self.root, self.task_id)) and work.branch):
+        work = load_work(self.root, self.task_id)
+        if not (work and work.branch):
             return []
         found = gate(load_settings(self.root), self.task_id, offline=True)
         conditions = sorted(found.conditions, key=lambda each: not each.blocks)  # A small panel shows only the first.

@@ -1,4 +1,4 @@
-"""Outside text as the board shows it: never as markup, and in characters whose width all terminals agree on."""
+"""Prepare untrusted text for the board: never as markup, and only in characters of a width terminals agree on."""
 
 import re
 
@@ -29,7 +29,7 @@ def line(value: object, style: str = "") -> Text:
 
 
 def state(value: object) -> Text:
-    """In the colour of its first word, which says as much without it."""
+    """Show a state in the colour of its first word. The colour adds nothing that the word does not say."""
     text = line(value)
     text.style = _STYLES.get(text.plain.partition(" ")[0], "")
     return text
@@ -40,6 +40,6 @@ def block(text: str, style: str = "") -> Text:
 
 
 def output_lines(output: str) -> list[str]:
-    """What a program printed, without its colours. Of a line that was redrawn, the last version is kept."""
+    """Split a program's output into lines, without colours. A line that was redrawn keeps its last version."""
     lines = _ESCAPES.sub("", output).rstrip().split("\n")
     return block("\n".join(each.rstrip().rpartition("\r")[2] for each in lines)).plain.split("\n")
