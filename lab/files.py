@@ -77,6 +77,14 @@ def write_record(path: Path, fields: Mapping[str, object], version: int = 1, dur
     write_whole(path, json.dumps({"version": version, **fields}, default=str) + "\n", durable=durable)
 
 
+class DamagedRecord(OverseerError):
+    """One of our records cannot be decoded, as after a power cut."""
+
+    def __init__(self, path: Path) -> None:
+        remedy = "Delete it, or run `overseer start`, which rebuilds it or sets it aside"
+        super().__init__("this record is damaged", remedy, path=path)
+
+
 def read_record(path: Path, version: int = 1) -> dict[str, Any] | None:
     """The fields of one of our JSON records, or None if there is none."""
     try:
@@ -85,7 +93,7 @@ def read_record(path: Path, version: int = 1) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise OverseerError("this record is damaged", "Delete it and try again", path=path) from None
+        raise DamagedRecord(path) from None
     if newer:
         raise OverseerError("written by a newer version of Overseer", "Upgrade Overseer", path=path)
     return fields

@@ -1,20 +1,29 @@
 """Which lab a project belongs to, as the last reconcile recorded it on both sides."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from lab.files import read_record, write_record
+from lab.errors import OverseerError
+from lab.files import DamagedRecord, read_record, write_record
 from lab.roots import is_lab, make_state_dir, state_dir
 
 
 def lab_of(root: Path) -> Path | None:
-    record = read_record(state_dir(root) / "lab.json")
-    return Path(record["root"]) if record and is_lab(Path(record["root"])) else None
+    path = state_dir(root) / "lab.json"
+    record = read_record(path)
+    if record is None:
+        return None
+    if not isinstance(record.get("root"), str):
+        raise DamagedRecord(path)
+    return Path(record["root"]) if is_lab(Path(record["root"])) else None
 
 
 def join(root: Path, lab: Path) -> None:
-    if lab_of(root) != lab:
-        write_record(make_state_dir(root) / "lab.json", {"root": lab})
+    with suppress(DamagedRecord):
+        if lab_of(root) == lab:
+            return
+    write_record(make_state_dir(root) / "lab.json", {"root": lab}, durable=True)
 
 
 def leave(root: Path, lab: Path) -> None:
@@ -24,11 +33,33 @@ def leave(root: Path, lab: Path) -> None:
 
 def members(lab: Path) -> dict[Path, str]:
     """The id of each root that this lab has started, also of one since taken off its list."""
-    record = read_record(state_dir(lab) / "members.json")
-    return {Path(root): name for root, name in record["projects"].items()} if record else {}
+    try:
+        return _recorded_members(lab)
+    except DamagedRecord:
+        return _derived_members(lab)
 
 
 def save_members(lab: Path, projects: Mapping[Path, str]) -> None:
-    if projects != members(lab):
-        listed = {str(root): name for root, name in projects.items()}
-        write_record(make_state_dir(lab) / "members.json", {"projects": listed})
+    with suppress(DamagedRecord):
+        if projects == _recorded_members(lab):
+            return
+    listed = {str(root): name for root, name in projects.items()}
+    write_record(make_state_dir(lab) / "members.json", {"projects": listed}, durable=True)
+
+
+def _recorded_members(lab: Path) -> dict[Path, str]:
+    path = state_dir(lab) / "members.json"
+    record = read_record(path)
+    if record is None:
+        return {}
+    if not isinstance(record.get("projects"), dict):
+        raise DamagedRecord(path)
+    return {Path(root): name for root, name in record["projects"].items()}
+
+
+def _derived_members(lab: Path) -> dict[Path, str]:
+    from lab.topology import load_topology  # It loads pydantic.
+
+    with suppress(OverseerError, OSError):
+        return {project.root: project.id for project in load_topology(lab) if project.root and not project.problem}
+    return {}

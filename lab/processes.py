@@ -71,6 +71,16 @@ def _boot_and_namespace() -> tuple[str, str]:
     return "", ""
 
 
+def processes_ending_in(*words: str) -> list[Process]:
+    """Return the processes whose command line ends in these words."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError, SystemError):
+            if tuple(process.cmdline()[-len(words) :]) == words:
+                found.append(identify(process.pid))
+    return list(filter(None, found))
+
+
 def end_family(leaders: Iterable[int], variable: str, folder: Path) -> list[int]:
     """End the leaders, whatever has `variable` set to a path inside `folder`, and their descendants."""
     return end_marked(leaders, variable, f"{folder}/")

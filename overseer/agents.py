@@ -1,6 +1,7 @@
 """Naming an overseer on the command line, and reaching, messaging or stopping it."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,15 +10,18 @@ from typing import Literal, NoReturn
 
 from lab import membership, runs
 from lab.callers import is_autopilot
-from lab.errors import OverseerError
-from lab.roots import is_lab
+from lab.errors import OverseerError, describe
+from lab.processes import processes_ending_in
+from lab.roots import is_git_top, is_lab, label
 from lab.runs import Run, messages
-from lab.runs.ending import end_seat
+from lab.runs.ending import OutOfSight, end_seat, end_without_records
+from lab.runs.process_table import folders_in_use, live_agents
 from lab.runs.receipts import await_receipts, pane_of
 from lab.runs.state import AgentState, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.topology import Project, find_project, load_topology
 from lab.work import load_work
+from observe.eyes.arming import disarm, end
 from observe.eyes.records import live_server
 from overseer.addressing import lab_roots, project_root
 from overseer.permissions import require
@@ -108,14 +112,32 @@ def _coworker(root: Path, name: str) -> Seat | None:
     return found[0] if found else None
 
 
+def all_roots(root: Path) -> dict[Path, str]:
+    """Name each project that this lab lists or has started, and last `root` itself. No fault hides any of them."""
+    names: dict[Path, str] = {}
+    with suppress(OverseerError, OSError):
+        names |= membership.members(root)
+    with suppress(OverseerError, OSError):
+        for project in load_topology(root):
+            # One whose folder or repository is gone may still have agents.
+            if project.root and (not project.problem or (project.root not in names and not is_git_top(project.root))):
+                names[project.root] = project.id
+    return names | {root: root.name}
+
+
 def all_seats(root: Path) -> list[Seat]:
-    """Every agent of this root and, if it is a lab, of its projects. Its own overseer comes last."""
-    names = membership.members(root)
-    with suppress(OverseerError):  # A broken list must not keep anything from being stopped.
-        names |= {project.root: project.id for project in load_topology(root) if project.root and not project.problem}
+    """Every agent of this root and, if it is a lab, of its projects. Its own overseer comes last.
+
+    They are found by their records, and by tmux and the process table, which still show those that lost theirs.
+    """
+    panes, folders = _panes(), folders_in_use()
     seats = []
-    for each, name in (names | {root: root.name}).items():
-        seats += [Seat(f"{name}/{seat}", each, seat) for seat in runs.seats(each) if seat != runs.OVERSEER]
+    for each, name in all_roots(root).items():
+        found = {folder.parent.name for folder in folders if folder.parent.parent == runs.seat_dir(each).parent}
+        found |= {pane.label for pane in panes if pane.root == str(each) and pane.label not in ("", label(each))}
+        with suppress(OSError):
+            found.update(runs.seats(each))
+        seats += [Seat(f"{name}/{seat}", each, seat) for seat in sorted(found - {runs.OVERSEER})]
         seats.append(Seat(name, each))
     return seats
 
@@ -164,31 +186,64 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
 
 
 def state_of(seat: Seat) -> AgentState:
-    run = runs.latest(seat.root, seat.seat)
-    agent = read_state(run).agent if run else "dead"
-    return "unknown" if agent == "dead" and any(pane.runs_our_process for pane in _marked(seat)) else agent
+    try:
+        run = runs.latest(seat.root, seat.seat)
+        agent = read_state(run).agent if run else "dead"
+    except (OverseerError, OSError):
+        run, agent = None, "dead"
+    if agent != "dead" or (run and seat.seat != runs.OVERSEER):
+        return agent
+    in_table = any(each.belongs_to(seat.root) and each.seat == seat.seat for each in live_agents())
+    return "unknown" if (in_table and not run) or any(pane.runs_our_process for pane in _marked(seat)) else "dead"
 
 
 def stop(seat: Seat, dry_run: bool) -> Stop:
+    """End a seat's agent. A fault is reported as `blocked`, never raised, so that it keeps no other seat running."""
     was = state_of(seat)
     if dry_run:
         return Stop(seat.name, seat.root, "not_running" if was == "dead" else "dry_run", was)
-    panes = _marked(seat)
-    if not (panes or runs.latest(seat.root, seat.seat)):
-        return Stop(seat.name, seat.root, "not_running", was)
     try:
-        with runs.hold_seat(seat.root, seat.seat):
-            pids = end_seat(seat.root, seat.seat, _marked(seat))
-    except OverseerError as error:
-        return Stop(seat.name, seat.root, "blocked", was, message=str(error))
+        pids = _end(seat)
+    except (OverseerError, OSError) as error:
+        return Stop(seat.name, seat.root, "blocked", was, message=describe(error))
     return Stop(seat.name, seat.root, "stopped" if pids else "not_running", was, pids)
 
 
-def _marked(seat: Seat) -> list[Pane]:
-    with suppress(TerminalError):  # These matter only when a run folder was deleted.
-        if seat.seat == runs.OVERSEER:
-            return marked(seat.root, terminal().panes())
+def _end(seat: Seat) -> list[int]:
+    if not os.path.isdir(runs.seat_dir(seat.root, seat.seat)):  # Taking its lock would make the state folder again.
+        panes = _marked(seat)
+        return end_seat(seat.root, seat.seat, panes) if panes else end_without_records(seat.root, seat.seat, ())
+    try:
+        with runs.hold_seat(seat.root, seat.seat):
+            return end_seat(seat.root, seat.seat, _marked(seat))
+    except OutOfSight:
+        raise
+    except (OverseerError, OSError):  # Such as a full disk, a lock that is stuck, or a record of a newer version.
+        pids = end_without_records(seat.root, seat.seat, _marked(seat))
+        if not pids:
+            raise
+        return pids
+
+
+def stop_eyes(root: Path) -> bool:
+    """End the eyes of `root`, also if their records are gone. Return whether they ran."""
+    recorded = disarm(root)
+    unrecorded = processes_ending_in("-m", "observe.eyes", str(root))
+    for process in unrecorded:
+        end(process)
+    return bool(recorded or unrecorded)
+
+
+def _panes() -> list[Pane]:
+    with suppress(TerminalError):  # They matter only when a run folder was deleted.
+        return terminal().panes()
     return []
+
+
+def _marked(seat: Seat) -> list[Pane]:
+    if seat.seat == runs.OVERSEER:
+        return marked(seat.root, _panes())
+    return [pane for pane in _panes() if (pane.label, pane.root) == (seat.seat, str(seat.root))]
 
 
 def _live_run(seat: Seat) -> Run:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab.environment import caller_environment
-from lab.files import is_locked, names_in, read_record, write_record
+from lab.files import DamagedRecord, is_locked, names_in, read_record, write_record
 from lab.installation import python_module
 from lab.ports import port_environment
 from lab.processes import end_family
@@ -82,9 +82,17 @@ def latest(root: Path, group: str, name: str) -> Job | None:
 def read(folder: Path) -> Job | None:
     """None for an attempt that was killed before its first command could start."""
     running = is_locked(folder / "lock")  # Asked first: the runner writes its result before it lets go.
-    if not (order := read_record(folder / "job.json")):
+    try:
+        order = read_record(folder / "job.json")
+    except DamagedRecord:  # After a power cut, nothing says that it did not start.
+        return Job(folder, "running" if running else "lost", [["a command whose record is damaged"]])
+    if not order:
         return None
-    if result := read_record(folder / "result.json"):
+    try:
+        result = read_record(folder / "result.json")
+    except DamagedRecord:
+        return Job(folder, "lost", order["commands"])
+    if result:
         if not result["failure"]:
             return Job(folder, "passed", order["commands"], **result)
         return Job(folder, "failed", order["commands"], **result, never_started=(folder / NEVER_STARTED).exists())

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Any
 
 from lab.callers import is_autopilot
 from lab.errors import OverseerError
-from lab.files import locked, names_in, read_record, write_record
+from lab.files import DamagedRecord, locked, names_in, read_record, write_record
 from lab.processes import Process
 from lab.roots import make_state_dir, state_dir
+from lab.runs.process_table import LiveAgent, live_agents
 
 OVERSEER = "overseer"
 """The seat of a root's overseer. Any other seat is a coworker's."""
@@ -105,11 +106,39 @@ def refuse_sandbox() -> None:
 
 
 def load(folder: Path) -> Run | None:
-    record = read_record(folder / "run.json")
-    if record is None:
-        return None
-    fields: dict[str, Any] = record | {"folder": folder, "process": Process(**record["process"])}
-    return Run(**fields)
+    """Return the run in `folder`, or None if it was never launched. A damaged record is derived anew."""
+    try:
+        record = read_record(folder / "run.json")
+        if record is None:
+            return None
+        fields: dict[str, Any] = record | {"folder": folder, "process": Process(**record["process"])}
+        return Run(**fields)
+    except (DamagedRecord, KeyError, TypeError):
+        return derive(folder)
+
+
+def derive(folder: Path) -> Run:
+    """Describe a run by the process table instead of its record. Its harness and profile are empty, for unknown."""
+    agent = next((each for each in live_agents() if each.folder == folder), None)
+    return Run(
+        folder=folder,
+        harness="",
+        profile="",
+        profile_digest="",
+        guide_digest="",
+        started_at=(folder / "run.json").stat().st_mtime,
+        process=agent.process if agent else Process(pid=0, started=0, boot="an earlier boot", namespace=""),
+        server=agent.server if agent else None,
+        pane=agent.pane if agent else None,
+        workspace=None,
+        foreground=bool(agent and agent.foreground),
+        resume=None,
+    )
+
+
+def unrecorded(root: Path, live: Iterable[LiveAgent]) -> list[LiveAgent]:
+    """Return the root's agents whose record was deleted. No agent is started before its record is written."""
+    return [agent for agent in live if agent.belongs_to(root) and not os.path.exists(agent.folder / "run.json")]
 
 
 def save(run: Run) -> None:

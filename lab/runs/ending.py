@@ -11,6 +11,10 @@ from lab.runs.receipts import pane_of
 from lab.terminal import Pane, TerminalError, terminal
 
 
+class OutOfSight(OverseerError):
+    """The agent's pid means nothing here, as in a sandbox."""
+
+
 def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int]:
     """End the seat's processes and close its pane. Returns their pids.
 
@@ -21,14 +25,27 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
     if run:
         alive = run.process.alive()
         if alive is None:
-            raise OverseerError(f"the agent of {root} cannot be seen from here", "Stop it from outside this sandbox")
+            raise OutOfSight(f"the agent of {root} cannot be seen from here", "Stop it from outside this sandbox")
         (run.folder / "stopped").touch()
         leaders += [run.process.pid] if alive else []
 
     ended = end_family(leaders, "OVERSEER_RUN", runs.seat_dir(root, seat))
-    with suppress(TerminalError):  # The agent is gone either way, and the next start closes a dead pane.
+    with suppress(TerminalError):
         recorded = pane_of(run) if run and not run.foreground else None
-        for pane in {pane.id: pane for pane in (*unrecorded, recorded) if pane}.values():
+        unrecorded = [*unrecorded, recorded] if recorded else unrecorded
+    _close(unrecorded)
+    return ended
+
+
+def end_without_records(root: Path, seat: str, panes: Sequence[Pane]) -> list[int]:
+    """End what the process table shows of a seat, and close its `panes`. It reads, writes and locks no file."""
+    ended = end_family((), "OVERSEER_RUN", runs.seat_dir(root, seat))
+    _close([pane for pane in panes if pane.dead or pane.pid in ended])
+    return ended
+
+
+def _close(panes: Sequence[Pane]) -> None:
+    for pane in {pane.id: pane for pane in panes}.values():
+        with suppress(TerminalError):  # The agent is gone either way, and the next start closes a dead pane.
             if pane.dead or pane.runs_our_process:
                 terminal(pane.server).close(pane)
-    return ended

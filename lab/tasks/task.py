@@ -68,7 +68,7 @@ def choose(field: str, given: str, spellings: Mapping[str, str]) -> str:
 
 def slug(title: str) -> str:
     """Turn the start of `title` into a portable file name."""
-    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
+    letters = unicodedata.normalize("NFKD", title[:1000]).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"[A-Za-z0-9]+", letters)[:6])[:48].rstrip("-") or "task"
 
 

@@ -11,8 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
-from lab.errors import OverseerError
-from lab.files import is_locked, locked, names_in, read_record, write_record
+from lab.files import DamagedRecord, is_locked, locked, names_in, read_record, write_record
 from lab.roots import former_paths, make_state_dir, state_dir
 from lab.work import moves
 from lab.work.shipment import Shipment
@@ -148,7 +147,24 @@ def load_work(root: Path, task_id: str) -> Work | None:
 
 
 def all_work(root: Path) -> list[Work]:
-    return list(filter(None, (_read(work_dir(root) / name) for name in names_in(work_dir(root)))))
+    """Every record but the damaged ones, which must not hold up other tasks. `damaged_work` names those."""
+    return _scan(root)[0]
+
+
+def damaged_work(root: Path) -> list[Path]:
+    return _scan(root)[1]
+
+
+def _scan(root: Path) -> tuple[list[Work], list[Path]]:
+    folder, works, damaged = work_dir(root), [], []
+    for name in names_in(folder):
+        try:
+            works.append(_read(folder / name))
+        except DamagedRecord as error:
+            if error.path != folder / name:
+                raise
+            damaged.append(folder / name)
+    return list(filter(None, works)), damaged
 
 
 def open_work(root: Path) -> list[Work]:
@@ -173,7 +189,7 @@ def _read(path: Path) -> Work | None:
     try:
         work = _decoder().validate_python(record)
     except ValidationError:
-        raise OverseerError("this record is damaged", "Restore it or delete it", path=path) from None
+        raise DamagedRecord(path) from None
     return work if work.pruned else _with_current_paths(path.parents[3], work)
 
 

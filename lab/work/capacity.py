@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import membership
-from lab.files import locked, read_record, write_record
+from lab.errors import OverseerError
+from lab.files import DamagedRecord, locked, read_record, write_record
 from lab.roots import is_lab, make_state_dir
 from lab.settings import Settings, load_settings
 from lab.work import Assignment, Work, all_work, work_dir
@@ -41,8 +42,11 @@ def hold_capacity(root: Path) -> Iterator[None]:
 
 def pause_of(root: Path) -> str | None:
     """Why `root` itself is paused, which may be empty; None if it is not."""
-    record = read_record(work_dir(root) / ".paused.json")
-    return None if record is None else str(record["reason"])
+    try:
+        record = read_record(work_dir(root) / ".paused.json")
+    except DamagedRecord:
+        return ""
+    return None if record is None else str(record.get("reason", ""))
 
 
 def set_pause(root: Path, reason: str | None) -> None:
@@ -79,9 +83,16 @@ def holds(settings: Settings, asking: Work | None = None) -> list[Hold]:
         )
         if slots is not None or budget is not None:
             others = {shared.root, *membership.members(shared.root)} - {root}
-            theirs = [(other, each) for other in others for work in all_work(other) for each in work.assignments]
+            theirs = [(other, each) for other in others for work in _readable_work(other) for each in work.assignments]
             reasons += _past("the lab", own + theirs, slots, budget)
     return list({hold.reason: hold for hold in reasons}.values())
+
+
+def _readable_work(root: Path) -> list[Work]:
+    """Another project's records. A fault there is that project's need, and must not stop this one's launches."""
+    with suppress(OverseerError, OSError):
+        return all_work(root)
+    return []
 
 
 def _past(who: str, known: Sequence[tuple[Path, Assignment]], slots: int | None, budget: int | None) -> Iterator[Hold]:
@@ -100,5 +111,8 @@ def holds_slot(root: Path, assignment: Assignment) -> bool:
         return False
     from lab import runs  # Here, so that observing a project with no coworkers does not pay for it.
 
-    run = runs.latest(root, assignment.id)
+    try:
+        run = runs.latest(root, assignment.id)
+    except (OverseerError, OSError):
+        return True
     return not (run and run.began and run.process.alive() is False)

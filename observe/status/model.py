@@ -28,6 +28,7 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "stale": ("failure", "a coworker stopped without a report"),
     "work_failed": ("failure", "work on a task failed"),
     "step_failed": ("failure", "a ship step failed"),
+    "unrecorded": ("failure", "agents run on after Overseer's state was deleted"),
     "eyes": ("failure", "the eyes are not working"),
     "unconfirmed": ("missing_data", "an agent's state is unknown"),
     "degraded": ("missing_data", "a source cannot be read"),

@@ -26,7 +26,7 @@ from observe.faults import fault_of
 from observe.reading import Reading
 from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
-from observe.status import agents, checkouts, needs
+from observe.status import agents, checkouts, lost, needs
 from observe.status.model import (
     Agent,
     EyesStatus,
@@ -90,6 +90,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         *needs.of_readings(place, parts.readings, degraded_since),
         *_of_agents(place, agent, works, eyes),
         *_of_topology(place),
+        *(parts.attempt("records", lambda: list(lost.of_records(place))) or ()),
         *_of_budget(place, holds, last_launch),
     ]
     if eyes:

@@ -9,7 +9,9 @@ from pathlib import Path
 from lab import membership
 from lab.errors import OverseerError
 from lab.roots import is_lab
+from lab.runs.process_table import live_agents
 from lab.topology import Project, load_topology
+from observe.status.lost import UNRECORDED, with_unrecorded_agents
 from observe.status.model import LabStatus, ProjectStatus, oldest_first
 from observe.status.needs import Place
 from observe.status.project import read_project
@@ -22,8 +24,12 @@ def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectSta
 
     The roots that are `known` not to have changed are not read again.
     """
-    at, unchanged = time.time(), known or {}
-    own = unchanged.get(root) or read_project(place_of(root), quick)
+    at, live = time.time(), live_agents()
+    # No file changes when an agent that has no record ends.
+    unchanged = {
+        path: last for path, last in (known or {}).items() if all(need.kind != UNRECORDED for need in last.needs)
+    }
+    own = with_unrecorded_agents(unchanged.get(root) or read_project(place_of(root), quick), live)
     if not is_lab(root):
         return LabStatus(root, "project", at, own.needs, None, (own,))
 
@@ -35,7 +41,7 @@ def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectSta
         return read_project(Place(project.id, project.root, root), quick)
 
     with ThreadPoolExecutor(1 if quick else _AT_ONCE) as pool:  # Threads gain only while they wait for git.
-        projects = tuple(pool.map(read, _projects(root)))
+        projects = tuple(with_unrecorded_agents(each, live) for each in pool.map(read, _projects(root)))
     return LabStatus(
         root, "lab", at, oldest_first(need for each in (own, *projects) for need in each.needs), own, projects
     )

@@ -1,9 +1,10 @@
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
-from observe.eyes import disarm
+from lab.errors import OverseerError, describe
 from overseer import agents
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
@@ -26,17 +27,31 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     if not dry_run:
         confirm_ending(seats, yes)
     # First, so that they wake nobody for the deaths. A project's stop leaves its lab's eyes alone.
-    eyes = disarm(root) if everything and not dry_run else None
+    eyes, problems = _stop_eyes(root) if everything and not dry_run else (False, [])
     stops = [agents.stop(seat, dry_run) for seat in seats]
-    status = "dry_run" if dry_run else "partial" if any(stop.status == "blocked" for stop in stops) else "stopped"
+    failed = problems or any(stop.status == "blocked" for stop in stops)
+    status = "dry_run" if dry_run else "partial" if failed else "stopped"
     if output == "json":
-        print_json({"status": status, "agents": stops, "eyes_stopped": bool(eyes)})
+        print_json({"status": status, "agents": stops, "eyes_stopped": eyes, "problems": problems})
     else:
         words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
         say("\n".join(f"{stop.name}: {stop.message or words[stop.status]}" for stop in stops))
         if eyes:
             say("The eyes have stopped.")
+        for problem in problems:
+            say(problem)
     sys.exit(status == "partial")
+
+
+def _stop_eyes(root: Path) -> tuple[bool, list[str]]:
+    """End the eyes of this root, and any that one of its projects has to itself. Return whether any ran, and faults."""
+    stopped, problems = False, []
+    for each, name in agents.all_roots(root).items():
+        try:
+            stopped |= agents.stop_eyes(each)
+        except (OverseerError, OSError) as error:
+            problems.append(f"The eyes of {name} may still run: {describe(error)}")
+    return stopped, problems
 
 
 def confirm_ending(seats: Sequence[agents.Seat], yes: bool) -> None:

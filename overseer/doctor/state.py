@@ -1,5 +1,6 @@
 """Agents that died, are stuck or are out of date, and records that no longer match what exists."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -7,13 +8,18 @@ from pathlib import Path
 
 from lab import membership, runs
 from lab.errors import OverseerError
+from lab.files import DamagedRecord
+from lab.installation import broken_shims, was_reinstalled
+from lab.repair import consequence, damaged_records, set_aside_records
 from lab.roots import is_lab
+from lab.runs.process_table import LiveAgent, live_agents
 from lab.runs.state import read_state
 from lab.terminal import Pane, TerminalError, terminal, workspace_name
 from lab.topology import load_topology
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.apply import command_for
 from overseer.starting.plan import Refuse, Reuse, plan
+from overseer.starting.recovery import HOOKED_HARNESSES
 from overseer.starting.targets import Target
 
 
@@ -21,8 +27,15 @@ def examine(root: Path, targets: Mapping[str, Target]) -> Iterator[Finding]:
     panes: Sequence[Pane] = ()
     with suppress(TerminalError):  # That is a finding of its own, and a run's record needs no tmux.
         panes = terminal().panes()
+    live = live_agents()
+    for shim in broken_shims():
+        if any(str(shim.parent) in agent.path.split(os.pathsep) for agent in live):
+            message = f"{shim}, the `overseer` of running agents, is empty or names an installation that is gone."
+            yield Finding("state", "", "error", message, "Run `overseer start`, which rewrites it.")
     for name, target in targets.items():
         try:
+            yield from _records(name, target.root)
+            yield from _affected_agents(name, target.root, live)
             yield _overseer(name, target, panes)
         except (OverseerError, OSError) as error:
             yield failure("state", name, error)
@@ -30,6 +43,25 @@ def examine(root: Path, targets: Mapping[str, Target]) -> Iterator[Finding]:
         yield from _left_running(root)
     except (OverseerError, OSError) as error:
         yield failure("state", "(lab)", error)
+
+
+def _records(name: str, root: Path) -> Iterator[Finding]:
+    for path in damaged_records(root):
+        yield failure("state", name, DamagedRecord(path))
+    for path in set_aside_records(root):
+        yield Finding("state", name, "warning", f"A damaged record was set aside as {path}.", consequence(path))
+
+
+def _affected_agents(name: str, root: Path, live: Sequence[LiveAgent]) -> Iterator[Finding]:
+    """Name the agents that have lost their record or their installation."""
+    for agent in runs.unrecorded(root, live):
+        message = f"The agent {agent.seat} runs (pid {agent.process.pid}), but its record was deleted."
+        yield Finding("state", name, "warning", message, f"Run `overseer stop --all` in {root}, then start again.")
+    for agent in live:
+        run = runs.load(agent.folder) if agent.belongs_to(root) and was_reinstalled(agent.path) else None
+        if run and run.harness in HOOKED_HARNESSES:
+            message = f"The hooks of the agent {agent.seat} run an installation of Overseer that is gone."
+            yield Finding("state", name, "error", message, f"Run `overseer stop --all` in {root}, then start again.")
 
 
 def _overseer(name: str, target: Target, panes: Sequence[Pane]) -> Finding:
@@ -60,7 +92,7 @@ def _overseer(name: str, target: Target, panes: Sequence[Pane]) -> Finding:
         return warning(f"Its first turn is {state.first_turn}.", f"`{start}` says why.")
     if state.agent == "unknown":
         return warning(f"Its state is unknown: {state.detail or 'it is not signalling'}.", f"See it with `{attach}`.")
-    if (run.profile_digest, run.guide_digest) != (target.agent.digest, target.guide.digest):
+    if run.harness and (run.profile_digest, run.guide_digest) != (target.agent.digest, target.guide.digest):
         return warning("Its profile or guide changed since it started.", f"`{restart}` applies that.")
     return Finding("state", name, "ok", state.agent)
 

@@ -10,6 +10,7 @@ from lab import membership, runs
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab, label
 from lab.runs.launch import become, find_program
+from lab.runs.process_table import live_agents
 from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.text import count
@@ -17,6 +18,7 @@ from lab.topology import Project, load_topology
 from observe.eyes.arming import Arming, arm, arming, enabled, home_of
 from overseer.starting.apply import start_all
 from overseer.starting.plan import Open, Refuse, plan
+from overseer.starting.recovery import recover
 from overseer.starting.reports import LabReport, Report, blocked, planned
 from overseer.starting.resuming import begin
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
@@ -39,6 +41,7 @@ def start_project(settings: Settings, options: Options) -> Report:
 def start_one(target: Target, options: Options) -> Report:
     if not options.dry_run:
         terminal().check()
+        recover({target.root: target.lab}, options.warn)
     watched = target.settings.config.eyes.enabled and (not target.lab or enabled(target.lab))
     return _start([target], options, target.lab or home_of(target.root), watched)[1][0]
 
@@ -46,6 +49,10 @@ def start_one(target: Target, options: Options) -> Report:
 def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
     """Start the overseer of each listed project that lacks one, and the lab's `own` agent if it is given."""
     lab, projects = settings.root, load_topology(settings.root)
+    if not options.dry_run:
+        terminal().check()
+        roots = {project.root: lab for project in projects if project.root and not project.problem}
+        recover({lab: None, **roots}, options.warn)
     targets = [own] if own else []
     reports: dict[str | None, Report] = {}
     for project in projects:
@@ -54,10 +61,7 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
         except (OverseerError, OSError) as error:
             refusal = blocked(project.root, describe(error))
             reports[project.id] = replace(refusal, id=project.id, workspace=project.workspace)
-    unlisted = []
-    if not options.dry_run:
-        terminal().check()
-        unlisted = _update_members(lab, projects)
+    unlisted = [] if options.dry_run else _update_members(lab, projects)
     watched = settings.config.eyes.enabled and not options.dry_run
     with hushed(lab) if watched else nullcontext():
         known_reports = reports_known(lab, projects) if watched else {}
@@ -84,10 +88,13 @@ def become_lab_agent(settings: Settings, options: Options) -> LabReport:
         remedy = "Use `overseer start --reconcile` for the projects, or `overseer start --scope lab` to run it in tmux"
         raise OverseerError("the lab's agent needs a terminal", remedy)
     find_program(target.agent)
+    recover({root: None}, options.warn)
     panes = []
     with suppress(TerminalError):  # This form needs no tmux: the run record covers an agent in any pane.
         panes = terminal().panes()
     with runs.hold_seat(root):
+        if any(agent.seat == runs.OVERSEER for agent in runs.unrecorded(root, live_agents())):
+            raise OverseerError("this lab's agent runs on, but its record was deleted", "Run `overseer stop` first")
         run = runs.latest(root)
         step = plan(root, "", run, run.process.alive() if run else False, panes)
         if isinstance(step, Refuse):

@@ -11,14 +11,17 @@ from dataclasses import dataclass, replace
 from lab import membership, runs
 from lab.errors import OverseerError, describe
 from lab.files import allow_open_files
+from lab.installation import was_reinstalled
 from lab.runs import Run
 from lab.runs.courier import redact
 from lab.runs.launch import launch
+from lab.runs.process_table import LiveAgent, live_agents
 from lab.runs.receipts import Receipt, await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
 from overseer.starting.plan import Open, Refuse, Reuse, plan
 from overseer.starting.prompts import first_prompt
+from overseer.starting.recovery import HOOKED_HARNESSES
 from overseer.starting.reports import Report, planned
 from overseer.starting.resuming import NOT_RESUMED, Beginning, begin
 from overseer.starting.targets import Target
@@ -69,11 +72,12 @@ def _launch_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Launched |
                 outcomes[index] = _blocked(targets[index], describe(error))
         try:
             panes = tmux.panes()
+            live = live_agents()
             beginnings = {}
             hangup_deadline = time.monotonic() + _HANGUP_SECONDS
             for index, target in enumerate(targets):
                 if index not in outcomes:
-                    step = _step(target, tmux, panes, fresh, hangup_deadline)
+                    step = _step(target, tmux, panes, live, fresh, hangup_deadline)
                     if isinstance(step, Beginning):
                         beginnings[index] = step
                     else:
@@ -87,7 +91,12 @@ def _launch_all(targets: Sequence[Target], fresh: bool) -> dict[int, _Launched |
 
 
 def _step(
-    target: Target, tmux: Terminal, panes: Sequence[Pane], fresh: bool, hangup_deadline: float
+    target: Target,
+    tmux: Terminal,
+    panes: Sequence[Pane],
+    live: Sequence[LiveAgent],
+    fresh: bool,
+    hangup_deadline: float,
 ) -> Beginning | _Launched | Report:
     workspace = target.workspace or tmux.callers_workspace(panes) or workspace_name(target.root.name)
     try:
@@ -103,7 +112,12 @@ def _step(
             case Refuse(reason):
                 return _blocked(target, reason)
             case Reuse(owner, pane):
-                return _reuse(target, owner, pane)
+                reinstalled = (
+                    any(each.folder == owner.folder and was_reinstalled(each.path) for each in live) if owner else False
+                )
+                return _reuse(target, owner, pane, reinstalled)
+            case Open() if any(each.seat == runs.OVERSEER for each in runs.unrecorded(target.root, live)):
+                return _reuse(target, None, None)  # It is on another tmux server, or in a terminal.
             case Open(replaces):
                 beginning = begin(target, fresh)
                 return replace(beginning, order=replace(beginning.order, workspace=workspace, replaces=replaces))
@@ -124,7 +138,7 @@ def _outlives_its_pane(run: Run, panes: Sequence[Pane], deadline: float) -> bool
     return bool(run.process.alive())
 
 
-def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Launched | Report:
+def _reuse(target: Target, run: Run | None, pane: Pane | None, reinstalled: bool = False) -> _Launched | Report:
     report = replace(planned(target), status="reused", message="")
     if pane:
         report = replace(report, workspace=pane.workspace, pane=pane.id)
@@ -137,10 +151,19 @@ def _reuse(target: Target, run: Run | None, pane: Pane | None) -> _Launched | Re
     if not pane:
         report = replace(report, workspace=run.workspace, pane=None if run.foreground else run.pane)
         notes.append(f"It runs {'in the foreground' if run.foreground else f'on the tmux server {run.server}'}.")
-    changed = {"profile": run.profile_digest != target.agent.digest, "guide": run.guide_digest != target.guide.digest}
-    if drift := [name for name in changed if changed[name]]:
-        notes.append(f"Its {' and '.join(drift)} changed since it started: `{restart}` applies that.")
-    report = replace(report, agent=run.harness, profile=run.profile, drift=drift, message=" ".join(notes))
+    if reinstalled and run.harness in HOOKED_HARNESSES:
+        message = f"Its hooks run an installation of Overseer that is gone. Run `{restart}`."
+        return replace(report, status="blocked", drift=["installation"], message=message)
+    if run.harness:
+        changed = {
+            "profile": run.profile_digest != target.agent.digest,
+            "guide": run.guide_digest != target.guide.digest,
+        }
+        drift = [name for name in changed if changed[name]]
+        report = replace(report, agent=run.harness, profile=run.profile, drift=drift)
+    if report.drift:
+        notes.append(f"Its {' and '.join(report.drift)} changed since it started: `{restart}` applies that.")
+    report = replace(report, message=" ".join(notes))
 
     prompt, timeout = first_prompt(target, resumed=bool(run.resume)), target.settings.config.start.first_turn_timeout
     return _Launched(report, run, first_prompt_awaited(run, prompt, timeout))

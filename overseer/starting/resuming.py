@@ -21,7 +21,8 @@ def begin(target: Target, fresh: bool) -> Beginning:
     """Build the launch order. It resumes the last conversation, unless the last attempt to resume it crashed."""
     afresh = target.order(first_prompt(target), None)
     last = next((run for run in runs.history(target.root) if run.began), None)
-    if fresh or not last or last.harness != target.agent.profile.harness or not target.agent.harness.resumes:
+    # A rebuilt record names no harness. If it was another one, the resume fails and the agent starts afresh.
+    if fresh or not last or last.harness not in ("", target.agent.profile.harness) or not target.agent.harness.resumes:
         return Beginning(afresh)
     state = read_state(last)
     took_a_message = any(message.accepted for message in state.messages.values())
