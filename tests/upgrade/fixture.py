@@ -1,0 +1,60 @@
+"""Restore what `make_fixture.py` stored into a test's world."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from lab.processes import identify
+from tests.support.agents import AGENT
+from tests.support.world import write
+
+
+def placeholders(world):
+    return {"<WORLD>": str(world.folder), "<PYTHON>": AGENT[0], "<AGENT>": AGENT[-1]}
+
+
+def restore(world, version):
+    """Return the lab and its project. No process of the stored state is alive."""
+    text = Path(__file__).with_name(f"{version}.json").read_text()
+    for name, value in placeholders(world).items():
+        text = text.replace(name, value)
+    stored = json.loads(text)
+    root = world.folder / "api"
+    world.git(world.folder, "init", "-q", root)
+    subprocess.run(
+        ["git", "fast-import", "--quiet"], cwd=root, env=world.env, input=stored["history"].encode(), check=True
+    )
+    world.git(root, "reset", "-q", "--hard")
+    for name, head in stored["worktrees"].items():
+        world.git(root, "worktree", "add", "-q", world.folder / name, head)
+    for name, content in stored["files"].items():
+        write(world.folder / name, content)
+    for name, statements in stored["databases"].items():
+        with closing(sqlite3.connect(world.folder / name)) as db:
+            db.executescript("\n".join(statements))
+    for run in world.folder.glob("*/.ace-local/overseer/runs/*/0*"):
+        (run / "inbox").mkdir(exist_ok=True)
+    return world.folder / "lab", root
+
+
+def revive(world, root, seat, cwd):
+    """Put a live agent behind a stored run, as if it had been running since before the upgrade."""
+    (run,) = root.glob(f".ace-local/overseer/runs/{seat}/0*")
+    window = [
+        "-d",
+        "-s",
+        seat,
+        "-c",
+        cwd,
+        "-e",
+        f"OVERSEER_RUN={run}",
+        "-P",
+        "-F",
+        "#{pane_pid} #{pane_id} #{socket_path}",
+    ]
+    pid, pane, server = world.tmux("new-session", *window, *AGENT).split()
+    live = {"process": asdict(identify(int(pid))), "pane": pane, "server": server}
+    write(run / "run.json", json.dumps(json.loads((run / "run.json").read_text()) | live))

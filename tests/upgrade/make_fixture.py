@@ -1,0 +1,122 @@
+"""`python -m tests.upgrade.make_fixture COMMIT` stores the state that this commit's code writes, as `COMMIT.json`.
+
+That state is a lab with one project, whose five tasks are each at another stage. It needs a checkout with history.
+"""
+
+import json
+import re
+import sqlite3
+import sys
+import sysconfig
+from contextlib import closing
+from pathlib import Path
+
+from tests.support import world as worlds
+from tests.support.agents import scripted, set_mode
+from tests.support.trackers import write_task
+from tests.support.work import commit
+from tests.support.world import REPOSITORY, new_world, wait_until, write
+from tests.upgrade.fixture import placeholders
+
+TASKS = ("done", "merged", "approval", "reported", "working")
+
+
+def install(world, version):
+    """Install the commit in a new environment that borrows this one's dependencies. Return its folder."""
+    source, prefix = world.folder / "released/source", world.folder / "released/venv"
+    source.mkdir(parents=True)
+    world.git(REPOSITORY, "archive", "-o", source / "all.tar", version)
+    world.call("tar", "-xf", "all.tar", cwd=source)
+    world.call(sys.executable, "-m", "venv", "--without-pip", prefix)
+    write(next(prefix.glob("lib/*/site-packages")) / "released.pth", f"{source}\n{sysconfig.get_path('purelib')}\n")
+    write(prefix / "bin/overseer", f'#!/bin/sh\nexec {prefix}/bin/python -P -m overseer "$@"\n').chmod(0o755)
+    assert world.call(prefix / "bin/python", "-Pc", "import lab; print(lab.__file__)").startswith(str(source))
+    return prefix
+
+
+def advance(world, root, task):
+    """Take a task as far as its name says."""
+
+    def overseer(*args, **options):
+        return world.json(*args, cwd=root, code=None, **options)
+
+    def report(role, summary):
+        (run,) = root.glob(f".ace-local/overseer/runs/{role}-{task}-1/0*")
+        world.run("report", "--result", "success", "--summary", summary, cwd=worktree, env={"OVERSEER_RUN": str(run)})
+
+    set_mode(world, task, "busy" if task == "working" else "")
+    worktree = overseer("work-on", "--task", task)["worktree"]
+    commit(world, worktree, f"{task}.txt")
+    if task == "working":
+        return
+    report("worker", "Done.")
+    if task == "reported":
+        return
+    overseer("process-reports")
+    overseer("handoff", "--task", task)
+    report("reviewer", "Looks right.")
+    overseer("process-reports")
+    case = overseer("merge", "--task", task)["case"]
+    if task == "approval":
+        return
+    overseer("hitl", "answer", case, "yes")
+    assert overseer("merge", "--task", task)["status"] == "merged"
+    if task == "merged":
+        assert overseer("ship", "--task", task, "--no-wait")["status"] == "running"
+        wait_until(lambda: list(root.glob(f".ace-local/overseer/jobs/{task}/*step*/result.json")))
+    else:
+        assert overseer("ship", "--task", task)["status"] == "done"
+
+
+def build(world):
+    record = 'sleep 1; echo "$OVERSEER_TASK $0" >> "$TEST_WORLD/steps.log"'
+    steps = [{"name": name, "command": ["sh", "-c", record, name]} for name in ("first", "second")]
+    world.settings(world.home, scripted(eyes={}))
+    work = {"max_active": 5, "verify": [["test", "-f", "README.md"]]}
+    root = world.repo("api", {"work": work, "ship": {"steps": steps}})
+    for task in TASKS:
+        write_task(root, task, f"# Task {task}")
+    lab = world.lab("api")
+    world.run("start", "--scope", "lab", cwd=lab)
+    for task in TASKS:
+        advance(world, root, task)
+    world.end()
+
+
+def capture(world):
+    root = world.folder / "api"
+    tops = [root / ".ace-local", root / ".ace-tasks", world.folder / "lab", world.home / ".ace"]
+    paths = sorted(path for top in tops for path in top.rglob("*") if path.is_file())
+    files, databases = {}, {}
+    for path in [*paths, world.folder / "steps.log"]:
+        name = str(path.relative_to(world.folder))
+        if path.name.endswith(("-wal", "-shm")):
+            continue
+        if path.read_bytes().startswith(b"SQLite"):
+            with closing(sqlite3.connect(path)) as db:
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                databases[name] = ["PRAGMA journal_mode = WAL;", *db.iterdump(), f"PRAGMA user_version = {version};"]
+        else:
+            files[name] = path.read_text()
+    worktrees = {
+        str(tree.relative_to(world.folder)): world.git(tree, "branch", "--show-current")
+        or world.git(tree, "rev-parse", "HEAD")
+        for tree in sorted(world.folder.glob("api.worktrees/*"))
+    }
+    history = world.git(root, "fast-export", "--branches") + "\n"
+    return {"history": history, "worktrees": worktrees, "files": files, "databases": databases}
+
+
+def main(version):
+    with new_world() as world:
+        worlds.OVERSEER = str(install(world, version) / "bin/overseer")
+        build(world)
+        text = json.dumps(capture(world), indent=1)
+        for name, value in placeholders(world).items():
+            text = text.replace(value, name)
+    text = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "an earlier boot", text)
+    Path(__file__).with_name(f"{version}.json").write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
