@@ -28,6 +28,7 @@ FIRST_DELAY = 2
 LONGEST_DELAY = 600
 REPORTED_AFTER = 5
 """Failures in a row, after which the channel's error is itself a need."""
+MINUTE = 60.0
 _STAY_SECONDS = 24 * 3600
 _SENT_SINGLY = 5
 _LINES_IN_A_SUMMARY = 15
@@ -94,7 +95,7 @@ class Deliverer(Duty):
         self.unfinished = held or retrying or awaited
         waits = [backoff.until - time.monotonic() for backoff in self._backoffs.values()]
         # Quiet hours end on the minute. Looking each minute also allows for sleep and a changed time zone.
-        return min([*waits, 60.1 - time.time() % 60 if self.unfinished else math.inf])
+        return min([*waits, MINUTE - time.time() % MINUTE + 0.1 if self.unfinished else math.inf])
 
     def _read(self, roots: set[Path]) -> list[_Item]:
         with suppress(OverseerError, OSError):  # The last good settings stay.

@@ -37,12 +37,12 @@ def outbox_file(root: Path) -> Path:
 
 
 def restarts_overseer(root: Path) -> bool:
-    """A project whose settings do not say follows its lab."""
+    """A project whose settings do not say follows its lab, if that lab's eyes serve it."""
     with suppress(OverseerError, OSError):
         for each in filter(None, (root, membership.lab_of(root))):
-            wanted = load_settings(each).config.eyes.restart_overseers
-            if wanted is not None:
-                return wanted
+            config = load_settings(each).config.eyes
+            if config.restart_overseers is not None:
+                return config.restart_overseers and config.enabled
     return False
 
 

@@ -81,10 +81,11 @@ class Restarter(Duty):
     def __init__(self, duties: Duties) -> None:
         super().__init__(duties)
         self._under_way: set[Path] = set()
+        self._awaited: set[Path] = set()
         self._slots = anyio.Semaphore(_AT_ONCE)
 
     async def step(self) -> float:
-        wait = math.inf
+        wait, awaited, self._awaited = math.inf, self._awaited, set()
         for root, lookout in list(self.lookouts.items()):
             visit = lookout.visits.get(runs.OVERSEER)
             if root in self._under_way or not visit or visit.state.agent != "dead":
@@ -94,9 +95,12 @@ class Restarter(Duty):
                     run, number, at = coming
                     if at > time.time():
                         wait = min(wait, at - time.time())
+                        self._awaited.add(root)
                     else:
                         self._under_way.add(root)
                         self.group.start_soon(self._restart, run, number)
+        for root in (awaited - self._awaited - self._under_way) & self.lookouts.keys():
+            self.lookouts[root].look_for_needs()  # If its restart was switched off, its death is now to be told.
         self.unfinished = wait < math.inf or bool(self._under_way)
         return wait
 

@@ -8,11 +8,13 @@ from typing import Literal
 from pydantic import BaseModel
 
 from lab.cases import Case, load_cases
+from lab.errors import OverseerError
 from lab.settings.sections import Notify
 from lab.tasks import load_tasks
 from lab.tasks.outside import digest
 from lab.tasks.task import Task
 from lab.text import one_line, revealed
+from observe.eyes.database import storable
 from observe.status.model import KINDS, Need
 
 MAX_TEXT_BYTES = 2000
@@ -51,7 +53,7 @@ def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notic
     answerable, full = bool(config.ntfy and config.ntfy.reply_topic), config.detail == "full"
     kinds = {need.kind for need in needs}
     read_cases = (answerable or full) and not kinds.isdisjoint(_CASE_KINDS)
-    cases = {case.id: case for case in load_cases(root).items} if read_cases else {}
+    cases = _cases(root) if read_cases else {}
     tasks = load_tasks(root).by_id if full and "intake" in kinds else {}
     for need in needs:
         text = "" if config.detail == "kind" else one_line(need.summary, 300)
@@ -66,7 +68,16 @@ def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notic
                 continue
             text, buttons = _of_outside_task(tasks[need.subject.lower()])
         shown = tuple(buttons) if answerable else ()
-        yield Notice(key=need.key, project=need.project, kind=need.kind, subject=need.subject, text=text, buttons=shown)
+        project, subject = one_line(need.project), storable(need.subject)
+        yield Notice(key=need.key, project=project, kind=need.kind, subject=subject, text=text, buttons=shown)
+
+
+def _cases(root: Path) -> dict[str, Case]:
+    try:
+        scan = load_cases(root)
+    except (OverseerError, OSError):
+        scan = load_cases(root, ())  # The root's own cases can be read without git.
+    return {case.id: case for case in scan.items}
 
 
 def case_digest(case: Case, choice: Choice) -> str:

@@ -64,14 +64,14 @@ def install(root: Path, manager: Manager, projects_only: bool, dry_run: bool) ->
     _our_text(service.path)
     service = replace(service, missing_keys=_missing_keys(root))
     if dry_run:
-        return replace(service, status="dry_run", text=text, message=f"Would write {service.path}. {_keys(service)}")
+        return replace(service, status="dry_run", text=text, message=f"Would write {service.path}.\n{_keys(service)}")
     service.path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(service.path, text, mode=0o644)
     if link and link.resolve() != service.path.resolve():
         link.parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)
         link.symlink_to(service.path)
-    message = f"Wrote {service.path}. From your next login, {manager.name} starts {root.name}.\n{_keys(service)}"
+    message = f"Wrote {service.path}.\nFrom your next login, {manager.name} starts {root.name}.\n{_keys(service)}"
     return replace(service, status="installed", message=message)
 
 
@@ -96,7 +96,7 @@ def status(root: Path, manager: Manager) -> Service:
     notes, broken = [f"{manager.name} starts {root.name} at login, by {service.path}."], True
     if link and not link.exists():
         notes = [f"{service.path} is not enabled. Run `overseer service install` again."]
-    elif not manager.runs(text, sys.executable):
+    elif not manager.runs(text, os.path.dirname(sys.executable)):
         notes = [f"{service.path} runs another installation of Overseer. Run `overseer service install` again."]
     else:
         broken = False
@@ -185,8 +185,8 @@ def _named_variables(root: Path) -> Iterator[str]:
 
 def _keys(service: Service) -> str:
     text = (
-        "At login no shell runs, so keys that you export there are not set. They must come from a harness's own login, "
-        f"a profile's `env_file`, or NAME=value lines in {service.keys_file} (chmod 600)."
+        "At login no shell runs, so keys that you export there are not set. They must come from a harness's own\n"
+        f"login, a profile's `env_file`, or NAME=value lines in {service.keys_file} (chmod 600)."
     )
     missing = ", ".join(service.missing_keys)
     return f"{text}\nYour settings name {missing}, which that file lacks." if missing else text

@@ -34,8 +34,8 @@ class Manager(Protocol):
 
     def text(self, launch: Launch) -> str: ...
 
-    def runs(self, text: str, program: str) -> bool:
-        """Whether the file with this text starts that program."""
+    def runs(self, text: str, folder: str) -> bool:
+        """Whether the file with this text starts a program in that folder, where Python goes by several names."""
 
 
 class Systemd:
@@ -74,8 +74,8 @@ class Systemd:
         ]
         return "\n".join(lines) + "\n"
 
-    def runs(self, text: str, program: str) -> bool:
-        return f"\nExecStart={_quoted(program)} " in text
+    def runs(self, text: str, folder: str) -> bool:
+        return f"\nExecStart={_quoted(folder)[:-1]}/" in text
 
 
 class Launchd:
@@ -103,8 +103,8 @@ class Launchd:
             raise OverseerError(f"a launchd agent cannot name the folder {str(launch.root)!r}", "Rename it") from None
         return f"{declaration}\n<!-- {MARK}, which replaces any edit. -->\n{rest}"
 
-    def runs(self, text: str, program: str) -> bool:
-        return f"<string>{html.escape(program, quote=False)}</string>" in text
+    def runs(self, text: str, folder: str) -> bool:
+        return f"<array>\n\t\t<string>{html.escape(folder, quote=False)}/" in text
 
 
 MANAGERS: Mapping[str, Manager] = {"systemd": Systemd(), "launchd": Launchd()}

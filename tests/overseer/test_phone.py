@@ -13,6 +13,7 @@ from overseer.phone import take_reply
 from tests.support.callers import seat_env
 from tests.support.shipping import Job
 from tests.support.trackers import write_case, write_task
+from tests.support.world import write
 
 OUTSIDE = "Intake: https://forge.example.test/a/b/issues/1\n\n> Add a login form."
 
@@ -53,6 +54,12 @@ def test_a_suggestion_has_a_button_only_where_all_of_it_is_shown(world, detail, 
     notice, values = offer(world, root, detail)
     assert list(values) == choices
     assert shown in (None, notice.text) and len(notice.text.encode()) <= MAX_TEXT_BYTES
+
+
+def test_a_file_name_that_is_not_utf_8_stops_no_notice(world):
+    root = world.repo("api")
+    write(root / ".ace-local/hitl/caf\udce9.hitl.s.md", b"\xff")
+    assert offer(world, root, "full")[0].headline == "api: a file is invalid"
 
 
 def test_a_secret_has_no_button(world):

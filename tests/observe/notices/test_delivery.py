@@ -1,6 +1,7 @@
 """Notices to a stand-in for ntfy and to Apprise's JSON service, both on loopback."""
 
 import json
+import subprocess
 import sys
 import time
 from datetime import datetime
@@ -16,7 +17,7 @@ from observe.notices import channels, outbox, quiet
 from tests.support.eyes import QUICK, kill_eyes
 from tests.support.loopback import Response, serve
 from tests.support.trackers import write_case
-from tests.support.world import wait_until
+from tests.support.world import wait_until, write
 
 
 @pytest.fixture
@@ -81,6 +82,25 @@ def test_a_need_that_ended_while_the_eyes_were_down_is_not_sent(world, server):
     assert messages(server) == ["api: a question awaits an answer"]
 
 
+def test_an_outage_that_lasts_is_told_on_the_other_channels_only(world, server):
+    root = world.repo("api")
+    world.env["URLS"] = f"{server.url.replace('http', 'json')}/chat"
+    configure(world, server, urls_env="URLS")
+    server.down = {"/"}
+    write_case(root, "q1")
+    script = "import pathlib; from observe.eyes import delivering, loop; delivering.FIRST_DELAY = 0.02; "
+    command = [sys.executable, "-c", script + "loop.serve(pathlib.Path.cwd(), True)"]
+    with subprocess.Popen(command, cwd=root, env=world.env) as eyes:
+        try:
+            wait_until(lambda: "api: the eyes are not working" in messages(server, "/chat"), 60)
+            assert "Notices do not reach ntfy" in read_status(root).errors[0]
+            server.down = set()
+            wait_until(lambda: not read_status(root).errors and len(outbox.load(root).entries) == 1, 90)
+            assert messages(server) == ["api: a question awaits an answer"]
+        finally:
+            eyes.kill()
+
+
 def test_a_burst_is_one_message(world, server):
     root = world.repo("api")
     configure(world, server)
@@ -127,6 +147,30 @@ def test_quiet_hours_by_the_clock(start, end, held, free):
         now = datetime.fromisoformat(f"2030-03-01T{clock}").timestamp()
         assert quiet.holds(hours, "question", now) == (clock in held)
         assert not quiet.holds(hours, "dead", now)
+
+
+def test_a_held_notice_goes_out_when_the_clock_ends_the_quiet_hours(world, server):
+    root, clock = world.repo("api"), world.folder / "clock"
+    configure(world, server, quiet_hours={"from": "22:00", "to": "07:00"})
+    write_case(root, "q1")
+    script = (
+        "import datetime, pathlib\n"
+        "from observe.eyes import delivering, loop\n"
+        "from observe.notices import quiet\n"
+        f"now = lambda: datetime.datetime.fromisoformat(open({str(clock)!r}).read()).timestamp()\n"
+        "quiet.holds = lambda hours, kind, _, real=quiet.holds: real(hours, kind, now())\n"
+        "delivering.MINUTE = 0.2\n"
+        "loop.serve(pathlib.Path.cwd(), True)"
+    )
+    clock.write_text("2030-03-01T06:59")
+    with subprocess.Popen([sys.executable, "-c", script], cwd=root) as eyes:
+        try:
+            wait_until(lambda: [each.state for each in outbox.load(root).entries.values()] == ["held"])
+            assert not server.tries
+            write(world.folder / "later", "2030-03-01T07:00").replace(clock)
+            assert wait_until(lambda: messages(server)) == ["api: a question awaits an answer"]
+        finally:
+            eyes.kill()
 
 
 def test_the_delay_doubles_up_to_ten_minutes():
