@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab.editing import render
-from lab.errors import OverseerError
+from lab.errors import OverseerError, describe
 from lab.files import locked, write_whole
 from lab.harnesses import BUILT_IN, MODEL_HARNESSES
 from lab.profiles import installed_harnesses
@@ -23,11 +23,12 @@ from lab.roots import (
     make_state_dir,
     own_git_dir,
 )
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 from lab.settings.sections import DEFAULT_PROFILE
 from lab.text import suggest
 from lab.topology import MAX_PROJECTS, load_topology
 from overseer.listing import entry_for, free_id, repository_at
+from overseer.proposing import Proposal, inline, propose, work_section
 
 SEARCH_DEPTH = 3
 
@@ -38,6 +39,9 @@ _TOPOLOGY = """\
 schema_version: 1
 topology:
   projects:"""
+
+_HEADING = "# Overseer's settings here. `overseer config show` prints them all."
+_ALONE = ("start:", "  scope: project  # `overseer start` here runs this project alone, in tmux")
 
 # What each key is for, and an example for when it is not set.
 _PROFILE = {
@@ -139,9 +143,9 @@ def topology_text(place: Place) -> str:
 
 
 def settings_text(place: Place, name: str, profile: Mapping[str, object]) -> str:
-    lines = ["# Overseer's settings here. `overseer config show` prints them all."]
+    lines = [_HEADING]
     if place.scope == "project":
-        lines += ["start:", "  scope: project  # `overseer start` runs this project alone, in tmux"]
+        lines += _ALONE
     else:
         lines += ["# The lab's agent uses this profile, and so does every project that names none of its own."]
     lines += ["profiles:", f"  {render(name)}:"]
@@ -177,6 +181,32 @@ def unapplied(settings: Settings, asked: Mapping[str, object]) -> list[str]:
     return [key for key, value in asked.items() if value not in (None, getattr(profile, key, None))]
 
 
+def proposals(place: Place, warn: Callable[[str], object]) -> list[Proposal]:
+    """For each project that is or will be listed, the `work` settings that it lacks."""
+    roots = [place.root] if place.scope == "project" else place.repositories
+    if is_lab(place.root):
+        roots = [project.root for project in load_topology(place.root) if project.root and not project.problem]
+    found = []
+    for root in roots:
+        try:
+            found.append(propose(load_settings(root)))
+        except (OverseerError, OSError) as error:
+            warn(f"Nothing is proposed for {root}: {describe(error)}")
+    return found
+
+
+@dataclass(frozen=True)
+class Project:
+    """What was proposed for one project, and whether its settings file took that. The field names are public."""
+
+    root: Path
+    tools: Sequence[str]
+    base: str | None
+    setup: Sequence[Sequence[str]]
+    verify: Sequence[Sequence[str]]
+    file: File
+
+
 @dataclass(frozen=True)
 class Outcome:
     status: Literal["ready", "partial", "dry_run"]
@@ -184,10 +214,16 @@ class Outcome:
     root: Path
     files: Sequence[File]
     message: str
+    projects: Sequence[Project] = ()
 
 
 def initialize(
-    place: Place, settings: Settings, profile: Mapping[str, object], paths_named: bool, dry_run: bool
+    place: Place,
+    settings: Settings,
+    profile: Mapping[str, object],
+    paths_named: bool,
+    dry_run: bool,
+    proposed: Sequence[Proposal] = (),
 ) -> Outcome:
     """`partial` means that something was asked for which only a change to an existing file could give."""
     files, notes, partial = [], [], False
@@ -198,10 +234,19 @@ def initialize(
             partial = paths_named
         elif files[-1].status != "kept" and not place.repositories:
             notes.append("No git repository was found here. `overseer projects add PATH` lists one.")
-    text = None if settings.own else settings_text(place, profile_name(settings), profile)
-    files.append(create(place.root, SETTINGS_FILE, text, dry_run))
+    own_work = [line for each in proposed if each.root == place.root for line in work_section(each)]
+    text = settings_text(place, profile_name(settings), profile) + "".join(f"{line}\n" for line in own_work)
+    files.append(create(place.root, SETTINGS_FILE, None if settings.own else text, dry_run))
     if files[-1].status == "kept" and (keys := unapplied(settings, profile)):
         notes.append(f"Not applied: {', '.join(keys)}. Set them under `profiles` in {files[-1].path}.")
         partial = True
+    projects = []
+    for each in (each for each in proposed if not each.empty):
+        file = files[-1]
+        if each.root != place.root:
+            file = create(each.root, SETTINGS_FILE, "\n".join([_HEADING, *_ALONE, *work_section(each), ""]), dry_run)
+        if file.status == "kept":
+            notes.append(f"Proposed for {file.path}: `{inline(each)}`.")
+        projects.append(Project(each.root, each.tools, each.base, each.setup, each.verify, file))
     status: Literal["ready", "partial", "dry_run"] = "dry_run" if dry_run else "partial" if partial else "ready"
-    return Outcome(status, place.scope, place.root, files, " ".join(notes))
+    return Outcome(status, place.scope, place.root, files, "\n".join(notes), projects)

@@ -10,11 +10,12 @@ _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 @click.command()
+@click.option("--deep", is_flag=True, help="Also run each project's setup and verify in a throwaway worktree.")
 @format_option()
-def command(output: str) -> None:
+def command(deep: bool, output: str) -> None:
     """Check the programs, settings, tokens and agents of this lab or project, and say how to mend each fault."""
     root = current_root()
-    findings = examine(root)
+    findings = examine(root, deep)
     errors, warnings = ([each for each in findings if each.status == status] for status in ("error", "warning"))
     message = f"{count(len(errors), 'error')} and {count(len(warnings), 'warning')}."
     status = "blocked" if errors else "ready"

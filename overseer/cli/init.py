@@ -1,13 +1,16 @@
+import shlex
 import sys
 from pathlib import Path
 
 import click
 
+from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings
 from lab.text import count, printable
 from overseer import initializing
 from overseer.cli._output import dry_run_option, format_option, print_json, say, warn
 from overseer.permissions import require
+from overseer.proposing import Proposal
 
 _LEVELS = ("own", "ask", "edit", "full")
 _ABOUT_PERMISSIONS = """\
@@ -45,14 +48,16 @@ def command(
     """Make this folder a lab of the repositories in PATHS, or of those found below it.
 
     Inside a repository, with no PATHS, it sets up that project alone. It overwrites nothing.
+    It also proposes each project's setup and test commands.
     """
     place = initializing.find_place(Path.cwd(), paths, warn)
     require("init", place.root)
     settings = load_settings(place.root)
     warn(*settings.warnings)
+    asking = not (yes or dry_run) and sys.stdin.isatty() and sys.stderr.isatty()
     if harness or not settings.own:
         harness, *others = initializing.harness_choices(settings, harness)
-        if not (settings.own or yes or dry_run) and sys.stdin.isatty() and sys.stderr.isatty():
+        if asking and not settings.own:
             if others:
                 harness = _choose("Harness", (harness, *others))
             if permissions is None:
@@ -67,7 +72,10 @@ def command(
         "permissions": None if permissions == "own" else permissions,
         "trust_worktrees": trust_worktrees,
     }
-    outcome = initializing.initialize(place, settings, profile, bool(paths), dry_run)
+    proposed = initializing.proposals(place, warn)
+    if asking:
+        proposed = _confirmed(proposed)
+    outcome = initializing.initialize(place, settings, profile, bool(paths), dry_run, proposed)
     if output == "json":
         print_json(outcome)
     else:
@@ -79,16 +87,41 @@ def _choose(question: str, choices: tuple[str, ...]) -> str:
     return str(click.prompt(printable(question), choices[0], type=click.Choice(choices, False), err=True))
 
 
+def _confirmed(proposed: list[Proposal]) -> list[Proposal]:
+    """Ask once about all the commands that would be written."""
+    new = [each for each in proposed if (each.setup or each.verify) and not (each.root / SETTINGS_FILE).exists()]
+    for each in new:
+        click.echo(printable(f"{each.root} ({', '.join(each.tools)})\n{_work_lines(each)}"), err=True)
+    if not new or click.confirm("Run these commands in each task's worktree?", default=True, err=True):
+        return proposed
+    return [Proposal(each.root, base=each.base) if each in new else each for each in proposed]
+
+
+def _work_lines(project: Proposal | initializing.Project) -> str:
+    values = {
+        "base": project.base,
+        "setup": " && ".join(map(shlex.join, project.setup)),
+        "verify": " && ".join(map(shlex.join, project.verify)),
+    }
+    return "\n".join(f"  {key:<8}{value}" for key, value in values.items() if value)
+
+
 def _print(outcome: initializing.Outcome, ids: list[str], harness: str) -> None:
     about = {"lab": ": ".join(filter(None, (count(len(ids), "project"), ", ".join(ids)))), "overseer": harness}
-    for file in outcome.files:
+    projects = {project.file: project for project in outcome.projects if project.file.status != "kept"}
+    for file in dict.fromkeys([*outcome.files, *projects]):
         if file.status == "dry_run":
             say(f"Would write {file.path}:\n\n{file.text}")
         elif file.status == "kept":
             say(f"Kept {file.path}, which was already there.")
         else:
-            say(f"Wrote {file.path} ({about[file.path.parent.name]})")
+            summary = about[file.path.parent.name] if file in outcome.files else ", ".join(projects[file].tools)
+            say(f"Wrote {file.path}" + (f" ({summary})" if summary else ""))
+            if file in projects:
+                say(_work_lines(projects[file]))
     if outcome.message:
         say(outcome.message)
     if outcome.status == "ready":
-        say("Next: `overseer doctor` checks the set-up, and `overseer start` runs it.")
+        deep = any(project.verify for project in projects.values())
+        check = "`overseer doctor --deep` checks the set-up and tries those commands"
+        say(f"Next: {check if deep else '`overseer doctor` checks the set-up'}, and `overseer start` runs it.")

@@ -118,8 +118,7 @@ def _check_out(settings: Settings, work: Work) -> jobs.Job:
             command += ["--no-track", "-b", branch, path, str(work.base_commit)]
         else:
             # Git still lists a worktree whose folder was deleted, and would refuse its path and its branch.
-            missing = [tree for tree in list_worktrees(root) if tree.missing]
-            deleted = any(tree.path == work.worktree or tree.branch == branch for tree in missing)
+            deleted = any(tree.path == work.worktree and tree.missing for tree in list_worktrees(root))
             command += [*["--force"] * deleted, path, branch]
         return jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], root, settings.config.work.command_timeout))
 

@@ -1,4 +1,4 @@
-"""Checking that a lab or a project can run. It launches no agent, and changes no file of either."""
+"""Checking that a lab or a project can run. It launches no agent."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +9,15 @@ from lab.profiles import named_agent
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings, load_settings
 from lab.topology import load_topology
-from overseer.doctor import eyes, forges, notices, programs, state
+from overseer.doctor import eyes, forges, notices, programs, state, trial, work
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
-_ORDER = ("tmux", "git", "harness", "settings", "guide", "trust", "forge", "eyes", "notify", "state")
+_ORDER = ("tmux", "git", "harness", "settings", "guide", "work", "deep", "trust", "forge", "eyes", "notify", "state")
 
 
-def examine(root: Path) -> list[Finding]:
-    """A root that cannot be read costs only the checks that need it."""
+def examine(root: Path, deep: bool = False) -> list[Finding]:
+    """A root that cannot be read costs only the checks that need it. Only `deep` runs commands or writes files."""
     targets: dict[str, Target] = {}
     findings = [*programs.tools(root)]
     for name, found in _targets(root):
@@ -28,6 +28,10 @@ def examine(root: Path) -> list[Finding]:
             findings.append(found)
     findings += [*programs.harnesses(targets), *programs.trust(targets), *forges.tokens(targets)]
     findings += [*eyes.examine(targets), *notices.examine(targets), *state.examine(root, targets)]
+    findings += work.examine(targets)
+    for name, target in targets.items():
+        if deep and target.scope == "project":
+            findings += trial.examine(name, target.settings)
     # Roots share files and programs, and so their faults.
     unique: dict[object, Finding] = {}
     for each in findings:

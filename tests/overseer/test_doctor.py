@@ -11,6 +11,12 @@ from tests.support.loopback import Response, serve
 from tests.support.world import write
 
 PI = {"profiles": {"overseer-default": {"harness": "pi"}}}
+VERIFIED = {"work": {"verify": [["git", "diff", "--check"]]}}
+
+
+@pytest.fixture(autouse=True)
+def verified(world):
+    world.settings(world.home, VERIFIED)
 
 
 def faults(root):
@@ -61,7 +67,7 @@ def test_one_fault_hides_no_other(world):
     world.settings(world.folder / "web", "start:\n  profil: x\n")
     world.settings(world.folder / "docs", {"start": {"instructions": "missing.md"}})
     write(world.folder / "api/.pi/settings.json", "{}")
-    world.settings(world.home, {"eye": {}})
+    world.settings(world.home, {"eye": {}} | VERIFIED)
     found = faults(lab)
     assert found.pop(("tmux", "")).startswith("error: tmux 3.0a is too old")
     assert f"is 0.1.0; Overseer was tested with {pi.TESTED}" in found.pop(("harness", "pi"))

@@ -6,6 +6,7 @@ from lab.harnesses import MODEL_HARNESSES
 from tests.support.agents import await_agent, await_screen, in_terminal, state
 from tests.support.model import Shell
 from tests.support.real import agent_module, real_agent
+from tests.support.work import commit
 from tests.support.world import wait_until
 
 FIRST = "Take your first turn"
@@ -13,7 +14,7 @@ FIRST = "Take your first turn"
 
 def test_a_lab_with_a_project_on_each_harness_is_ready_from_one_command_and_again_after_tmux_is_killed(world, tools):
     lab = world.lab(*MODEL_HARNESSES, settings={"profiles": {"overseer-default": {"harness": "clerk"}}})
-    world.settings(world.home, {"start": {"first_turn_timeout": 200}})
+    world.settings(world.home, {"start": {"first_turn_timeout": 200}, "work": {"verify": [["true"]]}})
     with ExitStack() as agents:
         models = {name: agents.enter_context(real_agent(name, world, tools)) for name in MODEL_HARNESSES}
         for name in MODEL_HARNESSES:
@@ -39,6 +40,8 @@ def test_a_lab_with_a_project_on_each_harness_is_ready_from_one_command_and_agai
 
 def test_init_doctor_and_start_reach_a_running_lab_with_no_file_edited(world, pi):
     projects = [world.repo(f"code/{name}") for name in ("api", "web")]
+    for root in projects:
+        commit(world, root, "Makefile", "test:\n")
     lab = world.folder / "code"
     pi.on("overseer start --reconcile", Shell("overseer start --reconcile"))
     assert "2 projects: api, web" in world.run("init", cwd=lab).stdout

@@ -1,0 +1,108 @@
+"""Whether each project's setup and verify commands can start, and the lab's settings that reach no project."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from lab import git
+from lab.editing import render
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.roots import SETTINGS_FILE, is_git_top, is_lab
+from lab.settings import Settings, user_settings_file
+from lab.topology import ignored_keys
+from lab.work import BOOTSTRAP_ROLES
+from overseer.delegation import copying
+from overseer.doctor.finding import Finding, failure
+from overseer.proposing import inline, propose
+from overseer.starting.targets import Target
+from overseer.toolchains import detect
+
+_PER_PROJECT = ("work", "ship", "roles", "intake", "plans")
+_FOR_THE_LAB = {
+    *(("work", limit) for limit in ("max_active", "max_launches_per_day", "max_usd_per_day")),
+    *(("roles", role) for role in BOOTSTRAP_ROLES),
+}
+_LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+
+
+def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
+    projects = [target.settings for target in targets.values() if target.scope == "project"]
+    for name, target in targets.items():
+        try:
+            if is_lab(target.root):
+                for ignored in (*ignored_keys(target.root), *_not_inherited(target.settings, projects)):
+                    yield failure("settings", name, ignored, "warning")
+            if target.scope == "project":
+                yield from _commands(name, target.settings)
+        except (OverseerError, OSError) as error:
+            if not is_lab(target.root):  # A broken topology is reported where it is read.
+                yield failure("work", name, error)
+
+
+def _not_inherited(lab: Settings, projects: list[Settings]) -> Iterator[OverseerError]:
+    if not lab.own or lab.own.path == user_settings_file():
+        return
+    remedy = f"Move it to each project's {SETTINGS_FILE}, or to {user_settings_file()} for all of them"
+    for section in _PER_PROJECT:
+        for key in lab.own.get(section) or ():
+            set_by_each = all(any(file.get(section, key) for file in each.documents) for each in projects)
+            for_its_own_tasks = is_git_top(lab.root) and set_by_each
+            if (section, key) not in _FOR_THE_LAB and not for_its_own_tasks:
+                yield lab.own.error((section, key), f"no project takes {section}.{key} from the lab's file", remedy)
+
+
+def _commands(name: str, settings: Settings) -> Iterator[Finding]:
+    config, warnings = settings.config, []
+    work = config.work
+    if not work.verify:
+        proposal = propose(settings)
+        remedy = f"Set work.verify in {settings.root / SETTINGS_FILE}"
+        remedy += f". Its files suggest `{inline(replace(proposal, base=None))}`." if proposal.verify else "."
+        warnings.append(("It has no work.verify, so no test is run on a coworker's commit.", remedy))
+    commands = [
+        *(("work.setup", command) for command in work.setup),
+        *(("work.verify", command) for command in work.verify),
+        *(("ship.steps", step.command) for step in config.ship.steps),
+    ]
+    for index, (key, command) in enumerate(commands):
+        why = _cannot_start(settings, command[0], first=index == 0)
+        if why:
+            warnings.append((f"{key} runs `{command[0]}`, which {why}.", _remedy(settings, command[0])))
+    for message, remedy in dict.fromkeys(warnings):
+        yield Finding("work", name, "warning", message, remedy)
+    if not warnings:
+        yield Finding("work", name, "ok", f"verify: {render(work.verify)}")
+
+
+def _cannot_start(settings: Settings, program: str, first: bool) -> str | None:
+    """Why `program` would not start in a new worktree. One inside it may be made by an earlier command."""
+    root = settings.root
+    if "/" not in program or os.path.isabs(program):
+        found = shutil.which(program, path=caller_environment()["PATH"])
+        return None if found else "is missing" if "/" in program else "is not on the PATH that it gets"
+    name = os.path.normpath(program)
+    if name.startswith("../"):
+        return None
+    copied = any(f"{name}/".startswith(f"{each}/") for each in copying.matches(root, settings.config.work.copy_))
+    mode = git.git(root, "ls-files", "--stage", "--", f":(literal){name}").partition(" ")[0]
+    if mode == "100644" and first:
+        return "is committed without permission to execute"
+    if mode or not first or (copied and (root / name).exists()):
+        return None
+    return "a new worktree does not have"
+
+
+def _remedy(settings: Settings, program: str) -> str:
+    root = settings.root
+    local = next((f"{folder}/{program}" for folder in _LOCAL_PROGRAMS if (root / folder / program).is_file()), None)
+    if local:
+        remedy = f"It is at {local}, which work.setup must make in each worktree: name it by that path"
+    elif "/" in program:
+        remedy = "Commit it as an executable, or have work.setup make it"
+    else:
+        return "Install it, or correct the command."
+    found = detect(root)
+    suggested = render({"setup": found.setup, "verify": found.verify})
+    return remedy + (f". The project's files suggest `work: {suggested}`." if found.verify else ".")
