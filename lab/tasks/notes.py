@@ -56,4 +56,4 @@ def _root_of(task: Task) -> Path:
 
 
 def _path(task: Task) -> Path:
-    return state_dir(_root_of(task)) / "notes" / f"{file_key(task.id)}.json"
+    return state_dir(_root_of(task)) / "task-notes" / f"{file_key(task.id)}.json"

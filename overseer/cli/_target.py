@@ -1,11 +1,14 @@
 """The task that a command is about, which from a lab may be in one of its projects."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, is_dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
+import click
+
+from lab.callers import current_caller
 from lab.errors import OverseerError
 from overseer.addressing import locate_task, project_id, qualify, survey
 from overseer.cli._output import current_root, warn
@@ -53,13 +56,36 @@ def everywhere() -> tuple[list[Target], list[str]]:
 
 
 @contextmanager
+def own_changes() -> Iterator[list[Target]]:
+    """Keep what an overseer's command changes from waking that overseer. Add each task that it acts on to the list."""
+    touched: list[Target] = []
+    changes_things = click.get_current_context().params.get("dry_run") is False
+    if not changes_things or current_caller().kind != "overseer":
+        yield touched
+        return
+    from lab import runs
+    from observe.eyes.own_changes import acknowledging
+    from overseer.delegation import named_task
+
+    run, tasks = runs.caller(), set[str]()
+    with acknowledging(run, tasks) if run else nullcontext():
+        yield touched
+        for target in touched:
+            with suppress(OverseerError, OSError):
+                if run and target.root == run.root and target.task:
+                    tasks.add(named_task(target.root, target.task).id)
+
+
+@contextmanager
 def targeting(name: str) -> Iterator[Target]:
     """Find the task `name`. A remedy in an error from the block is rewritten to work from here."""
     here = current_root()
     root, task = locate_task(here, name)
     target = Target(root, task, project_id(here, root))
     try:
-        yield target
+        with own_changes() as touched:
+            yield target
+            touched.append(target)
     except OverseerError as error:
         if not target.project:
             raise

@@ -2,6 +2,7 @@ import click
 
 from lab.work.capacity import set_pause
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.cli._target import own_changes
 from overseer.permissions import require
 
 
@@ -14,6 +15,7 @@ def command(reason: str, dry_run: bool, output: str) -> None:
     require("pause")
     root = current_root()
     if not dry_run:
-        set_pause(root, reason)
+        with own_changes():
+            set_pause(root, reason)
     text = f"Would pause {root}." if dry_run else f"Paused {root}: no coworker is launched until `overseer resume`."
     print_result({"status": "dry_run" if dry_run else "paused", "root": root}, text, output)

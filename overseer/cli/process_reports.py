@@ -1,4 +1,5 @@
 import sys
+from contextlib import nullcontext
 
 import click
 
@@ -6,7 +7,7 @@ from lab.errors import OverseerError, describe
 from lab.text import one_line
 from overseer.cli._dispatch import wait_option
 from overseer.cli._output import dry_run_option, format_option, print_result
-from overseer.cli._target import Target, everywhere
+from overseer.cli._target import Target, everywhere, own_changes
 from overseer.delegation.processing import Outcome, process_reports
 from overseer.permissions import require
 
@@ -25,7 +26,7 @@ def command(wait: bool, dry_run: bool, output: str) -> None:
     outcomes = [(targets[0], _trouble(why)) for why in problems]
     for target in targets:
         try:
-            taken = process_reports(target.settings(), wait=wait, dry_run=dry_run)
+            taken = _take(target, wait, dry_run)
         except (OverseerError, OSError) as error:
             if len(targets) == 1:
                 raise
@@ -37,6 +38,13 @@ def command(wait: bool, dry_run: bool, output: str) -> None:
     reports = [target.document(outcome) for target, outcome in outcomes]
     print_result({"status": status, "reports": reports, "count": len(reports)}, text, output)
     sys.exit(status == "partial")
+
+
+def _take(target: Target, wait: bool, dry_run: bool) -> list[Outcome]:
+    with nullcontext(list[Target]()) if target.project else own_changes() as touched:
+        taken = process_reports(target.settings(), wait=wait, dry_run=dry_run)
+        touched += [target._replace(task=outcome.task) for outcome in taken]
+    return taken
 
 
 def _trouble(why: str) -> Outcome:

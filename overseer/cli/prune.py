@@ -8,7 +8,7 @@ from lab.text import count
 from overseer import pruning
 from overseer.addressing import qualify
 from overseer.cli._output import confirm, dry_run_option, format_option, print_json, say, yes_option
-from overseer.cli._target import Target, everywhere, targeting
+from overseer.cli._target import Target, everywhere, own_changes, targeting
 from overseer.delegation import find_work
 from overseer.permissions import require
 from overseer.pruning.verdict import Reason, Verdict
@@ -36,7 +36,9 @@ def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     going = [target.name(each.task) for target, each in found if each.status == "prunable"]
     if going and not dry_run:
         confirm(f"Remove {count(len(going), 'worktree')} with branch and windows ({', '.join(going)})?", yes)
-        found = [(target, _prune(target, each) if each.status == "prunable" else each) for target, each in found]
+        with own_changes() as touched:
+            found = [(target, _prune(target, each) if each.status == "prunable" else each) for target, each in found]
+            touched += [target._replace(task=each.task) for target, each in found if each.status == "pruned"]
 
     verdicts = [each for _, each in found]
     refused = bool(problems) or any(each.status == "kept" and (task or not each.in_use) for each in verdicts)

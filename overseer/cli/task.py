@@ -31,7 +31,7 @@ from overseer.cli._output import (
     warn,
     yes_option,
 )
-from overseer.cli._target import Target, targeting
+from overseer.cli._target import Target, own_changes, targeting
 from overseer.cli._task_list import list_tasks
 from overseer.permissions import require
 
@@ -89,7 +89,10 @@ def create(
     text, fields = _text(text, text_file) or "", _fields(**options)
     target = _home_of_new(project, [*filter(None, [options["parent"]]), *_ids(depends_on)])
     fields = _local_fields(target, fields) | ({"dependencies": _local_ids(target, depends_on)} if depends_on else {})
-    change = create_task(target.root, title, text, fields, store=PRIVATE if private else store or "", dry_run=dry_run)
+    home = PRIVATE if private else store or ""
+    with own_changes() as touched:
+        change = create_task(target.root, title, text, fields, store=home, dry_run=dry_run)
+        touched.append(target._replace(task=change.task.id))
     _report(target, change, dry_run, output)
 
 
