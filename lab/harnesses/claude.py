@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 from lab.errors import OverseerError
 from lab.files import write_whole
 from lab.harnesses import Command, Launch, claude_courier, companion, options
+from lab.harnesses.verifying import verify_commands
 from lab.roots import is_git_top, main_checkout
 from lab.runs.courier import message_id
 
@@ -39,7 +42,7 @@ def command(launch: Launch) -> Command:
             raise OverseerError(cause, "Remove it, and keep Claude's settings in .claude/settings.local.json")
     mode, allowed = _permissions(launch)
     settings = launch.run / "claude-settings.json"
-    write_whole(settings, json.dumps(_settings(launch.run, mode, allowed)))
+    write_whole(settings, json.dumps(_with_verify(_settings(launch.run, mode, allowed), verify_commands(launch))))
     args = options(
         settings=str(settings),
         model=profile.model,
@@ -87,6 +90,19 @@ def _settings(run: Path, mode: str | None, allowed: list[str]) -> dict[str, Any]
         "permissions": {"allow": ["Bash(overseer *)", *allowed]},
         **({"skipDangerousModePermissionPrompt": True} if mode == "bypassPermissions" else {}),
     }
+
+
+def _with_verify(settings: dict[str, Any], commands: list[list[str]]) -> dict[str, Any]:
+    """Allow exactly these commands. A rule also covers one inside `a && b`, but would read a `*` as a wildcard."""
+    plain = [argv for argv in commands if re.fullmatch(r"[\w @%+=:,./-]+", shlex.join(argv))]
+    settings["permissions"]["allow"] += [f"Bash({shlex.join(argv)})" for argv in plain]
+    quoted = [argv for argv in commands if argv not in plain]
+    if quoted:
+        from lab.harnesses.codex.allow import hook_command
+
+        hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": hook_command(quoted)}]}
+        settings["hooks"]["PreToolUse"] = [*settings["hooks"].get("PreToolUse", ()), hook]
+    return settings
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:

@@ -1,12 +1,14 @@
 """OpenCode, whose courier is the plugin in `opencode.mjs`."""
 
 import json
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.files import write_record, write_whole
 from lab.harnesses import Command, Launch, options
+from lab.harnesses.verifying import verify_commands
 
 program = "opencode"
 resumes = True
@@ -21,7 +23,8 @@ def command(launch: Launch) -> Command:
         remedy = "Write it as provider/model, as `opencode models` lists them"
         raise OverseerError(f"OpenCode cannot use the model '{profile.model}'", remedy)
     wanted = profile.model_dump(include={"model", "thinking", "permissions"})
-    write_record(launch.run / "courier.json", wanted | {"resume": launch.resume})
+    verify = [shlex.join(argv) for argv in verify_commands(launch)]
+    write_record(launch.run / "courier.json", wanted | {"resume": launch.resume, "verify": verify})
     # With --session, OpenCode drops --prompt without a word. Without --prompt, it has no session to show.
     prompt = None if launch.resume else launch.prompt
     args = options(model=profile.model, session=launch.resume, prompt=prompt)

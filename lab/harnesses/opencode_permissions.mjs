@@ -8,13 +8,16 @@ const LEVELS = {
   full: { question: "deny" }, // The rest is --auto.
 };
 
+// OpenCode's patterns have no escape. `?` stands for one character, which is as near to a literal `*` as they come.
+const exactly = (commands) => Object.fromEntries(commands.map((command) => [command.replaceAll("*", "?"), "allow"]));
+
 const asRules = (value) => (typeof value === "string" ? { "*": value } : (value ?? {}));
 
 // The level replaces the user's general rule for a tool. Their rules for particular commands and paths
 // still come after it, and a tool that they deny stays denied.
 function withLevel(permission, level, shared = {}) {
   const merged = { ...asRules(permission) };
-  for (const [tool, rules] of Object.entries(LEVELS[level] ?? {})) {
+  for (const [tool, rules] of Object.entries(level)) {
     const { "*": general, ...particular } = asRules(merged[tool]);
     if ((general ?? merged["*"] ?? asRules(shared[tool])["*"] ?? shared["*"]) === "deny") continue;
     delete merged[tool];
@@ -26,7 +29,9 @@ function withLevel(permission, level, shared = {}) {
 }
 
 // Changes the loaded settings, in memory only.
-export function applyPermissions(config, level) {
+export function applyPermissions(config, name, verify = []) {
+  const level = { ...LEVELS[name] };
+  if (verify.length) level.bash = { ...level.bash, ...exactly(verify) };
   const shared = asRules(config.permission);
   config.permission = withLevel(shared, level);
   // An agent's own rules come after the shared ones, so only the tools that they name need the level again.

@@ -97,7 +97,7 @@ def _sort_args(args: Sequence[str]) -> tuple[list[config.Flag], list[str], list[
 
 def _instructions(launch: Launch, own: config.Layers) -> config.Flag:
     guide = launch.instructions.read_bytes().decode()
-    parts = [config.lookup(own, "developer_instructions"), guide, permissions.ADVICE]
+    parts = [config.lookup(own, "developer_instructions"), guide, permissions.advice(launch)]
     (flag,) = config.flags({"developer_instructions": "\n\n".join(str(part) for part in parts if part)})
     size = len(os.fsencode(flag[1]))
     if size >= _ARGUMENT_BYTES:

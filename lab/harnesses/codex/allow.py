@@ -1,10 +1,12 @@
-"""Codex's PermissionRequest hook: it allows a plain `overseer` command, and has no opinion on anything else.
+"""A permission hook that allows a plain `overseer` command and the given ones, and has no opinion on anything else.
 
-It stands in for a rule, which Codex reads only from the user's own folders. Run by path, without site-packages.
+Codex needs it because it reads rules only from the user's own folders, and Claude Code for a command that its rules
+cannot spell exactly. Its argument, if any, is a JSON list of argument lists. Run by path, without site-packages.
 """
 
 import json
 import re
+import shlex
 import sys
 
 # Only what sh, bash, zsh and fish all take literally. Inside single quotes, fish gives `\'` and `\\` a meaning.
@@ -20,12 +22,32 @@ def is_plain_overseer(command: str) -> bool:
     return bool(_PLAIN.fullmatch(command.strip(" \n")))
 
 
-def main() -> None:
+def is_one_of(command: str, allowed: list[list[str]]) -> bool:
+    """Whether a shell would run exactly one of these argument lists, however the words are quoted."""
+    command = command.strip(" \n")
+    if command in map(shlex.join, allowed):
+        return True
+    literal = "\\" not in command and is_plain_overseer(f"overseer {command}")
+    return literal and shlex.split(command) in allowed
+
+
+def hook_command(allowed: list[list[str]]) -> str:
+    """The commands are an argument and not a file, since an agent can write the files of its run."""
+    return shlex.join([sys.executable, "-I", "-S", __file__, *([json.dumps(allowed)] if allowed else [])])
+
+
+def main(allowed: str = "[]") -> None:
     request = json.load(sys.stdin.buffer)
-    if request["tool_name"] == "Bash" and is_plain_overseer(request["tool_input"]["command"]):
-        verdict = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
-        print(json.dumps({"hookSpecificOutput": verdict}))
+    if request["tool_name"] != "Bash":
+        return
+    command = request["tool_input"]["command"]
+    if not (is_plain_overseer(command) or is_one_of(command, json.loads(allowed))):
+        return
+    verdict: dict[str, object] = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    if request.get("hook_event_name") == "PreToolUse":
+        verdict = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+    print(json.dumps({"hookSpecificOutput": verdict}))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -1,19 +1,19 @@
 """Codex's sandbox and approval settings for one launch: the profile's level, plus what `overseer` needs.
 
 The sandbox has its own pids and no network or sockets, so `overseer` could not see an agent, tmux or a forge from
-there. Opening those would open them to every command. Instead a hook lets `overseer`, alone, run outside it.
+there. Opening those would open them to every command. Instead a hook lets only `overseer` run outside it,
+and a coworker's `verify` commands, which Overseer itself runs with no sandbox.
 """
 
 import hashlib
 import json
-import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from lab.case_files import make_cases_dir
 from lab.harnesses import Launch
 from lab.harnesses.codex import allow, config
+from lab.harnesses.verifying import verify_commands
 from lab.roots import common_git_dir, is_git_top, make_state_dir, own_git_dir
 
 _LEVELS = {
@@ -31,6 +31,15 @@ the command is `overseer` and literal arguments only: no `cd`, pipe, redirection
 Put text in single quotes, and use `workdir` for another folder."""
 
 
+_VERIFY_ADVICE = """\
+The commands that your brief says must pass are approved in the same way, each alone and exactly as written there.
+Escalate one if the sandbox keeps it from the network or from a cache."""
+
+
+def advice(launch: Launch) -> str:
+    return f"{ADVICE}\n\n{_VERIFY_ADVICE}" if verify_commands(launch) else ADVICE
+
+
 def level(launch: Launch) -> dict[str, str]:
     return _LEVELS.get(launch.profile.permissions or "", {})
 
@@ -42,7 +51,7 @@ def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict
     return {
         _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
         "projects": {str(cwd): {"trust_level": "trusted"}} if trusted else None,
-        **({} if chosen == "full" else _hook()),
+        **({} if chosen == "full" else _hook(launch)),
     }
 
 
@@ -60,12 +69,12 @@ def _writable(launch: Launch) -> list[Path]:
     return ours
 
 
-def _hook() -> dict[str, object]:
+def _hook(launch: Launch) -> dict[str, object]:
     """Our hook, trusted by its hash: the flag that skips the review would skip it for everyone's hooks.
 
     The key and the hash are undocumented. If they change, Codex opens on "Hooks need review".
     """
-    command = shlex.join([sys.executable, "-I", "-S", allow.__file__])
+    command = allow.hook_command(verify_commands(launch))
     hooks = [{"type": "command", "command": command, "timeout": 600, "async": False}]
     identity = {"event_name": "permission_request", "hooks": hooks}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
