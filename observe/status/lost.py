@@ -15,7 +15,7 @@ UNRECORDED = "unrecorded"
 
 def of_records(place: Place) -> Iterator[Need]:
     for path in damaged_work(place.root):
-        yield place.need("degraded", str(path), modified(path), f"{path}: this record is damaged", "overseer doctor")
+        yield place.need("degraded", str(path), None, f"{path}: this record is damaged", "overseer doctor")
     for path in set_aside_records(place.root):
         summary = f"a damaged record was set aside as {path}"
         yield place.need("degraded", str(path), modified(path), summary, "overseer doctor")

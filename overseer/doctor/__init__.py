@@ -1,6 +1,7 @@
 """Checking that a lab or a project can run. It launches no agent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from lab import membership
@@ -13,6 +14,7 @@ from overseer.doctor import eyes, forges, notices, programs, state, trial, work
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
+_Check = Callable[[Mapping[str, Target]], Iterable[Finding]]
 _ORDER = ("tmux", "git", "harness", "settings", "guide", "work", "deep", "trust", "forge", "eyes", "notify", "state")
 
 
@@ -26,9 +28,17 @@ def examine(root: Path, deep: bool = False) -> list[Finding]:
             findings += _settings(name, found)
         else:
             findings.append(found)
-    findings += [*programs.harnesses(targets), *programs.trust(targets), *forges.tokens(targets)]
-    findings += [*eyes.examine(targets), *notices.examine(targets), *state.examine(root, targets)]
-    findings += work.examine(targets)
+    checks: dict[str, _Check] = {
+        "harness": programs.harnesses,
+        "trust": programs.trust,
+        "forge": forges.tokens,
+        "eyes": eyes.examine,
+        "notify": notices.examine,
+        "state": partial(state.examine, root),
+        "settings": work.examine,
+    }
+    for name, check in checks.items():
+        findings += _contained(name, check, targets)
     for name, target in targets.items():
         if deep and target.scope == "project":
             findings += trial.examine(name, target.settings)
@@ -38,6 +48,17 @@ def examine(root: Path, deep: bool = False) -> list[Finding]:
         shared = each.status == "error" or (each.status == "warning" and each.check == "settings")
         unique.setdefault(each.message if shared else each, each)
     return sorted(unique.values(), key=lambda each: _ORDER.index(each.check))
+
+
+def _contained(name: str, check: _Check, targets: Mapping[str, Target]) -> list[Finding]:
+    """Run a check. If a root makes it fail, that is a finding, and the other roots are still checked."""
+    try:
+        return list(check(targets))
+    except* (OverseerError, OSError) as group:  # Some checks run in a task group.
+        errors = [each for each in group.exceptions if isinstance(each, OverseerError | OSError)]
+    if len(targets) <= 1:
+        return [failure(name, next(iter(targets), ""), error) for error in errors]
+    return [each for subject, target in targets.items() for each in _contained(name, check, {subject: target})]
 
 
 def _targets(root: Path) -> Iterator[tuple[str, Target | Finding]]:

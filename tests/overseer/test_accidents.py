@@ -131,7 +131,8 @@ def test_a_record_that_cannot_be_read_holds_up_no_other_task_or_project(world):
     write(state_dir(world.folder / "web") / "work/t9.json", '{"version": 99}')
     assert world.json("work-on", "--task", "t2", cwd=api)["status"] == "started"
     assert [each["task"] for each in world.json("status", cwd=lab)["projects"][0]["work"]] == ["t2"]
-    assert "newer version" in str(world.json("doctor", cwd=lab, code=1))
+    findings = world.json("doctor", cwd=lab, code=1)["findings"]
+    assert {each["subject"] for each in findings if each["status"] == "error"} == {"api", "web"}
 
 
 @pytest.mark.parametrize("content", DAMAGE.values(), ids=DAMAGE)

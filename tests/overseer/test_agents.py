@@ -45,7 +45,8 @@ def test_a_send_to_a_busy_agent_waits_and_is_not_queued_twice(world):
 
 def test_stop_ends_the_whole_family_and_no_stranger(world):
     stubborn = 'trap "" HUP TERM; echo $$ >> ../children; exec sleep 600'
-    script = f"""sh -c '{stubborn}' & (setsid sh -c '{stubborn}' &); exec "$@" """
+    setsid = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # macOS has no such program.
+    script = f"""sh -c '{stubborn}' & ({setsid} sh -c '{stubborn}' &); exec "$@" """
     settings = scripted() | {"harnesses": {"scripted": {"command": ["sh", "-c", script, "sh", *AGENT]}}}
     lab = started(world, "api", settings=settings)
     children = wait_until(lambda: len(pids := (world.folder / "children").read_text().split()) == 2 and pids)

@@ -158,7 +158,7 @@ class World:
         """The live processes that this world started."""
         found = []
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError, SystemError):  # macOS refuses with any of these.
                 if process.pid != os.getpid() and process.environ().get("TEST_WORLD") == str(self.folder):
                     found.append(process)
         return found
