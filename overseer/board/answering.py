@@ -1,4 +1,4 @@
-"""Answering a case in place."""
+"""The screen on which the Captain answers a case."""
 
 from functools import partial
 from pathlib import Path
@@ -11,31 +11,24 @@ from textual.widgets import Input, Static, TextArea
 
 from lab.cases import Case
 from lab.errors import OverseerError, describe
+from lab.work.approvals import decision
 from observe.threads import in_thread
 from overseer.board import commands, details
+from overseer.board.dialogs import Entry
 from overseer.board.frame import Frame
 from overseer.board.panels import Panels, or_fault
 from overseer.board.text import BAD, block, line
 
 
-class AnswerArea(TextArea):
-    async def _on_key(self, event: events.Key) -> None:
-        """Not by priority bindings, which overtake the characters before them and would send half an answer."""
-        if event.key == "enter":
-            event.prevent_default()
-        elif event.key == "ctrl+j":
-            self.insert("\n")
-
-
 class SecretInput(Input):
     def _on_paste(self, event: events.Paste) -> None:
-        """An Input would keep the first line alone, and a one-time value would be spent in vain."""
+        """Refuse a paste of several lines. An Input would keep only the first, and waste a one-time value."""
         if len(event.text.strip().splitlines()) > 1:
             event.prevent_default().stop()
             self.notify("That has several lines. Pipe it to `overseer hitl answer`.", severity="error", markup=False)
 
     def action_copy(self) -> None:
-        """It must not reach the clipboard."""
+        """Do nothing: a secret must not reach the clipboard."""
 
     action_cut = action_copy
 
@@ -53,8 +46,9 @@ class Answer(Frame):
         self.crumb, self._root, self._case_id = f"{project}/{case_id}", root, case_id
         self._case: Case | None = None
         self._sending = False
+        self._warned_of: str | None = None
         self._panels, self._problem = Panels(), Static(id="problem", markup=False)
-        self._entry = SecretInput(password=True) if secret else AnswerArea(self.board.drafts.get((root, case_id), ""))
+        self._entry = SecretInput(password=True) if secret else Entry(self.board.drafts.get((root, case_id), ""))
         self._entry.border_title = "The value, masked" if secret else "Your answer"
 
     def body(self) -> ComposeResult:
@@ -91,6 +85,15 @@ class Answer(Frame):
         self._problem.update(block(f"✗ {text}", BAD))
         self._problem.display = True
 
+    def _unclear(self, case: Case, text: str) -> str:
+        """Return a warning if `text` answers an approval with neither yes nor no, and otherwise nothing."""
+        if case.kind != "approval" or case.secret or decision(case._replace(answer=text.strip())) != "unclear":
+            return ""
+        if not case.asked_by and (case.page.text("head") or case.page.text("plan")):  # Code reads this answer.
+            return "That is neither yes nor no, so it was not sent. Write `yes`, or `no` and what must change."
+        repeated, self._warned_of = text == self._warned_of, text
+        return "" if repeated else "That is neither a plain yes nor a no. Enter again sends it as it is."
+
     def action_take(self) -> None:
         if self._case and isinstance(self._entry, TextArea):
             self._entry.insert(block(self._case.suggestion).plain)
@@ -113,11 +116,14 @@ class Answer(Frame):
     async def _send(self) -> None:
         entry, seen = self._entry, self._case
         text = entry.text if isinstance(entry, TextArea) else entry.value
-        if case := await self._read():
+        case = await self._read()
+        if case:
             if bool(case.secret) == isinstance(entry, TextArea):
                 self._complain("This is no longer the same kind of case. Go back and open it again.")
             elif not seen or case.meaning != seen.meaning:
                 self._complain("The case has changed. Read it again; Enter then sends your answer.")
+            elif unclear := self._unclear(case, text):
+                self._complain(unclear)
             else:
                 send = partial(commands.run, self._root, "hitl", "answer", "--", f"./{case.id}", given=text)
                 if (outcome := await in_thread(send)).ok:

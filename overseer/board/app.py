@@ -1,7 +1,7 @@
 """The application: it owns the screens and the status feed, and carries out their actions."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.worker import WorkerFailed
 
 from lab import logs, runs
+from lab.text import count
 from observe.status.recall import recall
 from observe.threads import in_thread
 from overseer.board import actions, commands, rows
@@ -25,7 +26,19 @@ from overseer.board.rows import Latest, Target
 from overseer.board.text import block
 
 if TYPE_CHECKING:
+    from overseer.board.comments import Comments
     from overseer.board.feed import Feed
+
+Submit = Callable[[Path, str], Outcome]
+
+
+def _create_task(root: Path, text: str) -> Outcome:
+    title, _, body = text.partition("\n")
+    return commands.run(root, "task", "create", "--text-file", "-", "--", title, given=body)
+
+
+def _send_message(root: Path, text: str) -> Outcome:
+    return commands.run(root, "send", ".", "-", given=text)
 
 
 def _projects() -> Frame:
@@ -54,6 +67,8 @@ class Board(App[None]):
         self.latest, self._root = Latest(recall(root)), root
         self._feed: Feed | None = None
         self.drafts: dict[tuple[Path, str], str] = {}
+        self.comments: dict[tuple[Path, str], Comments] = {}
+        self.shown_heads: dict[tuple[Path, str], str] = {}
         self.doing: list[str] = []
 
     def on_mount(self) -> None:
@@ -92,12 +107,14 @@ class Board(App[None]):
     def action_help(self) -> None:
         from overseer.board.dialogs import Notice, keys_text
 
-        self.push_screen(Notice("Keys", keys_text()))
+        if isinstance(self.screen, Frame):
+            self.push_screen(Notice("Keys", keys_text(self.screen.all_keys)))
 
-    def perform(self, action: str, root: Path, target: Target) -> None:
+    async def perform(self, action: str, root: Path, target: Target) -> None:
         from overseer.board import details
         from overseer.board.answering import Answer
         from overseer.board.projects import ProjectPage
+        from overseer.board.review import Review
         from overseer.board.task import TaskPage
         from overseer.board.viewer import Viewer
 
@@ -107,6 +124,21 @@ class Board(App[None]):
             self.push_screen((TaskPage if target.task else ProjectPage)(root, target))
         elif action == "answer" and target.case and target.need:
             self.push_screen(Answer(root, target.project, target.case, secret=target.need.kind == "secret"))
+        elif action == "review" and self.latest.status:
+            project = rows.project_of(self.latest.status, target)
+            approval = actions.approval_of(project, target) if project else None
+            if approval:
+                self.push_screen(Review(approval))
+        elif action == "cancel":
+            begun = self.latest.status and rows.work_of(rows.project_of(self.latest.status, target), target.task)
+            args = ["cancel", *task] if begun else ["task", "update", str(target.task), "--status=cancelled"]
+            self.confirm("Give up", f"{target.task} in {target.project}", root, *args)
+        elif action == "add":
+            hint = "The first line is its title, and the rest says what to do."
+            await self._compose(root, "add", f"New task in {target.project}", hint, _create_task)
+        elif action == "send":
+            hint = "Say what you want, and how to tell that it is done."
+            await self._compose(root, "send", f"To {target.project}'s overseer", hint, _send_message)
         elif action == "view" and target.log:
             self.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))
         elif action == "view" and target.seat:
@@ -124,6 +156,36 @@ class Board(App[None]):
         elif action == "pause" and self.latest.status:
             verb = actions.offered(self.latest.status, target)["pause"]
             self.confirm(verb.capitalize(), target.project, root, verb)
+
+    async def _compose(self, root: Path, verb: str, heading: str, hint: str, submit: Submit) -> None:
+        """Prompt for a text and submit it. It stays as a draft until that has succeeded."""
+        from overseer.board.dialogs import Prompt, Typed
+
+        key = root, f"/{verb}"
+
+        def run(text: str) -> Outcome:
+            outcome = submit(root, text.strip())
+            if not outcome.ok:
+                self.drafts.setdefault(key, text)
+            return outcome
+
+        def closed(typed: Typed | None) -> None:
+            if typed and typed.sent and typed.text.strip():
+                self._in_background("Sending", root, partial(run, typed.text))
+            elif typed and typed.text.strip():
+                self.drafts[key] = typed.text
+
+        await self.push_screen(Prompt(heading, hint, self.drafts.pop(key, ""), verb), closed)
+
+    async def action_quit(self) -> None:
+        from overseer.board.dialogs import Confirm
+
+        unsent = sum(map(len, self.comments.values()))
+        if unsent:
+            warning = Outcome(False, f"{count(unsent, 'unsent comment')} would be lost.")
+            self.push_screen(Confirm("Quit", "the board", lambda: warning), lambda yes: self.exit() if yes else None)
+        else:
+            self.exit()
 
     def _jump(self, root: Path, seat: str) -> None:
         if os.environ.get("TMUX"):  # The client switches, and the board stays in its own window.
@@ -143,11 +205,14 @@ class Board(App[None]):
 
         self.push_screen(Confirm(verb, what, partial(commands.run, root, *args, "--dry-run")), decided)
 
+    def command(self, doing: str, root: Path, *args: str) -> None:
+        self._in_background(doing, root, partial(commands.run, root, *args))
+
     @work
-    async def command(self, doing: str, root: Path, *args: str) -> None:
+    async def _in_background(self, doing: str, root: Path, run: Callable[[], Outcome]) -> None:
         self.doing.append(doing)
         self._update()
-        outcome = await in_thread(partial(commands.run, root, *args))
+        outcome = await in_thread(run)
         self.doing.remove(doing)
         self.read_again(root)
         self.tell(outcome)

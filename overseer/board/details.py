@@ -13,6 +13,7 @@ from lab.errors import OverseerError
 from lab.runs.receipts import pane_of
 from lab.terminal import terminal
 from lab.work import load_work
+from lab.work.shipment import Condition
 from observe.status import wording
 from observe.status.model import KINDS, LabStatus, ProjectStatus
 from overseer.board import rows
@@ -63,6 +64,9 @@ def of_case(root: Path, case: Case) -> list[Part]:
     asked = [line(f"• {question}") for question in case.questions if question != case.title]
     paragraphs = [stack(*asked), block(case.context), block(case.other_text)]
     paragraphs.append(block(f"Already answered: {case.answer}" if case.answer else "", WARN))
+    if case.default_at is not None:
+        moment = time.strftime("%a %H:%M", time.localtime(case.default_at))
+        paragraphs.insert(1, block(f"With no answer by {moment}, the asker assumes: {case.default}", WARN))
     heading = stack(line(case.title, "bold"), line(", ".join(filter(None, about)), FAINT))
     title = "Secret" if case.secret else "Approval" if case.kind == "approval" else "Question"
     parts = [Part(title, Text("\n\n").join([heading, *filter(None, paragraphs)]))]
@@ -138,6 +142,13 @@ def of_role(root: Path, target: Target, seat: str) -> Part:
     pairs += [("Rework", block(each.reason)), ("Failure", block(each.failure, BAD))]
     report = block(each.summary) or Text("It has made no report.", FAINT)
     return Part(f"Report of {seat}", report, pairs)
+
+
+def condition_mark(condition: Condition) -> Text:
+    """Return the name of a gate's condition, marked as met, missing, not required or unknown."""
+    marks = {"met": ("✓", GOOD), "missing": ("✗", BAD) if condition.required else ("-", FAINT), "unknown": ("?", ODD)}
+    mark, style = marks[condition.status]
+    return line(f"{mark} {condition.name.replace('_', ' ')}", style)
 
 
 def of_log(log: Path) -> Part:

@@ -1,6 +1,7 @@
 """The base of every full screen: a title bar above, and a key bar below."""
 
 import time
+from collections.abc import Sequence
 from typing import cast
 
 from rich.text import Text
@@ -36,6 +37,9 @@ class Frame(Screen[None]):
     tab = 0
     """The key that selects this screen if it is a top-level list, otherwise 0."""
     crumb = ""
+    """Its name in the title bar."""
+    all_keys: Sequence[tuple[str, str]] = ()
+    """Every key of the screen with its meaning, for `?`."""
 
     def __init__(self) -> None:
         super().__init__()

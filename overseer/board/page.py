@@ -29,8 +29,17 @@ class Page(Frame):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "enter"),
-        *(Binding(action.key, f"do('{name}')") for name, action in actions.ACTIONS.items()),
+        *(
+            Binding(action.key, f"do('{name}')", priority=name in ("add", "send"))
+            for name, action in actions.ACTIONS.items()
+        ),
     ]
+    all_keys = (
+        ("1 2", "What needs you; the projects"),
+        ("↑ ↓ j k", "Choose a row; tab moves to the panels, and esc goes back"),
+        ("enter", "Take the row's next action"),
+        *actions.ACTIONS.values(),
+    )
     columns: Sequence[Column]
     heading = ""
     target: Target | None = None
@@ -123,9 +132,16 @@ class Page(Frame):
                 self.show_keys()
         self._reading = False
 
+    def _home(self) -> Target | None:
+        """Return the board's own lab or project, to which a task or a goal goes when the list is empty."""
+        status = self.board.latest.status
+        return Target(status.roots[0].id, status.roots[0].root) if status and status.roots else None
+
     def _offered(self) -> dict[str, str]:
-        status, target = self.board.latest.status, self.chosen
+        status, target = self.board.latest.status, self.chosen or self._home()
         offered = actions.offered(status, target) if status and target else {}
+        if not self.chosen:
+            return {name: label for name, label in offered.items() if name in ("add", "send")}
         if self.target and target and (target.task == self.target.task):  # It is open already.
             offered.pop("open", None)
         return offered
@@ -137,11 +153,11 @@ class Page(Frame):
         keys += [("esc", "back")] if not self.tab else [] if target else [("2", "projects")]
         return keys + [(actions.ACTIONS[name].key, words) for name, words in offered.items()]
 
-    def action_enter(self) -> None:
+    async def action_enter(self) -> None:
         if target := self.chosen:
-            self.action_do(self.default(target))
+            await self.action_do(self.default(target))
 
-    def action_do(self, name: str) -> None:
-        target = self.chosen
+    async def action_do(self, name: str) -> None:
+        target = self.chosen or self._home()
         if target and target.root and name in self._offered():
-            self.board.perform(name, target.root, target)
+            await self.board.perform(name, target.root, target)

@@ -56,7 +56,7 @@ class Panel(VerticalScroll):
 
 class Panels(Horizontal):
     def __init__(self) -> None:
-        self._panels = Panel(), Panel(), Panel()
+        self._panels = Panel(), Panel().add_class("second"), Panel()
         super().__init__(*self._panels)
 
     def show(self, parts: Sequence[Part]) -> None:

@@ -77,8 +77,10 @@ def work_of(project: ProjectStatus | None, task: str | None) -> WorkStatus | Non
 
 def next_step(need: Need) -> tuple[str, str]:
     """The action that Enter takes on a need, if the board has one, and the words for it."""
+    if need.kind == "approval":
+        return "review", "review"
     if need.kind in CASES:
-        return "answer", "decide" if need.kind == "approval" else "answer"
+        return "answer", "answer"
     if need.command.startswith("overseer attach"):
         return "jump", "go to its pane"
     if need.kind in _RETRIED:

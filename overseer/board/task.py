@@ -11,7 +11,6 @@ from lab.jobs import Job
 from lab.secret_runs import job_group
 from lab.settings import load_settings
 from lab.work import load_work, work_key
-from lab.work.shipment import Condition
 from observe.status import wording
 from observe.status.model import LabStatus, WorkStatus
 from overseer.board import details
@@ -19,7 +18,7 @@ from overseer.board.page import Page
 from overseer.board.panels import or_fault
 from overseer.board.rows import Part, Row, Target, log_name, project_of, work_of
 from overseer.board.table import Column
-from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, line, state
+from overseer.board.text import FAINT, KEY, line, state
 from overseer.shipping.gating import gate
 
 _GATE_SECONDS = 10
@@ -53,7 +52,10 @@ class TaskPage(Page):
             return []
         found = gate(load_settings(self.root), self.task_id, offline=True)
         conditions = sorted(found.conditions, key=lambda each: not each.blocks)  # A small panel shows only the first.
-        facts = [(_mark(each), line(each.evidence.replace(found.head, found.head[:7]))) for each in conditions]
+        facts = [
+            (details.condition_mark(each), line(each.evidence.replace(found.head, found.head[:7])))
+            for each in conditions
+        ]
         facts += [(Text("  next", FAINT), line(found.next or "", KEY))]
         return [Part(f"Gate: {found.status}, {found.head[:7]} into {found.base}", Text(), facts)]
 
@@ -77,12 +79,6 @@ class TaskPage(Page):
 
     def nothing(self, status: LabStatus) -> Text:
         return Text("No work on this task is under way.", FAINT)
-
-
-def _mark(condition: Condition) -> Text:
-    marks = {"met": ("✓", GOOD), "missing": ("✗", BAD) if condition.required else ("-", FAINT), "unknown": ("?", ODD)}
-    mark, style = marks[condition.status]
-    return line(f"{mark} {condition.name.replace('_', ' ')}", style)
 
 
 def _steps(page: Target, work: WorkStatus | None, jobs: Sequence[Job], now: float) -> Iterator[Row]:

@@ -54,6 +54,13 @@ class Viewer(Frame):
         Binding("g", "jump"),
         Binding("escape", "leave"),
     ]
+    all_keys = (
+        ("↑ ↓ j k", "Scroll"),
+        ("/ n N", "Search; go to the next or previous match"),
+        ("f", "Follow the end"),
+        ("g", "Go to the agent's pane"),
+        ("esc", "Go back"),
+    )
 
     def __init__(self, name: str, read: Callable[[], list[str]], jump: Callable[[], None] | None = None) -> None:
         super().__init__()

@@ -48,7 +48,7 @@ async def test_needs_come_oldest_first_and_the_cursor_stays_with_its_row(world, 
             ["api", "!", "question"],
             ["web", "?", "invalid"],
         ]
-        assert [line.strip("│ ").rpartition("  ")[2] for line in lines] == ["decide", "answer", "edit the file"]
+        assert [line.strip("│ ").rpartition("  ")[2] for line in lines] == ["review", "answer", "edit the file"]
         assert "Newer?" in captain.chosen
         await captain.press("end", then="$ (cd ../web && ${EDITOR:-vi}")
         await captain.pilot.click("Table", offset=(10, 2))
@@ -163,9 +163,12 @@ async def test_an_approval_has_its_diffs_summary_beside_it(world):
         await captain.choose("Lost?")
         await captain.see("Unknown: this repository lacks one of the commits.")
         await captain.choose("Merge t1")
-        await captain.press("enter", then="Your answer")
+        await captain.press("a", then="Your answer")
         await captain.see("1 file changed, 2 insertions(+)", "+2   -0    [b]new.txt")
-        await captain.press(*"yes", "enter", then="Needs you (1)")
+        await captain.press(*"yes but", "enter", then="neither yes nor no")
+        await captain.press("enter", then="neither yes nor no")
+        assert set(answers(job.root).values()) == {""}
+        await captain.press(*["backspace"] * 4, "enter", then="Needs you (1)")
     assert job.gate().status == "ready"
 
 

@@ -1,0 +1,111 @@
+"""Gather what the Captain needs to decide on an approval. This reads files and calls git, so run it in a thread."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rich.text import Text
+
+from lab.cases import Case, load_cases
+from lab.errors import OverseerError, describe
+from lab.settings import load_settings
+from lab.usage.spending import task_total
+from lab.work import load_work
+from lab.work.approvals import approval_cases
+from overseer.board import details, diffs
+from overseer.board.diffs import Diff
+from overseer.board.panels import or_fault
+from overseer.board.rows import Part
+from overseer.board.text import BAD, FAINT, ODD, WARN, block, line
+from overseer.shipping.gating import gate
+
+Fact = tuple[str | Text, Text]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    case: Case
+    parts: Sequence[Part]
+    head: str = ""
+    """The commit to approve. It is empty if the case is not about one, as for an agent's own request."""
+    whole: Diff | None = None
+    since: Diff | None = None
+    """The changes since the commit that the Captain last looked at, if that was another."""
+    diff_error: str = ""
+
+
+def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
+    """`last_shown` is the commit of the same task that this board showed last, if any."""
+    case = details.read_case(root, case_id)
+    head, base = case.page.text("head"), case.page.text("base")
+    if not (head and base):
+        return Evidence(case, details.of_case(root, case))
+
+    cases = load_cases(root).items
+    work = load_work(root, case.task) if case.task else None
+    answered = [each for each in approval_cases(work, cases) if each.answer and each.id != case.id] if work else []
+    last_answer = answered[-1] if answered else None
+    if work:
+        parts = or_fault(lambda: [details.of_task(root, case.task)])
+        parts += or_fault(partial(_findings, root, case, cases, last_answer))
+    else:
+        parts = [part for part in details.of_case(root, case) if part.title != "Changes"]
+
+    try:
+        head_id, base_id = diffs.commit_id(root, head), diffs.commit_id(root, base)
+        whole = diffs.read_diff(root, base_id, head_id)
+    except (OverseerError, OSError) as error:
+        return Evidence(case, parts, head, diff_error=describe(error))
+    earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
+    return Evidence(case, parts, head, whole, _since(root, earlier, base_id, head_id) if earlier else None)
+
+
+def _since(root: Path, earlier: str, base: str, head: str) -> Diff | None:
+    try:
+        return diffs.read_diff(root, diffs.with_base(root, diffs.commit_id(root, earlier), base), head)
+    except (OverseerError, OSError):  # Git may have pruned a commit that was rebased away.
+        return None
+
+
+def _findings(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | None) -> list[Part]:
+    head = case.page.text("head")
+    facts = [(name, _short_hashes(text)) for name, text in _facts(root, case, cases, last_answer)]
+    return [Part(f"Merge {head[:7]} into {case.page.text('base_branch') or 'its base'}?", Text(), facts)]
+
+
+def _facts(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | None) -> Iterator[Fact]:
+    """Yield the facts, most important first, since a small panel shows only the first few."""
+    settings, work, head = load_settings(root), load_work(root, case.task), case.page.text("head")
+    assert work
+    judged = gate(settings, work.task, offline=True)
+    if judged.head != head:
+        yield line("! outdated", BAD), line(f"the branch has moved on to {judged.head}", BAD)
+    else:
+        shown = [each for each in judged.conditions if each.name != "approval" and each.status != "unknown"]
+        for condition in sorted(shown, key=lambda each: each.status == "met"):
+            if condition.blocks or condition.name in ("verify", "review"):
+                yield details.condition_mark(condition), line(condition.evidence)
+    for asked in cases:
+        if asked.task == work.task and asked.assumption:
+            yield line("! assumed", WARN), line(f"{asked.title} → {asked.assumption}")
+    if last_answer:
+        yield "You said", block(last_answer.answer)
+    reports = {each.role: each for each in work.assignments if each.summary}
+    for role, report in reports.items():
+        other_commit = "" if report.head in (None, head) else f" (on {report.head})"
+        yield line(role.capitalize(), FAINT), block(report.summary).append(other_commit, ODD)
+    yield "Suggestion", block(case.suggestion)
+    yield "Then runs", line(", ".join(step.name for step in settings.config.ship.steps))
+    yield "Pull request", line(judged.url or "")
+    spent = task_total(settings, work)
+    if spent.usd or spent.unpriced:
+        yield "Cost", line(spent)
+
+
+def _short_hashes(text: Text) -> Text:
+    text = text.copy()
+    for match in reversed(list(re.finditer(r"\b[0-9a-f]{40}\b", text.plain))):
+        text = text[: match.start() + 7] + text[match.end() :]
+    return text
