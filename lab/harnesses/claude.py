@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError
-from lab.files import write_whole
+from lab.files import MIB, read_text, write_whole
 from lab.harnesses import Command, Launch, claude_courier, companion, options
 from lab.harnesses.verifying import verify_commands
 from lab.roots import is_git_top, main_checkout
@@ -42,7 +42,8 @@ def command(launch: Launch) -> Command:
             raise OverseerError(cause, "Remove it, and keep Claude's settings in .claude/settings.local.json")
     mode, allowed = _permissions(launch)
     settings = launch.run / "claude-settings.json"
-    write_whole(settings, json.dumps(_with_verify(_settings(launch.run, mode, allowed), verify_commands(launch))))
+    own = _with_verify(_settings(launch.run, mode, allowed), verify_commands(launch))
+    write_whole(settings, json.dumps(own | _status_line(launch)))
     args = options(
         settings=str(settings),
         model=profile.model,
@@ -103,6 +104,27 @@ def _with_verify(settings: dict[str, Any], commands: list[list[str]]) -> dict[st
         hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": hook_command(quoted)}]}
         settings["hooks"]["PreToolUse"] = [*settings["hooks"].get("PreToolUse", ()), hook]
     return settings
+
+
+def _status_line(launch: Launch) -> dict[str, Any]:
+    """Only the status line learns what Claude has spent. Ours passes that on, and then runs the user's own."""
+    if any(word.partition("=")[0] == "--setting-sources" for word in launch.profile.args):
+        return {}
+    config = Path(launch.env.get("CLAUDE_CONFIG_DIR") or Path(launch.env.get("HOME") or Path.home(), ".claude"))
+    local = (folder / ".claude/settings.local.json" for folder in (launch.root, launch.cwd))
+    theirs: dict[str, Any] = {}
+    for file in (config / "settings.json", launch.cwd / ".claude/settings.json", *local):
+        try:
+            theirs |= json.loads(read_text(file, MIB).strip() or "{}").get("statusLine") or {}
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except (OverseerError, OSError, ValueError, AttributeError, TypeError):
+            return {}  # Theirs is unknown, so it is left in place. Calls are then priced from our list.
+    command = companion.hook_command(launch.run)
+    if theirs.get("command"):
+        given = """printf '%s\\n' "$overseer_input" |"""
+        command = f"overseer_input=$(cat); {given} {command}; {given} eval {shlex.quote(str(theirs['command']))}"
+    return {"statusLine": theirs | {"type": "command", "command": command}}
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:

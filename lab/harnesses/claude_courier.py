@@ -9,11 +9,12 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from lab.harnesses.claude_usage import Costs, Transcripts
 from lab.runs import courier
 from lab.runs.messages import json_lines
 
@@ -23,11 +24,13 @@ DIAGNOSTICS = "claude-diagnostics.jsonl"
 
 # Claude introduces each message as coming from another session, which the model would try to write back to.
 _SENDER = "(From Overseer, which launched you. Act on this here; there is no session to reply to.)\n"
+_INTERRUPT = "(Overseer interrupts this turn, because a budget is spent. Do nothing more.)"
 _STATES = {"idle": "idle", "shell": "idle", "busy": "working", "waiting": "blocked"}  # shell: a background command.
 _MAY_PASS = re.compile(r"^(rate_limit|overloaded|server_error)\b|^unknown\b.*(timed out|connect|usage limit)", re.I)
 _REFUSALS = 3  # A login that has merely expired is renewed after the first.
 _FILE_LAG = _HOOK_LAG = 5
 _HANDOVER_SECONDS = 2
+_TRANSCRIPT_SECONDS = 0.5
 _RECEIPT_SECONDS = 30
 _DEAF_SECONDS = 300
 
@@ -48,8 +51,24 @@ class Courier:
         self._answered = self._refused = False
         self._asking_for = ""
         self._busy_at: float | None = None  # When a turn that no hook has ended was last seen under way.
+        self._costs = Costs(run, clock)
+        self._transcripts, self._transcripts_due = Transcripts(run, self._costs), 0.0
+        self._limit_detail = ""  # Of a turn that a limit ended, until the transcript says when the limit ends.
+        self._cut_short: list[str] = []  # The messages of that turn, which Claude will take up again by itself.
 
-    def hook(self, payload: dict[str, Any]) -> None:
+    def hook(self, payload: dict[str, Any]) -> dict[str, str] | None:
+        if "cost" in payload and "workspace" in payload:  # From the status line.
+            self._transcripts.read()
+            self._costs.set_total(payload["cost"]["total_cost_usd"], payload["model"]["id"])
+            return None
+        if payload["hook_event_name"] == "UserPromptSubmit" and _INTERRUPT in payload["prompt"]:
+            self._busy_at, self._file_lags_until = None, 0
+            return {"decision": "block", "reason": "Overseer interrupted this turn, because a budget is spent."}
+        self._transcripts.hook(payload)
+        self._follow(payload)
+        return None
+
+    def _follow(self, payload: dict[str, Any]) -> None:
         match payload["hook_event_name"]:
             case "PermissionRequest":
                 self._asking_for = payload["tool_name"]
@@ -73,6 +92,8 @@ class Courier:
             case "StopFailure":
                 detail = payload.get("last_assistant_message") or payload["error"]
                 self._signal("error", detail=detail, retry=bool(_MAY_PASS.match(f"{payload['error']} {detail}")))
+                if payload["error"] == "rate_limit":
+                    self._limit_detail, self._transcripts_due, self._cut_short = detail, 0, self._turn
                 self._end_turn()
                 self._lead_the_file("idle")
 
@@ -80,6 +101,12 @@ class Courier:
         if self._shown is None:
             return
         now, session = self._clock(), self._session()
+        if now >= self._transcripts_due:
+            self._transcripts_due = now + _TRANSCRIPT_SECONDS
+            self._read_transcripts()
+        self._costs.tick()
+        if courier.requested(self._run, "interrupt") and session.get("status") == "busy":
+            self._interrupt(session["messagingSocketPath"])
         if session:
             self._file_read_at = now
         elif now < self._file_read_at + _FILE_LAG:
@@ -99,6 +126,19 @@ class Courier:
             self._look_for_a_refused_key()
         elif seen[0] == "idle" and self._receipt_due is None and courier.waiting(self._run):
             self._deliver(session["messagingSocketPath"])
+
+    def _read_transcripts(self) -> None:
+        self._transcripts.read()
+        if self._limit_detail and self._transcripts.resets_at:
+            self._signal(
+                "error", detail=self._limit_detail, retry=True, retry_at=self._transcripts.resets_at, resumes=True
+            )
+            self._limit_detail = ""
+
+    def _interrupt(self, address: str) -> None:
+        """An urgent message cuts the reply short. Our own hook then stops that message, so no new turn begins."""
+        with suppress(OSError), _connected(address) as claude:
+            _send(claude, _INTERRUPT, priority="now")
 
     def _session(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -142,11 +182,14 @@ class Courier:
 
     def _accept(self, prompt: str) -> None:
         ours = sorted(name for name in self._handed if name in prompt)
-        self._signal_accepted(ours)
         if ours:
             self._handed -= set(ours)
             self._receipt_due = None
-        self._turn += ours
+        # When Claude goes on by itself after a limit, its answer is their receipt, and nobody must send them again.
+        taken = ours or self._cut_short
+        self._signal_accepted(taken)
+        self._turn += taken
+        self._cut_short, self._limit_detail, self._transcripts.resets_at = [], "", None
         self._answered, self._deaf_until, self._busy_at = False, 0, self._clock()
         self._lead_the_file("working")
         self._diagnostics.write_bytes(b"")
@@ -177,18 +220,12 @@ class Courier:
 
     def _deliver(self, address: str) -> None:
         try:
-            with socket.socket(socket.AF_UNIX) as claude:
-                claude.settimeout(_HANDOVER_SECONDS)
-                claude.connect(address)  # First, so that a message which cannot be sent stays in the inbox.
+            with _connected(address) as claude:  # First, so that a message which cannot be sent stays in the inbox.
                 if (text := courier.take(self._run)) is None:
                     return
                 self._handed.add(courier.message_id(text))
                 self._receipt_due = self._clock() + _RECEIPT_SECONDS
-                line = {"type": "user", "message": {"role": "user", "content": _SENDER + text}}
-                claude.sendall(json.dumps(line).encode() + b"\n")
-                claude.shutdown(socket.SHUT_WR)
-                with suppress(TimeoutError):
-                    claude.recv(1)  # In bypass mode it heeds only its own children, so let it see who is calling.
+                _send(claude, _SENDER + text)
         except OSError as error:
             self._go_deaf(f"its socket for messages failed: {error.strerror or error}")
 
@@ -202,3 +239,19 @@ class Courier:
 
     def _signal(self, event: str, **fields: object) -> None:
         courier.signal(self._run, event, **fields)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as claude:
+        claude.settimeout(_HANDOVER_SECONDS)
+        claude.connect(address)
+        yield claude
+
+
+def _send(claude: socket.socket, text: str, **options: str) -> None:
+    line = {"type": "user", **options, "message": {"role": "user", "content": text}}
+    claude.sendall(json.dumps(line).encode() + b"\n")
+    claude.shutdown(socket.SHUT_WR)
+    with suppress(TimeoutError):
+        claude.recv(1)  # In bypass mode it heeds only its own children, so let it see who is calling.

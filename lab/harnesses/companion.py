@@ -33,7 +33,8 @@ class Courier(Protocol):
     Calls come one at a time, and the agent waits for each hook, so neither method may take long.
     """
 
-    def hook(self, payload: dict[str, Any]) -> None: ...
+    def hook(self, payload: dict[str, Any]) -> dict[str, str] | None:
+        """Return what the hook is to print, if anything."""
 
     def tick(self) -> None:
         """Called after each hook, and ten times a second."""
@@ -45,7 +46,7 @@ def wrapper(module: str, *args: str) -> list[str]:
 
 
 def hook_command(run: Path) -> str:
-    """Return the shell command to register as the agent's hook. It prints nothing and always succeeds."""
+    """Return the shell command to register as the agent's hook. It always succeeds."""
     return shlex.join([sys.executable, "-I", "-S", hook.__file__, str(run)])
 
 
@@ -92,8 +93,10 @@ def _serve(harness: Courier, listener: socket.socket, run: str, agent_pid: int) 
         try:
             if select.select([listener], [], [], _TICK_SECONDS)[0]:
                 with listener.accept()[0] as connection:
-                    if payload := _payload(connection):
-                        harness.hook(payload)
+                    payload = _payload(connection)
+                    answer = harness.hook(payload) if payload else None
+                    if answer:
+                        connection.sendall(json.dumps(answer).encode())
             harness.tick()
             if time.monotonic() >= next_revival:
                 next_revival = time.monotonic() + _REVIVE_EVERY

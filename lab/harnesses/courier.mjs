@@ -34,7 +34,8 @@ function flush(start) {
 
 export function signal(event, fields = {}) {
   const detail = fields.detail && redact(fields.detail);
-  if (unwritten.push(JSON.stringify({ event, ...fields, detail }) + "\n") === 1) flush("");
+  const at = event === "usage" ? Date.now() / 1000 : undefined; // It may be read much later.
+  if (unwritten.push(JSON.stringify({ event, ...fields, detail, at }) + "\n") === 1) flush("");
 }
 
 let emptyAt; // Opening a folder is a file event for the eyes, so an inbox known to be empty is only stat'ed.
@@ -52,6 +53,30 @@ export function take() {
     fs.unlinkSync(`${run}/inbox/${name}`);
     return { id: name.replace(/\.txt$/, ""), text };
   });
+}
+
+// Take the request `interrupt` or `compact`, if Overseer has made it. One that does not apply now is dropped.
+export function requested(name) {
+  return fs.existsSync(`${run}/${name}`) && quietly(() => fs.unlinkSync(`${run}/${name}`) ?? true);
+}
+
+// When a refusal says that its limit ends, in seconds since the epoch. Header names are in lower case.
+export function resetTime(headers = {}, text = "") {
+  const now = Date.now() / 1000;
+  const times = [];
+  for (const window of ["5h", "7d"]) {
+    const header = (name) => headers[`anthropic-ratelimit-unified-${window}-${name}`];
+    if (header("utilization") >= 1 || header("status") === "rejected") times.push(Number(header("reset")));
+  }
+  for (const window of ["primary", "secondary"]) {
+    if (headers[`x-codex-${window}-used-percent`] >= 100) times.push(Number(headers[`x-codex-${window}-reset-at`]));
+  }
+  if (headers["anthropic-ratelimit-unified-status"] === "rejected") times.push(Number(headers["anthropic-ratelimit-unified-reset"]));
+  times.push(now + Number(headers["retry-after"]) || Date.parse(headers["retry-after"]) / 1000);
+  times.push(Number(text.match(/"resets_at":\s*(\d+)/)?.[1]));
+  times.push(now + 60 * Number(text.match(/try again in ~?(\d+) min/i)?.[1]));
+  const ahead = times.filter((time) => time > now);
+  return ahead.length ? Math.ceil(Math.max(...ahead)) : undefined;
 }
 
 const PASSING =

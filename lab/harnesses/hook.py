@@ -21,7 +21,7 @@ def main(run: str) -> None:
         companion.connect(SOCKET)
         companion.sendall(payload)
         companion.shutdown(_socket.SHUT_WR)
-        companion.recv(1)
+        sys.stdout.buffer.write(companion.recv(4096))  # The courier's answer, if it has one.
     except OSError:
         pass  # The agent must work on. If the companion died, its watchdog signals that.
 

@@ -1,6 +1,6 @@
 // OpenCode's courier: a server plugin that is loaded for one launch. OpenCode calls every export.
 import fs from "node:fs";
-import { mayPass, reviveEyes, run, signal, take } from "./courier.mjs";
+import { mayPass, requested, resetTime, reviveEyes, run, signal, take } from "./courier.mjs";
 import { applyPermissions } from "./opencode_permissions.mjs";
 
 const wanted = JSON.parse(fs.readFileSync(`${run}/courier.json`, "utf8"));
@@ -12,6 +12,8 @@ let home; // The folder that it was launched in.
 let session = wanted.resume; // The conversation last spoken in. Never a subagent's.
 let begun = Boolean(session); // False until OpenCode has submitted the prompt in its arguments.
 let choice; // The agent, model and variant of the last message, which a person may have changed.
+const launchedAt = Date.now();
+const counted = new Set(); // The messages whose usage has been signalled. OpenCode updates each several times.
 
 // An `opencode` that the agent itself runs inherits our variables, and must not take its messages.
 function ownsRun() {
@@ -27,6 +29,29 @@ export const Overseer = async ({ client, directory }) => {
   let turn; // The one under way. Its `writing` is the id of the model's unfinished message.
   let holdUntil = 0; // OpenCode has a message whose turn has not begun.
   let shown; // The dialog that was last signalled.
+
+  let providers; // With each model's limits. Asking for them while OpenCode loads its plugins would hang it.
+
+  // In any session: a subagent's calls are in no total of its parent.
+  function countUsage(info) {
+    if (info.role !== "assistant" || !(info.time.completed >= launchedAt) || counted.has(info.id)) return;
+    const { input, output, reasoning, cache } = info.tokens;
+    const tokens = input + output + reasoning + cache.read + cache.write;
+    if (info.error && !tokens) return;
+    counted.add(info.id);
+    const limit = providers?.find(({ id }) => id === info.providerID)?.models[info.modelID]?.limit?.context;
+    signal("usage", {
+      id: info.id,
+      model: `${info.providerID}/${info.modelID}`,
+      input,
+      output: output + reasoning,
+      cache_read: cache.read,
+      cache_write: cache.write,
+      usd: info.cost || undefined, // OpenCode says 0 for a model that it has no price for.
+      ...(info.sessionID === session && tokens ? { context: tokens, context_limit: limit || undefined } : {}),
+    });
+    if (info.summary && info.sessionID === session) signal("context", { context: null });
+  }
 
   function follow(id) {
     if (id !== session || !choice) signal("session", { id });
@@ -54,6 +79,7 @@ export const Overseer = async ({ client, directory }) => {
     if (sessionID !== session && turn) settle();
     follow(sessionID);
     begun = true;
+    providers ??= (await client.config.providers()).data?.providers;
     try {
       if (id && !choice) message.model = await profileModel(message);
     } catch (error) {
@@ -85,9 +111,10 @@ export const Overseer = async ({ client, directory }) => {
 
   // OpenCode obeys any Retry-After, even one of days, and shows the cause only on its screen.
   function retrying({ attempt, next, message }) {
-    if (!turn.ours || !(next - Date.now() > LONGEST_RETRY_WAIT || (turn.unanswered && attempt > 3))) return;
+    const distant = next - Date.now() > LONGEST_RETRY_WAIT; // Only a Retry-After is that long.
+    if (!turn.ours || !(distant || (turn.unanswered && attempt > 3))) return;
     turn.gaveUp = true;
-    turn.failure = { detail: message, retry: mayPass(503, message) };
+    turn.failure = { detail: message, retry: mayPass(503, message), retry_at: distant ? Math.ceil(next / 1000) : undefined };
     client.session.abort({ path: { id: session } }).catch(() => {});
   }
 
@@ -95,7 +122,8 @@ export const Overseer = async ({ client, directory }) => {
     if (!turn || turn.gaveUp || name === "MessageAbortedError") return;
     const text = (data.message || name).split("\n")[0];
     const detail = data.statusCode ? `${data.statusCode}: ${text}` : text;
-    turn.failure ??= { detail, retry: mayPass(data.statusCode, detail) };
+    const retry_at = data.statusCode === 429 ? resetTime(data.responseHeaders, data.responseBody) : undefined;
+    turn.failure ??= { detail, retry: mayPass(data.statusCode, detail), retry_at };
     if (!turn.writing) turn.idleAt ??= Date.now(); // It failed before it was ever busy, so no idle follows.
   }
 
@@ -137,6 +165,7 @@ export const Overseer = async ({ client, directory }) => {
 
   function heard({ type, properties: about = {} }) {
     trackDialogs(type, about);
+    if (type === "message.updated") countUsage(about.info);
     if (type === "session.deleted" && about.info.id === session) {
       session = undefined;
       if (turn) settle();
@@ -159,6 +188,12 @@ export const Overseer = async ({ client, directory }) => {
     }
   }
 
+  function compact() {
+    holdUntil = Infinity;
+    const release = () => void (holdUntil = 0);
+    client.session.summarize({ path: { id: session }, body: choice.model }).then(release, release);
+  }
+
   function tick() {
     const now = Date.now();
     // After an error or Esc it says idle twice, and a message sent between the two would never be answered.
@@ -170,7 +205,10 @@ export const Overseer = async ({ client, directory }) => {
       shown = dialog;
     }
     // What is sent while it is busy would steer the turn under way.
-    const message = begun && !turn && !dialogs.size && now > holdUntil && take();
+    const free = begun && !turn && !dialogs.size && now > holdUntil;
+    if (requested("interrupt") && turn) client.session.abort({ path: { id: session } }).catch(() => {});
+    if (requested("compact") && free && choice) return compact();
+    const message = free && take();
     if (message) deliver(message);
   }
 

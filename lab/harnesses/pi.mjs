@@ -1,13 +1,60 @@
 // Pi's courier: an extension that is loaded for one launch.
 import fs from "node:fs";
-import { mayPass, reviveEyes, run, signal, take } from "./courier.mjs";
+import { mayPass, requested, resetTime, reviveEyes, run, signal, take } from "./courier.mjs";
 
 export default function (pi) {
   const guide = fs.readFileSync(`${run}/instructions.md`, "utf8");
   let timers = [];
   let offered; // Handed to Pi, which has not begun its turn yet.
   let unanswered = false; // One of our messages began this turn, and the model has not answered.
-  let status, failure;
+  let response, failure;
+  let compacting = false;
+  let counted = 0; // How many of the session's entries have been searched for usage.
+  let leaf; // The newest entry at that time.
+
+  // From the entries, since compaction, cache warming and an extension's subagents fire no message_end.
+  function countUsage(ctx) {
+    if (leaf === ctx.sessionManager.getLeafId()) return;
+    leaf = ctx.sessionManager.getLeafId();
+    const entries = ctx.sessionManager.getEntries();
+    for (const entry of entries.slice(counted)) {
+      const { usage, role, stopReason, provider = ctx.model?.provider, model = ctx.model?.id, responseModel } = entry.message ?? entry;
+      const tokens = usage && usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+      if (tokens || (usage && !["error", "aborted"].includes(stopReason))) {
+        signal("usage", {
+          id: `${ctx.sessionManager.getSessionId()}:${entry.id}`,
+          model: `${provider}/${responseModel ?? model}`,
+          input: usage.input,
+          output: usage.output,
+          cache_read: usage.cacheRead,
+          cache_write: usage.cacheWrite,
+          usd: usage.cost?.total || undefined, // Pi says 0 for a model that it has no price for.
+          ...(role === "assistant" && tokens ? { context: tokens, context_limit: ctx.model?.contextWindow } : {}),
+        });
+      }
+      if (entry.type === "compaction") signal("context", { context: null });
+    }
+    counted = entries.length;
+  }
+
+  function compact(ctx) {
+    const finish = () => {
+      compacting = false;
+      countUsage(ctx);
+      if (ctx.isIdle()) signal("idle");
+    };
+    compacting = true;
+    signal("accepted");
+    ctx.compact({ onComplete: finish, onError: finish });
+  }
+
+  function tick(ctx) {
+    countUsage(ctx);
+    if (requested("interrupt") && !ctx.isIdle()) ctx.abort();
+    // Compacting would abort a turn.
+    if (requested("compact") && !compacting && !offered && ctx.isIdle() && !ctx.hasPendingMessages()) compact(ctx);
+    if (!compacting) deliver(ctx);
+  }
 
   function deliver(ctx) {
     // Pi silently drops what it is sent while busy, and Esc moves a queued message into the editor.
@@ -32,15 +79,19 @@ export default function (pi) {
     const resumed = ctx.sessionManager.getEntries().some((entry) => entry.type === "message");
     signal("session", { id: ctx.sessionManager.getSessionId(), resumed });
     signal("ready");
-    timers = [setInterval(() => deliver(ctx), 100), setInterval(reviveEyes, 5000)];
+    counted = ctx.sessionManager.getEntries().length; // A resumed conversation's past was counted by its own run.
+    timers = [setInterval(() => tick(ctx), 100), setInterval(reviveEyes, 5000)];
   });
-  pi.on("session_shutdown", () => timers.forEach(clearInterval));
+  pi.on("session_shutdown", (_, ctx) => {
+    timers.forEach(clearInterval);
+    countUsage(ctx);
+  });
 
   pi.on("before_agent_start", (event) => {
     unanswered = Boolean(offered && event.prompt.includes(offered.id));
     if (unanswered) signal("accepted", { message: offered.id });
     else signal("working");
-    offered = status = failure = undefined;
+    offered = response = failure = undefined;
     // Not --append-system-prompt, which would displace the user's own APPEND_SYSTEM.md.
     return { systemPrompt: `${event.systemPrompt}\n\n${guide}` };
   });
@@ -49,16 +100,18 @@ export default function (pi) {
   pi.on("message_update", ({ assistantMessageEvent }) => {
     if (assistantMessageEvent.type.endsWith("_delta")) answered();
   });
-  pi.on("after_provider_response", (event) => void (status = event.status));
+  pi.on("after_provider_response", (event) => void (response = event));
   pi.on("message_end", ({ message }) => {
     if (message.role !== "assistant") return;
     const detail = message.errorMessage || "the model failed";
-    failure = message.stopReason === "error" ? { detail, retry: mayPass(status, detail) } : undefined;
-    status = undefined;
+    failure = message.stopReason === "error" ? { detail, retry: mayPass(response?.status, detail) } : undefined;
+    if (failure?.retry && !(response?.status >= 500)) failure.retry_at = resetTime(response?.headers, detail);
+    response = undefined;
     if (!failure && message.stopReason !== "aborted") answered();
   });
   // Not agent_end, which also comes between Pi's own retries.
-  pi.on("agent_settled", ({ aborted }) => {
+  pi.on("agent_settled", ({ aborted }, ctx) => {
+    countUsage(ctx);
     if (failure && !aborted) signal("error", failure);
     else signal("idle");
     unanswered = false;

@@ -26,6 +26,8 @@ def signal(run: str, event: str, **fields: object) -> None:
     """Append a signal. On a full disk it waits for space, since an agent whose `idle` is lost is never woken."""
     if "detail" in fields:
         fields["detail"] = redact(str(fields["detail"]), os.environ)
+    if event == "usage":  # It may be read much later.
+        fields["at"] = time.time()
     while True:
         try:
             return append_line(f"{run}/signals.jsonl", {"event": event, **fields})
@@ -59,6 +61,15 @@ def take(run: str) -> str | None:
             continue
         return text
     return None
+
+
+def requested(run: str, name: str) -> bool:
+    """Take the request `interrupt` or `compact`, if Overseer has made it. One that does not apply now is dropped."""
+    try:
+        os.unlink(f"{run}/{name}")
+    except OSError:
+        return False
+    return True
 
 
 def message_id(text: str) -> str:

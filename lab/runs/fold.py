@@ -37,6 +37,10 @@ class TurnError:
     detail: str
     retry: bool = False
     """A limit or an outage, which may pass by itself."""
+    retry_at: float | None = None
+    """When the limit ends, if the harness said."""
+    resumes: bool = False
+    """Whether the harness then goes on by itself."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ class Fold:
     error: TurnError | None = None
     session: str | None = None
     resumed: bool | None = None
+    metered: bool = False
     dropped: int = 0
     """How many old messages are left out of `messages`."""
     sent_to: Position = Position()
@@ -90,6 +95,8 @@ class Fold:
             event = str(signal.get("event"))
             if event in _AFTER:
                 self._change_state(event, signal)
+            elif event == "usage":
+                self.metered = True
             elif event == "session" and isinstance(signal.get("id"), str):
                 self.session = signal["id"]
                 if self.resumed is None and "resumed" in signal:
@@ -107,7 +114,7 @@ class Fold:
         elif self.agent == "idle":
             failure = None
             if event == "error":
-                self.error = failure = TurnError(self.detail or "the turn failed", signal.get("retry") is True)
+                self.error = failure = _turn_error(self.detail, signal)
             reason = failure.detail if failure else "the turn ended before the model answered"
             messages |= {name: replace(messages[name].failed(reason), error=failure) for name in self.turn}
             self.turn = []
@@ -123,6 +130,13 @@ class Fold:
         kept = {each.sent.id for each in needed}.union(self.turn)
         self.dropped += len(every) - len(kept)
         self.messages = {name: each for name, each in self.messages.items() if name in kept}
+
+
+def _turn_error(detail: str, signal: Mapping[str, Any]) -> TurnError:
+    given = signal.get("retry_at")
+    retry_at = float(given) if isinstance(given, int | float) and 1 < given < 10**15 else None
+    retry = signal.get("retry") is True or retry_at is not None
+    return TurnError(detail or "the turn failed", retry, retry_at, signal.get("resumes") is True)
 
 
 _folds: dict[Path, Fold] = {}

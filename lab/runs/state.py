@@ -50,6 +50,8 @@ class RunState:
     """Whether the harness found the conversation that it was asked to resume, if it said."""
     since: float = 0
     """When the agent last signalled or, if it is dead and that was noted, when it ended."""
+    metered: bool = False
+    """Whether it has signalled any usage."""
 
     @property
     def recent(self) -> list[Message]:
@@ -131,7 +133,7 @@ def _judge(fold: Fold, untaken: Collection[str], taken_by: float, alive: bool | 
     agent, detail = fold.agent, fold.detail
     if not alive:
         agent, detail = ("dead", "") if alive is False else ("unknown", "its process cannot be seen from here")
-    return RunState(agent, detail, messages, fold.error, fold.session, fold.resumed)
+    return RunState(agent, detail, messages, fold.error, fold.session, fold.resumed, metered=fold.metered)
 
 
 def _changed_at(path: Path) -> float:

@@ -1,4 +1,4 @@
-"""Reading the part of a run's signals that is about usage: calls, the context's size, and a subscription's limit."""
+"""Reading the part of a run's signals that is about usage: the calls, and the context's size."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,8 +13,6 @@ from lab.usage.prices import Tokens
 
 MAX_TOKENS = 10**9
 MAX_USD = 10_000
-LONGEST_LIMIT = 35 * 86400
-"""A `retry_at` further ahead is a mistake, such as milliseconds."""
 
 _Count = Annotated[int, Field(ge=0, le=MAX_TOKENS)] | None
 _STRICT = ConfigDict(strict=True, defer_build=True)
@@ -57,9 +55,6 @@ class Progress:
     """How many bytes have been read."""
     context: int | None = None
     context_limit: int | None = None
-    limited_at: float | None = None
-    retry_at: float | None = None
-    """When the subscription's limit ends that the run met at `limited_at`. None once the model has answered again."""
     skipped: int = 0
     problem: str = ""
     """What was wrong with the last line that was skipped."""
@@ -86,7 +81,7 @@ def read_news(path: Path, before: Progress, size: int, changed_at: float) -> New
 
     state: dict[str, Any] = vars(before) | {"offset": before.offset + len(data)}
     calls: dict[str, Call] = {}
-    for line in lines:
+    for line in (line for line in lines if b'"usage"' in line or b'"context"' in line):
         signal = _parsed(line)
         if signal is None:
             if b'"usage"' in line:
@@ -105,15 +100,9 @@ def read_news(path: Path, before: Progress, size: int, changed_at: float) -> New
                 if fields["id"] in calls:
                     continue
                 calls[fields["id"]] = _call(fields, at)
-            if fields.get("context") is not None:
+            if fields.get("context") is not None or (event == "context" and "context" in fields):
                 state["context"] = fields["context"]
             state["context_limit"] = fields.get("context_limit") or state["context_limit"]
-        elif event == "error":
-            retry_at = signal.get("retry_at")
-            if isinstance(retry_at, int | float) and at < retry_at <= at + LONGEST_LIMIT:
-                state |= {"limited_at": at, "retry_at": float(retry_at)}
-        elif event == "working":
-            state["retry_at"] = None
     return News(Progress(**state), calls)
 
 

@@ -27,7 +27,7 @@ _VERSIONS = [
     CREATE TABLE runs (
         number INTEGER PRIMARY KEY, seat TEXT NOT NULL, id TEXT NOT NULL, task TEXT COLLATE NOCASE, role TEXT NOT NULL,
         profile TEXT NOT NULL, harness TEXT NOT NULL, offset INTEGER NOT NULL, context INTEGER, context_limit INTEGER,
-        limited_at REAL, retry_at REAL, skipped INTEGER NOT NULL, problem TEXT NOT NULL, UNIQUE (seat, id)
+        skipped INTEGER NOT NULL, problem TEXT NOT NULL, UNIQUE (seat, id)
     );
     CREATE TABLE calls (
         run INTEGER NOT NULL, id TEXT NOT NULL, at REAL NOT NULL, model TEXT NOT NULL, input INTEGER NOT NULL,

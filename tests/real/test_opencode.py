@@ -1,10 +1,9 @@
 """What OpenCode would get wrong without a word, and what its permission levels allow."""
 
-import json
 import os
 import signal
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 
@@ -13,31 +12,14 @@ from lab.runs.messages import json_lines
 from tests.real.test_conformance import FIRST, Rig
 from tests.support.agents import await_agent, state
 from tests.support.loopback import Response, serve
-from tests.support.model import Say, Shell, scripted_model
+from tests.support.model import Say, Shell, Tool, scripted_model
 from tests.support.real import opencode
 from tests.support.world import wait_until, write
 
 
-@dataclass(frozen=True)
-class Tool(Shell):
-    """A call of the tool that `command` names."""
-
-    arguments: dict | None = None
-
-
-def events(request, reply):
-    for event in opencode.WIRE.events(request, reply):
-        if isinstance(reply, Tool) and '"function"' in event:
-            chunk = json.loads(event.removeprefix("data: "))
-            function = {"name": reply.command, "arguments": json.dumps(reply.arguments)}
-            chunk["choices"][0]["delta"]["tool_calls"][0]["function"] = function
-            event = f"data: {json.dumps(chunk)}"
-        yield event
-
-
 @pytest.fixture
 def rig(world, tools):
-    with scripted_model(replace(opencode.WIRE, events=events)) as model:
+    with scripted_model(opencode.WIRE) as model:
         opencode.set_up(world, tools, model)
         rig = Rig(world, opencode, model, world.repo("api"))
         rig.configure()
@@ -54,7 +36,8 @@ def result_of(rig, text, call):
 
 
 def signalled(rig):
-    return [line["event"] for line in json_lines(runs.latest(rig.root).folder / "signals.jsonl")]
+    lines = json_lines(runs.latest(rig.root).folder / "signals.jsonl")
+    return [line["event"] for line in lines if line["event"] != "usage"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 import uuid
 from itertools import takewhile
 
-from tests.support.model import Request, Shell, Wire, text_of
+from tests.support.model import Request, Shell, Tool, Wire, text_of
 
 
 def _read(body):
@@ -32,12 +32,19 @@ def _events(request, reply):
 
     if isinstance(reply, Shell):
         function = {"name": "bash", "arguments": json.dumps({"command": reply.command, "description": "Run it"})}
+        if isinstance(reply, Tool):
+            function = {"name": reply.command, "arguments": json.dumps(reply.arguments)}
         call = {"index": 0, "id": uuid.uuid4().hex, "type": "function", "function": function}
         yield chunk({"role": "assistant", "tool_calls": [call]})
         yield chunk({}, "tool_calls")
     else:
         yield from (chunk({"role": "assistant", "content": piece}) for piece in reply)
         yield chunk({}, "stop")
+    if tokens := request.tokens:
+        usage = {"prompt_tokens": tokens["input"] + tokens["cache_read"], "completion_tokens": tokens["output"]}
+        usage["prompt_tokens_details"] = {"cached_tokens": tokens["cache_read"]}
+        usage["completion_tokens_details"] = {"reasoning_tokens": 7}
+        yield "data: " + json.dumps({"id": "chat", "object": "chat.completion.chunk", "choices": [], "usage": usage})
     yield "data: [DONE]"
 
 

@@ -4,7 +4,7 @@ import json
 import uuid
 from itertools import takewhile
 
-from tests.support.model import Request, Shell, Wire, text_of
+from tests.support.model import Request, Shell, Tool, Wire, text_of
 
 
 def _read(body):
@@ -31,13 +31,17 @@ def _events(request, reply):
         return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}"
 
     if isinstance(reply, Shell):
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": "Bash", "input": {}}
-        deltas = [{"type": "input_json_delta", "partial_json": json.dumps({"command": reply.command})}]
+        name, arguments = (reply.command, reply.arguments) if isinstance(reply, Tool) else ("Bash", None)
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": name, "input": {}}
+        deltas = [{"type": "input_json_delta", "partial_json": json.dumps(arguments or {"command": reply.command})}]
     else:
         block = {"type": "text", "text": ""}
         # Claude Code shows a reply, and tells its hooks of it, a whole line at a time.
         deltas = ({"type": "text_delta", "text": f"{piece}\n"} for piece in reply)
     usage = {"input_tokens": 1, "output_tokens": 1}
+    if tokens := request.tokens:
+        usage = {"input_tokens": tokens["input"], "output_tokens": tokens["output"]}
+        usage["cache_read_input_tokens"] = tokens["cache_read"]
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "content": [], "usage": usage}
     yield event("message_start", message=message | {"model": request.body["model"]})
     yield event("content_block_start", index=0, content_block=block)

@@ -4,8 +4,9 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 KEY = "made-up-key-0123456789abcdef"
 
@@ -22,6 +23,9 @@ class Request:
     tools: bool
     """False for a harness's side requests, such as for a title. Those are answered, but not recorded."""
     body: dict
+    tokens: dict | None = None
+    """What the answer says that it used, if the model is metered: `input`, `output` and `cache_read`."""
+    path: str = ""
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,19 @@ class Shell:
 
 
 @dataclass(frozen=True)
+class Tool(Shell):
+    """A call of the tool that `command` names."""
+
+    arguments: dict | None = None
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
 class Fail:
     status: int
+    headers: dict = field(default_factory=dict)
+    error: dict = field(default_factory=dict)
+    """More fields for the error in the body."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,8 @@ class Model:
     rule: Callable[[Request], Say | Shell | Fail] = lambda request: Say()
     answered: list[Request] = field(default_factory=list)
     refused: list[Request] = field(default_factory=list)
+    metered: bool = False
+    """Give each answer its own token counts. Side requests, which harnesses do not report, get none."""
 
     def heard(self, text):
         """The answered requests that brought `text` to the model."""
@@ -77,7 +94,7 @@ def text_of(content):
 
 @contextmanager
 def scripted_model(wire):
-    model, closing = Model(), threading.Event()
+    model, closing, numbers = Model(), threading.Event(), count(1)
 
     def pieces(say):
         yield say.text
@@ -88,31 +105,38 @@ def scripted_model(wire):
         def log_message(self, *args):
             pass
 
-        def head(self, status, kind):
+        def head(self, status, kind, headers=None):
             self.send_response(status)
-            self.send_header("Content-Type", kind)
+            for name, value in {"Content-Type": kind, **(headers or {})}.items():
+                self.send_header(name, str(value))
             self.end_headers()
 
-        def refuse(self, status):
+        def refuse(self, failure):
+            status = failure.status
             kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "api_error")
-            self.head(status, "application/json")
-            error = {"type": "error", "error": {"type": kind, "message": f"scripted failure {status}"}}
+            self.head(status, "application/json", failure.headers)
+            error = {"type": "error", "error": {"type": kind, "message": f"scripted failure {status}"} | failure.error}
             self.wfile.write(json.dumps(error).encode())
 
         def do_GET(self):
-            self.refuse(404)
+            self.refuse(Fail(404))
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if not self.path.partition("?")[0].endswith(wire.path):
-                return self.refuse(404)
-            request = wire.read(json.loads(body))
-            key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
+                return self.refuse(Fail(404))
+            request = replace(wire.read(json.loads(body)), path=self.path)
+            if model.metered and request.tools:
+                number = next(numbers)
+                tokens = {"input": 1000 + number, "output": 50 + number, "cache_read": 20_000 + number}
+                request = replace(request, tokens=tokens)
+            key = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key")
+            key = key or self.headers.get("Authorization", "").removeprefix("Bearer ")
             reply = Fail(401) if key != model.key else model.rule(request) if request.tools else Say()
             if request.tools:
                 (model.refused if isinstance(reply, Fail) else model.answered).append(request)
             if isinstance(reply, Fail):
-                return self.refuse(reply.status)
+                return self.refuse(reply)
             with suppress(OSError):  # An interrupted agent hangs up.
                 self.head(200, "text/event-stream")
                 for event in wire.events(request, pieces(reply) if isinstance(reply, Say) else reply):

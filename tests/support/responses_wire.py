@@ -4,7 +4,7 @@ import json
 import uuid
 from itertools import takewhile
 
-from tests.support.model import Request, Shell, Wire, text_of
+from tests.support.model import Request, Shell, Tool, Wire, text_of
 
 
 def _read(body):
@@ -39,6 +39,8 @@ def _events(request, reply):
         if reply.escalate:
             arguments |= {"sandbox_permissions": "require_escalated", "justification": "Run it"}
         item = {"type": "function_call", "call_id": name, "name": "exec_command", "arguments": json.dumps(arguments)}
+        if isinstance(reply, Tool):
+            item |= {"name": reply.command, "namespace": reply.namespace, "arguments": json.dumps(reply.arguments)}
     else:
         item, text = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": []}, ""
         yield event("output_item.added", output_index=0, item=item)
@@ -49,6 +51,9 @@ def _events(request, reply):
         item["content"] = [{"type": "output_text", "text": text}]
     yield event("output_item.done", output_index=0, item=item)
     usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+    if tokens := request.tokens:
+        usage = {"input_tokens": tokens["input"] + tokens["cache_read"], "output_tokens": tokens["output"]}
+        usage |= {"input_tokens_details": {"cached_tokens": tokens["cache_read"]}, "total_tokens": sum(tokens.values())}
     yield event("completed", response={"id": f"resp_{name}", "usage": usage})
 
 

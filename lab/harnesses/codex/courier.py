@@ -11,6 +11,7 @@ from websockets.exceptions import ConnectionClosed
 
 from lab.harnesses.codex.client import Client, Refused
 from lab.harnesses.codex.server import SOCKET
+from lab.harnesses.codex.usage import Meter
 from lab.runs import courier
 
 _PAUSE_SECONDS = 0.3  # A prompt that a person queued starts just after a turn ends, and goes first.
@@ -51,6 +52,8 @@ class Courier:
         self.idle_since = 0.0
         self.offered: str | None = None  # The message whose turn has been asked for, until Codex shows it.
         self.unanswered = False
+        self.meter = Meter(run)
+        self.turns: dict[str, str] = {}  # The turn under way in each thread, subagents' too.
         for thread in self.server.call("thread/loaded/list")["data"]:
             self._consider(self.server, thread)
 
@@ -63,11 +66,28 @@ class Courier:
         try:
             for method, params in server.events():
                 self._handle(server, method, params)
-            if self.thread and not (self.busy or self.dialogs) and time.monotonic() > self.idle_since + _PAUSE_SECONDS:
-                self._deliver(server)
+            if courier.requested(self.run, "interrupt"):
+                self._interrupt(server)
+            compact = courier.requested(self.run, "compact")
+            if self.thread and not (self.busy or self.dialogs):
+                if compact:
+                    self._compact(server)
+                elif time.monotonic() > self.idle_since + _PAUSE_SECONDS:
+                    self._deliver(server)
         except ConnectionClosed:
             self.server = None
             self._signal("unknown", detail="its app server has ended, so it cannot be reached until it is restarted")
+
+    def _interrupt(self, server: Client) -> None:
+        for thread, turn in self.turns.items():
+            with suppress(Refused):  # It has just ended.
+                server.call("turn/interrupt", threadId=thread, turnId=turn)
+
+    def _compact(self, server: Client) -> None:
+        """It runs as a turn of its own."""
+        with suppress(Refused):
+            server.call("thread/compact/start", threadId=self.thread)
+            self.busy = True
 
     def _deliver(self, server: Client) -> None:
         if (text := courier.take(self.run)) is None:
@@ -81,6 +101,12 @@ class Courier:
             self.offered, self.busy = message, True
 
     def _handle(self, server: Client, method: str, params: dict[str, Any]) -> None:
+        self.meter.handle(server, method, params, self.thread)
+        if method == "turn/started":
+            self.turns[params["threadId"]] = params["turn"]["id"]
+        elif method == "turn/completed":
+            self.turns.pop(params["threadId"], None)
+
         if method == "thread/started":
             self._consider(server, params["thread"]["id"])
         elif method == "thread/status/changed":
@@ -130,7 +156,9 @@ class Courier:
         if not (thread.get("name") or thread["preview"]):
             # Only a saved thread can be joined, and naming a new one saves it.
             server.call("thread/name/set", threadId=thread_id, name=self.name)
-        status = server.call("thread/resume", threadId=thread_id, excludeTurns=True)["thread"]["status"]
+        resumed = server.call("thread/resume", threadId=thread_id, excludeTurns=True)
+        status = resumed["thread"]["status"]
+        self.meter.joined(thread_id, resumed.get("model"))
         if self.resume and thread_id not in self.renewed:
             self._renew_permissions(server, thread_id)
         if self.thread:
@@ -168,7 +196,9 @@ class Courier:
         self.busy, self.offered, self.unanswered, self.idle_since = False, None, False, time.monotonic()
         if turn["status"] == "failed":
             error = turn.get("error") or {"message": "the turn failed"}
-            self._signal("error", detail=error["message"], retry=may_pass(error), **untaken)
+            limited = error.get("codexErrorInfo") == "usageLimitExceeded" and self.meter.resets_at
+            until = {"retry_at": self.meter.resets_at} if limited else {}
+            self._signal("error", detail=error["message"], retry=may_pass(error), **until, **untaken)
         elif untaken and turn["status"] == "completed":
             self._signal("error", detail="Codex dropped the message, as when one of your hooks blocks it", **untaken)
         else:

@@ -1,0 +1,175 @@
+"""Usage, interrupts, limits and compaction, on each real harness."""
+
+import json
+import threading
+import time
+
+import pytest
+
+from lab import runs
+from lab.harnesses import MODEL_HARNESSES
+from lab.usage import store, total
+from tests.real.test_conformance import Rig
+from tests.support.agents import await_agent, kill_agent, state
+from tests.support.model import KEY, Fail, Say, Shell, Tool
+from tests.support.real import agent_module, real_agent
+from tests.support.world import wait_until, write
+
+SUBAGENTS = {
+    "claude": Tool("Agent", arguments={"description": "d", "prompt": "Dig here", "subagent_type": "general-purpose"}),
+    "codex": Tool("spawn_agent", arguments={"message": "Dig here"}, namespace="multi_agent_v1"),
+    "opencode": Tool("task", arguments={"description": "d", "prompt": "Dig here", "subagent_type": "general"}),
+}
+
+
+@pytest.fixture(params=MODEL_HARNESSES)
+def rig(request, world, tools):
+    with real_agent(request.param, world, tools) as model:
+        model.metered = True
+        rig = Rig(world, agent_module(request.param), model, world.repo("api"))
+        rig.configure(permissions="full")
+        yield rig
+
+
+def harness(rig):
+    return rig.agent.PROFILE["harness"]
+
+
+def progress(rig):
+    return store.read(rig.root).runs[-1].progress
+
+
+def turn(rig, text):
+    rig.confirmed(rig.wake(text))
+    await_agent(rig.root, "idle")
+
+
+def await_sums(rig):
+    def sums():
+        ours = total(store.read(rig.root).spends)
+        sent = [request.tokens for request in rig.model.answered]
+        theirs = [sum(tokens[name] for tokens in sent) for name in ("input", "output", "cache_read")]
+        return [ours.input, ours.output, ours.cache_read], theirs
+
+    deadline = time.monotonic() + 30
+    wait_until(lambda: (both := sums())[0] == both[1] or time.monotonic() > deadline, 60)
+    ours, theirs = sums()
+    assert ours == theirs
+
+
+def test_our_sums_are_what_the_model_sent_over_turns_a_subagent_and_a_resume(rig):
+    rig.started()
+    rig.model.on("Use a tool", Shell("true"))
+    turn(rig, "Use a tool")
+    await_sums(rig)
+    assert progress(rig).context == sum(rig.model.answered[-1].tokens.values())
+    assert progress(rig).context_limit or harness(rig) == "opencode"  # It knows no size for a home-made model.
+
+    if harness(rig) in SUBAGENTS:  # Pi has none without an extension.
+        rig.model.on("Delegate", SUBAGENTS[harness(rig)])
+        rig.confirmed(rig.wake("Delegate"))
+        wait_until(lambda: rig.model.heard("Dig here"), 90)
+        turn(rig, "Anything else?")
+        await_sums(rig)
+
+    kill_agent(rig.root)
+    assert rig.start()["resumed"] is True
+    turn(rig, "Once more")
+    await_sums(rig)
+    report = rig.world.json("cost", "--by", "model", cwd=rig.root)
+    if harness(rig) == "claude":
+        assert report["total"]["usd"] > 0 == report["total"]["unpriced"]
+    else:
+        assert report["total"]["unpriced"] == len(rig.model.answered)
+        assert [group["key"].rpartition("/")[2] for group in report["groups"]] == ["m1"]
+    assert report["skipped"] == 0
+
+
+@pytest.mark.parametrize("rig", ["claude"], indirect=True)
+def test_our_dollars_are_claudes_own_and_the_users_status_line_stays(rig):
+    given = rig.world.home / "given.json"
+    mine = {"type": "command", "command": f"cat > {given}.new; mv {given}.new {given}; echo 'My own line'"}
+    write(rig.world.home / ".claude/settings.json", json.dumps({"statusLine": mine}))
+    rig.started()
+    wait_until(lambda: "My own line" in rig.screen())
+
+    done, rule = threading.Event(), rig.model.rule
+    rig.model.rule = lambda request: Say("Digging", until=done) if request.result == "deep" else rule(request)
+    rig.model.on("Delegate", SUBAGENTS["claude"])
+    rig.model.on("Dig here", Shell("printf deep"))
+    rig.confirmed(rig.wake("Delegate"))
+    wait_until(lambda: any(request.result == "deep" for request in rig.model.answered), 90)
+    done.set()
+    turn(rig, "Anything else?")
+    await_sums(rig)
+    claudes = lambda: json.loads(given.read_text())["cost"]["total_cost_usd"]  # noqa: E731
+    wait_until(lambda: total(store.read(rig.root).spends).usd == pytest.approx(claudes()))
+    assert claudes() > 0
+
+
+def test_an_interrupt_ends_the_turn_with_no_further_call_and_keeps_a_draft(rig):
+    rig.started()
+    rig.model.on("Endless turn", Say("Forever", until=threading.Event()))
+    rig.model.on("After the interrupt", Say())  # It may come with the unanswered prompt before it.
+    rig.confirmed(rig.wake("Endless turn"))
+    rig.press("-l", "half a thought")
+    wait_until(lambda: "half a thought" in rig.screen())
+    calls = len(rig.model.answered)
+    (runs.latest(rig.root).folder / "interrupt").touch()
+    await_agent(rig.root, "idle")
+    turn(rig, "After the interrupt")
+    assert len(rig.model.answered) == calls + 1
+    wait_until(lambda: "half a thought" in rig.screen())
+
+
+def subscribe(rig):
+    """Claude reads a plan's limits only under a subscription's token."""
+    if harness(rig) == "claude":
+        del rig.world.env["ANTHROPIC_API_KEY"]
+        rig.world.env["CLAUDE_CODE_OAUTH_TOKEN"] = KEY
+
+
+def limit(rig, reset):
+    unified = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+    unified |= {"5h-utilization": 1, "5h-reset": reset}
+    anthropic = Fail(429, {f"anthropic-ratelimit-unified-{name}": value for name, value in unified.items()})
+    window = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
+    openai = {f"x-codex-primary-{name}": value for name, value in window.items()}
+    return {
+        "pi": anthropic,
+        "claude": anthropic,
+        "codex": Fail(429, openai, {"type": "usage_limit_reached", "resets_at": reset}),
+        "opencode": Fail(429, {"Retry-After": int(reset - time.time())}),
+    }[harness(rig)]
+
+
+def test_a_subscriptions_limit_says_when_it_ends(rig):
+    subscribe(rig)
+    rig.started()
+    reset = int(time.time()) + 7200
+    working, rig.model.rule = rig.model.rule, lambda request: limit(rig, reset)
+    rig.wake("At the limit")
+    assert wait_until(lambda: getattr(state(rig.root).error, "retry_at", None), 90) == pytest.approx(reset, abs=30)
+    assert state(rig.root).error.resumes == (harness(rig) == "claude")
+
+    rig.model.rule = working
+    turn(rig, "After buying more")
+    assert state(rig.root).error is None
+
+
+@pytest.mark.parametrize("rig", ["pi", "codex", "opencode"], indirect=True)
+def test_compaction_keeps_a_draft_and_the_agent_can_be_woken_after_it(rig):
+    if harness(rig) == "pi":  # Or it keeps the whole of so short a conversation.
+        file = rig.world.home / ".pi/agent/settings.json"
+        write(file, json.dumps(json.loads(file.read_text()) | {"compaction": {"keepRecentTokens": 1}}))
+    rig.started()
+    turn(rig, "Remember the heron")
+    await_sums(rig)
+    full = progress(rig).context
+    rig.press("-l", "half a thought")
+    wait_until(lambda: "half a thought" in rig.screen())
+    (runs.latest(rig.root).folder / "compact").touch()
+    wait_until(lambda: (progress(rig).context or 0) < full, 90)
+    turn(rig, "After the compaction")
+    wait_until(lambda: "half a thought" in rig.screen())
+    assert not rig.model.heard("half a thought")
