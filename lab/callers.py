@@ -21,7 +21,10 @@ class Caller(NamedTuple):
 
 
 def current_caller() -> Caller:
-    """A run whose record is gone counts as a coworker with no task, which may do the least."""
+    """Work out who is running this command.
+
+    A run whose record is gone counts as a coworker with no task, which may do the least.
+    """
     if is_autopilot():
         return Caller("autopilot")
     job = os.environ.get("OVERSEER_JOB")

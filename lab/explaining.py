@@ -26,7 +26,10 @@ class Setting:
 
 
 def explain(settings: Settings, lab: Settings | None = None) -> list[Setting]:
-    """For a project of `lab` that names no profile, the profile shown is the lab's."""
+    """List each setting with its value and origin.
+
+    For a project of `lab` that names no profile, the profile shown is the lab's.
+    """
     owner = lab if lab and inherits_profile(settings) else settings
     name = owner.config.start.profile or DEFAULT_PROFILE
     profile = owner.config.profiles.get(name)

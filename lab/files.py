@@ -17,7 +17,7 @@ MIB = 1024 * 1024
 
 
 def read_bytes(path: Path | str, limit: int) -> bytes:
-    """A regular file of at most `limit` bytes. OSError passes through, so "missing" stays distinct."""
+    """Read a regular file of at most `limit` bytes. OSError passes through, so "missing" stays distinct."""
     fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe must not hang.
     try:
         info = os.fstat(fd)

@@ -13,12 +13,12 @@ from lab.files import names_in, write_whole
 
 
 def python_module(module: str, *args: str) -> list[str]:
-    """A command that runs one of our modules, whatever the current folder and PYTHONPATH hold."""
+    """Return a command that runs one of our modules, whatever the current folder and PYTHONPATH hold."""
     return [sys.executable, "-E", "-P", "-m", module, *args]
 
 
 def shim_dir() -> Path:
-    """A folder for an agent's PATH that holds this `overseer` and nothing else, not our `python`."""
+    """Make and return a folder for an agent's PATH that holds this `overseer` and nothing else."""
     script = _script()
     folder = _shims() / _name(script)
     if _read(folder / "overseer") != script or not os.access(folder / "overseer", os.X_OK):

@@ -36,7 +36,7 @@ class Brief:
         return _dump({"schema": SCHEMA, "rows": self.rows, "more_open": self.more_open, "other": self.other})
 
     def as_text(self) -> str:
-        """Never longer than the JSON, which the size is judged by."""
+        """Render the view as text. It is never longer than the JSON, by which the size is judged."""
         lines = ["  ".join(_cell(name, value) for name, value in row.items()) for row in self.rows] or ["Nothing open."]
         for heading, counts in (("More open", self.more_open), ("Other", self.other)):
             if counts:
@@ -45,7 +45,10 @@ class Brief:
 
 
 def brief(rows: Sequence[Row], pending: bool = False) -> Brief:
-    """`pending` rows are all wanted, open or not, and keep the revision that acknowledges them."""
+    """Choose the rows that fit the brief view.
+
+    `pending` rows are all wanted, open or not, and keep the revision that acknowledges them.
+    """
     wanted = sorted((row for row in rows if pending or _matters(row)), key=_urgency)
     wanted_kinds = Counter(map(_kind, wanted))
     other = dict(Counter(map(_kind, rows)) - wanted_kinds)

@@ -25,7 +25,7 @@ class Row:
 
 
 def revision(meaning: object) -> str:
-    """Equal for equal JSON values in any process. Sort lists whose order means nothing."""
+    """Hash `meaning`, equally for equal JSON values in any process. Sort lists whose order means nothing."""
     return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
 
 

@@ -30,7 +30,7 @@ class Roots(NamedTuple):
 
 
 def survey(here: Path) -> Roots:
-    """`here` and, if it is a lab, its projects. One that was taken off the list stays, since its work may go on."""
+    """Find `here` and, in a lab, its projects. One that was taken off the list stays, since its work may go on."""
     found = Roots({here: ""}, [])
     if not is_lab(here):
         return found
@@ -54,7 +54,7 @@ def survey(here: Path) -> Roots:
 
 
 def lab_roots(here: Path) -> dict[Path, str]:
-    """`here`, with an empty id, and, in a lab, each project that can be reached, with its id. It never fails."""
+    """Map `here` to an empty id and, in a lab, each reachable project to its id. It never fails."""
     return survey(here).ids
 
 
@@ -109,7 +109,7 @@ def project_id(here: Path, root: Path) -> str:
 
 
 def qualify(text: str, project: str) -> str:
-    """`text`, with each `overseer` command in it rewritten to name its task as `PROJECT/ID`."""
+    """Rewrite each `overseer` command in `text` to name its task as `PROJECT/ID`."""
     if not project:
         return text
     return _COMMAND.sub(lambda command: f"{command[1]}{shlex.quote(project)}/{command[2]}", text)

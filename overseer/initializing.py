@@ -68,7 +68,10 @@ class File:
 
 
 def find_place(folder: Path, paths: Sequence[Path], warn: Callable[[str], object]) -> Place:
-    """A lab in `folder` of the repositories in `paths`, or below it. With none, the root that `folder` is in."""
+    """Decide what `init` sets up.
+
+    A lab in `folder` of the repositories in `paths`, or below it. With none, the root that `folder` is in.
+    """
     folder = folder.resolve()
     lab = main_checkout(folder) if is_git_top(folder) else folder
     found: list[Path] = []
@@ -182,7 +185,7 @@ def unapplied(settings: Settings, asked: Mapping[str, object]) -> list[str]:
 
 
 def proposals(place: Place, warn: Callable[[str], object]) -> list[Proposal]:
-    """For each project that is or will be listed, the `work` settings that it lacks."""
+    """Propose the `work` settings that are missing, for each project that is or will be listed."""
     roots = [place.root] if place.scope == "project" else place.repositories
     if is_lab(place.root):
         roots = [project.root for project in load_topology(place.root) if project.root and not project.problem]
@@ -225,7 +228,10 @@ def initialize(
     dry_run: bool,
     proposed: Sequence[Proposal] = (),
 ) -> Outcome:
-    """`partial` means that something was asked for which only a change to an existing file could give."""
+    """Write the missing files.
+
+    `partial` means that something was asked for which only a change to an existing file could give.
+    """
     files, notes, partial = [], [], False
     if place.scope == "lab":
         files.append(create(place.root, TOPOLOGY_FILE, topology_text(place), dry_run))

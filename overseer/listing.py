@@ -41,7 +41,10 @@ def free_id(root: Path, taken: Collection[str]) -> str:
 
 
 def _repository_name(root: Path) -> str:
-    """A bare repository's checkout is usually named after its branch, so the bare folder gives the name."""
+    """Name a repository.
+
+    A bare repository's checkout is usually named after its branch, so the bare folder gives the name.
+    """
     git_dir = common_git_dir(root)
     if not is_bare(git_dir):
         return root.name
@@ -103,7 +106,7 @@ def remove(lab: Path, ids: Sequence[str], dry_run: bool) -> list[Change]:
 
 
 def _projects(lab: Path, document: Document) -> tuple[Project, ...]:
-    """A file that other tools began may have no topology yet."""
+    """Return the listed projects. A file that other tools began may have no topology yet."""
     return () if document.get("topology") is None else topology_of(lab, document)
 
 

@@ -75,7 +75,10 @@ def _answer_case(root: Path, name: str, button: Button, dry_run: bool) -> None:
 
 
 def _check_current(root: Path, button: Button, text: str, case: Case) -> None:
-    """It runs under the cases' lock, so a reply never replaces an answer given at the terminal meanwhile."""
+    """Raise unless the button still applies to its case.
+
+    It runs under the cases' lock, so a reply never replaces an answer given at the terminal meanwhile.
+    """
     if case.answer or not case.open:
         raise _Outdated("it is already answered" if case.answer else "the case is closed")
     other_suggestion = button.choice == "suggestion" and text != case.suggestion

@@ -27,7 +27,7 @@ class Proposal:
 
 
 def propose(settings: Settings) -> Proposal:
-    """Values for what is not set yet. With no remote, the base would otherwise change with each `git switch`."""
+    """Propose values for what is unset. With no remote, the base would otherwise change with each `git switch`."""
     root, work = settings.root, settings.config.work
     base = None if work.base or remote_of(root) else git.current_branch(root)
     if work.verify:
@@ -49,7 +49,7 @@ def work_section(proposal: Proposal) -> list[str]:
 
 
 def inline(proposal: Proposal) -> str:
-    """The same settings on one line."""
+    """Render a proposal as one line of YAML."""
     values: dict[str, str | Sequence[Command] | None] = {
         "base": proposal.base,
         "setup": proposal.setup,

@@ -128,7 +128,10 @@ def _status_line(launch: Launch) -> dict[str, Any]:
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
-    """A folder inherits trust from those above it, up to the top of its repository, and from its main checkout."""
+    """Whether Claude would show its trust dialog in `folder`; None if its settings cannot be read.
+
+    A folder inherits trust from those above it, up to the top of its repository, and from its main checkout.
+    """
     if env.get("CLAUDE_CODE_SANDBOXED") == "1":
         return False
     covering = []

@@ -5,7 +5,10 @@ from lab.roots import find_root
 
 
 def verify_commands(launch: Launch) -> list[list[str]]:
-    """Empty at any other level, for an overseer, and for a bootstrap, whose folder is not the root's worktree."""
+    """Return the `work.verify` commands that a coworker at `permissions: edit` may run without a dialog.
+
+    Empty at any other level, for an overseer, and for a bootstrap, whose folder is not the root's worktree.
+    """
     if not launch.coworker or launch.profile.permissions != "edit" or find_root(launch.cwd) != launch.root:
         return []
     from lab.settings import load_settings

@@ -68,7 +68,7 @@ def jobs_dir(root: Path, group: str) -> Path:
 
 
 def all_jobs(root: Path, group: str) -> list[Job]:
-    """Oldest first."""
+    """Return the group's jobs, oldest first."""
     folder = jobs_dir(root, group)
     return list(filter(None, (read(folder / name) for name in names_in(folder))))
 
@@ -80,7 +80,7 @@ def latest(root: Path, group: str, name: str) -> Job | None:
 
 
 def read(folder: Path) -> Job | None:
-    """None for an attempt that was killed before its first command could start."""
+    """Read a job from its folder. Return None if it was killed before its first command could start."""
     running = is_locked(folder / "lock")  # Asked first: the runner writes its result before it lets go.
     try:
         order = read_record(folder / "job.json")

@@ -53,7 +53,7 @@ class Run:
 
     @property
     def began(self) -> bool:
-        """False if the agent's program has not been executed, as when the launching command was killed."""
+        """Whether the agent's program was executed. It was not if the launching command was killed."""
         return not (self.folder / "launch").exists()
 
     @property

@@ -76,7 +76,7 @@ def origin(documents: Sequence[Document], keys: Keys) -> Document:
 
 
 def validate(model: type[Model], data: object, documents: Sequence[Document]) -> Model:
-    """`data`, which came from `documents`, as a `model`."""
+    """Validate `data` as a `model`. An error names the file and line in `documents` that caused it."""
     try:
         return model.model_validate(data)
     except ValidationError as failure:

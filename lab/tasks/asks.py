@@ -48,7 +48,7 @@ def with_text(task: Task, content: str, text: str) -> str:
 
 
 def description_section(text: str) -> str:
-    """`text` as Backlog.md stores a description."""
+    """Wrap `text` in the markers of a Backlog.md description."""
     return f"## Description\n\n{_BEGIN}\n{text.strip()}\n{_END}"
 
 

@@ -89,7 +89,7 @@ def _plan(root: Path, checkout: Path, commit: str) -> Iterator[_Carried]:
 
 
 def merged_text(checkout: Path, ancestor: str | None, ours: str, theirs: str) -> str | None:
-    """`theirs` with our status and our other edits, or None if those conflict, as any do with no ancestor."""
+    """Apply our status and other edits to `theirs`. Return None if they conflict, as any do with no ancestor."""
     line_end, cleared = editing.line_end(ours), dict.fromkeys(_BOOKKEEPING)
     ours, theirs = _unix(ours), _unix(theirs)
     versions = {

@@ -33,7 +33,7 @@ def issued_ids(root: Path) -> Iterator[set[str]]:
 
 
 def _ids_in_lab(root: Path) -> set[str]:
-    """Also those that ACE's own tool made. A task's folder begins with its id."""
+    """Collect the task ids of the whole lab from folder names, including those that ACE's own tool made."""
     ids: set[str] = set()
     with suppress(OSError, OverseerError):
         lab = membership.lab_of(root) or root

@@ -12,7 +12,7 @@ from lab.tasks.task import Task, file_key
 
 
 def record_note(task: Task, note: str) -> None:
-    """Call it under the tasks' lock, before the file is written."""
+    """Remember that this paragraph is a note. Call it under the tasks' lock, before the file is written."""
     root, path = _root_of(task), _path(task)
     (make_state_dir(root) / path.parent.name).mkdir(exist_ok=True)
     # A note that is not in the file was deleted, or its command was killed.
@@ -33,7 +33,7 @@ def split_notes(task: Task) -> tuple[str, list[str]]:
 
 
 def as_read(text: str) -> str:
-    """`text` as it would be read back from a task's body."""
+    """Normalise `text` to how it would be read back from a task's body."""
     return frontmatter.parse("---\n---\n" + re.sub(r"\r\n?", "\n", text), "").body
 
 

@@ -13,7 +13,10 @@ def made_by_coworker(root: Path, task_id: str) -> bool:
 
 
 def record_origin(root: Path, task_id: str) -> None:
-    """Call it before a new task's file is written, so that no reader sees the task without its origin."""
+    """Record whether a coworker or job is creating this task.
+
+    Call it before a new task's file is written, so that no reader sees the task without its origin.
+    """
     caller, path = current_caller(), _path(root, task_id)
     if caller.kind in ("coworker", "job"):
         (make_state_dir(root) / path.parent.name).mkdir(exist_ok=True)

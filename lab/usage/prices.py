@@ -59,7 +59,10 @@ def _tiers(model: str, quarter: int) -> list[_Tier]:
 
 
 def _tier(price: "ModelPrice", start: int) -> _Tier:
-    """Within a tier the price is linear, so each rate is what one more token adds."""
+    """Work out the rates of the price tier that begins at `start`.
+
+    Within a tier the price is linear, so each rate is what one more token adds.
+    """
     from genai_prices import Usage
 
     base = Tokens(input=start, cache_write=1)
@@ -83,7 +86,10 @@ def _tier(price: "ModelPrice", start: int) -> _Tier:
 
 @lru_cache(maxsize=256)
 def _find(model: str) -> "ModelInfo | None":
-    """Harnesses write `provider/model` and `model[1m]`, which the library does not read."""
+    """Look a model up in genai-prices.
+
+    Harnesses write `provider/model` and `model[1m]`, which the library does not read.
+    """
     from genai_prices import Usage, calc_price
 
     name = re.sub(r"\[\w+\]$", "", model.strip())

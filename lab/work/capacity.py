@@ -106,7 +106,7 @@ def _past(who: str, known: Sequence[tuple[Path, Assignment]], slots: int | None,
 
 
 def holds_slot(root: Path, assignment: Assignment) -> bool:
-    """From its reservation until its report is taken or its agent is known to be dead."""
+    """Whether it counts against `max_active`: from its reservation until its report is taken or its agent dies."""
     if assignment.state != "reserved":
         return False
     from lab import runs  # Here, so that observing a project with no coworkers does not pay for it.

@@ -36,7 +36,10 @@ def is_our_copy(work: Work, path: str) -> bool:
 
 
 def is_disposable(path: str, patterns: Sequence[str]) -> bool:
-    """A pattern with no slash names a file or folder at any depth; any other starts at the worktree's top."""
+    """Whether `path` matches one of the `work.disposable` patterns.
+
+    A pattern with no slash names a file or folder at any depth; any other starts at the worktree's top.
+    """
     parts = path.rstrip("/").split("/")
     tops = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
     return any(

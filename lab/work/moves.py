@@ -31,7 +31,7 @@ def _moved(root: Path, recorded: Path, is_there: Callable[[Path], bool]) -> Path
 
 
 def current_log(root: Path, recorded: str) -> str:
-    """The same file in the root's state folder, wherever that is now."""
+    """Translate a recorded log path to the root's state folder, wherever that is now."""
     _, found, inside = recorded.rpartition(_STATE)
     return f"{root}{_STATE}{inside}" if found else recorded
 
@@ -53,7 +53,7 @@ def reconnect(root: Path, worktree: Path) -> None:
 
 
 def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
-    """After `git worktree repair` or `git worktree move`, git knows. Shipping leaves a worktree's HEAD detached."""
+    """Find the worktree in git's own list, by its branch or, since shipping detaches HEAD, by its name."""
     with suppress(OSError):
         for git_dir in (common_git_dir(root) / "worktrees").iterdir():
             checkout = _checkout_of(git_dir)

@@ -37,7 +37,7 @@ def outbox_file(root: Path) -> Path:
 
 
 def restarts_overseer(root: Path) -> bool:
-    """A project whose settings do not say follows its lab, if that lab's eyes serve it."""
+    """Whether the eyes restart this root's overseer. A project whose settings do not say follows its lab."""
     with suppress(OverseerError, OSError):
         for each in filter(None, (root, membership.lab_of(root))):
             config = load_settings(each).config.eyes

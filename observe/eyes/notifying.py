@@ -100,7 +100,7 @@ def settings_for(place: Place) -> Settings:
 
 
 def _will_be_restarted(need: Need) -> bool:
-    """A death that the eyes are about to mend wakes nobody. It is told once they give up."""
+    """Whether the need is a death that the eyes are about to mend. It is announced only if they give up."""
     if need.kind != "dead" or not restarts_overseer(need.root):
         return False
     from observe.eyes.restarting import next_restart
@@ -131,7 +131,7 @@ def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
 
 
 def announce(place: Place, config: Notify, text: str) -> None:
-    """On the status line of tmux's clients, and through their terminals, as far as the settings allow."""
+    """Show `text` on the status line of tmux's clients and through their terminals, as the settings allow."""
     for server in _servers(place) if config.tmux or config.osc9 else ():
         with suppress(TerminalError):
             if config.tmux:

@@ -69,7 +69,7 @@ def _is_about(row: Row, tasks: Collection[str]) -> bool:
 
 
 async def _local_rows(root: Path) -> dict[str, Row] | None:
-    """None if some source could not be read, since its rows would look as if they had gone."""
+    """Read the local rows by key. Return None if a source fails, since its rows would look as if they had gone."""
     readings = [await read_source(source) for source in list_sources(root)[1] if not source.remote]
     if any(reading.fault or reading.unknown for reading in readings):
         return None

@@ -29,7 +29,7 @@ def pending_changes(root: Path, seat: str = runs.OVERSEER) -> list[Change]:
 
 
 def note_written(root: Path, key: str, revision: str) -> None:
-    """Call it right after a write. If an agent of `root` ran this command, that revision will not wake it."""
+    """Keep a revision that the calling agent has just written from waking it. Call it right after the write."""
     with suppress(OverseerError, OSError):  # The write itself is done, and a needless wake is the only cost.
         run = runs.caller()
         if run and run.root == root:

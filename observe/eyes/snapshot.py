@@ -43,12 +43,12 @@ def save(root: Path, readings: Mapping[str, Reading]) -> None:
 
 
 def _fields(row: Row) -> dict[str, object]:
-    """Without `routine`, which only the ledger needs and which an older version's commands would refuse."""
+    """Return a row's fields without `routine`, which only the ledger needs and an older version would refuse."""
     return {name: value for name, value in vars(row).items() if name != "routine"}
 
 
 def latest(root: Path) -> Snapshot | None:
-    """None if the eyes have never looked here, or the cache was deleted a moment ago."""
+    """Load the snapshot. Return None if the eyes have never looked here, or the cache was just deleted."""
     with suppress(OverseerError, OSError):
         if record := read_record(snapshot_file(root)):
             readings = {

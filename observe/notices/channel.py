@@ -23,7 +23,7 @@ class Message:
 class Channel(Protocol):
     @property
     def id(self) -> str:
-        """Differs for another destination, and holds no secret."""
+        """An identifier of the destination that holds no secret."""
 
     @property
     def name(self) -> str: ...
@@ -32,7 +32,7 @@ class Channel(Protocol):
     def has_buttons(self) -> bool: ...
 
     async def send(self, message: Message) -> None:
-        """Raises OverseerError, with no secret in it, unless the service took the message."""
+        """Send the message, or raise an OverseerError that holds no secret."""
 
 
 class Unsendable(OverseerError):

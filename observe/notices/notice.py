@@ -81,7 +81,7 @@ def _cases(root: Path) -> dict[str, Case]:
 
 
 def case_digest(case: Case, choice: Choice) -> str:
-    """Covers all that the case asks, with its head, and the suggestion if that is what the button takes."""
+    """Hash all that the case asks, with its head, and the suggestion if that is what the button takes."""
     fields = sorted((name, repr(value)) for name, value in case.page.fields.items() if name not in _NOT_BOUND)
     suggestion = case.suggestion if choice == "suggestion" else ""
     bound = (case.id, case.title, case.questions, case.context, case.other_text, fields, suggestion)
@@ -106,7 +106,10 @@ def _of_case(case: Case, full: bool) -> tuple[str, list[Button]]:
 
 
 def _of_outside_task(task: Task) -> tuple[str, list[Button]]:
-    """Approving such a task says that its text was read, so there are buttons only if all of it is shown."""
+    """Return the text and buttons for a task that came from an issue.
+
+    Approving such a task says that its text was read, so there are buttons only if all of it is shown.
+    """
     whole = _quoted(task.whole_text())
     if _fitted(whole) != whole:
         return _fitted(whole), []

@@ -101,7 +101,10 @@ class NtfyChannel:
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, token: str, body: object = None) -> AsyncIterator["Response"]:
-        """Follows no redirect, which could take the token elsewhere or turn a POST into a GET that succeeds."""
+        """Make a request to the server.
+
+        Follows no redirect, which could take the token elsewhere or turn a POST into a GET that succeeds.
+        """
         import httpx2
 
         site, headers = self.config.url, {"User-Agent": "lab-overseer", **self.authorization(token)}

@@ -33,7 +33,7 @@ class Entry(BaseModel):
     """The buttons that may be on a phone, by the hash of their value."""
 
     def offer(self) -> dict[str, Button]:
-        """A new value for each button. Earlier ones stay good: a send that timed out may have arrived."""
+        """Make a new one-use value for each button. Earlier ones stay good: a send that timed out may have arrived."""
         values = {secrets.token_urlsafe(24): button for button in self.notice.buttons}
         offers = self.offers | {hash_of(value): button for value, button in values.items()}
         self.offers = dict(list(offers.items())[-_MAX_OFFERS:])
@@ -63,7 +63,7 @@ def load(root: Path) -> Outbox:
 
 @contextmanager
 def editing(root: Path) -> Iterator[Outbox]:
-    """Changes are saved on leaving, unless by an exception."""
+    """Lock and yield the outbox, and save its changes unless the block raises."""
     with locked(make_eyes_dir(root) / "notices.lock"):
         outbox = load(root)
         before = outbox.model_dump(mode="json")

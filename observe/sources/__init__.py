@@ -10,7 +10,7 @@ from observe.sources import cases, remote, tasks, work, worktrees
 
 
 def _sessions(root: Path, settings: Settings) -> list[Source]:
-    """Only a lab pays for importing what reads processes."""
+    """Return a lab's `session:` sources. The import is late, since only a lab needs to read processes."""
     if not is_lab(root):
         return []
     from observe.sources import sessions

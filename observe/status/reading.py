@@ -20,7 +20,7 @@ _AT_ONCE = 8
 
 
 def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectStatus] | None = None) -> LabStatus:
-    """A lab with all its projects, or one project. `quick` leaves out what would take a `git status`.
+    """Read a lab with all its projects, or one project. `quick` leaves out what would take a `git status`.
 
     The roots that are `known` not to have changed are not read again.
     """
@@ -55,7 +55,7 @@ def place_of(root: Path) -> Place:
 
 
 def _projects(lab: Path) -> list[Project]:
-    """Those listed, and those that the lab started: one that is off the list, or on a broken list, may still run."""
+    """Return the listed projects and any that the lab started, since one that is off the list may still run."""
     projects: list[Project] = []
     with suppress(OverseerError, OSError):  # It is among the lab's own needs.
         projects += load_topology(lab)

@@ -24,7 +24,7 @@ def keep(root: Path, needs: Sequence[Need]) -> None:
 
 
 def recall(root: Path) -> tuple[Need, ...]:
-    """Those of a root and of the projects that it started. They may be out of date, or missing."""
+    """Return the cached needs of a root and of the projects that it started. They may be out of date, or missing."""
     roots = [root]
     with suppress(OverseerError, OSError):
         roots += membership.members(root)

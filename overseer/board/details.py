@@ -133,7 +133,7 @@ def of_task(root: Path, task_id: str) -> Part:
 
 
 def of_role(root: Path, target: Target, seat: str) -> Part:
-    """Its pane while it works, and afterwards what it reported."""
+    """Return a coworker's panel: its pane while it works, and afterwards its report."""
     work = load_work(root, target.task or "")
     each = work and work.assignment(seat)
     if not each or each.state == "reserved":

@@ -37,7 +37,10 @@ class Evidence:
 
 
 def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
-    """`last_shown` is the commit of the same task that this board showed last, if any."""
+    """Collect an approval's evidence.
+
+    `last_shown` is the commit of the same task that this board showed last, if any.
+    """
     case = details.read_case(root, case_id)
     head, base = case.page.text("head"), case.page.text("base")
     if not (head and base):

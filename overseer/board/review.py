@@ -172,7 +172,7 @@ class Review(Frame):
         return bool(waiting)
 
     def on_key(self, event: events.Key) -> None:
-        """A letter that is no key here is probably part of a word, whose `y` must not approve."""
+        """Disarm `y` after any other letter, which is probably part of a word typed in the wrong place."""
         if self._evidence and event.character and event.character.isalpha():
             self._arm_later()
 

@@ -98,5 +98,5 @@ def summary_of(need: Need) -> str:
 
 
 def log_name(log: Path) -> str:
-    """Its job's name, with the commit shortened."""
+    """Name a log after its job, with the commit shortened."""
     return re.sub(r"-([0-9a-f]{7})[0-9a-f]{33}.*", r" \1", log.parent.name.partition("-")[2])

@@ -22,7 +22,7 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Print the plan an
 
 
 def format_option(*more: str, piped: str = "table") -> Callable[[Command], Command]:
-    """`--format`, passed as `output`. The default is a table on a terminal, and `piped` elsewhere."""
+    """Add `--format`, passed as `output`. The default is a table on a terminal, and `piped` elsewhere."""
 
     def choose(ctx: click.Context, _: click.Parameter, value: str | None) -> str:
         value = value or ("table" if sys.stdout.isatty() else piped)

@@ -60,7 +60,7 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
 
 def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType]:
     def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:
-        """Each row begins with its project, which is shown only in a lab."""
+        """Render rows that each begin with their project. That column is shown only in a lab."""
         skip = 0 if status.lab else 1
         return _table(("Project", *headers)[skip:], (row[skip:] for row in rows))
 

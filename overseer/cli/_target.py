@@ -44,13 +44,13 @@ class Target(NamedTuple):
         return cast(Report, replace(cast(Any, report), **changes))
 
     def document(self, report: Any) -> dict[str, Any]:
-        """`report` for JSON output. It names the project if that is not where the command was run."""
+        """Convert `report` for JSON output, adding the project if that is not where the command was run."""
         fields = asdict(self.qualified(cast(Any, report))) if is_dataclass(report) else report
         return fields | ({"project": self.project} if self.project else {})
 
 
 def everywhere() -> tuple[list[Target], list[str]]:
-    """This root and, in a lab, its projects; and why any of those is missing."""
+    """Return this root and, in a lab, its projects, with a message for each that cannot be reached."""
     roots, problems = survey(current_root())
     return [Target(root, project=project) for root, project in roots.items()], problems
 

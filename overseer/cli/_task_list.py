@@ -41,7 +41,10 @@ class Listing:
 
 
 def list_tasks(project: str | None, parent: str | None, private: bool) -> Listing:
-    """A private tree is one overseer's own, so a lab's listing of it leaves the projects out."""
+    """List the tasks of this root and, in a lab, of its projects.
+
+    A private tree is one overseer's own, so a lab's listing of it leaves the projects out.
+    """
     if project or parent or private:
         here = current_root()
         root = project_root(here, project) if project else here

@@ -249,7 +249,7 @@ def _local_fields(target: Target, fields: dict[str, object]) -> dict[str, object
 
 
 def _local_id(target: Target, name: str) -> str:
-    """A parent or a dependency, without the `PROJECT/` that it may have been given with."""
+    """Strip `PROJECT/` from a parent or a dependency."""
     if "/" not in name:
         return name
     root, local = locate_task(current_root(), name)
@@ -277,7 +277,7 @@ def _fields(extra: tuple[str, ...], files: tuple[str, ...], **named: str | None)
 
 
 def _value(text: str) -> object:
-    """Other tools read these keys, and tell `3` and `true` from text."""
+    """Parse a `--set` value. Other tools read these keys, and tell `3` and `true` from text."""
     if text.startswith("[") and text.endswith("]") and text.isprintable():
         return yamltext.parse(text, "--set")
     if re.fullmatch(r"0|[1-9][0-9]{0,14}", text):

@@ -45,7 +45,7 @@ def plan(root: Path, work: Work, names: Collection[str]) -> dict[str, Copy]:
 
 
 def apply(worktree: Path, copies: Mapping[str, Copy]) -> None:
-    """Each copy appears whole, or not at all."""
+    """Make the copies. Each copy appears whole, or not at all."""
     for name, copy in copies.items():
         target = worktree / name
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,10 @@ def apply(worktree: Path, copies: Mapping[str, Copy]) -> None:
 
 
 def _copies(root: Path, worktree: Path, name: str, names: Collection[str]) -> Iterator[tuple[str, Copy]]:
-    """A link stays a link, unless `work.copy` names it directly and the worktree will not have its target."""
+    """Yield the copies for one match.
+
+    A link stays a link, unless `work.copy` names it directly and the worktree will not have its target.
+    """
 
     def link_for(source: Path) -> str | None:
         """What a copy of this link must say to reach the same file in the worktree; None if that is not there."""

@@ -1,4 +1,4 @@
-"""Delegation's dealings with the eyes."""
+"""Arm the eyes for delegated work, and keep a command's own changes from waking its caller."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,7 @@ from overseer.delegation import Refusal
 
 
 def arm_eyes(settings: Settings, task_id: str) -> None:
-    """Without them, a coworker's report would wake nobody."""
+    """Start the eyes, or refuse the task: without them, a coworker's report would wake nobody."""
     if (arming := eyes.arm(settings.root)).failed:
         raise Refusal(f"{task_id} cannot start", [arming.message])
 
@@ -35,7 +35,7 @@ def told(settings: Settings, work: Work, task: Task | None = None, case: Case | 
 
 
 def told_gone(root: Path, work: Work) -> None:
-    """The same, for the rows that go with a pruned task."""
+    """Spare the calling agent a wake for the rows that disappear when a task is pruned."""
     keys = [f"worktree:{work.worktree}", f"shipment:{work.task}"]
     keys += [f"{kind}:{each.id}" for each in work.assignments for kind in ("assignment", "coworker")]
     if pull := work.shipment.pull:

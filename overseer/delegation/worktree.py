@@ -54,7 +54,7 @@ def location(settings: Settings, task_id: str) -> tuple[Path, str]:
 
 
 def in_the_way(root: Path, work: Work) -> Iterator[str]:
-    """For a task with no worktree of ours yet: what is there already, and is not ours to take."""
+    """Describe any folder or branch that has the task's name and that Overseer did not make."""
     if os.path.lexists(work.worktree) and not (work.worktree.is_dir() and not os.listdir(work.worktree)):
         yield f"{work.worktree} exists, and Overseer has no record of making it: move it away"
     if git.commit_of(root, f"refs/heads/{work.branch}"):
@@ -110,7 +110,7 @@ def _is_outdated(settings: Settings, work: Work, setup: jobs.Job) -> bool:
 
 
 def _check_out(settings: Settings, work: Work) -> jobs.Job:
-    """As a job, so that a kill of this command cannot leave half a checkout."""
+    """Add the worktree in a job, so that a kill of this command cannot leave half a checkout."""
     root, path, branch = settings.root, str(work.worktree), str(work.branch)
     command = ["git", "worktree", "add", "--quiet"]
     with hold_git(root):
@@ -124,7 +124,7 @@ def _check_out(settings: Settings, work: Work) -> jobs.Job:
 
 
 def _is_whole(root: Path, work: Work) -> bool:
-    """True if only a hook failed. Git keeps a worktree locked until its checkout is complete."""
+    """Whether the checkout completed, so that only a hook failed. Until then, git keeps a worktree locked."""
     return any(tree.path == work.worktree and not tree.locked for tree in list_worktrees(root))
 
 

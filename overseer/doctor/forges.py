@@ -24,7 +24,7 @@ def tokens(targets: Mapping[str, Target]) -> list[Finding]:
 
 
 async def _check(targets: Mapping[str, Target]) -> list[Finding]:
-    """A server that is in use is asked. Of any other, only the token is looked for."""
+    """Ask each server that is in use. For any other, only look for its token."""
     findings: list[Finding] = []
     unused = {name: server for each in targets.values() for name, server in each.settings.config.servers.items()}
 

@@ -41,7 +41,7 @@ def tools(root: Path) -> Iterator[Finding]:
 
 
 def harnesses(targets: Mapping[str, Target]) -> Iterator[Finding]:
-    """Those in use, and the others on PATH, whose faults are only warnings."""
+    """Check the harnesses in use, and the others on PATH, whose faults are only warnings."""
     found: dict[str, tuple[Agent, Status]] = {}
     for agent in (each for target in targets.values() for each in (target.agent, *_coworkers(target))):
         try:

@@ -27,7 +27,10 @@ _NAME = "_doctor"
 
 
 def examine(name: str, settings: Settings) -> list[Finding]:
-    """A trial that was killed leaves its worktree, which the next one removes."""
+    """Try the project's commands in a throwaway worktree.
+
+    A trial that was killed leaves its worktree, which the next one removes.
+    """
     root, folder = settings.root, location(settings, _NAME)[0]
     if not (settings.config.work.setup or settings.config.work.verify):
         return []

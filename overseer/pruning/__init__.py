@@ -86,7 +86,7 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
 
 
 def _located(work: Work) -> Work:
-    """With the path by which git and the kernel know its worktree."""
+    """Return the work with its worktree's path resolved, as git and the kernel know it."""
     return replace(work, worktree=work.worktree.parent.resolve() / work.worktree.name)
 
 

@@ -48,7 +48,7 @@ class Bases:
             yield tip
 
     def _fetch(self, base: str) -> str | None:
-        """It moves no ref, so that a dry run can do the same."""
+        """Fetch the base's tip without moving any ref, so that a dry run can do the same."""
         if not (remote := remote_of(self.root)):
             return None
         ref = f"refs/heads/{base}"
@@ -71,7 +71,7 @@ def record_of(root: Path, folder: Path) -> Path | None:
 
 
 def in_record(record: Path) -> Found:
-    """Operations under way, staged changes, and the commits of submodules, whose repositories live here."""
+    """Find what only the worktree's git folder holds: operations under way, staged changes, submodules' commits."""
     yield from (("operation", name) for file, name in _OPERATIONS.items() if (record / file).exists())
     if (record / "index").exists():
         staged = _ask(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
@@ -134,5 +134,5 @@ def _left_behind(root: Path, record: Path) -> list[str]:
 
 
 def _ask(git_dir: Path, *args: str) -> str:
-    """Git's answer from a git folder whose work tree may be gone."""
+    """Run git in a git folder whose work tree may be gone."""
     return git.git(git_dir, "--git-dir=.", "--work-tree=.", *args)

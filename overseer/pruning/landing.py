@@ -1,4 +1,4 @@
-"""The released home of `lab.landing`."""
+"""Re-export `lab.landing` under its released name."""
 
 from lab.landing import Entry, has_landed
 

@@ -28,7 +28,7 @@ def agents_and_jobs(root: Path, work: Work) -> Found:
 
 
 def processes(*folders: Path) -> Found:
-    """Those whose current folder, program or open file is inside. Other users' are closed to us."""
+    """Find processes whose current folder, program or open file is inside. Other users' cannot be inspected."""
     inside = tuple(f"{folder}/" for folder in folders)
     for process in psutil.process_iter(["name", "cwd", "exe", "open_files"]):
         paths = [process.info["cwd"], process.info["exe"], *(file.path for file in process.info["open_files"] or ())]
@@ -40,7 +40,7 @@ def processes(*folders: Path) -> Found:
 
 
 def _only_looks(process: psutil.Process) -> bool:
-    """A `git status` of ours, as from an open board, must not decide a verdict by its timing."""
+    """Whether the process is our own read-only git call, as from an open board, which must not block a prune."""
     with suppress(psutil.AccessDenied):
         words = process.cmdline()  # Empty as it exits.
         return process.name() == "git" and (not words or (words[1:2] == ["-C"] and bool(_LOOKS & set(words[3:4]))))

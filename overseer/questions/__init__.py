@@ -241,7 +241,7 @@ def _refuse_closed(root: Path, case: Case) -> None:
 
 
 def _receipt(root: Path, case: Case) -> Path:
-    """Other tools choose ids too, and may use one again for another question."""
+    """Return the path of a case's receipt. It covers the question too, since other tools may reuse an id."""
     return state_dir(root) / "applied" / f"{revision([case.id.lower(), case.title, case.questions])}.json"
 
 

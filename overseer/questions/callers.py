@@ -22,7 +22,7 @@ def calling_run() -> "Run | None":
 
 
 def calling_root() -> Path:
-    """An agent's cases belong to the root that launched it, in whichever folder it now is."""
+    """Return the root that launched the calling agent, wherever that now works; else the current root."""
     return run.root if (run := calling_run()) else find_root(Path.cwd())
 
 
@@ -48,7 +48,7 @@ def refuse_strangers(root: Path, case: Case, verb: str) -> None:
 
 
 def note_own(root: Path, case: Case) -> None:
-    """What an agent has just written must not wake it."""
+    """Keep a case that an agent has just written from waking it."""
     if calling_run():
         from observe.eyes import note_written
         from observe.sources.cases import case_row

@@ -154,7 +154,7 @@ def _start_arguments(root: Path, projects_only: bool) -> list[str]:
 
 
 def _our_text(path: Path) -> str | None:
-    """None if there is no such file."""
+    """Read a unit file that Overseer wrote. Return None if it is missing, and refuse anyone else's."""
     if not os.path.lexists(path):
         return None
     text = read_text(path, MIB) if path.is_file() else ""

@@ -112,6 +112,6 @@ NATIVE = "launchd" if sys.platform == "darwin" else "systemd"
 
 
 def _quoted(word: str) -> str:
-    """One word of a systemd command line or `Environment=`."""
+    """Quote one word of a systemd command line or `Environment=`."""
     escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%")
     return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + '"'

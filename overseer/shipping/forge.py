@@ -37,7 +37,7 @@ class Target:
 
 
 def target_of(settings: Settings, work: Work) -> Target | None:
-    """None for a local merge. A task stays with the pull request that it has."""
+    """Return the forge that the task ships to, or None for a local merge. A task keeps its pull request's."""
     name, pull = settings.config.ship.forge, work.shipment.pull
     target = named_target(settings, name) if name else None
     if pull and pull.number and (not target or (target.name, target.repo) != (pull.server, pull.repo)):
@@ -63,7 +63,7 @@ def pull_id(work: Work) -> PullId | None:
 
 
 def read_pull(settings: Settings, work: Work, target: Target, id: PullId) -> Details:
-    """Afresh, and with the commits at hand that tell a conflict on Gitea."""
+    """Read the pull request afresh, and fetch the commits that are needed to tell a conflict on Gitea."""
     root = settings.root
     fetch_branch(root, str(work.base))
     details = target.ask(lambda forge: forge.inspect(id, root))
@@ -73,7 +73,7 @@ def read_pull(settings: Settings, work: Work, target: Target, id: PullId) -> Det
 
 
 def note_own(root: Path, target: Target, id: PullId, seen: Seen, *kinds: str) -> None:
-    """These rows are as we have just made them, so they wake nobody."""
+    """Acknowledge the pull request's rows that Overseer itself has just changed, so that they wake nobody."""
     with suppress(OverseerError, OSError):
         rows = pull_rows(target.name, target.server, id, seen)
         note_known(root, [row for row in rows if row.key.partition(":")[0] in kinds])

@@ -52,7 +52,7 @@ def trust(layers: Layers, folder: Path) -> str | None:
 
 
 def flags(settings: Mapping[str, object]) -> list[Flag]:
-    """`-c key=value` for each value that is set."""
+    """Return `-c key=value` for each value that is set."""
     return [("-c", f"{key}={_toml(value)}") for key, value in settings.items() if value is not None]
 
 

@@ -70,7 +70,7 @@ def _writable(launch: Launch) -> list[Path]:
 
 
 def _hook(launch: Launch) -> dict[str, object]:
-    """Our hook, trusted by its hash: the flag that skips the review would skip it for everyone's hooks.
+    """Configure our hook, trusted by its hash. The flag that skips the review would skip it for everyone's hooks.
 
     The key and the hash are undocumented. If they change, Codex opens on "Hooks need review".
     """
