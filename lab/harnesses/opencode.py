@@ -48,7 +48,8 @@ def _attach(launch: Launch) -> dict[str, str]:
 
 
 def dialog(screen: str) -> str | None:
-    return title if (title := "Connect a provider") in screen else None
+    title = "Connect a provider"
+    return title if title in screen else None
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool:

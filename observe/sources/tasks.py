@@ -45,7 +45,8 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
     text = sha256(task.page.body.encode()).hexdigest()  # Quicker than quoting it all as JSON.
     meaning = [task.title, task.status, task.priority, task.parent, dependencies, met, parked, text]
     summary, unfinished = f"{task.status}: {task.title}", not (task.finished or parked)
-    if (judged := tasks.by_id.get(task.id.lower(), task)).issue:  # `task` may be fresh from a write.
+    judged = tasks.by_id.get(task.id.lower(), task)  # `task` may be fresh from a write.
+    if judged.issue:
         facts |= {"issue": judged.issue, "unapproved": judged.unapproved}
         meaning.append(judged.unapproved)
     return make_row(f"{prefix}:{task.id}", f"{prefix}s", summary, facts, meaning=meaning, open=unfinished)

@@ -126,7 +126,8 @@ class Answer(Frame):
                 self._complain(unclear)
             else:
                 send = partial(commands.run, self._root, "hitl", "answer", "--", f"./{case.id}", given=text)
-                if (outcome := await in_thread(send)).ok:
+                outcome = await in_thread(send)
+                if outcome.ok:
                     self.board.drafts.pop((self._root, self._case_id), None)
                     self.board.read_again(self._root)
                     self.board.tell(outcome)

@@ -38,7 +38,11 @@ def pane_lines(root: Path, seat: str, history: int = 0) -> list[str]:
     if run.foreground:
         return ["This agent runs in the terminal that started it."]
     # A live process keeps its pane. After its death the saved id may have passed to another.
-    pane = run.pane if run.process.alive() else (found := pane_of(run)) and found.id
+    if run.process.alive():
+        pane = run.pane
+    else:
+        found = pane_of(run)
+        pane = found.id if found else ""
     return output_lines(terminal(run.server).screen(pane, history)) if pane else ["This agent's pane is closed."]
 
 
@@ -84,7 +88,8 @@ def of_case(root: Path, case: Case) -> list[Part]:
 def changes(root: Path, base: str, head: str) -> Text:
     """The diff's summary, from git and not from what the case says of it."""
     try:
-        if not all(ends := [git.commit_of(root, name) or "" for name in (base, head)]):
+        ends = [git.commit_of(root, name) or "" for name in (base, head)]
+        if not all(ends):
             return Text("Unknown: this repository lacks one of the commits.", ODD)
         span = "...".join(ends)
         *files, total = git.git(root, "diff", "--no-ext-diff", "--numstat", "--shortstat", span, "--").split("\n")

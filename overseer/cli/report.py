@@ -25,7 +25,8 @@ def command(result: str | None, summary: str, to: str | None, dry_run: bool, out
         raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
     if to:
         require("report --to")
-        root = run.root if (run := runs.caller()) else current_root()
+        run = runs.caller()
+        root = run.root if run else current_root()
         if not membership.lab_of(root):
             raise OverseerError("this project was not started by a lab", "Tell the Captain instead")
         entry = {} if dry_run else lab_reports.add_report(root, result, summary)

@@ -55,6 +55,7 @@ def _show(root: Path, here: Path, watch: bool) -> None:
             else:  # In a pipe, a page for each change. Ages are held still to compare, since they are no change.
                 with console.capture() as timeless:
                     console.print(page(status, here, now=0))
-                if last != (last := timeless.get()):
+                before, last = last, timeless.get()
+                if last != before:
                     console.print(page(status, here), "")
             time.sleep(max(_WATCH_SECONDS, time.time() - status.at))

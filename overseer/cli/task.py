@@ -198,7 +198,8 @@ def show(name: str, private: bool, output: str) -> None:
     say(f"{_shown_path(target, task)}\n\n{revealed(text) if task.issue else text}")
     lines = [f"Digest: {digest(task)}"] if task.issue else []
     lines += [f"Subtask {target.name(each.id)}, {each.status}: {one_line(each.title)}" for each in subtasks]
-    if lines := lines + [f"Can't start: {reason}." for reason in reasons if not task.finished]:
+    lines += [f"Can't start: {reason}." for reason in reasons if not task.finished]
+    if lines:
         say("\n" + "\n".join(lines))
 
 

@@ -11,7 +11,7 @@ from overseer.permissions import RULES, enforce
 
 
 class Refusal(OverseerError):
-    """A gate is shut. Nothing was changed."""
+    """A command was refused, for these reasons, before it changed anything."""
 
     def __init__(self, what: str, reasons: list[str]) -> None:
         self.reasons = reasons
@@ -28,7 +28,11 @@ def named_task(root: Path, part: str) -> Task:
 
 def find_work(root: Path, part: str, otherwise: str = "overseer work-on --task {}") -> Work:
     """The record of the task that `part` names. Its whole id finds it even if the task's file is gone."""
-    if work := load_work(root, part) or load_work(root, part := named_task(root, part).id):
+    work = load_work(root, part)
+    if not work:
+        part = named_task(root, part).id
+        work = load_work(root, part)
+    if work:
         return work
     raise OverseerError(f"no work on {part} has begun", f"Run `{otherwise.format(part)}`")
 

@@ -19,7 +19,8 @@ from overseer.delegation import Refusal
 
 def arm_eyes(settings: Settings, task_id: str) -> None:
     """Start the eyes, or refuse the task: without them, a coworker's report would wake nobody."""
-    if (arming := eyes.arm(settings.root)).failed:
+    arming = eyes.arm(settings.root)
+    if arming.failed:
         raise Refusal(f"{task_id} cannot start", [arming.message])
 
 

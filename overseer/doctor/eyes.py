@@ -32,5 +32,6 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
 
 def _has_agent(target: Target) -> bool:
     with suppress(OverseerError, OSError):  # A record that cannot be read is a finding of its own.
-        return bool((run := runs.latest(target.root)) and run.process.alive() is not False)
+        run = runs.latest(target.root)
+        return bool(run and run.process.alive() is not False)
     return False

@@ -50,7 +50,8 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
 async def _ask(subject: str, source: Source) -> Finding:
     later = "Check the server, then run `overseer doctor` again."
     with anyio.move_on_after(source.deadline):
-        if not (fault := (await source.read()).fault):
+        fault = (await source.read()).fault
+        if not fault:
             return Finding("forge", subject, "ok", "its pull requests can be read")
         if fault.kind in _PASSING:
             return Finding("forge", subject, "warning", fault.error, later)

@@ -25,7 +25,8 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
     if any(target.settings.config.eyes.keep_awake for target in targets.values()):
         from observe.eyes.awake import inhibitor
 
-        if not shutil.which(program := inhibitor()[0]):
+        program = inhibitor()[0]
+        if not shutil.which(program):
             message = f"{program} is not on PATH, so idle sleep cannot be held off."
             yield Finding("eyes", "keep_awake", "warning", message, "Install it, or set `eyes.keep_awake: false`.")
     # The other channels come from the user's file, so any root's settings have them.

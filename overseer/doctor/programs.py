@@ -84,8 +84,8 @@ def trust(targets: Mapping[str, Target]) -> Iterator[Finding]:
             yield Finding("trust", name, "warning", f"{asks} {root}.", f"Answer it once: `{once}`.")
         worktrees = location(target.settings, "task")[0].parent
         for coworker in _coworkers(target) if is_git_top(root) else ():
-            told = asks and coworker.profile.harness == agent.profile.harness
-            if not (told or coworker.profile.trust_worktrees) and (also := _asks(coworker, root, worktrees)):
+            already_warned = asks and coworker.profile.harness == agent.profile.harness
+            if not (already_warned or coworker.profile.trust_worktrees) and (also := _asks(coworker, root, worktrees)):
                 remedy = f"Set `trust_worktrees: true` in the profile '{coworker.name}'."
                 yield Finding("trust", name, "warning", f"{also} a coworker's worktree in {worktrees}.", remedy)
 

@@ -98,7 +98,8 @@ def _overseer(name: str, target: Target, panes: Sequence[Pane]) -> Finding:
 
 
 def _left_running(lab: Path) -> Iterator[Finding]:
-    if not (is_lab(lab) and (members := membership.members(lab))):
+    members = membership.members(lab) if is_lab(lab) else {}
+    if not members:
         return
     listed = {project.root for project in load_topology(lab)}
     for root, name in members.items():

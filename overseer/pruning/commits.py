@@ -42,7 +42,8 @@ class Bases:
                 self._remote[base] = self._fetch(base)
             except git.GitError as error:
                 self._remote[base] = error
-        if isinstance(tip := self._remote[base], git.GitError):
+        tip = self._remote[base]
+        if isinstance(tip, git.GitError):
             raise tip
         if tip:
             yield tip

@@ -45,7 +45,8 @@ def unsaved(
     for entry in filter(None, git.git(folder, "ls-files", "--stage", "-v", "-z").split("\0")):
         header, _, name = entry.partition("\t")
         flag, mode, blob, _ = header.split()
-        accounted.add(path := inside + name)
+        path = inside + name
+        accounted.add(path)
         if mode == _SUBMODULE and is_git_top(folder / name):
             covered.append(f"{path}/")
             within = {each for each in files if each.startswith(f"{path}/")}

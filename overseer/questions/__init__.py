@@ -215,7 +215,8 @@ def _editing(root: Path, name: str, dry_run: bool) -> Iterator[Case]:
 
 
 def _written(root: Path, case: Case) -> Case:
-    note_own(root, case := with_secret_run(root, case))
+    case = with_secret_run(root, case)
+    note_own(root, case)
     return case
 
 

@@ -23,7 +23,8 @@ def calling_run() -> "Run | None":
 
 def calling_root() -> Path:
     """Return the root that launched the calling agent, wherever that now works; else the current root."""
-    return run.root if (run := calling_run()) else find_root(Path.cwd())
+    run = calling_run()
+    return run.root if run else find_root(Path.cwd())
 
 
 def author(root: Path) -> dict[str, str]:

@@ -16,7 +16,8 @@ def as_text(text: str, what: str, limit: int = MAX_TEXT) -> str:
     if re.search("[\0\ud800-\udfff]", text):
         raise OverseerError(f"the {what} is not UTF-8 text", "Give it as UTF-8")
     lines = re.split(r"\r\n?|\n", composed(text))
-    if not one_line(text := "\n".join(map(str.rstrip, lines)).strip()):
+    text = "\n".join(map(str.rstrip, lines)).strip()
+    if not one_line(text):
         raise OverseerError(f"the {what} is empty", "Write something")
     return text
 
