@@ -10,12 +10,26 @@ from lab.profiles import named_agent
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings, load_settings
 from lab.topology import load_topology
-from overseer.doctor import eyes, forges, notices, programs, state, trial, work
+from overseer.doctor import eyes, forges, instructions, notices, programs, state, trial, work
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
 _Check = Callable[[Mapping[str, Target]], Iterable[Finding]]
-_ORDER = ("tmux", "git", "harness", "settings", "guide", "work", "deep", "trust", "forge", "eyes", "notify", "state")
+_ORDER = (
+    "tmux",
+    "git",
+    "harness",
+    "settings",
+    "guide",
+    "instructions",
+    "work",
+    "deep",
+    "trust",
+    "forge",
+    "eyes",
+    "notify",
+    "state",
+)
 
 
 def examine(root: Path, deep: bool = False) -> list[Finding]:
@@ -36,6 +50,7 @@ def examine(root: Path, deep: bool = False) -> list[Finding]:
         "notify": notices.examine,
         "state": partial(state.examine, root),
         "settings": work.examine,
+        "instructions": instructions.examine,
     }
     for name, check in checks.items():
         findings += _contained(name, check, targets)
