@@ -12,10 +12,12 @@ from lab.errors import OverseerError
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.text import one_line
+from observe import routine
 from observe.faults import fault_of, health_row
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row
 from observe.sources import SOURCES
+from observe.sources._local import LocalSource
 
 SCHEMA = "overseer.observation/v1"
 
@@ -72,10 +74,17 @@ def list_sources(root: Path) -> tuple[Settings, list[Source]]:
         found.append(Unlisted("settings", fault_of(error, "config")))
     for name, sources in SOURCES.items():
         try:
-            found += sources(root, settings)
+            found += [_with_routine(settings, source) for source in sources(root, settings)]
         except Exception as error:
             found.append(Unlisted(name, fault_of(error, "config")))
     return settings, found
+
+
+def _with_routine(settings: Settings, source: Source) -> Source:
+    if not isinstance(source, LocalSource):
+        return source
+    look, dispatching = source.look, settings.config.work.dispatch == "auto"
+    return replace(source, look=lambda: routine.marked(settings.root, look(), dispatching))
 
 
 async def read_source(source: Source, within: float = math.inf) -> Reading:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError
-from lab.roots import SETTINGS_FILE
+from lab.roots import SETTINGS_FILE, is_lab
 from lab.settings.document import Document, Keys, origin, read_document, validate
 from lab.settings.sections import Config
 from lab.text import suggest
@@ -71,6 +71,11 @@ def load_settings(root: Path) -> Settings:
             warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
         data = _merge(data, sections)
     config = validate(Config, data, documents)
+    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
+        keys: Keys = ("ship", "approval")
+        raise origin(documents, keys).error(
+            keys, "auto needs a work.verify, or nothing would test what it merges", "Set one"
+        )
     roles = {*BUILT_IN_ROLES, *config.work.roles}
     for name in sorted(config.roles.keys() - roles)[:_MAX_WARNINGS]:
         # Only a near miss: the user's file may hold a role that other projects use.

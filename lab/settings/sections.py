@@ -144,7 +144,7 @@ Copied = Annotated[Name, AfterValidator(_inside_the_project)]
 
 
 class Work(Section):
-    dispatch: Annotated[Literal["asked", "ready"], BeforeValidator(lower)] = "asked"
+    dispatch: Annotated[Literal["asked", "ready", "auto"], BeforeValidator(lower)] = "asked"
     worktrees: Name = "../{project}.worktrees"
     base: Name | None = None
     roles: Annotated[tuple[RoleName, ...], Field(min_length=1)] = ("worker", "reviewer")
@@ -157,6 +157,7 @@ class Work(Section):
     max_active: Annotated[int, Field(ge=0)] = 3
     max_attempts: Annotated[int, Field(ge=1)] = 3
     max_launches_per_day: Annotated[int, Field(ge=0)] = 40
+    max_silence: Seconds = 3600
 
 
 class Step(Section):
@@ -169,7 +170,7 @@ class Step(Section):
 class Ship(Section):
     server: Name | None = None
     repo: Name | None = None
-    approval: Annotated[Literal["captain", "forge"], BeforeValidator(lower)] = "captain"
+    approval: Annotated[Literal["captain", "forge", "auto"], BeforeValidator(lower)] = "captain"
     method: Annotated[Literal["merge", "squash", "rebase"], BeforeValidator(lower)] = "merge"
     require_checks: bool = False
     steps: tuple[Step, ...] = ()

@@ -10,6 +10,15 @@ from lab.work import Work
 _YES = {"yes", "y", "approve", "approved", "ok", "okay", "lgtm", "merge", "ship"}
 _FILLING = {"i", "it", "go", "ahead", "please", "thanks"}
 _NO = {"no", "n", "reject", "rejected", "deny", "denied", "decline", "declined"}
+# "No objections, merge it" and "No, that's fine" begin with a no, but may well mean yes.
+_NO_AS_YES = re.compile(
+    r"^\W*no\s+(?:(?:more|further|other|major|big|real|serious)\s+)?"
+    r"(?:objections?|problems?|probs?|issues?|concerns?|complaints?|comments?|notes?|remarks?|findings?|blockers?"
+    r"|changes?|worries|doubts?|questions?|reasons?|idea)\b"
+    r"|^\W*no\b(?!.*\b(?:not|never|don.?t|but|until|unless|before|after|once|when|then|first)\b)"
+    r".*\b(?:lgtm|looks (?:good|fine)|(?:that|it).?s (?:fine|ok|okay)|all good|go ahead|(?:merge|ship) it\W*$)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def approval_cases(work: Work, cases: Sequence[Case]) -> list[Case]:
@@ -36,6 +45,6 @@ def decision(case: Case) -> Literal["yes", "no", "unclear"] | None:
         return None
     words = re.findall(r"[^\s.,;:!]+", case.answer.lower())
     if words and words[0] in _NO:
-        return "no"
+        return "unclear" if _NO_AS_YES.search(case.answer) else "no"
     rest = {word for word in words if len(word) < 7 or not case.page.text("head").startswith(word)}
     return "yes" if rest & _YES and rest <= _YES | _FILLING else "unclear"

@@ -1,18 +1,23 @@
-"""How far a task's shipping has come, from our own records alone."""
+"""How far a task's shipping has come: the life cycle's answer, in the words of the `shipment:` row."""
 
-import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import Literal, cast, get_args
 
-from lab import jobs
 from lab.cases import Case
-from lab.secret_runs import State, read_secret_run
+from lab.lifecycle.assignments import last_step, step_job, step_outcome
+from lab.lifecycle.decide import decide, next_command
+from lab.lifecycle.decisions import Decision, Over
+from lab.lifecycle.landing import decide_steps
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import StepOutcome, View
 from lab.settings import Settings
-from lab.work import REVIEWER, Work
-from lab.work.approvals import approval_case, decision
-from lab.work.shipment import StepRun
+from lab.settings.sections import Config
+from lab.work import Work
+
+__all__ = ["StepOutcome", "last_step", "step_job", "step_outcome"]
 
 Stage = Literal[
     "rework",
@@ -35,14 +40,6 @@ Stage = Literal[
 
 
 @dataclass(frozen=True)
-class StepOutcome:
-    run: StepRun
-    state: State
-    detail: str = ""
-    log: Path | None = None
-
-
-@dataclass(frozen=True)
 class Standing:
     stage: Stage
     command: str | None = None
@@ -51,80 +48,32 @@ class Standing:
     step: StepOutcome | None = None
 
 
-def step_job(run: StepRun, number: int) -> str:
-    return f"step-{run.name}-{run.commit}-{number}"
-
-
-def step_outcome(root: Path, work: Work, number: int) -> StepOutcome:
-    """What became of the task's attempt at a step with this number, counted from 0."""
-    run = work.shipment.runs[number]
-    outcome = StepOutcome(run, "never_started")
-    if run.case:
-        secret = read_secret_run(root, run.case)
-        outcome = StepOutcome(run, secret.state, secret.detail, secret.log)
-    elif job := jobs.latest(root, work.key, step_job(run, number)):
-        state: State = "unknown" if job.status == "lost" or job.cut_short else job.status
-        detail = f"{job.cause}." if state in ("failed", "unknown") else ""
-        outcome = StepOutcome(run, state, detail, job.log)
-    if run.ruling:
-        return StepOutcome(run, run.ruling, f"{outcome.detail} The Captain found that it {run.ruling}.", outcome.log)
-    return StepOutcome(run, "passed", "", outcome.log) if run.passed else outcome
-
-
-def last_step(root: Path, work: Work) -> StepOutcome | None:
-    return step_outcome(root, work, len(work.shipment.runs) - 1) if work.shipment.runs else None
+def standing_of(view: View, decision: Decision) -> Standing | None:
+    """None until there has been something to ship."""
+    work = view.work
+    if not (work and work.branch):
+        return None
+    shipment = work.shipment
+    reviewed_once = any(each.role == work.roles[-1] and each.state == "succeeded" for each in work.assignments)
+    if not (reviewed_once or shipment.pull or shipment.merge):
+        return None
+    if isinstance(decision, Over) or work.pruned:
+        return Standing("done" if shipment.done_at else "cancelled")
+    if not (work.finished or shipment.merged):
+        return Standing("rework")
+    stage = cast(Stage, decision.phase) if decision.phase in get_args(Stage) else "held"
+    return Standing(stage, next_command(view, decision), decision.reason, view.last_step)
 
 
 def standing(settings: Settings, work: Work, cases: Sequence[Case]) -> Standing | None:
     """None until there has been something to ship."""
-    shipment, task = work.shipment, f"--task {shlex.quote(work.task)}"
-    ripe = any(each.role == work.roles[-1] and each.state == "succeeded" for each in work.assignments)
-    if not work.branch or not (ripe or shipment.pull or shipment.merge):
-        return None
-    if shipment.done_at:
-        return Standing("done")
-    if work.pruned or shipment.cancelled:
-        return Standing("cancelled")
-    if shipment.merged:
-        return after_merge(work, last_step(settings.root, work))
-    if not (work.finished and work.current):
-        return Standing("rework")
-    pull, ship, merge = shipment.pull, settings.config.ship, f"overseer merge {task}"
-    unpublished = ship.forge and not (pull and pull.up_to == work.current.id)
-    if shipment.obstacle:
-        return Standing("held", f"overseer publish {task}" if unpublished else merge, shipment.obstacle)
-    if unpublished:
-        return Standing("unpublished", f"overseer publish {task}")
-    if REVIEWER not in work.roles:
-        return Standing("unreviewed", merge, "It has no reviewer, so a person merges it.")
-    if any(job.status == "running" and "-verify-" in job.folder.name for job in jobs.all_jobs(settings.root, work.key)):
-        return Standing("verifying")
-    if ship.approval == "forge":
-        return Standing("published", merge, "It can be merged once another account has approved it.")
-    if not (case := approval_case(work, str(work.current.head), cases)):
-        return Standing("reviewed", merge)
-    if not decision(case):
-        return Standing("awaiting_approval", None, f"The case {case.id} awaits the Captain.")
-    return Standing("answered", merge, f"The Captain has answered {case.id}.")
+    view = look(Scene(settings, cases), work.task, work)
+    return standing_of(view, decide(view, settings.config, time.time()))
 
 
 def after_merge(work: Work, step: StepOutcome | None) -> Standing:
-    ship, shipment = f"overseer ship --task {shlex.quote(work.task)}", work.shipment
-    if shipment.obstacle:
-        return Standing("held", ship, shipment.obstacle, step)
-    if not step:
-        return Standing("merged", ship)
-    name, why = f"The step {step.run.name}", step.detail + (f" Its log is {step.log}." if step.log else "")
-    match step.state:
-        case "waiting":
-            return Standing("awaiting_secret", None, f"{name} awaits `overseer hitl answer {step.run.case}`.", step)
-        case "running":
-            return Standing("step_running", None, f"{name} is running. Its log is {step.log}.", step)
-        case "failed":
-            return Standing("step_failed", ship, f"{name} failed: {why}", step)
-        case "unknown":
-            detail = f"{name} has an unknown outcome, which only the Captain can settle: {why}"
-            return Standing("step_unknown", f"{ship} --outcome passed|failed", detail, step)
-        case "never_started" if step.run.case:  # Cancelled or unanswered: asking again at once would nag.
-            return Standing("step_failed", ship, f"{name} never started: {step.detail}", step)
-    return Standing("merged", ship, f"{name} {'passed' if step.state == 'passed' else 'has not started'}.", step)
+    """`standing` for a merged task, whose last ship step ended like this."""
+    view = View(work.task, None, work, last_step=step)
+    held = work.shipment.obstacle
+    decision = decide(view, Config(), time.time()) if held else decide_steps(view, work, Config())
+    return Standing(cast(Stage, decision.phase), next_command(view, decision), decision.reason, step)

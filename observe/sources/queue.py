@@ -11,7 +11,8 @@ from lab.settings import Settings
 from lab.tasks import Tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.text import count
-from lab.work import Work, all_work, capacity, work_dir
+from lab.work import Work, capacity, open_work, work_dir
+from lab.work.handovers import handovers_dir, may_dispatch, open_handovers
 from observe.reading import Reading, Watch
 from observe.rows import Row, make_row
 
@@ -31,7 +32,7 @@ def with_queue(reading: Reading, settings: Settings, tasks: Tasks) -> Reading:
 
 
 def watches(root: Path) -> list[Watch]:
-    folders = [work_dir(root)]
+    folders = [work_dir(root), handovers_dir(root)]
     with suppress(OverseerError, OSError):
         if lab := capacity.lab_over(root):
             folders += [work_dir(lab), (lab / SETTINGS_FILE).parent]
@@ -39,9 +40,13 @@ def watches(root: Path) -> list[Watch]:
 
 
 def _queue(settings: Settings, tasks: Tasks) -> tuple[Row, float]:
-    works = [work for work in all_work(settings.root) if work.current and not work.pruned]
-    taken = {work.task.lower() for work in works if work.current and work.current.state != "cancelled"}
+    """The autopilot's tasks are left out: nobody else is to start them."""
+    root, dispatching = settings.root, settings.config.work.dispatch == "auto"
+    driven = {each.task.lower() for each in open_handovers(root)}
+    works = [work for work in open_work(root) if work.current and work.task.lower() not in driven]
+    taken = driven | {work.task.lower() for work in works if work.current and work.current.state != "cancelled"}
     ready = [task.id for task in ready_tasks(tasks) if task.id.lower() not in taken]
+    ready = [name for name in ready if not (dispatching and may_dispatch(root, name))]
     handoffs = {work.upcoming.id: work.task for work in works if work.upcoming and _can_go_on(settings, tasks, work)}
     held = capacity.holds(settings) if ready or handoffs else []
     if held:
@@ -62,8 +67,9 @@ def _queue(settings: Settings, tasks: Tasks) -> tuple[Row, float]:
 
 
 def _can_go_on(settings: Settings, tasks: Tasks, work: Work) -> bool:
-    from lab.work.progress import attempts_spent  # Here, so that only a root with delegated work pays for it.
+    from lab.lifecycle.coworkers import is_spent  # Here, so that only a root with delegated work pays for it.
+    from lab.work.notes import load_notes
 
-    if not work.upcoming or attempts_spent(work, work.upcoming.attempt, settings.config.work.max_attempts):
+    if not work.upcoming or is_spent(work, load_notes(settings.root, work.task), work.upcoming.role, settings.config):
         return False
     return work.private or bool((task := tasks.get(work.task)) and not obstacles(tasks, task))

@@ -16,6 +16,7 @@ from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.text import count, one_line
 from lab.work import all_work
+from observe import routine
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
 
@@ -76,7 +77,7 @@ class Remote:
             failures += [(part, pull) for part in parts if isinstance(part, ForgeError)]
             if isinstance(seen, Seen):
                 rows += pull_rows(self.server_name, self.server, pull, seen)
-        return Reading(rows, _fault(failures))
+        return await anyio.to_thread.run_sync(routine.marked, self.root, Reading(rows, _fault(failures)))
 
     def _resolve(self) -> tuple[list[PullId], list[OverseerError]]:
         pulls, mistakes = set(), []

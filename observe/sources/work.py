@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from lab.files import names_in
 from lab.settings import Settings
 from lab.work import work_dir
+from lab.work.handovers import autopilot_dir
 from observe.reading import Reading, Source, Watch
 from observe.sources._local import LocalSource
 
@@ -14,11 +14,13 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 
     def look() -> Reading:
         root.stat()  # A root that has gone is not a root without work.
-        if not names_in(work_dir(root)):
+        if not (work_dir(root).exists() or autopilot_dir(root).exists() or settings.config.work.dispatch == "auto"):
             return Reading()
         from observe.sources import work_rows
 
         reading, busy[:] = work_rows.look(settings)
         return reading
 
-    return [LocalSource("work", look, lambda: [Watch(work_dir(root), recursive=False), *busy])]
+    return [
+        LocalSource("work", look, lambda: [Watch(work_dir(root), recursive=False), Watch(autopilot_dir(root)), *busy])
+    ]

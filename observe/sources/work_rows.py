@@ -1,49 +1,80 @@
-"""`assignment:`, `coworker:` and `shipment:` rows, from the records of delegated work."""
+"""`assignment:`, `coworker:`, `shipment:` and `autopilot` rows: the life cycle's answers, for the eyes."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lab import jobs, runs
-from lab.cases import FOLDER, Case, load_cases
+from lab.cases import FOLDER, Case
 from lab.errors import OverseerError, describe
+from lab.lifecycle.assignments import read_coworker
+from lab.lifecycle.decide import decide, is_automatic, next_command
+from lab.lifecycle.decisions import Ask, Decision, Do, Over
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
+from lab.roots import SETTINGS_FILE, common_git_dir
 from lab.secret_runs import secret_dir
 from lab.settings import Settings
-from lab.work import Work, all_work
-from lab.work.progress import attempts_spent, condition, next_command, progress
-from lab.work.standing import Standing, standing
+from lab.tasks import stores
+from lab.tasks.outside import imports_dir
+from lab.text import count
+from lab.work import Work, all_work, capacity, work_dir
+from lab.work.notes import notes_dir
+from lab.work.standing import Standing, standing_of
 from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
+from observe.views import view_of
 
 NAME = "work"
-_UNDER_WAY = ("preparing", "verifying", "step_running", "awaiting_secret")
-"""The stages that a process's death ends, which makes no file event."""
+_LISTED = 50
 
 
 def work_rows(settings: Settings, work: Work, cases: Sequence[Case]) -> Iterator[Row]:
-    root, limit = settings.root, settings.config.work.max_attempts
-    if shipping := standing(settings, work, cases):
-        yield _shipment_row(work, shipping)
+    """For a command that holds the task's work, or has just let go of it."""
+    view = view_of(Scene(settings, cases), work.task, work, holding=True)
+    return rows_of(settings.root, view, decide(view, settings.config, time.time()))
+
+
+def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
+    work = view.work
+    if not work or work.pruned:
+        return
+    # Taking a task back from the autopilot revises its rows, so that the overseer hears what is due.
+    driver = ["autopilot"] if view.handover else []
+    shipping = standing_of(view, decision)
+    if shipping:
+        yield _shipment_row(work, shipping, driver)
     for each in work.assignments:
-        stage, coworker = progress(root, work, each, cases), condition(root, each, cases)
-        leads = each == (work.upcoming or work.current)
-        command = next_command(work, stage, coworker, limit, shipping) if leads else None
+        current, leads = each == work.current, each == (work.upcoming or work.current)
+        stage = view.progress if current and view.progress else each.state
+        command = next_command(view, decision) if leads else None
         shared: dict[str, object] = {"task": work.task, "role": each.role, "next": command}
         facts = shared | {"attempt": each.attempt, "progress": stage, "worktree": str(work.worktree)}
         facts |= {"branch": work.branch, "head": each.head, "failure": each.failure or None, "log": each.verify_log}
-        spent = stage == "planned" and leads and attempts_spent(work, each.attempt, limit)
+        in_roles = leads and not (work.finished or work.shipment.merged)
+        facts |= {"autopilot": bool(driver), "waits_for": waits_for(view, decision) if in_roles else None}
+        spent = stage == "planned" and leads and isinstance(decision, Ask) and decision.need == "attempts_spent"
         summary = f"{each.role} of {work.task}: {stage.replace('_', ' ')}" + (", but its attempts are spent" * spent)
         asks = bool(command) and not (shipping and command == shipping.command)
-        yield make_row(f"assignment:{each.id}", NAME, summary, facts, meaning=[stage, spent], open=asks)
+        yield make_row(f"assignment:{each.id}", NAME, summary, facts, meaning=[stage, spent, *driver], open=asks)
+        coworker = view.coworker if current and view.coworker else read_coworker(root, each, ())
         if coworker:
-            status, detail = coworker.status, coworker.detail
+            status, detail = coworker.condition.status, coworker.condition.detail
             troubled = status not in ("live", "ended")
             summary = f"{each.role} of {work.task}: {status}" + (f": {detail}" if troubled else "")
             facts = shared | {"status": status, "detail": detail or None}
             yield make_row(f"coworker:{each.id}", NAME, summary, facts, meaning=status, open=troubled)
 
 
-def _shipment_row(work: Work, now: Standing) -> Row:
+def waits_for(view: View, decision: Decision) -> str:
+    """A step that is due waits for nothing under the autopilot, and else for the overseer's command."""
+    if isinstance(decision, Do):
+        return "nothing" if is_automatic(view, decision) else "overseer"
+    return "nothing" if isinstance(decision, Over) else decision.waits_for
+
+
+def _shipment_row(work: Work, now: Standing, driver: list[str]) -> Row:
     pull, merge, step = work.shipment.pull, work.shipment.merged, now.step
     head = merge.head if merge else work.current.head if work.current and work.finished else None
     facts: dict[str, object] = {"task": work.task, "stage": now.stage, "detail": now.detail or None, "head": head}
@@ -51,36 +82,74 @@ def _shipment_row(work: Work, now: Standing) -> Row:
     facts |= {"step": step and step.run.name, "log": str(step.log) if step and step.log else None}
     summary = f"{work.task}: {now.stage.replace('_', ' ')}" + (f": {now.detail}" if now.detail else "")
     # With the number of attempts, so that a step which fails again is news again.
-    meaning = [now.stage, head, work.shipment.obstacle, len(work.shipment.runs), step and step.state]
+    meaning = [now.stage, head, work.shipment.obstacle, len(work.shipment.runs), step and step.state, *driver]
     asks = bool(now.command) and now.stage != "published"  # There, the pull request's own rows bring the news.
     return make_row(f"shipment:{work.task}", NAME, summary, facts, meaning=meaning, open=asks)
 
 
+def _commission_row(scene: Scene) -> Iterator[Row]:
+    """One row for all that the overseer has handed over. It is news once, when the last of that has ended."""
+    own = [each for each in scene.handovers.values() if each.by == "overseer" and each.state != "released"]
+    if not own:
+        return
+    running = [each.task for each in own if each.state == "open"]
+    outcomes = {how: [each.task for each in own if each.outcome == how] for how in ("done", "cancelled")}
+    facts = {"running": running[:_LISTED], **{how: tasks[:_LISTED] for how, tasks in outcomes.items()}}
+    if running:
+        summary = f"{count(len(running), 'task')} under way"
+        yield make_row("autopilot", NAME, summary, facts, meaning="running", routine=True)
+    else:
+        ended = "; ".join(f"{how}: {', '.join(tasks)}" for how, tasks in outcomes.items() if tasks)
+        meaning = max(each.ended_at or 0 for each in own)
+        yield make_row("autopilot", NAME, f"all that you handed over has ended. {ended}", facts, meaning=meaning)
+
+
 def look(settings: Settings) -> tuple[Reading, list[Watch]]:
-    works = [work for work in all_work(settings.root) if not work.pruned]
-    busy = list(filter(_is_busy, works))
-    cases = load_cases(settings.root).items if busy else []
-    rows: list[Row] = []
-    fault = None
-    for work in works:
+    scene, now = Scene(settings), time.time()
+    works: dict[str, Work | None] = {work.task: work for work in all_work(settings.root) if not work.pruned}
+    known = set(map(str.lower, works))
+    works |= {each.task: None for name, each in scene.handovers.items() if each.state == "open" and name not in known}
+    rows, watches, fault = list(_commission_row(scene)), list[Watch](), None
+    due, holds_until, driving = bool(scene.to_dispatch), math.inf, False
+    for task_id, work in works.items():
         try:
-            rows += work_rows(settings, work, cases)
+            view = view_of(scene, task_id, work)
+            decision = decide(view, settings.config, now)
+            rows += rows_of(settings.root, view, decision)
         except (OverseerError, OSError) as error:
             fault = Fault("io", describe(error))
-    under_way = any(row.facts.get(name) in _UNDER_WAY for row in rows for name in ("progress", "stage"))
-    reading = Reading(rows, fault, holds_until=0 if under_way else math.inf)
-    return reading, [watch for work in busy for watch in _watches(settings.root, work)]
+            continue
+        driving |= view.handover is not None and not view.halted_at
+        due |= is_automatic(view, decision) or (view.handover is not None and isinstance(decision, Over))
+        # Neither a process's death nor the eyes' own poll of a pull request makes a file event.
+        polled = view.handover is not None and view.notes.forge is not None and view.heads is not None
+        soon = now + settings.config.eyes.interval if polled or decision.until <= now else math.inf
+        holds_until = min(holds_until, soon, decision.until if decision.until > now else math.inf)
+        watches += _watches(settings.root, view, decision)
+    dispatching = settings.config.work.dispatch == "auto" and not scene.halted_at
+    if watches or driving or dispatching:
+        watches += _shared_watches(settings.root)
+    advance_at = 0 if due and not (scene.halted_at or settings.stand_in) else math.inf
+    reading = Reading(rows, fault, holds_until=holds_until, advance_at=advance_at, keeps_eyes=driving or dispatching)
+    return reading, list(dict.fromkeys(watches))
 
 
-def _is_busy(work: Work) -> bool:
-    """Whether its rows can change with no write to its record."""
-    if work.current and work.current.state in ("reserved", "reported"):
-        return True
-    shipment = work.shipment
-    return bool(work.branch and (work.finished or shipment.merged) and not (shipment.done_at or shipment.cancelled))
-
-
-def _watches(root: Path, work: Work) -> list[Watch]:
+def _watches(root: Path, view: View, decision: Decision) -> list[Watch]:
+    """Where a change may alter the decision with no write to the task's record."""
+    work = view.work
+    if not work or isinstance(decision, Over):
+        return []
     seats = [Watch(runs.seat_dir(root, each.id)) for each in work.assignments if each.state == "reserved"]
     secrets = [Watch(secret_dir(root, run.case)) for run in work.shipment.runs[-1:] if run.case]
-    return [*seats, *secrets, Watch(jobs.jobs_dir(root, work.key)), Watch(root / FOLDER)]
+    branches = []
+    if view.heads:
+        git_dir = common_git_dir(root)
+        branches = [Watch(git_dir / "refs"), *[Watch(git_dir / "reftable")] * (git_dir / "reftable").is_dir()]
+    return [*seats, *secrets, *branches, Watch(jobs.jobs_dir(root, work.key))]
+
+
+def _shared_watches(root: Path) -> list[Watch]:
+    trackers = [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
+    lab = capacity.lab_over(root)
+    folders = [notes_dir(root), imports_dir(root), *([work_dir(lab), (lab / SETTINGS_FILE).parent] if lab else [])]
+    return [Watch(root / FOLDER), *trackers, *(Watch(folder, recursive=False) for folder in folders)]

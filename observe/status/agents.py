@@ -3,18 +3,26 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from lab import jobs, runs
+from lab import runs
 from lab.cases import Case
+from lab.lifecycle.assignments import launched_run, read_coworker
+from lab.lifecycle.decide import decide, next_command
+from lab.lifecycle.decisions import Ask, Do
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
 from lab.runs import Run
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.work import Assignment, Work
-from lab.work.progress import SETUP, Condition, condition, launched_run, next_command, progress
-from lab.work.standing import Standing, standing
+from lab.work.standing import Standing, standing_of
+from observe.eyes.pending import is_known
+from observe.sources.work_rows import rows_of, waits_for
 from observe.status.model import Agent, AssignmentStatus, ShippingStatus, WorkStatus
+from observe.views import view_of
 
 
 def overseer_of(root: Path) -> Agent:
@@ -56,26 +64,49 @@ def _dialog(run: Run) -> str | None:
     return None
 
 
+def attended(settings: Settings, view: View, overseer: Agent | None) -> View:
+    """`view`, with what the overseer is doing about a step that waits for its command."""
+    decision = decide(view, settings.config, time.time())
+    if view.handover or not (view.work and isinstance(decision, Do)):
+        return view
+    if overseer and overseer.state == "working":
+        return replace(view, overseer_working=True)
+    due = [row for row in rows_of(settings.root, view, decision) if row.open]
+    return replace(view, dropped=bool(due) and all(is_known(settings.root, "", row) for row in due))
+
+
 def work_status(settings: Settings, work: Work, task_status: str | None, cases: Sequence[Case]) -> WorkStatus:
-    root, shipping = settings.root, standing(settings, work, cases)
-    seen = {each.id: condition(root, each, cases) for each in work.assignments}
-    listed = {each.id: _assignment(root, work, each, seen[each.id], cases) for each in work.assignments}
-    now = work.current
-    stage = progress(root, work, now, cases) if now else None
-    command = next_command(work, stage, seen[now.id] if now else None, settings.config.work.max_attempts, shipping)
+    return status_of(Scene(settings, cases), work.task, work, task_status, overseer_of(settings.root))
+
+
+def status_of(
+    scene: Scene, task: str, work: Work | None, task_status: str | None, overseer: Agent | None
+) -> WorkStatus:
+    """With no `work`, it is a task that was handed over and has not begun."""
+    view = attended(scene.settings, view_of(scene, task, work), overseer)
+    decision = decide(view, scene.settings.config, time.time())
+    shipping, ask = standing_of(view, decision), decision if isinstance(decision, Ask) else None
+    listed = {each.id: _assignment(scene.root, view, each) for each in work.assignments} if work else {}
+    named = None if work else scene.tasks.get(task)
     return WorkStatus(
-        task=work.task,
-        title=work.title,
+        task=task,
+        title=work.title if work else named.title if named else task,
         task_status=task_status,
-        worktree=work.worktree,
-        branch=work.branch,
-        base=work.base,
+        worktree=work.worktree if work else None,
+        branch=work.branch if work else None,
+        base=work.base if work else None,
         assignments=tuple(listed.values()),
-        current=listed[now.id] if now else None,
-        finished=work.finished,
-        spent=bool(command and command.startswith("overseer retry")),
-        command=command,
-        shipping=_shipping(work, shipping) if shipping else None,
+        current=listed[work.current.id] if work and work.current else None,
+        finished=bool(work and work.finished),
+        spent=bool(ask and ask.need == "attempts_spent"),
+        command=next_command(view, decision),
+        shipping=_shipping(work, shipping) if work and shipping else None,
+        autopilot=view.handover is not None,
+        phase=decision.phase,
+        reason=decision.reason,
+        waits_for=waits_for(view, decision),
+        need=ask.need if ask else None,
+        since=ask.since or view.changed_at if ask else view.changed_at,
     )
 
 
@@ -86,12 +117,13 @@ def _shipping(work: Work, now: Standing) -> ShippingStatus:
     return ShippingStatus(now.stage, now.detail, url, step.run.name if step else None, len(work.shipment.runs), since)
 
 
-def _assignment(
-    root: Path, work: Work, assignment: Assignment, coworker: Condition | None, cases: Sequence[Case]
-) -> AssignmentStatus:
-    stage = progress(root, work, assignment, cases)
+def _assignment(root: Path, view: View, assignment: Assignment) -> AssignmentStatus:
+    current = view.work is not None and assignment == view.work.current
+    stage = view.progress if current and view.progress else assignment.state
+    found = view.coworker if current and view.coworker else read_coworker(root, assignment, ())
+    coworker = found.condition if found else None
     run = launched_run(root, assignment) if stage in ("launched", "confirmed") else None
-    setup = jobs.latest(root, work.key, SETUP) if stage == "setup_failed" else None
+    setup = view.setup if stage == "setup_failed" else None
     return AssignmentStatus(
         id=assignment.id,
         role=assignment.role,

@@ -22,6 +22,11 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "budget_spent": ("blocker", "the day's launches are spent"),
     "step_unknown": ("blocker", "a ship step has an unknown outcome"),
     "shipping_held": ("blocker", "a task cannot be shipped"),
+    "review": ("blocker", "a pull request awaits a person"),
+    "dependency": ("blocker", "a task waits for one that is not being done"),
+    "stalled": ("blocker", "a task waits for a command that nobody runs"),
+    "halted": ("blocker", "the autopilot is halted"),
+    "silent": ("failure", "an agent has been silent for too long"),
     "first_turn": ("failure", "an agent's first turn failed"),
     "turn_failed": ("failure", "an agent's turn failed"),
     "dead": ("failure", "the overseer has died"),
@@ -133,7 +138,8 @@ class WorkStatus:
     title: str
     task_status: str | None
     """`archived` for a task that is no longer listed."""
-    worktree: Path
+    worktree: Path | None
+    """None for a task that was handed to the autopilot and has not begun."""
     branch: str | None
     base: str | None
     assignments: tuple[AssignmentStatus, ...]
@@ -143,6 +149,14 @@ class WorkStatus:
     spent: bool
     command: str | None
     shipping: ShippingStatus | None = None
+    autopilot: bool = False
+    phase: str = ""
+    """This, `reason` and `waits_for` are as `overseer why` has them."""
+    reason: str = ""
+    waits_for: str = "nothing"
+    need: str | None = None
+    """The kind of need that the task makes, if it makes one."""
+    since: float | None = None
 
 
 @dataclass(frozen=True)

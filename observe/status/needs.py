@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,13 +15,6 @@ from lab.text import one_line
 from observe.reading import Reading
 from observe.rows import revision
 from observe.status.model import KINDS, Agent, EyesStatus, Need, WorkStatus
-
-_OF_STAGE = {
-    "step_failed": "step_failed",
-    "step_unknown": "step_unknown",
-    "held": "shipping_held",
-    "unreviewed": "shipping_held",
-}
 
 
 @dataclass(frozen=True)
@@ -55,10 +49,10 @@ def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:
         if case.open and not case.answer and case.type != "report" and awaited:
             kind = "secret" if case.secret else "approval" if case.kind == "approval" else "question"
             summary = case.title + (" (with a suggestion)" if case.suggestion else "")
-            yield place.need(kind, case.id, _asked_at(case), summary, f"overseer hitl answer {shlex.quote(case.id)}")
+            yield place.need(kind, case.id, asked_at(case), summary, f"overseer hitl answer {shlex.quote(case.id)}")
 
 
-def _asked_at(case: Case) -> float | None:
+def asked_at(case: Case) -> float | None:
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(str(case.page.fields.get("created_at"))).timestamp()
     return modified(case.path)
@@ -112,30 +106,47 @@ def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes
         yield need("unconfirmed", f"the {lacking} of {who} is not confirmed: {agent.detail or 'it gave no receipt'}")
 
 
+def of_silence(place: Place, overseer: Agent, max_silence: float) -> Iterator[Need]:
+    if overseer.state == "working" and overseer.since and time.time() > overseer.since + max_silence:
+        summary = "the overseer has been working with no sign of life for longer than work.max_silence"
+        yield place.need("silent", overseer.seat, overseer.since, summary, "overseer attach", episode=overseer.run)
+
+
 def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator[Need]:
-    if not (now := work.current):
-        return
-    who = f"the {now.role} of {work.task}"
-    if now.agent and now.agent.live:
+    """The life cycle's own need for the task, and those of its agent."""
+    now = work.current
+    if now and now.agent and now.agent.live:
+        who = f"the {now.role} of {work.task}"
         yield from _of_live_agent(place, now.agent, who, f"overseer attach {shlex.quote(now.id)}", eyes)
-    if not work.command or work.task_status in (*FINISHED, "archived"):
+    if work.autopilot and eyes and not eyes.running and work.need != "halted":
+        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
+        yield home.need("eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance")
+    if not (work.need and work.command) or (work.task_status in (*FINISHED, "archived") and not work.autopilot):
         return
-    if (ship := work.shipping) and (kind := _OF_STAGE.get(ship.stage)):
-        episode = [ship.step_runs, ship.detail]
-        yield place.need(kind, work.task, ship.since, f"{work.task}: {ship.detail}", work.command, episode=episode)
+    if work.need == "halted":  # One need for all its tasks, and for a whole lab.
+        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
+        yield home.need("halted", "", None, work.reason, "overseer advance")
         return
-    why = now.failure or now.detail or now.progress
-    if work.spent:
-        kind, summary = "attempts_spent", f"{work.task} has spent its attempts: {why}"
-    elif now.coworker == "stale":
-        kind, summary = "stale", f"{who} is stale: {now.detail}"
-    elif now.progress == "setup_failed":
-        kind, summary = "work_failed", f"the setup of {work.task} failed: {why}"
-    elif now.progress == "failed":
-        kind, summary = "work_failed", f"{who} failed: {why}"
-    else:
-        return
-    yield place.need(kind, work.task, now.since, summary, work.command, episode=now.id)
+    ship = work.shipping
+    episode = [ship.step_runs, ship.detail] if ship and ship.stage != "rework" else now.id if now else None
+    episode = None if work.need == "dependency" else episode
+    summary = f"{work.task}: {work.reason}"
+    yield place.need(work.need, work.task, work.since, summary, work.command, episode=episode)
+
+
+def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
+    """A pending task that waits for a cancelled one will never start by itself."""
+    facts = {row.facts["id"].lower(): row.facts for row in tasks.rows if row.key.startswith("task:")}
+    for task in facts.values():
+        if task["status"] != "pending" or task["parked"] or task["dependencies_met"] is not False:
+            continue
+        for needed in filter(None, (facts.get(name.lower()) for name in task["dependencies"])):
+            if needed["status"] in FINISHED - {"done"}:
+                summary = f"{task['id']}: Its dependency {needed['id']} is {needed['status']}, not done."
+                command = (
+                    f"overseer task update {shlex.quote(task['id'])} --drop-dependency {shlex.quote(needed['id'])}"
+                )
+                yield place.need("dependency", task["id"], modified(place.root / needed["path"]), summary, command)
 
 
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:

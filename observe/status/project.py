@@ -12,6 +12,7 @@ from typing import TypeVar
 from lab import runs
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.lifecycle.scene import Scene
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
@@ -73,8 +74,8 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     trees = parts.attempt("worktrees", partial(_worktrees, root))
     cases = _cases(parts, root, trees or [])
     records = parts.attempt("assignments", partial(_unpruned_work, root))
-    works = _work_statuses(parts, settings, records or [], cases)
     agent = parts.attempt("runs", partial(agents.overseer_of, root))
+    works = _work_statuses(parts, settings, records or [], cases, agent)
     wakes, degraded_since = parts.attempt("eyes", partial(_ledger_facts, root)) or (None, {})
     paused = parts.attempt("pause", partial(_pause, place))
     last_launch, holds = _holds(parts, settings) if records is not None else (0, [])
@@ -88,7 +89,9 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         *_of_settings(place, settings_error),
         *needs.of_cases(place, cases),
         *needs.of_readings(place, parts.readings, degraded_since),
+        *needs.of_dependencies(place, parts.readings[_TASKS[False]]),
         *_of_agents(place, agent, works, eyes),
+        *(needs.of_silence(place, agent, settings.config.work.max_silence) if agent else ()),
         *_of_topology(place),
         *(parts.attempt("records", lambda: list(lost.of_records(place))) or ()),
         *_of_budget(place, holds, last_launch),
@@ -144,10 +147,17 @@ def _unpruned_work(root: Path) -> list[Work]:
 
 
 def _work_statuses(
-    parts: _Parts, settings: Settings, records: Sequence[Work], cases: Sequence[Case]
+    parts: _Parts, settings: Settings, records: Sequence[Work], cases: Sequence[Case], overseer: Agent | None
 ) -> tuple[WorkStatus, ...]:
-    read = partial(agents.work_status, settings, cases=cases)
-    found = [parts.attempt("assignments", partial(read, work, _task_status(work, parts.readings))) for work in records]
+    """One for each record, and one for each task that the autopilot has yet to begin."""
+    scene, begun = Scene(settings, cases), {work.task.lower() for work in records}
+    handovers = parts.attempt("assignments", lambda: scene.handovers) or {}
+    queued = [each for name, each in handovers.items() if each.state == "open" and name not in begun]
+    tasks: list[tuple[str, Work | None, bool]] = [(work.task, work, work.private) for work in records]
+    found = []
+    for task, work, private in (*tasks, *((each.task, None, each.private) for each in queued)):
+        status = _task_status(task, parts.readings[_TASKS[private]])
+        found.append(parts.attempt("assignments", partial(agents.status_of, scene, task, work, status, overseer)))
     return tuple(filter(None, found))
 
 
@@ -235,9 +245,8 @@ def _of_topology(place: Place) -> list[Need]:
     return [needs.of_file(place, place.root / TOPOLOGY_FILE, problem, name) for name, problem in problems.items()]
 
 
-def _task_status(work: Work, readings: Mapping[str, Reading]) -> str | None:
-    reading = readings[_TASKS[work.private]]
-    status = next((row.facts["status"] for row in reading.rows if row.facts.get("id") == work.task), None)
+def _task_status(task: str, reading: Reading) -> str | None:
+    status = next((row.facts["status"] for row in reading.rows if row.facts.get("id") == task), None)
     return status or (None if reading.fault or reading.unknown else "archived")
 
 

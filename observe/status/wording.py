@@ -68,7 +68,7 @@ def pull_words(pulls: Pulls) -> str:
 
 def work_words(work: WorkStatus) -> str:
     if not (now := work.current):
-        return "planned"
+        return work.phase.replace("_", " ") if work.autopilot else "planned"
     if (shipping := work.shipping) and shipping.stage != "rework":
         return shipping.stage.replace("_", " ") + (f": {shipping.step}" if shipping.stage.startswith("step") else "")
     agent = f", {now.agent.state if now.coworker == 'live' else now.coworker}" if now.agent else ""

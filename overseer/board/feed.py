@@ -130,7 +130,11 @@ class Feed:
 
 def _signs(root: Path, project: ProjectStatus, began: float) -> _Signs:
     flat = [state_dir(root), work_dir(root), (root / SETTINGS_FILE).parent, (root / TOPOLOGY_FILE).parent]
-    deep = [runs.seat_dir(root).parent, root / CASES, *(work.worktree / CASES for work in project.work or ())]
+    deep = [
+        runs.seat_dir(root).parent,
+        root / CASES,
+        *(work.worktree / CASES for work in project.work or () if work.worktree),
+    ]
     if not (project.eyes and project.eyes.running):  # Else their snapshot tells of the tasks.
         with suppress(OverseerError, OSError):
             deep += [folder for store in STORES.values() for folder in store.folders(root)]

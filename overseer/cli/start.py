@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
@@ -10,7 +10,9 @@ from lab.roots import is_lab, label
 from lab.runs import refuse_sandbox
 from lab.runs.launch import find_program
 from lab.settings import Settings, load_settings
+from lab.work.handovers import set_halted
 from overseer import starting
+from overseer.addressing import lab_roots
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say, warn
 from overseer.permissions import require
@@ -54,6 +56,7 @@ def command(
             if not dry_run:  # A bootstrap worker checks its settings with a dry run.
                 require("start")
                 refuse_sandbox()
+                _end_halt(root)
             if restart:
                 report = _restart(settings, restart, yes, options)
             elif alone:
@@ -71,6 +74,13 @@ def command(
     else:
         print_report(report)
     sys.exit(not report.ready)
+
+
+def _end_halt(root: Path) -> None:
+    """Let the autopilot go on after `stop --all`. The eyes, which a start arms, then advance it."""
+    for each in lab_roots(root):
+        with suppress(OSError):
+            set_halted(each, False)
 
 
 def _restart(settings: Settings, name: str, yes: bool, options: starting.Options) -> Report:

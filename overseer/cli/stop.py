@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from lab.errors import OverseerError, describe
+from lab.text import count
 from overseer import agents
+from overseer.autopilot.halting import Halt, halt
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
 from overseer.permissions import require
@@ -13,7 +15,9 @@ from overseer.permissions import require
 
 @click.command()
 @click.argument("project", required=False, shell_complete=project_ids)
-@click.option("--all", "everything", is_flag=True, help="Stop every agent of this lab or project, and the eyes.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Stop every agent of this lab or project, the eyes and the autopilot."
+)
 @yes_option
 @dry_run_option
 @format_option()
@@ -26,21 +30,45 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     seats = agents.all_seats(root) if everything else [agents.named_seat(root, project)]
     if not dry_run:
         confirm_ending(seats, yes)
-    # First, so that they wake nobody for the deaths. A project's stop leaves its lab's eyes alone.
-    eyes, problems = _stop_eyes(root) if everything and not dry_run else (False, [])
+    eyes, halts, problems = False, list[Halt](), list[str]()
+    if everything and not dry_run:
+        # First, so that the deaths wake nobody and launch nothing. A project's stop leaves its lab's eyes alone.
+        eyes, problems = _stop_eyes(root)
+        halts = _halt_autopilot(root, problems)
+        seats = agents.all_seats(root)  # One may have been launched since they were listed.
     stops = [agents.stop(seat, dry_run) for seat in seats]
     failed = problems or any(stop.status == "blocked" for stop in stops)
     status = "dry_run" if dry_run else "partial" if failed else "stopped"
     if output == "json":
-        print_json({"status": status, "agents": stops, "eyes_stopped": eyes, "problems": problems})
+        print_json({"status": status, "agents": stops, "eyes_stopped": eyes, "autopilot": halts, "problems": problems})
     else:
         words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
-        say("\n".join(f"{stop.name}: {stop.message or words[stop.status]}" for stop in stops))
-        if eyes:
-            say("The eyes have stopped.")
-        for problem in problems:
-            say(problem)
+        shown = [stop for stop in stops if stop.status != "not_running" or not everything]
+        lines = [f"{stop.name}: {stop.message or words[stop.status]}" for stop in shown] or ["No agent was running."]
+        say("\n".join([*lines, *["The eyes have stopped."] * eyes, *_about_halts(halts), *problems]))
     sys.exit(status == "partial")
+
+
+def _halt_autopilot(root: Path, problems: list[str]) -> list[Halt]:
+    """Halt it in each project, and return the halts that found anything to end or to name."""
+    halts = []
+    for each, name in agents.all_roots(root).items():
+        try:
+            halts.append(halt(each))
+        except (OverseerError, OSError) as error:
+            problems.append(f"The autopilot of {name} may not have been halted: {describe(error)}")
+    return [each for each in halts if each.tasks or each.ended_jobs or each.running_steps]
+
+
+def _about_halts(halts: Sequence[Halt]) -> list[str]:
+    tasks = sum(len(each.tasks) for each in halts)
+    lines = [f"{each.root.name}: ended the {job}." for each in halts for job in each.ended_jobs]
+    lines += [f"{each.root.name}: the step {step} is left to finish." for each in halts for step in each.running_steps]
+    if tasks:
+        lines.append(
+            f"The autopilot has left {count(tasks, 'task')}. `overseer start`, `run` or `advance` takes that up."
+        )
+    return lines
 
 
 def _stop_eyes(root: Path) -> tuple[bool, list[str]]:

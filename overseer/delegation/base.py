@@ -6,6 +6,8 @@ from pathlib import Path
 from lab import git
 from lab.errors import OverseerError
 from lab.files import locked, read_record, write_record
+from lab.remotes import base_ref as base_ref
+from lab.remotes import remote_of as remote_of
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
 from lab.work import all_work
@@ -23,11 +25,6 @@ class RemoteUnreachable(git.GitError):
 def hold_git(root: Path) -> AbstractContextManager[None]:
     """Take turns: git's fetch and `worktree add` fail on another worktree that is only half made."""
     return locked(make_state_dir(root) / "git.lock", timeout=900)
-
-
-def remote_of(root: Path) -> str | None:
-    remotes = git.git(root, "remote").split("\n")
-    return "origin" if "origin" in remotes else remotes[0] or None
 
 
 def base_branch(settings: Settings, offline: bool = False) -> str:
@@ -84,12 +81,6 @@ def fetch_branch(root: Path, branch: str) -> str | None:
         return None
     git.output(root, done)
     return git.commit_of(root, tracking)
-
-
-def base_ref(settings: Settings, base: str) -> str:
-    """The copy of `base` that work is merged into, as last fetched."""
-    remote = settings.config.ship.forge and remote_of(settings.root)
-    return f"refs/remotes/{remote}/{base}" if remote else _HEADS + base
 
 
 def starting_point(settings: Settings, base: str, offline: bool = False) -> str:

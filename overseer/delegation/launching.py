@@ -10,26 +10,33 @@ from typing import Literal
 from lab import git, jobs, membership, runs
 from lab.cases import load_cases
 from lab.errors import OverseerError, describe
+from lab.lifecycle.assignments import INTERRUPTED, launched_run, read_progress, report_of
+from lab.lifecycle.coworkers import is_spent
+from lab.lifecycle.view import Progress
 from lab.roots import is_git_top
 from lab.runs import Run
 from lab.runs.courier import redact
-from lab.runs.ending import end_seat
 from lab.runs.launch import Order, find_program, launch
 from lab.runs.receipts import await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.tasks import load_tasks
+from lab.tasks.asks import ask_digest
 from lab.tasks.changes import set_status
 from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
-from lab.work.progress import Progress, attempts_spent, launched_run, next_command, next_of, progress, report_of
+from lab.work.notes import change_notes, load_notes
+from lab.work.progress import next_of
 from overseer.delegation import Refusal, worktree
 from overseer.delegation.accounts import role_account
-from overseer.delegation.briefs import brief
+from overseer.delegation.attempts import end_checks, end_coworkers
+from overseer.delegation.briefs import RESUMED, brief
+from overseer.delegation.failures import note_failure
 from overseer.delegation.roles import cast
 from overseer.delegation.telling import arm_eyes, told
+from overseer.delegation.trials import leave_trial
 
 Status = Literal["started", "reused", "preparing", "finished", "blocked", "dry_run"]
 
@@ -76,7 +83,7 @@ def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_r
 
     with hold_work(root, task_id):
         if wanted := decide(before := load_work(root, task_id)):
-            _reserve(settings, before, wanted)
+            reserve(settings, before, wanted)
     return _carry_on(settings, task_id, again=bool(wanted), wait=wait)
 
 
@@ -94,9 +101,10 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     tasks = load_tasks(root, private=work.private)
     task = find_task(tasks, work.task)
     yield from obstacles(tasks, task)
-    if attempts_spent(work, assignment.attempt, limit):
+    unreserved = work.with_assignment(assignment.id, state="planned", reserved_at=None)
+    if is_spent(unreserved, load_notes(root, work.task), assignment.role, settings.config):
         yield f"its attempts are spent (work.max_attempts is {limit}): the Captain can run `overseer retry`"
-    yield from capacity.refusals(settings, work.with_assignment(assignment.id, state="planned", reserved_at=None))
+    yield from capacity.refusals(settings, unreserved)
     if work.branch and (before is None or before.pruned):
         yield from worktree.in_the_way(root, work)
     for each in work.assignments:
@@ -111,7 +119,8 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
         yield str(error)
 
 
-def _reserve(settings: Settings, before: Work | None, work: Work) -> None:
+def reserve(settings: Settings, before: Work | None, work: Work) -> Work:
+    """Take a slot for the upcoming assignment of `work`, which replaces the record `before`."""
     root, assignment = settings.root, work.upcoming
     assert assignment
     if work.branch and work.base and not work.base_commit:
@@ -121,7 +130,32 @@ def _reserve(settings: Settings, before: Work | None, work: Work) -> None:
         _pass_gates(settings, before, work, assignment)
         reserved = {"state": "reserved", "reserved_at": time.time()}
         chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
-        save_work(root, work.with_assignment(assignment.id, **reserved, **chosen))
+        return save_work(root, work.with_assignment(assignment.id, **reserved, **chosen))
+
+
+def launch_reserved(settings: Settings, work: Work, again: bool) -> Run | jobs.Job:
+    """Launch the reserved assignment, or return the setup to wait for. After a failure, its slot is given back.
+
+    The day's budget stays spent. A setup that has failed is run `again` only if the caller says so.
+    """
+    root = settings.root
+    try:
+        if load_notes(root, work.task).trial:
+            end_checks(root, work)
+            leave_trial(root, work)
+            change_notes(root, work.task, trial=None)
+        ready = worktree.prepare(settings, work, again)
+        return _launch(settings, ready) if isinstance(ready, Work) else ready
+    except (OverseerError, OSError):
+        work = load_work(root, work.task) or work
+        if work.current and not launched_run(root, work.current):
+            save_work(root, work.with_assignment(work.current.id, state="planned"))
+        raise
+
+
+def resume(settings: Settings, work: Work, session: str) -> Run:
+    """Start the current assignment's agent again, in the conversation that was interrupted."""
+    return _launch(settings, work, session)
 
 
 def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Dispatch:
@@ -137,13 +171,15 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
                 message_id = _brief_awaited(settings, work, work.current, run)
                 break
             try:
-                ready = worktree.prepare(settings, work, again)
-                if isinstance(ready, Work):
-                    work, run = _launch(settings, ready)
-                    status, message_id = "started", next(iter(read_state(run).messages))
-                    break
+                ready = launch_reserved(settings, work, again)
             except (OverseerError, OSError) as error:
-                return _release(settings, task_id, describe(error))
+                failed = load_work(root, task_id) or work
+                note_failure(settings, task_id, "launch", work.current.id, error)
+                told(settings, failed)
+                return _report(root, failed, "blocked", describe(error), failed.assignment(work.current.id))
+            if isinstance(ready, Run):
+                status, run, message_id = "started", ready, next(iter(read_state(ready).messages))
+                break
         if not wait:
             told(settings, work)
             return _report(
@@ -172,44 +208,33 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
 
 def _standing(settings: Settings, work: Work) -> Dispatch:
     """For a task with no agent at work, and none to be launched by this command."""
+    command = next_of(settings, work, load_cases(settings.root).items)
+    then = f" Next: `{command}`." if command else ""
     if work.finished:
-        command = next_of(settings, work, load_cases(settings.root).items)
-        said = "Every role has succeeded." + (f" Next: `{command}`." if command else "")
-        return _report(settings.root, work, "finished", said)
-    stage = progress(settings.root, work, work.current, ()) if work.current else None
-    command = next_command(work, stage, None, settings.config.work.max_attempts)
-    status: Status = "blocked" if stage in ("failed", "cancelled") and not work.upcoming else "reused"
-    return _report(settings.root, work, status, "Nothing was launched." + (f" Next: `{command}`." if command else ""))
+        return _report(settings.root, work, "finished", f"Every role has succeeded.{then}")
+    stuck = work.current and work.current.state in ("failed", "cancelled") and not work.upcoming
+    return _report(settings.root, work, "blocked" if stuck else "reused", f"Nothing was launched.{then}")
 
 
-def _release(settings: Settings, task_id: str, cause: str) -> Dispatch:
-    """Give back the slot of an assignment that could not be launched. The budget stays spent."""
-    work = load_work(settings.root, task_id)
-    assert work and work.current
-    assignment = work.current
-    if not launched_run(settings.root, assignment):
-        work = save_work(settings.root, work.with_assignment(assignment.id, state="planned"))
-    told(settings, work)
-    return _report(settings.root, work, "blocked", cause, work.assignment(assignment.id))
-
-
-def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
+def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     root, assignment = settings.root, work.current
     assert assignment
     _pass_gates(settings, work, work, assignment)  # Setup may have taken long enough for a pause to begin.
-    for earlier in work.assignments:  # One executor for each worktree.
-        old = runs.latest(root, earlier.id) if earlier != assignment else None
-        if old and (not old.stopped or old.process.alive() is not False):  # A dead agent's commands may run on.
-            with runs.hold_seat(root, earlier.id):
-                end_seat(root, earlier.id)
+    last = runs.latest(root, assignment.id) if session else None
+    if last:  # If this command is killed, ending what is left of the run must not read as a person's stop.
+        (last.folder / INTERRUPTED).touch()
+    end_coworkers(root, work)  # One agent for each worktree.
     task = task_of(root, work)
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
+    head = assignment.start_head if last else head
     secrets, account = role_account(settings, assignment.role)
     work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account))
+    change_notes(root, work.task, asked={**load_notes(root, work.task).asked, assignment.id: ask_digest(task)})
 
     casting = cast(settings, assignment.role, task)
+    resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
     overseer = runs.latest(root)
     beside = overseer if overseer and overseer.process.alive() and not overseer.foreground else None
     tmux = terminal(beside.server if beside else None)
@@ -221,7 +246,8 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
             label=assignment.id,
             agent=casting.agent,
             guide=casting.guide,
-            prompt=brief(settings, work, assignment, task),
+            prompt=brief(settings, work, assignment, task) + (f"\n\n{RESUMED}" if resumes else ""),
+            resume=session if resumes else None,
             timeout=settings.config.start.first_turn_timeout,
             secrets=secrets,
         )
@@ -233,7 +259,7 @@ def _launch(settings: Settings, work: Work) -> tuple[Work, Run]:
             (run,) = launch(tmux, [replace(order, workspace=near or _own_workspace(root), replaces=unborn)], panes)
     if isinstance(run, OverseerError):
         raise run
-    return work, run
+    return run
 
 
 def _own_workspace(root: Path) -> str:
@@ -269,7 +295,7 @@ def _report(
         branch=work.branch,
         assignment=assignment.id,
         role=assignment.role,
-        progress=progress(root, work, assignment, ()),
+        progress=read_progress(root, work, assignment, ()),
         profile=assignment.profile,
         profile_reason=assignment.profile_reason or None,
         pane=run.pane if run and assignment.state == "reserved" else None,

@@ -1,9 +1,6 @@
 """Matching reports to assignments, checking them, and planning what follows."""
 
-import hashlib
-import json
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -12,17 +9,19 @@ from lab import jobs, runs
 from lab.case_files import hold_cases, update_case
 from lab.cases import Case, load_cases, read_case
 from lab.errors import OverseerError, describe
+from lab.lifecycle.assignments import SPOILED, launched_run, report_job, verify_job, verify_name
 from lab.runs.ending import end_seat
 from lab.settings import Settings
-from lab.work import BOOTSTRAP_ROLES, REVIEWER, WORKER, Assignment, Work, all_work, hold_work, load_work, save_work
-from lab.work.progress import launched_run, next_of
-from overseer.delegation import refuse_coworkers
+from lab.work import BOOTSTRAP_ROLES, REVIEWER, Assignment, Work, all_work, capacity, hold_work, load_work, save_work
+from lab.work.progress import next_of
+from overseer.delegation.attempts import plan_attempt, worker_role
 from overseer.delegation.reporting import changed_files, head_of, shortfalls
-from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
+from overseer.permissions import require
 
 _JUDGES = (REVIEWER, BOOTSTRAP_ROLES[1])
-_SPOILED = "The worktree changed while it was being verified, so the commit itself is not proven."
+
+__all__ = ["verify_job"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Outcome:
 
 
 def process_reports(settings: Settings, *, wait: bool = True, dry_run: bool = False) -> list[Outcome]:
-    refuse_coworkers("process reports")
+    require("process-reports")
     root, found = settings.root, load_cases(settings.root)
     cases = [case for case in found.items if case.type == "report" and case.open]
     outcomes = [Outcome("error", "", "", "", "", "", f"Some reports may be unread: {why}") for why in found.unseen]
@@ -70,31 +69,21 @@ def process_reports(settings: Settings, *, wait: bool = True, dry_run: bool = Fa
         return outcomes
 
     # Every check is started before any is waited for.
-    steps = [(entry, _step(settings, *entry)) for entry in matched.values()]
+    steps = [(entry, _step(settings, *entry, again=True)) for entry in matched.values()]
     for entry, (outcome, job) in steps:
         while job and wait:
             jobs.wait(job)
-            outcome, job = _step(settings, *entry)
+            outcome, job = _step(settings, *entry, again=False)
         outcomes.append(outcome)
     return outcomes
 
 
-def verify_job(settings: Settings, work: Work, head: str) -> jobs.Job | None:
-    """The newest run of today's `verify` commands on `head`, unless the files changed under it."""
-    job = jobs.latest(settings.root, work.key, _verify_name(settings.config.work.verify, head))
-    spoiled = {each.verify_log for each in work.assignments if each.failure == _SPOILED}
-    return job if job and str(job.log) not in spoiled else None
-
-
-def start_verify(settings: Settings, work: Work, head: str) -> jobs.Job:
+def start_verify(settings: Settings, work: Work, head: str, after_setup: bool = False) -> jobs.Job:
     """The caller holds the work, and has seen that the worktree is at `head`."""
     config = settings.config.work
-    name = _verify_name(config.verify, head)
-    return jobs.start(settings.root, work.key, name, config.verify, work.worktree, config.command_timeout)
-
-
-def _verify_name(commands: Sequence[Sequence[str]], head: str) -> str:
-    return f"verify-{head}-{hashlib.sha256(json.dumps(commands).encode()).hexdigest()[:8]}"
+    commands = (*config.setup, *config.verify) if after_setup else config.verify
+    name = verify_name(config.verify, head)
+    return jobs.start(settings.root, work.key, name, commands, work.worktree, config.command_timeout)
 
 
 def _match(root: Path, case: Case) -> tuple[Work, Assignment] | str:
@@ -120,26 +109,45 @@ def _summary(case: Case) -> str:
     return str(case.page.fields.get("summary") or case.title)
 
 
-def _step(settings: Settings, work: Work, assignment: Assignment, case: Case | None) -> tuple[Outcome, jobs.Job | None]:
-    """Go as far as can be gone without waiting. Each stage is saved first, so a rerun carries on from there."""
+def _step(
+    settings: Settings, work: Work, assignment: Assignment, case: Case | None, again: bool
+) -> tuple[Outcome, jobs.Job | None]:
     root = settings.root
-    outcome = Outcome("accepted", assignment.report_id, work.task, assignment.id, case.result if case else "", "")
     try:
         with hold_work(root, work.task):
-            work = load_work(root, work.task) or work
-            case = read_case(case.path) if case else None
-            work, outcome, job = _advance(settings, work, outcome, case)
-            if case and not job:
-                with hold_cases(root):
-                    case = update_case(case, {"status": "applied"})
+            work, outcome, job = take_report(settings, load_work(root, work.task) or work, assignment.id, case, again)
     except (OverseerError, OSError) as error:
-        return replace(outcome, status="error", message=f"{describe(error)} Run this again to go on."), None
-    told(settings, work, case=None if job else case)
+        message = f"{describe(error)} Run this again to go on."
+        result = case.result if case else ""
+        return Outcome("error", assignment.report_id, work.task, assignment.id, result, "", message), None
     return replace(outcome, next=None if job else next_of(settings, work, load_cases(root).items)), job
 
 
+def take_report(
+    settings: Settings, work: Work, name: str, case: Case | None, again: bool
+) -> tuple[Work, Outcome, jobs.Job | None]:
+    """Go as far with the report of the assignment `name` as can be gone without waiting. The caller holds the work.
+
+    Each stage is saved first, so a rerun carries on from there. With `again`, a `verify` that could not start is
+    tried once more.
+    """
+    root, assignment = settings.root, work.assignment(name)
+    assert assignment
+    case = read_case(case.path) if case else None
+    if case and assignment.state == "reserved" and isinstance(mismatch := _match(root, case), str):
+        raise OverseerError(f"{mismatch}. To dismiss it, set `status: closed` in {case.path}")
+    outcome = Outcome("accepted", assignment.report_id, work.task, name, case.result if case else "", "")
+    work, outcome, job = _advance(settings, work, outcome, case, again)
+    closing = case and not job and not (work.current and work.current.id == name and work.current.state == "reported")
+    if case and closing:
+        with hold_cases(root):
+            case = update_case(case, {"status": "applied"})
+    told(settings, work, case=case if closing else None)
+    return work, outcome, job
+
+
 def _advance(
-    settings: Settings, work: Work, outcome: Outcome, case: Case | None
+    settings: Settings, work: Work, outcome: Outcome, case: Case | None, again: bool
 ) -> tuple[Work, Outcome, jobs.Job | None]:
     root, name = settings.root, outcome.assignment
     assignment = work.assignment(name)
@@ -147,7 +155,8 @@ def _advance(
     if assignment.state == "reserved" and case:
         said = {"summary": _summary(case), "head": case.page.text("head") or None}
         failure = _summary(case) if case.result == "error" else ""
-        work = save_work(root, work.with_assignment(name, state="reported", failure=failure, **said))
+        with capacity.hold_capacity(root):  # Which tells the lab's other projects that a slot has come free.
+            work = save_work(root, work.with_assignment(name, state="reported", failure=failure, **said))
         assignment = work.assignment(name)
         assert assignment
     with runs.hold_seat(root, name):
@@ -159,12 +168,15 @@ def _advance(
     outcome = replace(outcome, result="error" if assignment.failure else "success")
     if assignment.failure:
         return _fail(root, work, assignment, assignment.failure, again=assignment.role in _JUDGES), outcome, None
-    verdict = _check(settings, work, assignment)
+    verdict = _check(settings, work, assignment, again)
     if isinstance(verdict, jobs.Job):
         if assignment.verify_log != str(verdict.log):
             work = save_work(root, work.with_assignment(name, verify_log=str(verdict.log)))
         if verdict.status == "running":
             return work, replace(outcome, status="verifying", message=f"Its checks log to {verdict.log}."), verdict
+        if verdict.never_started:
+            message = f"`verify` cannot run, which spends no attempt: {verdict.trouble} Mend that, and run this again."
+            return work, replace(outcome, status="error", message=message), None
         if verdict.status != "passed":
             reason = f"Verification failed on {assignment.head}: {verdict.trouble}"
             work = _fail(root, work, assignment, reason, again=True, more=verdict.last_lines())
@@ -182,13 +194,13 @@ def _past(assignment: Assignment) -> str:
     return "been cancelled" if assignment.state == "cancelled" else assignment.state
 
 
-def _check(settings: Settings, work: Work, assignment: Assignment) -> jobs.Job | str:
+def _check(settings: Settings, work: Work, assignment: Assignment, again: bool) -> jobs.Job | str:
     """The `verify` job that decides; else what is wrong, which is empty if nothing is."""
     head = assignment.head
-    job = jobs.read(Path(assignment.verify_log).parent) if assignment.verify_log else None
-    if job and job.status != "lost":
+    job = report_job(assignment)
+    if job and job.status != "lost" and not (job.never_started and again):
         if job.status == "passed" and (head_of(work) != head or changed_files(work)):
-            return _SPOILED
+            return SPOILED
         return job
     if not job and (gaps := "; ".join(shortfalls(settings, work, assignment, head))):
         return f"The success did not hold: {gaps}."
@@ -201,8 +213,9 @@ def _check(settings: Settings, work: Work, assignment: Assignment) -> jobs.Job |
 def _fail(root: Path, work: Work, assignment: Assignment, failure: str, again: bool, more: str = "") -> Work:
     """Close the assignment and, if the remedy is plain, plan the rework in the same write."""
     work = work.with_assignment(assignment.id, state="failed", failure=failure, ended_at=time.time())
+    if not again:
+        return save_work(root, work)
     role = assignment.role
     if role in _JUDGES:
-        role = WORKER if WORKER in work.roles else work.roles[0]
-        failure = f"The {assignment.role} did not accept the work: {failure}"
-    return save_work(root, planned_from(work, role, f"{failure}\n\n{more}".strip()) if again else work)
+        role, failure = worker_role(work), f"The {assignment.role} did not accept the work: {failure}"
+    return plan_attempt(root, work, role, f"{failure}\n\n{more}".strip())

@@ -8,12 +8,14 @@ from typing import Literal
 from lab import git, runs
 from lab.case_files import write_case
 from lab.errors import OverseerError
+from lab.lifecycle.assignments import heard_edit
 from lab.roots import is_git_top
 from lab.runs.courier import redact
 from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.work import REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
 from lab.work.checkout import changes, uncommitted
+from lab.work.notes import change_notes, load_notes
 from overseer.delegation import Refusal
 
 MAX_SUMMARY = 20_000
@@ -56,6 +58,8 @@ def report(result: str, summary: str, dry_run: bool = False) -> Filed:
             raise Refusal("this is not a success yet", gaps)
         if dry_run:
             return filed("dry_run", "The report would be filed.")
+        if heard := heard_edit(run):
+            change_notes(root, work.task, asked={**load_notes(root, work.task).asked, assignment.id: heard})
         title = f"{assignment.role} of {work.task}: {one_line(summary, 100)}"
         fields = {"title": title, "type": "report", "status": "pending", "task": work.task, "assignment": assignment.id}
         fields |= {"role": assignment.role, "result": result, "summary": summary.strip()}

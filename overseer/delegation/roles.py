@@ -1,18 +1,18 @@
 """Who plays a role for a task, and what they are told."""
 
 import os
-import posixpath
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from lab import membership
 from lab.guides import Guide, named_guide
+from lab.lifecycle.scene import why_critical
 from lab.profiles import Agent, named_agent, overseer_agent
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Role
 from lab.tasks.task import Task
 from lab.work import Assignment, Work
+
+__all__ = ["why_critical"]
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,6 @@ def cast(settings: Settings, role: str, task: Task) -> Casting:
     if reason and not chosen.critical_profile:
         reason += f", but roles.{role} has no critical_profile"
     return Casting(agent, named_guide(f"roles/{role}", settings.root), reason)
-
-
-def why_critical(task: Task, patterns: Sequence[str]) -> str:
-    if task.risk == "critical":
-        return "the task says risk: critical"
-    for file in task.files:
-        path = posixpath.normpath(file).lstrip("/")
-        for pattern in patterns:
-            # A folder covers all that is in it, whether the task or the pattern names it.
-            forms = {pattern, pattern.removeprefix("**/"), f"{pattern.rstrip('/')}/*"}
-            if any(fnmatchcase(name, form) for name in (path, f"{path}/") for form in forms):
-                return f"{file} matches the critical path {pattern}"
-    return ""
 
 
 def planned_from(work: Work, role: str, reason: str = "") -> Work:

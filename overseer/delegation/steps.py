@@ -2,16 +2,16 @@
 
 import os
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lab import jobs, runs
+from lab import jobs
 from lab.cases import load_cases
 from lab.errors import OverseerError
+from lab.lifecycle.assignments import launched_run, read_coworker, report_of
+from lab.lifecycle.coworkers import attempts_used
 from lab.roots import is_git_top, is_lab
-from lab.runs.ending import end_seat
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.tasks import PRIVATE
@@ -19,14 +19,15 @@ from lab.tasks.changes import set_status
 from lab.tasks.task import Task
 from lab.text import suggest
 from lab.topology import load_topology
-from lab.work import BOOTSTRAP_ROLES, Work, all_work, hold_work, load_work, save_work
-from lab.work.approvals import approval_cases
-from lab.work.progress import condition, launched_run, report_of
-from overseer import questions
-from overseer.delegation import Refusal, find_work, named_task, refuse_coworkers, worktree
+from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work
+from lab.work.handovers import end_handover
+from lab.work.notes import load_notes
+from overseer.delegation import Refusal, find_work, named_task, worktree
+from overseer.delegation.attempts import excuse, give_up
 from overseer.delegation.launching import Dispatch, dispatch, task_of
 from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
+from overseer.permissions import require
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,27 @@ class Cancellation:
 def work_on(
     settings: Settings, name: str, bootstrap: str | None = None, *, wait: bool = True, dry_run: bool = False
 ) -> Dispatch:
-    refuse_coworkers("start work")
+    require("work-on")
     task = named_task(settings.root, name)
+    return dispatch(settings, task.id, lambda work: begun(settings, task, work, bootstrap, dry_run), wait, dry_run)
 
-    def decide(work: Work | None) -> Work | None:
-        if work is None:
-            work = _bootstrap(settings, task, bootstrap) if bootstrap else _new_work(settings, task)
-            return planned_from(work, work.roles[0])
-        if work.pruned:
-            work = replace(_new_work(settings, task), assignments=work.assignments, extra_attempts=work.extra_attempts)
-        elif not work.current:
-            return work  # Its first launch failed, and was given back.
-        elif work.current.state != "cancelled" or work.shipment.merged:
-            return None
-        return planned_from(work, work.roles[0], "The task was set aside, and has been taken up again.")
 
-    return dispatch(settings, task.id, decide, wait, dry_run)
+def begun(
+    settings: Settings, task: Task, work: Work | None, bootstrap: str | None = None, dry_run: bool = False
+) -> Work | None:
+    """The record whose upcoming assignment begins the task, or begins it again; None if it is under way."""
+    if work is None:
+        work = _bootstrap(settings, task, bootstrap) if bootstrap else _new_work(settings, task)
+        return planned_from(work, work.roles[0])
+    if work.pruned:
+        work = replace(_new_work(settings, task), assignments=work.assignments, extra_attempts=work.extra_attempts)
+    elif not work.current:
+        return work  # Its first launch failed, and was given back.
+    elif work.current.state != "cancelled" or work.shipment.merged:
+        return None
+    if not dry_run:
+        excuse(settings.root, work, work.roles[0], own_fault=False)
+    return planned_from(work, work.roles[0], "The task was set aside, and has been taken up again.")
 
 
 def handoff(
@@ -69,7 +75,7 @@ def handoff(
     dry_run: bool = False,
 ) -> Dispatch:
     """Launch the next role; or, with `role`, a new attempt by that role, and then those after it."""
-    refuse_coworkers("hand work off")
+    require("handoff")
 
     def decide(work: Work | None) -> Work | None:
         work = _unpruned(work)
@@ -84,17 +90,18 @@ def handoff(
         again = current and (current.role, current.reason, current.state) == (role, reason, "reserved")
         if again and not _stale(settings.root, work):
             return None  # The same request, made twice.
-        return planned_from(_given_up(settings.root, work, "it was handed off without a report"), role, reason)
+        own_fault = _is_own_fault(settings, work, role)
+        work = _given_up(settings.root, work, "it was handed off without a report")
+        if not dry_run:
+            excuse(settings.root, work, role, own_fault)
+        return planned_from(work, role, reason)
 
     return dispatch(settings, find_work(settings.root, name).task, decide, wait, dry_run)
 
 
 def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Dispatch:
     """One more attempt, also past `work.max_attempts`."""
-    if os.environ.get("OVERSEER_RUN"):
-        raise OverseerError(
-            "only the Captain can retry, since it lifts the limit on attempts", "Ask with `overseer hitl ask`"
-        )
+    require("retry")
 
     def decide(work: Work | None) -> Work | None:
         work = _unpruned(work)
@@ -105,7 +112,9 @@ def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
                 return None
             reason = f"The last attempt did not succeed: {current.failure or 'it gave no report'}"
             work = planned_from(_given_up(settings.root, work, "it gave no report"), current.role, reason)
-        needed = max(each.attempt for each in work.assignments) - settings.config.work.max_attempts
+        notes = load_notes(settings.root, work.task)
+        used = max(attempts_used(work, notes, each.role) for each in work.assignments)
+        needed = used + 1 - settings.config.work.max_attempts
         return replace(work, extra_attempts=max(work.extra_attempts, needed))
 
     return dispatch(settings, find_work(settings.root, name).task, decide, wait, dry_run)
@@ -113,45 +122,33 @@ def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
 
 def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellation:
     """End the task's coworker and jobs, and mark it cancelled. Every file stays."""
-    refuse_coworkers("cancel work")
+    require("cancel")
     root = settings.root
     work = find_work(root, name, "overseer task update {} --status cancelled")
+    task: Task | None
+    if work.shipment.done_at:
+        raise OverseerError(f"{work.task} is merged and done, so there is nothing to cancel", "Revert it in a new task")
     if dry_run:
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):
+        end_handover(root, work.task, "cancelled")
         work = load_work(root, work.task) or work
-        # Between two roles, the next is cancelled too: without it, the work would read as finished.
-        due = work.upcoming if work.current and work.current.state == "succeeded" else None
-        kept = [each for each in work.assignments if each.state != "planned" or each.reserved_at or each == due]
-        work = replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=True))
-        for each in kept:
-            if each.state not in ("succeeded", "failed", "cancelled"):
-                work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
-        save_work(root, work)
-        for each in kept:
-            if runs.latest(root, each.id):
-                with runs.hold_seat(root, each.id):
-                    end_seat(root, each.id)
-        jobs.end_all(root, work.key)
-        _withdraw_shipping_cases(root, work)
         try:
-            task = task_of(root, work)
-            told(settings, work, task if task.finished else set_status(root, task, "cancelled"))
-            note = ""
+            found = task_of(root, work)
+            task = found if found.finished else set_status(root, found, "cancelled")
+            note = f" Its status stays {found.status}." if found.finished and found.status != "cancelled" else ""
         except OverseerError as error:
-            note = f" Its status could not be set: {error}"
+            task, note = None, f" Its status could not be set: {error}"
+        work = give_up(root, replace(work, shipment=replace(work.shipment, cancelled=True)))
+        jobs.end_all(root, work.key)
+        told(settings, work, task)
+    if work.shipment.merged:
+        note += f" Its merge into {work.base} stands: only its steps are given up."
     for case in load_cases(root).items:
         if case.open and case.task == work.task and case.type != "report":
             note += f" Its question {case.id} is still open: `overseer hitl cancel {case.id}` withdraws it."
     message = f"Cancelled {work.task}. Its files stay in {work.worktree}.{note}"
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
-
-
-def _withdraw_shipping_cases(root: Path, work: Work) -> None:
-    cases, secrets = load_cases(root).items, {run.case for run in work.shipment.runs}
-    for case in (*approval_cases(work, cases), *(case for case in cases if case.id in secrets)):
-        with suppress(OverseerError):  # It is closed, or its command has begun.
-            questions.cancel(root, case.id, "The task was cancelled.")
 
 
 def _new_work(settings: Settings, task: Task) -> Work:
@@ -189,8 +186,18 @@ def _unpruned(work: Work | None) -> Work:
 
 
 def _stale(root: Path, work: Work) -> bool:
-    coworker = condition(root, work.current, load_cases(root).items) if work.current else None
-    return bool(coworker and coworker.status == "stale")
+    coworker = read_coworker(root, work.current, load_cases(root).items) if work.current else None
+    return bool(coworker and coworker.condition.status == "stale")
+
+
+def _is_own_fault(settings: Settings, work: Work, role: str) -> bool:
+    """Whether a new attempt by `role` that someone asks for counts against its attempts."""
+    if not work.current or work.current.role != role:
+        return True
+    if work.current.state == "succeeded":  # A reviewer is sent for again because the commit or the task has changed.
+        return role != REVIEWER
+    coworker = read_coworker(settings.root, work.current, ())
+    return not (coworker and (coworker.interrupted or coworker.outage))
 
 
 def _given_up(root: Path, work: Work, why: str) -> Work:

@@ -14,9 +14,10 @@ from lab.settings import Settings
 from lab.work import Work, hold_work, load_work, save_work
 from lab.work.progress import next_of
 from lab.work.shipment import Condition
-from overseer.delegation import find_work, refuse_coworkers
+from overseer.delegation import find_work
 from overseer.delegation.launching import task_of
 from overseer.delegation.telling import told
+from overseer.permissions import require
 
 Status = Literal["published", "merged", "done", "running", "waiting", "rework", "blocked", "dry_run"]
 
@@ -58,7 +59,7 @@ def shippable(root: Path, name: str) -> Work:
 @contextmanager
 def shipping(settings: Settings, name: str, doing: str, dry_run: bool) -> Iterator[Work]:
     """Hold the task's work. A failure that will not pass by itself is saved, for `status` to show the Captain."""
-    refuse_coworkers(doing)
+    require(doing)
     root = settings.root
     work = shippable(root, name)
     with nullcontext() if dry_run else hold_work(root, work.task):

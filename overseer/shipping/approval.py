@@ -4,43 +4,58 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lab import git
+from lab import git, merges
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
+from lab.lifecycle import gate
+from lab.lifecycle.concerns import assumptions
+from lab.lifecycle.landing import why_ask_again
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
+from lab.remotes import base_ref
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import Work
-from lab.work.approvals import approval_case, approval_cases, decision, round_of
+from lab.work.approvals import approval_cases, round_of
 from overseer import questions
-from overseer.delegation.worktree import base_ref
 
 
 def ask_captain(settings: Settings, work: Work, head: str, evidence: Sequence[str]) -> Case:
-    """The case for this head. It is asked anew after an unclear answer, or a no that rework left standing."""
-    root, notes = settings.root, []
-    cases = approval_cases(work, load_cases(root).items)
-    earlier, number = approval_case(work, head, cases), max(map(round_of, cases), default=0) + 1
-    if earlier and decision(earlier) == "unclear":
-        notes.append(f"Your answer to {earlier.id} was neither a plain yes nor a no: {one_line(earlier.answer, 1000)}")
-    elif earlier and work.finished and any(f"the case {earlier.id}:" in each.reason for each in work.assignments):
-        notes.append(f"You declined this commit in {earlier.id}. It has been through rework, and came back unchanged.")
-    elif earlier:
+    """The approval case for the branch's `head`, opened with this `evidence` unless there is one that stands."""
+    return ask_approval(settings, look(Scene(settings), work.task, work, gate=True), evidence)
+
+
+def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -> Case:
+    """The case for the view's head. It is asked anew after an unclear answer, or a no that rework left standing."""
+    root, work, config = settings.root, view.work, settings.config
+    assert work and view.heads
+    head, earlier, again = view.heads.head, gate.standing_approval(view), why_ask_again(view)
+    if earlier and not again:
         return earlier
+    number = max(map(round_of, approval_cases(work, view.cases)), default=0) + 1
     close_cases(root, work)
-    fork = git.run(root, "merge-base", base_ref(settings, str(work.base)), head).stdout.strip() or work.base_commit
+    fork = merges.fork_point(root, base_ref(settings, str(work.base)), head, str(work.base_commit))
+    proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
+    lines = list(evidence or (f"{each.name}: {each.evidence}" for each in proofs))
+    lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
+    if config.ship.approval == "auto":
+        lines += [f"asked because {why}" for why in gate.reasons_to_ask(view, config)]
     changes = git.git(root, "diff", "--no-ext-diff", "--no-color", "--stat=100", "--stat-count=40", f"{fork}..{head}")
-    notes += ["\n".join(f"- {line}" for line in evidence), changes.encode(errors="replace").decode()]
     link = f", or at {work.shipment.pull.url}" if work.shipment.pull else ""
+    notes = [again, "\n".join(f"- {line}" for line in lines), changes.encode(errors="replace").decode()]
     notes.append(f"See it with `git diff {fork}..{head}`{link}")
-    if steps := settings.config.ship.steps:
-        notes.append(f"After the merge these steps run: {', '.join(step.name for step in steps)}.")
+    if config.ship.steps:
+        notes.append(f"After the merge these steps run: {', '.join(step.name for step in config.ship.steps)}.")
+    fields = {"task": work.task, "base": fork, "base_branch": work.base, "head": head, "round": number}
+    fields |= {"asked": view.facts.digest if view.facts else None, "unreviewed": gate.by_hand(view) or None}
     return questions.ask(
         root,
         one_line(f"Merge {work.task}: {work.title}", 250) + "?",
         kind="approval",
         questions=[f"Merge {head} into {work.base}? Answer `yes`, or `no` and what must change."],
-        context="\n\n".join(notes),
-        fields={"task": work.task, "base": fork, "base_branch": work.base, "head": head, "round": number},
+        context="\n\n".join(filter(None, notes)),
+        fields=fields,
     ).case
 
 

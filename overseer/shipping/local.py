@@ -1,19 +1,26 @@
 """Merging into the local base branch. The commit is made aside, so a checkout sees only a fast-forward."""
 
 import math
+import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from lab import git, jobs
+from lab import git, jobs, merges
 from lab.errors import OverseerError
+from lab.lifecycle.gate import local_conflicts
+from lab.lifecycle.view import Heads
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import Work
+from lab.work.checkout import changes
+from lab.work.handovers import load_handover
 from lab.work.shipment import Condition
 from lab.worktrees import list_worktrees
+from observe.eyes.pending import note_known
+from observe.sources.worktrees import worktree_row
 
 _JOB = "merge"
-_WRONG_USAGE = 129
 
 
 def base_tip(root: Path, work: Work) -> str:
@@ -24,33 +31,20 @@ def base_tip(root: Path, work: Work) -> str:
 
 def conflicts(root: Path, work: Work, head: str) -> Condition:
     try:
-        tree, files = _merged_tree(root, base_tip(root, work), head)
+        heads = Heads(head, head, conflicts=merges.merged(root, base_tip(root, work), head).conflicts)
     except OverseerError as error:
-        return Condition("conflicts", "unknown", str(error))
-    if not tree:
-        return Condition("conflicts", "missing", f"it conflicts with {work.base}: {one_line(', '.join(files), 300)}")
-    return Condition("conflicts", "met", f"it merges cleanly into {work.base}")
+        heads = Heads(head, head, error=str(error))
+    return local_conflicts(work, heads)
 
 
-def _merged_tree(root: Path, base: str, head: str) -> tuple[str | None, list[str]]:
-    """The tree, or else the files that conflict."""
-    if git.is_ancestor(root, base, head):
-        return f"{head}^{{tree}}", []
-    done = git.run(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head, timeout=300)
-    if done.returncode == 1 and done.stdout:
-        return None, list(filter(None, done.stdout.split("\0")[1:]))
-    if done.returncode == _WRONG_USAGE or "unknown rev" in done.stderr:
-        raise OverseerError("the base has moved on, and merging then needs git 2.38", "Upgrade git, or merge by hand")
-    return git.output(root, done).rstrip("\0"), []
-
-
-def merged_commit(settings: Settings, work: Work, head: str) -> str:
-    """The commit that the base is to move to."""
+def merged_commit(settings: Settings, work: Work, head: str, base: str | None = None) -> str:
+    """The commit that the base is to move to, from its tip or from the commit `base`."""
     root, squash = settings.root, settings.config.ship.method == "squash"
-    base = base_tip(root, work)
+    base = base or base_tip(root, work)
     if not squash and git.is_ancestor(root, base, head):
         return head
-    if not (tree := _merged_tree(root, base, head)[0]):
+    tree = merges.merged(root, base, head).tree
+    if not tree:
         raise OverseerError(f"{work.base} has just moved, and now conflicts", "Run this again")
     title = f"{one_line(work.title, 200)} ({work.task})"
     how = ("-m", title) if squash else ("-p", head, "-m", f"Merge {title}")
@@ -64,26 +58,38 @@ def settle(root: Path, work: Work) -> None:
 
 
 def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
-    """Remove what a job wrote before it failed, as on a full disk. Git would take those files for a person's edits.
+    """Undo what a job wrote before it failed, as on a full disk. Git would take those files for a person's edits.
 
-    The job's last word is the commit that it was checking out. Only a file that was written while it ran, and that
-    holds nothing but the start of that commit's version, is removed.
+    The job's last word is the commit that it was checking out. A file is undone only if that commit changes it, git
+    shows it as changed, it was written while the job ran, and it holds nothing but the start of that commit's version.
+    A person's edit can look just like that, so each is moved to `set-aside` in the job's folder, never deleted.
     """
     if not job or job.status == "passed":
         return
     commit, began = job.commands[-1][-1], (job.folder / "job.json").stat().st_mtime
-    diffs = (git.run(folder, "diff-index", "--name-only", "-z", *side, commit, "--") for side in ([], ["--cached"]))
-    for name in {name for diff in diffs for name in diff.stdout.split("\0")[:-1]}:
+    brought = git.run(folder, "diff", "--name-only", "--no-renames", "-z", f"HEAD...{commit}", "--").stdout.split("\0")
+    changed = {path: state for state, path in changes(folder) if state in ("??", " M")}
+    for name in changed.keys() & brought:
+        path, kept = folder / name, job.folder / "set-aside" / name
         with suppress(OSError, git.GitError):
-            written_then = began <= (path := folder / name).lstat().st_ctime <= (job.ended_at or math.inf)
+            written_then = began <= path.lstat().st_ctime <= (job.ended_at or math.inf)
             if written_then and git.blob(folder, f"{commit}:{name}").startswith(path.read_bytes()):
-                path.unlink()
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, kept)
+                if changed[name] == "??":
+                    path.unlink()
+                else:
+                    git.git(folder, "checkout-index", "--force", "--index", "--", name)
 
 
 def move_base(settings: Settings, work: Work, commit: str) -> None:
     """As a job, so that a kill of this command cannot leave half a checkout. Git refuses to overwrite any edit."""
     root, ref = settings.root, f"refs/heads/{work.base}"
-    if holder := next((tree.path for tree in list_worktrees(root) if tree.branch == work.base), None):
+    tree = next((tree for tree in list_worktrees(root) if tree.branch == work.base), None)
+    holder, handover = tree.path if tree else None, load_handover(root, work.task)
+    if tree and handover and handover.state == "open":  # The autopilot's merge is no news for the overseer.
+        note_known(root, [worktree_row(replace(tree, head=commit))])
+    if holder:
         clear_half_checkout(holder, jobs.latest(root, work.key, _JOB))
         command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
     else:  # Unlike update-ref, this spares a branch that is being rebased.

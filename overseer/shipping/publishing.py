@@ -6,61 +6,86 @@ import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 from lab import git
 from lab.errors import OverseerError
 from lab.forges.markers import find_post, markers
 from lab.forges.model import Checks, Forge, LostReply, PullId, Refused, Seen
+from lab.lifecycle.assignments import verify_job
+from lab.lifecycle.gate import conditions
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import NOT_ASKED, View
 from lab.runs.courier import redact
 from lab.settings import Settings
 from lab.text import one_line, printable
 from lab.work import REVIEWER, Assignment, Work
-from lab.work.shipment import Publication
-from overseer.delegation.processing import verify_job
+from lab.work.notes import change_notes
+from lab.work.shipment import Condition, Publication
 from overseer.delegation.worktree import fetch_branch, hold_git
 from overseer.shipping import Premature, Result, note, result, shipping
-from overseer.shipping.approval import ask_captain, close_cases
+from overseer.shipping.approval import ask_approval, close_cases
 from overseer.shipping.forge import Target, note_own, pull_id, target_of
-from overseer.shipping.gating import branch_tip, merge_command, pushed_by_another, reviewed, verified
+from overseer.shipping.gating import branch_tip, merge_command, pushed_by_another
 
 _NOTHING_NEW: tuple[Checks, ...] = ("none", "pending")
 
 
 def publish(settings: Settings, name: str, *, dry_run: bool = False) -> Result:
-    root = settings.root
     with shipping(settings, name, "publish", dry_run) as work:
         if work.shipment.merged:
             return result(settings, work, "merged", "It is already merged. Nothing was published.")
-        if not (target := target_of(settings, work)):
+        target = target_of(settings, work)
+        if not target:
             remedy = f"`overseer merge --task {work.task}` merges into the local {work.base}"
             raise Premature("ship.server is not set, so there is nowhere to publish", remedy)
         head = branch_tip(settings, work)
-        if not any(each.state == "succeeded" and each.head == head for each in work.assignments):
+        reported = any(each.state == "succeeded" and each.head == head for each in work.assignments)
+        if not reported and _proofs(settings, work)[1]["review"].required:
             remedy = f"Let its roles finish, or run `overseer handoff --task {work.task} --role reviewer --reason TEXT`"
             raise Premature(f"no accepted report covers {head}, the tip of {work.branch}", remedy)
         if dry_run:
             doing = f"update {pull_id(work)}" if pull_id(work) else f"open a draft pull request in {target.repo}"
             return result(settings, work, "dry_run", f"Would push {head} to {work.branch} and {doing}.", head=head)
 
-        work, id = recovered(work, target)
-        if id and (state := target.ask(lambda forge: forge.inspect(id)).pull.state) != "open":
-            if state == "closed":
-                raise OverseerError(f"{id} is closed", "Reopen it, or cancel the task")
-            said = f"Someone has merged {id}. Nothing was published."
+        work, done = publish_head(settings, work)
+        if done == "Merged":
+            said = f"Someone has merged {pull_id(work)}. Nothing was published."
             return result(settings, work, "merged", said, next=merge_command(work))
-        work, pushed = _push(settings, work, target, head)
-        if opened := not id:
-            work = _open(settings, work, target, head)
-        work = _tell(settings, work, target, head, fresh=pushed or opened)
-
-        close_cases(root, work, keep=head)
-        case, proofs = None, (verified(settings, work, head), reviewed(work, head))
-        if settings.config.ship.approval == "captain" and not any(each.blocks for each in proofs):
-            case = ask_captain(settings, work, head, [f"{each.name}: {each.evidence}" for each in proofs])
+        view, proofs = _proofs(settings, work)
+        unmet = {name for name in ("verify", "review", "approval") if name in proofs and proofs[name].blocks}
+        case = (
+            ask_approval(settings, view) if settings.config.ship.approval != "forge" and unmet == {"approval"} else None
+        )
         waiting = case.id if case and not case.answer else None
-        said = f"{'Opened' if opened else 'Updated' if pushed else 'Found'} {pull_id(work)} at {head}."
+        said = f"{done} {pull_id(work)} at {head}."
         said += f" The case {waiting} asks the Captain to approve it." if waiting else ""
         return result(settings, work, "published", said, head=head, case=waiting)
+
+
+def _proofs(settings: Settings, work: Work) -> tuple[View, dict[str, Condition]]:
+    view = look(Scene(settings), work.task, work, forge=NOT_ASKED, gate=True)
+    return view, {each.name: each for each in conditions(view, settings.config)}
+
+
+def publish_head(settings: Settings, work: Work) -> tuple[Work, Literal["Opened", "Updated", "Found", "Merged"]]:
+    """Bring the pull request up to the branch's tip, and say what that took. The caller holds the work."""
+    root, target, head = settings.root, target_of(settings, work), branch_tip(settings, work)
+    assert target
+    change_notes(root, work.task, forge=None)  # The autopilot reads the pull request again, whatever comes of this.
+    work, id = recovered(work, target)
+    state = target.ask(lambda forge: forge.inspect(id)).pull.state if id else "open"
+    if state == "closed":
+        raise OverseerError(f"{id} is closed", "Reopen it, or cancel the task")
+    if state == "merged":
+        return note(root, work), "Merged"
+    work, pushed = _push(settings, work, target, head)
+    if not id:
+        work = _open(settings, work, target, head)
+    work = _tell(settings, work, target, head, fresh=pushed or not id)
+    close_cases(root, work, keep=head)
+    return work, "Opened" if not id else "Updated" if pushed else "Found"
 
 
 def recovered(work: Work, target: Target) -> tuple[Work, PullId | None]:

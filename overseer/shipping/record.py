@@ -10,30 +10,32 @@ from typing import Any
 
 from lab.cases import Case, load_cases
 from lab.files import read_record, write_record
+from lab.lifecycle.assignments import step_outcome
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import Assignment, Work
-from lab.work.standing import standing, step_outcome
+from lab.work.standing import standing
 from overseer.shipping import shippable
 from overseer.shipping.gating import judge
 
 SCHEMA = "overseer.record/v1"
+_SAID = ("suggestion", "answer", "assumption", "secret")
 
 
 def record(settings: Settings, name: str) -> dict[str, Any]:
     """It uses no network. Its `status` is `done`, or `partial` for the chain so far."""
     work = shippable(settings.root, name)
-    return (work.shipment.done_at and read_record(_path(settings.root, work))) or _chain(settings, work)
+    return (work.shipment.done_at and read_record(record_path(settings.root, work))) or _chain(settings, work)
 
 
 def save_record(settings: Settings, work: Work) -> Path:
     (make_state_dir(settings.root) / "records").mkdir(exist_ok=True)
-    write_record(path := _path(settings.root, work), _chain(settings, work), durable=True)
+    write_record(path := record_path(settings.root, work), _chain(settings, work), durable=True)
     return path
 
 
-def _path(root: Path, work: Work) -> Path:
+def record_path(root: Path, work: Work) -> Path:
     """A task that is taken up again and shipped anew keeps its earlier record."""
     merge = work.shipment.merged
     assert merge
@@ -75,7 +77,7 @@ def _assignment(each: Assignment) -> dict[str, object]:
 
 
 def _case(case: Case) -> dict[str, object]:
-    names = ("id", "kind", "title", "asked_by", "status", "suggestion", "answer", "secret")
+    names = ("id", "kind", "title", "asked_by", "status", "suggestion", "answer", "assumption", "secret")
     return {name: getattr(case, name) or None for name in names} | {"questions": list(case.questions)}
 
 
@@ -102,10 +104,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
             _item(f"{each['id']} ({each['profile']}): {each['state']}", each, "head", "reason", "summary", "failure")
             for each in chain["assignments"]
         ],
-        "Cases": [
-            _item(f"{each['id']} ({each['status']}): {each['title']}", each, "suggestion", "answer", "secret")
-            for each in chain["cases"]
-        ],
+        "Cases": [_item(f"{each['id']} ({each['status']}): {each['title']}", each, *_SAID) for each in chain["cases"]],
         "Change": [
             _item(f"{task['branch']} into {task['base']}, at {chain['head']}"),
             *([_item(f"Pull request {pull['repo']}#{pull['number']}: {pull['url']}")] if pull else []),
@@ -123,7 +122,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
 
 
 def _item(heading: str, fields: Mapping[str, Any] | None = None, *names: str) -> str:
-    more = (f"  - {name}: {_text(fields[name])}" for name in names if fields and fields[name])
+    more = (f"  - {name}: {_text(fields[name])}" for name in names if fields and fields.get(name))
     return "\n".join([f"- {_text(heading)}", *more])
 
 

@@ -7,6 +7,13 @@ from typing import Any, Literal
 from lab import git, jobs
 from lab.cases import load_cases
 from lab.errors import OverseerError
+from lab.lifecycle.assignments import last_step, step_job
+from lab.lifecycle.decisions import Step as LifeStep
+from lab.lifecycle.gate import busy
+from lab.lifecycle.landing import decide_steps, steps_left
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.settings.sections import Step
@@ -14,7 +21,6 @@ from lab.tasks.changes import set_status
 from lab.text import count, one_line
 from lab.work import Work
 from lab.work.shipment import StepRun
-from lab.work.standing import after_merge, last_step, step_job
 from lab.worktrees import list_worktrees
 from observe import eyes
 from observe.sources.worktrees import worktree_row
@@ -22,12 +28,11 @@ from overseer.delegation.launching import task_of
 from overseer.delegation.reporting import changed_files, head_of
 from overseer.delegation.telling import told
 from overseer.delegation.worktree import fetch_branch
-from overseer.questions.callers import calling_run, refuse_agents
+from overseer.permissions import allowed, require
 from overseer.questions.secrets import ask_secret
 from overseer.shipping import Premature, Result, Status, note, result, shipping
 from overseer.shipping.approval import close_cases
-from overseer.shipping.gating import at_work
-from overseer.shipping.record import save_record, step_receipts
+from overseer.shipping.record import record_path, save_record, step_receipts
 
 Ruling = Literal["passed", "failed"]
 _CHECKOUT = "ship-checkout"
@@ -38,7 +43,7 @@ def ship(
 ) -> Result:
     """`ruling` is the Captain's word on a step whose outcome is unknown. A secret is never waited for."""
     if ruling:
-        refuse_agents()
+        require("ship --outcome")
     again = True
     while True:
         with shipping(settings, name, "ship", dry_run) as work:
@@ -52,45 +57,61 @@ def ship(
 
 def _advance(settings: Settings, work: Work, ruling: Ruling | None, again: bool, dry_run: bool) -> tuple[Work, Result]:
     """Start the next step, or finish. A step that has failed is run `again` only by a new command."""
-    root = settings.root
+    root, limit = settings.root, settings.config.work.max_attempts
     if work.shipment.done_at:
         return work, _report(settings, work, "done", f"{work.task} was already done. Nothing was run.")
     if not work.shipment.merged:
         raise Premature(f"{work.task} is not recorded as merged", f"Run `overseer merge --task {work.task}`")
     work = _with_lost_case(settings, work)
     if ruling:
-        if not ((last := last_step(root, work)) and last.state == "unknown"):
+        last = last_step(root, work)
+        if not (last and last.state == "unknown"):
             raise Premature("no step has an unknown outcome", "Leave out --outcome")
         work = _with_last(work, ruling=ruling)
-    # All that follows rests on this one look. A step that ended between two looks would be taken for never run.
-    now = after_merge(work, last := last_step(root, work))
-    if last and last.state == "passed":
-        work = _with_last(work, passed=True)
     if not dry_run:
         work = note(root, work)
+    # All that follows rests on this one look. A step that ended between two looks would be taken for never run.
+    view = look(Scene(settings), work.task, work, holding=True)
+    decision, last = decide_steps(view, work, settings.config), view.last_step
 
-    if now.stage == "step_running":
-        return work, _report(settings, work, "running", now.detail)
-    if now.stage == "awaiting_secret" and now.step:
-        return work, _report(settings, work, "waiting", now.detail, case=now.step.run.case)
-    if now.stage == "step_unknown" or (now.stage == "step_failed" and not again):
-        tail = jobs.last_lines(now.step.log, 1500) if now.step and now.step.log else ""
-        return work, _report(settings, work, "blocked", f"{now.detail}\n{tail}".strip())
-
-    passed = {run.name for run in work.shipment.runs if run.passed}
-    left = [step for step in settings.config.ship.steps if step.name not in passed]
+    if decision.phase == "step_running":
+        return work, _report(settings, work, "running", decision.reason)
+    if decision.phase == "awaiting_secret" and last:
+        return work, _report(settings, work, "waiting", decision.reason, case=last.run.case)
+    failed = decision.phase == "step_failed"
+    if decision.phase == "step_unknown" or (failed and not again):
+        tail = jobs.last_lines(last.log, 1500) if last and last.log else ""
+        return work, _report(settings, work, "blocked", f"{decision.reason}\n{tail}".strip())
+    assert decision.step
     if dry_run:
-        running = f"run {', '.join(step.name for step in left)}, then " if left else ""
+        left = steps_left(view, work, settings.config)
+        running = f"run {', '.join(left)}, then " if left else ""
         return work, _report(settings, work, "dry_run", f"Would {running}save the record and mark {work.task} done.")
-    if busy := at_work(settings, work):
-        raise OverseerError(f"{work.task} is merged, but {busy}", "Process its report, or end it with `overseer stop`")
-    if not left:
-        return _finish(settings, work, len(passed))
-    failures, limit = sum(run.name == left[0].name for run in work.shipment.runs), settings.config.work.max_attempts
-    if now.stage == "step_failed" and failures >= limit and calling_run():
-        cause = f"the step {left[0].name} has failed {count(failures, 'time')} (work.max_attempts is {limit})"
+    failures = sum(run.name == decision.step.subject for run in work.shipment.runs)
+    if failed and failures >= limit and not allowed("retry"):
+        cause = f"the step {decision.step.subject} has failed {count(failures, 'time')} (work.max_attempts is {limit})"
         raise Premature(cause, "Only the Captain can run it again")
-    return _advance(settings, _start(settings, work, left[0]), None, again=False, dry_run=False)
+    work = take_step(settings, view, decision.step)
+    if not work.shipment.done_at:
+        return _advance(settings, work, None, again=False, dry_run=False)
+    steps = len({run.name for run in work.shipment.runs if run.passed})
+    said = f"{work.task} is done, after {count(steps, 'step')}. Its record is {record_path(root, work)}."
+    return work, _report(settings, work, "done", said)
+
+
+def take_step(settings: Settings, view: View, step: LifeStep) -> Work:
+    """Start the ship step that is due or, after the last, mark the task done. The caller holds the work."""
+    assert view.work
+    work = _with_lost_case(settings, view.work)
+    if work != view.work:
+        return note(settings.root, work)
+    if who := busy(view):
+        raise OverseerError(f"{work.task} is merged, but {who}", "Process its report, or end it with `overseer stop`")
+    if view.last_step and view.last_step.state == "passed":
+        work = note(settings.root, _with_last(work, passed=True))
+    if step.kind == "finish":
+        return _finish(settings, work)
+    return _start(settings, work, next(each for each in settings.config.ship.steps if each.name == step.subject))
 
 
 def _report(settings: Settings, work: Work, status: Status, message: str, **more: Any) -> Result:
@@ -164,13 +185,13 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
     return merge.commit
 
 
-def _finish(settings: Settings, work: Work, steps: int) -> tuple[Work, Result]:
+def _finish(settings: Settings, work: Work) -> Work:
     root, now = settings.root, time.time()
     close_cases(root, work)
-    path = save_record(settings, replace(work, shipment=replace(work.shipment, done_at=now)))
-    if (task := task_of(root, work)).status != "done":
+    save_record(settings, replace(work, shipment=replace(work.shipment, done_at=now)))
+    task = task_of(root, work)
+    if task.status != "done":
         task = set_status(root, task, "done")
     work = note(root, work, done_at=now)
     told(settings, work, task)
-    said = f"{work.task} is done, after {count(steps, 'step')}. Its record is {path}."
-    return work, _report(settings, work, "done", said)
+    return work

@@ -1,0 +1,183 @@
+"""What comes next while a task goes through its roles. Nothing here reads or writes."""
+
+import math
+import shlex
+
+from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait, WaitsFor
+from lab.lifecycle.view import Coworker, View
+from lab.settings.sections import Config
+from lab.work import REVIEWER, Assignment, Work
+from lab.work.notes import Notes
+
+IDLE_SECONDS = 3
+"""How long a coworker may be idle with no report before its reminder, and again before a new attempt."""
+MOST_EXCUSED = 40
+"""After this many assignments that spent no attempt, all do: no loop may be free for ever."""
+
+
+def attempts_used(work: Work, notes: Notes, role: str) -> int:
+    """How many of the role's assignments count against `work.max_attempts`, without any that is only planned."""
+    excused = notes.excused[:MOST_EXCUSED]
+    return sum(each.role == role and each.state != "planned" and each.id not in excused for each in work.assignments)
+
+
+def is_spent(work: Work, notes: Notes, role: str, config: Config) -> bool:
+    """Whether one more attempt by this role would be past the limit."""
+    return attempts_used(work, notes, role) >= config.work.max_attempts + work.extra_attempts
+
+
+def decide_launch(view: View, config: Config) -> Decision:
+    """For a task whose next coworker has yet to be reserved, or whose work has not begun."""
+    work = view.work
+    current = work.current if work and not work.pruned else None
+    upcoming = work.upcoming if work and not work.pruned else None
+    step = Step("launch" if current and upcoming else "begin", again=True)
+    phase = "rework" if current and upcoming and upcoming.reason else "queued"
+    if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
+        return _spent(work, phase, upcoming.reason)
+    waiting = _blocked(view, phase, step) or _held(view, phase, step)
+    if waiting:
+        return waiting
+    failed_setup = view.setup if upcoming and upcoming.reserved_at and view.setup else None
+    if failed_setup and failed_setup.status == "failed" and not view.handover:
+        return Ask("setup", f"Its setup failed: {failed_setup.trouble}", "overseer", step, "work_failed")
+    return Do(phase, f"Its {upcoming.role} can be launched." if upcoming else "It can start.", step)
+
+
+def _blocked(view: View, phase: str, step: Step) -> Decision | None:
+    if not view.facts:
+        return None
+    if view.facts.barred:
+        return Wait("blocked", f"{view.facts.barred}.", "captain", step)
+    rank = {"hopeless": 0, "idle": 1, "moving": 2}
+    blocker = min(view.facts.blockers, key=lambda each: rank[each.state], default=None)
+    if not blocker:
+        return None
+    reason = f"{blocker.reason[0].upper()}{blocker.reason[1:]}."
+    if blocker.state == "hopeless":
+        drop = Step("edit_task", reason=f"--drop-dependency {shlex.quote(blocker.task)}")
+        return Ask(phase, reason, "captain", drop, "dependency")
+    if blocker.state == "idle" and view.handover:
+        return Ask(phase, f"{reason} Nobody has started it.", "dependency", Step("run", blocker.task), "dependency")
+    return Wait(phase, reason, "dependency", step)
+
+
+def _held(view: View, phase: str, step: Step) -> Wait | None:
+    if not view.holds:
+        return None
+    hold = max(view.holds, key=lambda each: each.until)
+    waits_for: WaitsFor = "captain" if hold.until == math.inf else "time" if hold.until else "slot"
+    return Wait(phase, f"{hold.reason[0].upper()}{hold.reason[1:]}.", waits_for, step, hold.until)
+
+
+def _spent(work: Work, phase: str, why: str) -> Ask:
+    current = work.current
+    why = (current.failure if current else "") or why
+    since = current.ended_at if current else None
+    return Ask(phase, f"Its attempts are spent: {why}", "captain", Step("retry"), "attempts_spent", since)
+
+
+def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision:
+    """For a task that has a current assignment, and whose roles have not all succeeded."""
+    current = work.current
+    assert current
+    if view.progress in ("reported", "verifying", "checked"):
+        return _reported(view, current)
+    if current.state == "reserved":
+        if view.coworker:
+            return _at_work(view, work, current, view.coworker, config, now)
+        return _preparing(view)
+    if work.upcoming:
+        return decide_launch(view, config)
+    if is_spent(work, view.notes, current.role, config):
+        return _spent(work, "failed", "")
+    reason = f"Its {current.role} failed: {current.failure}"
+    return Ask("failed", reason, "overseer", Step("new_attempt", current.role), "work_failed", current.ended_at)
+
+
+def _preparing(view: View) -> Decision:
+    setup = view.setup
+    if view.progress == "preparing":
+        reason = f"Its setup is running. Its log is {setup.log}." if setup else "Its worktree is being made."
+        return Wait("setup", reason, "job", until=0, job=setup)
+    if view.progress == "setup_failed" and setup and not view.handover:
+        return Ask("setup", f"Its setup failed: {setup.trouble}", "overseer", Step("begin"), "work_failed")
+    lost = view.handover is not None and setup is not None and setup.status == "lost"
+    return Do("setup", "Its coworker can be launched.", Step("begin", again=lost))
+
+
+def _reported(view: View, current: Assignment) -> Decision:
+    job = view.verify
+    if view.progress == "verifying":
+        return Wait("verifying", f"`verify` is running. Its log is {job and job.log}.", "job", until=0, job=job)
+    if job and job.never_started:
+        return cannot_verify(view, "verifying", Step("take_report", again=True))
+    return Do("verifying", f"The report of {current.id} can be processed.", Step("take_report"))
+
+
+def cannot_verify(view: View, phase: str, again: Step) -> Decision:
+    """A `verify` program could not start. That says nothing about the work, so no coworker is asked to mend it."""
+    job = next(each for each in (view.verify, view.trial) if each and each.never_started)
+    if view.handover and view.handover.renewed_at > (job.ended_at or 0):
+        return Do(phase, "`verify` can be tried again.", again)
+    step = Step("run") if view.handover else again
+    return Ask(phase, f"`verify` cannot run: {job.trouble}", "captain", step, "work_failed", job.ended_at)
+
+
+def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, config: Config, now: float) -> Decision:
+    phase = "reviewing" if current.role == REVIEWER else "working"
+    who, condition, attach = f"Its {current.role}", coworker.condition, Step("attach", current.id)
+    since = condition.since or now
+    if condition.status == "stale":
+        return _without_report(view, work, current, coworker, phase, config, now)
+    if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:
+        step = Step("new_attempt", current.role, "The model failed in the last attempt.", excused=True)
+        return Do(phase, f"{who} is started afresh, since {condition.detail}.", step)
+    if condition.status in ("blocked", "unknown"):
+        return Ask(phase, f"{who} is {condition.status}: {condition.detail}.", "captain", attach, None, since)
+    known = coworker.told or view.notes.asked.get(current.id)
+    if view.facts and not view.facts.unapproved and known and known != view.facts.digest:
+        return Do(phase, f"{who} has yet to hear of an edit to its task.", Step("tell_edit", view.facts.digest))
+    if coworker.awaits_answer and coworker.question:
+        return _question(phase, current, coworker)
+    if coworker.outage:
+        return Wait(phase, f"{who} waits out an error of its model: {condition.detail}.", "time")
+    silent_at = max(since, coworker.active_at) + config.work.max_silence
+    if now >= silent_at:
+        reason = f"{who} has given no sign of life for longer than work.max_silence."
+        return Ask(phase, reason, "captain", attach, "silent", since)
+    return Wait(phase, f"{who} {current.id} is at work.", "agent", until=min(silent_at, coworker.due_at))
+
+
+def _question(phase: str, current: Assignment, coworker: Coworker) -> Ask:
+    reason = f"Its {current.role} has asked the case {coworker.question}."
+    return Ask(phase, reason, "captain", Step("answer", coworker.question), None, until=coworker.due_at)
+
+
+def _without_report(
+    view: View, work: Work, current: Assignment, coworker: Coworker, phase: str, config: Config, now: float
+) -> Decision:
+    """The coworker is idle or gone, and has not reported."""
+    condition, handover = coworker.condition, view.handover
+    reason, since = f"Its {current.role} is stale: {condition.detail}.", condition.since or now
+    excused = not coworker.alive and (coworker.interrupted or coworker.outage)
+    told = f"The last attempt gave no report: {condition.detail}. Its files are as it left them."
+    if handover and not coworker.alive:
+        if coworker.question:
+            return _question(phase, current, coworker)
+        if coworker.stopped_at and not coworker.interrupted:
+            if coworker.stopped_at >= handover.renewed_at:
+                return Ask(phase, reason, "captain", Step("run"), "stale", coworker.stopped_at)
+            excused = True
+        if excused and coworker.session:
+            step = Step("resume", coworker.session)
+            return _held(view, phase, step) or Do(phase, f"Its {current.role} can carry on where it was.", step)
+    elif handover:
+        if since <= now < since + IDLE_SECONDS:
+            return Wait(phase, f"Its {current.role} is idle.", "agent", until=since + IDLE_SECONDS)
+        if not coworker.reminded:
+            return Do(phase, reason, Step("remind"))
+    if is_spent(work, view.notes, current.role, config) and not (excused and len(view.notes.excused) < MOST_EXCUSED):
+        return _spent(work, phase, condition.detail)
+    step = Step("new_attempt", current.role, told, excused=excused)
+    return Do(phase, reason, step) if handover else Ask(phase, reason, "overseer", step, "stale", since)

@@ -1,0 +1,172 @@
+"""What comes next for a task. Nothing here reads or writes."""
+
+from dataclasses import replace
+
+from lab.lifecycle.coworkers import decide_launch, decide_roles
+from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, Wait, printed
+from lab.lifecycle.landing import decide_merge, decide_steps
+from lab.lifecycle.view import View
+from lab.settings.sections import Config
+from lab.tasks.task import FINISHED
+from lab.text import count
+from lab.work import Work
+from lab.work.notes import Failure
+
+DELAYS = (2, 5, 15)
+"""The seconds before each new try of a step that failed. After the last, the failure is a need."""
+OUTAGE_DELAY = 300
+"""An outage is a need too by then, but the step is still tried this often."""
+LEFT_UNDONE = 300
+"""How long a step may wait for an overseer that is not working, before that is a need."""
+
+_BY_ITSELF = ("tell_edit",)
+
+
+def decide(view: View, config: Config, now: float) -> Decision:
+    """The one answer, allowing for who drives the task and for what has failed."""
+    decision = course(view, config, now)
+    if view.handover:
+        return _under_autopilot(view, decision, now)
+    return _when_told(view, decision, config, now)
+
+
+def is_automatic(view: View, decision: Decision) -> bool:
+    """Whether this is a step that `advance` takes."""
+    return isinstance(decision, Do) and (view.handover is not None or decision.step.kind in _BY_ITSELF)
+
+
+def next_command(view: View, decision: Decision) -> str | None:
+    """The command that moves the task on. None to wait, or if it is over."""
+    if not decision.step or decision.step.kind in ("answer", *_BY_ITSELF):
+        return None
+    if view.handover and not isinstance(decision, Ask):
+        return printed(Step("advance"), view.task) if isinstance(decision, Do) else None
+    return printed(decision.step, view.task)
+
+
+def course(view: View, config: Config, now: float) -> Decision:
+    """What the facts call for, whatever has failed before. A command that someone runs follows this."""
+    work, status = view.work, view.facts.status if view.facts else None
+    given_up = status in (*FINISHED, "archived")
+    if work and work.shipment.done_at and (given_up or not _begun_anew(view, work)):
+        if view.handover and not work.pruned:
+            return Do("done", "It is done, and its worktree can go.", Step("prune"))
+        return Over("done", "It is done.")
+    if work and work.shipment.merged and not work.pruned and not (given_up and work.shipment.cancelled):
+        return _after_merge(view, work, config, now)
+    if view.handover and (stopped := _stopped_by_its_file(view)):
+        return stopped
+    if given_up:
+        if work and not work.pruned and view.progress in ("reported", "checked"):
+            return decide_roles(view, work, config, now)
+        return Over("cancelled", f"Its task is {status}.")
+    if not work or work.pruned or not work.current or work.current.state == "cancelled":
+        return decide_launch(view, config)
+    if not work.finished:
+        return decide_roles(view, work, config, now)
+    if not work.branch:
+        return Over("reviewed", "Every role has succeeded.")
+    return decide_merge(view, config, now)
+
+
+def _begun_anew(view: View, work: Work) -> bool:
+    """Whether a task that was done once has been handed over again since."""
+    return work.pruned and view.handover is not None and view.handover.at > (work.shipment.done_at or 0)
+
+
+def _after_merge(view: View, work: Work, config: Config, now: float) -> Decision:
+    if view.progress in ("reported", "checked"):
+        return decide_roles(view, work, config, now)
+    decision = decide_steps(view, work, config)
+    if not view.handover:
+        return decision
+    if work.current and work.current.state in ("reserved", "reported"):
+        return Do("merged", "Someone has merged it, so its coworker has nothing left to do.", Step("stop", "all"))
+    finishing = view.facts and view.facts.status == "done" and decision.step == Step("finish")
+    if finishing or decision.phase == "step_running":
+        return decision
+    return _stopped_by_its_file(view) or decision
+
+
+def _stopped_by_its_file(view: View) -> Decision | None:
+    """For a task under the autopilot whose file no longer lets it go on."""
+    facts, work = view.facts, view.work
+    if not facts:
+        return Ask("queued", "Its file cannot be read.", "captain", None, None)
+    current = work.current if work else None
+    if facts.status in (*FINISHED, "archived"):
+        if work and not (work.shipment.cancelled or work.shipment.merged or work.pruned):
+            return Do("cancelled", f"Its task is {facts.status}.", Step("stop", "all"))
+        return Over("cancelled", f"Its task is {facts.status}.")
+    if not facts.barred:
+        return None
+    busy = any(job and job.status == "running" for job in (view.setup, view.verify, view.trial))
+    if busy or (current and current.state == "reserved" and view.coworker and view.coworker.alive):
+        return Do("blocked", f"{facts.barred}.", Step("stop"))
+    if facts.unapproved:
+        return Ask("blocked", f"{facts.barred}.", "captain", None, None)
+    return Ask("blocked", f"{facts.barred}.", "captain", Step("edit_task", reason="--status pending"), "stalled")
+
+
+def _under_autopilot(view: View, decision: Decision, now: float) -> Decision:
+    if view.halted_at and not isinstance(decision, Over) and decision.phase != "step_running":
+        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", Step("advance"), "halted")
+    failure = lasting_failure(view, decision.step) if isinstance(decision, Do) else None
+    if not failure or not isinstance(decision, Do):
+        return decision
+    if failure.count <= len(DELAYS):
+        at = failure.at + DELAYS[failure.count - 1]
+        if failure.at <= now < at:
+            return Wait(decision.phase, f"{failure.cause} It is tried again shortly.", "time", decision.step, at)
+        return decision
+    if decision.step.kind == "prune":
+        return Over("done", f"It is done, but its worktree is kept: {failure.cause}")
+    until = failure.at + OUTAGE_DELAY if failure.outage else float("inf")
+    if now >= until:
+        return decision
+    shipping = view.work is not None and view.work.finished
+    reason = f"{failure.cause} That has failed {count(failure.count, 'time')}."
+    need = "shipping_held" if shipping else "work_failed"
+    return Ask("held" if shipping else decision.phase, reason, "captain", Step("run"), need, failure.at, until)
+
+
+def subject_of(view: View) -> str:
+    """The assignment that the task's steps are about just now."""
+    assignment = view.work and (view.work.upcoming or view.work.current)
+    return assignment.id if assignment else ""
+
+
+def lasting_failure(view: View, step: Step | None) -> Failure | None:
+    """The recorded failure of this very step, unless the settings have changed or `run` has named the task since."""
+    failure = view.notes.failure
+    if not (failure and step) or (view.handover and failure.at < view.handover.renewed_at):
+        return None
+    kind = "launch" if step.kind == "begin" else step.kind
+    same = (failure.step, failure.subject, failure.settings) == (kind, subject_of(view), view.settings)
+    return failure if same else None
+
+
+def _when_told(view: View, decision: Decision, config: Config, now: float) -> Decision:
+    """A task that was begun with `work-on` waits for a command at each step."""
+    work = view.work
+    if not work or isinstance(decision, Over) or is_automatic(view, decision):
+        return decision
+    shipping = work.finished or work.shipment.merged
+    if shipping and work.shipment.obstacle and not work.shipment.done_at:
+        kind = decision.step.kind if decision.step else None
+        again = Step("run_step" if work.shipment.merged else "publish" if kind == "publish" else "recheck")
+        return Ask("held", work.shipment.obstacle, "captain", again, "shipping_held")
+    if isinstance(decision, Ask) and decision.phase == "held":  # `merge` says so first, and records it.
+        decision = Do("reviewed", decision.reason, Step("recheck"))
+    if not isinstance(decision, Do):
+        return decision
+    if decision.step.kind in ("begin", "launch") and (failure := lasting_failure(view, decision.step)):
+        return Ask(decision.phase, failure.cause, "overseer", decision.step, "work_failed", failure.at)
+    if work.pruned or work.shipment.cancelled:  # It is open again, but nobody has asked for it since.
+        return decision
+    silence = config.work.max_silence
+    overdue_at = (view.changed_at or now) + (silence if view.overseer_working else min(silence, LEFT_UNDONE))
+    if view.dropped or now >= overdue_at:
+        reason = f"{decision.reason} Nobody has acted on that."
+        return Ask(decision.phase, reason, "overseer", decision.step, "stalled", view.changed_at)
+    return replace(decision, until=overdue_at)

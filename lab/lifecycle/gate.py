@@ -1,0 +1,269 @@
+"""The conditions for a merge, each with its evidence, all bound to one head. Nothing here reads or writes."""
+
+import shlex
+from collections.abc import Iterator
+
+from lab.cases import Case
+from lab.forges.model import Details, ForgeError
+from lab.jobs import Job
+from lab.lifecycle.concerns import concerns
+from lab.lifecycle.view import Heads, View
+from lab.settings.sections import Config
+from lab.text import one_line
+from lab.work import REVIEWER, Work
+from lab.work.approvals import approval_case, approval_cases, decision
+from lab.work.shipment import Condition
+
+AUTO = "auto"
+"""The `by` of an approval that no person gave."""
+
+
+def conditions(view: View, config: Config) -> tuple[Condition, ...]:
+    work, heads = view.work, view.heads
+    assert work and heads
+    found = [_worktree(view, work, heads), _verify(view, heads, config), _review(view, work, heads)]
+    if config.ship.approval != "forge":
+        found.append(_by_captain(view, work, heads.head, config))
+    if config.ship.forge or (work.shipment.pull and work.shipment.pull.number):
+        return (*found, *_on_the_forge(view, work, heads.head, config))
+    return (*found, local_conflicts(work, heads))
+
+
+def busy(view: View) -> str:
+    """Who may still change the worktree; empty if nobody."""
+    current = view.work.current if view.work else None
+    if not current or current.state not in ("reserved", "reported"):
+        return ""
+    if view.progress in ("reported", "verifying", "checked"):
+        return f"the report of {current.id} has yet to be processed"
+    return "" if view.coworker and not view.coworker.alive else f"{current.id} is at work"
+
+
+def on_trial(view: View) -> bool:
+    """Whether the worktree is at the merge that Overseer made to verify it."""
+    return bool(view.heads and view.notes.trial and view.heads.checkout == view.notes.trial.commit)
+
+
+def current_trial(view: View) -> Job | None:
+    """The run of `verify` on the merge of this very head with the base as it is now."""
+    trial, heads = view.notes.trial, view.heads
+    return view.trial if trial and heads and (trial.head, trial.base) == (heads.head, heads.base) else None
+
+
+def _worktree(view: View, work: Work, heads: Heads) -> Condition:
+    if who := busy(view):
+        return Condition("worktree", "missing", who)
+    if heads.checkout is None:
+        return Condition("worktree", "met", "it is gone, and no agent is at work")
+    if on_trial(view):
+        return Condition("worktree", "missing", f"it is at the merge with {work.base}, for `verify`")
+    if heads.checkout != heads.head:
+        return Condition("worktree", "missing", f"it is at {heads.checkout}, but the head is {heads.head}")
+    if heads.changed:
+        files = one_line(", ".join(heads.changed), 300)
+        return Condition("worktree", "missing", f"it has uncommitted changes: {files}")
+    return Condition("worktree", "met", "no agent is at work, and all is committed")
+
+
+def verified(job: Job | None, head: str, config: Config) -> Condition:
+    """The condition for the head alone, without its merge with the base."""
+    if not config.work.verify:
+        return Condition("verify", "met", "nothing ran: work.verify is empty")
+    if not job:
+        return Condition("verify", "missing", f"it has not run on {head}")
+    if job.status == "passed":
+        commands = ", ".join(f"`{shlex.join(argv)}`" for argv in job.commands)
+        return Condition("verify", "met", f"passed on {head}: {commands}", source=str(job.log))
+    evidence = f"it is running on {head}" if job.status == "running" else f"on {head}, {job.cause}"
+    return Condition("verify", "missing", evidence, source=str(job.log))
+
+
+def _verify(view: View, heads: Heads, config: Config) -> Condition:
+    own = verified(view.verify, heads.head, config)
+    if own.blocks or not (heads.behind and config.work.verify):
+        return own
+    trial = current_trial(view)
+    if trial and trial.status == "passed":
+        return Condition("verify", "met", f"{own.evidence}; and on its merge with {heads.base}", source=str(trial.log))
+    if trial and trial_is_red(view, config):
+        return Condition("verify", "missing", f"on its merge with {heads.base}, {trial.cause}", source=str(trial.log))
+    evidence = f"{own.evidence}; the base has moved, so it runs on the merged result first"
+    return Condition("verify", "met", evidence, source=own.source)
+
+
+def trial_is_red(view: View, config: Config) -> bool:
+    """The base may have brought new dependencies, so a first failure is tried once more after `setup`."""
+    trial = current_trial(view)
+    if not trial or trial.status != "failed" or trial.never_started:
+        return False
+    return view.trial_runs > 1 or not config.work.setup
+
+
+def reviewed(work: Work, head: str) -> Condition:
+    """Whether a reviewer accepted this commit. Every assignment is a run of its own, so that is never its worker."""
+    if REVIEWER not in work.roles:
+        return Condition("review", "missing", "the task has no reviewer (work.roles), so a person must merge it")
+    last = next((each for each in reversed(work.verdicts) if each.head == head), None)
+    if not last:
+        accepted = next((each for each in reversed(work.verdicts) if each.state == "succeeded"), None)
+        stale = accepted and f"{accepted.id} accepted {accepted.head}, but the head is {head}"
+        return Condition("review", "missing", stale or f"no reviewer has accepted {head}")
+    if last.state != "succeeded":
+        return Condition("review", "missing", f"{last.id} rejected {head}: {one_line(last.summary, 300)}")
+    for role in work.roles[work.roles.index(REVIEWER) + 1 :]:
+        since = work.assignments[work.assignments.index(last) :]
+        if not any((each.role, each.state, each.head) == (role, "succeeded", head) for each in since):
+            return Condition("review", "missing", f"the {role} has not succeeded on {head}")
+    return Condition("review", "met", f"{last.id} accepted {head}", by=last.id, source=last.report_id)
+
+
+def edited_since(view: View, assignment: str) -> bool:
+    """Whether what the task asks has changed since this assignment's coworker last heard it."""
+    known = view.notes.asked.get(assignment)
+    return bool(view.facts and view.facts.digest and known and known != view.facts.digest)
+
+
+def by_hand(view: View) -> bool:
+    """Whether the head is a commit that was made on the reviewed branch, and that no coworker has reported."""
+    work, heads = view.work, view.heads
+    if not (work and heads and work.finished and REVIEWER in work.roles) or heads.foreign:
+        return False
+    return heads.head not in (each.head for each in work.assignments)
+
+
+def _review(view: View, work: Work, heads: Heads) -> Condition:
+    review = reviewed(work, heads.head)
+    if review.by and edited_since(view, review.by):
+        return Condition("review", "missing", f"the task was edited after {review.by} read it")
+    if by_hand(view) and (view.handover or standing_approval(view)):
+        evidence = f"unreviewed: {heads.head} was committed by hand after the last review"
+        return Condition("review", "missing", evidence, required=False)
+    return review
+
+
+def standing_approval(view: View) -> Case | None:
+    """The approval case for the head and for the task's text as it is now."""
+    assert view.work and view.heads
+    case = approval_case(view.work, view.heads.head, view.cases)
+    asked = case.page.text("asked") if case else ""
+    return None if asked and view.facts and view.facts.digest and asked != view.facts.digest else case
+
+
+def reasons_to_ask(view: View, config: Config) -> list[str]:
+    """Why `ship.approval: auto` does not cover this head."""
+    return [*concerns(view, config), *["a commit was made by hand, and has had no review"] * by_hand(view)]
+
+
+def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
+    case = standing_approval(view)
+    if not case:
+        if config.ship.approval == "auto" and not reasons_to_ask(view, config):
+            return Condition("approval", "met", "ship.approval is auto, and nothing calls for the Captain", by=AUTO)
+        old = next((case for case in reversed(approval_cases(work, view.cases)) if decision(case) == "yes"), None)
+        if old and old.page.text("head") != head:
+            return Condition("approval", "missing", f"the Captain approved {old.page.text('head')}, not {head}")
+        return Condition("approval", "missing", f"the Captain has not been asked about {head}")
+    said = decision(case)
+    if said == "yes":
+        return Condition("approval", "met", f"the Captain approved {head} in {case.id}", by="Captain", source=case.id)
+    evidence = {
+        None: f"the case {case.id} awaits the Captain",
+        "no": f"the Captain declined {head} in {case.id}: {one_line(case.answer, 300)}",
+        "unclear": f"the answer to {case.id} is neither yes nor no: {one_line(case.answer, 300)}",
+    }
+    return Condition("approval", "missing", evidence[said], source=case.id)
+
+
+def local_conflicts(work: Work, heads: Heads) -> Condition:
+    if heads.error:
+        return Condition("conflicts", "unknown", heads.error)
+    if heads.conflicts:
+        files = one_line(", ".join(heads.conflicts), 300)
+        return Condition("conflicts", "missing", f"it conflicts with {work.base}: {files}")
+    return Condition("conflicts", "met", f"it merges cleanly into {work.base}")
+
+
+def _on_the_forge(view: View, work: Work, head: str, config: Config) -> Iterator[Condition]:
+    ship, seen = config.ship, view.forge
+    if not (work.shipment.pull and work.shipment.pull.number):
+        yield Condition("pull_request", "missing", "it has not been published")
+        if ship.approval == "forge":
+            yield Condition("approval", "missing", "there is no pull request to approve")
+    elif isinstance(seen, str):
+        if ship.approval == "forge":
+            yield Condition("approval", "unknown", seen)
+        yield Condition("pull_request", "unknown", seen)
+        yield Condition("objections", "unknown", seen)
+        yield Condition("checks", "unknown", seen, ship.require_checks or ship.approval == "auto")
+        yield Condition("conflicts", "unknown", seen, required=False)
+    else:
+        if ship.approval == "forge":
+            yield _by_another_account(work, head, seen)
+        yield _pull_request(work, head, seen)
+        yield _objections(seen)
+        yield _checks(head, seen, ship.require_checks or (ship.approval == "auto" and seen.checks != "none"))
+        yield _conflicts(head, seen)
+
+
+def _by_another_account(work: Work, head: str, seen: Details) -> Condition:
+    makers = {each.account for each in work.assignments if each.role != REVIEWER} | {seen.pull.author}
+    approvals = sorted((each for each in seen.remarks if each.kind == "approval"), key=lambda each: (each.at, each.id))
+    last, why_not = {each.author: each for each in approvals}, []
+    for author, review in last.items():
+        who = one_line(author, 100)
+        if author in makers:
+            why_not.append(f"{who} cannot approve their own work")
+        elif review.commit != head:
+            why_not.append(f"{who} approved {review.commit}, but the head is {head}")
+        elif not review.can_write:
+            why_not.append(f"{who} has no write access, or was asked to review again")
+        elif author in seen.approvers:
+            return Condition("approval", "met", f"{who} approved {head}", by=who, source=review.url or None)
+    return Condition("approval", "missing", "; ".join(why_not) or f"no other account with write access approves {head}")
+
+
+def _pull_request(work: Work, head: str, seen: Details) -> Condition:
+    if seen.pull.state == "closed":
+        problem = "it is closed: reopen it, or cancel the task"
+    elif seen.base != work.base:
+        problem = f"its base is {one_line(seen.base, 100)}, not {work.base}"
+    elif seen.pull.head != head:
+        problem = f"it is at {seen.pull.head}, and {head} has not been published"
+    else:
+        state = "a draft" if seen.pull.draft else seen.pull.state
+        return Condition("pull_request", "met", f"it is {state}, at {head}", source=seen.pull.url)
+    return Condition("pull_request", "missing", problem, source=seen.pull.url)
+
+
+def _objections(seen: Details) -> Condition:
+    if seen.objectors:
+        return Condition(
+            "objections", "missing", f"changes are requested by {one_line(', '.join(seen.objectors), 300)}"
+        )
+    return Condition("objections", "met", "nobody with write access requests changes")
+
+
+def _checks(head: str, seen: Details, required: bool) -> Condition:
+    if isinstance(seen.checks, ForgeError):
+        return Condition("checks", "unknown", str(seen.checks), required)
+    checks = seen.checks if seen.pull.head == head else "none"
+    evidence = {
+        "success": f"the forge's checks passed on {head}",
+        "none": f"the forge has no checks for {head}",
+        "pending": f"the forge's checks are running on {head}",
+        "failure": f"the forge's checks failed on {head}: {one_line(', '.join(seen.failed_checks), 300) or 'unnamed'}",
+    }
+    return Condition("checks", "met" if checks == "success" else "missing", evidence[checks], required)
+
+
+def _conflicts(head: str, seen: Details) -> Condition:
+    base = one_line(seen.base, 100)
+    if seen.pull.state == "merged":
+        return Condition("conflicts", "met", f"it is merged into {base}")
+    if seen.pull.head != head:  # It may be the very commit that resolves a conflict.
+        return Condition("conflicts", "unknown", f"the forge has not seen {head}", required=False)
+    if seen.mergeability == "unknown":  # The merge itself will tell.
+        return Condition("conflicts", "unknown", "the forge is still testing the merge", required=False)
+    if seen.mergeability == "conflict":
+        return Condition("conflicts", "missing", f"it conflicts with {base}")
+    return Condition("conflicts", "met", f"it merges cleanly into {base}")

@@ -1,0 +1,86 @@
+"""Reading from git where a reviewed task stands against its base. It uses no network."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from lab import git, merges
+from lab.errors import OverseerError
+from lab.forges.model import Details
+from lab.landing import has_landed
+from lab.lifecycle.view import Heads
+from lab.remotes import base_ref
+from lab.roots import is_git_top
+from lab.settings import Settings
+from lab.work import Work
+from lab.work.shipment import Merge
+
+_has_landed = lru_cache(maxsize=512)(has_landed)
+
+
+def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: bool) -> Heads:
+    """`thorough` also finds a squash by hand that was reverted since, which takes many calls of git."""
+    root, details = settings.root, forge if isinstance(forge, Details) else None
+    branch, base_name = f"refs/heads/{work.branch}", base_ref(settings, str(work.base))
+    listed = git.git(root, "for-each-ref", "--format=%(refname) %(objectname)", branch, base_name)
+    tips = dict(line.split(" ") for line in listed.splitlines())
+    tip, base = tips.get(branch, ""), tips.get(base_name)
+    if details and details.pull.state == "merged":
+        intent = work.shipment.merge
+        ours = intent if intent and intent.head == details.pull.head else Merge(details.pull.head, (), by_hand=True)
+        heads = Heads(tip or ours.head, ours.head, base, landed=replace(ours, commit=details.merge_commit))
+        return _with_checkout(heads, work)
+    if not tip:
+        return Heads("", "")
+    foreign = details is not None and pushed_by_another(root, work, details.pull.head, tip)
+    heads = _with_checkout(Heads(tip, details.pull.head if details and foreign else tip, base, foreign=foreign), work)
+    if not base:
+        remedy = "Fetch it" if settings.config.ship.forge else "Create it, or set ship.server"
+        where = "fetched" if settings.config.ship.forge else "local"
+        return replace(heads, error=f"there is no {where} branch {work.base} to merge into. {remedy}.")
+    if foreign:
+        return heads
+    try:
+        result = merges.merged(root, base, tip)
+    except OverseerError as error:
+        result, heads = None, replace(heads, error=str(error))
+    if result:
+        heads = replace(heads, conflicts=result.conflicts, behind=result.tree != result.head_tree)
+    if settings.config.ship.approval == "auto" and not heads.error:
+        heads = replace(heads, touched=merges.touched(root, base, tip))
+    pull = work.shipment.pull
+    if pull and pull.number and not (details and details.pull.state == "closed"):
+        return heads
+    may_have_landed = thorough or not result or result.tree in (None, result.base_tree)
+    return replace(heads, landed=_landed(root, work, tip, base, may_have_landed))
+
+
+def pushed_by_another(root: Path, work: Work, commit: str, tip: str) -> bool:
+    """Whether the remote's `commit` holds something that never was on our branch, whose newest commit is `tip`."""
+    if commit in (*(work.shipment.pull.heads if work.shipment.pull else ()), *(each.head for each in work.assignments)):
+        return False
+    return not (git.commit_of(root, commit) and git.is_ancestor(root, commit, tip))
+
+
+def _with_checkout(heads: Heads, work: Work) -> Heads:
+    if not is_git_top(work.worktree):
+        return heads
+    options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "--no-renames", "--untracked-files=no")
+    entries = git.git(work.worktree, "status", *options, "--ignore-submodules=none").split("\0")
+    checkout = next(entry.split()[-1] for entry in entries if entry.startswith("# branch.oid "))
+    fields_before_path = {"1": 8, "u": 10}
+    changed = [entry.split(" ", fields_before_path[entry[0]])[-1] for entry in entries if entry[:1] in ("1", "u")]
+    return replace(heads, checkout=checkout, changed=tuple(changed))
+
+
+def _landed(root: Path, work: Work, head: str, base: str, may_have_landed: bool) -> Merge | None:
+    intent = work.shipment.merge
+    if intent and intent.commit and git.commit_of(root, intent.commit) and git.is_ancestor(root, intent.commit, base):
+        return intent
+    # A branch that has only caught up with its base has landed nothing, so a worker must have reported a commit.
+    # In the middle of rework, it must be this one: a worker may have begun again from the base.
+    reported = {each.head for each in work.assignments if each.state == "succeeded"} - {work.base_commit}
+    made = head in reported or (reported and work.current and work.current.state == "succeeded")
+    if not (made and may_have_landed) or git.is_ancestor(root, head, str(work.base_commit)):
+        return None
+    return Merge(head, (), by_hand=True, commit=base) if _has_landed(root, head, base) else None

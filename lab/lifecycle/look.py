@@ -1,0 +1,140 @@
+"""Reading one task's facts into a `View`. It writes nothing and uses no network."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lab import jobs
+from lab.files import names_in
+from lab.forges.model import Details
+from lab.jobs import Job
+from lab.lifecycle import assignments
+from lab.lifecycle.heads import read_heads
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import NOT_ASKED, Turn, View
+from lab.work import Work, capacity, load_work
+from lab.work.notes import Notes, Trial, load_notes
+
+TURN_SECONDS = 5
+"""How long a task whose merged result has just passed keeps its place at the front of the merge queue."""
+
+
+def look(
+    scene: Scene,
+    task_id: str,
+    work: Work | None = None,
+    *,
+    forge: Details | str | None = None,
+    holding: bool = False,
+    gate: bool = False,
+    private: bool = False,
+) -> View:
+    """`work` and `forge` are for a caller that has just read them, and `holding` for one that holds the task's lock.
+
+    Git is asked only once the task's roles have succeeded, or for the `gate`. `private` names the tree of a task that
+    has neither work nor a handover.
+    """
+    root, handover = scene.root, scene.handover(task_id)
+    work = work or scene.works.get(task_id.lower()) or load_work(root, task_id)
+    if work and work.shipment.done_at and not (handover and work.pruned):
+        notes = load_notes(root, work.task) if handover else Notes()
+        return View(work.task, None, work, notes, handover, scene.halted_at if handover else None, scene.digest)
+
+    task_id = work.task if work else task_id
+    private = work.private if work else private or bool(handover and handover.private)
+    begun = bool(work and work.current and not work.pruned)
+    view = View(
+        task=task_id,
+        facts=scene.task_facts(task_id, private, begun),
+        work=work,
+        notes=load_notes(root, task_id),
+        handover=handover,
+        halted_at=scene.halted_at if handover else None,
+        settings=scene.digest,
+    )
+    if not work or work.pruned:
+        return replace(view, holds=tuple(scene.holds))
+    view = replace(view, cases=tuple(case for case in scene.cases if case.task.lower() == task_id.lower()))
+    view = _with_assignment(scene, view, work, holding)
+    if work.shipment.merged:
+        view = replace(view, last_step=assignments.last_step(root, work))
+    elif work.branch and (work.finished or gate):
+        view = _with_heads(scene, view, work, forge, thorough=holding or gate)
+    return replace(view, changed_at=_changed_at(view, work))
+
+
+def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> View:
+    root, current = scene.root, work.current
+    if current:
+        progress = assignments.read_progress(root, work, current, scene.cases, holding)
+        view = replace(view, progress=progress, coworker=assignments.read_coworker(root, current, scene.cases))
+        if current.state == "reported":
+            view = replace(view, verify=assignments.report_job(current))
+    if work.finished or work.shipment.merged:
+        return view
+    setup = assignments.as_it_ended(jobs.latest(root, work.key, assignments.SETUP))
+    gone = current if current and current.state == "reserved" and view.coworker and not view.coworker.alive else None
+    launching = work.upcoming or (gone if view.handover else None)
+    if launching and launching.reserved_at:  # It has had its share of the day's budget.
+        holds = capacity.holds(scene.settings, work.with_assignment(launching.id, state="planned", reserved_at=None))
+    else:
+        holds = scene.holds if launching or not current or current.state == "cancelled" else []
+    return replace(view, setup=setup, holds=tuple(holds))
+
+
+def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | None, thorough: bool) -> View:
+    settings, answer = scene.settings, view.notes.forge
+    if forge is None:
+        forge = answer.details if answer and view.handover and work.shipment.pull else NOT_ASKED
+    heads = read_heads(settings, work, forge, thorough)
+    verify = assignments.verify_job(settings, work, heads.head) if settings.config.work.verify else None
+    trials = _trial_jobs(scene, work, view.notes.trial)
+    failed = next((job for job in (verify, *trials[-1:]) if job and job.status == "failed"), None)
+    return replace(
+        view,
+        heads=heads,
+        forge=forge,
+        verify=verify,
+        trial=trials[-1] if trials else None,
+        trial_runs=sum(job.status != "lost" and not job.never_started for job in trials),
+        log_tail=failed.last_lines() if failed else "",
+        turn=_turn(scene, work, heads.base),
+        protected=scene.tracker_folders if heads.touched else (),
+    )
+
+
+def _trial_jobs(scene: Scene, work: Work, trial: Trial | None) -> list[Job]:
+    if not trial:
+        return []
+    folder = jobs.jobs_dir(scene.root, work.key)
+    name = assignments.verify_name(scene.settings.config.work.verify, trial.commit)
+    found = (jobs.read(folder / each) for each in names_in(folder) if each.partition("-")[2] == name)
+    return list(filter(None, map(assignments.as_it_ended, found)))
+
+
+def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
+    """Who is verifying its merge with this very base. Whichever of the two lands first would waste the other's run."""
+    for other, trial in scene.trials:
+        if other.task == work.task or (other.base, trial.base) != (work.base, base):
+            continue
+        for job in _trial_jobs(scene, other, trial)[-1:]:
+            if job.status == "running":
+                return Turn(other.task, job)
+            if job.status == "passed" and job.ended_at:
+                return Turn(other.task, until=job.ended_at + TURN_SECONDS)
+    return None
+
+
+def _changed_at(view: View, work: Work) -> float | None:
+    times = [moment for each in work.assignments for moment in (each.reserved_at, each.ended_at)]
+    times += [job.ended_at for job in (view.setup, view.verify, view.trial) if job]
+    times += [work.shipment.merge.at if work.shipment.merge else None, *(_modified(case.path) for case in view.cases)]
+    times += [_modified(view.last_step.log)] if view.last_step and view.last_step.log else []
+    return max(filter(None, times), default=None)
+
+
+def _modified(path: Path | str) -> float | None:
+    with suppress(OSError):
+        return os.stat(path).st_mtime
+    return None

@@ -1,0 +1,142 @@
+"""What all the tasks of a root share. Each part is read when it is first needed, and only once."""
+
+import hashlib
+import posixpath
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from lab.cases import Case, load_cases
+from lab.lifecycle.concerns import critical_match
+from lab.lifecycle.view import Blocker, TaskFacts
+from lab.settings import Settings
+from lab.tasks import Tasks, load_tasks, stores
+from lab.tasks.asks import ask_digest
+from lab.tasks.lookup import chain, obstacles, ready_tasks
+from lab.tasks.task import Task
+from lab.work import Work, capacity, open_work
+from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
+from lab.work.notes import Trial, load_notes
+
+
+class Scene:
+    def __init__(self, settings: Settings, cases: Sequence[Case] | None = None) -> None:
+        """`cases` are the root's, for a caller that has read them."""
+        self.settings, self.root, self._cases = settings, settings.root, cases
+
+    @cached_property
+    def cases(self) -> Sequence[Case]:
+        return load_cases(self.root).items if self._cases is None else self._cases
+
+    @cached_property
+    def tasks(self) -> Tasks:
+        return load_tasks(self.root)
+
+    @cached_property
+    def private_tasks(self) -> Tasks:
+        return load_tasks(self.root, private=True)
+
+    @cached_property
+    def works(self) -> dict[str, Work]:
+        """The open ones, by their task's id in lower case."""
+        return {work.task.lower(): work for work in open_work(self.root)}
+
+    @cached_property
+    def handovers(self) -> dict[str, Handover]:
+        """Also those that were released or have ended, oldest first, by their task's id in lower case."""
+        return {each.task.lower(): each for each in all_handovers(self.root)}
+
+    @cached_property
+    def trials(self) -> list[tuple[Work, Trial]]:
+        """The tasks in the merge queue whose merged result is being verified, or has been."""
+        waiting = (work for work in self.works.values() if work.finished and not work.shipment.merged)
+        found = ((work, load_notes(self.root, work.task).trial) for work in waiting)
+        return [(work, trial) for work, trial in found if trial]
+
+    @cached_property
+    def halted_at(self) -> float | None:
+        return halted_at(self.root)
+
+    @cached_property
+    def holds(self) -> list[capacity.Hold]:
+        return capacity.holds(self.settings)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the settings."""
+        return hashlib.sha256(repr(self.settings.config).encode(errors="replace")).hexdigest()[:16]
+
+    @cached_property
+    def tracker_folders(self) -> tuple[str, ...]:
+        folders = (folder for store in stores(private=False) for folder in store.folders(self.root))
+        return tuple(str(folder.relative_to(self.root)) for folder in folders if folder.is_relative_to(self.root))
+
+    def handover(self, task_id: str) -> Handover | None:
+        """Only while the autopilot drives the task."""
+        found = self.handovers.get(task_id.lower())
+        return found if found and found.state == "open" else None
+
+    def would_dispatch(self, task: Task) -> bool:
+        """Whether `work.dispatch: auto` takes this task once it can start."""
+        if self.settings.config.work.dispatch != "auto" or task.status != "pending" or task.place != "current":
+            return False
+        return not task.unapproved and may_dispatch(self.root, task.id)
+
+    @cached_property
+    def to_dispatch(self) -> list[Task]:
+        if self.settings.config.work.dispatch != "auto" or self.settings.stand_in or self.halted_at:
+            return []
+        return [task for task in ready_tasks(self.tasks) if self.would_dispatch(task)]
+
+    def task_facts(self, task_id: str, private: bool, begun: bool) -> TaskFacts | None:
+        """None if the task's file cannot be read. Only a task that has not `begun` waits for one that shares files."""
+        tasks = self.private_tasks if private else self.tasks
+        task = tasks.by_id.get(task_id.lower())
+        if not task:
+            return None if tasks.unseen or task_id.lower() in tasks.doubtful else TaskFacts("archived")
+        blockers = [self._blocker(tasks, task, name) for name in task.dependencies if not tasks.is_done(name)]
+        blockers += [] if begun or not self.handover(task.id) else self._sharing_files(task)
+        return TaskFacts(
+            status="archived" if task.place == "archived" and not task.finished else task.status,
+            digest=ask_digest(task),
+            barred="; ".join(obstacles(tasks, task._replace(dependencies=()))),
+            unapproved=task.unapproved,
+            critical=why_critical(task, self.settings.config.work.critical_paths),
+            blockers=tuple(blockers),
+            path=task.path.removeprefix(f"{self.root}/"),
+        )
+
+    def _blocker(self, tasks: Tasks, task: Task, name: str) -> Blocker:
+        reason = obstacles(tasks, task._replace(dependencies=(name,)))[-1]
+        needed = tasks.get(name)
+        if tasks.is_done(name) is None:
+            return Blocker(name, "moving", reason)  # The file that cannot be read is a need of its own.
+        if not needed or needed.finished or needed.place == "archived" or chain(tasks, needed, needed):
+            return Blocker(name, "hopeless", reason)
+        moving = self.handover(name) or name.lower() in self.works or self.would_dispatch(needed)
+        return Blocker(needed.id, "moving" if moving else "idle", reason)
+
+    def _sharing_files(self, task: Task) -> list[Blocker]:
+        if not task.files:
+            return []
+        found = []
+        for name, work in self.works.items():
+            other = (self.private_tasks if work.private else self.tasks).by_id.get(name)
+            under_way = work.current and not (work.shipment.merged or work.shipment.cancelled)
+            if other and other.id != task.id and under_way and not other.finished:
+                shared = next((file for file in task.files for theirs in other.files if _overlap(file, theirs)), None)
+                if shared:
+                    found.append(Blocker(other.id, "moving", f"it waits for {other.id}, which also touches {shared}"))
+        return found
+
+
+def why_critical(task: Task, patterns: Sequence[str]) -> str:
+    """Empty for a task that is not critical."""
+    return "the task says risk: critical" if task.risk == "critical" else critical_match(task.files, patterns)
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Each may be a file, a folder or a glob."""
+    one, other = (posixpath.normpath(path).lstrip("/") for path in (one, other))
+    pairs = ((one, other), (other, one))
+    return any(outer in (inner, ".") or fnmatchcase(f"{inner}/", f"{outer}/*") for outer, inner in pairs)

@@ -1,0 +1,186 @@
+"""Everything that `decide` may know about one task. It is plain data, so a test can write any of it down."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lab.cases import Case
+from lab.forges.model import Details
+from lab.jobs import Job
+from lab.secret_runs import State
+from lab.work import Work
+from lab.work.capacity import Hold
+from lab.work.handovers import Handover
+from lab.work.notes import Notes
+from lab.work.shipment import Merge, StepRun
+
+NOT_ASKED = "the forge was not asked"
+
+Progress = Literal[
+    "planned",
+    "preparing",
+    "interrupted",
+    "setup_failed",
+    "prepared",
+    "launched",
+    "confirmed",
+    "reported",
+    "verifying",
+    "checked",
+    "succeeded",
+    "failed",
+    "cancelled",
+]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """How a coworker is doing, in the words of its row."""
+
+    status: Literal["live", "blocked", "stale", "unknown", "ended"]
+    detail: str = ""
+    since: float | None = None
+
+
+@dataclass(frozen=True)
+class Coworker:
+    """The run of an assignment."""
+
+    condition: Condition
+    alive: bool = True
+    active_at: float = 0
+    """When it last signalled, or was last given something to do."""
+    due_at: float = math.inf
+    """When the receipt of a message, or the default of a question, is next due."""
+    question: str = ""
+    """The id of its case that has no answer yet."""
+    awaits_answer: bool = False
+    """It is idle until it gets an answer to a case."""
+    outage: bool = False
+    """Its last turn failed for a limit or an outage, which the eyes wait out."""
+    failed_turn: bool = False
+    reminded: bool = False
+    stopped_at: float | None = None
+    """When a person or an overseer ended it."""
+    interrupted: bool = False
+    """It was ended by a reboot, by the end of its tmux server or by the autopilot, not by a fault of its own."""
+    session: str | None = None
+    """Its conversation, if that can be resumed."""
+    told: str = ""
+    """The digest of the newest edit to its task that it was sent."""
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """A task that must be done before this one starts."""
+
+    task: str
+    state: Literal["moving", "idle", "hopeless"]
+    """`idle` if nobody has started it; `hopeless` if it is cancelled, missing or in a cycle."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    status: str
+    """`archived` also for a task whose file is gone."""
+    digest: str = ""
+    """Of what it asks."""
+    barred: str = ""
+    """Why it may not be worked on although it is not finished: it is blocked, a draft, parked or unapproved."""
+    unapproved: bool = False
+    critical: str = ""
+    """Why it is critical, if it is."""
+    blockers: tuple[Blocker, ...] = ()
+    path: str = ""
+    """Its file, from the project's top."""
+
+
+@dataclass(frozen=True)
+class Heads:
+    """What git says about a task whose roles have all succeeded."""
+
+    tip: str
+    """Of the task's branch; empty if that does not exist."""
+    head: str
+    """The newest commit, whether it was made here or pushed to the pull request from elsewhere."""
+    base: str | None = None
+    """The base's tip, as last fetched."""
+    checkout: str | None = None
+    """What the worktree is at; None if it is gone."""
+    changed: tuple[str, ...] = ()
+    """The tracked files that are changed in the worktree."""
+    conflicts: tuple[str, ...] = ()
+    error: str = ""
+    """Why the merge with the base could not be worked out."""
+    behind: bool = False
+    """Whether merging gives another tree than the head's own."""
+    foreign: bool = False
+    """Whether the pull request holds a commit that never was on our branch."""
+    touched: tuple[str, ...] = ()
+    """The files that the change touches. Only read for `ship.approval: auto`."""
+    landed: Merge | None = None
+    """The merge that has already happened: our own, whose end we missed, or someone else's."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Another task is ahead in the merge queue."""
+
+    task: str
+    job: Job | None = None
+    until: float = 0
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    run: StepRun
+    state: State
+    detail: str = ""
+    log: Path | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    task: str
+    facts: TaskFacts | None
+    """None if the task's file cannot be read."""
+    work: Work | None = None
+    notes: Notes = field(default_factory=Notes)
+    handover: Handover | None = None
+    """Set only while the autopilot drives the task."""
+    halted_at: float | None = None
+    settings: str = ""
+    """A digest of the settings, for comparing with a failure's."""
+    cases: tuple[Case, ...] = ()
+    """The task's own."""
+    changed_at: float | None = None
+    """When a command, a coworker, a job or the Captain last moved it."""
+    dropped: bool = False
+    """Whether its overseer has acknowledged what is due, and has ended its turn without doing it."""
+    overseer_working: bool = False
+
+    progress: Progress | None = None
+    """Of the current assignment."""
+    coworker: Coworker | None = None
+    holds: tuple[Hold, ...] = ()
+    setup: Job | None = None
+    verify: Job | None = None
+    """The run of `verify` on the reported commit or, once the roles have succeeded, on the head."""
+
+    heads: Heads | None = None
+    forge: Details | str = NOT_ASKED
+    """The pull request, or why it was not read."""
+    forge_is_old: bool = False
+    """Whether the pull request has changed since `forge` was read."""
+    trial: Job | None = None
+    """The run of `verify` on the merge in `notes.trial`."""
+    trial_runs: int = 0
+    log_tail: str = ""
+    """The end of the log of `verify` or, if that has not failed, of `trial`."""
+    turn: Turn | None = None
+    protected: tuple[str, ...] = ()
+    """The folders of the project's trackers, from its top."""
+
+    last_step: StepOutcome | None = None

@@ -1,0 +1,22 @@
+"""The tasks that Overseer makes for itself, such as a plan's merge. They are private, and their id says what for."""
+
+from pathlib import Path
+
+from lab import editing
+from lab.files import write_whole
+from lab.tasks import PRIVATE, STORES
+from lab.tasks.store import Fields
+from lab.tasks.task import Task
+from lab.text import one_line
+
+
+def create_own_task(root: Path, task_id: str, title: str, text: str, fields: Fields | None = None) -> Task:
+    """Write the task unless it exists, and return it. The id must be safe as a file's name."""
+    store = STORES[PRIVATE]
+    path = store.folders(root)[0] / task_id / f"{task_id}.s.md"
+    if not path.exists():
+        header = {"id": task_id, "status": "pending", "title": one_line(title, 200), **(fields or {})}
+        with store.writing(root, None):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(path, editing.compose(header, text), 0o666)
+    return store.parse(root, str(path), path.read_text(errors="replace"))

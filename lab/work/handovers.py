@@ -1,0 +1,116 @@
+"""Which tasks the autopilot drives, and whether `stop --all` has halted it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from lab.files import locked, names_in
+from lab.records import load_record, save_record
+from lab.roots import make_state_dir, state_dir
+from lab.settings import Settings
+from lab.tasks.origins import made_by_coworker
+from lab.work import load_work, work_key
+
+By = Literal["captain", "overseer", "dispatch", "plan"]
+
+
+@dataclass(frozen=True)
+class Handover:
+    task: str
+    private: bool
+    by: By
+    """Who handed the task over. `dispatch` is the setting `work.dispatch: auto`."""
+    at: float
+    renewed_at: float
+    """When `run` last named the task. What failed before then is tried afresh."""
+    state: Literal["open", "released", "ended"] = "open"
+    ended_at: float | None = None
+    outcome: str = ""
+    """`done` or `cancelled`, once it has ended."""
+
+
+@dataclass(frozen=True)
+class _Halt:
+    at: float
+
+
+def autopilot_dir(root: Path) -> Path:
+    return state_dir(root) / "autopilot"
+
+
+def handovers_dir(root: Path) -> Path:
+    return autopilot_dir(root) / "tasks"
+
+
+@contextmanager
+def hold_handovers(root: Path) -> Iterator[None]:
+    """The lock to hold from reading a handover until its change is saved. It is never held for long."""
+    make_state_dir(root)
+    handovers_dir(root).mkdir(parents=True, exist_ok=True)
+    with locked(state_dir(root) / "handovers.lock"):
+        yield
+
+
+def load_handover(root: Path, task_id: str) -> Handover | None:
+    return load_record(_file(root, task_id), Handover)
+
+
+def all_handovers(root: Path) -> list[Handover]:
+    """Oldest first."""
+    found = (load_record(handovers_dir(root) / name, Handover) for name in names_in(handovers_dir(root)))
+    return sorted(filter(None, found), key=lambda each: (each.at, each.task))
+
+
+def open_handovers(root: Path) -> list[Handover]:
+    return [each for each in all_handovers(root) if each.state == "open"]
+
+
+def save_handover(root: Path, handover: Handover) -> None:
+    save_record(_file(root, handover.task), handover)
+
+
+def end_handover(root: Path, task_id: str, outcome: str) -> None:
+    """Note that a task under the autopilot is over. Any other is left alone."""
+    if load_handover(root, task_id):
+        with hold_handovers(root):
+            handover = load_handover(root, task_id)
+            if handover and handover.state == "open":
+                save_handover(root, replace(handover, state="ended", ended_at=time.time(), outcome=outcome))
+
+
+def forget_handover(root: Path, task_id: str) -> None:
+    _file(root, task_id).unlink(missing_ok=True)
+
+
+def may_dispatch(root: Path, task_id: str) -> bool:
+    """Whether `work.dispatch: auto` may take a pending task: not if someone has it, or a coworker has made it."""
+    known = load_handover(root, task_id)
+    if (known and known.state != "ended") or made_by_coworker(root, task_id):
+        return False
+    # A task that is done, but whose file was set back by a checkout, must not be done twice.
+    work = load_work(root, task_id)
+    return not work or (not work.shipment.merged and (work.pruned or work.shipment.cancelled))
+
+
+def has_autopilot_work(settings: Settings) -> bool:
+    return settings.config.work.dispatch == "auto" or bool(open_handovers(settings.root))
+
+
+def halted_at(root: Path) -> float | None:
+    halt = load_record(autopilot_dir(root) / "halted.json", _Halt)
+    return halt.at if halt else None
+
+
+def set_halted(root: Path, halted: bool) -> None:
+    if halted:
+        make_state_dir(root)
+        save_record(autopilot_dir(root) / "halted.json", _Halt(time.time()))
+    else:
+        (autopilot_dir(root) / "halted.json").unlink(missing_ok=True)
+
+
+def _file(root: Path, task_id: str) -> Path:
+    return handovers_dir(root) / f"{work_key(task_id)}.json"

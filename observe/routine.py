@@ -1,0 +1,69 @@
+"""Which rows the autopilot deals with, so that they do not wake the overseer."""
+
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from lab.errors import OverseerError
+from lab.work import Work, load_work
+from lab.work.handovers import all_handovers, handovers_dir, may_dispatch
+from observe.reading import Reading
+from observe.rows import Row, revision
+
+_JUST_ENDED = 600  # Seconds for which the last changes to a task that has ended still count as the autopilot's.
+_PULL_ROWS = ("pr", "pr-activity", "pr-checks")
+
+
+def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
+    """`reading` with `routine` set on each row of a handed-over task that calls for no judgement.
+
+    `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
+    """
+    if not reading.rows or not (dispatching or os.path.isdir(handovers_dir(root))):
+        return reading
+    since = time.time() - _JUST_ENDED
+    try:
+        recent = [each for each in all_handovers(root) if each.state == "open" or (each.ended_at or 0) > since]
+        works = filter(None, [load_work(root, each.task) for each in recent])
+    except (OverseerError, OSError):  # The `work` source reports it, and a needless wake is the only cost.
+        return reading
+    driven = {each.task.lower(): each.state == "open" for each in recent}
+    owners = {key: work.task for work in works for key in _keys_of(work)}
+
+    def is_routine(row: Row) -> bool:
+        kind, _, name = row.key.partition(":")
+        if row.key == "queue":  # Its ups and downs matter to an overseer that has work of its own to launch.
+            return (dispatching or any(driven.values())) and not (row.open or row.facts["handoffs"])
+        task = name if kind in ("task", "overseer-task") else owners.get(row.key) or row.facts.get("task") or ""
+        if task.lower() in driven:
+            return not _needs_judgement(kind, row) if driven[task.lower()] else not row.open
+        pending = kind == "task" and row.facts["status"] == "pending"
+        return dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name)
+
+    return replace(reading, rows=[replace(row, routine=True) if is_routine(row) else row for row in reading.rows])
+
+
+def _needs_judgement(kind: str, row: Row) -> bool:
+    facts = row.facts
+    if kind == "hitl":  # A question, until it has an answer.
+        return row.open and facts["type"] != "report" and bool(facts["asked_by"]) and not facts["answer"]
+    if kind == "pr":
+        return bool(facts["state"] == "closed")
+    return kind == "assignment" and facts["waits_for"] == "overseer"
+
+
+def _keys_of(work: Work) -> list[str]:
+    pull = work.shipment.pull
+    pulls = [f"{kind}:{pull.server}/{pull.repo}#{pull.number}" for kind in _PULL_ROWS] if pull and pull.number else []
+    return [f"worktree:{work.worktree}", *pulls]
+
+
+def seen_of_pull(root: Path, work: Work) -> str:
+    """A digest of what the eyes last saw of the task's pull request. It changes when that does."""
+    from observe.eyes.snapshot import latest
+
+    snapshot, keys = latest(root), _keys_of(work)[1:]
+    readings = snapshot.readings.items() if snapshot else ()
+    rows = (row for name, reading in readings if name.startswith("remote:") for row in reading.rows)
+    return revision(sorted(row.revision for row in rows if row.key in keys))

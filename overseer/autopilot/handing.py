@@ -1,0 +1,90 @@
+"""`run`: handing tasks to the autopilot, and taking them back."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from lab import membership
+from lab.callers import current_caller
+from lab.errors import OverseerError
+from lab.roots import is_git_top, is_lab
+from lab.runs.launch import find_program
+from lab.settings import Settings
+from lab.tasks import PRIVATE, load_tasks
+from lab.tasks.lookup import obstacles, ready_tasks
+from lab.tasks.task import Task
+from lab.terminal import terminal
+from lab.work import load_work
+from lab.work.handovers import (
+    By,
+    Handover,
+    all_handovers,
+    forget_handover,
+    hold_handovers,
+    load_handover,
+    save_handover,
+)
+from overseer.delegation import Refusal
+from overseer.delegation.roles import cast
+
+_KEPT_SECONDS = 86400  # After a handover has ended. The task's own record stays.
+
+
+def ready(root: Path) -> list[Task]:
+    """The tasks that can start now, and that nobody has begun with `work-on`."""
+    works = ((task, load_work(root, task.id)) for task in ready_tasks(load_tasks(root)))
+    return [task for task, work in works if not work or (work.shipment.cancelled and not work.shipment.merged)]
+
+
+def check(settings: Settings, task: Task) -> None:
+    """Refuse now what would only fail during the night. A dependency that is not done yet is no reason."""
+    root = settings.root
+    work = load_work(root, task.id)
+    reasons = obstacles(load_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
+    if work and work.shipment.done_at and not work.pruned and not reasons:
+        reasons.append("it is merged and done already: make a new task, or prune this one first")
+    if not (work or is_git_top(root)):
+        reasons.append(f"{root} is not a git repository")
+    try:
+        terminal().check()
+        for role in work.roles if work else settings.config.work.roles:
+            find_program(cast(settings, role, task).agent)
+    except OverseerError as error:
+        reasons.append(str(error))
+    if reasons:
+        raise Refusal(f"{task.id} cannot be handed over", reasons)
+
+
+def hand_over(root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"] | None = None) -> None:
+    """Naming a task again has the autopilot try afresh whatever of its own has failed."""
+    who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
+    with hold_handovers(root):
+        now, known = time.time(), all_handovers(root)
+        new_commission = who == "overseer" and not any(each.by == who and each.state == "open" for each in known)
+        for each in known:
+            expired = new_commission if each.by == "overseer" else (each.ended_at or now) < now - _KEPT_SECONDS
+            if each.state == "ended" and expired:
+                forget_handover(root, each.task)
+        for place, task in enumerate(tasks):
+            before = load_handover(root, task.id)
+            if by and before and before.state != "ended":
+                continue  # Someone has named or released it meanwhile.
+            fresh = Handover(task.id, task.store == PRIVATE, who, now + place / 1e6, now)
+            save_handover(root, replace(before, renewed_at=now) if before and before.state == "open" else fresh)
+
+
+def release(root: Path, task: Task) -> None:
+    """From now on the task moves only when told to, also under `work.dispatch: auto`. Its coworker works on."""
+    with hold_handovers(root):
+        now = time.time()
+        before = load_handover(root, task.id) or Handover(task.id, task.store == PRIVATE, "captain", now, now)
+        save_handover(root, replace(before, state="released", ended_at=None))
+
+
+def join_lab(lab: Path, root: Path, project: str) -> None:
+    """Put a project that no lab has started under this lab's eyes, limits and default profile."""
+    if is_lab(lab) and root != lab and membership.lab_of(root) is None:
+        membership.join(root, lab)
+        membership.save_members(lab, membership.members(lab) | {root: project})

@@ -1,0 +1,73 @@
+import sys
+
+import click
+
+from lab.errors import OverseerError, describe
+from lab.logs import log_to_file
+from lab.runs import refuse_sandbox
+from lab.work import load_work
+from lab.work.handovers import has_autopilot_work, set_halted
+from observe import eyes
+from overseer.autopilot.advancing import Taken, advance, due
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._target import Target, everywhere, targeting
+from overseer.delegation import named_task
+from overseer.permissions import as_autopilot, require
+from overseer.starting.recovery import recover
+
+
+@click.command()
+@click.option("--task", metavar="ID", help="Only this task.")
+@click.option("--from-eyes", is_flag=True, hidden=True)
+@dry_run_option
+@format_option()
+def command(task: str | None, from_eyes: bool, dry_run: bool, output: str) -> None:
+    """Take the autopilot's steps that are due now. The eyes run this for you.
+
+    It also takes the autopilot up again after `stop --all` or a reboot.
+    """
+    require("advance")
+    if from_eyes:
+        log_to_file(current_root(), "autopilot")
+        with as_autopilot():
+            advance(current_root())
+        return
+    problems: list[str] = []
+    if task:
+        with targeting(task) as named:
+            work = load_work(named.root, named.task)
+            targets = [named._replace(task=work.task if work else named_task(named.root, named.task).id)]
+    else:
+        targets, problems = everywhere()
+    steps, lines = [], []
+    for target in targets:
+        try:
+            taken = due(target.settings(), target.task or None) if dry_run else _advance(target)
+        except (OverseerError, OSError) as error:
+            problems.append(f"{target.project}: {describe(error)}" if target.project else describe(error))
+            continue
+        steps += [target.document(each) for each in taken]
+        lines += [
+            f"{target.name(each.task)}: {each.step.replace('_', ' ')}. {each.error or each.reason}" for each in taken
+        ]
+    troubled = bool(problems) or any(step["error"] for step in steps)
+    status = "dry_run" if dry_run else "partial" if troubled else "done"
+    text = "\n".join([*lines, *problems]) or "Nothing is due. `overseer why TASK` says what a task waits for."
+    print_result({"status": status, "steps": steps, "problems": problems, "message": text}, text, output)
+    sys.exit(troubled)
+
+
+def _advance(target: Target) -> list[Taken]:
+    root = target.root
+    if not has_autopilot_work(target.settings()):
+        return []
+    refuse_sandbox()
+    recover({root: None}, warn)
+    set_halted(root, False)
+    log_to_file(root, "autopilot")
+    with as_autopilot():
+        taken = advance(root, target.task or None, ask_forge=True)
+    arming = eyes.arm(root) if has_autopilot_work(target.settings()) else None
+    if arming and arming.failed:
+        warn(arming.message)
+    return taken

@@ -1,0 +1,94 @@
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from lab.errors import OverseerError, describe
+from lab.runs import refuse_sandbox
+from lab.tasks.task import Task
+from lab.text import count
+from lab.work.handovers import set_halted
+from observe import eyes
+from overseer.autopilot import handing
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._target import Target, everywhere, targeting
+from overseer.delegation import named_task
+from overseer.permissions import require
+
+_NO_EYES = "The eyes are disabled, so nothing moves until `overseer advance` is run."
+
+
+@click.command()
+@click.argument("tasks", nargs=-1, metavar="[TASK]...")
+@click.option("--ready", is_flag=True, help="Every task that can start now; in a lab, in every project.")
+@click.option("--release", is_flag=True, help="Take these tasks back. They then move only when told to.")
+@dry_run_option
+@format_option()
+def command(tasks: tuple[str, ...], ready: bool, release: bool, dry_run: bool, output: str) -> None:
+    """Hand tasks to the autopilot, which takes each to done. It returns at once.
+
+    Naming a task again has the autopilot try afresh whatever it had given up on.
+    """
+    if not (tasks or ready) or (release and ready):
+        raise click.UsageError("Give one or more tasks, or --ready. --release takes tasks only.")
+    require("run")
+    here = current_root()
+    chosen = _choose(here, tasks, ready, release, dry_run)
+    names = [target.name(task.id) for target, found in chosen.items() for task in found]
+    listed = ", ".join(names)
+    if dry_run:
+        status, text = "dry_run", f"Would {'take back' if release else 'hand over'} {listed or 'no task'}."
+    elif release:
+        for target, found in chosen.items():
+            for task in found:
+                handing.release(target.root, task)
+        status, text = "released", f"Took back {listed}. `overseer why {names[0]}` says what to run next."
+    elif names:
+        text = f"The autopilot has {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
+        status, text = "running", " ".join([text, *_hand_over(here, chosen)])
+    else:
+        status, text = "running", "No task can start now. `overseer task list` shows what each waits for."
+    entries = [{"task": task.id, "project": target.project or None} for target in chosen for task in chosen[target]]
+    print_result({"status": status, "tasks": entries, "message": text}, text, output)
+
+
+def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_run: bool) -> dict[Target, list[Task]]:
+    """Every named task is checked before any is handed over. With --ready, one project's trouble stops no other."""
+    chosen: dict[Target, dict[str, Task]] = defaultdict(dict)
+
+    def add(target: Target, task: Task) -> None:
+        if not release:
+            if not dry_run:
+                handing.join_lab(here, target.root, target.project)
+            handing.check(target.settings(), task)
+        chosen[target._replace(task="")][task.id] = task
+
+    for name in names:
+        with targeting(name) as target:
+            add(target, named_task(target.root, target.task))
+    if ready:
+        targets, problems = everywhere()
+        for target in targets:
+            try:
+                for task in handing.ready(target.root):
+                    add(target, task)
+            except (OverseerError, OSError) as error:
+                problems.append(f"{target.project}: {describe(error)}" if target.project else describe(error))
+        if problems and not chosen:
+            raise OverseerError(" ".join(problems))
+        warn(*problems)
+    return {target: list(found.values()) for target, found in chosen.items()}
+
+
+def _hand_over(here: Path, chosen: dict[Target, list[Task]]) -> list[str]:
+    """Returns what else the caller should know."""
+    refuse_sandbox()
+    for target in everywhere()[0]:
+        set_halted(target.root, False)
+    for target, tasks in chosen.items():
+        set_halted(target.root, False)
+        handing.hand_over(target.root, tasks)
+    armings = [eyes.arm(target.root) for target in chosen]
+    if failed := next((arming for arming in armings if arming.failed), None):
+        raise OverseerError(f"the tasks are handed over, but nothing moves them. {failed.message}")
+    return [_NO_EYES] if any(not arming.enabled for arming in armings) else []

@@ -1,0 +1,42 @@
+from datetime import datetime
+
+import click
+
+from overseer.autopilot.explaining import why
+from overseer.cli._output import format_option, print_json, say
+from overseer.cli._target import targeting
+
+_WORDS = {
+    "captain": "the Captain",
+    "overseer": "the overseer",
+    "forge": "the forge",
+    "time": "a timer",
+    "agent": "an agent",
+}
+
+
+@click.command()
+@click.argument("task")
+@format_option()
+def command(task: str, output: str) -> None:
+    """Say where a task stands, what it waits for, and what has happened to it."""
+    with targeting(task) as target:
+        found = target.qualified(why(target.settings(), target.task))
+    if output == "json":
+        print_json(target.document(found))
+        return
+    driver = ", under the autopilot" if found.autopilot else ""
+    lines = [
+        f"{target.name(found.task)}: {found.title}",
+        f"{found.phase.replace('_', ' ').capitalize()}{driver}. {found.reason}",
+    ]
+    if found.waits_for != "nothing":
+        until = f", until {_local(found.until)}" if found.until else ""
+        lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
+    lines += [f"Next: {found.next}"] if found.next else []
+    lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []
+    say("\n".join(lines))
+
+
+def _local(stamp: str) -> str:
+    return datetime.fromisoformat(stamp).astimezone().strftime("%a %H:%M:%S")

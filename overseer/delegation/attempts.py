@@ -1,0 +1,93 @@
+"""Planning a task's next attempt, and ending its coworkers and checks. The caller holds the task's work."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lab import jobs, runs
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.lifecycle.assignments import INTERRUPTED, SETUP
+from lab.lifecycle.decisions import Complaint
+from lab.processes import end_marked
+from lab.runs.ending import end_seat
+from lab.work import WORKER, Work, save_work
+from lab.work.approvals import approval_cases
+from lab.work.notes import change_notes, load_notes
+from overseer import questions
+from overseer.delegation.roles import planned_from
+from overseer.delegation.trials import leave_trial
+
+
+def worker_role(work: Work) -> str:
+    """The role that rework goes to."""
+    return WORKER if WORKER in work.roles else work.roles[0]
+
+
+def excuse(root: Path, work: Work, role: str, own_fault: bool) -> None:
+    """Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt."""
+    roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else ()
+    latest = {each.role: each.id for each in work.assignments if each.state != "planned" and each.role in roles}
+    excused = load_notes(root, work.task).excused
+    change_notes(root, work.task, excused=tuple(dict.fromkeys([*excused, *latest.values()])))
+
+
+def plan_attempt(
+    root: Path, work: Work, role: str, reason: str, own_fault: bool = True, complaints: Sequence[Complaint] = ()
+) -> Work:
+    """Save a new attempt by `role`, and by each role after it."""
+    excuse(root, work, role, own_fault)
+    work = planned_from(work, role, reason)
+    assert work.upcoming
+    if complaints:
+        sent = {complaint.key: work.upcoming.id for complaint in complaints}
+        change_notes(root, work.task, complaints={**load_notes(root, work.task).complaints, **sent})
+    return save_work(root, work)
+
+
+def end_coworkers(root: Path, work: Work) -> None:
+    for each in work.assignments:
+        run = runs.latest(root, each.id)
+        if run and (not run.stopped or run.process.alive() is not False):  # A dead agent's commands may run on.
+            with runs.hold_seat(root, each.id):
+                end_seat(root, each.id)
+
+
+def excuse_coworker(root: Path, work: Work) -> None:
+    """Before the current coworker is ended for no fault of its own: it is then taken up again, and spends nothing."""
+    run = runs.latest(root, work.current.id) if work.current and work.current.state == "reserved" else None
+    if run and run.process.alive():
+        (run.folder / INTERRUPTED).touch()
+
+
+def end_checks(root: Path, work: Work) -> list[jobs.Job]:
+    """End the task's `setup` and `verify` jobs, and return them. A ship step or a move of the base runs on."""
+    running = [job for job in jobs.all_jobs(root, work.key) if job.status == "running"]
+    checks = [job for job in running if job.folder.name.partition("-")[2].startswith((SETUP, "verify-"))]
+    for job in checks:
+        (job.folder / INTERRUPTED).touch()
+        end_marked((), "OVERSEER_JOB", str(job.folder))
+    return checks
+
+
+def give_up(root: Path, work: Work) -> Work:
+    """Cancel every assignment that is not over, and end its agent and checks. Every file stays."""
+    # Between two roles, the next is cancelled too: without it, the work would read as finished.
+    due = work.upcoming if work.current and work.current.state == "succeeded" else None
+    kept = [each for each in work.assignments if each.state != "planned" or each.reserved_at or each == due]
+    work = replace(work, assignments=tuple(kept))
+    for each in kept:
+        if each.state not in ("succeeded", "failed", "cancelled"):
+            work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
+    save_work(root, work)
+    end_coworkers(root, work)
+    end_checks(root, work)
+    with suppress(OverseerError):  # The next launch tries again.
+        leave_trial(root, work)
+    cases, secrets = load_cases(root).items, {run.case for run in work.shipment.runs}
+    for case in (*approval_cases(work, cases), *(case for case in cases if case.id in secrets)):
+        with suppress(OverseerError):  # It is closed, or its command has begun.
+            questions.cancel(root, case.id, "The task was cancelled.")
+    return work

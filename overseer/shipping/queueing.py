@@ -1,0 +1,150 @@
+"""The merge queue's steps: verify a task's merge with its base, and land exactly that. The caller holds the work."""
+
+import time
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lab import jobs
+from lab.errors import OverseerError
+from lab.files import locked
+from lab.forges import merging
+from lab.forges.model import Details, LostReply, Seen
+from lab.lifecycle import gate
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
+from lab.roots import is_git_top, make_state_dir
+from lab.settings import Settings
+from lab.work import Work, save_work
+from lab.work.notes import Trial, answer_of, change_notes, load_notes
+from lab.work.shipment import Merge
+from observe.routine import seen_of_pull
+from overseer.delegation import trials, worktree
+from overseer.delegation.processing import start_verify
+from overseer.shipping import local, note
+from overseer.shipping.approval import close_cases
+from overseer.shipping.forge import note_own, pull_id, read_pull, target_of
+from overseer.shipping.publishing import recovered
+
+
+class Outdated(OverseerError):
+    """The pull request or the base changed between the look and the merge. Nothing was merged."""
+
+
+def hold_queue(root: Path) -> AbstractContextManager[None]:
+    """The lock to hold from looking at the base until a merge into it has begun its trial, or has landed."""
+    return locked(make_state_dir(root) / "merge.lock", timeout=900)
+
+
+def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
+    """A view for the gate, with the forge asked and the base fetched. The autopilot keeps the forge's answer."""
+    root, scene, target = settings.root, Scene(settings), target_of(settings, work)
+    details = None
+    if target:
+        seen = seen_of_pull(root, work)  # First, so that a change during the read is not taken for known.
+        work, id = recovered(work, target)
+        if id:
+            details = read_pull(settings, work, target, id)
+        else:
+            worktree.fetch_branch(root, str(work.base))
+        if details and scene.handover(work.task) and not dry_run:
+            answer = answer_of(details, seen, load_notes(root, work.task).forge, time.time())
+            change_notes(root, work.task, forge=answer)
+    else:
+        local.settle(root, work)
+    return look(scene, work.task, work, forge=details or "it has no pull request", holding=True, gate=True)
+
+
+def verify_head(settings: Settings, view: View) -> jobs.Job:
+    assert view.work and view.heads
+    return start_verify(settings, _with_worktree(settings, view.work), view.heads.head)
+
+
+def begin_trial(settings: Settings, view: View, after_setup: bool) -> jobs.Job:
+    """Run `verify` on the merged result, in the task's worktree, which `setup` has prepared."""
+    root, work, heads, trial = settings.root, view.work, view.heads, view.notes.trial
+    assert work and heads and heads.base
+    work = _with_worktree(settings, work)
+    if not (trial and (trial.head, trial.base) == (heads.head, heads.base)):
+        trial = Trial(heads.head, heads.base, local.merged_commit(settings, work, heads.head, heads.base))
+        change_notes(root, work.task, trial=trial)
+    trials.check_out(root, work, "--detach", trial.commit)
+    return start_verify(settings, work, trial.commit, after_setup)
+
+
+def _with_worktree(settings: Settings, work: Work) -> Work:
+    """A worktree that someone has removed is made again."""
+    if is_git_top(work.worktree):
+        return work
+    ready = worktree.prepare(settings, work, again=True)
+    while isinstance(ready, jobs.Job):
+        jobs.wait(ready)
+        ready = worktree.prepare(settings, replace(work, prepared=False), again=False)
+    return ready
+
+
+def land(settings: Settings, view: View) -> Work:
+    """Merge the head of a view whose gate is open. The caller holds the queue, and took the view under it."""
+    root, work, heads = settings.root, view.work, view.heads
+    assert work and heads
+    intent = Merge(heads.head, gate.conditions(view, settings.config))
+    if isinstance(view.forge, Details):
+        return _on_forge(settings, work, view.forge, intent)
+    trial = view.notes.trial if gate.current_trial(view) else None
+    commit = trial.commit if trial else local.merged_commit(settings, work, heads.head, heads.base)
+    work = note(root, work, merge=replace(intent, commit=commit))
+    try:
+        local.move_base(settings, work, commit)
+    except OverseerError as error:
+        note(root, work, merge=None)
+        if local.base_tip(root, work) != heads.base:
+            raise Outdated(f"{work.base} has just moved") from error
+        raise
+    return record_merge(settings, work, replace(intent, commit=commit))
+
+
+def _on_forge(settings: Settings, work: Work, details: Details, intent: Merge) -> Work:
+    root, method, pull = settings.root, settings.config.ship.method, details.pull
+    target, id = target_of(settings, work), pull_id(work)
+    assert target and id
+    if pull.draft:
+        lost = None
+        try:
+            target.ask(lambda forge: forge.mark_ready(id))
+        except LostReply as error:
+            lost = error
+        pull = target.ask(lambda forge: forge.inspect(id)).pull
+        if lost and pull.draft:
+            raise lost
+        note_own(root, target, id, Seen(replace(pull, head=intent.head, state="open"), (), "none"), "pr")
+    work = note(root, work, merge=intent)
+    done = target.ask(lambda forge: merging.merge(forge, id, intent.head, method=method, checkout=root))
+    if done.outcome == "merged":
+        note_own(root, target, id, Seen(replace(pull, state="merged"), (), "none"), "pr")
+        work = record_merge(settings, work, replace(intent, commit=done.commit))
+        with suppress(OverseerError):  # So that the tasks which wait see the base move. Each fetches before it acts.
+            worktree.fetch_branch(root, str(work.base))
+        return work
+    if done.outcome == "unknown":
+        raise OverseerError(done.message, "Run this again: it looks before it asks")
+    note(root, work, merge=None)
+    outdated = done.outcome in ("already_merged", "head_moved", "conflict")
+    raise (Outdated if outdated else OverseerError)(f"the forge refused: {done.message}")
+
+
+def record_landed(settings: Settings, view: View) -> Work:
+    """Record a merge that the view found. Someone else's is kept with the gate as it stood."""
+    assert view.work and view.heads and view.heads.landed
+    merge = view.heads.landed
+    if merge.by_hand:
+        merge = replace(merge, conditions=gate.conditions(view, settings.config))
+    return record_merge(settings, view.work, merge)
+
+
+def record_merge(settings: Settings, work: Work, merge: Merge) -> Work:
+    launched = tuple(each for each in work.assignments if each.state != "planned" or each.reserved_at)
+    shipment = replace(work.shipment, merge=replace(merge, at=time.time()))
+    work = save_work(settings.root, replace(work, assignments=launched, shipment=shipment))
+    close_cases(settings.root, work)
+    return work
