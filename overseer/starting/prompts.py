@@ -17,7 +17,7 @@ def first_prompt(target: Target, resumed: bool = False, new_guide: bool = False)
     if target.foreground:
         lines.append(RECONCILE)
     lines.append(
-        "Take your first turn: read the state with `overseer observe`, sum it up for the Captain, and end the turn. "
-        "Start no work that nobody has asked for."
+        "Take your first turn: read the state with `overseer observe --brief`, sum it up for the Captain, "
+        "and end the turn. Start no work that nobody has asked for."
     )
     return "\n".join(lines)
