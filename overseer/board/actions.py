@@ -1,9 +1,12 @@
 """The actions that keys apply to the chosen row. The command behind an action decides whether it is allowed."""
 
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from lab import runs
-from observe.status.model import LabStatus, Need, ProjectStatus
+from observe.status.model import LabStatus, Need, ProjectStatus, WorkStatus
 from overseer.board import rows
 from overseer.board.rows import Target
 
@@ -19,6 +22,7 @@ ACTIONS = {
     "open": Action("o", "Open the project or the task"),
     "view": Action("v", "View the agent's pane or the log, read-only, and search it"),
     "jump": Action("g", "Go to the agent's pane"),
+    "run": Action("R", "Hand the task to the autopilot; on a project or the lab, all that can start"),
     "retry": Action("r", "Retry the task"),
     "prune": Action("x", "Prune the task's worktree, or the project's"),
     "stop": Action("s", "Stop the agent"),
@@ -34,6 +38,14 @@ def approval_of(project: ProjectStatus, target: Target) -> Need | None:
     if target.need or target.task:
         return target.need if target.need and target.need.kind == "approval" else None
     return next((need for need in project.needs if need.kind == "approval"), None)
+
+
+def _run_label(target: Target, work: WorkStatus | None) -> str | None:
+    if target.need and rows.next_step(target.need)[0] == "run":
+        return rows.next_step(target.need)[1]
+    if target.task:
+        return None if work and work.autopilot and not work.need else "run"
+    return None if target.need or target.pull else "run ready"
 
 
 def offered(status: LabStatus, target: Target) -> dict[str, str]:
@@ -52,6 +64,7 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "open": (work and "task") if target.task else "project",
         "view": "log" if target.log else launched and "view",
         "jump": launched and "go to",
+        "run": _run_label(target, work),
         "retry": work and not work.finished and "retry",
         "prune": (work if target.task else project.work and not target.need) and "prune",
         "stop": agent and agent.live and "stop",
@@ -61,3 +74,39 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "send": project.agent and project.agent.live and "send goal",
     }
     return {name: word for name, word in words.items() if isinstance(word, str) and word}
+
+
+class Command(NamedTuple):
+    """A command to confirm: the question's verb and object, where it runs, and its arguments."""
+
+    verb: str
+    what: str
+    cwd: Path
+    args: Sequence[str]
+    really: Sequence[str] = ()
+    """The arguments that take the place of `--dry-run` after a yes."""
+
+
+def to_confirm(status: LabStatus, action: str, root: Path, target: Target) -> Command:
+    task = [f"--task={target.task}"] if target.task else []
+    named = f"{target.task} in {target.project}"
+    match action:
+        case "run" if target.need and rows.next_step(target.need)[0] == "run":
+            return Command("Run", f"`{target.need.command}`", target.need.cwd, shlex.split(target.need.command)[1:])
+        case "run":
+            what = named if task else f"all that can start in {target.project}"
+            return Command("Run", what, root, ["run", target.task or "--ready"])
+        case "retry":
+            return Command("Retry", named, root, ["retry", *task])
+        case "cancel":
+            work = rows.work_of(rows.project_of(status, target), target.task)
+            begun = work and work.assignments
+            args = ["cancel", *task] if begun else ["task", "update", str(target.task), "--status=cancelled"]
+            return Command("Give up", named, root, args)
+        case "prune":
+            what = f"the worktree of {named}" if task else f"the finished worktrees in {target.project}"
+            return Command("Prune", what, root, ["prune", *task], ["--yes"])
+        case "stop":
+            return Command("Stop", target.agent, root, ["stop", target.address], ["--yes"])
+    verb = offered(status, target).get("pause", "pause")
+    return Command(verb.capitalize(), target.project, root, [verb])

@@ -13,7 +13,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.worker import WorkerFailed
 
-from lab import logs, runs
+from lab import logs
 from lab.text import count
 from observe.status.recall import recall
 from observe.threads import in_thread
@@ -118,8 +118,6 @@ class Board(App[None]):
         from overseer.board.task import TaskPage
         from overseer.board.viewer import Viewer
 
-        seat = "." if target.seat == runs.OVERSEER else target.seat or ""
-        task = [f"--task={target.task}"] if target.task else []
         if action == "open":
             self.push_screen((TaskPage if target.task else ProjectPage)(root, target))
         elif action == "answer" and target.case and target.need:
@@ -129,10 +127,6 @@ class Board(App[None]):
             approval = actions.approval_of(project, target) if project else None
             if approval:
                 self.push_screen(Review(approval))
-        elif action == "cancel":
-            begun = self.latest.status and rows.work_of(rows.project_of(self.latest.status, target), target.task)
-            args = ["cancel", *task] if begun else ["task", "update", str(target.task), "--status=cancelled"]
-            self.confirm("Give up", f"{target.task} in {target.project}", root, *args)
         elif action == "add":
             hint = "The first line is its title, and the rest says what to do."
             await self._compose(root, "add", f"New task in {target.project}", hint, _create_task)
@@ -143,19 +137,12 @@ class Board(App[None]):
             self.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))
         elif action == "view" and target.seat:
             read = partial(details.pane_lines, root, target.seat, details.PANE_HISTORY)
-            self.push_screen(Viewer(f"pane of {target.agent} (read-only)", read, partial(self._jump, root, seat)))
+            jump = partial(self._jump, root, target.address)
+            self.push_screen(Viewer(f"pane of {target.agent} (read-only)", read, jump))
         elif action == "jump":
-            self._jump(root, seat)
-        elif action == "retry":
-            self.confirm("Retry", f"{target.task} in {target.project}", root, "retry", *task)
-        elif action == "prune":
-            what = f"the worktree of {target.task}" if task else "the finished worktrees"
-            self.confirm("Prune", f"{what} in {target.project}", root, "prune", *task, really=["--yes"])
-        elif action == "stop":
-            self.confirm("Stop", target.agent, root, "stop", seat, really=["--yes"])
-        elif action == "pause" and self.latest.status:
-            verb = actions.offered(self.latest.status, target)["pause"]
-            self.confirm(verb.capitalize(), target.project, root, verb)
+            self._jump(root, target.address)
+        elif self.latest.status:
+            self.confirm(*actions.to_confirm(self.latest.status, action, root, target))
 
     async def _compose(self, root: Path, verb: str, heading: str, hint: str, submit: Submit) -> None:
         """Prompt for a text and submit it. It stays as a draft until that has succeeded."""
@@ -195,7 +182,7 @@ class Board(App[None]):
             outcome = commands.attach_here(root, seat)
         self.tell(outcome)
 
-    def confirm(self, verb: str, what: str, root: Path, *args: str, really: Sequence[str] = ()) -> None:
+    def confirm(self, verb: str, what: str, root: Path, args: Sequence[str], really: Sequence[str]) -> None:
         """Show the dry run of `overseer ARGS`, and on a yes run it with `really` added."""
         from overseer.board.dialogs import Confirm
 

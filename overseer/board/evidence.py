@@ -10,6 +10,9 @@ from rich.text import Text
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.lifecycle.gate import reasons_to_ask
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
 from lab.settings import load_settings
 from lab.usage.spending import task_total
 from lab.work import load_work
@@ -86,7 +89,14 @@ def _facts(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | No
     if judged.head != head:
         yield line("! outdated", BAD), line(f"the branch has moved on to {judged.head}", BAD)
     else:
-        shown = [each for each in judged.conditions if each.name != "approval" and each.status != "unknown"]
+        skipped = ["approval"]
+        if case.page.fields.get("unreviewed"):
+            skipped.append("review")
+            yield line("! unreviewed", WARN), line("it has a commit that was made by hand after the last review")
+        if settings.config.ship.approval == "auto":
+            view = look(Scene(settings), work.task, work, gate=True)
+            yield "Asks because", line("; ".join(reasons_to_ask(view, settings.config)), WARN)
+        shown = [each for each in judged.conditions if each.name not in skipped and each.status != "unknown"]
         for condition in sorted(shown, key=lambda each: each.status == "met"):
             if condition.blocks or condition.name in ("verify", "review"):
                 yield details.condition_mark(condition), line(condition.evidence)

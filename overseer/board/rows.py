@@ -33,6 +33,11 @@ class Target:
         return self.need.subject if self.need and self.need.kind in CASES else None
 
     @property
+    def address(self) -> str:
+        """The agent's name for `attach` and `stop`, when they are run in its root."""
+        return "." if self.seat == runs.OVERSEER else self.seat or ""
+
+    @property
     def agent(self) -> str:
         return f"{self.project}'s overseer" if self.seat == runs.OVERSEER else f"{self.project}'s {self.seat}"
 
@@ -83,6 +88,8 @@ def next_step(need: Need) -> tuple[str, str]:
         return "answer", "answer"
     if need.command.startswith("overseer attach"):
         return "jump", "go to its pane"
+    if need.command.startswith(("overseer run ", "overseer advance")):
+        return "run", "run" if need.command.startswith("overseer run") else "carry on"
     if need.kind in _RETRIED:
         return "retry", "retry"
     return "", "edit the file" if need.kind == "invalid" else f"$ {need.command.removeprefix('overseer ')}"

@@ -7,6 +7,7 @@ from lab.tasks import load_tasks
 from lab.work.approvals import decision
 from overseer import questions
 from overseer.board import review
+from tests.support import autopilot
 from tests.support.agents import await_screen, heard, in_terminal, scripted
 from tests.support.board import open_board, piloted
 from tests.support.shipping import Job
@@ -185,6 +186,27 @@ async def test_a_task_is_added_from_an_empty_list_and_cancelled(world):
         await captain.press("C", then="+status: cancelled")
         await captain.press("y")
         await captain.until(lambda: load_tasks(root).get(task.id).status == "cancelled")
+
+
+@piloted
+async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
+    root = autopilot.project(world, "t1", critical_paths=["t1.txt"])
+    async with open_board(root, (120, 36)) as captain:
+        await captain.press("2", "enter", then="Task t1")
+        await captain.choose("t1")
+        await captain.press("R", then="Would hand over t1")
+        await captain.press("y", then="awaiting approval")
+
+        world.run("stop", "--all", "--yes", cwd=root)
+        await captain.press("1", then="carry on")
+        await captain.choose("halted")
+        await captain.press("enter", then="Run `overseer advance`?")
+        await captain.press("y", then="Needs you (1)")
+
+        await captain.press("enter", then="y approve")
+        await captain.see("Asks because", "t1.txt matches the critical path")
+        await captain.press("y")
+        await captain.until(lambda: load_tasks(root).get("t1").status == "done")
 
 
 @piloted
