@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
@@ -11,6 +12,7 @@ from lab.files import read_record, write_record, write_whole
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
 _OWNER = "root.json"
+_may_create_state = True
 _BARE = re.compile(rb"^\s*bare\s*=\s*(true|yes|on|1)\s*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -129,6 +131,8 @@ def state_dir(root: Path) -> Path:
 def make_state_dir(root: Path) -> Path:
     """For writers. State that came along in a copy of the project is refused; a moved project keeps its own."""
     folder = state_dir(root)
+    if not _may_create_state and not all((folder / name).exists() for name in (".gitignore", _OWNER)):
+        raise OverseerError("the state folder was deleted", "Run `overseer start`", path=folder)
     if not (folder / ".gitignore").exists():
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -141,6 +145,17 @@ def make_state_dir(root: Path) -> Path:
             raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
         write_record(folder / _OWNER, {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)})
     return folder
+
+
+@contextmanager
+def never_creating_state() -> Iterator[None]:
+    """Have `make_state_dir` fail in this process where it would create. A daemon must not undo a person's deletion."""
+    global _may_create_state
+    _may_create_state = False
+    try:
+        yield
+    finally:
+        _may_create_state = True
 
 
 def former_paths(root: Path) -> list[Path]:

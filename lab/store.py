@@ -1,12 +1,14 @@
-"""Our own SQLite files: versioned, in WAL mode, and open for one transaction at a time."""
+"""Our own SQLite files: versioned, and in WAL mode."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.files import locked
+from lab.stamps import INODE, MISSING, stamp_of
 
 _BUSY_SECONDS = 30
 
@@ -21,15 +23,82 @@ def transaction(path: Path, versions: Sequence[str], write: bool = True) -> Iter
 
     `versions[n]` is the script that takes the file from version n to n + 1. Writers take turns; readers wait for none.
     """
+    with _translated_errors(path), closing(_connect(path)) as db, _transaction(db, path, versions, write):
+        yield db
+
+
+class KeptOpen:
+    """A file that stays open between transactions, and is opened anew when a `stat` shows that it has changed."""
+
+    def __init__(self, path: Path, versions: Sequence[str]) -> None:
+        self._path, self._versions = path, versions
+        self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        self._stamp = MISSING
+        self.was_opened = False
+
+    @contextmanager
+    def transaction(self, write: bool = True) -> Iterator[sqlite3.Connection]:
+        """As the function `transaction`. Threads take turns."""
+        with self._lock, _translated_errors(self._path):
+            before = stamp_of(str(self._path))
+            if before != self._stamp or before == MISSING:
+                self._close()
+            self._db = db = self._db or _connect(self._path)
+            try:
+                with _transaction(db, self._path, self._versions, write):
+                    yield db
+            except BaseException:
+                self._close()  # Which rolls back.
+                raise
+            self.was_opened = True
+            after = stamp_of(str(self._path))
+            self._stamp = after if before[INODE] in (after[INODE], MISSING[INODE]) else MISSING
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _close(self) -> None:
+        db, self._db = self._db, None
+        if db:
+            db.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
+    return db
+
+
+@contextmanager
+def _transaction(db: sqlite3.Connection, path: Path, versions: Sequence[str], write: bool) -> Iterator[None]:
+    outdated, changes = _version(db, path, versions) < len(versions), db.total_changes
+    db.execute("PRAGMA synchronous = NORMAL")
+    if outdated:
+        _upgrade(db, path, versions)
+    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    yield
+    db.execute("COMMIT")
+    if outdated or db.total_changes != changes:
+        _empty_the_log(db)
+
+
+def _empty_the_log(db: sqlite3.Connection) -> None:
+    """Move the write-ahead log into the file. SQLite would do so only when the last process closes it.
+
+    Then a `stat` of the file shows every write, and a file that takes its place is not paired with old pages.
+    """
+    db.execute("PRAGMA busy_timeout = 50")
+    with suppress(sqlite3.OperationalError):  # As on a full disk. The commit stands, and the next one tries again.
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+
+@contextmanager
+def _translated_errors(path: Path) -> Iterator[None]:
     try:
-        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
-            if _version(db, path, versions) < len(versions):
-                _upgrade(db, path, versions)
-            db.row_factory = sqlite3.Row
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield db
-            db.execute("COMMIT")
+        yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # These are about the statement, not the file.
     except sqlite3.DatabaseError as error:

@@ -41,6 +41,8 @@ class Watch:
 
     folder: Path
     recursive: bool = True
+    skip: frozenset[str] = frozenset()
+    """Paths in it that hold only finished work, and are not watched."""
 
 
 class Source(Protocol):

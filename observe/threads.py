@@ -22,20 +22,20 @@ class _Loop(asyncio.SelectorEventLoop):
 
     def __init__(self) -> None:
         super().__init__()
-        self._bell, self._ear = socket.socketpair()
-        self._bell.setblocking(False)
-        self.add_reader(self._ear, os.read, self._ear.fileno(), 4096)
+        self._writer, self._reader = socket.socketpair()
+        self._writer.setblocking(False)
+        self.add_reader(self._reader, os.read, self._reader.fileno(), 4096)
 
     def call_soon_threadsafe(self, *args: Any, **options: Any) -> asyncio.Handle:  # type: ignore[override]
         handle = super().call_soon_threadsafe(*args, **options)
-        with suppress(OSError):  # It is ringing already, or the loop has just closed.
-            os.write(self._bell.fileno(), b"\0")
+        with suppress(OSError):  # A wake-up is pending already, or the loop has just closed.
+            os.write(self._writer.fileno(), b"\0")
         return handle
 
     def close(self) -> None:
         super().close()
-        self._bell.close()
-        self._ear.close()
+        self._writer.close()
+        self._reader.close()
 
 
 def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
@@ -45,7 +45,7 @@ def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def in_thread(work: Callable[[], Result]) -> Result:
-    """Cancelling abandons the work. Python waits at exit for anyio's own threads, but not for these."""
+    """Run `work` in the worker thread. Cancelling abandons it: Python does not wait for that thread at exit."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -55,11 +55,16 @@ async def in_thread(work: Callable[[], Result]) -> Result:
             except Exception as error:
                 future.set_exception(error)
 
-    _crew().add(run)
+    submit(run)
     return await asyncio.wrap_future(future)
 
 
-class _Crew:
+def submit(job: Callable[[], None]) -> None:
+    """Run `job` in the worker thread, without waiting for it. It must not raise."""
+    _pool().add(job)
+
+
+class _Pool:
     """One thread does the jobs in turn, and is replaced when it is slow over one.
 
     Threads that run together pass the GIL at every system call, which costs several times the work itself.
@@ -68,14 +73,14 @@ class _Crew:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._added, self._taken = threading.Event(), 0
-        self._hire()
+        self._start_worker()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def add(self, job: Callable[[], None]) -> None:
         self._jobs.put(job)
         self._added.set()
 
-    def _hire(self) -> None:
+    def _start_worker(self) -> None:
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
 
@@ -92,7 +97,7 @@ class _Crew:
                 taken = self._taken
                 time.sleep(_TURN_SECONDS)
                 if taken == self._taken:
-                    self._hire()
+                    self._start_worker()
 
 
-_crew = cache(_Crew)
+_pool = cache(_Pool)

@@ -12,7 +12,7 @@ import anyio
 from lab import runs
 from lab.errors import OverseerError
 from lab.settings import Settings
-from observe.eyes import journal, ledger, records
+from observe.eyes import first_look, journal, ledger, records
 from observe.eyes.database import damage, peek, storable, use
 from observe.eyes.pending import described, muted
 from observe.eyes.snapshot import latest
@@ -123,7 +123,8 @@ async def _look(root: Path, remote: bool, served: bool) -> tuple[Settings, Mappi
     def record(db: Connection) -> None:
         ledger.begin(db, names)
         for name, reading in readings.items():
-            ledger.record(db, name, reading, since)
+            news = first_look.news(root, reading.rows) if ledger.is_unarmed(db, name) else ()
+            ledger.record(db, name, reading, since, news)
         if not (served or any(isinstance(source, Unlisted) for source in sources)):
             ledger.retire(db, names)
         ledger.prune(db)

@@ -1,5 +1,6 @@
 """Starting and ending the eyes' process."""
 
+import math
 import os
 import select
 import signal
@@ -14,12 +15,13 @@ from typing import IO, Literal
 from lab import membership, runs
 from lab.environment import caller_environment
 from lab.errors import OverseerError, describe
+from lab.files import write_record
 from lab.installation import python_module
 from lab.processes import Process
 from lab.roots import eyes_pid_file, make_state_dir
 from lab.settings import load_settings
 from lab.text import one_line
-from observe.eyes import records
+from observe.eyes import database, records
 from observe.eyes.records import Server
 
 _ARMING_SECONDS = 60
@@ -44,7 +46,7 @@ DISABLED = Arming(False, message="The eyes are disabled by `eyes.enabled: false`
 
 
 def enabled(root: Path) -> bool:
-    """Broken settings do not blind a root: the eyes report them."""
+    """Whether the root's settings ask for eyes. If they are broken it has eyes, which report that."""
     with suppress(OverseerError, OSError):
         return load_settings(root).config.eyes.enabled
     return True
@@ -81,40 +83,66 @@ class Attempt:
         self.home, self._pipes = home, pipes
         self._output: IO[bytes] | None = None
         self._failure = ""
+        self._began = time.time()
 
     def revive(self) -> None:
+        """Start the eyes unless sound and current ones run."""
         try:
             make_state_dir(self.home)  # In a copy of a project, the eyes on record are the original's.
             server = records.live_server(self.home)
-            # A service manager would only start the old ones again, and a sandbox cannot end them.
-            if server and server.build != records.build() and not server.foreground and server.process.alive():
-                end(server.process)
+            if server and _must_be_replaced(server):
+                end(server.process, at_once=records.is_frozen(server))
                 server = None
             if not server:
                 self._output = self._pipes.enter_context(_spawn(self.home))
         except (OverseerError, OSError) as error:
             self._failure = describe(error)
 
-    def outcome(self, roots: Collection[Path]) -> dict[Path, Arming]:
-        """Wait until each root has had its first look, so that any later change is news."""
-        began, poked = time.monotonic(), False
+    def outcome(self, roots: Collection[Path], patience: float = math.inf) -> dict[Path, Arming]:
+        """Wait until the eyes run and have looked at each root, so that any later change is news.
+
+        Once they have run for `patience` seconds, a root is left to them unseen, unless it shows trouble.
+        """
+        began, up_at = time.monotonic(), math.inf
+        left_to: dict[Path, Server] = {}
         while True:
             server = records.live_server(self.home)
             progress = records.progress_of(server) if server else records.Progress()
             missing = [root for root in roots if str(root) not in progress.observations]
+            if server and missing:
+                first_sight, up_at = up_at == math.inf, min(up_at, time.monotonic())
+                if time.monotonic() - up_at >= patience:
+                    untroubled = [root for root in missing if root not in left_to and str(root) not in progress.errors]
+                    left_to |= {root: server for root in untroubled if self._leave_to(server, root)}
+                    missing = [root for root in missing if left_to.get(root) != server]
+                if first_sight:
+                    records.poke(server.home)
             waited = time.monotonic() - began
             refused = all(progress.errors.get(str(root)) for root in missing) and waited > _RETRY_SECONDS
             if not missing or refused or self._failure or waited > _ARMING_SECONDS or (not server and self._gave_up()):
                 break
-            if server and not poked:
-                poked = True
-                records.poke(server.home)
             time.sleep(0.01)
-        outcomes = dict.fromkeys(roots, Arming(True, True, progress.pid))
+        outcomes = dict.fromkeys(roots, Arming(True, True, server.process.pid if server else None))
         for root in missing:
             why = " ".join(progress.errors.get(str(root), ())) or self._failure or "They gave no answer in time."
             outcomes[root] = Arming(True, message=f"The eyes are not running: {why}")
         return outcomes
+
+    def _leave_to(self, server: Server, root: Path) -> bool:
+        """Record that `server` is to serve `root`, and since when changes are news. False if it might not be able."""
+        try:
+            other = records.live_server(root)
+            if other not in (None, server):
+                return False
+            database.peek(root, lambda db: None, None)
+            records.make_eyes_dir(root)
+            if not records.first_look_file(root).exists():
+                write_record(records.first_look_file(root), {"news_from": self._began})
+            if not other:
+                records.announce(root, server)
+        except (OverseerError, OSError):
+            return False
+        return True
 
     def _gave_up(self) -> bool:
         if not self._output:  # Those that were found have ended since.
@@ -126,8 +154,15 @@ class Attempt:
         return bool(self._failure)
 
 
+def _must_be_replaced(server: Server) -> bool:
+    if not server.process.alive():  # From inside a sandbox, they cannot be ended.
+        return False
+    # A service manager would only start outdated ones again.
+    return records.is_frozen(server) or (server.build != records.build() and not server.foreground)
+
+
 def _spawn(home: Path) -> IO[bytes]:
-    """The shell forks and exits, so the eyes are nobody's child. The pipe gives their refusal, and ends with them."""
+    """Start the eyes as nobody's child. Return a pipe that says why they cannot serve, and closes when they end."""
     runs.refuse_sandbox()
     records.make_eyes_dir(home)
     argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("observe.eyes", str(home))]
@@ -159,18 +194,20 @@ def disarm(root: Path, whose: Literal["own", "any"] = "own") -> Server | None:
     def forbid_revival() -> None:
         for each in roots:
             with suppress(OSError):
-                if (theirs := records.last_server(each)) and theirs.home == last.home:
+                theirs = records.last_server(each)
+                if theirs and theirs.home == last.home:
                     eyes_pid_file(each).unlink()
 
     forbid_revival()
     if server:
-        end(server.process)
+        end(server.process, at_once=records.is_frozen(server))
         forbid_revival()  # They may have taken up a root meanwhile.
     return server
 
 
-def end(process: Process) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL):
+def end(process: Process, at_once: bool = False) -> None:
+    """End a process of the eyes. Frozen ones are ended `at_once`, since they would not handle SIGTERM."""
+    for number in [signal.SIGKILL] if at_once else [signal.SIGTERM, signal.SIGKILL]:
         with suppress(ProcessLookupError):
             if process.alive():
                 os.kill(process.pid, number)

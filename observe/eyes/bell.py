@@ -1,6 +1,7 @@
-"""A reason to look again. Ringing it twice is the same as once."""
+"""An event that resets itself when it is awaited. Setting it twice is the same as once."""
 
 import math
+from collections.abc import Callable
 
 import anyio
 
@@ -22,3 +23,13 @@ class Bell:
         with anyio.move_on_after(seconds):
             await self._event.wait()
         self._event = anyio.Event()
+
+
+class Callback(Bell):
+    """Calls a function in place of setting an event."""
+
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = call
+
+    def ring(self) -> None:
+        self._call()

@@ -1,22 +1,25 @@
-"""The SQLite file in which a root's ledger and journal lie. It holds keys and revisions, never what a row says."""
+"""The SQLite file with a root's ledger and journal. It holds keys and revisions, never what a row says."""
 
 import logging
 import os
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
 from lab import store
+from lab.errors import OverseerError
 from lab.files import locked
-from observe.eyes.records import eyes_dir, make_eyes_dir
+from observe.eyes.records import eyes_dir, lock_file, make_eyes_dir
 
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
 
 _KEPT_NOTES = 1000
+_DELETION_SECONDS = 1
 _VERSIONS = [
     """
     CREATE TABLE meta (name TEXT PRIMARY KEY, value);
@@ -35,9 +38,34 @@ _VERSIONS = [
     """
 ]
 
+_kept_open: dict[Path, store.KeptOpen] = {}
+
 
 def ledger_file(root: Path) -> Path:
     return eyes_dir(root) / "ledger.db"
+
+
+@contextmanager
+def kept_open(root: Path) -> Iterator[None]:
+    """Keep the root's ledger open in this process, since opening it costs more than most transactions."""
+    _kept_open[root] = store.KeptOpen(ledger_file(root), _VERSIONS)
+    try:
+        yield
+    finally:
+        # In a thread, because it waits for any transaction that is under way.
+        threading.Thread(target=_kept_open.pop(root).close, daemon=True).start()
+
+
+def _transaction(root: Path, write: bool = True) -> AbstractContextManager[Connection]:
+    path, kept = ledger_file(root), _kept_open.get(root)
+    if not kept:
+        make_eyes_dir(root)
+        return store.transaction(path, _VERSIONS, write)
+    if kept.was_opened and not path.exists():
+        time.sleep(_DELETION_SECONDS)  # If its whole folder is being deleted, a new file would make that fail.
+        if not lock_file(root).exists():
+            raise OverseerError("the state folder was deleted", "Run `overseer start`", path=eyes_dir(root))
+    return kept.transaction(write)
 
 
 def use(root: Path, action: Callable[[Connection], Result], write: bool = True) -> Result:
@@ -45,10 +73,9 @@ def use(root: Path, action: Callable[[Connection], Result], write: bool = True) 
     path = ledger_file(root)
 
     def attempt() -> Result:
-        with store.transaction(path, _VERSIONS, write) as db:
+        with _transaction(root, write) as db:
             return action(db)
 
-    make_eyes_dir(root)
     with suppress(store.Damaged):
         return attempt()
     with locked(path.with_name("repair.lock")):

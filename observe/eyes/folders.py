@@ -1,85 +1,103 @@
-"""Telling from file metadata alone whether watched folders have changed."""
+"""Finding the folders to watch, and telling from file metadata alone whether they have changed."""
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
+from lab.stamps import COARSEST_TICK, CTIME, INODE, MODE, Stamp, stamp_of
 from observe.reading import Watch
 
-COARSEST_TICK = 2
-"""Seconds. Two writes this close together may leave the same times on a file."""
+__all__ = ["COARSEST_TICK", "Spot", "Survey", "changed_since", "ignored", "locate", "survey"]
 
 
 class Spot(NamedTuple):
+    """One watched folder."""
+
     folder: str
     recursive: bool
+    """Whether the folders below it are watched too. Each of them has its own entry."""
     nearest: str
     """The folder itself, or else the nearest one above it that exists."""
+    skip: frozenset[str] = frozenset()
+    """The paths in it that hold only finished work."""
 
 
 class Survey(NamedTuple):
     fingerprint: int
     changed_at: float
     """By ctime, which no program can set back."""
+    stamps: Mapping[str, Stamp] = {}
+    """While these all hold, so does the fingerprint. Checking them takes no listing."""
 
 
 def ignored(path: str) -> bool:
-    """What changes merely because we look: our own folder, and the files that SQLite makes for any reader."""
+    """Whether a path changes merely because the eyes look: their folder, the logs, and SQLite's side files."""
     ours = "/overseer/eyes/" in f"{path}/" or "/.ace-local/overseer/logs/" in f"{path}/"
     return "/.ace-local/overseer/" in path and (ours or path.endswith(("-wal", "-shm")))
 
 
 def locate(watches: Iterable[Watch]) -> frozenset[Spot]:
-    folders = {(os.path.realpath(watch.folder), watch.recursive) for watch in watches}
-    return frozenset(Spot(folder, recursive, _nearest(folder)) for folder, recursive in folders)
+    """Return each folder that the watches cover now, by its real path."""
+    found = set()
+    for watch in watches:
+        folder = os.path.realpath(watch.folder)
+        found.add(Spot(folder, watch.recursive, _nearest(folder), watch.skip))
+        if watch.recursive:
+            found.update(Spot(each, True, each, watch.skip) for each in _folders_below(watch, folder))
+    return frozenset(found)
+
+
+def _folders_below(watch: Watch, real_top: str) -> Iterator[str]:
+    """Yield the real path of each folder in a recursive watch. A link is followed unless it leads above the top."""
+    left, seen = [(str(watch.folder), real_top)], {real_top}
+    while left:
+        folder, real = left.pop()
+        with suppress(OSError), os.scandir(folder) as entries:  # The source's own read reports what is unreadable.
+            for entry in entries:
+                if entry.path in watch.skip or not _is_folder(entry):
+                    continue
+                target = os.path.realpath(entry.path) if entry.is_symlink() else f"{real}/{entry.name}"
+                if target not in seen and not real_top.startswith(target.rstrip("/") + "/"):
+                    seen.add(target)
+                    left.append((entry.path, target))
+                    yield target
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
 def survey(spots: Iterable[Spot], files: Iterable[str] = ()) -> Survey:
-    """Links are followed, which file events do not do."""
-    found: list[object] = []
-    newest = 0
-    folders = [(spot.folder, spot.recursive) for spot in spots]
-    entered = set()
-
-    def look(path: str) -> os.stat_result | None:
-        nonlocal newest
+    """Look at the folders' entries and at `files`. Links are followed, which file events do not do."""
+    stamps = {path: stamp_of(path) for path in files}
+    found: list[object] = list(stamps.items())
+    for spot in spots:
+        stamps[spot.folder] = stamp_of(spot.folder)
         try:
-            info = os.stat(path)
+            paths = [f"{spot.folder}/{name}" for name in os.listdir(spot.folder)]
         except OSError as error:
-            found.append((path, error.errno))
-            return None
-        # A folder's own times move with every lock file that comes and goes in it.
-        times = () if stat.S_ISDIR(info.st_mode) else (info.st_size, info.st_mtime_ns, info.st_ctime_ns)
-        found.append((path, info.st_ino, info.st_mode, times))
-        newest = max(newest, info.st_ctime_ns)
-        return info
-
-    for path in files:
-        look(path)
-    while folders:
-        folder, recursive = folders.pop()
-        try:
-            names = os.listdir(folder)
-        except OSError as error:
-            found.append((folder, error.errno))
+            found.append((spot.folder, error.errno))
             continue
-        for name in names:
-            if ignored(path := f"{folder}/{name}"):
+        for path in paths:
+            if path in spot.skip or ignored(path):
                 continue
-            info = look(path)
-            if recursive and info and stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in entered:
-                entered.add((info.st_dev, info.st_ino))
-                folders.append((path, True))
-    return Survey(hash(frozenset(found)), newest / 1e9)
+            stamp = stamp_of(path)
+            if stat.S_ISDIR(stamp[MODE]):  # A folder's own times move with every lock file that comes and goes in it.
+                found.append((path, stamp[INODE], stamp[MODE]))
+            else:
+                found.append((path, stamp))
+                stamps[path] = stamp
+    newest = max((stamp[CTIME] for stamp in stamps.values()), default=0)
+    return Survey(hash(frozenset(found)), newest / 1e9, stamps)
 
 
 def changed_since(spots: Iterable[Spot], since: float) -> bool:
-    """It errs towards yes."""
+    """Whether anything in the folders may have changed after the wall time `since`. It errs towards yes."""
     spots = list(spots)
     moved = any(_nearest(spot.folder) != spot.nearest for spot in spots)
-    tops = [spot.folder for spot in spots if spot.folder == spot.nearest]
-    return moved or survey(spots, tops).changed_at >= since - 0.02
+    return moved or survey(spots).changed_at >= since - 0.02
 
 
 def _nearest(folder: str) -> str:

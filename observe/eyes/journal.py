@@ -14,6 +14,7 @@ from observe.rows import revision
 
 HOUR = 3600
 KEPT_WAKES = 500
+MAX_NAMED = 20
 
 
 class Wake(NamedTuple):
@@ -24,14 +25,15 @@ class Wake(NamedTuple):
     status: str
     reason: str
     changes: Sequence[Change]
+    """All that it stands for. Its text names only the first MAX_NAMED."""
     more: int
-    """How many more were due, but not named."""
+    """How many more were due, and are left for the next wake."""
 
 
 def add_wake(db: Connection, wake: Wake) -> None:
     values = [*wake[:6], json.dumps(wake.changes), wake.more]
     added = db.execute("INSERT INTO wakes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
-    old = "rowid <= ? - ? AND (at < ? OR status = 'failed')"  # The last hour's are the budget.
+    old = "rowid <= ? - ? AND (at < ? OR status = 'failed')"  # The last hour's stay, since the budget counts them.
     db.execute(f"DELETE FROM wakes WHERE {old}", [added.lastrowid, KEPT_WAKES, wake.at - HOUR])
 
 
@@ -40,7 +42,7 @@ def find_wake(db: Connection, wake_id: str) -> Wake | None:
 
 
 def undecided(db: Connection, seat: str, run: str) -> list[Wake]:
-    """Those that wait, and those of `run` that failed, since a receipt may still come late."""
+    """Return the wakes that wait, and those of `run` that failed, since a receipt may still come late."""
     return _wakes(db, "seat = ? AND (status = 'waiting' OR status = 'failed' AND run = ?)", seat, run)
 
 
@@ -107,9 +109,10 @@ def entries(db: Connection) -> list[dict[str, Any]]:
     for wake in _wakes(db, "true"):
         rows = [
             {"key": each.key, "revision": each.revision, "gone": each.revision == ledger.GONE, "seen": stamp(each.at)}
-            for each in wake.changes
+            for each in wake.changes[:MAX_NAMED]
         ]
-        fields = {name: getattr(wake, name) for name in ("id", "seat", "run", "status", "reason", "more")}
+        fields = {name: getattr(wake, name) for name in ("id", "seat", "run", "status", "reason")}
+        fields["more"] = wake.more + len(wake.changes) - len(rows)
         found.append((wake.at, {"event": "wake", **fields, "rows": rows}))
     return [{"at": stamp(at), **entry} for at, entry in sorted(found, key=lambda pair: pair[0])]
 

@@ -7,7 +7,7 @@ acknowledgement, which is why a return to the old one is news again.
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -56,12 +56,13 @@ def newest(db: Connection) -> int:
     return int(db.execute("SELECT coalesce(max(number), 0) FROM transitions").fetchone()[0])
 
 
-def record(db: Connection, source: str, reading: Reading, since: int) -> bool:
+def record(db: Connection, source: str, reading: Reading, since: int, news: Collection[str] = ()) -> bool:
     """Take in a reading that began after `newest` gave `since`.
 
     Returns False if it disagrees with what another process has recorded meanwhile, which may be newer and so stands.
+    At a source's first reading, rows that are not open count as acknowledged, unless their keys are in `news`.
     """
-    arming = bool(db.execute("SELECT 1 FROM unarmed WHERE source = ?", [source]).fetchone())
+    arming = is_unarmed(db, source)
     query = "SELECT key, revision, number FROM rows WHERE source = ?"
     known = {key: (seen, number) for key, seen, number in db.execute(query, [source])}
     rows = {storable(row.key): row for row in reading.rows}
@@ -73,19 +74,35 @@ def record(db: Connection, source: str, reading: Reading, since: int) -> bool:
             continue
         if number > since:
             whole = False
-        elif row := rows.get(key):
-            _appear(db, source, key, row, first=arming and before is None)
+        elif key in rows:
+            first = arming and before is None and (rows[key].open or key not in news)
+            _appear(db, source, key, rows[key], first)
         else:
             _vanish(db, key)
     if arming and not reading.fault:
         db.execute("DELETE FROM unarmed WHERE source = ?", [source])
+        put(db, f"armed:{source}", newest(db))
     return whole
 
 
+def is_unarmed(db: Connection, source: str) -> bool:
+    """Whether the ledger has yet to take in a first whole reading of the source."""
+    return bool(db.execute("SELECT 1 FROM unarmed WHERE source = ?", [source]).fetchone())
+
+
+def from_first_look(db: Connection, changes: Sequence[Change]) -> set[str]:
+    """Return the keys of those changes that are no change at all: the rows were so when the eyes first looked."""
+    armed_at = {source: get(db, f"armed:{source}") for source in {change.source for change in changes}}
+    return {change.key for change in changes if change.number <= armed_at[change.source]}
+
+
 def retire(db: Connection, listed: Collection[str]) -> None:
-    """The rows of a source that the settings no longer name are gone."""
-    for key, source in db.execute("SELECT key, source FROM rows WHERE revision != ?", [GONE]).fetchall():
-        if source not in listed and source != DEADLINES:
+    """Mark as gone the rows of each source that is not `listed`."""
+    # Not a new version of the schema, which processes of the last release would refuse.
+    db.execute("CREATE INDEX IF NOT EXISTS rows_by_source ON rows (source)")
+    sources = {source for (source,) in db.execute("SELECT DISTINCT source FROM rows")}
+    for source in sorted(sources - {*listed, DEADLINES}):
+        for (key,) in db.execute("SELECT key FROM rows WHERE source = ? AND revision != ?", [source, GONE]).fetchall():
             _vanish(db, key)
 
 
@@ -108,20 +125,22 @@ def knows(db: Connection, seat: str, run: str, key: str, revision: str) -> bool:
 
 
 def shown(db: Connection, seat: str, changes: Iterable[Change]) -> None:
-    """A listing is no wake, but whoever saw a row must learn of its end."""
+    """Note that these rows were listed to the seat, so that it is told if one of them disappears."""
     for change in changes:
-        if (mark := _mark(db, seat, change.key)).acked == GONE:
+        mark = _mark(db, seat, change.key)
+        if mark.acked == GONE:
             _set_mark(db, seat, change.key, mark._replace(acked=_VOID))
 
 
 def told(db: Connection, seat: str, run: str, key: str, revision: str, number: int) -> None:
+    """Note that the seat's `run` has been woken for a transition."""
     mark = _mark(db, seat, key)
     if number >= mark.number:
         _set_mark(db, seat, key, _Mark(number, revision if mark.acked == revision else _VOID, revision, run))
 
 
 def acknowledge(db: Connection, seat: str, key: str, revision: str, number: int) -> None:
-    """A late acknowledgement undoes nothing that the seat has learnt since."""
+    """Acknowledge a transition, unless the seat already knows of a later one."""
     if number >= _mark(db, seat, key).number:
         _set_mark(db, seat, key, _Mark(number, revision))
 
@@ -197,7 +216,8 @@ def _vanish(db: Connection, key: str) -> None:
 
 def _credit_writer(db: Connection, key: str, revision: str, number: int) -> None:
     query = "SELECT id, seat, run FROM written WHERE key = ? AND revision = ? ORDER BY id"
-    if not (writers := db.execute(query, [key, revision]).fetchall()):
+    writers = db.execute(query, [key, revision]).fetchall()
+    if not writers:
         db.execute("DELETE FROM written WHERE key = ?", [key])  # Someone else has written over them.
         return
     db.execute("DELETE FROM written WHERE key = ? AND id <= ?", [key, writers[-1]["id"]])

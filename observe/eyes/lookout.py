@@ -1,71 +1,43 @@
-"""Serving one root: reading its sources as they change, and visiting its seats. Whatever may block runs in a thread."""
+"""One root's loop. Events put names in a queue; one pass reads those sources, records, decides and delivers.
+
+Whatever may block runs in a thread. Notifying the Captain and running the autopilot have tasks of their own, which
+the pass only feeds, so that neither can delay a wake.
+"""
 
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from sqlite3 import Connection
-from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
 from lab import runs
-from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
-from lab.runs.state import note_death
-from lab.settings import user_settings_file
 from lab.settings.sections import Config, Eyes
-from observe.eyes import journal, ledger, notifying, snapshot
+from observe.eyes import listing, notifying, snapshot
 from observe.eyes.advancing import AT_ONCE, Advancer
-from observe.eyes.bell import Bell
-from observe.eyes.database import ledger_file, use
-from observe.eyes.folders import COARSEST_TICK, Spot, locate, survey
+from observe.eyes.bell import Bell, Callback
+from observe.eyes.burst import Burst
+from observe.eyes.database import kept_open, ledger_file
+from observe.eyes.readers import Readers, Result, seconds_until_stale
+from observe.eyes.recording import Recorder
+from observe.eyes.sweeping import Footprint, Sweeper
 from observe.eyes.wakes import Visit, visit_all
 from observe.eyes.watcher import Watcher
+from observe.eyes.workqueue import WorkQueue
 from observe.faults import fault_of
-from observe.observation import Unlisted, list_sources, read_source
-from observe.reading import Reading, Source, Watch
 from observe.threads import in_thread
-
-Result = TypeVar("Result")
 
 RETRY_SECONDS = 1
 _TRUSTED_SWEEPS = 240  # After this many, the sources are read although their folders look the same.
-_LONGEST_BURST = 10  # Seconds. A root that never falls quiet still gets its wakes.
 _NOTIFY_AFTER = 0.5  # Seconds. Needs that come together make one message, and a busy root is not read flat out.
-_SAVE_SECONDS = 0.2  # New settings must hold for this long: a file being saved is empty, and valid, for a moment.
-_PATIENCE = 2  # Seconds for which a slow source may keep the others' changes waiting.
 
-
-@dataclass
-class _Reader:
-    source: Source
-    bell: Bell = field(default_factory=Bell)
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
-    spots: frozenset[Spot] = frozenset()
-    revisions: dict[str, str] = field(default_factory=dict)
-    began: float | None = None
-    """When the read under way began."""
-    as_of: float = -math.inf
-    """When the last finished read began."""
-    expires_at: float = math.inf
-    """The wall time at which to read again, although no file has changed."""
-
-    def busy(self, now: float) -> bool:
-        return self.bell.ringing if self.began is None else now - self.began < _PATIENCE
-
-
-@dataclass
-class _Burst:
-    """Changes that are to make one wake."""
-
-    first: float
-    last: float
-    sources: set[str]
+# Besides the names of sources, the queue holds these.
+_SETTINGS, _AGENTS, _OWN_FILES = "/settings", "/agents", "/own files"
 
 
 class Lookout:
@@ -77,39 +49,46 @@ class Lookout:
         changed: Callable[["Lookout", str], None],
         advance_slots: anyio.Semaphore | None = None,
     ) -> None:
-        """`changed` is told of "settings", "agents", "needs" and "progress". Roots take `turns` at full reads."""
+        """`changed` is told of "settings", "agents", "needs" and "progress". Roots take `turns` at reading everything."""
         self.root, self.config = root, Eyes()
+        self.settings: Config | None = None
+        """The last good ones."""
         self.armed, self.observations = False, 0
         self.errors: dict[str, str] = {}
         self.visits: dict[str, Visit] = {}
         self._watcher, self._turns, self._changed = watcher, turns, partial(changed, self)
-        self._readers: dict[str, _Reader] = {}
-        self._readings: dict[str, Reading] = {}
-        self._own_spots: dict[Bell, frozenset[Spot]] = {}
-        self._list_bell, self._seat_bell, self._read_bell, self._sweep_bell = Bell(), Bell(), Bell(), Bell()
-        self._ledger = anyio.Lock()
-        self._identity, self._newest = "", 0
-        self._burst: _Burst | None = None
-        self._settings: Config | None = None
-        self._read_all = self._saved = False
-        self._again_at = math.inf
-        self._needs_bell, self._cached = Bell(), dict[str, Reading]()
-        self._notified_of: object = None
-        self._advancer = Advancer(
-            root, advance_slots or anyio.Semaphore(AT_ONCE), self.read_again, partial(self.report, "advance")
-        )
+        self._queue, self._burst, self._recorder = WorkQueue(), Burst(), Recorder(root)
+        self._readers = Readers(self._queue, self._watch, self.report)
+        self._sweeper = Sweeper(self._sweep_began, self._sweep_found)
+        self._listeners: dict[str, Bell] = {}
+        self._sweeps, self._read_all_at = 0, _TRUSTED_SWEEPS
+        self._needs_may_differ = Bell()
+        slots = advance_slots or anyio.Semaphore(AT_ONCE)
+        self._advancer = Advancer(root, slots, self.read_again, partial(self.report, "advance"))
+
+    @property
+    def living(self) -> list[runs.Run]:
+        return [visit.run for visit in self.visits.values() if visit.state.agent != "dead"]
 
     @property
     def keeps_eyes(self) -> bool:
-        return any(reading.keeps_eyes for reading in self._readings.values())
+        return any(reading.keeps_eyes for reading in self._recorder.readings.values())
 
-    @property
-    def settings(self) -> Config | None:
-        """The last good ones."""
-        return self._settings
+    def read_again(self, *names: str) -> None:
+        """Queue these sources, or all the local ones."""
+        self._queue.add(*(self._readers.sources.keys() & names if names else self._readers.local))
+
+    def pulse(self, now: float) -> None:
+        """Check for dead agents and for timers that are due by the wall clock. Neither causes a file event."""
+        self._queue.check_clock(now)
+        try:
+            for run in self.living:
+                os.kill(run.process.pid, 0)
+        except OSError:
+            self._queue.add(_AGENTS)
 
     def report(self, part: str, failure: str) -> None:
-        """Show a failure in the eyes' status, and tell of it, until it is reported empty."""
+        """Show a failure in the eyes' status, and tell the Captain of it, until it is reported empty."""
         if failure == self.errors.get(part, ""):
             return
         self.errors.pop(part, None)
@@ -119,315 +98,191 @@ class Lookout:
         self.look_for_needs()
 
     def look_for_needs(self) -> None:
-        """Tell the Captain of new needs, although no source has changed. The first visit does so anyway."""
-        self._notified_of = None
+        """Tell the Captain of new needs, although no source has changed. The first pass does so anyway."""
         if self.armed:
-            self._needs_bell.ring()
-
-    @property
-    def living(self) -> list[runs.Run]:
-        return [visit.run for visit in self.visits.values() if visit.state.agent != "dead"]
+            self._needs_may_differ.ring()
 
     async def run(self) -> None:
+        self._queue.add(_SETTINGS)
         try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(self._sweep)
-                group.start_soon(self._attend)
-                group.start_soon(self._notify)
-                group.start_soon(self._advancer.run)
-                while True:
-                    with self._reporting("listing"):
-                        await self._list(group)
-                    await self._list_bell.wait(RETRY_SECONDS if "listing" in self.errors else math.inf)
+            with kept_open(self.root):
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._notify)
+                    group.start_soon(self._advancer.run)
+                    while True:
+                        await self._queue.wait()
+                        await self._pass(group)
         finally:
-            for bell in self._own_spots:
-                self._watcher.forget(bell)
+            self._queue.close()
+            self._sweeper.stop()
+            for name in list(self._listeners):
+                self._watch(name, None, 0)
 
-    def read_again(self, *names: str) -> None:
-        """These sources, or all the local ones."""
-        for name, reader in self._readers.items():
-            if name in names if names else not reader.source.remote:
-                reader.bell.ring()
-
-    def pulse(self, now: float) -> None:
-        """Notice what makes no file event: a death, and the wall clock, which jumps when a laptop wakes."""
-        try:
-            for run in self.living:
-                os.kill(run.process.pid, 0)
-        except OSError:
-            self._seat_bell.ring()
-        if now >= self._again_at:
-            self._seat_bell.ring()
-        for reader in self._readers.values():
-            if now >= reader.expires_at:
-                reader.expires_at = math.inf
-                reader.bell.ring()
-
-    async def _list(self, group: TaskGroup) -> None:
-        """Follow the settings, and read the sources that are new or may have changed with them."""
-        began = time.time()
-        (settings, sources), self._own_spots = await in_thread(lambda: (list_sources(self.root), self._locate()))
-        for bell, spots in self._own_spots.items():
-            self._watcher.listen(bell, spots, began)
-        if not settings.stand_in and self._settings not in (None, settings.config):
-            await anyio.sleep(_SAVE_SECONDS)
-            later, _ = await in_thread(partial(list_sources, self.root))
-            if later.stand_in or later.config != settings.config:
-                self._list_bell.ring()
+    async def _pass(self, group: TaskGroup) -> None:
+        if self._queue.take(_SETTINGS):
+            with self._reporting("listing", retry=[_SETTINGS]):
+                await self._list_sources()
+        if not (self.config.enabled and self._readers.sources):
+            return
+        # Taken before the sources are read, so that no wake tells of a state older than the agent's last signal.
+        agents_due = self._queue.take(_AGENTS)
+        began = anyio.current_time()
+        async with self._turns if all(name in self._queue for name in self._readers.local) else nullcontext():
+            results = await self._readers.read_queued(group, self._recorder.newest)
+            if not (results or agents_due):
                 return
-        listed = {source.name: source for source in sources}
-        unlisted = [name for name, source in listed.items() if isinstance(source, Unlisted)]
-        good = {name: each.source for name, each in self._readers.items() if not isinstance(each.source, Unlisted)}
-        if "settings" in unlisted:  # The last good settings stay, with their sources.
-            listed |= good
-        else:
-            listed = good | listed if unlisted else listed
-            if self._settings != settings.config:
-                self._settings, self.config, self._read_all = settings.config, settings.config.eyes, True
-                self._sweep_bell.ring()
+            local = [each.source.name for each in results if not each.source.remote]
+            changed = False
+            with self._reporting("ledger", retry=[_SETTINGS, _AGENTS, *local]):
+                changed = await self._record(results)
+        if "ledger" not in self.errors and self._recorder.has_read(self._readers.local):
+            await self._deliver(relocate=bool(agents_due))
+        if local and not changed:  # Noise, such as a coworker's signals, gets at most half of the time.
+            await anyio.sleep(min(anyio.current_time() - began, 0.5))
+
+    async def _list_sources(self) -> None:
+        began = time.time()
+        self._watch(_SETTINGS, await in_thread(partial(listing.settings_footprint, self.root)), began)
+        found = await listing.current(self.root, self.settings, self._readers.sources)
+        if not found:
+            self._queue.add(_SETTINGS)
+            return
+        new_settings = found.config not in (None, self.settings)
+        if found.config:
+            self.settings, self.config = found.config, found.config.eyes
         self._changed("settings")
         if not self.config.enabled:
             return
-
-        for name in self._readers.keys() - listed.keys():
-            self._readers.pop(name).scope.cancel()
-            self._readings.pop(name, None)
+        before = self._readers.sources.keys()
+        self._readers.replace(found.sources, new_settings)
+        self._recorder.list_sources(found.sources, found.complete)
+        for name in found.sources.keys() - before:
+            self._burst.join(name, anyio.current_time())
+        for name in before - found.sources.keys():
             self._advancer.note(name, None)
+        if new_settings or not before:
+            own_files = [str(ledger_file(self.root)), str(snapshot.snapshot_file(self.root))]
+            self._sweeper.footprints[_OWN_FILES] = Footprint(files=own_files)
+            self._sweeper.start(self.config.interval)
+            self.look_for_needs()
+        # A command that changes finished work, which is not watched, pokes the state folder.
+        self._queue.add(_AGENTS, *self._recorder.with_finished_work())
 
-        def retire(db: Connection) -> None:
-            if not unlisted:
-                ledger.retire(db, listed)
-            ledger.prune(db)
+    async def _record(self, results: Sequence[Result]) -> bool:
+        """Write the readings to the ledger, and queue what follows from them. Return whether any row changed."""
+        for each in results:
+            stale_in = seconds_until_stale(each, self.config.interval)
+            self._queue.add_later(each.source.name, self.config.remote_interval if each.source.remote else stale_in)
+        outcome = await self._recorder.record(results)
+        self.observations += len(results)
+        for each in results:
+            if not each.source.remote:
+                self._advancer.note(each.source.name, each.reading, each.began)
+            if each.source.name in outcome.changed:
+                self._burst.join(each.source.name, each.queued_at)
+        for name in outcome.read_again:
+            self._burst.join(name, anyio.current_time())
+            self._queue.add(name)
+        if outcome.changed and self.armed:  # Other sources may depend on these rows without watching their files.
+            self._read_all_at = self._sweeps + 1
+        return bool(outcome.changed)
 
-        await self._use(retire, listed)
-        read_all, self._read_all = self._read_all, False
-        async with self._turns:
-            for name, source in listed.items():
-                if not (reader := self._readers.get(name)):
-                    self._readers[name] = reader = _Reader(source)
-                    self._join_burst(name, anyio.current_time())
-                    group.start_soon(self._follow, reader)
-                elif not (read_all and not source.remote) and _alike(source, reader.source):
-                    continue
-                reader.source = source
-                reader.bell.ring()
-            with anyio.move_on_after(_PATIENCE):
-                while any(reader.busy(anyio.current_time()) for reader in self._local()):
-                    await self._read_bell.wait()
-        self._seat_bell.ring()
+    async def _deliver(self, relocate: bool) -> None:
+        """Cache the readings for commands, and send each agent what is due."""
+        with self._reporting("cache", retry=[_AGENTS]):
+            may_be_missing = bool(self._queue.take(_OWN_FILES)) or "cache" in self.errors
+            if await self._recorder.save_snapshot(may_be_missing):
+                self.look_for_needs()
+        with self._reporting("seats", retry=[_AGENTS]):
+            if relocate:
+                began = time.time()
+                spots = await in_thread(partial(listing.run_folders, self.root))
+                self._watch(_AGENTS, Footprint(spots, probe=self._uncollected_death), began)
+            await self._visit_agents()
+        if not self.armed:
+            self.armed = True
+            self._changed("progress")
+            self.look_for_needs()
 
-    def _local(self) -> list[_Reader]:
-        return [reader for reader in self._readers.values() if not reader.source.remote]
+    async def _visit_agents(self) -> None:
+        before, readings = self.visits, dict(self._recorder.readings)
+        settles_in = self._burst.settles_in(self.config.settle, self._readers.is_behind)
+        self.visits, errors = await in_thread(
+            partial(visit_all, self.root, self.config, readings, not settles_in, before)
+        )
+        again_at = min([self._recorder.next_deadline, *(visit.again_at for visit in self.visits.values())])
+        self._queue.add_later(_AGENTS, min(again_at - time.time(), settles_in or math.inf))
 
-    def _locate(self) -> dict[Bell, frozenset[Spot]]:
-        files = (self.root / SETTINGS_FILE, self.root / TOPOLOGY_FILE, user_settings_file())
-        folders = [state_dir(self.root), *(file.parent for file in files)]
-        return {
-            self._list_bell: locate(Watch(folder, recursive=False) for folder in folders),
-            self._seat_bell: locate([Watch(runs.seat_dir(self.root).parent)]),
-        }
-
-    async def _follow(self, reader: _Reader) -> None:
-        name = reader.source.name
-        try:
-            with reader.scope:
-                while True:
-                    await reader.bell.wait(self.config.remote_interval if reader.source.remote else math.inf)
-                    reader.began = began = anyio.current_time()
-                    before = reader.revisions
-                    with self._reporting(name):
-                        await self._read(reader, began if reader.source.remote else reader.bell.rung_at)
-                    reader.began, reader.as_of = None, began
-                    self._read_bell.ring()
-                    if reader.source.remote:
-                        continue
-                    if name in self.errors:
-                        await anyio.sleep(RETRY_SECONDS)
-                        reader.bell.ring()
-                    elif reader.revisions == before:  # Noise, such as agents' signals, gets little of our time.
-                        await anyio.sleep(min(5 * (anyio.current_time() - began), 1))
-        finally:
-            self._watcher.forget(reader.bell)
-            self.errors.pop(name, None)
-
-    async def _read(self, reader: _Reader, noticed: float) -> None:
-        source, began, since = reader.source, time.time(), self._newest
-        started = time.monotonic()
-        reading = await read_source(source)
-        reader.expires_at = reading.holds_until if reading.holds_until > began else math.inf
-        whole = await self._use(lambda db: ledger.record(db, source.name, reading, since), list(self._readers))
-        if not source.remote:
-            self._advancer.note(source.name, reading, started)
-        self.observations += 1
-        if reading != self._readings.get(source.name):
-            self._readings[source.name], self._saved = reading, False
-        if not self._saved or self._newest != since:
-            self._seat_bell.ring()
-        if not whole:
-            reader.bell.ring()
-        if (revisions := {row.key: row.revision for row in reading.rows}) != reader.revisions:
-            reader.revisions = revisions
-            self._join_burst(source.name, noticed)
-        reader.spots = await in_thread(lambda: locate(source.watches()))
-        self._watcher.listen(reader.bell, reader.spots, began)
-
-    async def _use(self, action: Callable[[Connection], Result], sources: Iterable[str]) -> Result:
-        def act(db: Connection) -> tuple[str, Result, int]:
-            return ledger.begin(db, sources), action(db), ledger.newest(db)
-
-        async with self._ledger:
-            identity, result, self._newest = await in_thread(partial(use, self.root, act))
-        if identity != self._identity:  # The ledger was damaged or deleted, and this one is empty.
-            self._identity = identity
-            for name in self._readers:
-                self._join_burst(name, anyio.current_time())
-                self.read_again(name)
-        return result
-
-    def _join_burst(self, source: str, at: float) -> None:
-        burst = self._burst = self._burst or _Burst(at, at, set())
-        burst.last = max(burst.last, at)
-        burst.sources.add(source)
-
-    def _settles_in(self) -> float:
-        """0 once the changes have settled, or have gone on for too long."""
-        if not (burst := self._burst):
-            return 0
-        now, settle = anyio.current_time(), self.config.settle
-        left = burst.last + settle - now
-        if any(reader.busy(now) for name, reader in self._readers.items() if name in burst.sources):
-            left = max(left, 0.03)
-        if left <= 0 or now >= burst.first + settle + _LONGEST_BURST:
-            self._burst = None
-            return 0
-        return left
-
-    async def _attend(self) -> None:
-        while True:
-            wait = RETRY_SECONDS if self.errors.keys() & {"seats", "cache"} else self._again_at - time.time()
-            await self._seat_bell.wait(min(wait, self._settles_in() if self._burst else math.inf))
-            if not self._readers or any(reader.source.name not in self._readings for reader in self._local()):
-                self._again_at = math.inf
-                continue  # The ledger may be far behind the files.
-            await self._catch_up()
-            if not self._saved:
-                with self._reporting("cache"):
-                    self._saved = True
-                    await in_thread(partial(snapshot.save, self.root, readings := dict(self._readings)))
-                    self._cached = readings
-                self._saved &= "cache" not in self.errors
-            with self._reporting("seats"):
-                await self._visit()
-            if not self.armed:
-                self.armed = True
-                self._changed("progress")
-
-    async def _catch_up(self) -> None:
-        """Let the sources take in the events that have come, so that no wake tells of a state that is over."""
-        now = anyio.current_time()
-        with anyio.move_on_after(_PATIENCE):
-            while any(each.as_of < now and each.busy(anyio.current_time()) for each in self._local()):
-                await anyio.sleep(0.01)
-
-    async def _visit(self) -> None:
-        def next_deadline(db: Connection) -> float:
-            journal.pass_deadlines(db, time.time())
-            return min(journal.deadlines(db).values(), default=math.inf)
-
-        self._again_at = math.inf
-        deadline = await self._use(next_deadline, list(self._readers))
-        async with self._ledger:
-            before, readings = self.visits, dict(self._readings)
-            work = partial(visit_all, self.root, self.config, readings, not self._settles_in(), before)
-            self.visits, errors = await in_thread(work)
-        self._again_at = min([deadline, *(visit.again_at for visit in self.visits.values())])
-        for seat, visit in self.visits.items():
-            was_alive = seat in before and before[seat].run == visit.run and before[seat].state.agent != "dead"
-            if was_alive and visit.state.agent == "dead":
-                await in_thread(partial(note_death, visit.run))
-        if _standing(before) != _standing(self.visits):
+        differing = [seat for seat in before | self.visits if _summary(before, seat) != _summary(self.visits, seat)]
+        if self.armed and set(differing) - {runs.OVERSEER}:
+            self.read_again("work")  # A coworker's rows are judged by its run.
+        if _lives(before) != _lives(self.visits):
             if self.armed and self.visits.keys() - {runs.OVERSEER}:
-                self.read_again()  # Coworkers' rows are judged by their runs.
+                self.read_again()  # A death frees a slot, for one.
             self._changed("agents")
-        elif _idle_coworkers(before) != _idle_coworkers(self.visits):
-            self.read_again("work")
-
-        self._needs_bell.ring()
+        if differing:
+            self.look_for_needs()
         if errors:
             raise errors[0]
 
     async def _notify(self) -> None:
-        """Apart from the visits, so that a slow `notify.command` delays no wake."""
-        soon = False
+        again = False
         while True:
-            await self._needs_bell.wait(RETRY_SECONDS if soon or "notifying" in self.errors else math.inf)
+            await self._needs_may_differ.wait(RETRY_SECONDS if again or "notifying" in self.errors else math.inf)
             await anyio.sleep(_NOTIFY_AFTER)
-            seen = self.visits, self._cached, self._settings, dict(self.errors), self._watcher.error
-            if soon or "notifying" in self.errors or seen != self._notified_of:  # Most visits find nothing new.
-                with self._reporting("notifying"):
-                    all_read = self._readers.keys() <= self._cached.keys()
-                    self._notified_of = seen
-                    soon = await in_thread(partial(notifying.notify, self.root, all_read))
-                    self._changed("needs")
+            await self._needs_may_differ.wait(0)
+            with self._reporting("notifying"):
+                all_read = self._readers.sources.keys() <= self._recorder.saved.keys()
+                again = await in_thread(partial(notifying.notify, self.root, all_read))
+                self._changed("needs")
 
-    async def _sweep(self) -> None:
-        """The safety net. Reading a source costs many times more than seeing that its folders are as they were."""
-        last, trusted = None, 0
-        files, cache = [str(ledger_file(self.root))], str(snapshot.snapshot_file(self.root))
+    def _watch(self, name: str, footprint: Footprint | None, since: float) -> None:
+        """Queue `name` for any change in `footprint` after the wall time `since`; or, with None, no longer."""
+        if footprint:
+            listener = self._listeners.setdefault(name, Callback(partial(self._queue.add, name)))
+            self._watcher.listen(listener, footprint.spots, since)
+            self._sweeper.footprints[name] = footprint
+        elif name in self._listeners:
+            self._watcher.forget(self._listeners.pop(name))
+            del self._sweeper.footprints[name]
 
-        def look(spots: set[Spot], living: Sequence[runs.Run]) -> tuple[int, float, bool]:
-            found = survey(spots, files)
-            recent = abs(time.time() - found.changed_at) < COARSEST_TICK
-            # The pulse misses only a death that the parent has not collected.
-            unnoticed = trusted % 4 == 3 and any(run.process.alive() is False for run in living)
-            return found.fingerprint, (recent or unnoticed) and time.time(), os.access(cache, os.F_OK)
+    def _sweep_began(self) -> None:
+        self._sweeps += 1
+        self.observations += 1
+        if self._sweeps >= self._read_all_at:
+            self._read_all_at = self._sweeps + _TRUSTED_SWEEPS
+            self._recorder.prune_soon()
+            self._queue.add(_SETTINGS, *self._readers.local)
 
-        while True:
-            # All roots at the same moment, so that an idle process wakes once.
-            await self._sweep_bell.wait(self.config.interval - anyio.current_time() % self.config.interval)
-            with self._reporting("sweep"):
-                spots = set[Spot]().union(*self._own_spots.values(), *(reader.spots for reader in self._local()))
-                now = await in_thread(partial(look, spots, self.living))
-                due = [name for name, each in self._readings.items() if each.fault or each.holds_until <= time.time()]
-                working = any(run.seat != runs.OVERSEER for run in self.living)  # Time alone can make one stale.
-                if now != last or trusted >= _TRUSTED_SWEEPS or working:
-                    last, trusted, self._read_all = now, 0, True
-                    self._saved &= now[-1]
-                    self._list_bell.ring()
-                else:
-                    trusted += 1
-                    for reader in self._local():
-                        if reader.source.name in due:
-                            reader.bell.ring()
-                self.observations += 1
+    def _sweep_found(self, names: list[str]) -> None:
+        self._queue.add(*names, *([_AGENTS] if _OWN_FILES in names else []))
+
+    def _uncollected_death(self) -> bool:
+        """Whether an agent has died but kept its pid, which `pulse` cannot see. It costs more, so it is asked less."""
+        return self._sweeps % 4 == 0 and any(run.process.alive() is False for run in self.living)
 
     @contextmanager
-    def _reporting(self, part: str) -> Iterator[None]:
-        """No failure ends the eyes. It shows in their status until that part next works."""
-        before = self.errors.get(part)
+    def _reporting(self, part: str, retry: Sequence[str] = ()) -> Iterator[None]:
+        """Show any failure in the status until this part next works, and queue the names to `retry` after a while."""
         try:
             yield
-            self.errors.pop(part, None)
         except Exception as error:
-            self.errors[part] = fault_of(error).error
-        if self.errors.get(part) != before:
-            self._changed("progress")
+            self.report(part, fault_of(error).error)
+            for name in retry:
+                self._queue.add_later(name, RETRY_SECONDS)
+        else:
+            self.report(part, "")
 
 
-def _alike(source: Source, other: Source) -> bool:
-    """A local source is made anew, of new functions, at each listing. Only the settings can make it differ."""
-    if source.remote or isinstance(source, Unlisted) or isinstance(other, Unlisted):
-        return repr(source) == repr(other)
-    return True
-
-
-def _idle_coworkers(visits: dict[str, Visit]) -> set[str]:
-    return {seat for seat, each in visits.items() if seat != runs.OVERSEER and each.state.agent == "idle"}
-
-
-def _standing(visits: dict[str, Visit]) -> list[object]:
-    """What rows may say about the runs: all but whether they are working or idle."""
+def _lives(visits: dict[str, Visit]) -> list[object]:
+    """Summarise the runs for comparison, leaving out whether they are working or idle."""
     return [
         (each.run.id, each.state.first_turn, each.state.agent in ("dead", "blocked") and each.state.agent)
         for each in visits.values()
     ]
+
+
+def _summary(visits: dict[str, Visit], seat: str) -> object:
+    """Summarise one agent for comparison, leaving out the time of its last signal."""
+    visit = visits.get(seat)
+    return visit and (visit.run, replace(visit.state, since=0), visit.breaker, visit.again_at < math.inf)

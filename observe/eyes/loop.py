@@ -1,7 +1,8 @@
-"""The eyes' process: one lookout for each root of its home, until it is stopped or has no agent left to wake."""
+"""The eyes' process: one loop for each root of its home, until it is stopped or has no agent left to wake."""
 
 import logging
 import math
+import os
 import signal
 import time
 from contextlib import suppress
@@ -13,38 +14,42 @@ from anyio.abc import TaskGroup
 
 from lab import logs
 from lab.errors import OverseerError
-from lab.files import allow_open_files
+from lab.files import allow_open_files, write_whole
 from lab.processes import this_process
+from lab.roots import never_creating_state
 from lab.runs import Run
 from lab.topology import MAX_PROJECTS
 from observe.eyes import advancing, records, roster
 from observe.eyes.bell import Bell
-from observe.eyes.database import note, use
+from observe.eyes.database import note, peek, use
 from observe.eyes.duties import Duties
 from observe.eyes.lookout import Lookout
 from observe.eyes.records import Progress, Server
 from observe.eyes.watcher import Watcher
 from observe.faults import fault_of
 from observe.sources import sessions
-from observe.threads import in_thread
+from observe.threads import in_thread, submit
 
-_PULSE_SECONDS = 1
+_TICK_SECONDS = 1
 _ROOTS_AT_ONCE = 4
+_DELETION_SECONDS = 2
 
 
 def serve(home: Path, foreground: bool) -> None:
     """Raises OverseerError if other eyes serve `home`, or its state cannot be written."""
     allow_open_files(8 * MAX_PROJECTS)
     server = Server(this_process(), home, records.build(), foreground)
-    use(home, lambda db: None)  # A ledger from a newer version is refused before anything is claimed.
+    peek(home, lambda db: None, None)  # A ledger from a newer version is refused before anything is claimed.
     claim = roster.Claim(home, server)
+    write_whole(records.heartbeat_file(home), str(server.process.pid))
     logs.log_to_file(home, "eyes")
 
     async def run() -> None:
         await _Eyes(server, claim).run()
 
     try:
-        anyio.run(run)
+        with never_creating_state():
+            anyio.run(run)
     except Exception:
         logging.getLogger(__name__).exception("The eyes crashed")
         raise
@@ -59,7 +64,7 @@ class _Eyes:
         self._refusals: dict[Path, str] = {}
         self._watcher, self._turns = Watcher(), anyio.Semaphore(_ROOTS_AT_ONCE)
         self._advance_slots = anyio.Semaphore(advancing.AT_ONCE)
-        self._roster_bell, self._progress_bell = Bell(), Bell()
+        self._roots_changed, self._progress_changed = Bell(), Bell()
         self._ending: tuple[str, bool] | None = None
         self._ended = anyio.Event()
         self._last_living: list[Run] = []
@@ -69,9 +74,9 @@ class _Eyes:
         await self._note(f"The eyes started (pid {self._server.process.pid}).")
         async with anyio.create_task_group() as group:
             self._duties = Duties(self._home, self._lookouts, group)
-            for task in (self._watcher.run, self._await_signal, self._pulse, self._publish):
+            for task in (self._watcher.run, self._await_signal, self._tick, self._publish):
                 group.start_soon(task)
-            group.start_soon(self._keep_roster, group)
+            group.start_soon(self._follow_roots, group)
             await self._ended.wait()
             group.cancel_scope.cancel()
         assert self._ending
@@ -100,17 +105,17 @@ class _Eyes:
     def _changed(self, lookout: Lookout, what: str) -> None:
         self._duties.changed(lookout, what)
         if what == "progress":
-            self._progress_bell.ring()
+            self._progress_changed.ring()
         elif what == "agents":
-            self._count_the_living()
-            if lab := self._lookouts.get(self._home):
-                lab.read_again(sessions.NAME)
+            self._count_living_agents()
+            if self._home in self._lookouts:
+                self._lookouts[self._home].read_again(sessions.NAME)
         elif what == "settings" and lookout.root in self._serving:
             self._serving[lookout.root][1].ring()
             if lookout.root == self._home:
-                self._roster_bell.ring()
+                self._roots_changed.ring()
 
-    async def _keep_roster(self, group: TaskGroup) -> None:
+    async def _follow_roots(self, group: TaskGroup) -> None:
         roots = {self._home}
         while True:
             roots = await in_thread(partial(roster.listed, self._home, roots))
@@ -118,30 +123,36 @@ class _Eyes:
                 self._serving.pop(root)[0].cancel()
             for root in sorted(roots - self._serving.keys()):
                 self._serving[root] = anyio.CancelScope(), Bell()
-                group.start_soon(self._keep_root, root, *self._serving[root])
+                group.start_soon(self._follow_root, root, *self._serving[root])
             for _, bell in self._serving.values():
                 bell.ring()
-            await self._roster_bell.wait()
+            await self._roots_changed.wait()
 
-    async def _keep_root(self, root: Path, scope: anyio.CancelScope, bell: Bell) -> None:
+    async def _follow_root(self, root: Path, scope: anyio.CancelScope, bell: Bell) -> None:
         """Serve a listed root whenever it is ours to serve. `bell` rings when that may have changed."""
+        deleted = False
         with scope:
             while True:
                 try:
-                    if await in_thread(partial(roster.wanted, root, self._home)):
+                    deleted = deleted and not await in_thread(partial(roster.deletion_is_over, root))
+                    if not deleted and await in_thread(partial(roster.wanted, root, self._home)):
                         if root not in self._claims:
                             self._claims[root] = await in_thread(partial(roster.Claim, root, self._server))
                         self._refusals.pop(root, None)
-                        await self._serve(root, bell)
+                        deleted = await self._serve(root, bell)
+                        if deleted:  # The rest of the folder may be about to go too.
+                            await anyio.sleep(_DELETION_SECONDS)
+                            continue
                     self._refusals.pop(root, None)
                 except Exception as error:
                     self._refusals[root] = fault_of(error).error
-                self._progress_bell.ring()
+                self._progress_changed.ring()
                 lab = self._lookouts.get(self._home)
-                await bell.wait(lab.config.interval if lab else _PULSE_SECONDS)
+                await bell.wait(lab.config.interval if lab else _TICK_SECONDS)
         self._refusals.pop(root, None)
 
-    async def _serve(self, root: Path, bell: Bell) -> None:
+    async def _serve(self, root: Path, bell: Bell) -> bool:
+        """Run a root's loop for as long as the root is ours. Return whether it ended because the lock was deleted."""
         claim = self._claims[root]
         self._lookouts[root] = lookout = Lookout(root, self._watcher, self._turns, self._changed, self._advance_slots)
         try:
@@ -150,51 +161,73 @@ class _Eyes:
                 while lookout.config.enabled and await in_thread(partial(claim.still_wanted, self._home)):
                     await bell.wait()
                 group.cancel_scope.cancel()
+            return not claim.holds()
         finally:
             del self._lookouts[root]
-            self._count_the_living()
-            self._progress_bell.ring()
+            self._count_living_agents()
+            self._progress_changed.ring()
             if root == self._home:
                 self._end("their state folder was deleted" if lookout.config.enabled else "they were disabled", False)
             elif not self._ending:
                 self._claims.pop(root).release()
 
-    def _count_the_living(self) -> None:
+    def _count_living_agents(self) -> None:
         living = [run for lookout in self._lookouts.values() for run in lookout.living]
         if living:
             self._last_living, self._alone_since = living, math.inf
         else:
             self._alone_since = min(self._alone_since, time.monotonic())
 
-    async def _pulse(self) -> None:
+    async def _tick(self) -> None:
+        beat_at, last_seen = -math.inf, None
         while True:
-            await anyio.sleep(_PULSE_SECONDS)
+            now = time.time()
+            if abs(now - beat_at) >= records.HEARTBEAT_SECONDS:
+                beat_at = now
+                submit(self._beat)
             for lookout in self._lookouts.values():
-                lookout.pulse(time.time())
-            if self._alone_since == math.inf:
-                continue
-            last, self._last_living = self._last_living, []
-            if not all(run.stopped for run in last):
-                await self._note("All its agents have died. `overseer start` brings them back.")
-            if self._duties.keeps_eyes or any(lookout.keeps_eyes for lookout in self._lookouts.values()):
-                self._alone_since = time.monotonic()
-                continue
-            lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
-            all_read = all(lookout.armed or lookout.errors for lookout in self._lookouts.values())
-            if lab and lab.armed and all_read and not self._server.foreground and alone > lab.config.grace:
-                self._end("no agent was left to wake", revive=True)
+                lookout.pulse(now)
+            seen = self._watcher.error, sum(lookout.observations for lookout in self._lookouts.values())
+            if seen != last_seen:
+                last_seen = seen
+                self._progress_changed.ring()
+            if self._alone_since < math.inf:
+                await self._end_if_alone()
+            await anyio.sleep(_TICK_SECONDS)
+
+    def _beat(self) -> None:
+        with suppress(OSError):
+            os.utime(records.heartbeat_file(self._home))
+
+    async def _end_if_alone(self) -> None:
+        """With no living agent, end after `eyes.grace`, unless something else still needs the eyes."""
+        last, self._last_living = self._last_living, []
+        if not all(run.stopped for run in last):
+            await self._note("All its agents have died. `overseer start` brings them back.")
+        if self._duties.keeps_eyes or any(lookout.keeps_eyes for lookout in self._lookouts.values()):
+            self._alone_since = time.monotonic()
+            return
+        lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
+        all_read = all(lookout.armed or lookout.errors for lookout in self._lookouts.values())
+        if lab and lab.armed and all_read and not self._server.foreground and alone > lab.config.grace:
+            self._end("no agent was left to wake", revive=True)
 
     async def _publish(self) -> None:
-        published = None
+        published, failed = Progress(), False
         while True:
-            await self._progress_bell.wait(_PULSE_SECONDS)
+            await self._progress_changed.wait(_TICK_SECONDS if failed else math.inf)
             errors = {str(root): [error] for root, error in self._refusals.items()}
             for root, lookout in self._lookouts.items():
                 shared = [self._watcher.error] if self._watcher.error and lookout.armed else []
                 if lookout.errors or shared:
                     errors[str(root)] = list(dict.fromkeys([*lookout.errors.values(), *shared]))
             counts = {str(root): lookout.observations for root, lookout in self._lookouts.items() if lookout.armed}
-            if (progress := Progress(self._server.process.pid, counts, errors)) != published:
-                with suppress(OSError):
+            progress = Progress(self._server.process.pid, counts, errors)
+            with suppress(OSError):
+                if progress != published:
                     await in_thread(partial(records.save_progress, self._home, progress))
-                    published = progress
+                for root, lookout in self._lookouts.items():
+                    if errors.get(str(root)) != published.errors.get(str(root)):
+                        lookout.look_for_needs()
+                published = progress
+            failed = progress != published

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -10,15 +11,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from lab.errors import OverseerError
 from lab.files import is_locked, read_record, write_record, write_whole
 from lab.processes import Process
-from lab.roots import make_state_dir, state_dir
+from lab.roots import eyes_pid_file, make_state_dir, state_dir
+
+HEARTBEAT_SECONDS = 10
+FROZEN_SECONDS = 45
 
 
 @dataclass(frozen=True)
 class Server:
-    """Written in each root by the process that holds its lock."""
+    """The process of the eyes, as it is recorded in each root that it serves."""
 
     process: Process
     home: Path
@@ -28,7 +34,7 @@ class Server:
 
 @dataclass(frozen=True)
 class Progress:
-    """Written in the home alone, so that one read answers for a whole lab."""
+    """How the eyes are doing. It is written in the home alone, so that one read answers for a whole lab."""
 
     pid: int = 0
     observations: Mapping[str, int] = field(default_factory=dict)
@@ -41,7 +47,8 @@ def eyes_dir(root: Path) -> Path:
 
 
 def make_eyes_dir(root: Path) -> Path:
-    if not (folder := eyes_dir(root)).is_dir():
+    folder = eyes_dir(root)
+    if not folder.is_dir():
         make_state_dir(root)
         folder.mkdir(exist_ok=True)
     return folder
@@ -53,8 +60,30 @@ def lock_file(root: Path) -> Path:
 
 
 def hush_file(root: Path) -> Path:
-    """Locked by a lab's start. Until it has reported, the lab's agent is not woken."""
+    """Locked by a lab's start, to pause the wakes of the lab's agent until that start has reported."""
     return eyes_dir(root) / "hush.lock"
+
+
+def first_look_file(root: Path) -> Path:
+    """Holds the time from which changes are news, between a start that did not wait and the eyes' first look."""
+    return eyes_dir(root) / "first-look.json"
+
+
+def heartbeat_file(home: Path) -> Path:
+    """Holds the pid of the eyes, which touch it regularly. Touching works on a full disk too."""
+    return eyes_dir(home) / "heartbeat"
+
+
+def is_frozen(server: Server) -> bool:
+    """Whether a living process of the eyes is stopped by a signal, or its loop has stood still for long."""
+    with suppress(psutil.Error):
+        if server.process.alive() and psutil.Process(server.process.pid).status() == psutil.STATUS_STOPPED:
+            return True
+    with suppress(OSError):  # An older version has no heartbeat.
+        file = heartbeat_file(server.home)
+        silent = time.time() - file.stat().st_mtime > FROZEN_SECONDS
+        return silent and file.read_bytes() == b"%d" % server.process.pid
+    return False
 
 
 def last_server(root: Path) -> Server | None:
@@ -79,6 +108,12 @@ def save_server(root: Path, server: Server | None) -> None:
         (eyes_dir(root) / "server.json").unlink(missing_ok=True)
 
 
+def announce(root: Path, server: Server) -> None:
+    """Name `server` as the root's eyes, for commands and for the couriers that revive dead eyes."""
+    save_server(root, server)
+    write_whole(eyes_pid_file(root), f"{server.process.pid}\n")
+
+
 def progress_of(server: Server) -> Progress:
     progress = Progress(**_read(eyes_dir(server.home) / "progress.json"))
     return progress if progress.pid == server.process.pid else Progress()
@@ -96,7 +131,7 @@ def poke(root: Path) -> None:
 
 @cache
 def build() -> str:
-    """Differs after an upgrade, or for another installation."""
+    """Return an id of this installation's code, which differs after an upgrade."""
     top = Path(__file__).resolve().parents[2]
     files = sorted(str(path) for package in ("observe", "lab") for path in (top / package).rglob("*.py"))
     stamps = [(path, os.stat(path).st_mtime_ns) for path in files]

@@ -1,23 +1,25 @@
 """Which roots a lab's eyes serve, and claiming each so that no other process does."""
 
 import os
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
-from lab.files import Busy, locked, write_whole
+from lab.files import Busy, locked
 from lab.roots import eyes_pid_file, is_lab, state_dir
 from lab.topology import load_topology
 from observe.eyes import arming, records
 from observe.eyes.records import Server
 
 _LOCK_SECONDS = 1  # For a holder that is just exiting, or a command that only tests the lock.
+_QUIET_SECONDS = 60
 
 
 def listed(home: Path, before: Iterable[Path]) -> set[Path]:
-    """The projects of the topology, or those from `before` if it is broken; and any that left it but may still run."""
+    """Return the topology's projects (those from `before` if it is broken), and any that left it but may still run."""
     roots = set(before)
     with suppress(OverseerError, OSError):  # The `sessions` source reports it.
         projects = load_topology(home) if is_lab(home) else ()
@@ -27,8 +29,15 @@ def listed(home: Path, before: Iterable[Path]) -> set[Path]:
     return roots | {home}
 
 
+def deletion_is_over(root: Path) -> bool:
+    """Whether a root whose lock was deleted may be claimed again: a command has asked for it, or all is quiet."""
+    with suppress(OSError):
+        return records.eyes_dir(root).is_dir() or abs(time.time() - state_dir(root).stat().st_ctime) > _QUIET_SECONDS
+    return False
+
+
 def wanted(root: Path, home: Path) -> bool:
-    """A project in which nothing was ever started is left untouched, and so is one that another lab has started."""
+    """Whether the eyes of `home` should serve `root`. Not if nothing was started there, or another lab started it."""
     if root == home:
         return True
     lab = membership.lab_of(root)
@@ -43,7 +52,7 @@ class Claim:
         records.make_eyes_dir(root)
         other = records.live_server(root)
         if other and other.home == root != server.home and not other.foreground:
-            arming.end(other.process)  # A lab's eyes take over from a project's.
+            arming.end(other.process, at_once=records.is_frozen(other))  # A lab's eyes take over from a project's.
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(records.lock_file(root), _LOCK_SECONDS))
@@ -53,8 +62,7 @@ class Claim:
                 raise Busy(f"other eyes{whose} already serve {root}", "End them with `overseer eyes stop`") from None
             self._lock = str(records.lock_file(root))
             self._inode = os.stat(self._lock).st_ino
-            records.save_server(root, server)
-            write_whole(eyes_pid_file(root), f"{server.process.pid}\n")
+            records.announce(root, server)
             self._held = stack.pop_all()
 
     def holds(self) -> bool:
@@ -70,7 +78,7 @@ class Claim:
         return self.holds()
 
     def withdraw(self) -> None:
-        """Leave no sign that the root is served, or should be again."""
+        """Delete the files which say that the root is served, so that no courier revives the eyes."""
         with suppress(OSError):
             if self.holds():
                 eyes_pid_file(self.root).unlink(missing_ok=True)

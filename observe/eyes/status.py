@@ -1,4 +1,4 @@
-"""How the eyes stand for one root."""
+"""The status of the eyes in one root."""
 
 import time
 from dataclasses import replace
@@ -18,10 +18,11 @@ from observe.eyes.wakes import breaker_of
 from observe.status.model import EyesStatus
 
 Status = EyesStatus
+FROZEN = "Their process is frozen, so no agent is woken. `overseer eyes start` replaces it."
 
 
 def read_status(root: Path) -> Status:
-    """It reads no source, and what it cannot read is among its `errors`."""
+    """Read the status without reading any source. What cannot be read is listed in its `errors`."""
     config, errors = Eyes(), []
     try:
         config = load_settings(root).config.eyes
@@ -29,12 +30,15 @@ def read_status(root: Path) -> Status:
         errors.append(f"settings: config: {describe(error)}")
     server = records.live_server(root)
     progress = records.progress_of(server) if server else records.Progress()
-    errors += progress.errors.get(str(root), ())
-    if server and (snapshot := latest(root)):
+    frozen = bool(server and records.is_frozen(server))
+    errors += [FROZEN] if frozen else progress.errors.get(str(root), ())
+    running = bool(server) and not frozen
+    snapshot = latest(root) if running else None
+    if snapshot:
         faults = {name: reading.fault for name, reading in snapshot.readings.items() if reading.fault}
         errors += [f"{name}: {fault.kind}: {fault.error}" for name, fault in faults.items()]
     pid, home = (server.process.pid, server.home) if server else (None, None)
-    status = Status(root, config.enabled, bool(server), pid, home, progress.observations.get(str(root), 0), ())
+    status = Status(root, config.enabled, running, pid, home, progress.observations.get(str(root), 0), ())
     try:
         status = peek(root, lambda db: _with_ledger(db, status, config), status)
     except (OverseerError, OSError) as error:
@@ -63,6 +67,7 @@ def _breaker(db: Connection, root: Path, config: Eyes) -> dict[str, Any] | None:
         run = runs.latest(root, seat)
         if not run or (seat != runs.OVERSEER and run.process.alive() is False):
             continue
-        if breaker := breaker_of(db, seat, read_state(run), config.max_wakes_per_hour, time.time()):
+        breaker = breaker_of(db, seat, read_state(run), config.max_wakes_per_hour, time.time())
+        if breaker:
             return vars(breaker) | {"until": breaker.until and journal.stamp(breaker.until), "seat": seat}
     return None

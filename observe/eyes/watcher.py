@@ -1,11 +1,13 @@
-"""File events for a whole lab, from two watchers: the system gives a user few of those, and each polls."""
+"""File events for a whole lab, from one watchfiles watcher: the system gives a user few of those, and each polls."""
 
 import asyncio
 import math
 import os
+import resource
+import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,12 +15,19 @@ from functools import partial
 import anyio
 import watchfiles
 
+from lab.files import allow_open_files
 from observe.eyes.bell import Bell
 from observe.eyes.folders import Spot, changed_since, ignored
 from observe.threads import in_thread
 
-_STEP_MS, _BATCH_MS = 60, 120
+_WATCHES_TREES = sys.platform == "darwin"
+"""FSEvents watches a whole tree at the price of one path, and allows few paths. inotify pays for each folder."""
+_FILES_PER_PATH = 12
+"""Past one path for about ten allowed open files, over all streams, FSEvents closes descriptors that are not its own."""
+_STEP_MS = 90  # An event is passed on after one or two steps, and an idle stream wakes at each.
 _OVERLAP_SECONDS = 1
+_MOST_STREAMS = 3
+_MERGE_SECONDS = 10
 _LONGEST_RETRY = 300
 
 Events = Iterable[tuple[watchfiles.Change, str]]
@@ -28,18 +37,20 @@ Events = Iterable[tuple[watchfiles.Change, str]]
 class _Listener:
     spots: frozenset[Spot]
     since: float
-    """When it last began to look."""
+    """When it last began to read."""
 
 
 class _Stream:
-    """One watchfiles watcher in a thread. Its folders are fixed, so a new set of them takes a new stream."""
+    """One watchfiles watcher in a thread. Its folders are fixed, so other folders take another stream."""
 
-    def __init__(self, folders: frozenset[str], recursive: bool, heard: Callable[[Events], None], lost: Bell) -> None:
-        self.folders, self.up = folders, anyio.Event()
+    def __init__(self, folders: Collection[str], heard: Callable[[Events], None], failed: Bell) -> None:
+        self.folders = set(folders)
+        """Those that it still watches: a watch ends with its folder, even if another of that name is there by now."""
+        self.up, self.ended = anyio.Event(), anyio.Event()
         self.error: Exception | None = None
         self._stopped = self._polled = False
         self._in_loop = asyncio.get_running_loop().call_soon_threadsafe
-        threading.Thread(target=self._run, args=[recursive, heard, lost], daemon=True).start()
+        threading.Thread(target=self._run, args=[list(folders), heard, failed], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped = True
@@ -51,50 +62,56 @@ class _Stream:
             self._in_loop(self.up.set)
         return self._stopped
 
-    def _run(self, recursive: bool, heard: Callable[[Events], None], lost: Bell) -> None:
+    def _run(self, folders: list[str], heard: Callable[[Events], None], failed: Bell) -> None:
         def watch(lenient: bool) -> None:
             for events in watchfiles.watch(
-                *self.folders,
+                *folders,
                 watch_filter=lambda _, path: not ignored(path),
-                debounce=_BATCH_MS,
+                debounce=_STEP_MS // 2,
                 step=_STEP_MS,
                 stop_event=self,
                 rust_timeout=0,
-                recursive=recursive,
+                recursive=_WATCHES_TREES,
                 ignore_permission_denied=lenient,
             ):
                 self._in_loop(heard, events)
 
-        if not self.folders:
-            self.is_set()
-            return
         try:
-            # Leniency hides every error, that the watches have run out too, so it comes second.
-            with suppress(FileNotFoundError, PermissionError):
-                watch(lenient=False)
-                return
-            watch(lenient=True)
+            try:
+                if folders:
+                    watch(lenient=False)
+            except (FileNotFoundError, PermissionError):
+                watch(lenient=True)  # Only as a second try: it also hides that the system has no watches left.
         except Exception as error:
             self.error = error
-            with suppress(RuntimeError):  # The loop has ended.
-                self._in_loop(self.up.set)
-                self._in_loop(lost.ring)
+        with suppress(RuntimeError):  # The loop has ended.
+            self._in_loop(self.up.set)
+            self._in_loop(self.ended.set)
+            if self.error:
+                self._in_loop(failed.ring)
 
 
 class Watcher:
+    """Tells listeners of changes in their folders.
+
+    Setting up a stream costs a watch on each of its folders. So new folders first get a small stream of their own,
+    and the streams are merged into one when the set of folders has been stable for a while.
+    """
+
     def __init__(self) -> None:
         self.error = ""
         self._listeners: dict[Bell, _Listener] = {}
         self._unwatched: set[Bell] = set()
-        """Listeners that may miss an event until the next streams are up."""
-        self._streams: dict[bool, _Stream] = {}
-        self._broken: set[bool] = set()
-        self._inside: dict[tuple[str, bool], set[Bell]] = {}
+        """Listeners that may miss an event until the next stream is up."""
+        self._streams: list[_Stream] = []
+        self._inside: dict[str, set[Bell]] = {}
+        """By folder, the listeners to its entries."""
         self._at: dict[str, set[Bell]] = {}
+        """By folder, the listeners to its coming or going."""
         self._changed = Bell()
 
     def listen(self, bell: Bell, spots: frozenset[Spot], since: float) -> None:
-        """Ring `bell` for any change in `spots` after the wall time `since`."""
+        """Ring `bell` for any change in `spots` after the wall time `since`. Locate them anew after each ring."""
         before = self._listeners.get(bell)
         self._listeners[bell] = _Listener(spots, since)
         if not before or before.spots != spots:
@@ -106,67 +123,108 @@ class Watcher:
             self._changed.ring()
 
     async def run(self) -> None:
-        retry = 0.5
+        if _WATCHES_TREES:
+            allow_open_files(4096)
+        retry, merged = 0.5, True
         try:
             while True:
-                await self._changed.wait(retry if self.error else math.inf)
-                await anyio.sleep(0.05)  # Listeners come in crowds.
-                await self._renew()
-                errors = [stream.error for stream in self._streams.values() if stream.error]
+                began = anyio.current_time()
+                await self._changed.wait(retry if self.error else math.inf if merged else _MERGE_SECONDS)
+                stable = not merged and anyio.current_time() - began >= _MERGE_SECONDS
+                await anyio.sleep(0.05)  # Many listeners change together.
+                merged = await self._renew(merge=stable)
+                errors = [stream.error for stream in self._streams if stream.error]
                 self.error = f"File events are off, so only the interval is left: {errors[0]}" if errors else ""
                 retry = min(retry * 2, _LONGEST_RETRY) if errors else 0.5
-                await anyio.sleep(retry)  # New streams cost a watch on every folder of the lab.
+                await anyio.sleep(retry if errors else 0.2)
         finally:
-            for stream in self._streams.values():
+            for stream in self._streams:
                 stream.stop()
 
-    async def _renew(self) -> None:
+    async def _renew(self, merge: bool) -> bool:
+        """See that every wanted folder is watched. Return whether one stream now watches those and no other."""
         unwatched, self._unwatched = self._unwatched, set()
-        broken, self._broken = self._broken, set()
-        for recursive, folders in self._route().items():
-            old = self._streams.get(recursive)
-            if old and not old.error and old.folders == folders and recursive not in broken:
-                continue
-            self._streams[recursive] = new = _Stream(folders, recursive, self._heard, self._changed)
-            await new.up.wait()
-            if old:  # It may still hold events from before the new one was up.
-                asyncio.get_running_loop().call_later(_OVERLAP_SECONDS, old.stop)
-                unwatched |= self._listeners.keys() if old.error and not new.error else set()
+        wanted = self._route()
+        if _WATCHES_TREES:  # Half the budget, because the old stream and the new overlap.
+            wanted = covering_trees(wanted, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // _FILES_PER_PATH // 2)
+        broken = any(stream.error for stream in self._streams)
+        if broken or merge or wanted.difference(*(stream.folders for stream in self._streams)):
+            keep = self._streams if len(self._streams) < _MOST_STREAMS else self._streams[:1]
+            new = await self._add_stream(wanted, [] if broken or merge or _WATCHES_TREES else keep)
+            if broken and not new.error:
+                unwatched |= self._listeners.keys()
         listeners = {bell: self._listeners[bell] for bell in unwatched if bell in self._listeners}
         with anyio.move_on_after(10):  # A dead disk must not keep other roots from being watched.
             for bell in await in_thread(partial(_missed, listeners)):
                 bell.ring()
+        return [stream.folders for stream in self._streams] in ([wanted], [])
 
-    def _route(self) -> dict[bool, frozenset[str]]:
-        """Index the listeners, and return the folders for the flat stream and for the recursive one."""
-        inside, at = defaultdict(set), defaultdict(set)
-        folders: dict[bool, set[str]] = {False: set(), True: set()}
+    async def _add_stream(self, wanted: set[str], keep: list[_Stream]) -> _Stream:
+        """Watch what the streams to `keep` do not, and stop the others once they have passed on their events."""
+        new = _Stream(wanted.difference(*(stream.folders for stream in keep)), self._heard, self._changed)
+        old = [stream for stream in self._streams if stream not in keep]
+        self._streams = [*keep, new]
+        try:
+            await new.up.wait()
+        finally:
+            for stream in old:
+                asyncio.get_running_loop().call_later(_OVERLAP_SECONDS, stream.stop)
+        for stream in old if _WATCHES_TREES else ():  # A third stream would pass the budget.
+            await stream.ended.wait()
+        return new
+
+    def _route(self) -> set[str]:
+        """Index the listeners by folder, and return the folders to watch."""
+        inside, at, wanted = defaultdict(set), defaultdict(set), set()
         for bell, listener in self._listeners.items():
-            for folder, recursive, nearest in listener.spots:
-                folders[recursive and folder == nearest].add(nearest)
-                inside[folder, recursive].add(bell)
+            for folder, _, nearest, _ in listener.spots:
+                wanted.add(nearest)
+                inside[folder].add(bell)
                 at[nearest].add(bell)
                 while folder != nearest:
                     at[folder].add(bell)
                     folder = os.path.dirname(folder)
         self._inside, self._at = dict(inside), dict(at)
-        return {recursive: frozenset(paths) for recursive, paths in folders.items()}
+        return wanted
 
     def _heard(self, events: Events) -> None:
         bells: set[Bell] = set()
+        replaced = set()
         for change, path in events:
+            bells.update(self._inside.get(os.path.dirname(path), ()))
             if path in self._at and change != watchfiles.Change.modified:
                 bells |= self._at[path]
-                # A watch ends with its folder, even if another of that name is there by now.
-                if broken := {kind for kind, stream in self._streams.items() if path in stream.folders}:
-                    self._broken |= broken
-                    self._unwatched |= self._at[path]
-                    self._changed.ring()
-            bells.update(self._inside.get((os.path.dirname(path), False), ()))
-            while path := path.rpartition("/")[0]:
-                bells.update(self._inside.get((path, True), ()))
+                replaced.add(path)
+        if replaced and not _WATCHES_TREES:
+            self._drop_watches(replaced)
         for bell in bells:
             bell.ring()
+
+    def _drop_watches(self, replaced: set[str]) -> None:
+        """Note that the watches on these folders, and below them, are on what was there before."""
+        for stream in self._streams:
+            for folder in [each for each in stream.folders if not replaced.isdisjoint(_and_above(each))]:
+                stream.folders.remove(folder)
+                self._unwatched.update(self._at.get(folder, ()))
+                self._changed.ring()
+
+
+def covering_trees(folders: Iterable[str], limit: int) -> set[str]:
+    """Return at most `limit` folders that hold all of `folders`, by replacing the deepest with their parents."""
+    tops = set(folders)
+    while True:
+        tops = {top for top in tops if tops.isdisjoint(list(_and_above(top))[1:])}
+        if len(tops) <= max(limit, 1):
+            return tops
+        depth = max(top.count("/") for top in tops)
+        tops = {os.path.dirname(top) if top.count("/") == depth else top for top in tops}
+
+
+def _and_above(folder: str) -> Iterator[str]:
+    while folder not in ("", "/"):
+        yield folder
+        folder = folder.rpartition("/")[0]
+    yield "/"
 
 
 def _missed(listeners: dict[Bell, _Listener]) -> list[Bell]:

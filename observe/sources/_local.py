@@ -21,6 +21,8 @@ class LocalSource:
     watched: Callable[[], Sequence[Watch]]
     deadline: float = DEADLINE
     remote: bool = False
+    probe: Callable[[], bool] | None = None
+    """Asked at each interval: whether something has changed that is not watched. It must be cheap, and not raise."""
     _looking: threading.Lock = field(default_factory=threading.Lock, compare=False, repr=False)
 
     async def read(self) -> Reading:

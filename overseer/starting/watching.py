@@ -9,6 +9,7 @@ from lab import runs
 from lab.errors import OverseerError
 from lab.files import locked
 from lab.lab_reports import read_reports
+from lab.roots import is_lab
 from lab.topology import Project
 from observe.eyes.arming import DISABLED, Arming, Attempt
 from observe.eyes.pending import is_known, note_known, pending_changes
@@ -16,6 +17,9 @@ from observe.eyes.records import hush_file, make_eyes_dir
 from observe.sources.sessions import TROUBLED, session_row
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target
+
+_FIRST_LOOK_SECONDS = 2
+"""How long a lone project's start waits for the eyes' first look. A lab's start does not wait."""
 
 
 def with_eyes(
@@ -26,7 +30,8 @@ def with_eyes(
         return DISABLED, [replace(report, eyes=DISABLED) for report in reports]
     off = {target.root for target in targets if not target.settings.config.eyes.enabled}
     roots = {report.root for report in reports if report.root and report.status != "blocked"} - off
-    outcomes = attempt.outcome({attempt.home, *roots}) | dict.fromkeys(off, DISABLED)
+    patience = 0 if is_lab(attempt.home) else _FIRST_LOOK_SECONDS
+    outcomes = attempt.outcome({attempt.home, *roots}, patience) | dict.fromkeys(off, DISABLED)
     told = []
     for report in reports:
         eyes = outcomes.get(report.root) if report.root else None

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from observe.eyes.lookout import Lookout
+from observe.eyes.records import make_eyes_dir
 from observe.eyes.watcher import Watcher
 
 
@@ -18,6 +19,7 @@ async def until(condition):
 
 @asynccontextmanager
 async def serving(root):
+    make_eyes_dir(root)
     watcher = Watcher()
     lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None)
 

@@ -2,22 +2,21 @@
 
 import os
 import threading
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
 import pytest
 import watchfiles
 
+from observe.eyes import listing, readers
 from observe.eyes import lookout as module
-from observe.eyes.lookout import Lookout
-from observe.eyes.watcher import Watcher
 from observe.reading import Reading
 from observe.sources import SOURCES
 from observe.sources._local import LocalSource
 from tests.support.agents import scripted
 from tests.support.desk import Desk, row
 from tests.support.eyes import named
+from tests.support.serving import serving, until
 from tests.support.trackers import write_task
 from tests.support.work import project
 from tests.support.world import write
@@ -30,29 +29,10 @@ def anyio_backend():
     return "asyncio"
 
 
-async def until(condition):
-    with anyio.fail_after(60):
-        while not (value := condition()):
-            await anyio.sleep(0.02)
-    return value
-
-
-@asynccontextmanager
-async def serving(root):
-    watcher = Watcher()
-    lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None)
-    async with anyio.create_task_group() as group:
-        group.start_soon(watcher.run)
-        group.start_soon(lookout.run)
-        await until(lambda: lookout.armed)
-        yield lookout, watcher
-        group.cancel_scope.cancel()
-
-
 @pytest.fixture
 def reads(monkeypatch):
-    names, read_source = [], module.read_source
-    monkeypatch.setattr(module, "read_source", lambda source: names.append(source.name) or read_source(source))
+    names, read_source = [], readers.read_source
+    monkeypatch.setattr(readers, "read_source", lambda source: names.append(source.name) or read_source(source))
     return names
 
 
@@ -104,9 +84,9 @@ async def test_the_work_tree_is_not_watched(world, monkeypatch):
     root = world.repo("api")
     world.git(root, "worktree", "add", "-q", world.folder / "tree")
     sources = [write(top / "src/main.py", "").parent for top in (root, world.folder / "tree")]
-    write_task(root, "t1")
+    task = write_task(root, "t1")
     async with serving(root):
-        await until(lambda: (root / ".ace-tasks", True) in asked)
+        await until(lambda: (task.parent, False) in asked)
     assert not any(each == top or (deep and each.is_relative_to(top)) for each in sources for top, deep in asked)
 
 
@@ -128,7 +108,7 @@ async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch, mid
     values, may_read, may_visit = ["old"], threading.Event(), threading.Event()
     source = LocalSource("things", lambda: may_read.wait() and Reading([row("thing", values[-1])]), list, 3000)
     monkeypatch.setitem(SOURCES, "things", lambda root, settings: [source])
-    monkeypatch.setattr(module, "_PATIENCE", 3000)
+    monkeypatch.setattr(readers, "PATIENCE", 3000)
     desk = Desk(world.repo("api", {"eyes": {"settle": 0}})).launch("working")
     may_read.set()
     async with serving(desk.root) as (lookout, _):
@@ -154,7 +134,7 @@ async def test_a_wake_waits_for_a_read_that_is_under_way(world, monkeypatch, mid
 
 
 async def test_settings_caught_half_saved_are_not_the_last_good_ones(world, monkeypatch):
-    root, list_sources = world.repo("api", {"eyes": {"mute": ["queue"]}}), module.list_sources
+    root, list_sources = world.repo("api", {"eyes": {"mute": ["queue"]}}), listing.list_sources
     saving = threading.Event()
 
     def during_a_save(root):
@@ -162,11 +142,11 @@ async def test_settings_caught_half_saved_are_not_the_last_good_ones(world, monk
             return list_sources(root)
         saving.clear()
         world.settings(root, "")
-        listing = list_sources(root)
+        half_saved = list_sources(root)
         world.settings(root, "eyes: [")
-        return listing
+        return half_saved
 
-    monkeypatch.setattr(module, "list_sources", during_a_save)
+    monkeypatch.setattr(listing, "list_sources", during_a_save)
     desk = Desk(root).launch()
     async with serving(root) as (lookout, _):
         saving.set()

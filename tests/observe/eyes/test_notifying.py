@@ -9,11 +9,11 @@ import pytest
 from lab import membership
 from lab.terminal import terminal
 from observe.eyes import lookout, notifying
-from observe.eyes.watcher import Watcher
 from observe.status.reading import read_status
 from tests.support.agents import kill_agent, scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, kill_eyes
+from tests.support.serving import serving, until
 from tests.support.trackers import write_case
 from tests.support.world import wait_until, write
 
@@ -55,26 +55,19 @@ def test_each_need_is_told_once_across_a_restart_and_without_private_text(world)
 
 def test_no_need_is_looked_for_while_nothing_changes(world, monkeypatch):
     root = world.repo("api", {"eyes": {"interval": 0.05}})
-    Desk(root, "worker").launch()  # With a live coworker, every sweep reads the sources and visits the seats.
-    looks, visits, visit_all = [], [], lookout.visit_all
+    Desk(root, "worker").launch()
+    looks = []
     monkeypatch.setattr(lookout, "_NOTIFY_AFTER", 0)
-    monkeypatch.setattr(lookout, "visit_all", lambda *args: visits.append(args) or visit_all(*args))
     monkeypatch.setattr(notifying, "notify", lambda *args: looks.append(args))
 
-    async def looks_in(more):
-        before, goal = len(looks), len(visits) + more
-        while len(visits) < goal:
-            await anyio.sleep(0.02)
-        return len(looks) - before
-
     async def serve():
-        async with anyio.create_task_group() as group:
-            group.start_soon(lookout.Lookout(root, Watcher(), anyio.Semaphore(1), lambda *_: None).run)
-            assert await looks_in(10)
-            assert not await looks_in(10)
+        async with serving(root) as (served, _):
+            await until(lambda: looks)
+            before, goal = len(looks), served.observations + 100
+            await until(lambda: served.observations >= goal)
+            assert len(looks) == before
             write_case(root, "q1")
-            assert await looks_in(10)
-            group.cancel_scope.cancel()
+            await until(lambda: len(looks) > before)
 
     anyio.run(serve)
 

@@ -1,0 +1,20 @@
+"""Telling that a file is as it was, without reading it."""
+
+import os
+
+COARSEST_TICK = 2
+"""Seconds. Two writes this close together may leave the same times on a file."""
+
+Stamp = tuple[int, int, int, int, int]
+"""A file's inode, mode, size, mtime and ctime. No program can set the ctime back."""
+INODE, MODE, CTIME = 0, 1, 4
+MISSING: Stamp = (0, 0, 0, 0, 0)
+
+
+def stamp_of(path: str) -> Stamp:
+    """Return the stamp of what `path` leads to, or MISSING if that cannot be looked at."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return MISSING
+    return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns

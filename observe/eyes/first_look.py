@@ -1,0 +1,40 @@
+"""What counts as news at the eyes' first look at a root, when the `start` that asked for it did not wait."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from lab.errors import OverseerError
+from lab.files import read_record
+from lab.roots import own_git_dir
+from lab.stamps import CTIME, stamp_of
+from lab.work import work_dir, work_key
+from observe.eyes.folders import changed_since, locate
+from observe.eyes.records import first_look_file
+from observe.rows import Row
+from observe.sources import queue
+
+
+def news(root: Path, rows: Iterable[Row]) -> set[str]:
+    """Return the keys of the rows whose files have changed since that start began. Ask after reading the rows."""
+    since = None
+    with suppress(OverseerError):
+        since = (read_record(first_look_file(root)) or {}).get("news_from")
+    if not since:
+        return set()
+    changed = {row.key for row in rows if any(stamp_of(str(file))[CTIME] >= since * 1e9 for file in _files(root, row))}
+    if any(key.startswith("task:") for key in changed) or changed_since(locate(queue.watches(root)), since):
+        changed.add(queue.KEY)
+    return changed
+
+
+def _files(root: Path, row: Row) -> list[Path]:
+    """Return the files of which one is written whenever the row is revised."""
+    if row.key.startswith("worktree:"):
+        with suppress(OSError):
+            return [own_git_dir(Path(row.facts["path"])) / name for name in ("HEAD", "logs/HEAD", "locked")]
+    elif row.facts.get("path"):
+        return [root / row.facts["path"]]
+    elif row.facts.get("task"):
+        return [work_dir(root) / f"{work_key(row.facts['task'])}.json"]
+    return []
