@@ -32,17 +32,18 @@ class Ack:
 
 
 def recipient(here: Path) -> tuple[Path, str]:
-    """The calling agent's root and seat, wherever it stands. A person acts for the overseer of the root `here`."""
+    """Return the calling agent's root and seat, in whatever folder. A person acts for the overseer of `here`."""
     run = runs.caller()
     return (run.root, run.seat) if run else (here, runs.OVERSEER)
 
 
 async def await_pending(root: Path, seat: str, seconds: float) -> tuple[Observation, list[Row]]:
-    """The pending rows, as soon as there is one that is not muted, or after `seconds`."""
+    """Return the pending rows as soon as there is one that is not muted, or after `seconds`."""
 
     def listed(db: Connection) -> list[ledger.Change]:
         journal.pass_deadlines(db, time.time())
-        ledger.shown(db, seat, changes := ledger.pending(db, seat))
+        changes = ledger.pending(db, seat)
+        ledger.shown(db, seat, changes)
         return changes
 
     deadline, polled = time.monotonic() + seconds, -math.inf
@@ -52,7 +53,8 @@ async def await_pending(root: Path, seat: str, seconds: float) -> tuple[Observat
         served = records.live_server(root) is not None
         if not (served and settings):
             interval = settings.config.eyes.remote_interval if settings else 0
-            if remote := not served and time.monotonic() - polled >= interval:
+            remote = not served and time.monotonic() - polled >= interval
+            if remote:
                 polled = time.monotonic()
             settings, fresh = await _look(root, remote, served)
             readings |= fresh
@@ -70,7 +72,7 @@ async def await_pending(root: Path, seat: str, seconds: float) -> tuple[Observat
 
 
 async def acknowledge(root: Path, seat: str, pairs: Sequence[tuple[str, str]]) -> list[Ack]:
-    """All of these keys and revisions, or none."""
+    """Acknowledge these pairs of key and revision. If one was never observed, raise and acknowledge none."""
     pairs = [(storable(key), storable(revision).lower()) for key, revision in pairs]
 
     def unseen(db: Connection) -> list[tuple[str, str]]:
@@ -78,7 +80,8 @@ async def acknowledge(root: Path, seat: str, pairs: Sequence[tuple[str, str]]) -
 
     def apply(db: Connection) -> list[Ack]:
         for key, revision in pairs:
-            if not (number := ledger.number_of(db, seat, key, revision)):
+            number = ledger.number_of(db, seat, key, revision)
+            if not number:
                 remedy = "Copy the key and the revision from `overseer observe --pending`"
                 raise OverseerError(f"{key} was never observed at the revision {revision}", remedy)
             ledger.acknowledge(db, seat, key, revision, number)

@@ -13,8 +13,8 @@ from lab.environment import caller_environment
 from lab.errors import describe
 from lab.installation import python_module
 from lab.text import one_line
-from observe.eyes.bell import Bell
 from observe.eyes.records import eyes_dir
+from observe.eyes.trigger import Trigger
 from observe.reading import Reading
 from observe.threads import in_thread
 
@@ -42,16 +42,16 @@ class Advancer:
         """`read_again` asks for new readings of the local sources. `report` gets a lasting failure, or "" after it."""
         self._root, self._slots, self._read_again, self._report = root, slots, read_again, report
         self._noted: dict[str, _Noted] = {}
-        self._changed = Bell()
+        self._changed = Trigger()
         self._ended_at = -math.inf
 
     def note(self, source: str, reading: Reading | None, began: float = math.inf) -> None:
         """Take in a local source's reading, which `began` at this monotonic time. None if the source is gone."""
         if reading and reading.advance_at < math.inf:
             self._noted[source] = _Noted(reading, began)
-            self._changed.ring()
+            self._changed.set()
         elif self._noted.pop(source, None):
-            self._changed.ring()
+            self._changed.set()
 
     async def run(self) -> None:
         failures = 0

@@ -43,8 +43,8 @@ class KeepAwake(Duty):
         self._hold: anyio.CancelScope | None = None
 
     async def step(self) -> float:
-        asking = {root for root, each in self.lookouts.items() if each.settings and each.settings.eyes.keep_awake}
-        covered = [each for root, each in self.lookouts.items() if self.home in asking or root in asking]
+        asking = {root for root, each in self.loops.items() if each.settings and each.settings.eyes.keep_awake}
+        covered = [each for root, each in self.loops.items() if self.home in asking or root in asking]
         now = time.monotonic()
         if any(map(_is_working, covered)):
             self._worked_at = now
@@ -86,15 +86,15 @@ class KeepAwake(Duty):
             self.report("hold", f"Idle sleep cannot be held off, as eyes.keep_awake asks: {failure}")
 
 
-def _is_working(lookout: Lookout) -> bool:
-    """An agent that waits out a usage limit counts: asleep, the machine would never try again."""
-    states = [visit.state for visit in lookout.visits.values()]
+def _is_working(loop: Lookout) -> bool:
+    """Whether any agent works. One that waits out a usage limit counts, since it must try again."""
+    states = [agent.state for agent in loop.agents.values()]
     return any(
         state.agent == "working" or (state.agent == "idle" and state.error and state.error.retry) for state in states
     )
 
 
 def _any_job_runs(roots: Iterable[Path]) -> bool:
-    """Setup, verification and ship steps run with no agent at work. A job that waits for a secret is not work."""
+    """Whether a setup, verify or ship job runs. One that waits for a secret does not count."""
     locks = (lock for root in roots for lock in state_dir(root).glob("jobs/*/*/lock"))
     return any(is_locked(lock) for lock in locks if not lock.parts[-3].startswith(job_group("")))

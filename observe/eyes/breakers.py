@@ -53,7 +53,7 @@ def over_budget(spent: Sequence[float], limit: int) -> Breaker | None:
 
 
 def to_repeat(state: RunState) -> list[Message]:
-    """First prompts and messages that a limit or an outage kept from the model, and that were not sent again."""
+    """Return the messages that a limit or an outage kept from the model, and that were not sent again."""
     newest = {message.sent.kind: message for message in state.recent if message.sent.kind not in _OURS}
     if state.first_turn == "confirmed":
         newest.pop(FIRST, None)

@@ -61,8 +61,8 @@ class Deliverer(Duty):
         """The roots whose outbox this process has brought up to date. Another may list needs that are long over."""
         self._user: Settings | None = None
         self._backoffs: dict[str, _Backoff] = {}
-        for lookout in self.lookouts.values():
-            lookout.look_for_needs()
+        for loop in self.loops.values():
+            loop.look_for_needs()
 
     def changed(self, root: Path, what: str) -> None:
         if what == "needs":
@@ -70,11 +70,11 @@ class Deliverer(Duty):
         super().changed(root, what)
 
     async def step(self) -> float:
-        roots = self._current & self.lookouts.keys()
+        roots = self._current & self.loops.keys()
         items = await in_thread(partial(self._read, roots))
         for root in {item.root for item in items if item.entry.state == "held" and not item.quiet}:
-            if root in self.lookouts:
-                self.lookouts[root].look_for_needs()
+            if root in self.loops:
+                self.loops[root].look_for_needs()
         usable = await in_thread(partial(channels.configured, self._user)) if items and self._user else []
         unsent = {channel.id: [item for item in items if _is_unsent(item.entry, channel)] for channel in usable}
         due = {name: [item for item in waiting if not item.quiet] for name, waiting in unsent.items()}
@@ -91,7 +91,7 @@ class Deliverer(Duty):
         held = unsent != due or any(item.entry.state == "held" for item in items)
         oldest_kept = time.time() - _STAY_SECONDS
         retrying = any(item.entry.since > oldest_kept for name in self._backoffs for item in due[name])
-        awaited = any(root not in roots and not lookout.errors for root, lookout in self.lookouts.items())
+        awaited = any(root not in roots and not loop.errors for root, loop in self.loops.items())
         self.unfinished = held or retrying or awaited
         waits = [backoff.until - time.monotonic() for backoff in self._backoffs.values()]
         # Quiet hours end on the minute. Looking each minute also allows for sleep and a changed time zone.
@@ -105,8 +105,9 @@ class Deliverer(Duty):
             self._user = user
         items = []
         for root in roots:
-            with suppress(OverseerError, OSError):  # The root's own lookout reports it, and the others go on.
-                if entries := outbox.load(root).entries.values():
+            with suppress(OverseerError, OSError):  # The root's own loop reports it, and the others go on.
+                entries = outbox.load(root).entries.values()
+                if entries:
                     settings = settings_for(place_of(root))
                     items += [_Item(root, each, _is_quiet(settings, each)) for each in entries]
         return sorted(items, key=lambda item: item.entry.since)
@@ -132,7 +133,7 @@ class Deliverer(Duty):
             self.report(channel.id, "")
 
     async def _send(self, channel: Channel, batch: Sequence[_Item]) -> None:
-        """Button values are saved before the send, and the delivery after it: a kill repeats a notice at worst."""
+        """Send notices. Buttons are saved before and the delivery after, so a kill at worst repeats one."""
         first, notice = batch[0], batch[0].entry.notice
         values: dict[str, Button] = {}
         if _buttons(first.entry, channel):
@@ -183,7 +184,7 @@ def _failure_prefix(channel: Channel) -> str:
 
 
 def _is_unsent(entry: Entry, channel: Channel) -> bool:
-    """A notice is sent once, and again if its buttons change. A channel is not told of its own outage."""
+    """Whether to send a notice: once, and again if its buttons change. No channel is told of its own outage."""
     if entry.state != "open" or entry.notice.subject.startswith(_failure_prefix(channel)):
         return False
     return entry.sent.get(channel.id) != _buttons(entry, channel)
@@ -205,11 +206,13 @@ def _offer(item: _Item) -> dict[str, Button]:
 
 def _mark_sent(item: _Item, channel: Channel) -> None:
     with outbox.editing(item.root) as box:
-        if (entry := box.entries.get(item.entry.notice.key)) and entry.since == item.entry.since:
+        entry = box.entries.get(item.entry.notice.key)
+        if entry and entry.since == item.entry.since:
             entry.sent[channel.id] = _buttons(item.entry, channel)
 
 
 def _forget(item: _Item) -> None:
     with outbox.editing(item.root) as box:
-        if (entry := box.entries.get(item.entry.notice.key)) and entry.state == "over":
+        entry = box.entries.get(item.entry.notice.key)
+        if entry and entry.state == "over":
             del box.entries[entry.notice.key]

@@ -14,9 +14,9 @@ from lab import membership
 from lab.errors import OverseerError
 from lab.settings import load_settings
 from lab.settings.sections import Config
-from observe.eyes.bell import Bell
 from observe.eyes.database import note, use
 from observe.eyes.records import eyes_dir
+from observe.eyes.trigger import Trigger
 from observe.faults import fault_of
 from observe.threads import in_thread
 
@@ -52,19 +52,19 @@ class Duty:
     cares_about: tuple[str, ...] = ()
 
     def __init__(self, duties: "Duties") -> None:
-        self.duties, self.home, self.lookouts, self.group = duties, duties.home, duties.lookouts, duties.group
-        self.bell = Bell()
+        self.duties, self.home, self.loops, self.group = duties, duties.home, duties.loops, duties.group
+        self.trigger = Trigger()
         self.unfinished = False
         """Whether it has something left to do for which the eyes should stay."""
         self.stepping = True
 
     @property
     def keeps_eyes(self) -> bool:
-        return self.unfinished or self.stepping or self.bell.ringing
+        return self.unfinished or self.stepping or self.trigger.is_set()
 
     def changed(self, root: Path, what: str) -> None:
         if what in self.cares_about:
-            self.bell.ring()
+            self.trigger.set()
 
     async def step(self) -> float:
         return math.inf
@@ -78,12 +78,12 @@ class Duty:
                 seconds, failure = _RETRY_SECONDS, fault_of(error).error
             self.report("step", failure)
             self.stepping = False
-            await self.bell.wait(seconds)
+            await self.trigger.wait(seconds)
 
     def report(self, part: str, failure: str) -> None:
         """Show a failure in the eyes' status, which makes it a need, until it is reported empty."""
-        if lookout := self.lookouts.get(self.home):
-            lookout.report(f"{type(self).__name__}:{part}", failure)
+        if self.home in self.loops:
+            self.loops[self.home].report(f"{type(self).__name__}:{part}", failure)
 
     async def note(self, root: Path, text: str) -> None:
         """Add a line to the root's `overseer eyes log`."""
@@ -92,22 +92,22 @@ class Duty:
 
 
 class Duties:
-    def __init__(self, home: Path, lookouts: Mapping[Path, "Lookout"], group: TaskGroup) -> None:
-        self.home, self.lookouts, self.group = home, lookouts, group
+    def __init__(self, home: Path, loops: Mapping[Path, "Lookout"], group: TaskGroup) -> None:
+        self.home, self.loops, self.group = home, loops, group
         self._running: dict[str, Duty] = {}
 
     @property
     def keeps_eyes(self) -> bool:
         return any(duty.keeps_eyes for duty in self._running.values())
 
-    def changed(self, lookout: "Lookout", what: str) -> None:
-        if what == "settings" and lookout.settings:
+    def changed(self, loop: "Lookout", what: str) -> None:
+        if what == "settings" and loop.settings:
             for name, wanted in _WANTED.items():
-                if name not in self._running and wanted(lookout.settings):
+                if name not in self._running and wanted(loop.settings):
                     module, _, cls = name.partition(".")
                     self._running[name] = getattr(import_module(f"observe.eyes.{module}"), cls)(self)
                     self.group.start_soon(self._running[name].run)
-        self.tell(lookout.root, what)
+        self.tell(loop.root, what)
 
     def tell(self, root: Path, what: str) -> None:
         for duty in self._running.values():

@@ -9,12 +9,10 @@ from typing import NamedTuple
 from lab.stamps import COARSEST_TICK, CTIME, INODE, MODE, Stamp, stamp_of
 from observe.reading import Watch
 
-__all__ = ["COARSEST_TICK", "Spot", "Survey", "changed_since", "ignored", "locate", "survey"]
+__all__ = ["COARSEST_TICK", "Spot", "Survey", "WatchedFolder", "changed_since", "ignored", "locate", "survey"]
 
 
-class Spot(NamedTuple):
-    """One watched folder."""
-
+class WatchedFolder(NamedTuple):
     folder: str
     recursive: bool
     """Whether the folders below it are watched too. Each of them has its own entry."""
@@ -22,6 +20,9 @@ class Spot(NamedTuple):
     """The folder itself, or else the nearest one above it that exists."""
     skip: frozenset[str] = frozenset()
     """The paths in it that hold only finished work."""
+
+
+Spot = WatchedFolder
 
 
 class Survey(NamedTuple):
@@ -38,14 +39,14 @@ def ignored(path: str) -> bool:
     return "/.ace-local/overseer/" in path and (ours or path.endswith(("-wal", "-shm")))
 
 
-def locate(watches: Iterable[Watch]) -> frozenset[Spot]:
+def locate(watches: Iterable[Watch]) -> frozenset[WatchedFolder]:
     """Return each folder that the watches cover now, by its real path."""
     found = set()
     for watch in watches:
         folder = os.path.realpath(watch.folder)
-        found.add(Spot(folder, watch.recursive, _nearest(folder), watch.skip))
+        found.add(WatchedFolder(folder, watch.recursive, _nearest(folder), watch.skip))
         if watch.recursive:
-            found.update(Spot(each, True, each, watch.skip) for each in _folders_below(watch, folder))
+            found.update(WatchedFolder(each, True, each, watch.skip) for each in _folders_below(watch, folder))
     return frozenset(found)
 
 
@@ -69,19 +70,19 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
-def survey(spots: Iterable[Spot], files: Iterable[str] = ()) -> Survey:
+def survey(spots: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
     """Look at the folders' entries and at `files`. Links are followed, which file events do not do."""
     stamps = {path: stamp_of(path) for path in files}
     found: list[object] = list(stamps.items())
-    for spot in spots:
-        stamps[spot.folder] = stamp_of(spot.folder)
+    for watched in spots:
+        stamps[watched.folder] = stamp_of(watched.folder)
         try:
-            paths = [f"{spot.folder}/{name}" for name in os.listdir(spot.folder)]
+            paths = [f"{watched.folder}/{name}" for name in os.listdir(watched.folder)]
         except OSError as error:
-            found.append((spot.folder, error.errno))
+            found.append((watched.folder, error.errno))
             continue
         for path in paths:
-            if path in spot.skip or ignored(path):
+            if path in watched.skip or ignored(path):
                 continue
             stamp = stamp_of(path)
             if stat.S_ISDIR(stamp[MODE]):  # A folder's own times move with every lock file that comes and goes in it.
@@ -93,10 +94,10 @@ def survey(spots: Iterable[Spot], files: Iterable[str] = ()) -> Survey:
     return Survey(hash(frozenset(found)), newest / 1e9, stamps)
 
 
-def changed_since(spots: Iterable[Spot], since: float) -> bool:
+def changed_since(spots: Iterable[WatchedFolder], since: float) -> bool:
     """Whether anything in the folders may have changed after the wall time `since`. It errs towards yes."""
     spots = list(spots)
-    moved = any(_nearest(spot.folder) != spot.nearest for spot in spots)
+    moved = any(_nearest(watched.folder) != watched.nearest for watched in spots)
     return moved or survey(spots).changed_at >= since - 0.02
 
 

@@ -73,7 +73,7 @@ def resumed_at(db: Connection, now: float) -> float:
 
 
 def spent(db: Connection, seat: str, now: float) -> list[float]:
-    """When the wakes that count against the seat's budget were sent, oldest first."""
+    """Return the times of the wakes that count against the seat's budget, oldest first."""
     query = "SELECT at FROM wakes WHERE seat = ? AND status != 'failed' AND at > ? AND at < ? ORDER BY at"
     return [at for (at,) in db.execute(query, [seat, max(now - HOUR, resumed_at(db, now)), now + HOUR])]
 
@@ -102,7 +102,7 @@ def pass_deadlines(db: Connection, now: float) -> None:
 
 
 def entries(db: Connection) -> list[dict[str, Any]]:
-    """The log, oldest first."""
+    """Return the log's entries, oldest first."""
     found: list[tuple[float, dict[str, Any]]] = [
         (at, {"event": "note", "text": text}) for at, text in db.execute("SELECT at, text FROM notes ORDER BY rowid")
     ]
@@ -118,7 +118,7 @@ def entries(db: Connection) -> list[dict[str, Any]]:
 
 
 def stamp(at: float | None = None) -> str:
-    """Local time, with its offset."""
+    """Format a time, or now, as local time with its offset."""
     return datetime.fromtimestamp(time.time() if at is None else at).astimezone().isoformat(timespec="seconds")
 
 

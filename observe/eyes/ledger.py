@@ -107,7 +107,7 @@ def retire(db: Connection, listed: Collection[str]) -> None:
 
 
 def pending(db: Connection, seat: str, unheard_by: str | None = None) -> list[Change]:
-    """What `seat` has not acknowledged, by key; or only the part of it that the run `unheard_by` has not heard."""
+    """List by key what `seat` has not acknowledged; or only the part that the run `unheard_by` was not woken for."""
     query = """
         SELECT rows.key, revision, rows.number, source, at
         FROM rows LEFT JOIN marks ON marks.key = rows.key AND seat = :seat
@@ -146,7 +146,7 @@ def acknowledge(db: Connection, seat: str, key: str, revision: str, number: int)
 
 
 def number_of(db: Connection, seat: str, key: str, revision: str) -> int | None:
-    """The last transition of `key` to `revision`, if there was one."""
+    """Return the number of the last transition of `key` to `revision`, if there was one."""
     row = db.execute("SELECT asker FROM rows WHERE key = ?", [key]).fetchone()
     if row and seat not in (OVERSEER, row["asker"]):
         raise OverseerError(f"{key} is not one of your own cases", "`overseer observe --pending` lists yours")
@@ -156,7 +156,7 @@ def number_of(db: Connection, seat: str, key: str, revision: str) -> int | None:
 
 
 def wrote(db: Connection, seat: str, run: str | None, key: str, revision: str) -> None:
-    """The seat's own `run` made this revision, whether or not it has been seen yet. With no run, it is acknowledged."""
+    """Note that the seat's own `run` made this revision, seen yet or not. With no run, it counts as acknowledged."""
     db.execute("INSERT INTO written VALUES (NULL, ?, ?, ?, ?)", [key, revision, seat, run])
     row = db.execute("SELECT number FROM rows WHERE key = ? AND revision = ?", [key, revision]).fetchone()
     if row:

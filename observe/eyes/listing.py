@@ -11,7 +11,7 @@ from lab import runs
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.settings import user_settings_file
 from lab.settings.sections import Config
-from observe.eyes.folders import Spot, locate
+from observe.eyes.folders import WatchedFolder, locate
 from observe.eyes.sweeping import Footprint
 from observe.observation import Unlisted, list_sources
 from observe.reading import Source, Watch
@@ -52,5 +52,5 @@ def settings_footprint(root: Path) -> Footprint:
     return Footprint(locate(Watch(folder, recursive=False) for folder in folders))
 
 
-def run_folders(root: Path) -> frozenset[Spot]:
+def run_folders(root: Path) -> frozenset[WatchedFolder]:
     return locate([Watch(runs.seat_dir(root).parent)])

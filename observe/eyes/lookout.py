@@ -20,12 +20,12 @@ from lab import runs
 from lab.settings.sections import Config, Eyes
 from observe.eyes import listing, notifying, snapshot
 from observe.eyes.advancing import AT_ONCE, Advancer
-from observe.eyes.bell import Bell, Callback
 from observe.eyes.burst import Burst
 from observe.eyes.database import kept_open, ledger_file
 from observe.eyes.readers import Readers, Result, seconds_until_stale
 from observe.eyes.recording import Recorder
 from observe.eyes.sweeping import Footprint, Sweeper
+from observe.eyes.trigger import Callback, Trigger
 from observe.eyes.wakes import Visit, visit_all
 from observe.eyes.watcher import Watcher
 from observe.eyes.workqueue import WorkQueue
@@ -49,26 +49,30 @@ class Lookout:
         changed: Callable[["Lookout", str], None],
         advance_slots: anyio.Semaphore | None = None,
     ) -> None:
-        """`changed` is told of "settings", "agents", "needs" and "progress". Roots take `turns` at reading everything."""
+        """`changed` is told of "settings", "agents", "needs" and "progress". `turns` limits the roots reading all."""
         self.root, self.config = root, Eyes()
         self.settings: Config | None = None
-        """The last good ones."""
+        """The last settings that could be read."""
         self.armed, self.observations = False, 0
         self.errors: dict[str, str] = {}
-        self.visits: dict[str, Visit] = {}
+        self.agents: dict[str, Visit] = {}
         self._watcher, self._turns, self._changed = watcher, turns, partial(changed, self)
         self._queue, self._burst, self._recorder = WorkQueue(), Burst(), Recorder(root)
         self._readers = Readers(self._queue, self._watch, self.report)
         self._sweeper = Sweeper(self._sweep_began, self._sweep_found)
-        self._listeners: dict[str, Bell] = {}
+        self._listeners: dict[str, Trigger] = {}
         self._sweeps, self._read_all_at = 0, _TRUSTED_SWEEPS
-        self._needs_may_differ = Bell()
+        self._needs_may_differ = Trigger()
         slots = advance_slots or anyio.Semaphore(AT_ONCE)
         self._advancer = Advancer(root, slots, self.read_again, partial(self.report, "advance"))
 
     @property
+    def visits(self) -> dict[str, Visit]:
+        return self.agents
+
+    @property
     def living(self) -> list[runs.Run]:
-        return [visit.run for visit in self.visits.values() if visit.state.agent != "dead"]
+        return [each.run for each in self.agents.values() if each.state.agent != "dead"]
 
     @property
     def keeps_eyes(self) -> bool:
@@ -100,7 +104,7 @@ class Lookout:
     def look_for_needs(self) -> None:
         """Tell the Captain of new needs, although no source has changed. The first pass does so anyway."""
         if self.armed:
-            self._needs_may_differ.ring()
+            self._needs_may_differ.set()
 
     async def run(self) -> None:
         self._queue.add(_SETTINGS)
@@ -196,28 +200,28 @@ class Lookout:
         with self._reporting("seats", retry=[_AGENTS]):
             if relocate:
                 began = time.time()
-                spots = await in_thread(partial(listing.run_folders, self.root))
-                self._watch(_AGENTS, Footprint(spots, probe=self._uncollected_death), began)
-            await self._visit_agents()
+                folders = await in_thread(partial(listing.run_folders, self.root))
+                self._watch(_AGENTS, Footprint(folders, probe=self._uncollected_death), began)
+            await self._check_agents()
         if not self.armed:
             self.armed = True
             self._changed("progress")
             self.look_for_needs()
 
-    async def _visit_agents(self) -> None:
-        before, readings = self.visits, dict(self._recorder.readings)
+    async def _check_agents(self) -> None:
+        before, readings = self.agents, dict(self._recorder.readings)
         settles_in = self._burst.settles_in(self.config.settle, self._readers.is_behind)
-        self.visits, errors = await in_thread(
+        self.agents, errors = await in_thread(
             partial(visit_all, self.root, self.config, readings, not settles_in, before)
         )
-        again_at = min([self._recorder.next_deadline, *(visit.again_at for visit in self.visits.values())])
+        again_at = min([self._recorder.next_deadline, *(each.again_at for each in self.agents.values())])
         self._queue.add_later(_AGENTS, min(again_at - time.time(), settles_in or math.inf))
 
-        differing = [seat for seat in before | self.visits if _summary(before, seat) != _summary(self.visits, seat)]
+        differing = [seat for seat in before | self.agents if _summary(before, seat) != _summary(self.agents, seat)]
         if self.armed and set(differing) - {runs.OVERSEER}:
             self.read_again("work")  # A coworker's rows are judged by its run.
-        if _lives(before) != _lives(self.visits):
-            if self.armed and self.visits.keys() - {runs.OVERSEER}:
+        if _run_summaries(before) != _run_summaries(self.agents):
+            if self.armed and self.agents.keys() - {runs.OVERSEER}:
                 self.read_again()  # A death frees a slot, for one.
             self._changed("agents")
         if differing:
@@ -240,7 +244,7 @@ class Lookout:
         """Queue `name` for any change in `footprint` after the wall time `since`; or, with None, no longer."""
         if footprint:
             listener = self._listeners.setdefault(name, Callback(partial(self._queue.add, name)))
-            self._watcher.listen(listener, footprint.spots, since)
+            self._watcher.listen(listener, footprint.folders, since)
             self._sweeper.footprints[name] = footprint
         elif name in self._listeners:
             self._watcher.forget(self._listeners.pop(name))
@@ -274,15 +278,15 @@ class Lookout:
             self.report(part, "")
 
 
-def _lives(visits: dict[str, Visit]) -> list[object]:
+def _run_summaries(agents: dict[str, Visit]) -> list[object]:
     """Summarise the runs for comparison, leaving out whether they are working or idle."""
     return [
         (each.run.id, each.state.first_turn, each.state.agent in ("dead", "blocked") and each.state.agent)
-        for each in visits.values()
+        for each in agents.values()
     ]
 
 
-def _summary(visits: dict[str, Visit], seat: str) -> object:
+def _summary(agents: dict[str, Visit], seat: str) -> object:
     """Summarise one agent for comparison, leaving out the time of its last signal."""
-    visit = visits.get(seat)
-    return visit and (visit.run, replace(visit.state, since=0), visit.breaker, visit.again_at < math.inf)
+    agent = agents.get(seat)
+    return agent and (agent.run, replace(agent.state, since=0), agent.breaker, agent.again_at < math.inf)

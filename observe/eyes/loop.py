@@ -20,11 +20,11 @@ from lab.roots import never_creating_state
 from lab.runs import Run
 from lab.topology import MAX_PROJECTS
 from observe.eyes import advancing, records, roster
-from observe.eyes.bell import Bell
 from observe.eyes.database import note, peek, use
 from observe.eyes.duties import Duties
 from observe.eyes.lookout import Lookout
 from observe.eyes.records import Progress, Server
+from observe.eyes.trigger import Trigger
 from observe.eyes.watcher import Watcher
 from observe.faults import fault_of
 from observe.sources import sessions
@@ -59,12 +59,12 @@ class _Eyes:
     def __init__(self, server: Server, claim: roster.Claim) -> None:
         self._server, self._home = server, server.home
         self._claims = {self._home: claim}
-        self._lookouts: dict[Path, Lookout] = {}
-        self._serving: dict[Path, tuple[anyio.CancelScope, Bell]] = {}
+        self._loops: dict[Path, Lookout] = {}
+        self._serving: dict[Path, tuple[anyio.CancelScope, Trigger]] = {}
         self._refusals: dict[Path, str] = {}
         self._watcher, self._turns = Watcher(), anyio.Semaphore(_ROOTS_AT_ONCE)
         self._advance_slots = anyio.Semaphore(advancing.AT_ONCE)
-        self._roots_changed, self._progress_changed = Bell(), Bell()
+        self._roots_changed, self._progress_changed = Trigger(), Trigger()
         self._ending: tuple[str, bool] | None = None
         self._ended = anyio.Event()
         self._last_living: list[Run] = []
@@ -73,7 +73,7 @@ class _Eyes:
     async def run(self) -> None:
         await self._note(f"The eyes started (pid {self._server.process.pid}).")
         async with anyio.create_task_group() as group:
-            self._duties = Duties(self._home, self._lookouts, group)
+            self._duties = Duties(self._home, self._loops, group)
             for task in (self._watcher.run, self._await_signal, self._tick, self._publish):
                 group.start_soon(task)
             group.start_soon(self._follow_roots, group)
@@ -102,18 +102,18 @@ class _Eyes:
             async for number in signals:
                 self._end(f"they were sent {number.name}", revive=not self._server.foreground)
 
-    def _changed(self, lookout: Lookout, what: str) -> None:
-        self._duties.changed(lookout, what)
+    def _changed(self, loop: Lookout, what: str) -> None:
+        self._duties.changed(loop, what)
         if what == "progress":
-            self._progress_changed.ring()
+            self._progress_changed.set()
         elif what == "agents":
             self._count_living_agents()
-            if self._home in self._lookouts:
-                self._lookouts[self._home].read_again(sessions.NAME)
-        elif what == "settings" and lookout.root in self._serving:
-            self._serving[lookout.root][1].ring()
-            if lookout.root == self._home:
-                self._roots_changed.ring()
+            if self._home in self._loops:
+                self._loops[self._home].read_again(sessions.NAME)
+        elif what == "settings" and loop.root in self._serving:
+            self._serving[loop.root][1].set()
+            if loop.root == self._home:
+                self._roots_changed.set()
 
     async def _follow_roots(self, group: TaskGroup) -> None:
         roots = {self._home}
@@ -122,14 +122,14 @@ class _Eyes:
             for root in self._serving.keys() - roots:
                 self._serving.pop(root)[0].cancel()
             for root in sorted(roots - self._serving.keys()):
-                self._serving[root] = anyio.CancelScope(), Bell()
+                self._serving[root] = anyio.CancelScope(), Trigger()
                 group.start_soon(self._follow_root, root, *self._serving[root])
-            for _, bell in self._serving.values():
-                bell.ring()
+            for _, trigger in self._serving.values():
+                trigger.set()
             await self._roots_changed.wait()
 
-    async def _follow_root(self, root: Path, scope: anyio.CancelScope, bell: Bell) -> None:
-        """Serve a listed root whenever it is ours to serve. `bell` rings when that may have changed."""
+    async def _follow_root(self, root: Path, scope: anyio.CancelScope, trigger: Trigger) -> None:
+        """Serve a listed root whenever it is ours to serve. `trigger` is set when that may have changed."""
         deleted = False
         with scope:
             while True:
@@ -139,40 +139,40 @@ class _Eyes:
                         if root not in self._claims:
                             self._claims[root] = await in_thread(partial(roster.Claim, root, self._server))
                         self._refusals.pop(root, None)
-                        deleted = await self._serve(root, bell)
+                        deleted = await self._serve(root, trigger)
                         if deleted:  # The rest of the folder may be about to go too.
                             await anyio.sleep(_DELETION_SECONDS)
                             continue
                     self._refusals.pop(root, None)
                 except Exception as error:
                     self._refusals[root] = fault_of(error).error
-                self._progress_changed.ring()
-                lab = self._lookouts.get(self._home)
-                await bell.wait(lab.config.interval if lab else _TICK_SECONDS)
+                self._progress_changed.set()
+                lab = self._loops.get(self._home)
+                await trigger.wait(lab.config.interval if lab else _TICK_SECONDS)
         self._refusals.pop(root, None)
 
-    async def _serve(self, root: Path, bell: Bell) -> bool:
+    async def _serve(self, root: Path, trigger: Trigger) -> bool:
         """Run a root's loop for as long as the root is ours. Return whether it ended because the lock was deleted."""
         claim = self._claims[root]
-        self._lookouts[root] = lookout = Lookout(root, self._watcher, self._turns, self._changed, self._advance_slots)
+        self._loops[root] = loop = Lookout(root, self._watcher, self._turns, self._changed, self._advance_slots)
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(lookout.run)
-                while lookout.config.enabled and await in_thread(partial(claim.still_wanted, self._home)):
-                    await bell.wait()
+                group.start_soon(loop.run)
+                while loop.config.enabled and await in_thread(partial(claim.still_wanted, self._home)):
+                    await trigger.wait()
                 group.cancel_scope.cancel()
             return not claim.holds()
         finally:
-            del self._lookouts[root]
+            del self._loops[root]
             self._count_living_agents()
-            self._progress_changed.ring()
+            self._progress_changed.set()
             if root == self._home:
-                self._end("their state folder was deleted" if lookout.config.enabled else "they were disabled", False)
+                self._end("their state folder was deleted" if loop.config.enabled else "they were disabled", False)
             elif not self._ending:
                 self._claims.pop(root).release()
 
     def _count_living_agents(self) -> None:
-        living = [run for lookout in self._lookouts.values() for run in lookout.living]
+        living = [run for loop in self._loops.values() for run in loop.living]
         if living:
             self._last_living, self._alone_since = living, math.inf
         else:
@@ -185,12 +185,12 @@ class _Eyes:
             if abs(now - beat_at) >= records.HEARTBEAT_SECONDS:
                 beat_at = now
                 submit(self._beat)
-            for lookout in self._lookouts.values():
-                lookout.pulse(now)
-            seen = self._watcher.error, sum(lookout.observations for lookout in self._lookouts.values())
+            for loop in self._loops.values():
+                loop.pulse(now)
+            seen = self._watcher.error, sum(loop.observations for loop in self._loops.values())
             if seen != last_seen:
                 last_seen = seen
-                self._progress_changed.ring()
+                self._progress_changed.set()
             if self._alone_since < math.inf:
                 await self._end_if_alone()
             await anyio.sleep(_TICK_SECONDS)
@@ -204,11 +204,11 @@ class _Eyes:
         last, self._last_living = self._last_living, []
         if not all(run.stopped for run in last):
             await self._note("All its agents have died. `overseer start` brings them back.")
-        if self._duties.keeps_eyes or any(lookout.keeps_eyes for lookout in self._lookouts.values()):
+        if self._duties.keeps_eyes or any(loop.keeps_eyes for loop in self._loops.values()):
             self._alone_since = time.monotonic()
             return
-        lab, alone = self._lookouts.get(self._home), time.monotonic() - self._alone_since
-        all_read = all(lookout.armed or lookout.errors for lookout in self._lookouts.values())
+        lab, alone = self._loops.get(self._home), time.monotonic() - self._alone_since
+        all_read = all(loop.armed or loop.errors for loop in self._loops.values())
         if lab and lab.armed and all_read and not self._server.foreground and alone > lab.config.grace:
             self._end("no agent was left to wake", revive=True)
 
@@ -217,17 +217,17 @@ class _Eyes:
         while True:
             await self._progress_changed.wait(_TICK_SECONDS if failed else math.inf)
             errors = {str(root): [error] for root, error in self._refusals.items()}
-            for root, lookout in self._lookouts.items():
-                shared = [self._watcher.error] if self._watcher.error and lookout.armed else []
-                if lookout.errors or shared:
-                    errors[str(root)] = list(dict.fromkeys([*lookout.errors.values(), *shared]))
-            counts = {str(root): lookout.observations for root, lookout in self._lookouts.items() if lookout.armed}
+            for root, loop in self._loops.items():
+                shared = [self._watcher.error] if self._watcher.error and loop.armed else []
+                if loop.errors or shared:
+                    errors[str(root)] = list(dict.fromkeys([*loop.errors.values(), *shared]))
+            counts = {str(root): loop.observations for root, loop in self._loops.items() if loop.armed}
             progress = Progress(self._server.process.pid, counts, errors)
             with suppress(OSError):
                 if progress != published:
                     await in_thread(partial(records.save_progress, self._home, progress))
-                for root, lookout in self._lookouts.items():
+                for root, loop in self._loops.items():
                     if errors.get(str(root)) != published.errors.get(str(root)):
-                        lookout.look_for_needs()
+                        loop.look_for_needs()
                 published = progress
             failed = progress != published

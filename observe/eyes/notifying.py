@@ -39,7 +39,7 @@ _HIDDEN = ("question:", "approval:", "secret:", "stale:", "work_failed:", "attem
 
 
 def notify(root: Path, all_read: bool) -> bool:
-    """Tell of what is new in `root`. Returns whether time alone may bring more, as while an agent starts.
+    """Notify of the new needs in `root`. Return whether time alone may bring more, as while an agent starts.
 
     Until the eyes have `all_read` its sources, no need counts as over: it may only not have been seen yet.
     """
@@ -52,13 +52,13 @@ def notify(root: Path, all_read: bool) -> bool:
     if not (needs or known or outbox_file(root).exists()):
         return starting
     # While something local cannot be read, a need that is not seen may still be there.
-    blind = any(
+    unreadable = any(
         need.kind == "invalid" or (need.kind == "degraded" and not need.subject.startswith("remote"))
         for need in needs.values()
     )
 
     def may_be_hidden(key: str) -> bool:
-        return not all_read or (blind and key.startswith(_HIDDEN))
+        return not all_read or (unreadable and key.startswith(_HIDDEN))
 
     settings = settings_for(place)
     config = settings.config.notify
@@ -74,7 +74,7 @@ def notify(root: Path, all_read: bool) -> bool:
             note(db, f"The Captain is told: {KINDS[need.kind][1]} ({one_line(need.subject, 200)}).")
 
     if set(told) != set(known):
-        use(root, remember)  # First, so that eyes which keep dying do not keep ringing.
+        use(root, remember)  # First, so that eyes which keep dying do not keep notifying.
     try:
         if config.needs_outbox:
             from observe.notices import notice, outbox
@@ -89,7 +89,7 @@ def notify(root: Path, all_read: bool) -> bool:
 
 
 def settings_for(place: Place) -> Settings:
-    """The project's if its own file has a `notify` section, else its lab's. A broken file is passed over."""
+    """Return the project's settings if they have a `notify` section, else its lab's. A broken file is passed over."""
     found = Settings(place.root, Config(), None, None, (), stand_in=True)
     for root in filter(None, (Path.home().resolve(), place.lab, place.root)):
         with suppress(OverseerError, OSError):
@@ -126,7 +126,8 @@ def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
         words += f": {needs[0].summary}"
     announce(place, config, f"Overseer, {place.name}: {words}")
     for need in needs if config.command else ():
-        if failure := run_command(config, _fields(config, need), settings.root):
+        failure = run_command(config, _fields(config, need), settings.root)
+        if failure:
             use(place.root, partial(note, text=f"notify.command failed: {failure}"))
 
 
@@ -141,12 +142,13 @@ def announce(place: Place, config: Notify, text: str) -> None:
 
 
 def _servers(place: Place) -> set[str]:
-    """The tmux servers of the root's agents, dead ones too, and of its lab's."""
+    """Return the tmux servers of the root's agents, dead ones too, and of its lab's."""
     seats = [(place.root, seat) for seat in runs.seats(place.root)] + [(place.lab or place.root, runs.OVERSEER)]
     servers = set()
     for root, seat in seats:
         with suppress(OverseerError, OSError):
-            if (run := runs.latest(root, seat)) and run.server:
+            run = runs.latest(root, seat)
+            if run and run.server:
                 servers.add(run.server)
     with suppress(TerminalError):  # The default one, where the Captain may sit although no agent does.
         servers |= {pane.server for pane in terminal().panes()}

@@ -18,7 +18,7 @@ from observe.rows import Row
 
 
 def pending_rows(root: Path, seat: str = runs.OVERSEER) -> list[Row]:
-    """What `seat` has not acknowledged, as of the last look that the eyes took."""
+    """Return the rows that `seat` has not acknowledged, as of the last look that the eyes took."""
     changes = pending_changes(root, seat)
     snapshot = latest(root) if changes else None
     return described(changes, snapshot.readings if snapshot else {})
@@ -53,7 +53,7 @@ def note_known(root: Path, rows: Iterable[Row]) -> None:
 
 
 def described(changes: Iterable[Change], readings: Mapping[str, Reading]) -> list[Row]:
-    """Each change as a row, with the summary and facts that the ledger does not keep."""
+    """Return each change as a row, with the summary and facts that the ledger does not keep."""
     rows = {(storable(row.key), row.revision): row for reading in readings.values() for row in reading.rows}
     return [rows.get((change.key, change.revision)) or _bare_row(change) for change in changes]
 

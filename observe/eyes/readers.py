@@ -10,9 +10,9 @@ from typing import NamedTuple
 import anyio
 from anyio.abc import TaskGroup
 
-from observe.eyes.bell import Bell
 from observe.eyes.folders import locate
 from observe.eyes.sweeping import Footprint
+from observe.eyes.trigger import Trigger
 from observe.eyes.workqueue import WorkQueue
 from observe.faults import fault_of
 from observe.observation import Unlisted, read_source
@@ -59,7 +59,7 @@ class Readers:
         self._queue, self._watch, self._report = queue, watch, report
         self._readers: dict[str, _Reader] = {}
         self._results: dict[str, Result] = {}
-        self._one_ended = Bell()
+        self._one_ended = Trigger()
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -113,7 +113,7 @@ class Readers:
             if not source.remote:
                 await self._locate(source, began_at)
         reader.began = None
-        self._one_ended.ring()
+        self._one_ended.set()
         self._queue.wake()
 
     async def _locate(self, source: Source, since: float) -> None:

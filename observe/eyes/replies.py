@@ -40,7 +40,7 @@ class Listener(Duty):
         self._answering = anyio.Lock()
 
     async def step(self) -> float:
-        await in_thread(partial(self._read, list(self.lookouts)))
+        await in_thread(partial(self._read, list(self.loops)))
         channel = self._channel if self._offers else None
         wanted = channel and (channel.settings.config.notify, frozenset(self._offers.values()))
         if self._following and self._following[0] != wanted:
@@ -62,12 +62,12 @@ class Listener(Duty):
             self._channel = NtfyChannel(user, config) if config and config.reply_topic else None
         offers: dict[str, Path] = {}
         for root in roots:
-            with suppress(OverseerError, OSError):  # The root's own lookout reports it.
+            with suppress(OverseerError, OSError):  # The root's own loop reports it.
                 offers |= {each: root for entry in outbox.load(root).entries.values() for each in entry.offers}
         self._offers = offers
 
     async def _follow(self, channel: NtfyChannel, scope: anyio.CancelScope) -> None:
-        """It begins with all that the server has kept, so no reply is missed while the eyes or the link are down."""
+        """Follow the topic from the oldest reply that the server has kept, so that none is missed after an outage."""
         since, failures = "all", 0
         with scope:
             while True:
@@ -91,12 +91,13 @@ class Listener(Duty):
                 await anyio.sleep(min(delay_after(failures) / 2, _LONGEST_DELAY))
 
     async def _heard(self, event: Event) -> None:
-        """Anything that is not the value of a usable button is passed over: another lab may share the topic."""
+        """Act on a reply if it is the value of a usable button. Another lab may share the topic."""
         value = event.message.strip()
         hashed = outbox.hash_of(value)
-        if hashed not in self._offers and (self.bell.ringing or self.stepping):
-            await in_thread(partial(self._read, list(self.lookouts)))  # It may have been offered just now.
-        if not (root := self._offers.get(hashed)):
+        if hashed not in self._offers and (self.trigger.is_set() or self.stepping):
+            await in_thread(partial(self._read, list(self.loops)))  # It may have been offered just now.
+        root = self._offers.get(hashed)
+        if not root:
             return
         async with self._answering:
             for attempt in range(1, _ATTEMPTS + 1):
@@ -108,8 +109,8 @@ class Listener(Duty):
                 message = f"A reply by phone could not be recorded: {message}"
             self.report("reply", "" if done else message)
             await self.note(root, message)
-        if root in self.lookouts:
-            self.lookouts[root].look_for_needs()
+        if root in self.loops:
+            self.loops[root].look_for_needs()
 
 
 async def _pass_on(root: Path, value: str) -> tuple[bool, str]:

@@ -38,7 +38,7 @@ class Restarts(BaseModel, frozen=True):
 
 
 def restarts_in_a_row(record: Restarts, run: Run, died_at: float) -> int:
-    """The count begins again with a run that a person started, or one that lasted."""
+    """Count the restarts so far. The count begins again with a run that a person started, or one that lasted."""
     if record.run not in (None, run.id):
         return 0
     lasted = died_at - run.started_at >= STABLE_SECONDS
@@ -46,7 +46,7 @@ def restarts_in_a_row(record: Restarts, run: Run, died_at: float) -> int:
 
 
 def next_restart(root: Path) -> tuple[Run, int, float] | None:
-    """The dead run, the number of the restart that is to come, and when. None if there is to be none."""
+    """Return the dead run, the number of its next restart and the time for it; or None if there is to be none."""
     run = runs.latest(root)
     if not run or run.stopped or run.foreground or run.process.alive() is not False:
         return None
@@ -86,12 +86,13 @@ class Restarter(Duty):
 
     async def step(self) -> float:
         wait, awaited, self._awaited = math.inf, self._awaited, set()
-        for root, lookout in list(self.lookouts.items()):
-            visit = lookout.visits.get(runs.OVERSEER)
-            if root in self._under_way or not visit or visit.state.agent != "dead":
+        for root, loop in list(self.loops.items()):
+            overseer = loop.agents.get(runs.OVERSEER)
+            if root in self._under_way or not overseer or overseer.state.agent != "dead":
                 continue
             with suppress(OverseerError, OSError):  # Then its death is told as a need.
-                if coming := await in_thread(partial(next_restart, root)):
+                coming = await in_thread(partial(next_restart, root))
+                if coming:
                     run, number, at = coming
                     if at > time.time():
                         wait = min(wait, at - time.time())
@@ -99,8 +100,8 @@ class Restarter(Duty):
                     else:
                         self._under_way.add(root)
                         self.group.start_soon(self._restart, run, number)
-        for root in (awaited - self._awaited - self._under_way) & self.lookouts.keys():
-            self.lookouts[root].look_for_needs()  # If its restart was switched off, its death is now to be told.
+        for root in (awaited - self._awaited - self._under_way) & self.loops.keys():
+            self.loops[root].look_for_needs()  # If its restart was switched off, its death is now to be told.
         self.unfinished = wait < math.inf or bool(self._under_way)
         return wait
 
@@ -117,9 +118,9 @@ class Restarter(Duty):
             await anyio.sleep(DELAYS[2])  # The attempt may not have been counted, as on a full disk.
         await self.note(root, f"The overseer died. Restart {number} of {len(DELAYS)}: {outcome}")
         self._under_way.discard(root)
-        self.bell.ring()
-        if root in self.lookouts:
-            self.lookouts[root].look_for_needs()
+        self.trigger.set()
+        if root in self.loops:
+            self.loops[root].look_for_needs()
 
 
 async def _revive(run: Run) -> str:

@@ -50,7 +50,8 @@ def _fields(row: Row) -> dict[str, object]:
 def latest(root: Path) -> Snapshot | None:
     """Load the snapshot. Return None if the eyes have never looked here, or the cache was just deleted."""
     with suppress(OverseerError, OSError):
-        if record := read_record(snapshot_file(root)):
+        record = read_record(snapshot_file(root))
+        if record:
             readings = {
                 name: Reading([Row(**row) for row in rows], fault and Fault(**fault), frozenset(unknown))
                 for name, (rows, fault, unknown) in record["sources"].items()

@@ -1,4 +1,4 @@
-"""The check, at each interval, for changes that file events missed. While nothing changes it costs one `stat` a file."""
+"""The check at each interval for changes that file events missed. While idle it costs one `stat` a file."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lab.stamps import COARSEST_TICK, Stamp, stamp_of
-from observe.eyes.folders import Spot, Survey, survey
+from observe.eyes.folders import Survey, WatchedFolder, survey
 from observe.threads import submit
 
 
@@ -16,7 +16,7 @@ from observe.threads import submit
 class Footprint:
     """Where a change to one source shows."""
 
-    spots: frozenset[Spot] = frozenset()
+    folders: frozenset[WatchedFolder] = frozenset()
     files: Sequence[str] = ()
     probe: Callable[[], bool] | None = None
     """Whether something has changed that these paths do not show."""
@@ -41,7 +41,7 @@ class Sweeper:
         self._checking = False
 
     def start(self, interval: float) -> None:
-        """Check every `interval` from now on. All roots do so at the same moment, so that an idle process wakes once."""
+        """Check every `interval` from now on. All roots do so together, so that an idle process wakes once."""
         self.stop()
         loop = asyncio.get_running_loop()
         self._timer = loop.call_at((loop.time() // interval + 1) * interval + 0.001, self._sweep, interval)
@@ -72,6 +72,6 @@ class Sweeper:
         comparable = last and last.conclusive and last.footprint is footprint
         if last and comparable and list(map(stamp, last.survey.stamps)) == list(last.survey.stamps.values()):
             return probed
-        now = survey(footprint.spots, footprint.files)
+        now = survey(footprint.folders, footprint.files)
         self._last[name] = _Last(footprint, now, abs(time.time() - now.changed_at) >= COARSEST_TICK)
         return probed or not (last and last.conclusive and last.survey.fingerprint == now.fingerprint)

@@ -56,8 +56,8 @@ def visit(
 ) -> Visit:
     """Send the seat's latest run at most one message.
 
-    No wake goes out unless the root's changes have `settled`, and the run stands as it was `seen` before the sources
-    last caught up. Otherwise the wake could miss what the agent did at the end of its turn.
+    No wake goes out unless the root's changes have `settled`, and the run's state is as it was `seen` before the
+    sources last caught up. Otherwise the wake could miss what the agent did at the end of its turn.
     """
     # Both before the ledger, so that it has all that was noted while the agent worked or a start ran.
     wakes_paused = run.seat == runs.OVERSEER and is_locked(hush_file(run.root))
@@ -169,17 +169,17 @@ def visit_all(
     root: Path, config: Eyes, readings: Mapping[str, Reading], settled: bool, before: Mapping[str, Visit]
 ) -> tuple[dict[str, Visit], list[Exception]]:
     """Call `visit` for each agent of a root that is not known to be dead. A failure for one holds up no other."""
-    visits, errors = {}, []
+    agents, errors = {}, []
     for seat in runs.seats(root):
         try:
             run, last = runs.latest(root, seat), before.get(seat)
             if last and last.run == run and last.state.agent == "dead":
-                visits[seat] = Visit(last.run, last.state)
+                agents[seat] = Visit(last.run, last.state)
             elif run:
-                visits[seat] = visit(run, config, readings, settled, last.state if last else None, time.time())
-                if last and last.run == run and visits[seat].state.agent == "dead":
+                agents[seat] = visit(run, config, readings, settled, last.state if last else None, time.time())
+                if last and last.run == run and agents[seat].state.agent == "dead":
                     note_death(run)
         except Exception as error:
             errors.append(error)
-            visits |= {seat: before[seat]} if seat in before else {}
-    return visits, errors
+            agents |= {seat: before[seat]} if seat in before else {}
+    return agents, errors

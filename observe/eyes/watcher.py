@@ -16,14 +16,14 @@ import anyio
 import watchfiles
 
 from lab.files import allow_open_files
-from observe.eyes.bell import Bell
-from observe.eyes.folders import Spot, changed_since, ignored
+from observe.eyes.folders import WatchedFolder, changed_since, ignored
+from observe.eyes.trigger import Trigger
 from observe.threads import in_thread
 
 _WATCHES_TREES = sys.platform == "darwin"
 """FSEvents watches a whole tree at the price of one path, and allows few paths. inotify pays for each folder."""
 _FILES_PER_PATH = 12
-"""Past one path for about ten allowed open files, over all streams, FSEvents closes descriptors that are not its own."""
+"""Past one path for each ten allowed open files, over all streams, FSEvents closes descriptors that are not its own."""
 _STEP_MS = 90  # An event is passed on after one or two steps, and an idle stream wakes at each.
 _OVERLAP_SECONDS = 1
 _MOST_STREAMS = 3
@@ -35,7 +35,7 @@ Events = Iterable[tuple[watchfiles.Change, str]]
 
 @dataclass(frozen=True)
 class _Listener:
-    spots: frozenset[Spot]
+    folders: frozenset[WatchedFolder]
     since: float
     """When it last began to read."""
 
@@ -43,14 +43,14 @@ class _Listener:
 class _Stream:
     """One watchfiles watcher in a thread. Its folders are fixed, so other folders take another stream."""
 
-    def __init__(self, folders: Collection[str], heard: Callable[[Events], None], failed: Bell) -> None:
+    def __init__(self, folders: Collection[str], on_events: Callable[[Events], None], failed: Trigger) -> None:
         self.folders = set(folders)
         """Those that it still watches: a watch ends with its folder, even if another of that name is there by now."""
         self.up, self.ended = anyio.Event(), anyio.Event()
         self.error: Exception | None = None
         self._stopped = self._polled = False
         self._in_loop = asyncio.get_running_loop().call_soon_threadsafe
-        threading.Thread(target=self._run, args=[list(folders), heard, failed], daemon=True).start()
+        threading.Thread(target=self._run, args=[list(folders), on_events, failed], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped = True
@@ -62,7 +62,7 @@ class _Stream:
             self._in_loop(self.up.set)
         return self._stopped
 
-    def _run(self, folders: list[str], heard: Callable[[Events], None], failed: Bell) -> None:
+    def _run(self, folders: list[str], on_events: Callable[[Events], None], failed: Trigger) -> None:
         def watch(lenient: bool) -> None:
             for events in watchfiles.watch(
                 *folders,
@@ -74,7 +74,7 @@ class _Stream:
                 recursive=_WATCHES_TREES,
                 ignore_permission_denied=lenient,
             ):
-                self._in_loop(heard, events)
+                self._in_loop(on_events, events)
 
         try:
             try:
@@ -88,7 +88,7 @@ class _Stream:
             self._in_loop(self.up.set)
             self._in_loop(self.ended.set)
             if self.error:
-                self._in_loop(failed.ring)
+                self._in_loop(failed.set)
 
 
 class Watcher:
@@ -100,27 +100,27 @@ class Watcher:
 
     def __init__(self) -> None:
         self.error = ""
-        self._listeners: dict[Bell, _Listener] = {}
-        self._unwatched: set[Bell] = set()
+        self._listeners: dict[Trigger, _Listener] = {}
+        self._unwatched: set[Trigger] = set()
         """Listeners that may miss an event until the next stream is up."""
         self._streams: list[_Stream] = []
-        self._inside: dict[str, set[Bell]] = {}
+        self._inside: dict[str, set[Trigger]] = {}
         """By folder, the listeners to its entries."""
-        self._at: dict[str, set[Bell]] = {}
+        self._at: dict[str, set[Trigger]] = {}
         """By folder, the listeners to its coming or going."""
-        self._changed = Bell()
+        self._changed = Trigger()
 
-    def listen(self, bell: Bell, spots: frozenset[Spot], since: float) -> None:
-        """Ring `bell` for any change in `spots` after the wall time `since`. Locate them anew after each ring."""
+    def listen(self, bell: Trigger, spots: frozenset[WatchedFolder], since: float) -> None:
+        """Set `bell` at any change in these folders after the wall time `since`. Call it anew after each change."""
         before = self._listeners.get(bell)
         self._listeners[bell] = _Listener(spots, since)
-        if not before or before.spots != spots:
+        if not before or before.folders != spots:
             self._unwatched.add(bell)
-            self._changed.ring()
+            self._changed.set()
 
-    def forget(self, bell: Bell) -> None:
+    def forget(self, bell: Trigger) -> None:
         if self._listeners.pop(bell, None):
-            self._changed.ring()
+            self._changed.set()
 
     async def run(self) -> None:
         if _WATCHES_TREES:
@@ -153,15 +153,15 @@ class Watcher:
             new = await self._add_stream(wanted, [] if broken or merge or _WATCHES_TREES else keep)
             if broken and not new.error:
                 unwatched |= self._listeners.keys()
-        listeners = {bell: self._listeners[bell] for bell in unwatched if bell in self._listeners}
+        listeners = {trigger: self._listeners[trigger] for trigger in unwatched if trigger in self._listeners}
         with anyio.move_on_after(10):  # A dead disk must not keep other roots from being watched.
-            for bell in await in_thread(partial(_missed, listeners)):
-                bell.ring()
+            for trigger in await in_thread(partial(_missed, listeners)):
+                trigger.set()
         return [stream.folders for stream in self._streams] in ([wanted], [])
 
     async def _add_stream(self, wanted: set[str], keep: list[_Stream]) -> _Stream:
         """Watch what the streams to `keep` do not, and stop the others once they have passed on their events."""
-        new = _Stream(wanted.difference(*(stream.folders for stream in keep)), self._heard, self._changed)
+        new = _Stream(wanted.difference(*(stream.folders for stream in keep)), self._on_events, self._changed)
         old = [stream for stream in self._streams if stream not in keep]
         self._streams = [*keep, new]
         try:
@@ -176,29 +176,29 @@ class Watcher:
     def _route(self) -> set[str]:
         """Index the listeners by folder, and return the folders to watch."""
         inside, at, wanted = defaultdict(set), defaultdict(set), set()
-        for bell, listener in self._listeners.items():
-            for folder, _, nearest, _ in listener.spots:
+        for trigger, listener in self._listeners.items():
+            for folder, _, nearest, _ in listener.folders:
                 wanted.add(nearest)
-                inside[folder].add(bell)
-                at[nearest].add(bell)
+                inside[folder].add(trigger)
+                at[nearest].add(trigger)
                 while folder != nearest:
-                    at[folder].add(bell)
+                    at[folder].add(trigger)
                     folder = os.path.dirname(folder)
         self._inside, self._at = dict(inside), dict(at)
         return wanted
 
-    def _heard(self, events: Events) -> None:
-        bells: set[Bell] = set()
+    def _on_events(self, events: Events) -> None:
+        triggers: set[Trigger] = set()
         replaced = set()
         for change, path in events:
-            bells.update(self._inside.get(os.path.dirname(path), ()))
+            triggers.update(self._inside.get(os.path.dirname(path), ()))
             if path in self._at and change != watchfiles.Change.modified:
-                bells |= self._at[path]
+                triggers |= self._at[path]
                 replaced.add(path)
         if replaced and not _WATCHES_TREES:
             self._drop_watches(replaced)
-        for bell in bells:
-            bell.ring()
+        for trigger in triggers:
+            trigger.set()
 
     def _drop_watches(self, replaced: set[str]) -> None:
         """Note that the watches on these folders, and below them, are on what was there before."""
@@ -206,7 +206,7 @@ class Watcher:
             for folder in [each for each in stream.folders if not replaced.isdisjoint(_and_above(each))]:
                 stream.folders.remove(folder)
                 self._unwatched.update(self._at.get(folder, ()))
-                self._changed.ring()
+                self._changed.set()
 
 
 def covering_trees(folders: Iterable[str], limit: int) -> set[str]:
@@ -227,5 +227,5 @@ def _and_above(folder: str) -> Iterator[str]:
     yield "/"
 
 
-def _missed(listeners: dict[Bell, _Listener]) -> list[Bell]:
-    return [bell for bell, listener in listeners.items() if changed_since(listener.spots, listener.since)]
+def _missed(listeners: dict[Trigger, _Listener]) -> list[Trigger]:
+    return [trigger for trigger, listener in listeners.items() if changed_since(listener.folders, listener.since)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import anyio
 
-from observe.eyes.bell import Bell
+from observe.eyes.trigger import Trigger
 
 
 class _Timer(NamedTuple):
@@ -19,7 +19,7 @@ class WorkQueue:
     def __init__(self) -> None:
         self._added_at: dict[str, float] = {}
         self._timers: dict[str, _Timer] = {}
-        self._changed = Bell()
+        self._changed = Trigger()
 
     def __contains__(self, name: str) -> bool:
         return name in self._added_at
@@ -50,7 +50,7 @@ class WorkQueue:
             self._fire(name)
 
     def wake(self) -> None:
-        self._changed.ring()
+        self._changed.set()
 
     async def wait(self) -> None:
         await self._changed.wait()

@@ -9,8 +9,8 @@ import pytest
 import watchfiles
 
 from observe.eyes import watcher
-from observe.eyes.bell import Bell
 from observe.eyes.folders import locate
+from observe.eyes.trigger import Trigger
 from observe.reading import Watch
 from tests.support.serving import until
 from tests.support.world import write
@@ -45,15 +45,15 @@ def test_fifty_projects_stay_within_the_paths_that_256_open_files_allow(tmp_path
     files = [[write(project / name / "a/file", "") for name in ("tasks", "cases")] for project in projects]
 
     async def serve():
-        shared, events = watcher.Watcher(), [Bell() for _ in projects]
+        shared, events = watcher.Watcher(), [Trigger() for _ in projects]
         async with anyio.create_task_group() as group:
             group.start_soon(shared.run)
             for number, (event, own) in enumerate(zip(events, files, strict=True)):
                 shared.listen(event, locate(Watch(file.parents[1]) for file in own), time.time() + 1)
                 if number in (3, 9, 49):  # Each replaces the stream, which overlaps the one before.
-                    await until(lambda own=own, event=event: write(own[0], "changed") and event.ringing)
+                    await until(lambda own=own, event=event: write(own[0], "changed") and event.is_set())
             group.cancel_scope.cancel()
-        assert not events[20].ringing
+        assert not events[20].is_set()
 
     anyio.run(serve)
     assert 0 < max(most) <= 256 // 12
