@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
@@ -29,7 +30,7 @@ _PATIENCE = 180
 def torment(site, seed, number, can_fill):
     faults, edits, tasks = Faults(site, Random(seed), can_fill), Random(f"edits {seed}"), Random(f"tasks {seed}")
     for done in range(number):
-        if len(site.commissioned) - len(set(site.released())) < 2 + len(site.names) // 5:
+        if len(site.open_tasks(*site.edited)) < 5 + len(site.edited) // 10:
             site.commission(tasks)
         kind, luck = faults.choose()
         steps = site.steps()
@@ -69,22 +70,31 @@ def observed(site):
 
 
 def soak(site, options):
-    world = site.world
-    world.run(*captain.START, cwd=site.lab)
-    with captain.every(3, captain.decide, site), captain.every(7, captain.prune, site):
+    first = captain.command(site, *captain.START, cwd=site.lab)
+    assert not first.returncode, first.stdout + first.stderr
+    with ExitStack() as chores:
+        for seconds, chore in ((2, captain.hand_over), (3, captain.decide), (7, captain.prune)):
+            chores.enter_context(captain.every(seconds, chore, site))
         with captain.every(5, captain.start, site), captain.every(13, captain.start, site):  # At times both at once.
             torment(site, options.seed, options.faults, options.own_mounts)
-        last = world.run(*captain.START, cwd=site.lab, code=None)
+        last = captain.command(site, *captain.START, cwd=site.lab)
         found = [f"the last reconcile failed: {last.stdout}{last.stderr}"] if last.returncode else []
         site.observed = observed(site)
         settled_breaches(site, checks.WHILE_RUNNING)
-    found += settled_breaches(site, checks.WHILE_RUNNING, patience=10)
-    world.run("stop", "--all", "--yes", cwd=site.lab)
+    found += site.mishandled + settled_breaches(site, checks.WHILE_RUNNING, patience=10)
+    site.world.run("stop", "--all", "--yes", cwd=site.lab)
     found += settled_breaches(site, [checks.no_process_left], patience=10)
-
-    edits, launches, heard = sum(map(len, site.titles.values())), site.log("launched"), site.log("heard")
-    print(f"{edits} edits, {len(site.commissioned)} tasks, {len(launches)} launches, {len(heard)} messages")
+    summarise(site)
     return found
+
+
+def summarise(site):
+    edits, launches, heard = sum(map(len, site.titles.values())), site.log("launched"), site.log("heard")
+    tasks = f"{len(site.commissioned)} tasks ({len(site.abandoned)} given up after an accident)"
+    print(f"{edits} edits, {tasks}, {len(launches)} launches, {len(heard)} messages")
+    why = Counter(entry.get("why") for entry in site.log("merged", "mended"))
+    print(f"Rework: {why[None]} red commits, {why['red']} red merges, {why['conflict']} conflicts")
+    print("The person met these needs:", ", ".join(f"{times} {kind}" for kind, times in site.needs_met.most_common()))
 
 
 def main():
@@ -103,7 +113,7 @@ def main():
     began, evidence = time.monotonic(), Path(tempfile.mkdtemp(prefix="overseer-soak-"))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ov-", dir="/tmp"))).resolve()
-        stack.enter_context(own_disk(folder) if options.own_mounts else nullcontext())
+        stack.enter_context(own_disk(folder, 256 + options.faults // 2) if options.own_mounts else nullcontext())
         site = Site(World(folder), evidence, options.projects)
         site.build(stack.enter_context(serve(site.answer)))
         stack.callback(site.world.end)

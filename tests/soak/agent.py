@@ -21,6 +21,8 @@ SEAT, ROOT = Path(RUN).parent.name, Path(RUN).parents[4].name
 signal = partial(courier.signal, RUN)
 ROW = re.compile(r"^- (\S+) [0-9a-f]{16} ", re.MULTILINE)
 DELEGATION = ("queue", "assignment:", "coworker:", "shipment:", "session:")
+DRIVES_TASKS = ROOT in os.environ["SOAK_BY_VERBS"].split()
+"""Elsewhere the overseer moves no task, so it cannot hide a step that the autopilot misses."""
 
 
 class Failed(Exception):
@@ -51,11 +53,13 @@ def overseer(*args):
 
 def next_commands(row):
     facts = row["facts"]
+    if row["key"].startswith("session:") and facts.get("status") not in ("alive", None):
+        return ["overseer start --reconcile"]
+    if not DRIVES_TASKS:
+        return []
     if row["key"] == "queue":
         verbs = {"handoffs": "handoff", "ready": "work-on"}
         return [f"overseer {verb} --task {task}" for fact, verb in verbs.items() for task in facts.get(fact, ())]
-    if row["key"].startswith("session:") and facts.get("status") not in ("alive", None):
-        return ["overseer start --reconcile"]
     return [facts["next"]] if facts.get("next") and "--outcome" not in facts["next"] else []
 
 
@@ -76,18 +80,48 @@ def oversee(wake):
 
 
 def cowork(brief):
-    role, task = re.match(r"You are the (\S+) for the task ([\w-]+)", brief).groups()
+    role, task = re.match(r"You are the (\S+) for the task ([\w.-]+?)\. ", brief).groups()
     if role == "worker":
-        if not (note := Path(f"{task}.{SEAT}.txt")).exists() or not note.read_text():
-            try:
-                note.write_text(f"The work of {SEAT}.\n")
-            except OSError:
-                raise Failed from None
-            log("wrote", task=task, name=note.name)
-            time.sleep(0.3)
-        run("git", "add", "--all")
-        run("git", "commit", "--allow-empty", "-qm", f"Work as {SEAT}")
+        try:
+            work(task, brief)
+        except OSError:
+            raise Failed from None
     overseer("report", "--result", "success", "--summary", "Done.")
+    append("steps", SEAT)
+
+
+def work(task, brief):
+    """Commit a note, merge the base if the brief says so, and make the change that the task's kind asks for."""
+    note = Path(f"{task}.{SEAT}.txt")
+    if not note.exists() or not note.read_text():
+        note.write_text(f"The work of {SEAT}.\n")
+        log("wrote", task=task, name=note.name)
+        time.sleep(0.3)
+    # An earlier attempt may have been cut off in a merge. Only its notes are worth keeping.
+    run("git", "reset", "-q")
+    run("git", "add", "--", *map(str, Path().glob(f"{task}.*.txt")))
+    run("git", "commit", "--allow-empty", "-qm", f"Take notes as {SEAT}")
+    run("git", "reset", "-q", "--hard")
+    run("git", "clean", "-fdq")
+    for base in re.findall(r"`git merge (\w+)`", brief)[:1]:
+        run("git", "merge", "-q", "--no-edit", "-X", "theirs", base)
+        log("merged", task=task, why="red" if "verification fails" in brief else "conflict")
+
+    kind = re.search(r"Kind: (\w+)", brief)[1]
+    if kind == "numbered":
+        for mine in Path().glob(f"migration-*-{task}"):
+            mine.unlink()
+        number = max((int(path.name.split("-")[1]) for path in Path().glob("migration-*")), default=0) + 1
+        Path(f"migration-{number}-{task}").write_text(f"{task}\n")
+    elif kind in ("listed", "declared") and task not in Path("CHANGES").read_text().split():
+        Path("CHANGES").write_text(f"{Path('CHANGES').read_text()}{task}\n")
+    elif kind == "careless" and SEAT.endswith("-1"):
+        Path("broken").touch()
+    elif kind == "careless" and Path("broken").exists() and re.search("(?i)verif.* fail", brief):
+        Path("broken").unlink()
+        log("mended", task=task)
+    run("git", "add", "--all")
+    run("git", "commit", "--allow-empty", "-qm", f"Work as {SEAT}")
 
 
 def hear(message):
@@ -97,7 +131,7 @@ def hear(message):
     log("answered", text=message)
     if "`overseer ack --wake" in message:
         return [(oversee, message)]
-    return [(cowork, message)] if SEAT != "overseer" else []
+    return [(cowork, message)] if SEAT != "overseer" and message.startswith("You are the") else []
 
 
 def alone_in_its_folder():

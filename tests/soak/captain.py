@@ -1,40 +1,80 @@
 """The person's commands during the soak. Any of them may be killed, or meet a full disk."""
 
 import json
+import shlex
+import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 START = ("start", "--scope", "lab")
+_MENDED_BY_THEIR_COMMAND = ("step_failed", "work_failed", "shipping_held")
 
 
 def command(site, *args, cwd):
-    with site.world.spawn(*args, cwd=cwd) as process:
-        stdout, stderr = process.communicate()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with site.hands:
+        argv, began = [site.python, "-P", "-m", "overseer", *args], time.time()
+        process = subprocess.Popen(argv, cwd=cwd, env=site.world.env, text=True, stdin=subprocess.DEVNULL, **pipes)
+        site.commands.add(process)
+    stdout, stderr = process.communicate()
+    site.commands.discard(process)
     with (site.evidence / "captain.log").open("a") as log:
-        print(f"$ overseer {' '.join(args)}, in {cwd}: exit {process.returncode}", file=log)
+        print(f"{began:.3f} $ overseer {' '.join(args)}, in {cwd}: exit {process.returncode}", file=log)
         print(stdout + stderr if process.returncode else stderr, file=log)
-    return stdout
+    return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+
+@contextmanager
+def undivided(site):
+    """Let the person's other commands end, and begin no more of them."""
+    with site.hands:
+        while site.commands:
+            time.sleep(0.05)
+        yield
+
+
+def needs(site):
+    with suppress(ValueError, KeyError):
+        return json.loads(command(site, "status", "--format", "json", cwd=site.lab).stdout)["needs"]
+    return []
 
 
 def start(site):
     command(site, *START, cwd=site.lab)
 
 
+def hand_over(site):
+    """Name each new task to `run` until one such command has succeeded."""
+    for name, task in list(site.commissioned):
+        due = site.drivers[name] == "run" and task not in site.handed and task in site.open_tasks(name)
+        if due and not command(site, "run", f"{name}/{task}", cwd=site.lab).returncode:
+            site.handed.add(task)
+
+
 def decide(site):
-    """Approve each merge, and say what became of each step that was cut short. Everything else is the agents' job."""
-    with suppress(ValueError, KeyError):
-        for need in json.loads(command(site, "status", "--format", "json", cwd=site.lab))["needs"]:
-            if need["kind"] == "approval":
-                command(site, "hitl", "answer", need["subject"], "yes", cwd=need["cwd"])
-            elif need["kind"] == "step_unknown":
-                outcome = "passed" if need["subject"] in site.released() else "failed"
-                command(site, "ship", "--task", need["subject"], "--outcome", outcome, cwd=need["cwd"])
+    """Approve each merge, rule on each step that was cut short, and restart what the autopilot has given up on."""
+    for need in needs(site):
+        kind, subject = need["kind"], need["subject"]
+        if kind == "approval":
+            args = ["hitl", "answer", subject, "yes"]
+        elif kind == "step_unknown":
+            args = ["ship", "--task", subject, "--outcome", "passed" if subject in site.released() else "failed"]
+        elif kind in _MENDED_BY_THEIR_COMMAND and site.drivers.get(need["project"], "verbs") != "verbs":
+            args = shlex.split(need["command"])[1:]
+        else:
+            continue
+        if subject not in site.abandoned and not command(site, *args, cwd=need["cwd"]).returncode:
+            site.needs_met[kind] += 1
 
 
 def prune(site):
-    """In one of the projects that have a worktree."""
-    if trees := sorted(site.world.folder.glob("*.worktrees/*"), key=lambda tree: tree.name not in site.released()):
-        command(site, "prune", "--yes", cwd=trees[0].parent.with_suffix(""))
+    """In one project that has a released task's worktree. The autopilot prunes its own."""
+    trees = (tree for tree in site.world.folder.glob("*.worktrees/*") if tree.name in site.released())
+    for root in (tree.parent.with_suffix("") for tree in trees):
+        if site.drivers[root.name] == "verbs":
+            command(site, "prune", "--yes", cwd=root)
+            return
 
 
 @contextmanager

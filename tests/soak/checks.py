@@ -6,14 +6,18 @@ The evidence is the agents' own record, the process table, tmux, git and the byt
 import json
 import re
 from collections import Counter, defaultdict
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from tests.soak.faults import processes
-from tests.soak.site import GONE
+from tests.soak import captain
+from tests.soak.site import GONE, processes
 
 ROW = re.compile(r'^- (\S+) ([0-9a-f]{16}) (".*")$', re.MULTILINE)
-NOT_THE_PERSONS = re.compile(r"\.worker-[\w-]+\.txt$|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{12}\.tmp$")
+NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")
+NOT_THE_PERSONS = re.compile(
+    rf"{NOTE.pattern}|/CHANGES$|/migration-[^/]+$|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
+)
 """Merged work, the cases of agents, and the draft of a write that was killed."""
 
 
@@ -80,34 +84,76 @@ def no_doubled_launch(site):
     yield from (f"{name}: {seat} was launched {times} times" for (name, seat), times in launches.items() if times > 1)
 
 
+def _positions(site, name):
+    """The files of each commit that the project's base has been at, oldest first."""
+    root = site.world.folder / name
+    commits = site.world.git(root, "reflog", "--format=%H", "main").split()[::-1]
+    return [(commit, _files(site.world, root, commit)) for commit in commits]
+
+
+@cache
+def _files(world, root, commit):
+    return frozenset(world.git(root, "ls-tree", "-r", "--name-only", commit).splitlines())
+
+
 def each_task_shipped_once(site):
     released = Counter(site.released())
-    for name, task in site.commissioned:
-        if released[task] != 1:
-            yield f"{name}: the release step of {task} ran {released[task]} times"
     for name in site.names:
-        root, tasks = site.world.folder / name, [task for project, task in site.commissioned if project == name]
-        # Each merge moves the branch once. One that is no fast-forward also names its task.
-        if (moves := len(site.world.git(root, "reflog", "main").splitlines()) - 1) != len(tasks):
-            yield f"{name}: main moved {moves} times for {len(tasks)} tasks"
-        subjects = site.world.git(root, "log", "--format=%s", "main")
-        yield from (f"{name}: {task} was merged twice" for task in tasks if subjects.count(f"({task})") > 1)
-        if (changed := site.world.git(root, "diff", "--name-only", "HEAD")) != "README.md":
+        merged = Counter()
+        for (_, before), (commit, after) in pairwise(_positions(site, name)):
+            tasks = {note[1] for note in map(NOTE.match, after - before) if note}
+            merged.update(tasks)
+            if len(tasks) != 1:
+                yield f"{name}: the move of main to {commit} brought the tasks {sorted(tasks)}"
+        for task in (task for project, task in site.commissioned if project == name):
+            allowed = [(1, 1), (1, 0), (0, 0)] if task in site.abandoned else [(1, 1)]
+            if (merged[task], released[task]) not in allowed:
+                yield f"{name}: {task} was merged {merged[task]} times, and its release step ran {released[task]} times"
+        if (changed := site.world.git(site.world.folder / name, "diff", "--name-only", "HEAD")) != "README.md":
             yield f"{name}: these differ from main: {changed.split()}"
+
+
+def no_base_ever_red(site):
+    """The rules of `verify`, written a second time."""
+    for name in site.names:
+        for commit, files in _positions(site, name):
+            numbers = [file.split("-")[1] for file in files if file.startswith("migration-")]
+            if "broken" in files or len(numbers) != len(set(numbers)):
+                yield f"{name}: main was red at {commit}"
 
 
 def no_work_lost(site):
     for entry in site.log("wrote"):
-        path = site.world.folder / entry["root"] / entry["name"]
-        if not path.exists() or path.read_text() != f"The work of {entry['seat']}.\n":
-            yield f"what {entry['seat']} wrote is not in {path}"
+        root = site.world.folder / entry["root"]
+        # What was given up may have stayed in its worktree.
+        folders = [root, *[root.with_suffix(".worktrees") / entry["task"]] * (entry["task"] in site.abandoned)]
+        texts = [path.read_text() for folder in folders if (path := folder / entry["name"]).exists()]
+        if f"The work of {entry['seat']}.\n" not in texts:
+            yield f"what {entry['seat']} wrote is not in {root / entry['name']}"
+
+
+def nothing_left_over(site):
+    """The person's own cases aside, nothing needs them; and the autopilot has pruned what it finished."""
+    for need in captain.needs(site):
+        if not re.fullmatch(r"e\d", need["subject"]):
+            yield f"{need['project']}: the need {need['kind']} stands: {need['summary']}"
+    for tree in site.world.folder.glob("*.worktrees/*"):
+        if site.drivers[tree.parent.stem] != "verbs" and tree.name.removesuffix("+pruning") not in site.abandoned:
+            yield f"{tree} is not pruned"
+
+
+def no_log_past_its_cap(site):
+    for log in site.world.folder.glob("*/.ace-local/overseer/jobs/*/*/log"):
+        if log.stat().st_size > 5 * 2**20:
+            yield f"{log} has {log.stat().st_size} bytes"
 
 
 def no_file_changed(site):
     found, wanted = site.found_files(), dict(site.files)
     for name, task in site.commissioned:
         path = site.task_file(name, task)
-        wanted[path] = wanted[path].replace(b"status: pending", b"status: done")
+        cancelled = task in site.abandoned and b"status: cancelled" in found.get(path, b"")
+        wanted[path] = wanted[path].replace(b"status: pending", b"status: cancelled" if cancelled else b"status: done")
     for path in sorted(found.keys() | wanted.keys()):
         if found.get(path) != wanted.get(path) and not NOT_THE_PERSONS.search(str(path)):
             yield f"{path} holds {found.get(path)}, not {wanted.get(path)}"
@@ -130,7 +176,10 @@ WHILE_RUNNING = [
     none_delivered_twice,
     no_doubled_launch,
     each_task_shipped_once,
+    no_base_ever_red,
     no_work_lost,
+    no_log_past_its_cap,
     no_file_changed,
     no_traceback,
+    nothing_left_over,
 ]

@@ -3,39 +3,27 @@
 import os
 import subprocess
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import contextmanager, suppress
+from random import Random
 
 import psutil
 
-from tests.soak.site import AGENT
-from tests.support.world import OVERSEER
+from tests.soak.accidents import ACCIDENTS
+from tests.soak.site import AGENT, processes
 
-WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4}
-_KINDS = {AGENT[-1]: "agent", "observe.eyes": "eyes"}
-_KINDS |= dict.fromkeys([OVERSEER, "overseer", "lab.jobs.runner"], "command")
+WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4} | dict.fromkeys(ACCIDENTS, 1)
 _PAGE = 4096
 
 
 @contextmanager
-def own_disk(folder):
+def own_disk(folder, mebibytes):
     """A small file system, in this process's own mount namespace, that can be filled for real."""
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m,mode=700", "soak", folder], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m,mode=700", "soak", folder], check=True)
     try:
         yield
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-def processes(world):
-    """The world's live processes, by kind."""
-    found = defaultdict(list)
-    for process in world.processes():
-        with suppress(psutil.Error):
-            words = process.cmdline()
-            kinds = (kind for word, kind in _KINDS.items() if word in words[1:5])
-            found["tmux" if process.name().startswith("tmux: server") else next(kinds, "other")].append(process)
-    return found
 
 
 def _is_busy(process):
@@ -55,10 +43,10 @@ class Faults:
         self._ends = {}
 
     def choose(self):
-        """Each kind once to begin with, so that a short run has them all."""
+        """Every other fault is of a kind that has yet to strike, so that a short run has them all."""
         untried = [kind for kind in self._weights if not self.done[kind]]
         drawn = self.random.choices(list(self._weights), list(self._weights.values()))[0]
-        return untried[0] if untried else drawn, self.random.random()
+        return self.random.choice(untried) if untried and self.done.total() % 2 else drawn, self.random.random()
 
     def strike(self, kind, luck):
         """False if there is nothing of that kind to strike just now. `luck` is from 0 to 1."""
@@ -67,7 +55,11 @@ class Faults:
             return False
         if luck < 0.7 and kind in ("command", "disk"):
             self.wait_for(lambda: any(map(_is_busy, processes(self.site.world)["command"])), 2)
-        if kind == "forge":
+        if kind in ACCIDENTS:
+            self.heal(everything=True)  # The person needs room on the disk to deal with it.
+            self._note(f"{kind} begins")
+            self.site.mishandled += (f"{kind}: {breach}" for breach in ACCIDENTS[kind](self.site, Random(luck)) or ())
+        elif kind == "forge":
             self.site.forge_is_up, self._ends[kind] = False, time.monotonic() + 3 + 6 * luck
         elif kind == "disk":
             self._fill(spare=int(luck * 1000) % 4 * _PAGE)
@@ -82,9 +74,12 @@ class Faults:
             except psutil.NoSuchProcess:
                 return False
         self.done[kind] += 1
-        with (self.site.evidence / "faults.log").open("a") as log:
-            print(f"{time.time():.3f} {kind} {what}", file=log)
+        self._note(f"{kind} {what}")
         return True
+
+    def _note(self, text):
+        with (self.site.evidence / "faults.log").open("a") as log:
+            print(f"{time.time():.3f} {text}", file=log)
 
     def pause(self, seconds):
         time.sleep(seconds)

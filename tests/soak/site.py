@@ -3,10 +3,13 @@
 import json
 import re
 import sys
-from collections import defaultdict
+import threading
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import count, cycle
 from pathlib import Path
+
+import psutil
 
 from tests.support.loopback import Response
 from tests.support.trackers import page
@@ -14,46 +17,91 @@ from tests.support.world import write
 
 AGENT = [sys.executable, "-P", str(Path(__file__).with_name("agent.py"))]
 GONE = "gone"
+SPARE = "spare"
+"""The project that meets the accidents after which a person must give up its open tasks."""
+DRIVERS = ("run", "verbs", "auto")
+"""What moves a project's tasks: `overseer run`, its overseer's commands, or `work.dispatch: auto`."""
+KINDS = ("numbered", "listed", "careless", "numbered", "declared")
+"""Two `numbered` tasks are green alone and red together. Two `listed` ones conflict, as `declared` ones would if they
+did not name the file. A `careless` task's first commit is red."""
+_PROCESSES = {AGENT[-1]: "agent", "observe.eyes": "eyes", "overseer": "command", "lab.jobs.runner": "command"}
+_DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
 _RELEASE = ["sh", "-c", 'sleep 0.3; echo "$OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
+
+
+def processes(world):
+    """The world's live processes, by kind."""
+    found = defaultdict(list)
+    for process in world.processes():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            kinds = (kind for word, kind in _PROCESSES.items() if word in words[1:5])
+            found["tmux" if process.name().startswith("tmux: server") else next(kinds, "other")].append(process)
+    return found
 
 
 class Site:
     def __init__(self, world, evidence, projects):
         self.world, self.evidence = world, evidence
-        self.names = [f"p{number}" for number in range(1, projects + 1)]
+        self.edited = [f"p{number}" for number in range(1, projects + 1)]
+        self.names = [*self.edited, SPARE]
+        self.drivers = dict(zip(self.edited, cycle(DRIVERS))) | {SPARE: "run"}
         self.lab = world.folder / "lab"
         self.forge_is_up = True
         self.files = {}
         """The bytes of each of the person's files."""
         self.titles = defaultdict(list)
         """For each project and row key, every title that the row was given, or GONE."""
-        self.commissioned = []
+        self.commissioned, self.handed, self.abandoned = [], set(), set()
         self.observed = []
         """The project, key, revision and summary of each row at the end."""
-        self._numbers = count(1)
+        self.mishandled = []
+        """What went wrong during an accident."""
+        self.needs_met = Counter()
+        self.hands, self.commands = threading.RLock(), set()
+        """The lock under which the person starts a command, and those that run."""
+        self.python = None
+        self._numbers, self._pairs = count(1), count()
 
     def build(self, forge):
         world = self.world
-        world.env |= {"SOAK_EVIDENCE": str(self.evidence), "FORGE_TOKEN": "made-up-token"}
+        by_verbs = " ".join(name for name, driver in self.drivers.items() if driver == "verbs")
+        world.env |= {"SOAK_EVIDENCE": str(self.evidence), "SOAK_BY_VERBS": by_verbs, "FORGE_TOKEN": "made-up-token"}
+        commands = {"setup": [["true"]], "verify": [[str(Path(__file__).with_name("verify"))]]}
         shared = {
             "harnesses": {"soak": {"command": AGENT}},
             "profiles": {"overseer-default": {"harness": "soak"}},
             "servers": {"forge": {"kind": "gitea", "url": forge, "token_env": "FORGE_TOKEN"}},
             "eyes": {"remote_interval": 5, "max_wakes_per_hour": 100_000},
-            "work": {"max_attempts": 100, "max_launches_per_day": 1000, "setup": [["true"]], "verify": [["true"]]},
+            "work": {"max_attempts": 100, "max_launches_per_day": 100_000, **commands},
         }
         world.settings(world.home, shared)
         for name, method in zip(self.names, cycle(["merge", "squash"])):
-            pulls = [{"server": "forge", "repo": f"team/{name}", "number": 1}]
-            own = {"work": {"dispatch": "ready"}, "observe": {"remote": {"pull_requests": pulls}}}
-            root = world.repo(
-                name, own | {"ship": {"method": method, "steps": [{"name": "release", "command": _RELEASE}]}}
-            )
+            driver = self.drivers[name]
+            ship = {"method": method, "approval": "auto" if driver == "auto" else "captain"}
+            own = {"work": {"dispatch": _DISPATCH[driver]}, "ship": ship}
+            ship["steps"] = [{"name": "release", "command": _RELEASE}]
+            if name in self.edited:
+                pull = {"server": "forge", "repo": f"team/{name}", "number": 1}
+                own["observe"] = {"remote": {"pull_requests": [pull]}}
+                self.titles[name, self.pull(name)].append("Edit 0")
+            write(world.folder / name / "CHANGES", "Changes\n")
+            root = world.repo(name, own)
             write(root / "README.md", "An edit that is not committed.\n")
             write(root / "notes.txt", "A file that git does not know.\n")
-            self.titles[name, self.pull(name)].append("Edit 0")
         world.lab(*self.names)
         self.files = self.found_files()
+        self.install()
+
+    def install(self):
+        """Give the person's commands a Python at a new path, with the same packages, and remove the last one."""
+        old, prefix = self.python, self.world.folder / f"install-{next(self._numbers)}"
+        (prefix / "bin").mkdir(parents=True)
+        for name in ("bin/python", "lib", "pyvenv.cfg"):
+            (prefix / name).symlink_to(Path(sys.prefix, name))
+        self.python = prefix / "bin/python"
+        if old:
+            old.unlink()
 
     def found_files(self):
         """All that is in the checkouts, the lab and the person's settings, but for git's folder and Overseer's."""
@@ -76,10 +124,10 @@ class Site:
             return Response({"state": "open", "merged": False, "title": title, "head": {"sha": "a" * 40}})
         return Response({"statuses": []} if rest.endswith("status") else [], headers={"X-Total-Count": 0})
 
-    def edit(self, random):
+    def edit(self, random, text=""):
         """Retitle a task, a case or a pull request; now and then back to an earlier title, or delete it."""
         name, kind, number = (
-            random.choice(self.names),
+            random.choice(self.edited),
             random.choice(["task", "task", "hitl", "pr"]),
             random.randrange(3),
         )
@@ -90,13 +138,25 @@ class Site:
             return
         fields = {"id": f"e{number}", "title": title, "status": "draft" if kind == "task" else "pending"}
         place = f".ace-tasks/e{number}/e{number}.s.md" if kind == "task" else f".ace-local/hitl/e{number}.hitl.s.md"
-        if kind == "pr" or self._save(self.world.folder / name / place, None if title == GONE else page(fields)):
+        content = None if title == GONE else page(fields, text)
+        if kind == "pr" or self._save(self.world.folder / name / place, content):
             history.append(title)
 
-    def commission(self, random):
-        name, task = random.choice(self.names), f"t{next(self._numbers)}"
-        if self._save(self.task_file(name, task), page({"id": task, "status": "pending"}, f"# Task {task}")):
-            self.commissioned.append((name, task))
+    def commission(self, random, name=None):
+        """Add two tasks of one kind to one project, so that they meet. The first pairs go to one project each."""
+        pair = next(self._pairs)
+        name = name or (self.edited[pair] if pair < min(len(DRIVERS), len(self.edited)) else random.choice(self.edited))
+        kind = KINDS[pair] if pair < len(KINDS) else random.choice(KINDS)
+        for _ in range(2):
+            task = f"t{next(self._numbers)}"
+            fields = {"id": task, "status": "pending"} | ({"files": ["CHANGES"]} if kind == "declared" else {})
+            if self._save(self.task_file(name, task), page(fields, f"# Task {task}\n\nKind: {kind}")):
+                self.commissioned.append((name, task))
+
+    def open_tasks(self, *names):
+        """The tasks of these projects that are neither released nor given up."""
+        over = self.abandoned.union(self.released())
+        return [task for name, task in self.commissioned if name in names and task not in over]
 
     def task_file(self, name, task):
         return self.world.folder / name / ".ace-tasks" / task / f"{task}.s.md"
@@ -121,7 +181,7 @@ class Site:
         return path.read_text().split() if path.exists() else []
 
     def steps(self):
-        """A number that grows whenever an overseer has moved a task on."""
+        """A number that grows whenever an agent has moved a task on."""
         path = self.evidence / "steps"
         return path.stat().st_size if path.exists() else 0
 
