@@ -45,6 +45,8 @@ def acknowledging(run: Run, tasks: Collection[str]) -> Iterator[None]:
 def is_outcome(key: str, before: Rows, after: Rows, tasks: Collection[str]) -> bool:
     """Whether the row only repeats what the command reported on its task. One that asks for a next step does not."""
     row, kind = after.get(key) or before[key], key.partition(":")[0]
+    if key == "queue" and key in before and key in after:
+        return bool(tasks) and _has_work(before[key]) and not (row.facts["ready"] or row.facts["handoffs"])
     if kind == "worktree":
         ours = (each.facts.get("worktree") for each in (*before.values(), *after.values()) if _is_about(each, tasks))
         return (key in before) != (key in after) and row.facts["path"] in ours
@@ -58,10 +60,15 @@ def is_side_effect(key: str, before: Rows, after: Rows, tasks: Collection[str]) 
         return False
     old, new = before[key].facts, after[key].facts
     if key == "queue":
-        gained = {task for name in ("ready", "handoffs") for task in new[name] if task not in old[name]}
-        return old["dispatch"] == new["dispatch"] and (not gained if after[key].open else gained <= set(tasks))
+        gained = set(new["ready"]) - set(old["ready"])
+        return old["dispatch"] == new["dispatch"] and not _has_work(after[key]) and gained <= set(tasks)
     merged = {row.facts.get("commit") for row in after.values() if _is_about(row, tasks)} - {None}
     return key.startswith("worktree:") and new["head"] in merged and {**old, "head": new["head"]} == new
+
+
+def _has_work(queue: Row) -> bool:
+    """Whether the overseer is to launch something. Such a row stays pending, so that a successor would hear of it."""
+    return queue.open or bool(queue.facts["handoffs"])
 
 
 def _is_about(row: Row, tasks: Collection[str]) -> bool:

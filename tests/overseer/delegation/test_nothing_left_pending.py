@@ -73,3 +73,13 @@ def test_a_row_of_another_task_or_with_a_next_step_is_no_outcome(task, open, own
 def test_a_queue_that_gains_another_task_is_news(ready, own):
     before, after = (rows("queue", ready=each, handoffs=[], dispatch="asked") for each in (["t0"], ready))
     assert is_side_effect("queue", before, after, {"t1"}) is own
+
+
+@pytest.mark.parametrize(("ready", "handoffs"), [([], ["t1"]), (["t2"], [])])
+def test_a_queue_stays_pending_until_all_that_it_offers_is_launched(ready, handoffs):
+    def queue(ready, handoffs):
+        return rows("queue", bool(ready), ready=ready, handoffs=handoffs, dispatch="ready")
+
+    before, midway = queue(["t1", "t2"], []), queue(ready, handoffs)
+    assert not is_side_effect("queue", before, midway, {"t1"}) and not is_outcome("queue", before, midway, {"t1"})
+    assert is_outcome("queue", midway, queue([], []), {*ready, *handoffs})
