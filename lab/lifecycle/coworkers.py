@@ -18,7 +18,8 @@ MOST_EXCUSED = 40
 def attempts_used(work: Work, notes: Notes, role: str) -> int:
     """How many of the role's assignments count against `work.max_attempts`, without any that is only planned."""
     excused = notes.excused[:MOST_EXCUSED]
-    return sum(each.role == role and each.state != "planned" and each.id not in excused for each in work.assignments)
+    begun = [each for each in work.assignments if each.role == role and each.state != "planned"]
+    return max((each.attempt for each in begun), default=0) - sum(each.id in excused for each in begun)
 
 
 def is_spent(work: Work, notes: Notes, role: str, config: Config) -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 from lab import jobs
 from lab.errors import OverseerError
-from lab.work import standing
+from lab.lifecycle import assignments
 from overseer import questions
 from overseer.questions.secrets import answer_secret
 from tests.support.callers import as_seat
@@ -102,7 +102,7 @@ def test_a_step_that_was_cut_short_waits_for_the_captain(world, outcome, times):
 def test_a_step_that_ends_while_ship_looks_at_it_is_not_run_again(world, monkeypatch):
     job = shipping(world, step("release", 'until test -e "$TEST_WORLD/go"; do sleep 0.05; done'))
     job.ship(wait=False)
-    look = standing.step_outcome
+    look = assignments.step_outcome
 
     def look_and_let_it_end(*args):
         seen = look(*args)
@@ -110,7 +110,7 @@ def test_a_step_that_ends_while_ship_looks_at_it_is_not_run_again(world, monkeyp
         wait_until(lambda: look(*args).state == "passed")
         return seen
 
-    monkeypatch.setattr(standing, "step_outcome", look_and_let_it_end)
+    monkeypatch.setattr(assignments, "step_outcome", look_and_let_it_end)
     assert job.ship().status == "done" and ran(job) == ["release"]
 
 
