@@ -51,7 +51,7 @@ def course(view: View, config: Config, now: float) -> Decision:
     if work and work.shipment.done_at and (given_up or not _begun_anew(view, work)):
         if view.handover and not work.pruned:
             return Do("done", "It is done, and its worktree can go.", Step("prune"))
-        return Over("done", "It is done.")
+        return Over("done", "It is merged, and every step has passed.")
     if work and work.shipment.merged and not work.pruned and not (given_up and work.shipment.cancelled):
         return _after_merge(view, work, config, now)
     if view.handover and (stopped := _stopped_by_its_file(view)):
@@ -110,7 +110,8 @@ def _stopped_by_its_file(view: View) -> Decision | None:
 
 def _under_autopilot(view: View, decision: Decision, now: float) -> Decision:
     if view.halted_at and not isinstance(decision, Over) and decision.phase != "step_running":
-        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", Step("advance"), "halted")
+        reason = "`stop --all` halted the autopilot."
+        return Ask(decision.phase, reason, "captain", Step("advance"), "halted", view.halted_at)
     failure = lasting_failure(view, decision.step) if isinstance(decision, Do) else None
     if not failure or not isinstance(decision, Do):
         return decision

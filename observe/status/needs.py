@@ -53,8 +53,17 @@ def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:
 
 
 def asked_at(case: Case) -> float | None:
+    return _time_in(case, "created_at")
+
+
+def answered_at(case: Case) -> float | None:
+    return _time_in(case, "answered_at")
+
+
+def _time_in(case: Case, field: str) -> float | None:
+    """Read a time from the front matter. For a case written by hand, the file's own time stands in."""
     with suppress(ValueError, OverflowError):
-        return datetime.fromisoformat(str(case.page.fields.get("created_at"))).timestamp()
+        return datetime.fromisoformat(str(case.page.fields.get(field))).timestamp()
     return modified(case.path)
 
 
@@ -125,7 +134,7 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
         return
     if work.need == "halted":  # One need for all its tasks, and for a whole lab.
         home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
-        yield home.need("halted", "", None, work.reason, "overseer advance")
+        yield home.need("halted", "", work.since, work.reason, "overseer advance")
         return
     ship = work.shipping
     episode = [ship.step_runs, ship.detail] if ship and ship.stage != "rework" else now.id if now else None

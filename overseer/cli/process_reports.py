@@ -5,6 +5,7 @@ import click
 
 from lab.errors import OverseerError, describe
 from lab.text import one_line
+from lab.work import REVIEWER
 from overseer.cli._dispatch import wait_option
 from overseer.cli._output import dry_run_option, format_option, print_result
 from overseer.cli._target import Target, everywhere, own_changes
@@ -55,4 +56,7 @@ def _lines(target: Target, outcome: Outcome) -> str:
     said = outcome.result and f"It reported {outcome.result}: {one_line(outcome.summary, 500)}"
     notes = filter(None, (said, outcome.message, outcome.next and f"Next: {outcome.next}"))
     name = target.name(outcome.assignment or outcome.id).rstrip("/") or target.root.name
-    return "\n  ".join([f"{name}: {outcome.status.replace('_', ' ')}", *notes])
+    verdict = outcome.status.replace("_", " ")
+    if (outcome.status, outcome.result) == ("accepted", "error"):  # The report was accepted, and not the work.
+        verdict = "rejected the work" if outcome.assignment.startswith(f"{REVIEWER}-") else "did not succeed"
+    return "\n  ".join([f"{name}: {verdict}", *notes])

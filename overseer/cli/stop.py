@@ -66,7 +66,7 @@ def _about_halts(halts: Sequence[Halt]) -> list[str]:
     lines += [f"{each.root.name}: the step {step} is left to finish." for each in halts for step in each.running_steps]
     if tasks:
         lines.append(
-            f"The autopilot has left {count(tasks, 'task')}. `overseer start`, `run` or `advance` takes that up."
+            f"The autopilot is halted with {count(tasks, 'open task')}. `overseer start` or `advance` resumes it."
         )
     return lines
 

@@ -26,7 +26,7 @@ from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 
 _OWN_KEYS = frozenset(
     ("id", "title", "type", "kind", "status", "questions", "context", "asked_by", "request", "created_at")
-) | {"answered", "answered_via", "answer", "applied_answer", "suggestion", "result"}
+) | {"answered", "answered_at", "answered_via", "answer", "applied_answer", "suggestion", "result"}
 DEFAULT_WAIT = 30 * 60
 MAX_DEFAULT = 2000
 _SECRET_NOTE = "Never type the value into this file. `overseer hitl answer {id}` takes it unseen."
@@ -146,7 +146,7 @@ def answer(
         if case.secret:
             remedy = f"Run `overseer hitl answer {case.id}` and type it unseen. Your shell's history may hold this one"
             raise OverseerError(f"{case.id} asks for a secret, which is never given as text", remedy)
-        fields = {"status": "answered", "answered": True, "answered_via": via}
+        fields = {"status": "answered", "answered": True, "answered_at": _now(), "answered_via": via}
         return update_case(case, fields, answer=as_text(text, "answer"), dry_run=dry_run)
 
 

@@ -82,3 +82,11 @@ def test_a_killed_work_on_is_not_left_preparing(world):
         if "prepared" in seen:
             break
     assert seen == {"interrupted": True, "prepared": True}
+
+
+def test_a_review_that_rejects_is_not_printed_as_accepted(world):
+    root = project(world, "t1")
+    worked(world, root, "t1")
+    world.run("handoff", "--task", "t1", cwd=root)
+    report(world, root, "t1", "error", "It has no test.")
+    assert world.run("process-reports", cwd=root).stdout.startswith("reviewer-t1-1: rejected the work\n")
