@@ -58,3 +58,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def short_hashes(text: str) -> str:
+    """Cut each whole commit id to 12 characters, for a person to read. One in a path or a link stays whole."""
+    return re.sub(r"(?<![\w/=-])([0-9a-f]{12})(?:[0-9a-f]{28}|[0-9a-f]{52})(?![\w/-])", r"\1", text)

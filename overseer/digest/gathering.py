@@ -1,0 +1,218 @@
+"""Making a digest from the lab's status and its projects' records."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lab.cases import Case, load_cases
+from lab.errors import OverseerError, describe
+from lab.files import names_in
+from lab.roots import state_dir
+from lab.settings import load_settings
+from lab.text import one_line, short_hashes
+from lab.usage import Spend, Total, store, total
+from lab.usage.spending import read_usage
+from lab.work import WORKER, Work, all_work
+from observe.status.model import Need, ProjectStatus, WorkStatus
+from observe.status.needs import modified
+from observe.status.reading import read_status
+from observe.status.wording import command_from
+from overseer.addressing import qualify
+from overseer.delegation.base import BRANCH_PREFIX
+from overseer.digest.model import Digest, Entry, Lane, Span
+
+FAILURES = frozenset(("attempts_spent", "work_failed", "stale", "silent", "step_failed", "step_unknown"))
+"""The kinds of need that mean that a task has failed."""
+_CASES = frozenset(("question", "approval", "secret"))
+_LINE = 300
+
+
+@dataclass
+class _Root:
+    """One project's records."""
+
+    id: str
+    root: Path
+    here: Path
+    """Where the digest was asked for."""
+    statuses: Mapping[str, WorkStatus]
+    works: Mapping[str, Work] = field(default_factory=dict)
+    cases: Sequence[Case] = ()
+    spends: Sequence[Spend] = ()
+    """Those since the digest's beginning."""
+    costs: Mapping[str, Total] = field(default_factory=dict)
+
+    @property
+    def prefix(self) -> str:
+        return "" if self.root == self.here else self.id
+
+    def name(self, task: str | None) -> str:
+        return "/".join(filter(None, (self.prefix, task))) or self.id
+
+    def entry(self, task: str | None, kind: str, reason: str, at: float | None, **more: Any) -> Entry:
+        known = self.works.get(task or "") or self.statuses.get(task or "")
+        pull = known.shipment.pull if isinstance(known, Work) else None
+        return Entry(
+            project=self.id,
+            root=self.root,
+            task=task,
+            name=self.name(task),
+            title=one_line(more.pop("title", known.title if known else ""), _LINE),
+            reason=one_line(short_hashes(reason.replace(f"{self.root}/", "")), _LINE),
+            at=at,
+            kind=kind,
+            url=pull.url or None if pull else None,
+            cost=None if kind == "assumption" else self.costs.get((task or "").lower()),
+            **more,
+        )
+
+
+def gather(here: Path, seconds: float) -> Digest:
+    """The digest of a lab or a project for the last `seconds`."""
+    status = read_status(here, quick=True)
+    since, problems = status.at - seconds, list[str]()
+    roots = {each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root}
+    needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in status.needs]
+    needs.sort(key=lambda entry: entry.kind != "approval")
+    waiting = {(entry.root, entry.task) for entry in needs}
+    every = roots.values()
+    running = (entry for root in every for entry in _running(root) if (entry.root, entry.task) not in waiting)
+    failed = [entry for entry in needs if entry.kind in FAILURES and entry.task]
+    lanes = [lane for root in every for lane in _lanes(root, since)]
+    return Digest(
+        root=here,
+        since=since,
+        at=status.at,
+        needs=tuple(needs),
+        done=_in_order(entry for root in every for entry in _done(root, since)),
+        assumptions=_in_order(entry for root in every for entry in _assumptions(root, since)),
+        running=tuple(sorted(running, key=lambda entry: entry.kind == "queued")),
+        failed=(*failed, *_in_order(entry for root in every for entry in _cancelled(root, since))),
+        cost=total(spend for root in every for spend in root.spends),
+        timeline=tuple(sorted(lanes, key=lambda lane: lane.spans[0].began if lane.spans else since)),
+        problems=tuple(problems),
+    )
+
+
+def _in_order(entries: Iterator[Entry]) -> tuple[Entry, ...]:
+    return tuple(sorted(entries, key=lambda entry: entry.at or 0))
+
+
+def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems: list[str]) -> _Root:
+    """A part that cannot be read is added to `problems`, and hides no other."""
+    root = _Root(project.id, path, here, {work.task: work for work in project.work or ()})
+    if project.problem:
+        problems.append(f"{project.id} is left out: {project.problem}")
+        return root
+    try:
+        root.works = {work.task: work for work in all_work(path)}
+        root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
+    except (OverseerError, OSError) as error:
+        problems.append(f"What {project.id} has done may be missing: {describe(error)}")
+    try:
+        if names_in(state_dir(path) / "runs") or store.usage_dir(path).exists():
+            root.spends, root.costs = _usage(path, since)
+    except (OverseerError, OSError) as error:
+        problems.append(f"The cost of {project.id} is left out: {describe(error)}")
+    return root
+
+
+def _usage(root: Path, since: float) -> tuple[list[Spend], dict[str, Total]]:
+    spends = store.read(root).spends
+    if not spends:
+        return [], {}
+    settings = load_settings(root)
+    by_task: dict[str, list[Spend]] = defaultdict(list)
+    for spend in spends if all(each.usd is not None for each in spends) else read_usage(settings).spends:
+        if spend.task:
+            by_task[spend.task.lower()].append(spend)
+    recent = read_usage(settings, since).spends if any(spend.at >= since for spend in spends) else []
+    return recent, {task: total(parts) for task, parts in by_task.items()}
+
+
+def _need(root: _Root, need: Need) -> Entry:
+    case = next((each for each in root.cases if each.id == need.subject), None) if need.kind in _CASES else None
+    seats = {each.id: work.task for work in root.statuses.values() for each in work.assignments}
+    named = need.subject if need.subject in root.statuses or need.kind in ("intake", "dependency") else None
+    task = case.task or None if case else named or seats.get(need.subject)
+    work, head = root.works.get(task or ""), case.page.text("head") if case else ""
+    if case and work and head:
+        command = f"overseer approve {shlex.quote(root.name(task))} --head {head[:12]}"
+        reason = _awaiting(work, head, root.cases)
+        return root.entry(task, need.kind, reason, need.since, command=command, case=case.id, head=head)
+    summary = need.summary.removeprefix(f"{task}: ")
+    if case:
+        command = f"overseer hitl answer {shlex.quote(f'{root.prefix}/{case.id}'.lstrip('/'))}"
+    elif need.cwd == root.root and qualify(need.command, root.prefix) != need.command:
+        command = qualify(need.command, root.prefix)
+    else:
+        command = command_from(root.here, need)
+    return root.entry(task, need.kind, summary, need.since, command=command, case=case.id if case else None)
+
+
+def _awaiting(work: Work, head: str, cases: Sequence[Case]) -> str:
+    """What the Captain should know first about a commit that awaits approval."""
+    review = next((each for each in reversed(work.verdicts) if each.head == head), None)
+    assumed = any(case.task == work.task and case.assumption for case in cases)
+    said = f"Reviewer: {review.summary}" if review else "No reviewer has read this commit."
+    return "It rests on an assumption. " * assumed + said
+
+
+def _done(root: _Root, since: float) -> Iterator[Entry]:
+    for work in root.works.values():
+        merge = work.shipment.merged
+        if merge and merge.at and merge.at >= since:
+            by = next((each.by for each in merge.conditions if each.name == "approval"), None)
+            approvers = {None: "", "auto": " unasked", "Captain": ""}
+            how = " by hand" if merge.by_hand else approvers.get(by, f" with the approval of {by}")
+            into = f" into {work.base}" if str(work.base).startswith(BRANCH_PREFIX) else ""
+            made = (each.summary for each in reversed(work.assignments) if each.role == WORKER and each.summary)
+            reason = f"Merged{into}{how}: {next(made, '')}".removesuffix(": ")
+            yield root.entry(
+                work.task, "done" if work.shipment.done_at else "merged", reason, merge.at, head=merge.head
+            )
+
+
+def _assumptions(root: _Root, since: float) -> Iterator[Entry]:
+    """An older one stays for as long as its task can still be changed."""
+    for case in root.cases:
+        work = root.works.get(case.task)
+        changeable = work is not None and not (work.closed or work.shipment.merged or work.shipment.cancelled)
+        if case.assumption and (changeable or (case.default_at or 0) >= since):
+            reason = f"Assumed: {case.assumption}"
+            yield root.entry(case.task or None, "assumption", reason, case.default_at, title=case.title, case=case.id)
+
+
+def _running(root: _Root) -> Iterator[Entry]:
+    for work in root.statuses.values():
+        if work.phase not in ("done", "cancelled") and (work.waits_for != "nothing" or work.command or work.autopilot):
+            entry = root.entry(work.task, work.phase, work.reason, work.since)
+            yield (
+                entry if work.autopilot else replace(entry, command=work.command and qualify(work.command, root.prefix))
+            )
+
+
+def _cancelled(root: _Root, since: float) -> Iterator[Entry]:
+    for work in root.works.values():
+        if work.shipment.cancelled and not work.shipment.merged:
+            stopped = [each.ended_at for each in work.assignments if each.state == "cancelled" and each.ended_at]
+            at = max(stopped, default=None) or modified(state_dir(root.root) / "work" / f"{work.key}.json")
+            failure = next((each.failure for each in reversed(work.assignments) if each.failure), "")
+            if at and at >= since:
+                yield root.entry(work.task, "cancelled", f"It was cancelled. {failure}", at)
+
+
+def _lanes(root: _Root, since: float) -> Iterator[Lane]:
+    for work in root.works.values():
+        spans = tuple(
+            Span(each.role, each.state, max(each.reserved_at, since), each.ended_at)
+            for each in work.assignments
+            if each.reserved_at and each.state != "planned" and (each.ended_at is None or each.ended_at >= since)
+        )
+        merge = work.shipment.merged
+        merged_at = merge.at if merge and merge.at and merge.at >= since else None
+        if spans or merged_at:
+            yield Lane(root.name(work.task), one_line(work.title, _LINE), spans, merged_at)

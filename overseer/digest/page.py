@@ -1,0 +1,85 @@
+"""A digest as one HTML page, with no script and nothing from outside."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from lab.errors import OverseerError, describe
+from lab.settings import load_settings
+from lab.text import one_line, printable, revealed
+from lab.work import load_work
+from overseer.changes import Change, ChangedFile, change_of, changed_files, patch
+from overseer.digest import wording
+from overseer.digest.model import Digest, Entry
+
+MOST_FILES, MOST_LINES, LONGEST_LINE = 100, 3000, 1000
+"""For each approval. What is left out is said."""
+_OPEN_LINES = 60
+_KINDS = {"+": "add", "-": "del", "@": "hunk"}
+
+
+@dataclass(frozen=True)
+class _File:
+    stat: ChangedFile
+    lines: list[tuple[str, str]]
+    """Each with its kind."""
+    note: str
+
+
+@dataclass(frozen=True)
+class _Review:
+    reports: list[tuple[str, str]]
+    """The last summary of each role."""
+    files: list[_File]
+    unfolded: bool
+    note: str
+
+
+def as_html(digest: Digest) -> str:
+    loader = PackageLoader("overseer.digest", ".")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"line": one_line, "revealed": revealed, "clock": partial(wording.clock, now=digest.at)}
+    began = min(
+        (lane.spans[0].began if lane.spans else lane.merged_at or digest.at for lane in digest.timeline), default=0
+    )
+    length = max(digest.at - began, 1)
+    return pages.get_template("page.html").render(
+        digest=digest,
+        wording=wording,
+        reviews={entry: _review(entry) for entry in digest.needs if entry.head},
+        ticks=[began, began + length / 2, digest.at],
+        percent=lambda moment: round(100 * min(max((moment - began) / length, 0), 1), 2),
+    )
+
+
+def _review(entry: Entry) -> _Review:
+    try:
+        work = load_work(entry.root, str(entry.task))
+        if not work:
+            raise OverseerError("its record is gone")
+        change = change_of(load_settings(entry.root), work)
+        stats, files, left = changed_files(entry.root, change), [], MOST_LINES
+        for stat in stats[:MOST_FILES]:
+            files.append(_file(entry, change, stat, left))
+            left -= len(files[-1].lines)
+    except (OverseerError, OSError) as error:
+        return _Review([], [], False, f"Its diff cannot be read: {describe(error)}")
+    notes = [f"{len(stats) - MOST_FILES} more files are not shown."] * (len(stats) > MOST_FILES)
+    notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != entry.head)
+    reports = {each.role: printable(each.summary) for each in work.assignments if each.summary}
+    return _Review(list(reports.items()), files, MOST_LINES - left <= _OPEN_LINES, " ".join(notes))
+
+
+def _file(entry: Entry, change: Change, stat: ChangedFile, room: int) -> _File:
+    if stat.added is None or stat.removed is None:
+        return _File(stat, [], "A binary file.")
+    if stat.added + stat.removed > room:
+        return _File(stat, [], "It is too long for this page.")
+    paths = (f":(top,literal){path}" for path in (stat.path, stat.renamed_from) if path)
+    header, mark, hunks = patch(entry.root, change, *paths).partition("\n@@")
+    lines = (mark + hunks).split("\n")[1:]
+    cut = (line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}… (cut)" for line in lines)
+    modes = [line for line in header.split("\n") if line.startswith(("new ", "old mode", "deleted "))]
+    note = "; ".join(line for line in modes if line != "new file mode 100644")
+    return _File(stat, [(_KINDS.get(line[:1], ""), revealed(line.removesuffix("\r"))) for line in cut], note)
