@@ -45,7 +45,7 @@ def _entry_lines(entry: Entry, names: int, width: int | None) -> Iterator[Text]:
         text.truncate(max(20, width - len(cost)), overflow="ellipsis")
     yield text.append(cost)
     if commands := wording.commands(entry):
-        yield Text("    " + "   ".join(one_line(f"$ {command}") for command in commands), "cyan")
+        yield Text("    $ " + "  # then ".join(map(one_line, commands)), "cyan")
 
 
 def as_markdown(digest: Digest) -> str:
