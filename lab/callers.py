@@ -1,5 +1,6 @@
 """Who is running this command: the Captain, an overseer, a coworker, a job or the autopilot."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 Kind = Literal["captain", "overseer", "coworker", "job", "autopilot"]
+
+CARRIED = "OVERSEER_CARRIED"
+"""Names the caller of a command that was carried here from a lab on another machine."""
 
 _autopilot_blocks: list[None] = []
 """One entry for each open `as_autopilot` block, in any thread."""
@@ -32,13 +36,25 @@ def current_caller() -> Caller:
         folders = Path(job).parents  # ROOT/.ace-local/overseer/jobs/GROUP/ATTEMPT
         return Caller("job", folders[4], folders[0].name) if len(folders) > 4 else Caller("job")
     if not os.environ.get("OVERSEER_RUN"):
-        return Caller("captain")
+        return _carried() or Caller("captain")
     from lab import runs
 
     run = runs.caller()
     if not run:
         return Caller("coworker")
     return Caller("overseer" if run.seat == runs.OVERSEER else "coworker", run.root, run.seat)
+
+
+def carried_caller(kind: Kind, satellite: Path, name: str) -> str:
+    """Return the value of CARRIED. The caller's root is the satellite, so no task or case here is its own."""
+    return json.dumps([kind, str(satellite), name])
+
+
+def _carried() -> Caller | None:
+    if not os.environ.get(CARRIED):
+        return None
+    kind, satellite, name = json.loads(os.environ[CARRIED])
+    return Caller(kind, Path(satellite) if name else None, name)
 
 
 def is_autopilot() -> bool:

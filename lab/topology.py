@@ -1,6 +1,7 @@
 """Read and validate a lab's topology: its list of projects."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from lab.errors import OverseerError
+from lab.hosts import HOST_NAME, Elsewhere, remote_root
 from lab.roots import TOPOLOGY_FILE, repository_of
 from lab.settings.document import Document, read_document, validate
 from lab.settings.schema import Name, Section
@@ -26,6 +28,7 @@ class _Shared(Section):
 class _Entry(_Shared):
     id: Annotated[str, Field(max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
     path: Name | None = None
+    host: Annotated[str, Field(pattern=HOST_NAME)] | None = None
 
 
 class _Topology(_Shared):
@@ -43,6 +46,8 @@ class Project:
     root: Path | None
     problem: str | None = None
     """Why this project cannot be started, if it cannot. The other projects are not affected."""
+    host: str | None = None
+    """The host that has it, if it is not on this machine. Its root is then `HOST:PATH`."""
 
     @property
     def workspace(self) -> str:
@@ -50,6 +55,21 @@ class Project:
 
 
 def load_topology(lab: Path) -> tuple[Project, ...]:
+    """The lab's projects on this machine."""
+    return tuple(project for project in whole_topology(lab) if not project.host)
+
+
+def remote_projects(lab: Path) -> list[Project]:
+    """The projects on other hosts. There are none if this is no lab or its list is broken, which others report."""
+    with suppress(OverseerError, OSError):
+        document = read_document(lab / TOPOLOGY_FILE)
+        if document and "host" in document.text:
+            entries = validate(LabConfig, document.data, [document]).topology.projects
+            return [Project(e.id, remote_root(e.host, e.path), host=e.host) for e in entries if e.host and e.path]
+    return []
+
+
+def whole_topology(lab: Path) -> tuple[Project, ...]:
     document = read_document(lab / TOPOLOGY_FILE)
     if document is None:
         remedy = "Run `overseer init` here, or run this from your lab's folder"
@@ -70,19 +90,24 @@ def topology_of(lab: Path, document: Document) -> tuple[Project, ...]:
             cause = f"duplicate id: '{entry.id}' would share the session '{workspace}' with {workspaces[workspace]}"
             raise document.error((*keys, "id"), cause, "Give it another id")
         workspaces[workspace] = f"the project '{entry.id}'"
-        root, fault = _locate(lab, entry.path, owners)
+        host = entry.host if entry.path else None
+        root, fault = (remote_root(host, entry.path or ""), None) if host else _locate(lab, entry.path, owners)
         if root and not fault:
             owners[root] = f"already listed as '{entry.id}'"
         problem = str(document.error((*keys, "path"), f"project '{entry.id}': {fault[0]}", fault[1])) if fault else None
-        projects.append(Project(entry.id, root, problem))
+        projects.append(Project(entry.id, root, problem, host))
     return tuple(projects)
 
 
 def find_project(lab: Path, project_id: str) -> Project:
-    projects = {project.id: project for project in load_topology(lab)}
+    """Raises Elsewhere for one that is on a host."""
+    projects = {project.id: project for project in whole_topology(lab)}
     if project_id not in projects:
         raise OverseerError(f"the lab lists no project '{project_id}'", suggest(project_id, projects))
-    return projects[project_id]
+    project = projects[project_id]
+    if project.host:
+        raise Elsewhere(lab, project.host)
+    return project
 
 
 def ignored_keys(lab: Path) -> list[OverseerError]:
@@ -90,7 +115,7 @@ def ignored_keys(lab: Path) -> list[OverseerError]:
     document = read_document(lab / TOPOLOGY_FILE)
     if not document:
         return []
-    remedy = f"An entry takes only {' and '.join(_Entry.model_fields)}; the rest goes in the project's own settings"
+    remedy = "An entry takes only id, path and host; the rest goes in the project's own settings"
     return [
         document.error(("topology", "projects", index, key), f"'{key}' is ignored", remedy)
         for index, entry in enumerate(document.get("topology", "projects") or ())

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from lab import membership
 from lab.errors import OverseerError, describe
 from lab.files import names_in
+from lab.hosts import Elsewhere
+from lab.hosts.calls import anywhere, on_hosts
 from lab.roots import is_lab, state_dir
 from lab.tasks import load_tasks
 from lab.text import one_line, suggest
@@ -58,19 +60,39 @@ def lab_roots(here: Path) -> dict[Path, str]:
     return survey(here).ids
 
 
+def lab_hosts(here: Path) -> list[str]:
+    """The hosts of the lab's remote projects; none if `here` is no lab."""
+    return list(dict.fromkeys(_remote_ids(here).values()))
+
+
+def _remote_ids(here: Path) -> dict[str, str]:
+    if not is_lab(here):
+        return {}
+    from lab.topology import remote_projects
+
+    return {project.id: project.host for project in remote_projects(here) if project.host}
+
+
 def project_root(here: Path, project: str) -> Path:
-    """The root of the project with this id, in the lab that `here` is or belongs to. `.` is `here`."""
+    """The root of the project with this id, in the lab that `here` is or belongs to. `.` is `here`.
+
+    Raises Elsewhere for one that is on a host.
+    """
     if project == HERE:
         return here
-    roots = survey(_lab_around(here))
+    lab = _lab_around(here)
+    roots, remote = survey(lab), _remote_ids(lab)
     for same in (str, str.casefold):
+        for name, host in remote.items():
+            if same(name) == same(project):
+                raise Elsewhere(lab, host)
         for root, name in roots.ids.items():
             if name and same(name) == same(project):
                 return root
     for problem in roots.problems:
         if f"project '{project}'" in problem:
             raise OverseerError(problem)
-    remedy = suggest(project, filter(None, roots.ids.values())) or "Run this in a lab"
+    remedy = suggest(project, [*filter(None, roots.ids.values()), *remote]) or "Run this in a lab"
     raise OverseerError(f"there is no project '{one_line(project, 80)}' here", " ".join([*roots.problems[:1], remedy]))
 
 
@@ -85,10 +107,13 @@ def locate_task(here: Path, name: str) -> tuple[Path, str]:
         root = project_root(here, project)
         return root, _task_of_assignment(root, name) or name
     roots = survey(here)
-    if len(roots.ids) == 1 and not roots.problems:
+    hosts = lab_hosts(here)
+    if len(roots.ids) == 1 and not (roots.problems or hosts):
         return here, _task_of_assignment(here, name) or name
     fits = {root: _best_fit(root, name) for root in roots.ids}
     best = min(rank for rank, _ in fits.values())
+    if hosts and fits[here][0] != _WHOLE:
+        _ask_hosts(here, hosts, name, _best_in(roots, fits), own=fits[here][0] == best != _NO_FIT)
     if best == _NO_FIT:
         unread = [*roots.problems, *(why for root in roots.ids for why in _unreadable(root))]
         remedy = f"Not all could be read: {unread[0]}" if unread else "See `overseer task list`"
@@ -101,6 +126,40 @@ def locate_task(here: Path, name: str) -> tuple[Path, str]:
         listed = ", ".join(names[:_LISTED]) + (" and more" if len(names) > _LISTED else "")
         raise OverseerError(f"'{one_line(name, 80)}' fits {len(names)} tasks: {listed}", "Give one of those")
     return matches[0]
+
+
+def _best_in(roots: Roots, fits: dict[Path, tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    best = min(rank for rank, _ in fits.values())
+    names = [
+        f"{roots.ids[root] or HERE}/{task}" for root, (rank, tasks) in fits.items() if rank == best for task in tasks
+    ]
+    return best, names
+
+
+@anywhere
+def _best_in_lab(lab: Path, name: str) -> tuple[int, list[str]]:
+    roots = survey(lab)
+    return _best_in(roots, {root: _best_fit(root, name) for root in roots.ids})
+
+
+def _ask_hosts(lab: Path, hosts: list[str], name: str, here: tuple[int, list[str]], own: bool) -> None:
+    """Raise Elsewhere if a host has the task that fits best. While one is down, only a whole id will do."""
+    from observe.hosts.mirror import read_mirrors
+    from overseer.hosts.naming import decide
+
+    fits = on_hosts(lab, hosts, _best_in_lab, name)
+    for host, mirror in read_mirrors(lab, [host for host in hosts if isinstance(fits[host], OverseerError)]).items():
+        begun = [(project, work.task) for project, each in mirror.projects.items() for work in each.status.work or ()]
+        last_seen = [f"{project}/{task}" for project, task in begun if task.lower() == name.lower()]
+        fits[host] = (_WHOLE, last_seen) if last_seen else fits[host]
+    best = min(each[0] for each in (here, *fits.values()) if isinstance(each, tuple))
+    if own and here[0] == best:
+        return
+    answers = {
+        host: each if isinstance(each, OverseerError) else each[1] if each[0] == best else []
+        for host, each in fits.items()
+    }
+    decide(lab, name, "tasks", here[1] if here[0] == best else [], answers, sure=best != _WHOLE)
 
 
 def project_id(here: Path, root: Path) -> str:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Literal, NoReturn
 
 from lab import membership, runs
-from lab.callers import is_autopilot
+from lab.callers import current_caller
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import anywhere
 from lab.processes import processes_ending_in
 from lab.roots import is_git_top, is_lab, label
 from lab.runs import Run, messages
@@ -106,10 +107,20 @@ def _coworker(root: Path, name: str) -> Seat | None:
             seat = work.current.id if work and work.current else wanted.lower()
             if seat != runs.OVERSEER and seat in runs.seats(each):
                 found.append(Seat(f"{owner}/{seat}" if owner else seat, each, seat))
+    if not project and not (found and found[0].root == root):
+        from overseer.hosts.naming import choose_host
+
+        choose_host(root, name, "coworkers", [seat.name for seat in found], _coworkers_named)
     if len(found) > 1 and found[0].root != root:
         listed = ", ".join(seat.name for seat in found)
         raise OverseerError(f"'{name}' fits {len(found)} coworkers: {listed}", "Give one of those")
     return found[0] if found else None
+
+
+@anywhere
+def _coworkers_named(lab: Path, name: str) -> list[str]:
+    seat = _coworker(lab, name)
+    return [seat.name] if seat else []
 
 
 def all_roots(root: Path) -> dict[Path, str]:
@@ -164,9 +175,11 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     sender = runs.caller()
     if sender and (sender.root, sender.seat) == (seat.root, seat.seat):
         raise OverseerError("an agent cannot send to itself")
-    person = "the autopilot" if is_autopilot() else "the Captain"
+    caller = current_caller()
+    person = {"captain": "the Captain", "autopilot": "the autopilot", "job": "a job"}.get(caller.kind)
+    person = person or f"the {caller.name or 'unrecorded'} agent of {caller.root.name if caller.root else 'a project'}"
     # The heading also keeps a leading `/` or `!` from being read as a command of the harness.
-    heading = f"Message from the {sender.seat} agent of {sender.root.name}:" if sender else f"Message from {person}:"
+    heading = f"Message from {person}:"
     with runs.hold_seat(seat.root, seat.seat):
         run = _live_run(seat)
         body = f"{heading}\n\n{text}"

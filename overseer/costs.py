@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import anywhere, on_hosts
 from lab.roots import is_lab
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.text import count
+from lab.topology import remote_projects
 from lab.usage import Spend, Total, store, total
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
+from overseer.addressing import lab_hosts
 
 KEYS = ("task", "project", "role", "profile", "model", "day")
 NO_TASK, NO_MODEL = "(no task)", "(unnamed)"
@@ -44,6 +47,7 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     """The projects whose usage could not be read, and is missing from the totals."""
+    attempts: list["_FirstAttempt"] = field(default_factory=list)
 
     @property
     def total(self) -> Total:
@@ -66,8 +70,25 @@ class _FirstAttempt(NamedTuple):
 
 def cost_report(root: Path, by: str, since: float) -> Report:
     """For a project, or for a lab with all its projects."""
+    report = _report_here(root, by, since)
+    for host, theirs in on_hosts(root, lab_hosts(root), _report_here, by, since).items():
+        if isinstance(theirs, OverseerError):
+            report.unread += [project.id for project in remote_projects(root) if project.host == host]
+            report.warnings.append(f"the projects on {host} are left out: {theirs}")
+            continue
+        for key, spends in theirs.spends.items():
+            report.spends[key] += spends
+        report.skipped += theirs.skipped
+        report.warnings += theirs.warnings
+        report.unread += theirs.unread
+        report.attempts += theirs.attempts
+    report.outcomes = _outcomes(report.attempts)
+    return report
+
+
+@anywhere
+def _report_here(root: Path, by: str, since: float) -> Report:
     report = Report()
-    attempts: list[_FirstAttempt] = []
     in_lab = is_lab(root)
     for each, name in (lab_roots(root) if in_lab else {root: root.name}).items():
         with suppress(OverseerError, OSError):  # Only for speed: `read_usage` also sees what could not be copied.
@@ -78,7 +99,7 @@ def cost_report(root: Path, by: str, since: float) -> Report:
             key_of = _key_function(by, each, name, f"{name}/" if in_lab and each != root else "")
             keyed = [(key_of(spend), spend) for spend in usage.spends]
             if by in ("role", "profile"):
-                attempts += _first_attempts(settings, since)
+                report.attempts += _first_attempts(settings, since)
         except (OverseerError, OSError) as error:
             if not in_lab:
                 raise
@@ -93,7 +114,6 @@ def cost_report(root: Path, by: str, since: float) -> Report:
             report.skipped += skipped
             example = f"such as one from {bad[-1].seat} ({bad[-1].progress.problem})"
             report.warnings.append(f"{name}: skipped {count(skipped, 'malformed usage line')}, {example}")
-    report.outcomes = _outcomes(attempts)
     return report
 
 

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab.editing import replace_file
 from lab.errors import OverseerError
 from lab.files import MIB, locked, read_bytes
+from lab.hosts import host_of, path_on_host, remote_root
+from lab.hosts.calls import anywhere, on_hosts
 from lab.roots import TOPOLOGY_FILE, common_git_dir, is_bare, make_state_dir, repository_of
 from lab.settings.document import Document, read_document
 from lab.terminal import LAB_WORKSPACE, workspace_name
@@ -22,6 +25,7 @@ class Change:
     id: str
     root: Path | None
     changed: bool
+    host: str | None = None
 
 
 def repository_at(path: Path) -> Path:
@@ -32,10 +36,42 @@ def repository_at(path: Path) -> Path:
     return repository_of(top)
 
 
-def free_id(root: Path, taken: Collection[str]) -> str:
+@anywhere
+def _repository_on_host(satellite: Path, path: str) -> tuple[Path, str]:
+    """A host's repository, and its name. A relative path starts in the host's home folder."""
+    root = repository_at(Path.home() / os.path.expanduser(path))
+    return root, _repository_name(root)
+
+
+def _find(lab: Path, path: Path) -> tuple[Path, str]:
+    """The root and name of the repository at `path`, or at `HOST:PATH` unless a folder here has that very name."""
+    host = None if path.exists() else host_of(path)
+    if not host:
+        root = repository_at(path)
+        return root, _repository_name(root)
+    from lab.hosts.dialing import find_host
+
+    find_host(host)
+    found = on_hosts(lab, [host], _repository_on_host, str(path_on_host(path)), patience=None)[host]
+    if isinstance(found, OverseerError):
+        raise OverseerError(f"{host}: {found}")
+    return remote_root(host, found[0]), found[1]
+
+
+def _known_roots(lab: Path, projects: Sequence[Project], hosts: Collection[str | None]) -> dict[Path | None, str]:
+    """The id of each listed root. An entry on one of `hosts` may say `~/api` for the same folder."""
+    names = {project.root: project.id for project in reversed(projects)}
+    for project in projects:
+        if project.host and project.root and project.host in hosts:
+            with suppress(OverseerError):
+                names.setdefault(_find(lab, project.root)[0], project.id)
+    return names
+
+
+def free_id(root: Path, taken: Collection[str], name: str = "") -> str:
     """The folder's name, unless its tmux session would be that of another."""
     sessions = {LAB_WORKSPACE, *map(workspace_name, taken)}
-    name = one_line(_repository_name(root), 45) or "project"
+    name = one_line(name or _repository_name(root), 45) or "project"
     names = [name, f"{one_line(root.parent.name, 45)}-{name}", *(f"{name}-{n + 2}" for n in range(len(sessions)))]
     return next(name for name in names if workspace_name(name) not in sessions)
 
@@ -53,6 +89,9 @@ def _repository_name(root: Path) -> str:
 
 def entry_for(lab: Path, project_id: str, root: Path) -> dict[str, str]:
     """Relative where the two share a folder, so that they can be moved together."""
+    host = host_of(root)
+    if host:
+        return {"id": project_id, "path": str(path_on_host(root)), "host": host}
     path = str(root) if os.path.commonpath([lab, root]) == os.sep else os.path.relpath(root, lab)
     try:
         (project_id + path).encode()
@@ -63,23 +102,23 @@ def entry_for(lab: Path, project_id: str, root: Path) -> dict[str, str]:
 
 def add(lab: Path, paths: Sequence[Path], project_id: str | None, dry_run: bool) -> list[Change]:
     """List every one of `paths`, or none. One that is already listed stays as it is."""
-    roots = dict.fromkeys(map(repository_at, paths))
+    roots = dict(_find(lab, path) for path in paths)
     if lab in roots:
         raise OverseerError(f"{lab} is the lab itself", "Name a project's repository")
 
     def edit(text: str, document: Document) -> tuple[str, list[Change]]:
         projects = _projects(lab, document)
-        names = {project.root: project.id for project in reversed(projects)}
+        names = _known_roots(lab, projects, set(map(host_of, roots)))
         taken = [project.id for project in projects]
         changes = []
         for root in roots:
             if root in names and project_id not in (None, names[root]):
                 raise OverseerError(f"{root} is already listed as '{names[root]}'", "Remove it first")
-            name = names.get(root) or (free_id(root, taken) if project_id is None else project_id)
+            name = names.get(root) or (free_id(root, taken, roots[root]) if project_id is None else project_id)
             if root not in names:
                 text = with_entry(text, document.path, entry_for(lab, name, root))
                 taken.append(name)
-            changes.append(Change(name, root, root not in names))
+            changes.append(Change(name, root, root not in names, host_of(root)))
         try:
             topology_of(lab, Document(document.path, text, parse(text, document.path)))
         except OverseerError as error:  # Its line is in a text that is never written.
@@ -100,7 +139,7 @@ def remove(lab: Path, ids: Sequence[str], dry_run: bool) -> list[Change]:
         for index in reversed(range(len(projects))):
             if known[index] in ids:
                 text = without_entry(text, document.path, index)
-        return text, [Change(project.id, project.root, True) for project in projects if project.id in ids]
+        return text, [Change(project.id, project.root, True, project.host) for project in projects if project.id in ids]
 
     return _rewrite(lab, edit, dry_run)
 

@@ -75,6 +75,7 @@ RULES: dict[str, Rule] = {
     "eyes deadline": Rule("set a deadline: only an overseer has deadlines", MANAGERS),
     "notify test": Rule("send test notices", MANAGERS),
     "init": Rule("write settings outside the project that it bootstraps", MANAGERS, ("coworker",)),
+    "hosts serve": Rule("links a lab to this machine", CAPTAIN, remedy="The lab runs this itself"),
     "projects": Rule("change the lab's projects", MANAGERS),
 }
 

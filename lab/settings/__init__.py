@@ -52,6 +52,9 @@ def load_settings(root: Path) -> Settings:
     if own and own.path != user_file and own.get("servers"):
         cause = "servers cannot be set by a repository, which could send your token elsewhere"
         raise own.error(["servers"], cause, f"Move the section to {user_file}")
+    if own and own.path != user_file and own.get("hosts"):
+        cause = "hosts cannot be set by a repository, which could then run any command here"
+        raise own.error(["hosts"], cause, f"Move the section to {user_file}")
     for key in _USERS_NOTIFY_KEYS:
         if own and own.path != user_file and own.get("notify", key) is not None:
             cause = f"notify.{key} cannot be set by a repository, which could send your notices and tokens elsewhere"

@@ -3,8 +3,9 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from lab.hosts import HOST_NAME
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
 DEFAULT_PROFILE = "overseer-default"
@@ -122,6 +123,25 @@ class Server(Section):
     token_env: Name | None = None
 
 
+class Host(Section):
+    """Another machine, or another installation: reached by `ssh`, or by any `command` that runs an `overseer`."""
+
+    ssh: Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]*$")] | None = None
+    args: tuple[Text, ...] = ()
+    overseer: Name = "overseer"
+    command: Argv | None = None
+    terminal: Argv | None = None
+    """`command` as it is run for `attach`, if that differs."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> "Host":
+        if bool(self.ssh) == bool(self.command):
+            raise ValueError("give either `ssh` or `command`")
+        if self.model_fields_set & ({"terminal"} if self.ssh else {"args", "overseer"}):
+            raise ValueError("`args` and `overseer` go with `ssh`, and `terminal` with `command`")
+        return self
+
+
 RoleName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
 
 
@@ -226,6 +246,7 @@ class Config(Section):
     eyes: Eyes = Field(default_factory=Eyes)
     notify: Notify = Field(default_factory=Notify)
     servers: dict[str, Server] = Field(default_factory=dict)
+    hosts: dict[Annotated[str, Field(pattern=HOST_NAME)], Host] = Field(default_factory=dict)
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)

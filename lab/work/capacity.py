@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from lab import membership
 from lab.errors import OverseerError
 from lab.files import DamagedRecord, locked, read_record, write_record
+from lab.hosts import hosts_dir, is_satellite
 from lab.roots import is_lab, make_state_dir
 from lab.settings import Settings, load_settings
 from lab.work import Assignment, Work, all_work, work_dir
@@ -32,12 +33,20 @@ def lab_over(root: Path) -> Path | None:
 def hold_capacity(root: Path) -> Iterator[None]:
     """The lock to hold from asking for `refusals` until the reservation is saved. A lab has one for all."""
     lab = lab_over(root)
-    with locked(make_state_dir(lab or root) / "capacity.lock"):
+    with locked(make_state_dir(lab or root) / "capacity.lock"), _across_hosts(lab):
         yield
     if lab:
         with suppress(OSError):  # For the other projects' `queue` rows, which would else have to watch each other.
             work_dir(lab).mkdir(exist_ok=True)
             (work_dir(lab) / ".changed").touch()
+
+
+def _across_hosts(lab: Path | None) -> AbstractContextManager[None]:
+    if not (lab and is_satellite(lab)):
+        return nullcontext()
+    from lab.hosts.limits import lab_lock
+
+    return lab_lock(lab)
 
 
 def pause_of(root: Path) -> str | None:
@@ -84,8 +93,18 @@ def holds(settings: Settings, asking: Work | None = None) -> list[Hold]:
         if slots is not None or budget is not None:
             others = {shared.root, *membership.members(shared.root)} - {root}
             theirs = [(other, each) for other in others for work in _readable_work(other) for each in work.assignments]
-            reasons += _past("the lab", own + theirs, slots, budget)
+            reasons += _past("the lab", own + theirs, slots, budget, *_on_other_machines(shared.root, slots))
     return list({hold.reason: hold for hold in reasons}.values())
+
+
+def _on_other_machines(lab: Path, slots: int | None) -> tuple[int, Sequence[float]]:
+    """Count the slots that the lab's other machines hold, and date their launches."""
+    if not hosts_dir(lab).is_dir():
+        return 0, ()
+    from lab.hosts.limits import load_elsewhere
+
+    load = load_elsewhere(lab, slots)
+    return load.active, load.launches
 
 
 def _readable_work(root: Path) -> list[Work]:
@@ -95,11 +114,18 @@ def _readable_work(root: Path) -> list[Work]:
     return []
 
 
-def _past(who: str, known: Sequence[tuple[Path, Assignment]], slots: int | None, budget: int | None) -> Iterator[Hold]:
-    if slots is not None and sum(holds_slot(root, each) for root, each in known) >= slots:
+def _past(
+    who: str,
+    known: Sequence[tuple[Path, Assignment]],
+    slots: int | None,
+    budget: int | None,
+    held: int = 0,
+    launches: Sequence[float] = (),
+) -> Iterator[Hold]:
+    if slots is not None and held + sum(holds_slot(root, each) for root, each in known) >= slots:
         yield Hold(f"{who} has no free slot (work.max_active is {slots})", 0 if slots else math.inf)
     since = time.time() - _DAY
-    spent = sorted(each.reserved_at for _, each in known if each.reserved_at and each.reserved_at > since)
+    spent = sorted(at for at in (*launches, *(each.reserved_at for _, each in known)) if at and at > since)
     if budget is not None and len(spent) >= budget:
         reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
         yield Hold(reason, spent[-budget] + _DAY if budget else math.inf)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from lab import runs
 from lab.errors import OverseerError, describe
+from lab.hosts import hosts_dir
 from lab.lab_reports import read_reports
 from lab.roots import TOPOLOGY_FILE, is_lab
 from lab.runs.state import read_state
 from lab.settings import Settings
-from lab.topology import Project, load_topology
+from lab.topology import Project, load_topology, whole_topology
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
 from observe.sources._local import LocalSource
@@ -23,7 +24,12 @@ def sources(root: Path, settings: Settings) -> list[Source]:
     return [LocalSource(NAME, partial(_look, root), partial(_watches, root))] if is_lab(root) else []
 
 
-def session_row(project: Project) -> Row:
+def session_row(project: Project, lab: Path | None = None) -> Row:
+    """Make a project's row. One on a host is taken from the mirror of its `lab`."""
+    if project.host and lab:
+        from observe.hosts.rows import remote_rows
+
+        return remote_rows(lab, [project])[0]
     run = runs.latest(project.root) if project.root and not project.problem else None
     status, detail = _status(run) if run else ("invalid", project.problem) if project.problem else ("not_started", "")
     facts: dict[str, object] = {
@@ -57,11 +63,16 @@ def _status(run: runs.Run) -> tuple[str, str]:
 
 def _look(lab: Path) -> Reading:
     try:
-        projects = load_topology(lab)
+        projects = whole_topology(lab)
     except OverseerError as error:
         return Reading(fault=Fault("config", str(error)))
-    rows, fault = [], None
-    for project in projects:
+    rows: list[Row] = []
+    fault = None
+    if any(project.host for project in projects):
+        from observe.hosts.rows import remote_rows
+
+        rows += remote_rows(lab, [project for project in projects if project.host])
+    for project in (project for project in projects if not project.host):
         try:
             rows.append(session_row(project))
         except (OverseerError, OSError) as error:
@@ -70,7 +81,7 @@ def _look(lab: Path) -> Reading:
 
 
 def _watches(lab: Path) -> list[Watch]:
-    watches = [Watch((lab / TOPOLOGY_FILE).parent, recursive=False)]
+    watches = [Watch((lab / TOPOLOGY_FILE).parent, recursive=False), Watch(hosts_dir(lab) / "mirrors", recursive=False)]
     with suppress(OverseerError):
         watches += [Watch(runs.seat_dir(project.root)) for project in load_topology(lab) if project.root]
     return watches

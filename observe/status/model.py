@@ -35,6 +35,7 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "step_failed": ("failure", "a ship step failed"),
     "unrecorded": ("failure", "agents run on after Overseer's state was deleted"),
     "eyes": ("failure", "the eyes are not working"),
+    "host_down": ("missing_data", "a host cannot be reached"),
     "unconfirmed": ("missing_data", "an agent's state is unknown"),
     "degraded": ("missing_data", "a source cannot be read"),
     "invalid": ("missing_data", "a file is invalid"),
@@ -223,6 +224,8 @@ class ProjectStatus:
     worktrees: tuple[WorktreeStatus, ...] | None = None
     pull_requests: Pulls = field(default_factory=Pulls)
     needs: tuple[Need, ...] = ()
+    host: str | None = None
+    """The host that has it, whose paths these are. In Python its root is `HOST:PATH`."""
 
 
 @dataclass(frozen=True)

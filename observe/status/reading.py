@@ -10,7 +10,7 @@ from lab import membership
 from lab.errors import OverseerError
 from lab.roots import is_lab
 from lab.runs.process_table import live_agents
-from lab.topology import Project, load_topology
+from lab.topology import Project, whole_topology
 from observe.status.lost import UNRECORDED, with_unrecorded_agents
 from observe.status.model import LabStatus, ProjectStatus, oldest_first
 from observe.status.needs import Place
@@ -22,9 +22,25 @@ _AT_ONCE = 8
 def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectStatus] | None = None) -> LabStatus:
     """Read a lab with all its projects, or one project. `quick` leaves out what would take a `git status`.
 
-    The roots that are `known` not to have changed are not read again.
+    The roots that are `known` not to have changed are not read again. A caller that gives them follows the hosts'
+    pushes too, so the hosts are not asked.
     """
-    at, live = time.time(), live_agents()
+    at = time.time()
+    listed = _projects(root) if is_lab(root) else []
+    remote = [project for project in listed if project.host]
+    if not remote:
+        return _read_here(root, listed, quick, known, at)
+    from observe.hosts.status import reading_hosts
+
+    with reading_hosts(root, remote, quick, ask=known is None) as add_hosts:
+        here = _read_here(root, [project for project in listed if not project.host], quick, known, at)
+        return add_hosts(here, [project.id for project in listed])
+
+
+def _read_here(
+    root: Path, listed: list[Project], quick: bool, known: Mapping[Path, ProjectStatus] | None, at: float
+) -> LabStatus:
+    live = live_agents()
     # No file changes when an agent that has no record ends.
     unchanged = {
         path: last for path, last in (known or {}).items() if all(need.kind != UNRECORDED for need in last.needs)
@@ -41,7 +57,7 @@ def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectSta
         return read_project(Place(project.id, project.root, root), quick)
 
     with ThreadPoolExecutor(1 if quick else _AT_ONCE) as pool:  # Threads gain only while they wait for git.
-        projects = tuple(with_unrecorded_agents(each, live) for each in pool.map(read, _projects(root)))
+        projects = tuple(with_unrecorded_agents(each, live) for each in pool.map(read, listed))
     return LabStatus(
         root, "lab", at, oldest_first(need for each in (own, *projects) for need in each.needs), own, projects
     )
@@ -58,7 +74,7 @@ def _projects(lab: Path) -> list[Project]:
     """Return the listed projects and any that the lab started, since one that is off the list may still run."""
     projects: list[Project] = []
     with suppress(OverseerError, OSError):  # It is among the lab's own needs.
-        projects += load_topology(lab)
+        projects += whole_topology(lab)
     listed = {project.root for project in projects}
     with suppress(OverseerError, OSError):
         projects += [Project(name, root) for root, name in membership.members(lab).items() if root not in listed]

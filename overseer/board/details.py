@@ -10,6 +10,7 @@ from rich.text import Text
 from lab import git, runs
 from lab.cases import Case
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.runs.receipts import pane_of
 from lab.terminal import terminal
 from lab.work import load_work
@@ -32,6 +33,7 @@ def stack(*texts: Text | None) -> Text:
     return Text("\n").join(text for text in texts if text is not None)
 
 
+@anywhere
 def pane_lines(root: Path, seat: str, history: int = 0) -> list[str]:
     if not (run := runs.latest(root, seat)):
         return ["This agent has not been started."]
@@ -46,6 +48,7 @@ def pane_lines(root: Path, seat: str, history: int = 0) -> list[str]:
     return output_lines(terminal(run.server).screen(pane, history)) if pane else ["This agent's pane is closed."]
 
 
+@anywhere
 def log_lines(log: Path, most: int = LOG_BYTES) -> list[str]:
     with log.open("rb") as file:
         skipped = file.seek(max(0, file.seek(0, os.SEEK_END) - most))
@@ -58,10 +61,12 @@ def pane(root: Path, target: Target, seat: str) -> Part:
     return Part(f"Pane of {target.agent}", Text(text), tail=True)
 
 
+@anywhere
 def read_case(root: Path, case_id: str) -> Case:
     return find_case(root, case_id).case
 
 
+@anywhere
 def of_case(root: Path, case: Case) -> list[Part]:
     """The question, and beside it whatever helps to answer it."""
     about = (f"case {case.id}", case.asked_by and f"from {case.asked_by}", case.task and f"task {case.task}")
@@ -131,12 +136,14 @@ def of_project(project: ProjectStatus) -> Part:
     return Part(project.id, Text(), pairs)
 
 
+@anywhere
 def of_task(root: Path, task_id: str) -> Part:
     task = named_task(root, task_id)
     pairs = [("Priority", line(task.priority)), ("After", line(", ".join(task.dependencies)))]
     return Part(f"Task {task.id}", block(task.page.body.strip() or task.title), pairs)
 
 
+@anywhere
 def of_role(root: Path, target: Target, seat: str) -> Part:
     """Return a coworker's panel: its pane while it works, and afterwards its report."""
     work = load_work(root, target.task or "")

@@ -17,11 +17,11 @@ from lab.errors import OverseerError, describe
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.tasks import STORES
 from lab.work import work_dir
-from observe.eyes.bell import Bell
 from observe.eyes.database import ledger_file
 from observe.eyes.folders import Spot, locate
 from observe.eyes.records import eyes_dir
 from observe.eyes.snapshot import snapshot_file
+from observe.eyes.trigger import Callback, Trigger
 from observe.eyes.watcher import Watcher
 from observe.reading import Watch
 from observe.status.model import ProjectStatus, agents_of
@@ -32,16 +32,6 @@ from overseer.board.rows import Latest
 PULSE_SECONDS = 1
 SWEEP_SECONDS = 60
 """Everything is read this often, for what time alone changes and for events that were missed."""
-
-
-class _RootBell(Bell):
-    """It only passes the news on."""
-
-    def __init__(self, heard: Callable[[], None]) -> None:
-        self._heard = heard
-
-    def ring(self) -> None:
-        self._heard()
 
 
 @dataclass(frozen=True)
@@ -70,18 +60,19 @@ class Feed:
         self._root, self._latest, self._changed = root, latest, changed
         self._due: set[Path] = set()
         self._signs: dict[Path, _Signs] = {}
-        self._bells: dict[Path, Bell] = {}
-        self._bell, self._watcher = Bell(), Watcher()
+        self._triggers: dict[Path, Trigger] = {}
+        self._trigger, self._watcher = Trigger(), Watcher()
 
     def read_again(self, *roots: Path) -> None:
         """These roots, or all."""
         self._due.update(roots or self._signs)
-        self._bell.ring()
+        self._trigger.set()
 
     async def run(self) -> None:
         async with anyio.create_task_group() as group:
             group.start_soon(self._watcher.run)
             group.start_soon(self._pulse)
+            following = False
             while True:
                 began = self._latest.reading_since = time.time()
                 try:
@@ -91,8 +82,13 @@ class Feed:
                     self._latest.error = describe(error)
                     self._changed()
                 self._latest.reading_since = None
+                if not following and self._latest.status and any(each.host for each in self._latest.status.projects):
+                    from observe.hosts.following import follow
+
+                    following = True
+                    group.start_soon(follow, self._root, self._trigger.set)
                 await anyio.sleep(min(2 * max(time.time() - began, 0), 1))  # A busy lab is not read flat out.
-                await self._bell.wait(PULSE_SECONDS if self._latest.error else math.inf)
+                await self._trigger.wait(PULSE_SECONDS if self._latest.error else math.inf)
 
     async def _read(self, began: float) -> None:
         due, self._due = self._due, set()
@@ -104,15 +100,15 @@ class Feed:
         self._latest.status, self._latest.error = status, ""
         self._changed()
 
-        roots = {each.root: each for each in status.roots if each.root and not each.problem}
+        roots = {each.root: each for each in status.roots if each.root and not (each.problem or each.host)}
         read = {root: each for root, each in roots.items() if each is not known.get(root)}
         signs = await in_thread(lambda: {root: _signs(root, each, began) for root, each in read.items()})
         self._signs = {root: each for root, each in (self._signs | signs).items() if root in roots}
-        for root in self._bells.keys() - roots.keys():
-            self._watcher.forget(self._bells.pop(root))
+        for root in self._triggers.keys() - roots.keys():
+            self._watcher.forget(self._triggers.pop(root))
         for root, each in signs.items():
-            bell = self._bells.setdefault(root, _RootBell(partial(self.read_again, root)))
-            self._watcher.listen(bell, each.spots, began)
+            trigger = self._triggers.setdefault(root, Callback(partial(self.read_again, root)))
+            self._watcher.listen(trigger, each.spots, began)
 
     async def _pulse(self) -> None:
         def moved(signs: dict[Path, _Signs]) -> list[Path]:

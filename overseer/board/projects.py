@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 
 from lab import runs
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.tasks import load_tasks
-from lab.tasks.task import FINISHED, Task
+from lab.tasks.task import FINISHED
 from observe.status import wording
 from observe.status.model import LabStatus, ProjectStatus, TaskCounts, WorkStatus
 from overseer.board import details
@@ -19,6 +21,22 @@ from overseer.board.table import Column
 from overseer.board.text import FAINT, ODD, WARN, line, state
 
 _TASK_ORDER = {"in-progress": 0, "blocked": 1, "pending": 2, "draft": 3}
+
+
+class _Task(NamedTuple):
+    id: str
+    status: str
+    title: str
+
+
+@anywhere
+def _waiting_tasks(root: Path) -> tuple[list[_Task], int]:
+    """List a root's unfinished tasks, and count what could not be read."""
+    found = [load_tasks(root, private=private) for private in (False, True)]
+    tasks = [task for each in found for task in each.by_id.values() if not task.finished and task.place == "current"]
+    return [_Task(task.id, task.status, task.title) for task in tasks], sum(
+        len(e.unseen) + len(e.invalid) for e in found
+    )
 
 
 class ProjectsPage(Page):
@@ -58,17 +76,16 @@ class ProjectPage(Page):
         super().__init__()
         self.root, self.target = root, Target(target.project, root)
         self.crumb = self.heading = target.project
-        self._tasks: list[Task] = []
+        self._tasks: list[_Task] = []
         self._seen: object = None
 
     def load(self) -> None:
         status = self.board.latest.status
         project = status and self.target and project_of(status, self.target)
         if project is not self._seen:
-            found = [load_tasks(self.root, private=private) for private in (False, True)]
-            self._tasks = [task for tasks in found for task in tasks.by_id.values()]
-            if faults := [fault for tasks in found for fault in (*tasks.unseen, *tasks.invalid)]:
-                raise OverseerError(f"{len(faults)} unreadable")
+            self._tasks, faults = _waiting_tasks(self.root)
+            if faults:
+                raise OverseerError(f"{faults} unreadable")
             self._seen = project
 
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
@@ -92,7 +109,8 @@ class ProjectPage(Page):
 
 
 def _project_row(project: ProjectStatus, is_lab: bool, agent: str) -> Row:
-    name, key = line(project.id, "bold").append(" (lab)" * is_lab, f"not bold {FAINT}"), f"{project.id} {project.root}"
+    where = " (lab)" if is_lab else f" (on {project.host})" if project.host else ""
+    name, key = line(project.id, "bold").append(where, f"not bold {FAINT}"), f"{project.id} {project.root}"
     if project.problem:
         return Row(key, (name, state("invalid"), *map(state, "????????")), Target(project.id, project.root))
     cells = (
@@ -121,7 +139,7 @@ def _at_work(work: WorkStatus) -> bool:
     return bool(work.current and work.current.agent and work.current.agent.live)
 
 
-def _contents(project: ProjectStatus, tasks: Sequence[Task], now: float) -> Iterator[Row]:
+def _contents(project: ProjectStatus, tasks: Sequence[_Task], now: float) -> Iterator[Row]:
     """Yield a project's overseer, then its delegated work, its other open tasks, and its pull requests."""
     name, root = project.id, project.root
     cells = line("overseer", "bold"), state(wording.agent_words(project.agent, now)), line(""), line("")
@@ -130,7 +148,7 @@ def _contents(project: ProjectStatus, tasks: Sequence[Task], now: float) -> Iter
         cells = line(work.task, "bold"), state(work.task_status), line(wording.work_words(work)), line(work.title)
         yield Row(f"task {work.task}", cells, Target(name, root, work.current.id if work.current else None, work.task))
     for task in sorted(tasks, key=lambda task: (_TASK_ORDER.get(task.status, 9), task.id)):
-        if not (task.finished or task.place != "current" or work_of(project, task.id)):
+        if not work_of(project, task.id):
             cells = line(task.id, "bold"), state(task.status), line(""), line(task.title)
             yield Row(f"task {task.id}", cells, Target(name, root, task=task.id))
     stale = "" if project.pull_requests.freshness == "fresh" else " (stale)"

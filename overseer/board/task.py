@@ -2,11 +2,15 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rich.text import Text
 
 from lab import jobs
+from lab.hosts import beside
+from lab.hosts.calls import anywhere
 from lab.jobs import Job
 from lab.secret_runs import job_group
 from lab.settings import load_settings
@@ -41,23 +45,8 @@ class TaskPage(Page):
         status, (seen, at) = self.board.latest.status, self._judged
         project = status and self.target and project_of(status, self.target)
         if project is not seen or time.monotonic() > at + _GATE_SECONDS:
-            self._gate, self._judged = or_fault(self._judge), (project, time.monotonic())
-        work = load_work(self.root, self.task_id)
-        secrets = [job_group(run.case) for run in work.shipment.runs if run.case] if work else []
-        self._jobs = [job for group in (work_key(self.task_id), *secrets) for job in jobs.all_jobs(self.root, group)]
-
-    def _judge(self) -> list[Part]:
-        work = load_work(self.root, self.task_id)
-        if not (work and work.branch):
-            return []
-        found = gate(load_settings(self.root), self.task_id, offline=True)
-        conditions = sorted(found.conditions, key=lambda each: not each.blocks)  # A small panel shows only the first.
-        facts = [
-            (details.condition_mark(each), line(each.evidence.replace(found.head, found.head[:7])))
-            for each in conditions
-        ]
-        facts += [(Text("  next", FAINT), line(found.next or "", KEY))]
-        return [Part(f"Gate: {found.status}, {found.head[:7]} into {found.base}", Text(), facts)]
+            self._gate, self._judged = or_fault(partial(_gate, self.root, self.task_id)), (project, time.monotonic())
+        self._jobs = [replace(job, folder=beside(self.root, job.folder)) for job in _jobs(self.root, self.task_id)]
 
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
         assert self.target
@@ -79,6 +68,27 @@ class TaskPage(Page):
 
     def nothing(self, status: LabStatus) -> Text:
         return Text("No work on this task is under way.", FAINT)
+
+
+@anywhere
+def _jobs(root: Path, task: str) -> list[Job]:
+    work = load_work(root, task)
+    secrets = [job_group(run.case) for run in work.shipment.runs if run.case] if work else []
+    return [job for group in (work_key(task), *secrets) for job in jobs.all_jobs(root, group)]
+
+
+@anywhere
+def _gate(root: Path, task: str) -> list[Part]:
+    work = load_work(root, task)
+    if not (work and work.branch):
+        return []
+    found = gate(load_settings(root), task, offline=True)
+    conditions = sorted(found.conditions, key=lambda each: not each.blocks)  # A small panel shows only the first.
+    facts = [
+        (details.condition_mark(each), line(each.evidence.replace(found.head, found.head[:7]))) for each in conditions
+    ]
+    facts += [(Text("  next", FAINT), line(found.next or "", KEY))]
+    return [Part(f"Gate: {found.status}, {found.head[:7]} into {found.base}", Text(), facts)]
 
 
 def _steps(page: Target, work: WorkStatus | None, jobs: Sequence[Job], now: float) -> Iterator[Row]:

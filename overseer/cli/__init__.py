@@ -9,6 +9,7 @@ import click
 from lab import logs
 from lab.errors import OverseerError, describe
 from overseer.cli._help import grouped
+from overseer.cli._hosts import reach_hosts
 from overseer.cli._output import fail, print_json
 
 
@@ -41,7 +42,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         _accept_verbose(command)
+        reach_hosts(command)
         return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["argv"] = tuple(args)  # For a command that is carried to a host.
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         summaries = {}

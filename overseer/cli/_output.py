@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from lab.errors import OverseerError
+from lab.hosts import path_on_host
 from lab.roots import find_root
 from lab.text import printable
 
@@ -38,13 +39,19 @@ def current_root() -> Path:
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, default=_plain, indent=2 if sys.stdout.isatty() else None))
+    text = json.dumps(document, default=_plain, indent=2 if sys.stdout.isatty() else None)
     ctx = click.get_current_context(silent=True)
+    if ctx and "held_json" in ctx.meta:  # It is printed together with the hosts' reports.
+        ctx.meta["held_json"].append(json.loads(text))
+        return
+    click.echo(text)
     if ctx:
         ctx.meta["printed_json"] = True
 
 
 def _plain(value: object) -> object:
+    if isinstance(value, Path):
+        return str(path_on_host(value))
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
 
 

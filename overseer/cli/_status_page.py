@@ -41,7 +41,7 @@ def _needs(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType
 
 def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
     def row(each: ProjectStatus) -> Sequence[object]:
-        name = f"{each.id} (lab)" if each is status.lab else each.id
+        name = f"{each.id} (lab)" if each is status.lab else f"{each.id} (on {each.host})" if each.host else each.id
         if each.problem:
             return name, "invalid", *"?????"
         agent, pulls = wording.agent_words(each.agent, now), wording.pull_words(each.pull_requests)
@@ -75,7 +75,7 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
     yield from table(
         ("Worktree", "Branch", "Dirty", "Ahead"),
         (
-            (each.id, _place(tree, here), tree.branch or "(detached)", tree.dirty, tree.ahead)
+            (each.id, _place(tree, here, each.host), tree.branch or "(detached)", tree.dirty, tree.ahead)
             for each in status.roots
             for tree in each.worktrees or ()
         ),
@@ -91,9 +91,10 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
     yield from table(("Pull request", "State", "Checks", "Title"), rows)
 
 
-def _place(tree: WorktreeStatus, here: Path) -> str:
+def _place(tree: WorktreeStatus, here: Path, host: str | None) -> str:
     notes = ", ".join(word for word, applies in (("missing", tree.missing), ("locked", tree.locked)) if applies)
-    return min(os.path.relpath(tree.path, here), str(tree.path), key=len) + (f" ({notes})" if notes else "")
+    path = f"{host}:{tree.path}" if host else min(os.path.relpath(tree.path, here), str(tree.path), key=len)
+    return path + (f" ({notes})" if notes else "")
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from lab.errors import OverseerError, describe
 from lab.frontmatter import word
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.lookup import find_task, id_order, ready_tasks
 from lab.tasks.task import STATUSES, Task, choose
-from overseer.addressing import locate_task, project_id, project_root
-from overseer.cli._output import current_root
-from overseer.cli._target import Target, everywhere
+from overseer.addressing import locate_task, project_id, project_root, survey
+from overseer.cli._target import Target
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,20 @@ class Listing:
         return [each for each in found if not self.parent or each[2].parent.lower() == self.parent]
 
 
-def list_tasks(project: str | None, parent: str | None, private: bool) -> Listing:
+def list_tasks(here: Path, project: str | None, parent: str | None, private: bool) -> Listing:
     """List the tasks of this root and, in a lab, of its projects.
 
     A private tree is one overseer's own, so a lab's listing of it leaves the projects out.
     """
     if project or parent or private:
-        here = current_root()
         root = project_root(here, project) if project else here
         if parent and (not project or "/" in parent):
             root, parent = locate_task(here, parent)
         tasks = load_tasks(root, private=private)
         above = find_task(tasks, parent).id.lower() if parent else ""
         return Listing({Target(root, project=project_id(here, root)): tasks}, tasks.unseen, above)
-    targets, unseen = everywhere()
+    roots, unseen = survey(here)
+    targets = [Target(root, project=name) for root, name in roots.items()]
     found = {}
     for target in targets:
         try:

@@ -8,9 +8,11 @@ import click
 from lab.case_defaults import local_time, timestamp
 from lab.cases import Case
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.text import one_line, printable
 from overseer import questions
 from overseer.cli._duration import duration
+from overseer.cli._listed import Cells, Listed, across_hosts
 from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say, warn
 from overseer.questions.callers import calling_root, refuse_agents
 from overseer.questions.finding import Found, all_cases, find_case
@@ -212,20 +214,26 @@ def cancel(name: str, reason: str, dry_run: bool, output: str) -> None:
 @format_option()
 def list_(everything: bool, reports: bool, output: str) -> None:
     """List the cases that await an answer, or its applying."""
-    scan = all_cases(calling_root(), projects=True)
+    found = across_hosts(calling_root(), _listed, everything, reports)
+    warn(*found.problems)
+    if output == "json":
+        print_json({"cases": found.documents, "count": len(found.documents), "problems": found.problems})
+    elif found.rows:
+        print_table(("Id", "Status", "Kind", "Asked by", "Title"), found.rows)
+    elif not found.problems:
+        say("No cases." if everything else "No open cases.")
+    if not found.complete:
+        raise SystemExit(1)
+
+
+@anywhere
+def _listed(root: Path, everything: bool, reports: bool) -> Listed:
+    scan = all_cases(root, projects=True)
     found = [
         each for each in scan.items if (everything or not each.case.closed) and (reports or each.case.type != "report")
     ]
     problems = [*scan.unseen, *(str(bad.error) for bad in scan.invalid)]
-    warn(*problems)
-    if output == "json":
-        print_json({"cases": list(map(_document, found)), "count": len(found), "problems": problems})
-    elif found:
-        print_table(("Id", "Status", "Kind", "Asked by", "Title"), map(_cells, found))
-    elif not problems:
-        say("No cases." if everything else "No open cases.")
-    if scan.unseen:
-        raise SystemExit(1)
+    return Listed(list(map(_document, found)), list(map(_cells, found)), problems, complete=not scan.unseen)
 
 
 @command.command()
@@ -289,7 +297,7 @@ def _kind(case: Case) -> str:
     return "secret" if case.secret else "report" if case.type == "report" else case.kind or case.type
 
 
-def _cells(found: Found) -> tuple[object, ...]:
+def _cells(found: Found) -> Cells:
     case = found.case
     title = f"{case.title} (assumed: {case.assumption})" if case.assumption else case.title
     texts = (found.name, _status(case), _kind(case), case.asked_by, title)

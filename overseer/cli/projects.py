@@ -1,14 +1,17 @@
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from lab import runs
 from lab.errors import OverseerError, describe
+from lab.hosts import path_on_host
+from lab.hosts.calls import anywhere, on_hosts
 from lab.roots import label
 from lab.runs.state import read_state
-from lab.topology import Project, load_topology
+from lab.topology import Project, whole_topology
 from overseer import listing
 from overseer.agents import lab_around
 from overseer.cli._completing import project_ids
@@ -24,14 +27,15 @@ def command(ctx: click.Context, output: str) -> None:
     if ctx.invoked_subcommand:
         return
     lab = lab_around(current_root())
-    projects = [_entry(project) for project in load_topology(lab)]
+    listed = whole_topology(lab)
+    theirs = on_hosts(lab, {each.host for each in listed if each.host}, _entries)
+    projects = [_remote_entry(each, theirs[each.host]) if each.host else _entry(each) for each in listed]
     if output == "json":
         print_json({"root": lab, "projects": projects, "count": len(projects)})
         return
-    print_table(("Project", "Overseer", "Path"), ((each["id"], each["state"], each["root"]) for each in projects))
-    for each in projects:
-        if each["problem"]:
-            say(f"\n{each['problem']}")
+    print_table(("Project", "Overseer", "Path"), ((each["id"], each["state"], _shown_root(each)) for each in projects))
+    for problem in dict.fromkeys(each["problem"] for each in projects if each["problem"]):
+        say(f"\n{problem}")
 
 
 @command.command()
@@ -40,7 +44,7 @@ def command(ctx: click.Context, output: str) -> None:
 @dry_run_option
 @format_option()
 def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: str) -> None:
-    """Put the repositories at PATHS on the lab's list."""
+    """Put the repositories at PATHS on the lab's list. One on another host is written HOST:PATH."""
     if project_id is not None and len(paths) > 1:
         raise click.UsageError("--id names one project: give one path.")
     require("projects")
@@ -65,7 +69,10 @@ def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
     lines = []
     for each in changes:
         lines.append(f"{'Would remove' if dry_run else 'Removed'} {each.id}.")
-        if _entry(Project(each.id, each.root))["state"] in ("idle", "working", "blocked", "unknown"):
+        if each.host:
+            stop = shlex.join(["overseer", "hosts", "run", each.host, "stop", each.id])
+            lines.append(f"Whatever runs for it on {each.host} is left running: `{stop}` ends its overseer.")
+        elif _entry(Project(each.id, each.root))["state"] in ("idle", "working", "blocked", "unknown"):
             lines.append(f"Its overseer is left running: `overseer stop {shlex.quote(each.id)}` ends it.")
     _report(lab, "dry_run" if dry_run else "removed", changes, lines, output)
 
@@ -75,6 +82,23 @@ def _report(lab: Path, status: str, changes: Sequence[listing.Change], lines: Se
         print_json({"status": status, "root": lab, "projects": changes, "message": " ".join(lines)})
     else:
         say("\n".join(lines))
+
+
+@anywhere
+def _entries(lab: Path) -> dict[str, dict[str, str | None]]:
+    entries = {project.id: _entry(project) for project in whole_topology(lab)}
+    return {name: {key: str(value) if value else None for key, value in each.items()} for name, each in entries.items()}
+
+
+def _remote_entry(project: Project, theirs: dict[str, dict[str, str | None]] | OverseerError) -> dict[str, object]:
+    unknown = _entry(replace(project, problem=str(theirs) if isinstance(theirs, OverseerError) else "It is not known."))
+    if isinstance(theirs, OverseerError) or project.id not in theirs:
+        return unknown | {"state": "unknown"}
+    return unknown | {key: theirs[project.id].get(key) for key in ("root", "label", "state", "problem")}
+
+
+def _shown_root(entry: dict[str, object]) -> object:
+    return f"{entry['host']}:{path_on_host(Path(str(entry['root'])))}" if entry["host"] else entry["root"]
 
 
 def _entry(project: Project) -> dict[str, object]:
@@ -92,4 +116,5 @@ def _entry(project: Project) -> dict[str, object]:
         "workspace": project.workspace,
         "state": state,
         "problem": problem,
+        "host": project.host,
     }

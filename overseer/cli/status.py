@@ -1,12 +1,16 @@
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
 
+from lab.hosts import Elsewhere
 from observe.status import wording
+from observe.status.model import LabStatus
 from observe.status.reading import read_status
 from overseer.cli._output import current_root, format_option, print_json
 
@@ -23,20 +27,29 @@ def command(project: str | None, watch: bool, line: bool, output: str) -> None:
     """Show what needs you, then agents, tasks, worktrees and pull requests. In a lab, for every project."""
     if watch + line + (output == "json") > 1:
         raise click.UsageError("Give only one of --watch, --line and --format json.")
-    here = root = current_root()
-    if project:
-        from overseer.agents import named_seat
-
-        root = named_seat(here, project).root
+    here = current_root()
+    read = _reader(here, project) if project else partial(read_status, here)
     if line:
-        click.echo(wording.line(read_status(root, quick=True)))
+        click.echo(wording.line(read(True)))
     elif output == "json":
-        print_json({"schema": SCHEMA, **asdict(read_status(root))})
+        print_json({"schema": SCHEMA, **asdict(read(False))})
     else:
-        _show(root, here, watch)
+        _show(read, here, watch)
 
 
-def _show(root: Path, here: Path, watch: bool) -> None:
+def _reader(here: Path, project: str) -> Callable[[bool], LabStatus]:
+    """Return what reads one project's status. It takes `quick`."""
+    from overseer.agents import named_seat
+
+    try:
+        return partial(read_status, named_seat(here, project).root)
+    except Elsewhere as elsewhere:
+        from observe.hosts.status import read_remote_project
+
+        return partial(read_remote_project, elsewhere.lab, project.partition("/")[0])
+
+
+def _show(read: Callable[[bool], LabStatus], here: Path, watch: bool) -> None:
     from rich.console import Console
     from rich.live import Live
 
@@ -44,12 +57,12 @@ def _show(root: Path, here: Path, watch: bool) -> None:
 
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     if not watch:
-        console.print(page(read_status(root), here))
+        console.print(page(read(False), here))
         return
     last = None
     with suppress(KeyboardInterrupt), Live(console=console, screen=True, auto_refresh=False) as live:
         while True:
-            status = read_status(root)
+            status = read(False)
             if console.is_terminal:
                 live.update(page(status, here), refresh=True)
             else:  # In a pipe, a page for each change. Ages are held still to compare, since they are no change.

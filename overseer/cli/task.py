@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any
 
 import click
@@ -11,6 +12,7 @@ import click
 from lab import yamltext
 from lab.errors import OverseerError
 from lab.frontmatter import LIMIT
+from lab.hosts.calls import anywhere
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
 from lab.tasks.changes import Change, create_task, update_task
 from lab.tasks.lookup import find_task, id_order, is_ready, obstacles
@@ -19,6 +21,7 @@ from lab.tasks.task import STATUSES, Task
 from lab.text import one_line, revealed
 from overseer.addressing import locate_task, project_id, project_root, qualify
 from overseer.cli._completing import project_ids
+from overseer.cli._listed import Cells, Listed, across_hosts
 from overseer.cli._output import (
     confirm,
     current_root,
@@ -162,19 +165,39 @@ def list_(
     output: str,
 ) -> None:
     """List tasks. In a lab, those of its projects too."""
-    listing = list_tasks(project, parent, private)
-    found = listing.select(ready, statuses, everything)
-    warn(*listing.problems)
+    here, asked = current_root(), (ready, statuses, everything, output == "json")
+    if project or parent or private:
+        found = _listed(here, *asked, project, parent, private)
+    else:
+        found = across_hosts(here, _listed, *asked)
+    warn(*found.problems)
     if output == "json":
-        listed = [target.document(_document(task) | _standing(tasks, task)) for target, tasks, task in found]
-        print_json({"tasks": listed, "count": len(listed), "problems": listing.problems})
-    elif found:
-        print_table(("Id", "Status", "Priority", "Waits for", "Title"), (_cells(*each) for each in found))
-    elif not listing.problems:
-        some = any(tasks.by_id for tasks in listing.tasks.values())
-        say("No task matches." if some else "No tasks yet. Add one with `overseer task create TITLE`.")
-    if listing.unseen:
+        print_json({"tasks": found.documents, "count": len(found.documents), "problems": found.problems})
+    elif found.rows:
+        print_table(("Id", "Status", "Priority", "Waits for", "Title"), found.rows)
+    elif not found.problems:
+        say("No task matches." if found.filtered else "No tasks yet. Add one with `overseer task create TITLE`.")
+    if not found.complete:
         raise SystemExit(1)
+
+
+@anywhere
+def _listed(
+    here: Path,
+    ready: bool,
+    statuses: tuple[str, ...],
+    everything: bool,
+    as_json: bool,
+    project: str | None = None,
+    parent: str | None = None,
+    private: bool = False,
+) -> Listed:
+    listing = list_tasks(here, project, parent, private)
+    found = listing.select(ready, statuses, everything)
+    documents = [each.document(_document(task) | _standing(tasks, task)) for each, tasks, task in found if as_json]
+    rows = [_cells(*each) for each in found if not as_json]
+    some = any(tasks.by_id for tasks in listing.tasks.values())
+    return Listed(documents, rows, listing.problems, complete=not listing.unseen, filtered=some)
 
 
 @command.command()
@@ -295,7 +318,7 @@ def _standing(tasks: Tasks, task: Task) -> dict[str, object]:
     return {"ready": is_ready(tasks, task), "issue": task.issue or None, "unapproved": task.unapproved}
 
 
-def _cells(target: Target, tasks: Tasks, task: Task) -> tuple[object, ...]:
+def _cells(target: Target, tasks: Tasks, task: Task) -> Cells:
     waits = [name for name in task.dependencies if not (task.finished or tasks.is_done(name))]
     waits += ["approval"] if task.unapproved and not task.finished else []
     status = task.status if task.place == "current" or task.status == "draft" else f"{task.status}, {task.place}"

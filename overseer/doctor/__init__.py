@@ -6,16 +6,18 @@ from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
+from lab.hosts import is_satellite
 from lab.profiles import named_agent
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings, load_settings
-from lab.topology import load_topology
-from overseer.doctor import eyes, forges, instructions, notices, programs, state, trial, work
+from lab.topology import load_topology, remote_projects
+from overseer.doctor import eyes, forges, hosts, instructions, notices, programs, state, trial, work
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
 
 _Check = Callable[[Mapping[str, Target]], Iterable[Finding]]
 _ORDER = (
+    "host",
     "tmux",
     "git",
     "harness",
@@ -57,12 +59,13 @@ def examine(root: Path, deep: bool = False) -> list[Finding]:
     for name, target in targets.items():
         if deep and target.scope == "project":
             findings += trial.examine(name, target.settings)
+    elsewhere = list(hosts.examine(root, deep))
     # Roots share files and programs, and so their faults.
     unique: dict[object, Finding] = {}
     for each in findings:
         shared = each.status == "error" or (each.status == "warning" and each.check == "settings")
         unique.setdefault(each.message if shared else each, each)
-    return sorted(unique.values(), key=lambda each: _ORDER.index(each.check))
+    return sorted([*unique.values(), *elsewhere], key=lambda each: (*_ORDER, each.check).index(each.check))
 
 
 def _contained(name: str, check: _Check, targets: Mapping[str, Target]) -> list[Finding]:
@@ -84,6 +87,9 @@ def _targets(root: Path) -> Iterator[tuple[str, Target | Finding]]:
     except (OverseerError, OSError) as error:
         yield name, failure("settings", name, error)
         return
+    if is_satellite(root):  # It has no agent of its own.
+        yield from _projects(settings)
+        return
     try:
         alone = settings.config.start.scope == "project" or (is_git_top(root) and not is_lab(root))
         yield name, lone_target(settings) if alone else lab_target(settings)
@@ -102,7 +108,7 @@ def _projects(lab: Settings) -> Iterator[tuple[str, Target | Finding]]:
     except (OverseerError, OSError) as error:
         yield "", failure("settings", "(lab)", error)
         return
-    if not projects:
+    if not (projects or remote_projects(lab.root)):
         yield "", Finding("settings", "(lab)", "warning", "It lists no projects.", "Run `overseer projects add PATH`.")
     for project in projects:
         try:

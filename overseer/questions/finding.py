@@ -1,13 +1,15 @@
 """The cases of a root, or of a lab and its projects, and the one that a name means."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import anywhere
 from lab.scanning import Scan
 from lab.text import one_line
-from overseer.addressing import survey
+from overseer.addressing import lab_hosts, project_root, survey
 
 
 class Found(NamedTuple):
@@ -41,13 +43,27 @@ def all_cases(root: Path, projects: bool = False) -> Scan[Found]:
     return found
 
 
+@anywhere
+def _cases_named(lab: Path, name: str) -> list[str]:
+    found, wanted = all_cases(lab, projects=True).items, name.strip().lower()
+    whole = [each.name for each in found if each.case.id.lower() == wanted]
+    return whole or [each.name for each in found if wanted and wanted in each.case.id.lower()]
+
+
 def find_case(root: Path, name: str, projects: bool = False) -> Found:
     """The case whose id is `name`, else contains it. In a lab, `api/ID` looks in one project and `./ID` in none."""
     found, wanted, shown = all_cases(root, projects), name.strip().lower(), one_line(name, 80)
     items, invalid = found.items, found.invalid
     matches = [each for each in items if each.case.id.lower() == wanted]
+    if not matches and projects and "/" not in wanted and lab_hosts(root):
+        from overseer.hosts.naming import choose_host
+
+        choose_host(root, name, "cases", _cases_named(root, wanted), _cases_named)
     if not matches and "/" in wanted:
         project, _, wanted = wanted.rpartition("/")
+        if projects and lab_hosts(root):
+            with suppress(OverseerError):  # It raises Elsewhere for a project on a host.
+                project_root(root, project)
         items = [each for each in items if (each.project.lower() or ".") == project]
         matches = [each for each in items if each.case.id.lower() == wanted]
     if not matches:

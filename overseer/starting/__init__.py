@@ -14,9 +14,10 @@ from lab.runs.process_table import live_agents
 from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.text import count
-from lab.topology import Project, load_topology
+from lab.topology import Project, load_topology, whole_topology
 from observe.eyes.arming import Arming, arm, arming, enabled, home_of
 from overseer.starting.apply import start_all
+from overseer.starting.hosts import starting_on_hosts
 from overseer.starting.plan import Open, Refuse, plan
 from overseer.starting.recovery import recover
 from overseer.starting.reports import LabReport, Report, blocked, planned
@@ -48,7 +49,8 @@ def start_one(target: Target, options: Options) -> Report:
 
 def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
     """Start the overseer of each listed project that lacks one, and the lab's `own` agent if it is given."""
-    lab, projects = settings.root, load_topology(settings.root)
+    lab, everyone = settings.root, whole_topology(settings.root)
+    projects = [project for project in everyone if not project.host]
     if not options.dry_run:
         terminal().check()
         roots = {project.root: lab for project in projects if project.root and not project.problem}
@@ -63,13 +65,16 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
             reports[project.id] = replace(refusal, id=project.id, workspace=project.workspace)
     unlisted = [] if options.dry_run else _update_members(lab, projects)
     watched = settings.config.eyes.enabled and not options.dry_run
-    with hushed(lab) if watched else nullcontext():
-        known_reports = reports_known(lab, projects) if watched else {}
+    with (
+        hushed(lab) if watched else nullcontext(),
+        starting_on_hosts(lab, everyone, options.dry_run, options.fresh) as remote,
+    ):
+        known_reports = reports_known(lab, everyone) if watched else {}
         eyes, started = _start(targets, options, lab, watched)
-        reports |= {report.id: report for report in started}
-        listed = [reports[project.id] for project in projects]
+        reports |= {report.id: report for report in (*started, *remote(options.warn))}
+        listed = [reports[project.id] for project in everyone]
         if watched:
-            note_reported(lab, projects, listed, reports.get(None), known_reports)
+            note_reported(lab, everyone, listed, reports.get(None), known_reports)
     return _lab_report(lab, reports.get(None), listed, unlisted, options.dry_run, eyes)
 
 

@@ -35,6 +35,7 @@ class Report:
     eyes: Arming | None = None
     """None if nothing was started."""
     message: str = ""
+    host: str | None = None
 
     @property
     def ready(self) -> bool:

@@ -1,0 +1,122 @@
+"""Reading a project wherever it is.
+
+A function marked `@anywhere` takes a root first. For a local root it is simply called. For a remote one, its
+arguments go to the host, the same function runs there, and its result is checked against its annotation.
+A call may be repeated or cut off, so it only reads: what acts is carried as a whole command.
+"""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from functools import cache, wraps
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
+
+from lab.errors import OverseerError
+from lab.hosts import HostDown, host_of, path_on_host, remote_root
+from lab.roots import find_root, is_lab
+
+Rest = ParamSpec("Rest")
+Value = TypeVar("Value")
+
+PATIENCE = 3
+"""A read passes over a host that has owed an answer for so many seconds."""
+_DEADLINE = 120
+_SATELLITE = "."
+_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def anywhere(function: Callable[Concatenate[Path, Rest], Value]) -> Callable[Concatenate[Path, Rest], Value]:
+    _FUNCTIONS[_name(function)] = function
+
+    @wraps(function)
+    def call(root: Path, /, *args: Rest.args, **options: Rest.kwargs) -> Value:
+        if not host_of(root):
+            return function(root, *args, **options)
+        return cast(Value, _call(_lab(), PATIENCE, function, root, *args, **options))
+
+    return call
+
+
+def on_hosts(
+    lab: Path, hosts: Iterable[str], function: Callable[..., Value], *args: Any, patience: float | None = PATIENCE
+) -> dict[str, Value | OverseerError]:
+    """Call an `@anywhere` function on the satellite of each host, all at once. A failure stands for its result."""
+    names = list(hosts)
+    if not names:
+        return {}
+    from concurrent.futures import ThreadPoolExecutor
+
+    def call(host: str) -> Value | OverseerError:
+        try:
+            return cast(Value, _call(lab, patience, function, remote_root(host, _SATELLITE), *args))
+        except OverseerError as error:
+            return error
+        except OSError as error:
+            return HostDown(f"{host}: {error}")
+
+    with ThreadPoolExecutor(len(names)) as pool:
+        return dict(zip(names, pool.map(call, names), strict=True))
+
+
+def answer(satellite: Path, name: str, arguments: dict[str, Any]) -> Any:
+    """The host's end of a call. It returns data for `encode`."""
+    from lab.hosts.protocol import adapter, checked
+
+    module = name.partition(":")[0]
+    if name not in _FUNCTIONS and module.partition(".")[0] in ("lab", "observe", "overseer") and "__" not in module:
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise _unknown(name) from error
+    if name not in _FUNCTIONS:
+        raise _unknown(name)
+    hints = _hints(_FUNCTIONS[name])
+    root, *rest = (checked(hints[key], arguments.get(key)) for key in inspect.signature(_FUNCTIONS[name]).parameters)
+    value = _FUNCTIONS[name](satellite if root == Path(_SATELLITE) else root.expanduser(), *rest)
+    return adapter(hints["return"]).dump_python(value, warnings=False)
+
+
+def _call(lab: Path, patience: float | None, function: Callable[..., Any], root: Path, *args: Any, **more: Any) -> Any:
+    from lab.hosts.client import channel
+    from lab.hosts.protocol import Call, Failed, Malformed, Result, adapter, as_text, checked
+
+    function, host = inspect.unwrap(function), host_of(root)
+    hints, bound = _hints(function), inspect.signature(function).bind(path_on_host(root), *args, **more)
+    bound.apply_defaults()
+    arguments = {key: adapter(hints[key]).dump_python(value) for key, value in bound.arguments.items()}
+    with channel(lab, host, patience) as link:
+        link.socket.settimeout(_DEADLINE if patience else None)
+        link.send(Call(os.urandom(8).hex(), _name(function), arguments))
+        reply = link.receive()
+    if isinstance(reply, Failed):
+        raise (HostDown if reply.down else OverseerError)(as_text(reply.message))
+    try:
+        if not isinstance(reply, Result):
+            raise Malformed("it sent the wrong kind of reply")
+        return checked(hints["return"], as_text(reply.value))
+    except (Malformed, RecursionError) as error:
+        raise Malformed(f"the host '{host}' is not understood: {error}") from None
+
+
+def _lab() -> Path:
+    from lab import membership
+
+    here = find_root(Path.cwd())
+    return here if is_lab(here) else membership.lab_of(here) or here
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}:{function.__name__}"
+
+
+@cache
+def _hints(function: Callable[..., Any]) -> dict[str, Any]:
+    return get_type_hints(function, include_extras=True)
+
+
+def _unknown(name: str) -> OverseerError:
+    from lab.hosts.dialing import our_version
+
+    return OverseerError(f"Overseer {our_version()} there has no {name}", "Install the same version on both machines")

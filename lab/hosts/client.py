@@ -1,0 +1,162 @@
+"""A command's connection to the process that holds the links: a lab's keeper, or the server of a satellite.
+
+Each listens on a Unix socket that only this user can open, and names it in a record in the state folder.
+"""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.files import locked, read_record, write_record
+from lab.hosts import HostDown, hosts_dir, is_satellite
+from lab.hosts.protocol import MAX_LINE, Message, Open, decode, encode
+from lab.installation import python_module
+from lab.processes import Process, this_process
+from lab.roots import make_state_dir
+
+FROZEN_SECONDS = 30
+"""A holder touches its record every second. One that has not for this long, as after a sleep, is not believed."""
+_STARTING_SECONDS = 60
+
+
+class Holder(NamedTuple):
+    process: Process
+    socket: str
+    current: bool
+
+
+def holder_file(lab: Path) -> Path:
+    return hosts_dir(lab) / "holder.json"
+
+
+def holder_of(lab: Path) -> Holder | None:
+    """The living process that holds this lab's links."""
+    with suppress(OverseerError, OSError, KeyError, TypeError):
+        record = read_record(holder_file(lab)) or {}
+        process = Process(**record["process"])
+        if process.alive() is not False:
+            return Holder(process, record["socket"], time.time() - holder_file(lab).stat().st_mtime < FROZEN_SECONDS)
+    return None
+
+
+@contextmanager
+def listening(lab: Path) -> Iterator[socket.socket]:
+    """Become the lab's holder. The socket lies where tmux keeps its own, since a socket's path must be short."""
+    with suppress(OverseerError, OSError, KeyError):  # What a killed holder left.
+        left = Path((read_record(holder_file(lab)) or {})["socket"])
+        left.unlink()
+        left.parent.rmdir()
+    place = os.environ.get("TMUX_TMPDIR") or "/tmp"
+    with tempfile.TemporaryDirectory(prefix="overseer-", dir=place) as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{folder}/link")
+        server.listen(128)
+        write_record(holder_file(lab), {"process": asdict(this_process()), "socket": f"{folder}/link"})
+        yield server
+
+
+def end_holder(lab: Path) -> bool:
+    """End the process that holds the lab's links, and so the links. Return whether there was one."""
+    holder = holder_of(lab)
+    if not holder or not holder.process.alive():
+        return False
+    for number, seconds in ((15, 2), (9, 5)):
+        with suppress(ProcessLookupError):
+            if holder.process.alive():
+                os.kill(holder.process.pid, number)
+        deadline = time.monotonic() + seconds
+        while holder.process.alive() and time.monotonic() < deadline:
+            time.sleep(0.01)
+    return True
+
+
+class Channel:
+    """One request and its replies."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket, self._lines = connection, connection.makefile("rb")
+
+    def send(self, message: Message) -> None:
+        with suppress(ConnectionError):  # `receive` reports it, after any reason that was sent first.
+            self.socket.sendall(encode(message))
+
+    def receive(self) -> Message:
+        line = b""
+        with suppress(ConnectionError, TimeoutError):
+            line = self._lines.readline(MAX_LINE + 1)
+        if not line.endswith(b"\n"):
+            raise HostDown("the link's process has ended, or does not answer", "Try again")
+        return decode(line)
+
+    def close(self) -> None:
+        self._lines.close()
+        self.socket.close()
+
+
+@contextmanager
+def channel(lab: Path, host: str | None, patience: float | None = None) -> Iterator[Channel]:
+    opened = Channel(connect(lab))
+    try:
+        opened.send(Open(host, patience))
+        yield opened
+    finally:
+        opened.close()
+
+
+def connect(lab: Path) -> socket.socket:
+    """Connect to the lab's keeper, which is started if there is none. A satellite's server comes only with its link."""
+    found = _connect(lab)
+    if found:
+        return found
+    if is_satellite(lab):
+        raise HostDown("the link to the lab is down")
+    (make_state_dir(lab) / "hosts").mkdir(exist_ok=True)
+    with locked(hosts_dir(lab) / "starting.lock", _STARTING_SECONDS):
+        found = _connect(lab)
+        if not found:
+            _start_keeper(lab)
+            found = _connect(lab)
+    if not found:
+        raise HostDown(f"the link's process did not start. See {hosts_dir(lab) / 'stderr.log'}")
+    return found
+
+
+def _connect(lab: Path) -> socket.socket | None:
+    holder = holder_of(lab)
+    if not holder or not holder.current:
+        return None
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(holder.socket)
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+def _start_keeper(lab: Path) -> None:
+    """Start it as nobody's child, and wait until it closes its standard output, which it does once it listens."""
+    from lab.runs import refuse_sandbox
+
+    refuse_sandbox()
+    end_holder(lab)
+    argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("observe.hosts", str(lab))]
+    with (hosts_dir(lab) / "stderr.log").open("wb") as errors, suppress(subprocess.TimeoutExpired):
+        subprocess.run(
+            argv,
+            cwd=lab,
+            env=caller_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,
+            timeout=_STARTING_SECONDS,
+        )

@@ -1,0 +1,181 @@
+"""Where a command meets the lab's hosts. No command needs code of its own for them.
+
+One that names something on a host raises `Elsewhere` while it looks for it, before it has acted, and is carried there
+whole. One that covers the lab is listed in LAB_WIDE, and runs here and on every host.
+"""
+
+import sys
+import textwrap
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from lab.errors import OverseerError, describe
+from lab.hosts import Elsewhere
+from lab.roots import is_lab
+from overseer.cli._output import current_root, print_json, say
+
+Params = Mapping[str, Any]
+
+LAB_WIDE: dict[str, Callable[[Params], object]] = {
+    "run": lambda params: params["ready"],
+    "advance": lambda params: not (params["task"] or params["from_eyes"]),
+    "process-reports": lambda params: True,
+    "prune": lambda params: not params["task"],
+    "stop": lambda params: params["everything"],
+    "plan list": lambda params: True,
+}
+_MANY_TASKS = {"run": "tasks"}
+"""The parameters that name several tasks, each of which may be on another host."""
+_SET_A_STATE = ("start", "stop", "run", "advance", "pause", "resume", "hitl answer")
+"""Repeating one of these doubles nothing, and an old reply to it would mislead."""
+
+
+class _Remembering:
+    """A binary file that a command was given. It may have read it by the time that it turns out to be for a host."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._read, self.name = file, b"", str(getattr(file, "name", "-"))
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self._read += data
+        return data
+
+    def whole(self, limit: int) -> bytes:
+        return self._read or self.read(limit)
+
+
+def reach_hosts(command: click.Command) -> None:
+    """Let this command, and each one under it, be carried."""
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            reach_hosts(subcommand)
+    elif command.callback and not hasattr(command.callback, "reaches_hosts"):
+        command.callback = _reaching(command.callback)
+
+
+def _reaching(callback: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(callback)
+    def call(**params: Any) -> Any:
+        ctx = click.get_current_context()
+        name = ctx.command_path.partition(" ")[2]
+        for each in ctx.command.params:
+            if isinstance(each.type, click.File) and each.name and params[each.name]:
+                params[each.name] = _Remembering(params[each.name])
+        try:
+            if name in LAB_WIDE and is_lab(current_root()):
+                return _cover_lab(ctx, name, callback, params)
+            return callback(**params)
+        except Elsewhere as elsewhere:
+            place = elsewhere
+        sys.exit(_carry(ctx, name, place, params))
+
+    call.reaches_hosts = True  # type: ignore[attr-defined]
+    return call
+
+
+def typed_arguments() -> list[str]:
+    return list(click.get_current_context().meta["argv"])
+
+
+def acts_once(argv: list[str]) -> bool:
+    return "--dry-run" not in argv and not any(f"{' '.join(argv)} ".startswith(f"{each} ") for each in _SET_A_STATE)
+
+
+def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> int:
+    from lab.hosts.protocol import MAX_INPUT
+    from overseer.hosts import carrying
+
+    if name == "attach":
+        carrying.attach(place.lab, place.host, None, params["project"])
+    argv = typed_arguments()
+    trip = carrying.Trip(place.lab, place.host, argv, once="dry_run" in params and acts_once(argv))
+    for parameter in ctx.command.params:  # A file of this machine travels as standard input.
+        file = params.get(parameter.name or "")
+        if isinstance(file, _Remembering):
+            trip.read_input = partial(file.whole, MAX_INPUT)
+            swaps = {file.name: "-"} | {f"{option}={file.name}": f"{option}=-" for option in parameter.opts}
+            options = parameter.opts if isinstance(parameter, click.Option) else None
+            trip.argv = [
+                swaps.get(word, word) if not options or before in options or word != file.name else word
+                for before, word in zip(["", *argv], argv, strict=False)
+            ]
+    return trip.run()
+
+
+def _cover_lab(ctx: click.Context, name: str, callback: Callable[..., Any], params: dict[str, Any]) -> Any:
+    from overseer.addressing import lab_hosts
+
+    lab, everywhere = current_root(), LAB_WIDE[name](params)
+    hosts = lab_hosts(lab) if everywhere or name in _MANY_TASKS else []
+    commands = {host: typed_arguments() for host in hosts} if everywhere else {}
+    if hosts and name in _MANY_TASKS:
+        places = _places(lab, params[_MANY_TASKS[name]])
+        for host in {*commands, *filter(None, places.values())}:
+            commands[host] = [word for word in typed_arguments() if places.get(word, host) == host]
+        params = params | {_MANY_TASKS[name]: tuple(task for task, host in places.items() if not host)}
+        if not (everywhere or params[_MANY_TASKS[name]]):
+            if len(commands) == 1:
+                raise Elsewhere(lab, *commands)
+            return _with_hosts(ctx, lab, commands, None)
+    if not commands:
+        return callback(**params)
+    try:
+        return _with_hosts(ctx, lab, commands, lambda: callback(**params))
+    finally:
+        if name == "stop" and not params["dry_run"]:
+            from lab.hosts.client import end_holder
+
+            end_holder(lab)
+
+
+def _places(lab: Path, tasks: tuple[str, ...]) -> dict[str, str | None]:
+    from overseer.addressing import locate_task
+
+    places: dict[str, str | None] = dict.fromkeys(tasks)
+    for task in tasks:
+        try:
+            locate_task(lab, task)
+        except Elsewhere as elsewhere:
+            places[task] = elsewhere.host
+    return places
+
+
+def _with_hosts(ctx: click.Context, lab: Path, commands: dict[str, list[str]], here: Callable[[], Any] | None) -> None:
+    from lab.hosts.calls import PATIENCE
+    from overseer.hosts import fanning
+
+    as_json, code = ctx.meta["json"], 0
+    documents = ctx.meta["held_json"] = []
+    try:
+        if here:
+            if not as_json:
+                say("On this machine:")
+            here()
+    except SystemExit as end:
+        code = int(end.code or 0)
+    except (OverseerError, OSError) as error:
+        if "stop" in ctx.command_path.split():  # It was refused, or the Captain said no.
+            raise
+        code = 1
+        documents.append({"status": "blocked", "message": describe(error)})
+        if not as_json:
+            click.echo(f"error: {describe(error)}", err=True)
+    finally:
+        del ctx.meta["held_json"]
+    with fanning.running(lab, commands, None if "dry_run" in ctx.params else PATIENCE) as wait:
+        outcomes = wait()
+    for host, outcome in outcomes.items():
+        if not as_json:
+            say(f"\nOn {host}:")
+            click.echo(outcome.stdout, nl=False)
+        errors = f"error: {outcome.problem}\n" if outcome.problem and not as_json else outcome.stderr
+        click.echo(textwrap.indent(errors, f"{host}: ") if as_json else errors, nl=False, err=True)
+    if as_json:
+        theirs = {host: outcome.document(host) for host, outcome in outcomes.items()}
+        print_json(fanning.joined(documents[0] if documents else None, theirs))
+    sys.exit(max(code, *(outcome.code for outcome in outcomes.values())))

@@ -1,0 +1,76 @@
+"""The satellite: an ordinary lab that a host keeps in its state folder, listing the projects that it has for one lab.
+
+Projects have the same ids there, so a command that is carried to it needs no translating.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import yaml
+
+from lab.errors import OverseerError
+from lab.files import write_record, write_whole
+from lab.hosts import satellite_file
+from lab.hosts.protocol import Setup, adapter
+from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, make_state_dir
+from lab.text import one_line
+from lab.topology import Project
+from lab.work import work_dir
+from observe.eyes.notifying import settings_for
+from observe.hosts.mirror import Pushed
+from observe.hosts.status import with_own_faults
+from observe.sources.sessions import session_row
+from observe.status.model import LabStatus, ProjectStatus
+from observe.status.needs import Place
+
+_HEADING = "# Written by Overseer from the lab's own file, at each connection. Change that one.\n"
+
+
+def satellite_path(key: str, lab: str) -> Path:
+    name = one_line(lab, 60).replace("/", "-").strip(".") or "lab"
+    return platformdirs.user_state_path("overseer").resolve() / "labs" / key / name
+
+
+def set_up(setup: Setup) -> Path:
+    """Make the satellite say what the lab does."""
+    lab = satellite_path(setup.key, setup.lab)
+    projects = [{"id": name, "path": host_path(path)} for name, path in setup.projects.items()]
+    _write(lab / TOPOLOGY_FILE, {"schema_version": 1, "topology": {"projects": projects}})
+    _write(lab / SETTINGS_FILE, setup.settings)
+    (make_state_dir(lab) / "hosts").mkdir(exist_ok=True)
+    write_record(satellite_file(lab), {"host": setup.host, "others": setup.others})
+    paused = work_dir(lab) / ".paused.json"  # Not `set_pause`, which would wait for the lab's own lock.
+    if setup.paused is None:
+        paused.unlink(missing_ok=True)
+    else:
+        paused.parent.mkdir(exist_ok=True)
+        write_record(paused, {"reason": setup.paused}, durable=True)
+    return lab
+
+
+def host_path(path: str) -> str | None:
+    """A relative path starts in the host's home folder, as for scp."""
+    return os.path.join(Path.home(), os.path.expanduser(path)) if path else None
+
+
+def _write(path: Path, data: dict[str, Any]) -> None:
+    text = _HEADING + yaml.safe_dump(data, sort_keys=False)
+    with suppress(OSError, ValueError):
+        if path.read_text() == text:
+            return
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_whole(path, text, durable=True)
+
+
+def pushed(status: LabStatus, project: ProjectStatus) -> Any:
+    """What the lab mirrors of a project, as data for `encode`."""
+    session, notifies = None, False
+    with suppress(OverseerError, OSError):
+        session = session_row(Project(project.id, project.root, project.problem))
+        place = Place(project.id, project.root or status.root, status.root)
+        notifies = bool(project.needs and settings_for(place).config.notify.needs_outbox)
+    record = Pushed(with_own_faults(status, project), session, notifies)
+    return adapter(Pushed).dump_python(record, warnings=False)
