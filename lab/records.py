@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from lab.errors import OverseerError
-from lab.files import read_record, write_record
+from lab.files import DamagedRecord, read_record, write_record
 
 Record = TypeVar("Record")
 
@@ -21,7 +20,7 @@ def load_record(path: Path, shape: type[Record]) -> Record | None:
     try:
         record: Record = _decoder(shape).validate_python(fields)  # type: ignore[arg-type]
     except ValidationError:
-        raise OverseerError("this record is damaged", "Delete it and try again", path=path) from None
+        raise DamagedRecord(path) from None
     return record
 
 

@@ -16,6 +16,7 @@ from lab.work import damaged_work
 _RECORDS = (
     "*.json",
     "*/[!.]*.json",
+    "autopilot/tasks/[!.]*.json",
     "runs/*/*.json",
     "runs/*/*/run.json",
     "secrets/*/order.json",
@@ -23,6 +24,7 @@ _RECORDS = (
 )
 # The eyes write theirs anew, and work records have a stricter check.
 _CHECKED_ELSEWHERE = ("damaged", "eyes", "work")
+_WRITTEN_ANEW = ("advance.json", "autopilot/halted.json", "default-branch.json", "copied/", "identities/")
 
 
 def damaged_records(root: Path) -> list[Path]:
@@ -70,6 +72,8 @@ def _rebuild(root: Path, path: Path, lab: Path | None) -> bool:
         membership.join(root, lab)
     elif path.name == "run.json" and name.startswith("runs/"):
         runs.save(runs.derive(path.parent))
+    elif name.startswith(_WRITTEN_ANEW):
+        path.unlink()
     else:
         return False
     return True
@@ -87,6 +91,14 @@ def consequence(kept: Path) -> str:
         return (
             f"Overseer no longer knows how far the task {task} had come, and has not touched its branch or worktree. "
             "Merge or remove them with git and set the task's status; then delete that file."
+        )
+    if kept.name.startswith("autopilot-tasks-"):
+        task = kept.stem.removeprefix("autopilot-tasks-")
+        return f"The task {task} now moves only when told to. `overseer run {task}` hands it over; delete that file."
+    if kept.name.startswith("notes-"):
+        return (
+            f"The task {kept.stem.removeprefix('notes-')} goes on, but every attempt that it has had now counts "
+            "against work.max_attempts. Delete that file."
         )
     if kept.name == "lab.json":
         return "Run `overseer start --reconcile` in this project's lab; then delete that file."

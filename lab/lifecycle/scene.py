@@ -3,19 +3,23 @@
 import hashlib
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from lab.cases import Case, load_cases
+from lab.files import DamagedRecord
 from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
 from lab.settings import Settings
 from lab.tasks import Tasks, load_tasks, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.lookup import chain, obstacles, ready_tasks
+from lab.tasks.origins import made_by_coworker
 from lab.tasks.task import Task
 from lab.work import Work, capacity, open_work
 from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
+from lab.work.identity import earlier_work
 from lab.work.notes import Trial, load_notes
 
 
@@ -50,7 +54,10 @@ class Scene:
     def trials(self) -> list[tuple[Work, Trial]]:
         """The tasks in the merge queue whose merged result is being verified, or has been."""
         waiting = (work for work in self.works.values() if work.finished and not work.shipment.merged)
-        found = ((work, load_notes(self.root, work.task).trial) for work in waiting)
+        found = []
+        for work in waiting:
+            with suppress(DamagedRecord):  # That stops its own task, and no other.
+                found.append((work, load_notes(self.root, work.task).trial))
         return [(work, trial) for work, trial in found if trial]
 
     @cached_property
@@ -80,7 +87,11 @@ class Scene:
         """Whether `work.dispatch: auto` takes this task once it can start."""
         if self.settings.config.work.dispatch != "auto" or task.status != "pending" or task.place != "current":
             return False
-        return not task.unapproved and may_dispatch(self.root, task.id)
+        if task.unapproved:
+            return False
+        if may_dispatch(self.root, task.id):
+            return True
+        return earlier_work(self.root, task) is not None and not made_by_coworker(self.root, task.id)
 
     @cached_property
     def to_dispatch(self) -> list[Task]:

@@ -92,6 +92,18 @@ def collect(root: Path, seats: Collection[str] | None = None) -> None:
             _save(db, each)
 
 
+@contextmanager
+def renaming(root: Path, seat: str, new_seat: str, task: str) -> Iterator[None]:
+    """Wrap the renaming of a seat's folder. Its calls then count for `new_seat` and `task`."""
+    collect(root, [seat])
+    if not _file(root).exists():
+        yield
+        return
+    with transaction(_file(root), _VERSIONS) as db:
+        db.execute("UPDATE runs SET seat = ?, task = ? WHERE seat = ?", (new_seat, task, seat))
+        yield
+
+
 def read(root: Path, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False) -> Usage:
     """The calls made from `since` on. With `by_time`, no Spend covers more than a quarter of an hour."""
     with _reading(root) as db:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lab.files import locked, names_in
+from lab.files import DamagedRecord, locked, names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
@@ -30,6 +30,8 @@ class Handover:
     ended_at: float | None = None
     outcome: str = ""
     """`done` or `cancelled`, once it has ended."""
+    offline: bool = False
+    """Whether its branch starts from the copy of the base that is here, with the remote not asked."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,30 @@ def hold_handovers(root: Path) -> Iterator[None]:
 
 
 def load_handover(root: Path, task_id: str) -> Handover | None:
-    return load_record(_file(root, task_id), Handover)
+    """A damaged record counts as `released`, so that its task moves only when told to."""
+    try:
+        return load_record(_file(root, task_id), Handover)
+    except DamagedRecord:
+        return Handover(task_id, False, "captain", 0, 0, "released")
 
 
 def all_handovers(root: Path) -> list[Handover]:
-    """Oldest first."""
-    found = (load_record(handovers_dir(root) / name, Handover) for name in names_in(handovers_dir(root)))
-    return sorted(filter(None, found), key=lambda each: (each.at, each.task))
+    """Oldest first, without the damaged ones, which must not hold up other tasks."""
+    return sorted(_scan(root)[0], key=lambda each: (each.at, each.task))
+
+
+def damaged_handovers(root: Path) -> list[Path]:
+    return _scan(root)[1]
+
+
+def _scan(root: Path) -> tuple[list[Handover], list[Path]]:
+    found, damaged = [], []
+    for name in names_in(handovers_dir(root)):
+        try:
+            found.append(load_record(handovers_dir(root) / name, Handover))
+        except DamagedRecord:
+            damaged.append(handovers_dir(root) / name)
+    return list(filter(None, found)), damaged
 
 
 def open_handovers(root: Path) -> list[Handover]:
@@ -100,7 +119,11 @@ def has_autopilot_work(settings: Settings) -> bool:
 
 
 def halted_at(root: Path) -> float | None:
-    halt = load_record(autopilot_dir(root) / "halted.json", _Halt)
+    path = autopilot_dir(root) / "halted.json"
+    try:
+        halt = load_record(path, _Halt)
+    except DamagedRecord:
+        return path.stat().st_mtime
     return halt.at if halt else None
 
 

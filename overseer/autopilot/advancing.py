@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import jobs
 from lab.errors import OverseerError, describe
-from lab.files import locked
+from lab.files import DamagedRecord, locked
 from lab.lifecycle.decide import decide, is_automatic, subject_of
 from lab.lifecycle.decisions import Decision, Over, Step, Wait
 from lab.lifecycle.scene import Scene
@@ -88,7 +88,10 @@ def due(settings: Settings, only: str | None = None) -> list[Taken]:
 
 
 def advancing_process(root: Path) -> Process | None:
-    process = load_record(state_dir(root) / "advance.json", Process)
+    try:
+        process = load_record(state_dir(root) / "advance.json", Process)
+    except DamagedRecord:  # A power cut, which that process did not outlive.
+        return None
     return process if process and process.alive() else None
 
 

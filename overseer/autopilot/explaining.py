@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from lab import jobs
 from lab.lifecycle.decide import decide, next_command
-from lab.lifecycle.decisions import Ask, printed
+from lab.lifecycle.decisions import Ask, Step, printed
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import load_work
+from lab.work.identity import earlier_work
 from observe.sources.work_rows import waits_for
 from observe.status.agents import attended, overseer_of
 from observe.status.needs import asked_at, modified
@@ -47,6 +48,10 @@ def why(settings: Settings, name: str, timeline: bool = True) -> Why:
     root, scene, now = settings.root, Scene(settings), time.time()
     work = load_work(root, name)
     task = None if work else named_task(root, name)
+    named = task or scene.tasks.get(name)
+    if named and earlier_work(root, named):
+        reason = "It has not begun. The work on record is that of an earlier task with this id."
+        return Why(named.id, named.title, False, "queued", reason, "captain", None, printed(Step("run"), named.id), ())
     view = view_of(
         scene, work.task if work else task.id if task else name, private=bool(task and task.store == "private")
     )

@@ -16,7 +16,7 @@ from lab.tasks import PRIVATE, load_tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
-from lab.work import load_work
+from lab.work import Work, load_work
 from lab.work.handovers import (
     By,
     Handover,
@@ -26,7 +26,10 @@ from lab.work.handovers import (
     load_handover,
     save_handover,
 )
+from lab.work.identity import earlier_work
 from overseer.delegation import Refusal
+from overseer.delegation.base import RemoteUnreachable, answered_base, base_branch
+from overseer.delegation.reuse import retire_earlier_work
 from overseer.delegation.roles import cast
 
 _KEPT_SECONDS = 86400  # After a handover has ended. The task's own record stays.
@@ -34,14 +37,14 @@ _KEPT_SECONDS = 86400  # After a handover has ended. The task's own record stays
 
 def ready(root: Path) -> list[Task]:
     """The tasks that can start now, and that nobody has begun with `work-on`."""
-    works = ((task, load_work(root, task.id)) for task in ready_tasks(load_tasks(root)))
+    works = ((task, _own_work(root, task)) for task in ready_tasks(load_tasks(root)))
     return [task for task, work in works if not work or (work.shipment.cancelled and not work.shipment.merged)]
 
 
 def check(settings: Settings, task: Task) -> None:
     """Refuse now what would only fail during the night. A dependency that is not done yet is no reason."""
     root = settings.root
-    work = load_work(root, task.id)
+    work = _own_work(root, task)
     reasons = obstacles(load_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
     if work and work.shipment.done_at and not work.pruned and not reasons:
         reasons.append("it is merged and done already: make a new task, or prune this one first")
@@ -57,9 +60,32 @@ def check(settings: Settings, task: Task) -> None:
         raise Refusal(f"{task.id} cannot be handed over", reasons)
 
 
-def hand_over(root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"] | None = None) -> None:
+def bases(settings: Settings, tasks: Sequence[Task], offline: bool) -> dict[str, str | None]:
+    """Return the base of each task. A project that merges locally is refused while its remote does not answer."""
+    works = {task.id: _own_work(settings.root, task) for task in tasks}
+    begun = {name: work.base for name, work in works.items() if work and not work.pruned}
+    if len(begun) == len(works):
+        return begun
+    try:
+        base = base_branch(settings, offline=True) if offline else answered_base(settings)
+    except RemoteUnreachable:
+        if not settings.config.ship.forge:
+            raise
+        base = base_branch(settings, offline=True)  # It needs the remote in any case, and the autopilot waits for it.
+    return dict.fromkeys(works, base) | begun
+
+
+def _own_work(root: Path, task: Task) -> Work | None:
+    return None if earlier_work(root, task) else load_work(root, task.id)
+
+
+def hand_over(
+    root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"] | None = None, offline: bool = False
+) -> None:
     """Naming a task again has the autopilot try afresh whatever of its own has failed."""
     who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
+    for task in tasks:
+        retire_earlier_work(root, task)
     with hold_handovers(root):
         now, known = time.time(), all_handovers(root)
         new_commission = who == "overseer" and not any(each.by == who and each.state == "open" for each in known)
@@ -72,7 +98,8 @@ def hand_over(root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"]
             if by and before and before.state != "ended":
                 continue  # Someone has named or released it meanwhile.
             fresh = Handover(task.id, task.store == PRIVATE, who, now + place / 1e6, now)
-            save_handover(root, replace(before, renewed_at=now) if before and before.state == "open" else fresh)
+            handover = replace(before, renewed_at=now) if before and before.state == "open" else fresh
+            save_handover(root, replace(handover, offline=offline))
 
 
 def release(root: Path, task: Task) -> None:

@@ -18,6 +18,9 @@ task_option = click.option(
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Whether to wait for long commands, which run detached."
 )
+offline_option = click.option(
+    "--offline", is_flag=True, help="Do not ask the remote: start from the copy of the base that is here."
+)
 
 
 def current_settings() -> Settings:
@@ -34,6 +37,7 @@ def print_dispatch(report: "Dispatch", output: str, target: Target | None = None
             "Assignment": f"{target.name(report.assignment)}, {report.progress.replace('_', ' ')}",
             "Worktree": report.worktree,
             "Branch": report.branch,
+            "Base": report.base and report.base + (f" at {report.base_commit[:12]}" if report.base_commit else ""),
             "Profile": report.profile
             and report.profile + (f" ({report.profile_reason})" if report.profile_reason else ""),
             "Pane": report.pane and f"{report.pane} in the session {report.workspace}",

@@ -10,6 +10,7 @@ from lab.text import count
 from lab.work.handovers import set_halted
 from observe import eyes
 from overseer.autopilot import handing
+from overseer.cli._dispatch import offline_option
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target, everywhere, targeting
 from overseer.delegation import named_task
@@ -22,9 +23,10 @@ _NO_EYES = "The eyes are disabled, so nothing moves until `overseer advance` is 
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
 @click.option("--ready", is_flag=True, help="Every task that can start now; in a lab, in every project.")
 @click.option("--release", is_flag=True, help="Take these tasks back. They then move only when told to.")
+@offline_option
 @dry_run_option
 @format_option()
-def command(tasks: tuple[str, ...], ready: bool, release: bool, dry_run: bool, output: str) -> None:
+def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, dry_run: bool, output: str) -> None:
     """Hand tasks to the autopilot, which takes each to done. It returns at once.
 
     Naming a task again has the autopilot try afresh whatever it had given up on.
@@ -34,6 +36,7 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, dry_run: bool, o
     require("run")
     here = current_root()
     chosen = _choose(here, tasks, ready, release, dry_run)
+    bases = {} if release else _bases(chosen, offline, leave_out=not tasks)
     names = [target.name(task.id) for target, found in chosen.items() for task in found]
     listed = ", ".join(names)
     if dry_run:
@@ -45,10 +48,18 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, dry_run: bool, o
         status, text = "released", f"Took back {listed}. `overseer why {names[0]}` says what to run next."
     elif names:
         text = f"The autopilot has {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
-        status, text = "running", " ".join([text, *_hand_over(here, chosen)])
+        status, text = "running", " ".join([text, *_hand_over(here, chosen, offline)])
     else:
         status, text = "running", "No task can start now. `overseer task list` shows what each waits for."
-    entries = [{"task": task.id, "project": target.project or None} for target in chosen for task in chosen[target]]
+    for target, by_task in bases.items():
+        named = ", ".join(dict.fromkeys(filter(None, by_task.values())))
+        where = f" of {target.project}" if target.project else ""
+        text += f"\nBase{where}: {named}{', from the copy that is here' * offline}" if named else ""
+    entries = [
+        {"task": task.id, "project": target.project or None, "base": bases.get(target, {}).get(task.id)}
+        for target in chosen
+        for task in chosen[target]
+    ]
     print_result({"status": status, "tasks": entries, "message": text}, text, output)
 
 
@@ -80,14 +91,28 @@ def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_
     return {target: list(found.values()) for target, found in chosen.items()}
 
 
-def _hand_over(here: Path, chosen: dict[Target, list[Task]]) -> list[str]:
+def _bases(chosen: dict[Target, list[Task]], offline: bool, leave_out: bool) -> dict[Target, dict[str, str | None]]:
+    """Find each task's base. With `leave_out`, a project with none leaves `chosen`, unless it is the last."""
+    bases = {}
+    for target in list(chosen):
+        try:
+            bases[target] = handing.bases(target.settings(), chosen[target], offline)
+        except OverseerError as error:
+            if not leave_out or len(chosen) == 1:
+                raise
+            del chosen[target]
+            warn(f"{target.project}: {error}")
+    return bases
+
+
+def _hand_over(here: Path, chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
     """Returns what else the caller should know."""
     refuse_sandbox()
     for target in everywhere()[0]:
         set_halted(target.root, False)
     for target, tasks in chosen.items():
         set_halted(target.root, False)
-        handing.hand_over(target.root, tasks)
+        handing.hand_over(target.root, tasks, offline=offline)
     armings = [eyes.arm(target.root) for target in chosen]
     if failed := next((arming for arming in armings if arming.failed), None):
         raise OverseerError(f"the tasks are handed over, but nothing moves them. {failed.message}")

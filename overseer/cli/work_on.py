@@ -1,6 +1,6 @@
 import click
 
-from overseer.cli._dispatch import print_dispatch, task_option, wait_option
+from overseer.cli._dispatch import offline_option, print_dispatch, task_option, wait_option
 from overseer.cli._output import dry_run_option, format_option
 from overseer.cli._target import targeting
 from overseer.delegation.steps import work_on
@@ -10,12 +10,13 @@ from overseer.permissions import require
 @click.command("work-on")
 @task_option
 @click.option("--bootstrap", metavar="PROJECT", help="In a lab: prepare this project, named by id or path, in place.")
+@offline_option
 @wait_option
 @dry_run_option
 @format_option()
-def command(task: str, bootstrap: str | None, wait: bool, dry_run: bool, output: str) -> None:
+def command(task: str, bootstrap: str | None, offline: bool, wait: bool, dry_run: bool, output: str) -> None:
     """Give a task a worktree, and launch its first role there. A second run launches nothing."""
     require("work-on")
     with targeting(task) as target:
-        report = work_on(target.settings(), target.task, bootstrap, wait=wait, dry_run=dry_run)
+        report = work_on(target.settings(), target.task, bootstrap, wait=wait, dry_run=dry_run, offline=offline)
     print_dispatch(report, output, target)

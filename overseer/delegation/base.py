@@ -46,6 +46,24 @@ def base_branch(settings: Settings, offline: bool = False) -> str:
     return base
 
 
+def answered_base(settings: Settings) -> str:
+    """Return the base, or raise RemoteUnreachable if work could not start from it now. Nothing is fetched."""
+    root, chosen = settings.root, settings.config.work.base
+    remote = remote_of(root)
+    try:
+        if remote and chosen:
+            git.git(root, "ls-remote", "--", remote, _HEADS + chosen)
+        default = _default_branch(root, remote) if remote and not chosen else None
+    except git.GitError as error:
+        raise _unreachable(error, str(remote), base_branch(settings, offline=True)) from None
+    return default or base_branch(settings, offline=True)
+
+
+def _unreachable(error: git.GitError, remote: str, base: str) -> RemoteUnreachable:
+    remedy = f"Try again when {remote} answers, or pass --offline to start from the copy of {base} that is here"
+    return RemoteUnreachable(error.cause, remedy, path=error.path)
+
+
 def _default_branch(root: Path, remote: str) -> str | None:
     """Ask the remote, since a fetch never updates `origin/HEAD`. None if it has no branches yet."""
     for line in git.git(root, "ls-remote", "--symref", "--", remote, "HEAD").splitlines():
@@ -108,8 +126,7 @@ def _fetch(settings: Settings, remote: str, base: str) -> str | None:
             return fetched
         default = _default_branch(root, remote)
     except git.GitError as error:
-        remedy = f"Try again when {remote} answers, or pass --offline to start from the copy of {base} that is here"
-        raise RemoteUnreachable(error.cause, remedy, path=error.path) from None
+        raise _unreachable(error, remote, base) from None
     if not default:
         return fetched
     if chosen:

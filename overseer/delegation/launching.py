@@ -27,6 +27,7 @@ from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
+from lab.work.identity import note_identity
 from lab.work.notes import change_notes, load_notes
 from lab.work.progress import next_of
 from overseer.delegation import Refusal, worktree
@@ -49,6 +50,9 @@ class Dispatch:
     task: str
     worktree: Path
     branch: str | None
+    base: str | None = None
+    base_commit: str | None = None
+    """The commit that the branch began at. A dry run does not fetch, so it may not know."""
     assignment: str
     role: str
     progress: Progress
@@ -125,7 +129,10 @@ def reserve(settings: Settings, before: Work | None, work: Work) -> Work:
     assert assignment
     if work.branch and work.base and not work.base_commit:
         work = replace(work, base_commit=worktree.starting_point(settings, work.base))
-    casting = cast(settings, assignment.role, task_of(root, work))
+    task = task_of(root, work)
+    casting = cast(settings, assignment.role, task)
+    if before is None or before.pruned:
+        note_identity(root, task)
     with capacity.hold_capacity(root):
         _pass_gates(settings, before, work, assignment)
         reserved = {"state": "reserved", "reserved_at": time.time()}
@@ -293,6 +300,8 @@ def _report(
         task=work.task,
         worktree=work.worktree,
         branch=work.branch,
+        base=work.base,
+        base_commit=work.base_commit,
         assignment=assignment.id,
         role=assignment.role,
         progress=read_progress(root, work, assignment, ()),

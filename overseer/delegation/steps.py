@@ -20,11 +20,13 @@ from lab.tasks.task import Task
 from lab.text import suggest
 from lab.topology import load_topology
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work
-from lab.work.handovers import end_handover
+from lab.work.handovers import end_handover, load_handover
+from lab.work.identity import earlier_work
 from lab.work.notes import load_notes
 from overseer.delegation import Refusal, find_work, named_task, worktree
 from overseer.delegation.attempts import excuse, give_up
 from overseer.delegation.launching import Dispatch, dispatch, task_of
+from overseer.delegation.reuse import retire_earlier_work
 from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
 from overseer.permissions import require
@@ -40,22 +42,42 @@ class Cancellation:
 
 
 def work_on(
-    settings: Settings, name: str, bootstrap: str | None = None, *, wait: bool = True, dry_run: bool = False
+    settings: Settings,
+    name: str,
+    bootstrap: str | None = None,
+    *,
+    wait: bool = True,
+    dry_run: bool = False,
+    offline: bool = False,
 ) -> Dispatch:
+    """With `offline`, a new branch starts from the copy of the base that is here, and the remote is not asked."""
     require("work-on")
     task = named_task(settings.root, name)
-    return dispatch(settings, task.id, lambda work: begun(settings, task, work, bootstrap, dry_run), wait, dry_run)
+    if not dry_run:
+        retire_earlier_work(settings.root, task)
+
+    def decide(work: Work | None) -> Work | None:
+        own = None if dry_run and earlier_work(settings.root, task) else work
+        return begun(settings, task, own, bootstrap, dry_run, offline)
+
+    return dispatch(settings, task.id, decide, wait, dry_run)
 
 
 def begun(
-    settings: Settings, task: Task, work: Work | None, bootstrap: str | None = None, dry_run: bool = False
+    settings: Settings,
+    task: Task,
+    work: Work | None,
+    bootstrap: str | None = None,
+    dry_run: bool = False,
+    offline: bool = False,
 ) -> Work | None:
     """The record whose upcoming assignment begins the task, or begins it again; None if it is under way."""
     if work is None:
-        work = _bootstrap(settings, task, bootstrap) if bootstrap else _new_work(settings, task)
+        work = _bootstrap(settings, task, bootstrap) if bootstrap else _new_work(settings, task, offline)
         return planned_from(work, work.roles[0])
     if work.pruned:
-        work = replace(_new_work(settings, task), assignments=work.assignments, extra_attempts=work.extra_attempts)
+        fresh = _new_work(settings, task, offline)
+        work = replace(fresh, assignments=work.assignments, extra_attempts=work.extra_attempts)
     elif not work.current:
         return work  # Its first launch failed, and was given back.
     elif work.current.state != "cancelled" or work.shipment.merged:
@@ -151,13 +173,16 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
 
 
-def _new_work(settings: Settings, task: Task) -> Work:
+def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
     if not is_git_top(settings.root):
         remedy = "Run this in a project, or name the one to prepare with --bootstrap"
         raise OverseerError(f"{settings.root} is not a git repository", remedy)
     path, branch = worktree.location(settings, task.id)
-    roles, base = settings.config.work.roles, worktree.base_branch(settings)
-    return Work(task.id, task.title, task.store == PRIVATE, path, branch, base, None, roles)
+    handover = load_handover(settings.root, task.id)
+    offline = offline or bool(handover and handover.state == "open" and handover.offline)
+    roles, base = settings.config.work.roles, worktree.base_branch(settings, offline)
+    commit = worktree.starting_point(settings, base, offline=True) if offline else None
+    return Work(task.id, task.title, task.store == PRIVATE, path, branch, base, commit, roles)
 
 
 def _bootstrap(settings: Settings, task: Task, project: str) -> Work:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from lab import git, jobs
@@ -10,7 +11,7 @@ from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.roots import is_git_top, make_state_dir, state_dir
 from lab.settings import Settings
-from lab.work import Work, save_work, work_key
+from lab.work import Work, load_work, save_work, work_dir, work_key
 from lab.work.checkout import is_disposable
 from lab.worktrees import list_worktrees
 from overseer.delegation import copying, hooks
@@ -49,8 +50,13 @@ class SetupFailed(OverseerError):
 def location(settings: Settings, task_id: str) -> tuple[Path, str]:
     """The worktree and the branch that a task gets."""
     written = settings.config.work.worktrees.replace("{project}", settings.root.name)
-    key = work_key(task_id)
-    return (settings.root / os.path.expanduser(written) / key).resolve(), BRANCH_PREFIX + key
+    name = key = work_key(task_id)
+    # An earlier task with this id keeps its branch and its worktree until it is pruned.
+    earlier = (load_work(settings.root, path.stem) for path in work_dir(settings.root).glob(f"{key}-earlier-*.json"))
+    taken, numbers = {work.branch for work in earlier if work and not work.pruned}, count(2)
+    while BRANCH_PREFIX + name in taken:
+        name = f"{key}-{next(numbers)}"
+    return (settings.root / os.path.expanduser(written) / name).resolve(), BRANCH_PREFIX + name
 
 
 def in_the_way(root: Path, work: Work) -> Iterator[str]:

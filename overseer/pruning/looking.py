@@ -13,6 +13,7 @@ from lab.settings import load_settings
 from lab.tasks import load_tasks
 from lab.tasks.lookup import find_task
 from lab.work import Work
+from lab.work.identity import is_retired
 from lab.worktrees import list_worktrees
 from overseer.pruning import commits, contents, occupants, removal
 from overseer.pruning.commits import Bases, Found
@@ -36,6 +37,9 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
 
     def task() -> Found:
         nonlocal status
+        if is_retired(work):  # Its file is gone, and another task has its id.
+            status = "done" if work.shipment.done_at else "cancelled"
+            return
         tasks = load_tasks(root, private=work.private)
         if work.task.lower() not in tasks.by_id.keys() | tasks.doubtful and not tasks.unseen:
             raise OverseerError(f"the task {work.task} is in no tracker", "Restore its file")

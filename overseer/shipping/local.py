@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from lab.errors import OverseerError
 from lab.lifecycle.gate import local_conflicts
 from lab.lifecycle.view import Heads
 from lab.settings import Settings
+from lab.tasks.carrying import carrying_task_edits
 from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes
@@ -48,7 +49,9 @@ def merged_commit(settings: Settings, work: Work, head: str, base: str | None = 
         raise OverseerError(f"{work.base} has just moved, and now conflicts", "Run this again")
     title = f"{one_line(work.title, 200)} ({work.task})"
     how = ("-m", title) if squash else ("-p", head, "-m", f"Merge {title}")
-    return git.git(root, "commit-tree", tree, "-p", base, *how)
+    # Unlike `git merge`, commit-tree does not read this setting.
+    signed = git.run(root, "config", "--type=bool", "commit.gpgsign").stdout.strip() == "true"
+    return git.git(root, "commit-tree", *["-S"] * signed, tree, "-p", base, *how, timeout=120)
 
 
 def settle(root: Path, work: Work) -> None:
@@ -102,8 +105,10 @@ def move_base(settings: Settings, work: Work, commit: str) -> None:
             ".",
             f"{commit}:{ref}",
         ]
-    job = jobs.wait(jobs.start(root, work.key, _JOB, [command], holder or root, settings.config.work.command_timeout))
-    if not git.is_ancestor(root, commit, ref):
-        said = one_line(job.last_lines(1500).partition("\n")[2], 600) or job.cause
-        cause = f"{work.base} in {holder or root} could not take the merge: {said}"
-        raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")
+    timeout = settings.config.work.command_timeout
+    with carrying_task_edits(root, holder, commit) if holder else nullcontext():
+        job = jobs.wait(jobs.start(root, work.key, _JOB, [command], holder or root, timeout))
+        if not git.is_ancestor(root, commit, ref):
+            said = one_line(job.last_lines(1500).partition("\n")[2], 600) or job.cause
+            cause = f"{work.base} in {holder or root} could not take the merge: {said}"
+            raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")

@@ -13,6 +13,7 @@ from lab import installation, jobs, membership, repair, runs
 from lab.files import write_record
 from lab.roots import make_state_dir, state_dir
 from lab.work import all_work, capacity
+from tests.support import autopilot
 from tests.support.agents import await_agent, await_screen, in_terminal, launches, scripted
 from tests.support.work import current, project
 from tests.support.world import write
@@ -193,3 +194,22 @@ def test_a_shim_whose_python_has_lost_the_package_is_redirected(world):
         path.chmod(0o755)
     assert (installation.mend_shims(), installation.mend_shims()) == ([shim], [])
     assert world.call(shim, "--version")
+
+
+def test_damaged_records_of_the_autopilot_are_named_and_lose_no_task(world):
+    root = autopilot.project(world, "t1", "t2", "t3", approval="captain")
+    world.run("run", "t1", "t2", "t3", cwd=root)
+    cases = [autopilot.approval(root, task).id for task in ("t1", "t2", "t3")]
+    world.run("stop", "--all", "--yes", cwd=root)
+    for name in ("autopilot/tasks/t1.json", "notes/t2.json", "autopilot/halted.json", "advance.json"):
+        write(state_dir(root) / name, "")
+    shown = str(world.json("status", cwd=root, code=None)["needs"])
+    assert "autopilot/tasks/t1.json" in shown and "notes/t2.json" in shown and "halted" in shown
+    for case in cases:
+        world.run("hitl", "answer", case, "yes", cwd=root)
+    assert "`overseer run t1`" in world.run("advance", cwd=root).stderr
+    assert [path.name for path in repair.set_aside_records(root)] == ["autopilot-tasks-t1.json", "notes-t2.json"]
+    assert autopilot.await_end(root, "t2", "t3") == ["done", "done"]
+    assert not autopilot.standing(root, "t1").autopilot
+    world.run("run", "t1", cwd=root)
+    assert autopilot.await_end(root, "t1") == ["done"]

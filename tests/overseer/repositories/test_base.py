@@ -8,6 +8,8 @@ from lab.settings import load_settings
 from lab.work import Work, save_work
 from lab.work.shipment import Merge, Shipment
 from overseer.delegation.base import RemoteUnreachable, base_branch, starting_point
+from tests.support import autopilot
+from tests.support.trackers import write_task
 from tests.support.work import commit
 
 
@@ -94,3 +96,17 @@ def test_offline_starts_from_the_newest_copy_that_is_here(world, upstream, root)
     world.git(root, "merge", "-q", "--ff-only")
     local = commit(world, root, "mine.txt")
     assert start(root, offline=True) == ("master", local)
+
+
+def test_each_start_names_its_base_and_offers_to_go_offline(world, upstream, root):
+    world.settings(root, autopilot.settings())
+    for task in ("t1", "t2"):
+        write_task(root, task)
+    assert "Base: master" in world.run("run", "t1", "--dry-run", cwd=root).stdout
+    shutil.rmtree(upstream)
+    for command in (("run", "t1"), ("run", "--ready"), ("work-on", "--task", "t2")):
+        assert "pass --offline" in world.run(*command, cwd=root, code=1).stderr
+    head = world.git(root, "rev-parse", "HEAD")
+    assert f"master at {head[:12]}" in world.run("work-on", "--task", "t2", "--offline", cwd=root).stdout
+    assert world.json("run", "t1", "--offline", cwd=root)["tasks"][0]["base"] == "master"
+    assert autopilot.await_end(root, "t1") == ["done"]
