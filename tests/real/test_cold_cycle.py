@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 
 import pytest
 
@@ -14,12 +15,11 @@ from tests.support.model import Say, Shell
 from tests.support.real.pi import PROFILE
 from tests.support.world import REPOSITORY, wait_until, write
 
-GOAL, MENDED = "Make api greet people", "The install step is mended"
+GOAL = "Make api greet people"
 SECRET = f"otp-{os.urandom(8).hex()}"
 DIGEST = hashlib.sha1(f"blob {len(SECRET)}\0{SECRET}".encode()).hexdigest()
 PATIENCE = 240
 REPORT = "overseer report --result success --summary"
-PENDING = "overseer observe --pending --format json"
 SCRIPTS = {
     "release": f"""echo "publishing with $OTP"
         test "$(printf %s "$OTP" | git hash-object --stdin)" = {DIGEST}
@@ -40,39 +40,23 @@ def installed(monkeypatch):
 
 
 def as_overseer(request):
-    def task():
-        return re.search(r"shipment:(\S+)", "\n".join(request.users))[1]
-
+    """What the guide `overseer/start` says."""
     if "ack --wake" in request.new:
-        return PENDING
+        return "overseer observe --brief --pending"
     if GOAL in request.new:
         return f"overseer task create '{GOAL}' --text 'Ask which word.' --format json"
-    if MENDED in request.new:
-        return f"overseer ship --task {task()} --no-wait"
-    if "is done, after" in (request.result or ""):
-        return f"overseer report --to lab --summary Shipped; overseer prune --task {task()} --yes"
-    if handoff := re.search("^  Next: (overseer handoff .*)", request.result or "", re.MULTILINE):
-        return handoff[1]
-    if '"overseer.observation/v1"' in (request.result or ""):
-        commands = dict.fromkeys(filter(None, (remedy(row, task) for row in json.loads(request.result)["rows"])))
+    if '"overseer.brief/v1"' in (request.result or ""):
+        commands = filter(None, map(remedy, json.loads(request.result)["rows"]))
         return "; ".join([*commands, re.search(r"`(overseer ack --wake \S+)`", request.users[-1])[1]])
-    if created := re.match(r'{"id": "([^"]+)"', request.result or ""):
-        return f"overseer work-on --task {created[1]} --no-wait"
-    return None
+    created = re.match(r'{"id": "([^"]+)"', request.result or "")
+    return created and f"overseer run {created[1]}"
 
 
-def remedy(row, task):
-    """The tables of the guides `overseer/queue` and `overseer/ship`."""
-    kind, facts = row["key"].partition(":")[0], row["facts"]
-    if kind == "hitl" and facts.get("kind") == "decision" and not (facts["suggestion"] or facts["answer"]):
-        return f"overseer hitl suggest {facts['id']} Hello"
-    if kind == "pr-activity" and facts.get("event") == "approval":
-        return f"overseer merge --task {task()} --no-wait"
-    follows = kind == "assignment" or facts.get("stage") in ("unpublished", "merged")
-    command = facts.get("next") if follows else None
-    if not command or (kind == "assignment" and not re.search("process-reports|handoff|work-on", command)):
-        return None
-    return command if "publish" in command else f"{command} --no-wait"
+def remedy(row):
+    kind, _, name = row["key"].partition(":")
+    if kind == "hitl":
+        return f"overseer hitl suggest {name} Hello"
+    return "overseer report --to lab --summary Shipped" if kind == "autopilot" else None
 
 
 def as_coworker_or_lab(request):
@@ -147,15 +131,15 @@ def test_the_cold_cycle(world, pi, gitea, installed):
     repo.api("POST", "pulls/1/reviews", {"commit_id": head, "event": "APPROVED", "body": "Good"}, "bob")
 
     world.run("hitl", "answer", need("secret")["subject"], cwd=lab, input=f"{SECRET}\n")
-    assert "The step install failed" in need("step_failed")["summary"]
-    wait_until(lambda: pi.heard("step failed"), PATIENCE)
+    failed = need("step_failed")
+    assert "The step install failed" in failed["summary"]
     assert world.json("task", "show", task, cwd=api)["status"] == "in-progress"
     assert world.json("record", "--task", task, cwd=api, code=1)["status"] == "partial"
     assert not (api / ".ace-local/overseer/records").exists() and ran() == ["release", "install"]
     posted = posts()
 
     (world.folder / "prefix").mkdir()
-    world.run("send", "api", MENDED, cwd=lab)
+    world.run(*shlex.split(failed["command"])[1:], cwd=failed["cwd"])
     wait_until(lambda: "Shipped" in world.run("observe", cwd=lab).stdout, PATIENCE, 1)
     wait_until(lambda: f"overseer/{task}" not in world.git(api, "branch"), PATIENCE, 0.5)
     assert world.json("task", "show", task, cwd=api)["status"] == "done"
@@ -172,6 +156,10 @@ def test_the_cold_cycle(world, pi, gitea, installed):
     assert record["checks"][0]["status"] == record["review"]["status"] == "met"
     assert (record["merge"]["commit"], record["merge"]["by_hand"]) == (posted[0][0]["merge_commit_sha"], False)
     assert [each["status"] for each in record["steps"]] == ["passed", "failed", "passed", "passed"]
+
+    wait_until(lambda: world.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
+    wakes = [each.new for each in pi.answered if "# Project overseer" in each.system and "ack --wake" in each.new]
+    assert [re.findall(r"^- (\w+)", wake, re.M) for wake in wakes] == [["hitl"], ["autopilot"]]
 
     screens = [world.tmux("capture-pane", "-p", "-J", "-S", "-", "-t", pane) for pane in world.panes("#{pane_id}")]
     before = state(api)
