@@ -5,42 +5,72 @@ import os
 import re
 from pathlib import Path
 
-from lab.installation import python_module
+from lab.roots import SETTINGS_FILE
 from overseer.board.app import Board
-from overseer.demo import DELEGATED
+from overseer.demo import await_approval
 from overseer.demo.stage import throwaway_lab
 
+COWORKER = Path(__file__).resolve().parents[1] / "tests/support/coworker"
+SETTINGS = f"""harnesses: {{scripted: {{command: ['{COWORKER}']}}}}
+profiles: {{scripted: {{harness: scripted}}}}
+roles: {{worker: {{profile: scripted}}, reviewer: {{profile: scripted}}}}
+work: {{verify: [[python3, -B, login.py]]}}
+"""
+TASK = "Allow five failed logins a minute for each account. Answer 429 after that."
+BEFORE = """def login(request):
+    user = users.find(request.name)
+    if not (user and user.check(request.password)):
+        return Response(401)
+    return start_session(user)
+"""
+AFTER = """def login(request):
+    if failures.count(request.name, seconds=60) >= 5:
+        return Response(429, {"Retry-After": "60"})
+    user = users.find(request.name)
+    if not (user and user.check(request.password)):
+        failures.add(request.name)
+        return Response(401)
+    return start_session(user)
+"""
+SCRIPTS = {
+    "worker": """overseer hitl ask 'Lock the account too?' --default No --wait 1s
+cp "$TEST_WORLD/after.py" login.py && git commit -qam 'Limit login attempts'
+report success 'Counts failures by account name.'""",
+    "reviewer": "report success 'Correct. Unknown names are limited too.'",
+}
 
-def make_needs(stage):
-    def reported(role):
-        rows = {row["key"]: row["facts"] for row in stage.ask("observe", at="api")["rows"]}
-        return rows[f"assignment:{role}-{DELEGATED}-1"]["progress"] not in ("launched", "confirmed")
 
-    stage.ask("hitl", "suggest", "8qr5kx", "Postgres. It is already deployed, and sessions must survive a restart.")
+def make_approval(stage):
+    """Have scripted coworkers take one task as far as its approval."""
+    (stage.folder / "api" / SETTINGS_FILE).write_text(SETTINGS)
+    (stage.folder / "api/login.py").write_text(BEFORE)
+    (stage.folder / "after.py").write_text(AFTER)
+    stage.run("git", "add", ".", at="api")
+    stage.run("git", "commit", "-qm", "Add login", at="api")
+    stage.env["TEST_WORLD"] = str(stage.folder)
+    task = stage.ask("task", "create", "Limit login attempts", "--text", TASK, at="api")["id"]
+    (stage.folder / "scripts").mkdir()
+    for role, script in SCRIPTS.items():
+        (stage.folder / f"scripts/{role}-{task}-1").write_text(script)
     stage.ask("start", "--reconcile")
-    for role, command in (("worker", "work-on"), ("reviewer", "handoff")):
-        stage.ask(command, "--task", DELEGATED, at="api")
-        stage.wait("a report", lambda role=role: reported(role))
-        stage.ask("process-reports", at="api")
-    stage.run(*python_module("overseer", "merge", "--task", DELEGATED), at="api")  # It asks for an approval.
-    stage.ask("hitl", "ask", "Publish the dark theme?", "--secret", "OTP", "--no-wait", "true", at="web")
-    pane = next(each["agent"]["pane"] for each in stage.ask("status")["projects"] if each["id"] == "docs")
-    stage.run("tmux", "kill-pane", "-t", pane)
-    stage.wait("the needs", lambda: len(stage.ask("status")["needs"]) == 4)
+    stage.ask("run", task)
+    await_approval(stage)
 
 
 async def shoot(root):
     board = Board(root)
-    async with board.run_test(size=(100, 17)) as pilot:
-        for _ in range(600):
-            await pilot.pause(0.1)
-            if "Suggestion" in (svg := board.export_screenshot()):
-                return svg
-    raise SystemExit("The board did not show the suggestion.")
+    async with board.run_test(size=(100, 25)) as pilot:
+        for wanted, keys in (("approval", ["end", "enter"]), ("approve", ["j", "j", "j", "j"])):
+            async with asyncio.timeout(60):
+                while not re.search(rf"\b{wanted}\b", board.export_screenshot()) or not board.latest.status:
+                    await pilot.pause(0.1)
+            await pilot.press(*keys)
+        await pilot.pause(2)
+        return board.export_screenshot()
 
 
 with throwaway_lab("clerk") as stage:
-    make_needs(stage)
+    make_approval(stage)
     os.environ.clear()
     os.environ.update(stage.env)
     svg = asyncio.run(shoot(stage.folder / "lab"))

@@ -12,6 +12,7 @@ from pathlib import Path
 from lab.cases import Case
 from lab.tasks.task import FINISHED
 from lab.text import one_line
+from lab.work.handovers import halted_at
 from observe.reading import Reading
 from observe.rows import revision
 from observe.status.model import KINDS, Agent, EyesStatus, Need, WorkStatus
@@ -127,7 +128,7 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
     if now and now.agent and now.agent.live:
         who = f"the {now.role} of {work.task}"
         yield from _of_live_agent(place, now.agent, who, f"overseer attach {shlex.quote(now.id)}", eyes)
-    if work.autopilot and eyes and not eyes.running and work.need != "halted":
+    if work.autopilot and eyes and not eyes.running and not halted_at(place.root):
         home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
         yield home.need("eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance")
     if not (work.need and work.command) or (work.task_status in (*FINISHED, "archived") and not work.autopilot):

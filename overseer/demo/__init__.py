@@ -1,7 +1,6 @@
 """A tour of the real commands, on a throwaway lab."""
 
 import sys
-from functools import partial
 from typing import Any
 
 import click
@@ -21,8 +20,7 @@ def tour(harness: str) -> None:
             click.echo("Its agent is the clerk, which follows fixed rules and is not a model.")
         _start(stage)
         _change(stage)
-        _delegate(stage)
-        _ship(stage)
+        _run(stage)
         if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("\nLook at api's overseer? (Ctrl-b d leaves)"):
             stage.run(*python_module("overseer", "attach", "api"), at="lab", stdout=None)
     click.echo("\nThe demo's agents, tmux server and files are gone.")
@@ -65,28 +63,22 @@ def _change(stage: Stage) -> None:
     stage.show("eyes", "log", at="api")
 
 
-def _delegate(stage: Stage) -> None:
-    def reported(role: str) -> bool:
-        progress = _rows(stage)[f"assignment:{role}-{DELEGATED}-1"]["facts"]["progress"]
-        return progress not in ("launched", "confirmed")
+def await_approval(stage: Stage) -> None:
+    def approvals() -> list[Any]:
+        return [need for need in stage.ask("status")["needs"] if need["kind"] == "approval"]
 
-    _heading(f"Delegate {DELEGATED}, as its overseer would. The clerk stands in for the worker and the reviewer.")
-    for role, command in (("worker", "work-on"), ("reviewer", "handoff")):
-        stage.show(command, "--task", DELEGATED, at="api")
-        stage.wait(f"the {role}'s report", partial(reported, role))
-        stage.show("process-reports", at="api")
+    stage.wait("an approval", approvals)
 
 
-def _ship(stage: Stage) -> None:
-    task = ("--task", DELEGATED)
-    _heading("It is verified and reviewed, but the merge waits for the Captain. The demo answers for you.")
-    stage.show("merge", *task, at="api", code=1)
-    (case,) = (row["facts"]["id"] for row in _rows(stage).values() if row["facts"].get("kind") == "approval")
-    stage.show("hitl", "answer", case, "yes", at="api")
-    stage.show("gate", *task, at="api")
-    _heading("Merge into the local main, run the one step, and clear the worktree away.")
-    stage.show("merge", *task, at="api")
-    stage.show("ship", *task, at="api")
-    stage.show("prune", "--yes", at="api")
-    _heading("The record holds the whole chain.")
-    stage.show("record", *task, at="api")
+def _run(stage: Stage) -> None:
+    task = f"api/{DELEGATED}"
+    _heading(f"Hand {DELEGATED} to the autopilot. The clerk stands in for the worker and the reviewer.")
+    stage.show("run", task)
+    await_approval(stage)
+    _heading("In the morning it is written, verified and reviewed, and the merge waits. The demo approves it for you.")
+    stage.show("digest")
+    stage.show("diff", task, "--stat")
+    stage.show("approve", task)
+    stage.wait("the merge", lambda: not stage.ask("status", "api")["projects"][0]["work"])
+    _heading("The autopilot merged it into main, ran the one ship step, and cleared the worktree away.")
+    stage.show("why", task)
