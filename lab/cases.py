@@ -58,6 +58,11 @@ class Case(NamedTuple):
         return self.default if self.status == ASSUMED else ""
 
     @property
+    def permission(self) -> str:
+        """For an agent's permission request, the id of the run whose courier waits for the answer and applies it."""
+        return self.page.text("permission_for_run") if self.asked_by else ""
+
+    @property
     def path(self) -> str:
         return self.page.path
 
@@ -146,6 +151,17 @@ def with_secret_run(root: Path, case: Case) -> Case:
     return case._replace(secret_run=run, status=status, result=result)
 
 
+def _unless_abandoned(root: Path, case: Case) -> Case:
+    """Read a permission request as cancelled once its agent is dead, since no answer could reach it."""
+    if case.closed or not case.permission:
+        return case
+    from lab import runs
+
+    run = runs.latest(root, case.asked_by) if case.asked_by in runs.seats(root) else None
+    waits = run and run.id == case.permission and run.process.alive() is not False
+    return case if waits else case._replace(status="cancelled")
+
+
 def escape(text: str) -> str:
     """Escape `text` so that it cannot open a heading, fence or comment in a section. Reading the case undoes it."""
     return _TO_ESCAPE.sub(r"\1\\", text)
@@ -171,7 +187,7 @@ def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[
             found.invalid += duplicates({case.path: case.id for case in versions})
             continue
         try:
-            found.items.append(with_secret_run(root, versions[0]))
+            found.items.append(_unless_abandoned(root, with_secret_run(root, versions[0])))
         except OverseerError as error:
             found.invalid.append(Invalid(str(error.path), error, frozenset([versions[0].id])))
     return found

@@ -11,6 +11,7 @@ from lab.env_files import named_env_file
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.harnesses import BUILT_IN, MODEL_HARNESSES, Harness, built_in
+from lab.harnesses.acp import Acp
 from lab.harnesses.custom import Custom
 from lab.settings import Settings
 from lab.settings.sections import DEFAULT_PROFILE, Profile
@@ -30,6 +31,7 @@ class Agent:
     def digest(self) -> str:
         """A hash that changes with every setting that needs a restart to apply."""
         custom = [self.harness.program, *self.harness.args] if isinstance(self.harness, Custom) else []
+        custom += ["acp"] if isinstance(self.harness, Acp) else []
         meaning = [self.profile.model_dump(exclude_defaults=True), custom, self.env]
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -75,10 +77,11 @@ def installed_harnesses() -> list[str]:
 def _harness(settings: Settings, profile: str) -> Harness:
     name, custom = settings.config.profiles[profile].harness, settings.config.harnesses
     if name in custom:
-        program, *args = custom[name].command
+        acp = custom[name].acp
+        program, *args = acp or custom[name].command or ()
         if os.sep in program:
-            program = str(settings.path(("harnesses", name, "command"), program))
-        return Custom(program, args)
+            program = str(settings.path(("harnesses", name, "acp" if acp else "command"), program))
+        return Acp(program, args) if acp else Custom(program, args)
     if name in BUILT_IN:
         return built_in(name)
     remedy = suggest(name, [*BUILT_IN, *custom])

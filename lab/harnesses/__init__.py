@@ -34,7 +34,7 @@ class Command:
     carries_prompt: bool = False
     """Whether the first prompt is in `args`. Otherwise it is put in the inbox."""
     wrapper: Sequence[str] = ()
-    """A command, by absolute path, to put before the program. It must exec the rest of its arguments."""
+    """A command, by absolute path, to put before the program. It execs the rest, or runs it and ends with it."""
 
 
 class Harness(Protocol):
@@ -69,6 +69,7 @@ BUILT_IN = {
     "claude": "lab.harnesses.claude",
     "codex": "lab.harnesses.codex",
     "opencode": "lab.harnesses.opencode",
+    "gemini": "lab.harnesses.gemini",
     "clerk": "lab.harnesses.clerk",
 }
 MODEL_HARNESSES = tuple(name for name in BUILT_IN if name != "clerk")

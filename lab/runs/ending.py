@@ -1,5 +1,6 @@
 """Ending a seat's agent with all that it started, and nothing else. The caller holds the seat."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,10 @@ from lab.errors import OverseerError
 from lab.processes import end_family
 from lab.runs.receipts import pane_of
 from lab.terminal import Pane, TerminalError, terminal
+
+USAGE_PENDING = "usage-pending"
+"""A marker file that a courier keeps while the agent is in a turn whose usage it reports only at the end."""
+_USAGE_SECONDS = 5
 
 
 class OutOfSight(OverseerError):
@@ -27,7 +32,9 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
         if alive is None:
             raise OutOfSight(f"the agent of {root} cannot be seen from here", "Stop it from outside this sandbox")
         (run.folder / "stopped").touch()
-        leaders += [run.process.pid] if alive else []
+        if alive:
+            _await_usage(run)
+            leaders.append(run.process.pid)
 
     ended = end_family(leaders, "OVERSEER_RUN", runs.seat_dir(root, seat))
     with suppress(TerminalError):
@@ -35,6 +42,16 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
         unrecorded = [*unrecorded, recorded] if recorded else unrecorded
     _close(unrecorded)
     return ended
+
+
+def _await_usage(run: runs.Run) -> None:
+    """Interrupt such a turn first. A coworker is ended as soon as it reports, so its whole cost would be lost."""
+    if not (run.folder / USAGE_PENDING).exists() or runs.caller() == run:  # An interrupt ends the agent's commands.
+        return
+    (run.folder / "interrupt").touch()
+    deadline = time.monotonic() + _USAGE_SECONDS
+    while (run.folder / USAGE_PENDING).exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def end_without_records(root: Path, seat: str, panes: Sequence[Pane]) -> list[int]:

@@ -30,7 +30,14 @@ class Profile(Section):
 
 
 class CustomHarness(Section):
-    command: Argv
+    command: Argv | None = None
+    acp: Argv | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> "CustomHarness":
+        if (self.command is None) == (self.acp is None):
+            raise ValueError("give either `command`, or `acp` for an agent that speaks the Agent Client Protocol")
+        return self
 
 
 class Remote(Section):

@@ -41,10 +41,13 @@ def approval_case(work: Work, head: str, cases: Sequence[Case]) -> Case | None:
 
 def decision(case: Case) -> Literal["yes", "no", "unclear"] | None:
     """None until it is answered. "Yes, but…" is no approval, so a yes may hold no word that we do not know."""
-    if not case.answer:
-        return None
-    words = re.findall(r"[^\s.,;:!]+", case.answer.lower())
+    return verdict(case.answer, case.page.text("head")) if case.answer else None
+
+
+def verdict(answer: str, head: str = "") -> Literal["yes", "no", "unclear"]:
+    """Read an answer to a yes-or-no question. A yes may also name the commit `head`."""
+    words = re.findall(r"[^\s.,;:!]+", answer.lower())
     if words and words[0] in _NO:
-        return "unclear" if _NO_AS_YES.search(case.answer) else "no"
-    rest = {word for word in words if len(word) < 7 or not case.page.text("head").startswith(word)}
+        return "unclear" if _NO_AS_YES.search(answer) else "no"
+    rest = {word for word in words if len(word) < 7 or not head.startswith(word)}
     return "yes" if rest & _YES and rest <= _YES | _FILLING else "unclear"

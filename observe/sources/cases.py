@@ -55,5 +55,7 @@ def case_row(root: Path, case: Case) -> Row:
         summary = f"unanswered, so assume '{one_line(case.assumption, 70)}'"
     # A coworker's assumption is for that coworker to act on, not for the overseer.
     routine = bool(case.assumption) and case.asked_by not in ("", "overseer")
+    if case.permission:  # The courier takes the answer, so no agent needs a wake.
+        routine, facts = True, facts | {"asked_by": None, "permission_for": case.asked_by}
     key, summary = f"hitl:{case.id}", f"{summary}: {case.title}"
     return make_row(key, "hitl", summary, facts, meaning=case.meaning, open=case.open, routine=routine)

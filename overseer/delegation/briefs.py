@@ -79,7 +79,7 @@ def _decisions(work: Work, cases: Sequence[Case]) -> str:
     """Each of the task's questions with its answer, whoever asked it. A plain yes to a merge decides nothing here."""
     entries = []
     for case in sorted(cases, key=lambda case: (case.page.text("created_at"), case.id)):
-        if case.task.lower() != work.task.lower() or case.type == "report" or case.secret:
+        if case.task.lower() != work.task.lower() or case.type == "report" or case.secret or case.permission:
             continue
         if case.page.text("head"):
             if decision(case) == "no":

@@ -1,4 +1,4 @@
-"""What every built-in harness must do, on the real program."""
+"""What every built-in harness, and one more over ACP, must do, on the real program."""
 
 import threading
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 from lab import runs
-from lab.harnesses import MODEL_HARNESSES
 from lab.runs import messages
 from tests.support.agents import await_agent, kill_agent, state
 from tests.support.model import KEY, Fail, Model, Say, Shell
-from tests.support.real import agent_module, real_agent
+from tests.support.real import AGENTS, agent_module, real_agent
 from tests.support.world import World, wait_until
 
 FIRST = "Take your first turn"
@@ -50,11 +49,14 @@ class Rig:
     def press(self, *keys):
         self.world.tmux("send-keys", "-t", runs.latest(self.root).pane, *keys)
 
+    def guide(self, request):
+        return self.agent.guide(request) if hasattr(self.agent, "guide") else request.system
+
     def screen(self):
         return self.world.screen(runs.latest(self.root).pane)
 
 
-@pytest.fixture(params=MODEL_HARNESSES)
+@pytest.fixture(params=AGENTS)
 def rig(request, world, tools):
     with real_agent(request.param, world, tools) as model:
         rig = Rig(world, agent_module(request.param), model, world.repo("my api #1"))
@@ -66,9 +68,9 @@ def test_the_first_turn_is_confirmed_once_and_an_idle_agent_is_woken_around_a_dr
     assert rig.started()["first_turn"] == "confirmed"
     assert rig.start()["status"] == "reused"
     (first,) = rig.model.heard(FIRST)
-    assert rig.world.run("guide", "overseer/start", cwd=rig.root).stdout.strip() in first.system
-    assert rig.agent.PROFILE["model"].rpartition("/")[2] in first.body["model"]
-    assert rig.agent.thinking(first) == "high"
+    assert rig.world.run("guide", "overseer/start", cwd=rig.root).stdout.strip() in rig.guide(first)
+    assert rig.agent.PROFILE["model"].rpartition("/")[2] in first.body.get("model", first.path)
+    assert rig.agent.thinking(first) == rig.agent.PROFILE.get("thinking")
 
     rig.press("-l", "half a thought")
     wait_until(lambda: "half a thought" in rig.screen())
@@ -128,6 +130,11 @@ def test_a_wrong_key_fails_the_first_turn_and_an_outage_may_be_tried_again(rig):
 
     working, rig.model.rule = rig.model.rule, lambda request: Fail(503)
     failed = rig.wake("During the outage")
+    if rig.agent.PROFILE["harness"] == "opencode_acp":  # It keeps trying, and says nothing of that over the protocol.
+        wait_until(lambda: len(rig.model.refused) > 2, 120)
+        assert (failed().status, state(rig.root).agent) == ("waiting", "working")
+        rig.model.rule = working
+        return rig.confirmed(failed)
     wait_until(lambda: failed().status != "waiting", 120)
     assert (failed().status, failed().error.retry) == ("failed", True)
     rig.model.rule = working
@@ -156,7 +163,7 @@ def test_a_killed_agent_resumes_its_conversation_unless_told_not_to(rig):
     assert (report["status"], report["resumed"]) == ("started", True)
     (request,) = rig.model.heard("You were restarted")
     assert any("Remember the heron" in text for text in request.users)
-    assert "# Project overseer" in request.system
+    assert "# Project overseer" in rig.guide(request)
 
     assert rig.start("--restart", ".", "--fresh", "--yes")["resumed"] is False
     assert not any("heron" in text for text in rig.model.answered[-1].users)

@@ -6,12 +6,11 @@ import re
 import pytest
 
 from lab.cases import load_cases
-from lab.harnesses import MODEL_HARNESSES
 from lab.tasks import load_tasks
 from lab.work import load_work
 from tests.support.agents import await_agent
 from tests.support.model import Say, Shell
-from tests.support.real import agent_module, real_agent
+from tests.support.real import AGENTS, agent_module, real_agent
 from tests.support.real.pi import PROFILE
 from tests.support.trackers import write_task
 from tests.support.work import current
@@ -90,7 +89,7 @@ def test_a_bootstrap_commission_ends_with_a_confirmed_start(world, pi):
     assert load_work(lab, "b1").finished
 
 
-@pytest.mark.parametrize("harness", MODEL_HARNESSES)
+@pytest.mark.parametrize("harness", AGENTS)
 def test_a_worker_that_opted_in_commits_and_reports_with_no_keypress(world, tools, harness):
     profile = agent_module(harness).PROFILE | {"permissions": "edit", "trust_worktrees": True}
     root = world.repo("api", {"profiles": {"overseer-default": profile}, "start": {"first_turn_timeout": 120}})

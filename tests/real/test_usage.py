@@ -11,6 +11,7 @@ from lab.harnesses import MODEL_HARNESSES
 from lab.usage import store, total
 from tests.real.test_conformance import Rig
 from tests.support.agents import await_agent, kill_agent, state
+from tests.support.gemini_wire import THOUGHTS
 from tests.support.model import KEY, Fail, Say, Shell, Tool
 from tests.support.real import agent_module, real_agent
 from tests.support.world import wait_until, write
@@ -19,6 +20,7 @@ SUBAGENTS = {
     "claude": Tool("Agent", arguments={"description": "d", "prompt": "Dig here", "subagent_type": "general-purpose"}),
     "codex": Tool("spawn_agent", arguments={"message": "Dig here"}, namespace="multi_agent_v1"),
     "opencode": Tool("task", arguments={"description": "d", "prompt": "Dig here", "subagent_type": "general"}),
+    "gemini": Tool("invoke_agent", arguments={"agent_name": "generalist", "prompt": "Dig here"}),
 }
 
 
@@ -62,7 +64,8 @@ def test_our_sums_are_what_the_model_sent_over_turns_a_subagent_and_a_resume(rig
     rig.model.on("Use a tool", Shell("true"))
     turn(rig, "Use a tool")
     await_sums(rig)
-    assert progress(rig).context == sum(rig.model.answered[-1].tokens.values())
+    thoughts = THOUGHTS if harness(rig) == "gemini" else 0  # They do not stay in its conversation.
+    assert progress(rig).context == sum(rig.model.answered[-1].tokens.values()) - thoughts
     assert progress(rig).context_limit or harness(rig) == "opencode"  # It knows no size for a home-made model.
 
     if harness(rig) in SUBAGENTS:  # Pi has none without an extension.
@@ -77,7 +80,7 @@ def test_our_sums_are_what_the_model_sent_over_turns_a_subagent_and_a_resume(rig
     turn(rig, "Once more")
     await_sums(rig)
     report = rig.world.json("cost", "--by", "model", cwd=rig.root)
-    if harness(rig) == "claude":
+    if harness(rig) in ("claude", "gemini"):
         assert report["total"]["usd"] > 0 == report["total"]["unpriced"]
     else:
         assert report["total"]["unpriced"] == len(rig.model.answered)
@@ -143,6 +146,7 @@ def limit(rig, reset):
     }[harness(rig)]
 
 
+@pytest.mark.parametrize("rig", ["pi", "claude", "codex", "opencode"], indirect=True)  # ACP has no word for it.
 def test_a_subscriptions_limit_says_when_it_ends(rig):
     subscribe(rig)
     rig.started()

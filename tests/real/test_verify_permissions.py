@@ -4,18 +4,17 @@ import shlex
 
 import pytest
 
-from lab.harnesses import MODEL_HARNESSES
 from lab.runs import latest, messages
 from tests.support.agents import await_agent, state
 from tests.support.model import Shell
-from tests.support.real import agent_module, real_agent
+from tests.support.real import AGENTS, agent_module, real_agent
 from tests.support.trackers import write_task
 from tests.support.world import wait_until, write
 
 SEAT = "worker-t1-1"
 
 
-@pytest.mark.parametrize("harness", MODEL_HARNESSES)
+@pytest.mark.parametrize("harness", AGENTS)
 def test_a_coworker_runs_the_verify_commands_and_no_others(world, tools, harness):
     # It writes outside the worktree, as a build's cache does, so Codex must leave its sandbox for it.
     log = world.home / "checks.log"

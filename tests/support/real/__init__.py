@@ -8,12 +8,17 @@ distrust(world, folder): make the next launch there stop on a start-up dialog. R
 ACCEPT_DIALOG, INTERRUPT: the keys that a person presses for those.
 ask_permission(world, folder): make a shell call there open a permission dialog. Returns extra profile keys.
 thinking(request): the level that the model was asked for.
+guide(request), if the guide is not in the system prompt: the text that holds it.
 """
 
 from contextlib import contextmanager
 from importlib import import_module
 
+from lab.harnesses import MODEL_HARNESSES
 from tests.support.model import scripted_model
+
+AGENTS = (*MODEL_HARNESSES, "opencode_acp")
+OVER_ACP = ("gemini", "opencode_acp")
 
 
 def agent_module(name):
