@@ -1,5 +1,6 @@
 """`why`: where a task stands, what it waits for, and what has happened to it."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from lab.work import load_work
 from lab.work.identity import earlier_work
 from observe.sources.work_rows import waits_for
 from observe.status.agents import attended, overseer_of
-from observe.status.needs import asked_at, modified
+from observe.status.needs import answered_at, asked_at
 from observe.views import view_of
 from overseer.delegation import named_task
 
@@ -89,8 +90,11 @@ def _events(scene: Scene, view: View) -> Iterator[tuple[float, str]]:
         found.append((view.notes.failure.at, f"{view.notes.failure.step} failed: {view.notes.failure.cause}"))
     for case in scene.cases:
         if case.task == view.task and case.type != "report":
-            found.append((asked_at(case), f"{case.id} asks: {case.title}"))
-            found += [(modified(case.path), f"the Captain answered {case.id}: {case.answer}")] if case.answer else []
+            # A case's times are whole seconds. Its question follows what happened in the same second.
+            asked = math.floor(asked_at(case) or 0) + 0.999
+            found.append((asked, f"{case.id} asks: {case.title}"))
+            if case.answer:
+                found.append((max(asked, answered_at(case) or 0), f"the Captain answered {case.id}: {case.answer}"))
             found += [(case.default_at, f"{case.id} is assumed: {case.assumption}")] if case.assumption else []
     if work:
         for each in work.assignments:
