@@ -106,7 +106,7 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
             project=project.id,
             root=root,
             summary=need.summary.replace(f"{need.root}/", ""),
-            command=_from_lab(project.id, need),
+            command=command_in_lab(project.id, need.command, in_project=need.cwd == need.root),
             cwd=lab,
         )
         for need in status.needs
@@ -115,15 +115,15 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
     return replace(status, id=project.id, root=root, needs=needs, host=project.host)
 
 
-def _from_lab(project: str, need: Need) -> str:
-    """The need's command as it is typed in the lab. It may be pasted into a shell, so it is one `overseer` command."""
+def command_in_lab(project: str, command: str, in_project: bool) -> str:
+    """A host's command as it is typed in the lab. It may be pasted into a shell, so it is one `overseer` command."""
     try:
-        program, *words = shlex.split(need.command.partition(" && ")[0])
+        program, *words = shlex.split(command.partition(" && ")[0])
     except ValueError:
         program, words = "", []
     if program != "overseer" or words in ([], ["doctor"]):
         words = ["doctor"]
-    elif need.cwd != need.root:
+    elif not in_project:
         pass  # It is for the satellite, which names things as the lab does.
     elif words == ["attach"]:
         words.append(project)

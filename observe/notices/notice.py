@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
+from lab.hosts import host_of
 from lab.settings.sections import Notify
 from lab.tasks import load_tasks
 from lab.tasks.outside import digest
@@ -58,7 +59,9 @@ def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notic
     for need in needs:
         text = "" if config.detail == "kind" else one_line(need.summary, 300)
         buttons: list[Button] = []
-        if read_cases and need.kind in _CASE_KINDS:
+        if host_of(need.root):
+            pass  # Buttons come only from the machine that has the case.
+        elif read_cases and need.kind in _CASE_KINDS:
             if need.subject not in cases:
                 continue
             whole_text, buttons = _of_case(cases[need.subject], full)

@@ -19,14 +19,16 @@ from observe.status.project import read_project
 _AT_ONCE = 8
 
 
-def read_status(root: Path, quick: bool = False, known: Mapping[Path, ProjectStatus] | None = None) -> LabStatus:
+def read_status(
+    root: Path, quick: bool = False, known: Mapping[Path, ProjectStatus] | None = None, hosts: bool = True
+) -> LabStatus:
     """Read a lab with all its projects, or one project. `quick` leaves out what would take a `git status`.
 
     The roots that are `known` not to have changed are not read again. A caller that gives them follows the hosts'
-    pushes too, so the hosts are not asked.
+    pushes too, so the hosts are not asked. Without `hosts`, their projects are left out.
     """
     at = time.time()
-    listed = _projects(root) if is_lab(root) else []
+    listed = [each for each in _projects(root) if hosts or not each.host] if is_lab(root) else []
     remote = [project for project in listed if project.host]
     if not remote:
         return _read_here(root, listed, quick, known, at)

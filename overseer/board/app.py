@@ -14,6 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.worker import WorkerFailed
 
 from lab import logs
+from lab.hosts import host_of
 from lab.text import count
 from observe.status.recall import recall
 from observe.threads import in_thread
@@ -175,7 +176,7 @@ class Board(App[None]):
             self.exit()
 
     def _jump(self, root: Path, seat: str) -> None:
-        if os.environ.get("TMUX"):  # The client switches, and the board stays in its own window.
+        if os.environ.get("TMUX") and not host_of(root):  # The client switches, and the board stays in its own window.
             self.command("Switching", root, "attach", "--", seat)
             return
         with self.suspend():

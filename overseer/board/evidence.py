@@ -10,6 +10,7 @@ from rich.text import Text
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import anywhere
 from lab.lifecycle.gate import reasons_to_ask
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
@@ -39,6 +40,7 @@ class Evidence:
     diff_error: str = ""
 
 
+@anywhere
 def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
     """Collect an approval's evidence.
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from lab import runs
 from observe.status.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
-from overseer.board.text import SEVERITIES, line
+from overseer.board.text import SEVERITIES, Label, Styled, line
 
 CASES = ("question", "approval", "secret")
 _RETRIED = ("stale", "work_failed", "attempts_spent")
@@ -65,8 +65,8 @@ class Part(NamedTuple):
     """What one panel says."""
 
     title: str
-    text: Text
-    facts: Sequence[tuple[str | Text, Text]] = ()
+    text: Styled
+    facts: Sequence[tuple[Label, Styled]] = ()
     """Named values, in two columns under the text."""
     tail: bool = False
     """It is a program's output: not wrapped, and shown from its end."""

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from lab.errors import OverseerError, describe
 from lab.hosts import Elsewhere
 from lab.roots import is_lab
 from overseer.cli._output import current_root, print_json, say
+
+if TYPE_CHECKING:
+    from overseer.hosts.carrying import Trip
 
 Params = Mapping[str, Any]
 
@@ -26,6 +29,7 @@ LAB_WIDE: dict[str, Callable[[Params], object]] = {
     "process-reports": lambda params: True,
     "prune": lambda params: not params["task"],
     "stop": lambda params: params["everything"],
+    "eyes status": lambda params: True,
     "plan list": lambda params: True,
 }
 _MANY_TASKS = {"run": "tasks"}
@@ -104,7 +108,21 @@ def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> i
                 swaps.get(word, word) if not options or before in options or word != file.name else word
                 for before, word in zip(["", *argv], argv, strict=False)
             ]
+    if name == "diff" and sys.stdout.isatty() and not ctx.meta["json"]:
+        return _paged(trip)
     return trip.run()
+
+
+def _paged(trip: "Trip") -> int:
+    """Show a host's diff in colour, through this machine's pager. What the host sends has no colours of its own."""
+    trip.capture = True
+    code = trip.run()
+    colours = {"+": "green", "-": "red", "@": "cyan"}
+    lines = "".join(trip.printed[0]).splitlines()
+    if lines:
+        click.echo_via_pager("\n".join(click.style(line, fg=colours.get(line[:1])) for line in lines), color=True)
+    click.echo("".join(trip.printed[1]), nl=False, err=True)
+    return code
 
 
 def _cover_lab(ctx: click.Context, name: str, callback: Callable[..., Any], params: dict[str, Any]) -> Any:

@@ -10,6 +10,8 @@ from typing import Any
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.files import names_in
+from lab.hosts import is_satellite
+from lab.hosts.calls import anywhere
 from lab.roots import state_dir
 from lab.settings import load_settings
 from lab.text import one_line, short_hashes
@@ -72,7 +74,14 @@ class _Root:
 
 def gather(here: Path, seconds: float) -> Digest:
     """The digest of a lab or a project for the last `seconds`."""
-    status = read_status(here, quick=True)
+    from overseer.digest.hosts import with_hosts
+
+    return with_hosts(gather_here(here, seconds), seconds)
+
+
+@anywhere
+def gather_here(here: Path, seconds: float) -> Digest:
+    status = read_status(here, quick=True, hosts=False)
     since, problems = status.at - seconds, list[str]()
     roots = {each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root}
     needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in status.needs]
@@ -148,6 +157,10 @@ def _need(root: _Root, need: Need) -> Entry:
         command = f"overseer hitl answer {shlex.quote(f'{root.prefix}/{case.id}'.lstrip('/'))}"
     elif need.cwd == root.root and qualify(need.command, root.prefix) != need.command:
         command = qualify(need.command, root.prefix)
+    elif is_satellite(root.here):
+        from observe.hosts.mirror import command_in_lab
+
+        command = command_in_lab(root.id, need.command, in_project=need.cwd != root.here)
     else:
         command = command_from(root.here, need)
     return root.entry(task, need.kind, summary, need.since, command=command, case=case.id if case else None)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import anywhere
 from lab.settings import load_settings
 from lab.text import one_line, printable, revealed
 from lab.work import load_work
@@ -55,29 +57,34 @@ def as_html(digest: Digest) -> str:
 
 def _review(entry: Entry) -> _Review:
     try:
-        work = load_work(entry.root, str(entry.task))
-        if not work:
-            raise OverseerError("its record is gone")
-        change = change_of(load_settings(entry.root), work)
-        stats, files, left = changed_files(entry.root, change), [], MOST_LINES
-        for stat in stats[:MOST_FILES]:
-            files.append(_file(entry, change, stat, left))
-            left -= len(files[-1].lines)
+        return _read_review(entry.root, str(entry.task), entry.head)
     except (OverseerError, OSError) as error:
         return _Review([], [], False, f"Its diff cannot be read: {describe(error)}")
+
+
+@anywhere
+def _read_review(root: Path, task: str, head: str | None) -> _Review:
+    work = load_work(root, task)
+    if not work:
+        raise OverseerError("its record is gone")
+    change = change_of(load_settings(root), work)
+    stats, files, left = changed_files(root, change), [], MOST_LINES
+    for stat in stats[:MOST_FILES]:
+        files.append(_file(root, change, stat, left))
+        left -= len(files[-1].lines)
     notes = [f"{len(stats) - MOST_FILES} more files are not shown."] * (len(stats) > MOST_FILES)
-    notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != entry.head)
+    notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != head)
     reports = {each.role: printable(each.summary) for each in work.assignments if each.summary}
     return _Review(list(reports.items()), files, MOST_LINES - left <= _OPEN_LINES, " ".join(notes))
 
 
-def _file(entry: Entry, change: Change, stat: ChangedFile, room: int) -> _File:
+def _file(root: Path, change: Change, stat: ChangedFile, room: int) -> _File:
     if stat.added is None or stat.removed is None:
         return _File(stat, [], "A binary file.")
     if stat.added + stat.removed > room:
         return _File(stat, [], "It is too long for this page.")
     paths = (f":(top,literal){path}" for path in (stat.path, stat.renamed_from) if path)
-    header, mark, hunks = patch(entry.root, change, *paths).partition("\n@@")
+    header, mark, hunks = patch(root, change, *paths).partition("\n@@")
     lines = (mark + hunks).split("\n")[1:]
     cut = (line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}… (cut)" for line in lines)
     modes = [line for line in header.split("\n") if line.startswith(("new ", "old mode", "deleted "))]

@@ -12,6 +12,7 @@ from observe.hosts.mirror import read_mirrors
 from overseer.addressing import lab_hosts
 from overseer.doctor.finding import Finding
 
+_PROGRAMS = ("harness", "tmux", "git")
 _BARE_PATH = (
     "Over ssh, PATH is not that of a login shell: set it in the host's ~/.bashrc above any test for an interactive "
     "shell, or in `overseer` through a wrapper script."
@@ -35,6 +36,6 @@ def examine(lab: Path, deep: bool) -> Iterator[Finding]:
             continue
         yield Finding("host", host, "ok", f"Overseer {mirror.installed}, protocol {VERSION}")
         for each in found:
-            if each.status == "error" and "PATH" in each.message + each.remedy and dialing.find_host(host).ssh:
+            if each.check in _PROGRAMS and each.status == "error" and dialing.find_host(host).ssh:
                 each = replace(each, remedy=f"{each.remedy} {_BARE_PATH}".strip())
             yield replace(each, subject=f"{each.subject} on {host}" if each.subject else host)

@@ -57,13 +57,11 @@ def joined(here: dict[str, Any] | None, hosts: Mapping[str, dict[str, Any]]) -> 
     whole: dict[str, Any] = {}
     for host, report in reports.items():
         for key, value in report.items():
-            before = whole.setdefault(key, value)
-            if before is value:
-                continue
-            if isinstance(before, list) and isinstance(value, list):
-                whole[key] = before + value
-            elif isinstance(before, dict) and isinstance(value, dict) and key == "projects":
-                whole[key] = before | value
+            before = whole.get(key)
+            if key not in whole:
+                whole[key] = value
+            elif isinstance(before, list) and isinstance(value, list):
+                whole[key] = [*before, *value]
             elif key == "count" and isinstance(before, int) and isinstance(value, int):
                 whole[key] = before + value
         if host and report.get("status") == "blocked":

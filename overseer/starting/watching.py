@@ -57,8 +57,8 @@ def reports_known(lab: Path, projects: Sequence[Project]) -> dict[str, object]:
         run = runs.latest(lab)
         run_id = run.id if run and run.process.alive() is not False else ""
         for project in projects:
-            if project.root and not project.problem and read_reports(project.root):
-                row = session_row(project)
+            if project.root and not project.problem and (project.host or read_reports(project.root)):
+                row = session_row(project, lab)
                 if is_known(lab, run_id, row):
                     known[project.id] = row.facts["reports"]
     return known
@@ -80,7 +80,7 @@ def note_reported(
         known = []
         for project, report in zip(projects, reports, strict=True):
             if report.status != "reused" or f"session:{project.id}" in pending:
-                row = session_row(project)
+                row = session_row(project, lab)
                 # Trouble that began after the report is news, and so is any that only the Captain was shown.
                 shown = row.facts["status"] not in TROUBLED or (itself and not report.ready)
                 if shown and row.facts["reports"] == told.get(project.id, []):

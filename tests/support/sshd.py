@@ -124,3 +124,16 @@ def running_box(lab_world, overseer=OVERSEER):
             yield box
         finally:
             box.stop()
+
+
+@contextmanager
+def ssh_agent(world):
+    """An agent with no keys, which the world's commands find."""
+    world.env["SSH_AUTH_SOCK"] = path = str(world.folder / "agent")
+    command = [PROGRAMS / "ssh-agent", "-D", "-a", path]
+    with subprocess.Popen(command, env=world.env, stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(lambda: os.path.exists(path))
+            yield
+        finally:
+            agent.kill()

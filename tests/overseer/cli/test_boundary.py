@@ -18,7 +18,7 @@ def run_broken_doctor(world, fault, *args):
 import overseer.__main__, overseer.cli.doctor
 from lab.errors import OverseerError
 from overseer.cli._output import print_json
-def broken(output):
+def broken(**options):
     password = "hunter" + "2"
     {fault}
 overseer.cli.doctor.command.callback = broken

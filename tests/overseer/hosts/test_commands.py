@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 
 from lab import runs
 from tests.support import autopilot as auto
@@ -37,7 +38,10 @@ def test_a_task_is_run_asked_about_approved_and_costed_beside_a_local_one(world,
     assert need["command"].endswith((f" api/{case.id}", f" api/{task}"))
     assert world.json("why", task, cwd=lab)["waits_for"] == "captain"
     assert [each["id"] for each in world.json("hitl", "list", cwd=lab)["cases"]] == [case.id]
-    world.run("hitl", "answer", case.id, cwd=lab, input="yes\n")
+    assert f"+worker-{task}-1" in world.run("diff", task, cwd=lab).stdout
+    assert f"+worker-{task}-1" in world.run("digest", "--format", "html", cwd=lab).stdout
+    (waiting,) = world.json("digest", cwd=lab)["needs"]
+    world.run(*shlex.split(waiting["command"])[1:], cwd=lab)
     assert auto.await_end(api, task) + auto.await_end(web, "t9") == ["done", "done"]
 
     append(runs.latest(api, auto.seats(api, task)[0]), call(usd=1.5))
