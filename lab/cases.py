@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -172,7 +172,20 @@ def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[
     worktrees = list_worktrees(root) if worktrees is None else worktrees
     found: Scan[Case] = Scan()
     for folder in case_folders(root, worktrees):
-        found.add(scan(str(folder), lambda name: name.endswith(SUFFIX), read_case, _id_of))
+        found.add(scan_folder(str(folder)))
+    return merge_copies(root, worktrees, found)
+
+
+def is_case(name: str) -> bool:
+    return name.endswith(SUFFIX)
+
+
+def scan_folder(folder: str, known: Container[str] = ()) -> Scan[Case]:
+    return scan(folder, is_case, read_case, _id_of, known=known)
+
+
+def merge_copies(root: Path, worktrees: Sequence[Worktree], found: Scan[Case]) -> Scan[Case]:
+    """Reduce the files that were `found` to one case for each id, as it is now."""
     # People lock a worktree that lives on a disk which is not always there.
     found.unseen += [
         f"{tree.path}: this locked worktree is away." for tree in worktrees if tree.locked and tree.missing

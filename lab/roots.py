@@ -165,6 +165,12 @@ def former_paths(root: Path) -> list[Path]:
     return [Path(path) for path in dict.fromkeys(paths) if path != str(root)]
 
 
+def poke_eyes(root: Path) -> None:
+    """Cause a file event that makes the root's eyes look again at what they do not watch."""
+    with suppress(OSError):
+        write_whole(state_dir(root) / "eyes.poke", "")
+
+
 def eyes_pid_file(root: Path) -> Path:
     """Holds the pid of the eyes that serve `root`. If that process is dead, a courier revives them."""
     return state_dir(root) / "eyes.pid"

@@ -3,16 +3,27 @@
 import errno
 import os
 import re
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from lab.errors import OverseerError, describe
 from lab.files import read_bytes
 from lab.frontmatter import LIMIT
 
+if TYPE_CHECKING:
+    from lab.file_index import Entries, Index, Summary
+
+
+class _FromFile(Protocol):
+    @property
+    def path(self) -> str: ...
+
+
 Item = TypeVar("Item")
+FileItem = TypeVar("FileItem", bound=_FromFile)
 _ID_LINE = re.compile(rb"""^id:[ \t]*["']?([\w.-]+)""", re.MULTILINE | re.IGNORECASE)
 
 
@@ -30,6 +41,8 @@ class Scan(Generic[Item]):
     invalid: list[Invalid] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     """An error for each folder that could not be listed. If there is any, items that were not found may still exist."""
+    passed: list[str] = field(default_factory=list)
+    """The `known` files and folders that were found, and not read."""
 
     def add(self, other: "Scan[Item]") -> None:
         self.items += other.items
@@ -43,12 +56,13 @@ def scan(
     read: Callable[[str], Item],
     id_of: Callable[[str], str],
     skip: str = "",
+    known: Container[str] = (),
 ) -> Scan[Item]:
-    """`read` each file under `top` whose lower-case name is `wanted`, but none under the folder `skip`."""
+    """`read` each file under `top` whose lower-case name is `wanted`, but not what is `known` or under `skip`."""
     for _ in range(3):  # A file that moves during a walk may be missed in both places, so walk again.
         found: Scan[Item] = Scan()
         with suppress(FileNotFoundError):
-            for path in sorted(_walk(top, wanted, skip, found.unseen)):
+            for path in sorted(_walk(top, wanted, skip, known, found)):
                 try:
                     found.items.append(read(path))
                 except OverseerError as error:
@@ -62,6 +76,27 @@ def scan(
             return found
     found.unseen.append(f"{top}: files kept moving while it was read.")
     return found
+
+
+def scan_unindexed(
+    index: "Index",
+    wanted: Callable[[str], bool],
+    scan_all_but: Callable[[Container[str]], Scan[FileItem]],
+    summarise: Callable[[Sequence[FileItem]], Mapping[str, "Summary"]],
+) -> tuple[Scan[FileItem], "Entries"]:
+    """Scan what the index lacks, and add the items to which `summarise` gives a summary. Return the rest, and it."""
+    with index.lock:
+        began, known = time.time(), index.entries.by_path
+        found = scan_all_but(known)
+        if len(found.passed) < len(known):
+            index.change(drop=known.keys() - found.passed)
+        new = summarise(found.items)
+        if new:
+            others = [item.path for item in found.items if item.path not in new] + [bad.path for bad in found.invalid]
+            taken = index.add_files(new, others, wanted, began)
+            found.items = [item for item in found.items if item.path not in taken]
+        index.save()
+        return found, index.entries
 
 
 def duplicates(ids: Mapping[str, str]) -> list[Invalid]:
@@ -83,7 +118,8 @@ def _invalid(path: str, error: OverseerError, id_of: Callable[[str], str]) -> In
     return Invalid(path, error, frozenset(ids))
 
 
-def _walk(top: str, wanted: Callable[[str], bool], skip: str, unseen: list[str]) -> list[str]:
+def _walk(top: str, wanted: Callable[[str], bool], skip: str, known: Container[str], found: Scan[Item]) -> list[str]:
+    unseen = found.unseen
     if _absent(top, unseen):
         return []
     files, folders, trees = [], [top], [os.path.realpath(top) + "/"]
@@ -94,7 +130,9 @@ def _walk(top: str, wanted: Callable[[str], bool], skip: str, unseen: list[str])
                 for entry in entries:
                     if entry.name[0] == "." or entry.path == skip:  # Editors' locks and our temp files are hidden.
                         continue
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.path in known:
+                        found.passed.append(entry.path)
+                    elif entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)
                     elif wanted(entry.name.lower()):
                         files.append(entry.path)

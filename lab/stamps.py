@@ -4,6 +4,7 @@ import os
 
 COARSEST_TICK = 2
 """Seconds. Two writes this close together may leave the same times on a file."""
+_FINE_TICK = 0.05  # On a file system whose times have fractions, they follow the kernel's clock tick.
 
 Stamp = tuple[int, int, int, int, int]
 """A file's inode, mode, size, mtime and ctime. No program can set the ctime back."""
@@ -18,3 +19,9 @@ def stamp_of(path: str) -> Stamp:
     except OSError:
         return MISSING
     return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def is_older(stamp: Stamp, moment: float) -> bool:
+    """Whether the file last changed so long before the wall time `moment` that any later write alters its stamp."""
+    tick = _FINE_TICK if stamp[CTIME] % 10**7 else COARSEST_TICK
+    return stamp != MISSING and stamp[CTIME] / 1e9 < moment - tick

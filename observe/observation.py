@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -83,8 +83,11 @@ def list_sources(root: Path) -> tuple[Settings, list[Source]]:
 def _with_routine(settings: Settings, source: Source) -> Source:
     if not isinstance(source, LocalSource):
         return source
-    look, dispatching = source.look, settings.config.work.dispatch == "auto"
-    return replace(source, look=lambda: routine.marked(settings.root, look(), dispatching))
+
+    def marking(look: Callable[[], Reading]) -> Callable[[], Reading]:
+        return lambda: routine.marked(settings.root, look(), settings.config.work.dispatch == "auto")
+
+    return replace(source, look=marking(source.look), look_at_open=source.look_at_open and marking(source.look_at_open))
 
 
 async def read_source(source: Source, within: float = math.inf) -> Reading:

@@ -1,8 +1,8 @@
 """What a source promises, and what one look at it gives."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -15,6 +15,18 @@ FaultClass = Literal["auth", "not_found", "rate_limit", "timeout", "unreachable"
 class Fault:
     kind: FaultClass
     error: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The rows of finished work that a reading leaves out. They are neither gone nor unknown."""
+
+    revisions: Callable[[], Mapping[str, str]] = field(default=dict, compare=False)
+    """Return their revisions by key, without reading any file."""
+    rows: Callable[[Collection[str]], Sequence[Row]] = field(default=lambda keys: (), compare=False)
+    """Read the rows with these keys."""
+    task_counts: Mapping[str, int] = field(default_factory=dict)
+    """For a source of tasks: how many there are of each status, left out or not."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class Reading:
     """The wall time from which the autopilot has a step to do in this root; 0 for now. For local sources only."""
     keeps_eyes: bool = False
     """Whether the eyes must stay although no agent is alive, as while the autopilot has work."""
+    finished: Finished | None = None
 
 
 @dataclass(frozen=True)

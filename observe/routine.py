@@ -20,7 +20,13 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
 
     `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
     """
-    if not reading.rows or not (dispatching or os.path.isdir(handovers_dir(root))):
+    if not (dispatching or os.path.isdir(handovers_dir(root))):
+        return reading
+    if reading.finished:
+        read = reading.finished.rows
+        finished = replace(reading.finished, rows=lambda keys: marked(root, Reading(read(keys)), dispatching).rows)
+        reading = replace(reading, finished=finished)
+    if not reading.rows:
         return reading
     since = time.time() - _JUST_ENDED
     try:

@@ -1,14 +1,13 @@
 """A row: one thing that an overseer cares about, with a revision of what it means."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from lab.revisions import revision
 from lab.text import one_line
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+__all__ = ["Row", "make_row", "revision"]
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,6 @@ class Row:
     """Whether it asks for attention when the eyes first arm: unfinished work, an open question, a fault."""
     routine: bool = False
     """Whether the autopilot deals with it, so that the overseer is not told. It is no part of the revision."""
-
-
-def revision(meaning: object) -> str:
-    """Hash `meaning`, equally for equal JSON values in any process. Sort lists whose order means nothing."""
-    return hashlib.sha256(_canonical(meaning).encode()).hexdigest()[:16]
 
 
 def make_row(

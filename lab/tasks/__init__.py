@@ -7,6 +7,7 @@ from pathlib import Path
 from lab.scanning import Invalid, Scan, duplicates
 from lab.tasks.ace import Ace
 from lab.tasks.backlog import Backlog
+from lab.tasks.indexed import ToIndex
 from lab.tasks.outside import judged
 from lab.tasks.store import Store
 from lab.tasks.task import Task
@@ -54,11 +55,11 @@ def stores(private: bool) -> list[Store]:
     return [store for name, store in STORES.items() if (name == PRIVATE) == private]
 
 
-def load_tasks(root: Path, *, private: bool = False) -> Tasks:
+def load_tasks(root: Path, *, private: bool = False, to_index: ToIndex | None = None) -> Tasks:
     root.stat()  # A root that has gone, as with an unplugged disk, is not a root without tasks.
     found: Scan[Task] = Scan()
     for store in stores(private):
-        found.add(store.scan(root))
+        found.add(store.scan(root, to_index) if to_index else store.scan(root))
     by_id, clashes = _one_per_id(found.items)
     invalid = found.invalid + clashes
     doubtful = frozenset(name.lower() for bad in invalid for name in bad.ids)
@@ -68,7 +69,9 @@ def load_tasks(root: Path, *, private: bool = False) -> Tasks:
     if not private:
         by_id |= judged(root, by_id)
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
-    return Tasks(by_id, invalid, found.unseen, doubtful, private, load_tasks(root) if outside else None)
+    return Tasks(
+        by_id, invalid, found.unseen, doubtful, private, load_tasks(root, to_index=to_index) if outside else None
+    )
 
 
 def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:

@@ -12,7 +12,8 @@ from lab import editing, frontmatter
 from lab.errors import OverseerError
 from lab.files import write_whole
 from lab.frontmatter import Page
-from lab.scanning import Scan, scan
+from lab.scanning import Scan
+from lab.tasks.indexed import ToIndex, scan_tasks
 from lab.tasks.store import Fields
 from lab.tasks.task import PRIORITIES, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
 
@@ -38,9 +39,9 @@ class Ace:
     def holds(self, path: str) -> bool:
         return _is_task(path.lower()) and not path.startswith(f"{self.folder}/{_PRIVATE_FOLDER}/")
 
-    def scan(self, root: Path) -> Scan[Task]:
+    def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         top = str(root / self.folder)
-        return scan(top, _is_task, lambda path: self._task(frontmatter.read(path)), _id_of, f"{top}/{_PRIVATE_FOLDER}")
+        return scan_tasks(top, _is_task, self._read, _id_of, to_index, skip=f"{top}/{_PRIVATE_FOLDER}")
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         return self._task(frontmatter.parse(text, path))
@@ -73,6 +74,9 @@ class Ace:
             ignore.parent.mkdir(parents=True, exist_ok=True)
             write_whole(ignore, "*\n", 0o666)
         yield
+
+    def _read(self, path: str) -> Task:
+        return self._task(frontmatter.read(path))
 
     def _task(self, page: Page) -> Task:
         name, inside = page.text("id") or _id_of(page.path), page.path.rpartition("/.ace-tasks")[2]

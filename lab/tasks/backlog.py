@@ -13,10 +13,11 @@ from lab import editing, frontmatter
 from lab.errors import OverseerError, describe
 from lab.frontmatter import Page, word
 from lab.roots import common_git_dir, is_git_top
-from lab.scanning import Scan, scan
+from lab.scanning import Scan
 from lab.tasks.asks import description_section
 from lab.tasks.backlog_config import DEFAULT_FOLDERS, find_config, find_folder
 from lab.tasks.backlog_lock import folder_lock
+from lab.tasks.indexed import ToIndex, scan_tasks
 from lab.tasks.store import Fields
 from lab.tasks.task import FINISHED, RISK_LABEL, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
 
@@ -86,7 +87,7 @@ class Backlog:
     def holds(self, path: str) -> bool:
         return any(f"/{name}/" in path for name in _PLACES) and _is_task(os.path.basename(path).lower())
 
-    def scan(self, root: Path) -> Scan[Task]:
+    def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         found: Scan[Task] = Scan()
         try:
             folder = self.folder(root)
@@ -100,7 +101,7 @@ class Backlog:
             return _task(tracker, frontmatter.read(path, quote_handles), path[len(str(folder)) + 1 :])
 
         for name in _PLACES:
-            found.add(scan(str(folder / name), _is_task, read, _id_of))
+            found.add(scan_tasks(str(folder / name), _is_task, read, _id_of, to_index, settings=tracker))
         found.invalid = [replace(bad, ids=frozenset(map(str.upper, bad.ids))) for bad in found.invalid]
         return replace(found, items=_with_current_ids(found, tracker))
 

@@ -11,7 +11,7 @@ from lab import editing, git
 from lab.errors import OverseerError
 from lab.files import locked, read_bytes, write_whole
 from lab.frontmatter import LIMIT, word
-from lab.roots import is_git_top, make_state_dir
+from lab.roots import is_git_top, make_state_dir, poke_eyes
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores
 from lab.tasks.asks import with_text
 from lab.tasks.issued import issued_ids
@@ -114,6 +114,7 @@ def update_task(
         if note.strip():
             record_note(find_task(load_tasks(root, private=private), change.task.id), note)
         editing.replace_file(change.task.path, change.after)
+    poke_eyes(root)  # They do not watch the folder of a finished task.
     return change
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lab.files import locked, read_record, write_record
 from lab.roots import make_state_dir, state_dir
-from lab.tasks.task import Task
+from lab.tasks.task import Task, unread
 
 MARK = "Intake: "
 """The prefix of the line that names a task's issue. It is in the body, because Backlog.md drops unknown keys."""
@@ -62,8 +62,12 @@ def judged(root: Path, tasks: Mapping[str, Task]) -> dict[str, Task]:
     """
     imports = load_imports(root)
     by_file = {name: issue for issue, name in imports.issues.items()}
-    return {
-        name: task._replace(issue=issue, unapproved=imports.approved.get(task.id) != digest(task))
-        for name, task in tasks.items()
-        if (issue := marked_issue(task.page.body) or (by_file and by_file.get(os.path.basename(task.path))))
-    }
+    imported = {}
+    for name, task in tasks.items():
+        page = unread(task)
+        issue = page.issue if page else marked_issue(task.page.body)
+        issue = issue or (by_file.get(os.path.basename(task.path), "") if by_file else "")
+        if issue:
+            unapproved = imports.approved.get(task.id) != ((page and page.digest) or digest(task))
+            imported[name] = task._replace(issue=issue, unapproved=unapproved)
+    return imported

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from lab.scanning import Scan
+from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
 
 Fields = Mapping[str, object]
@@ -22,8 +23,11 @@ class Store(Protocol):
     def holds(self, path: str) -> bool:
         """Whether the file at `path`, relative to the root, is one of this store's tasks."""
 
-    def scan(self, root: Path) -> Scan[Task]:
-        """Read every task, including archived ones. It writes nothing, and reports failures in the result."""
+    def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
+        """Read every task, including archived ones. It writes nothing, and reports failures in the result.
+
+        With `to_index`, it may take finished tasks from an index, as `scan_tasks` does.
+        """
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         """Parse `text` as the task file at `path`."""

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from hashlib import sha256
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lab.errors import OverseerError
 from lab.files import read_text
@@ -57,6 +58,30 @@ class Task(NamedTuple):
     def whole_text(self) -> str:
         """Return the file's current text. For an imported task, return the text whose approval was checked."""
         return f"---\n{self.page.header}---\n\n{self.page.body}\n" if self.issue else read_text(self.path, LIMIT)
+
+
+class UnreadPage:
+    """Stands in for the page of a finished task, which is read only if more than these digests is asked of it."""
+
+    def __init__(self, path: str, read: Callable[[str], Task], text_digest: str, issue: str, digest: str) -> None:
+        self.path, self._read, self.text_digest, self.issue, self.digest = path, read, text_digest, issue, digest
+
+    @cached_property
+    def _page(self) -> Page:
+        return self._read(self.path).page
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._page, name)
+
+
+def unread(task: Task) -> UnreadPage | None:
+    page: object = task.page
+    return page if isinstance(page, UnreadPage) else None
+
+
+def text_digest(task: Task) -> str:
+    page = unread(task)
+    return page.text_digest if page else sha256(task.page.body.encode()).hexdigest()
 
 
 def choose(field: str, given: str, spellings: Mapping[str, str]) -> str:

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
+from lab.file_index import Entries, Summary, read_records
 from lab.files import DamagedRecord, is_locked, locked, names_in, read_record, write_record
 from lab.roots import former_paths, make_state_dir, state_dir
 from lab.work import moves
@@ -147,33 +149,57 @@ def load_work(root: Path, task_id: str) -> Work | None:
 
 
 def all_work(root: Path) -> list[Work]:
-    """Every record but the damaged ones, which must not hold up other tasks. `damaged_work` names those."""
-    return _scan(root)[0]
+    """Read every record but the damaged ones, which must not hold up other tasks. `damaged_work` names those."""
+    found = (_read_or_path(work_dir(root) / name) for name in names_in(work_dir(root)))
+    return [each for each in found if isinstance(each, Work)]
 
 
-def damaged_work(root: Path) -> list[Path]:
-    return _scan(root)[1]
-
-
-def _scan(root: Path) -> tuple[list[Work], list[Path]]:
-    folder, works, damaged = work_dir(root), [], []
-    for name in names_in(folder):
-        try:
-            works.append(_read(folder / name))
-        except DamagedRecord as error:
-            if error.path != folder / name:
-                raise
-            damaged.append(folder / name)
-    return list(filter(None, works)), damaged
+def unpruned_work(root: Path) -> list[Work]:
+    """Read the records whose worktree has not been pruned. The others cost next to nothing."""
+    return [each for each in _scan(root)[0] if isinstance(each, Work)]
 
 
 def open_work(root: Path) -> list[Work]:
-    """The records that are neither pruned nor done."""
-    return [work for work in all_work(root) if not work.closed]
+    """Read the records that are neither pruned nor done."""
+    return [work for work in unpruned_work(root) if not work.closed]
+
+
+def damaged_work(root: Path) -> list[Path]:
+    return [each for each in _scan(root)[0] if isinstance(each, Path)]
+
+
+def pruned_entries(root: Path) -> Entries:
+    """Return the index of pruned work. A summary is a record's key and, by seat, the time of each launch."""
+    return _scan(root)[1]
+
+
+def _scan(root: Path) -> tuple[list[Work | Path | None], Entries]:
+    def summarise(work: Work | Path | None) -> Summary | None:
+        if not (isinstance(work, Work) and work.pruned):
+            return None
+        return [work.key, {each.id: each.reserved_at for each in work.assignments}]
+
+    return read_records(work_dir(root), "work 1", _read_or_path, summarise)
+
+
+def _read_or_path(path: Path) -> Work | Path | None:
+    """Return the record, or its path if it is damaged."""
+    try:
+        return _read(path)
+    except DamagedRecord as error:
+        if error.path != path:
+            raise
+        return path
 
 
 def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
-    return next(((work, found) for work in all_work(root) if (found := work.assignment(seat))), None)
+    unpruned, pruned = _scan(root)
+    having = (_read_or_path(Path(path)) for path, (_, seats) in pruned.summaries() if seat in seats)
+    for work in chain(unpruned, having):
+        found = work.assignment(seat) if isinstance(work, Work) else None
+        if found and isinstance(work, Work):
+            return work, found
+    return None
 
 
 def save_work(root: Path, work: Work) -> Work:

@@ -12,13 +12,15 @@ import anyio
 from lab import runs
 from lab.errors import OverseerError
 from lab.settings import Settings
-from observe.eyes import first_look, journal, ledger, records
+from observe.eyes import journal, ledger, records
 from observe.eyes.database import damage, peek, storable, use
 from observe.eyes.pending import described, muted
+from observe.eyes.recording import record_reading
 from observe.eyes.snapshot import latest
 from observe.observation import Observation, Unlisted, list_sources, read_source
 from observe.reading import Reading, Source
 from observe.rows import Row
+from observe.sources._local import open_only
 
 _POLL_SECONDS = 0.5
 
@@ -117,17 +119,17 @@ async def _look(root: Path, remote: bool, served: bool) -> tuple[Settings, Mappi
     names = [source.name for source in sources]
     since = peek(root, ledger.newest, 0)
     readings: dict[str, Reading] = {}
+    recorded: dict[str, Reading] = {}
 
     async def read(source: Source) -> None:
-        reading = await read_source(source)
+        reading = await read_source(open_only(source))
         if not (served and reading.fault):
             readings[source.name] = reading
 
     def record(db: Connection) -> None:
         ledger.begin(db, names)
         for name, reading in readings.items():
-            news = first_look.news(root, reading.rows) if ledger.is_unarmed(db, name) else ()
-            ledger.record(db, name, reading, since, news)
+            recorded[name], _ = record_reading(db, root, name, reading, since)
         if not (served or any(isinstance(source, Unlisted) for source in sources)):
             ledger.retire(db, names)
         ledger.prune(db)
@@ -138,4 +140,4 @@ async def _look(root: Path, remote: bool, served: bool) -> tuple[Settings, Mappi
                 group.start_soon(read, source)
     use(root, record)
     snapshot = latest(root) if served else None
-    return settings, {**(snapshot.readings if snapshot else {}), **readings}
+    return settings, {**(snapshot.readings if snapshot else {}), **recorded}

@@ -2,14 +2,20 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from lab.stamps import COARSEST_TICK, CTIME, INODE, MODE, Stamp, stamp_of
 from observe.reading import Watch
 
 __all__ = ["COARSEST_TICK", "Spot", "Survey", "WatchedFolder", "changed_since", "ignored", "locate", "survey"]
+
+
+_STATE = "/.ace-local/overseer/"
+_MANY_RECORDS = 100
 
 
 class WatchedFolder(NamedTuple):
@@ -19,7 +25,7 @@ class WatchedFolder(NamedTuple):
     nearest: str
     """The folder itself, or else the nearest one above it that exists."""
     skip: frozenset[str] = frozenset()
-    """The paths in it that hold only finished work."""
+    """The names in it that hold only finished work."""
 
 
 Spot = WatchedFolder
@@ -36,7 +42,7 @@ class Survey(NamedTuple):
 def ignored(path: str) -> bool:
     """Whether a path changes merely because the eyes look: their folder, the logs, and SQLite's side files."""
     ours = "/overseer/eyes/" in f"{path}/" or "/.ace-local/overseer/logs/" in f"{path}/"
-    return "/.ace-local/overseer/" in path and (ours or path.endswith(("-wal", "-shm")))
+    return _STATE in path and (ours or path.endswith(("-wal", "-shm")))
 
 
 def locate(watches: Iterable[Watch]) -> frozenset[WatchedFolder]:
@@ -44,14 +50,24 @@ def locate(watches: Iterable[Watch]) -> frozenset[WatchedFolder]:
     found = set()
     for watch in watches:
         folder = os.path.realpath(watch.folder)
-        found.add(WatchedFolder(folder, watch.recursive, _nearest(folder), watch.skip))
-        if watch.recursive:
-            found.update(WatchedFolder(each, True, each, watch.skip) for each in _folders_below(watch, folder))
+        skip = _names_by_folder(watch.skip) if watch.skip else {}
+        found.add(WatchedFolder(folder, watch.recursive, _nearest(folder), skip.get(str(watch.folder), frozenset())))
+        for path, real in _folders_below(watch, folder) if watch.recursive else ():
+            found.add(WatchedFolder(real, True, real, skip.get(path, frozenset())))
     return frozenset(found)
 
 
-def _folders_below(watch: Watch, real_top: str) -> Iterator[str]:
-    """Yield the real path of each folder in a recursive watch. A link is followed unless it leads above the top."""
+@lru_cache(maxsize=256)
+def _names_by_folder(paths: frozenset[str]) -> dict[str, frozenset[str]]:
+    names = defaultdict(list)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        names[folder].append(name)
+    return {folder: frozenset(each) for folder, each in names.items()}
+
+
+def _folders_below(watch: Watch, real_top: str) -> Iterator[tuple[str, str]]:
+    """Yield the path and real path of each folder in a watch. A link is followed unless it leads above the top."""
     left, seen = [(str(watch.folder), real_top)], {real_top}
     while left:
         folder, real = left.pop()
@@ -63,7 +79,7 @@ def _folders_below(watch: Watch, real_top: str) -> Iterator[str]:
                 if target not in seen and not real_top.startswith(target.rstrip("/") + "/"):
                     seen.add(target)
                     left.append((entry.path, target))
-                    yield target
+                    yield entry.path, target
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -77,12 +93,16 @@ def survey(spots: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
     for watched in spots:
         stamps[watched.folder] = stamp_of(watched.folder)
         try:
-            paths = [f"{watched.folder}/{name}" for name in os.listdir(watched.folder)]
+            names = set(os.listdir(watched.folder)) - watched.skip
         except OSError as error:
             found.append((watched.folder, error.errno))
             continue
-        for path in paths:
-            if path in watched.skip or ignored(path):
+        if len(names) > _MANY_RECORDS and _STATE in watched.folder:
+            # Our records are only ever replaced by a rename, so the folder's stamp speaks for them all.
+            found.append((watched.folder, stamps[watched.folder]))
+            names = {name for name in names if not name.endswith(".json")}
+        for path in (f"{watched.folder}/{name}" for name in names):
+            if ignored(path):
                 continue
             stamp = stamp_of(path)
             if stat.S_ISDIR(stamp[MODE]):  # A folder's own times move with every lock file that comes and goes in it.

@@ -5,9 +5,10 @@ revision that it acknowledged, and the revision that its run heard. Hearing of a
 acknowledgement, which is why a return to the old one is news again.
 """
 
+import json
 import os
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -66,7 +67,10 @@ def record(db: Connection, source: str, reading: Reading, since: int, news: Coll
     query = "SELECT key, revision, number FROM rows WHERE source = ?"
     known = {key: (seen, number) for key, seen, number in db.execute(query, [source])}
     rows = {storable(row.key): row for row in reading.rows}
-    vanished = () if reading.fault else known.keys() - rows.keys() - set(map(storable, reading.unknown))
+    not_read = {*reading.unknown, *(reading.finished.revisions() if reading.finished else ())}
+    vanished = () if reading.fault else known.keys() - rows.keys() - not_read
+    if any("\\" in key for key in vanished):
+        vanished = set(vanished) - set(map(storable, not_read))
     whole = True
     for key, now in ({key: row.revision for key, row in rows.items()} | dict.fromkeys(sorted(vanished), GONE)).items():
         before, number = known.get(key, (None, 0))
@@ -83,6 +87,15 @@ def record(db: Connection, source: str, reading: Reading, since: int, news: Coll
         db.execute("DELETE FROM unarmed WHERE source = ?", [source])
         put(db, f"armed:{source}", newest(db))
     return whole
+
+
+def unsettled(db: Connection, revisions: Mapping[str, str]) -> list[str]:
+    """Return those of these keys for which the overseer has not acknowledged just this revision, as the newest."""
+    query = """
+        SELECT rows.key, revision FROM json_each(?) JOIN rows ON rows.key = value
+        JOIN marks ON marks.key = rows.key AND seat = ? WHERE acked = revision"""
+    settled = dict(db.execute(query, [json.dumps(list(map(storable, revisions))), OVERSEER]).fetchall())
+    return [key for key, revision in revisions.items() if settled.get(storable(key)) != revision]
 
 
 def is_unarmed(db: Connection, source: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import anyio
@@ -11,10 +11,12 @@ from lab import runs
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.settings import user_settings_file
 from lab.settings.sections import Config
+from lab.work.finished import finished_seats
 from observe.eyes.folders import WatchedFolder, locate
 from observe.eyes.sweeping import Footprint
 from observe.observation import Unlisted, list_sources
 from observe.reading import Source, Watch
+from observe.sources._local import open_only
 from observe.threads import in_thread
 
 _SAVE_SECONDS = 0.2  # New settings must hold for this long: a file being saved is empty, and valid, for a moment.
@@ -37,7 +39,7 @@ async def current(root: Path, config: Config | None, before: Mapping[str, Source
         later, _ = await in_thread(partial(list_sources, root))
         if later.stand_in or later.config != settings.config:
             return None
-    listed = {source.name: source for source in sources}
+    listed = {source.name: open_only(source) for source in sources}
     good = {name: source for name, source in before.items() if not isinstance(source, Unlisted)}
     if settings.stand_in:
         return Listing(None, listed | good, complete=False)
@@ -53,4 +55,11 @@ def settings_footprint(root: Path) -> Footprint:
 
 
 def run_folders(root: Path) -> frozenset[WatchedFolder]:
-    return locate([Watch(runs.seat_dir(root).parent)])
+    """Return the folders in which the agents of open work signal."""
+    top = runs.seat_dir(root).parent
+    return locate([Watch(top, skip=_paths(str(top), finished_seats(root)))])
+
+
+@lru_cache(maxsize=64)
+def _paths(folder: str, names: frozenset[str]) -> frozenset[str]:
+    return frozenset(f"{folder}/{name}" for name in names)

@@ -169,7 +169,7 @@ class Lookout:
             self._sweeper.footprints[_OWN_FILES] = Footprint(files=own_files)
             self._sweeper.start(self.config.interval)
             self.look_for_needs()
-        # A command that changes finished work, which is not watched, pokes the state folder.
+        # A command that changes a finished task, whose folder is not watched, pokes the state folder.
         self._queue.add(_AGENTS, *self._recorder.with_finished_work())
 
     async def _record(self, results: Sequence[Result]) -> bool:
@@ -187,6 +187,8 @@ class Lookout:
         for name in outcome.read_again:
             self._burst.join(name, anyio.current_time())
             self._queue.add(name)
+        if "work" in outcome.changed:  # The seats of work that has finished need no more watching.
+            self._queue.add(_AGENTS)
         if outcome.changed and self.armed:  # Other sources may depend on these rows without watching their files.
             self._read_all_at = self._sweeps + 1
         return bool(outcome.changed)

@@ -22,6 +22,7 @@ from lab.settings import Settings, load_settings
 from lab.settings.sections import Config, Notify
 from lab.terminal import TerminalError, terminal
 from lab.text import one_line
+from lab.work.finished import open_seats
 from observe.eyes.database import get, note, peek, put, use
 from observe.eyes.duties import outbox_file, restarts_overseer
 from observe.status import recall
@@ -143,7 +144,7 @@ def announce(place: Place, config: Notify, text: str) -> None:
 
 def _servers(place: Place) -> set[str]:
     """Return the tmux servers of the root's agents, dead ones too, and of its lab's."""
-    seats = [(place.root, seat) for seat in runs.seats(place.root)] + [(place.lab or place.root, runs.OVERSEER)]
+    seats = [(place.root, seat) for seat in open_seats(place.root)] + [(place.lab or place.root, runs.OVERSEER)]
     servers = set()
     for root, seat in seats:
         with suppress(OverseerError, OSError):

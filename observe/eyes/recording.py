@@ -4,17 +4,20 @@ import math
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from observe.eyes import first_look, journal, ledger, snapshot
 from observe.eyes.database import use
-from observe.eyes.readers import Result
 from observe.eyes.records import first_look_file
 from observe.reading import Reading
 from observe.threads import in_thread
+
+if TYPE_CHECKING:
+    from observe.eyes.readers import Result
 
 
 class Outcome(NamedTuple):
@@ -50,15 +53,14 @@ class Recorder:
         return all(name in self.readings for name in names)
 
     def with_finished_work(self) -> list[str]:
-        return []
+        return [name for name, reading in self.readings.items() if reading.finished]
 
-    async def record(self, results: Sequence[Result]) -> Outcome:
+    async def record(self, results: Sequence["Result"]) -> Outcome:
         """Record readings and passed deadlines, all in one transaction."""
         prune, self._prune = self._prune, False
-        identity, outcome, self.newest, self.next_deadline = await in_thread(
+        identity, outcome, fresh, self.newest, self.next_deadline = await in_thread(
             partial(use, self._root, partial(self._write, results, prune or not self._identity))
         )
-        fresh = {each.source.name: each.reading for each in results}
         outcome.changed.update(name for name in fresh if _revisions(fresh[name]) != _revisions(self.readings.get(name)))
         self.readings |= fresh
         if self._identity not in ("", identity):  # The ledger was damaged or deleted, and this one is new.
@@ -66,12 +68,15 @@ class Recorder:
         self._identity = identity
         return outcome
 
-    def _write(self, results: Sequence[Result], prune: bool, db: Connection) -> tuple[str, Outcome, int, float]:
-        identity, outcome = ledger.begin(db, self._listed), Outcome(set(), set())
+    def _write(
+        self, results: Sequence["Result"], prune: bool, db: Connection
+    ) -> tuple[str, Outcome, dict[str, Reading], int, float]:
+        identity, outcome, fresh = ledger.begin(db, self._listed), Outcome(set(), set()), {}
         for each in results:
             name, before = each.source.name, ledger.newest(db)
-            news = first_look.news(self._root, each.reading.rows) if ledger.is_unarmed(db, name) else ()
-            if not ledger.record(db, name, each.reading, each.since, news):
+            last = self.readings.get(name) if identity == self._identity else None
+            fresh[name], whole = record_reading(db, self._root, name, each.reading, each.since, last)
+            if not whole:
                 outcome.read_again.add(name)
             if ledger.newest(db) != before:
                 outcome.changed.add(name)
@@ -80,7 +85,7 @@ class Recorder:
                 ledger.retire(db, self._listed)
             ledger.prune(db)
         journal.pass_deadlines(db, time.time())
-        return identity, outcome, ledger.newest(db), min(journal.deadlines(db).values(), default=math.inf)
+        return identity, outcome, fresh, ledger.newest(db), min(journal.deadlines(db).values(), default=math.inf)
 
     async def save_snapshot(self, may_be_missing: bool) -> bool:
         """Save the readings for commands, if they differ from those saved. Return whether they did."""
@@ -96,6 +101,27 @@ class Recorder:
             snapshot.save(self._root, readings)
         with suppress(OSError):  # The first look is over.
             first_look_file(self._root).unlink()
+
+
+def record_reading(
+    db: Connection, root: Path, source: str, reading: Reading, since: int, last: Reading | None = None
+) -> tuple[Reading, bool]:
+    """As `ledger.record`. Also return the reading, with those rows of finished work added that are still pending.
+
+    `last` is what this returned before for the same source and ledger. It spares asking about every finished row.
+    """
+    revisions = reading.finished.revisions() if reading.finished else {}
+    doubtful = revisions
+    if last and last.finished:
+        before = last.finished.revisions()
+        changed = {} if before == revisions else dict(revisions.items() - before.items())
+        doubtful = changed | {row.key: revisions[row.key] for row in last.rows if row.key in revisions}
+    added = reading.finished.rows(ledger.unsettled(db, doubtful)) if reading.finished and doubtful else ()
+    whole_reading = replace(reading, rows=[*reading.rows, *added])
+    news = first_look.news(root, whole_reading.rows) if ledger.is_unarmed(db, source) else ()
+    whole = ledger.record(db, source, whole_reading, since, news)
+    pending = set(ledger.unsettled(db, {row.key: row.revision for row in added})) if added else set()
+    return replace(reading, rows=[*reading.rows, *(row for row in added if row.key in pending)]), whole
 
 
 def _revisions(reading: Reading | None) -> dict[str, str]:

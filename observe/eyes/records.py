@@ -16,7 +16,7 @@ import psutil
 from lab.errors import OverseerError
 from lab.files import is_locked, read_record, write_record, write_whole
 from lab.processes import Process
-from lab.roots import eyes_pid_file, make_state_dir, state_dir
+from lab.roots import eyes_pid_file, make_state_dir, poke_eyes, state_dir
 
 HEARTBEAT_SECONDS = 10
 FROZEN_SECONDS = 45
@@ -125,8 +125,7 @@ def save_progress(home: Path, progress: Progress) -> None:
 
 def poke(root: Path) -> None:
     """Make the eyes look again at the settings, projects and seats. If this is lost, their interval makes up for it."""
-    with suppress(OSError):
-        write_whole(state_dir(root) / "eyes.poke", "")
+    poke_eyes(root)
 
 
 @cache

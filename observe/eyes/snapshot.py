@@ -5,14 +5,14 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
 
 from lab.errors import OverseerError
 from lab.files import read_record, write_record
-from observe.reading import Fault, Reading
+from observe.reading import Fault, Finished, Reading
 from observe.rows import Row
 
 
@@ -21,7 +21,7 @@ class Snapshot:
     at: float
     """When it was written. It holds only for as long as the eyes run."""
     readings: Mapping[str, Reading]
-    """By source. A degraded one has its `fault`, and one that has not been read yet is absent."""
+    """By source. A degraded one has its `fault`, and one not yet read is absent. Finished work is left out."""
 
     @property
     def rows(self) -> list[Row]:
@@ -38,8 +38,9 @@ def save(root: Path, readings: Mapping[str, Reading]) -> None:
         name: [list(map(_fields, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
         for name, reading in readings.items()
     }
+    counts = {name: reading.finished.task_counts for name, reading in readings.items() if reading.finished}
     snapshot_file(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_record(snapshot_file(root), {"at": time.time(), "sources": sources})
+    write_record(snapshot_file(root), {"at": time.time(), "sources": sources, "task_counts": counts})
 
 
 def _fields(row: Row) -> dict[str, object]:
@@ -56,5 +57,7 @@ def latest(root: Path) -> Snapshot | None:
                 name: Reading([Row(**row) for row in rows], fault and Fault(**fault), frozenset(unknown))
                 for name, (rows, fault, unknown) in record["sources"].items()
             }
+            for name, counts in record.get("task_counts", {}).items():
+                readings[name] = replace(readings[name], finished=Finished(task_counts=counts))
             return Snapshot(record["at"], readings)
     return None

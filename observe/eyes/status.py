@@ -11,6 +11,7 @@ from lab.errors import OverseerError, describe
 from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.settings.sections import Eyes
+from lab.work.finished import open_seats
 from observe.eyes import journal, ledger, records
 from observe.eyes.database import damage, get, peek
 from observe.eyes.snapshot import latest
@@ -63,7 +64,7 @@ def _with_ledger(db: Connection, status: Status, config: Eyes) -> Status:
 
 
 def _breaker(db: Connection, root: Path, config: Eyes) -> dict[str, Any] | None:
-    for seat in sorted(runs.seats(root), key=lambda seat: seat != runs.OVERSEER):
+    for seat in sorted(open_seats(root), key=lambda seat: seat != runs.OVERSEER):
         run = runs.latest(root, seat)
         if not run or (seat != runs.OVERSEER and run.process.alive() is False):
             continue

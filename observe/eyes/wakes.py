@@ -15,9 +15,10 @@ from lab.runs import Run, fold, messages
 from lab.runs.state import RunState, note_death, read_state
 from lab.settings.sections import Eyes
 from lab.text import count, one_line
+from lab.work.finished import open_seats
 from observe.eyes import breakers, journal, ledger
 from observe.eyes.breakers import Breaker
-from observe.eyes.database import note, use
+from observe.eyes.database import note, peek, use
 from observe.eyes.journal import MAX_NAMED, Wake
 from observe.eyes.ledger import Change
 from observe.eyes.pending import described, muted
@@ -168,9 +169,12 @@ def _take_receipts(db: Connection, run: Run, state: RunState) -> None:
 def visit_all(
     root: Path, config: Eyes, readings: Mapping[str, Reading], settled: bool, before: Mapping[str, Visit]
 ) -> tuple[dict[str, Visit], list[Exception]]:
-    """Call `visit` for each agent of a root that is not known to be dead. A failure for one holds up no other."""
+    """Call `visit` for each agent of open work that is not known to be dead. A failure for one holds up no other."""
     agents, errors = {}, []
-    for seat in runs.seats(root):
+    seats = {*open_seats(root), *(seat for seat, last in before.items() if last.state.agent != "dead")}
+    if not before:  # Work may have finished while no eyes ran, with a wake still undecided.
+        seats.update(wake.seat for wake in peek(root, journal.waiting, list[Wake]()))
+    for seat in sorted(seats):
         try:
             run, last = runs.latest(root, seat), before.get(seat)
             if last and last.run == run and last.state.agent == "dead":

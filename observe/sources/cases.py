@@ -1,18 +1,23 @@
 """`hitl:` rows, from the root and every worktree."""
 
 import math
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from lab.case_defaults import timestamp
-from lab.cases import Case, case_folders, load_cases
+from lab.cases import FOLDER, Case, case_folders, load_cases, read_case, with_secret_run
 from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.text import one_line
+from lab.work.finished import CASES_AT_ONCE, FinishedCase, open_and_finished_cases
 from lab.worktrees import Worktree, list_worktrees
 from observe.faults import fault_of
-from observe.reading import Reading, Source, Watch
+from observe.reading import Finished, Reading, Source, Watch
 from observe.rows import Row, make_row
-from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
+from observe.sources._local import GIT_DEADLINE, FinishedCheck, LocalSource, file_reading, open_watch
 from observe.sources.worktrees import record_watches
 
 _FACTS = ("id", "title", "type", "kind", "status", "suggestion", "answer", "result", "task", "assignment", "asked_by")
@@ -21,22 +26,38 @@ _FACTS = ("id", "title", "type", "kind", "status", "suggestion", "answer", "resu
 def sources(root: Path, settings: Settings) -> list[Source]:
     worktrees: list[Worktree] = []  # As last listed, since `watches` must not wait for git.
 
-    def look() -> Reading:
+    check = FinishedCheck(CASES_AT_ONCE)
+
+    def look(whole: bool) -> Reading:
         fault = None
         try:
             worktrees[:] = list_worktrees(root, GIT_DEADLINE)
         except (OverseerError, OSError) as error:
             fault = fault_of(error)  # The root's own cases can be read without git.
-        found = load_cases(root, worktrees)
+        found, finished = (load_cases(root, worktrees), {}) if whole else open_and_finished_cases(root, worktrees)
+        check.note_read([root / FOLDER])
         defaults = [case.default_at for case in found.items if case.default_at and case.state == "pending"]
         rows = [case_row(root, case) for case in found.items]
         reading = file_reading(root, "hitl", "hitl", rows, found.invalid, found.unseen)
-        return Reading(reading.rows, fault or reading.fault, reading.unknown, min(defaults, default=math.inf))
+        reading = replace(reading, fault=fault or reading.fault, holds_until=min(defaults, default=math.inf))
+        return replace(reading, finished=_finished(root, finished)) if finished else reading
 
     def watches() -> list[Watch]:
-        return [*map(Watch, case_folders(root, worktrees)), *record_watches(root)]
+        return [*map(open_watch, case_folders(root, worktrees)), *record_watches(root)]
 
-    return [LocalSource("hitl", look, watches)]
+    return [LocalSource("hitl", partial(look, True), watches, probe=check, look_at_open=partial(look, False))]
+
+
+def _finished(root: Path, finished: Mapping[str, FinishedCase]) -> Finished:
+    def rows(keys: Collection[str]) -> list[Row]:
+        found = []
+        for key in keys:
+            with suppress(OverseerError, OSError):  # It has changed after all, which the probe will find.
+                case = read_case(finished[key.removeprefix("hitl:").lower()].path)
+                found.append(case_row(root, with_secret_run(root, case)))
+        return found
+
+    return Finished(cache(lambda: {f"hitl:{each.id}": each.revision for each in finished.values()}), rows)
 
 
 def case_row(root: Path, case: Case) -> Row:

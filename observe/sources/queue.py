@@ -11,7 +11,7 @@ from lab.settings import Settings
 from lab.tasks import Tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.text import count
-from lab.work import Work, capacity, open_work, work_dir
+from lab.work import Work, capacity, damaged_work, open_work, work_dir
 from lab.work.handovers import handovers_dir, may_dispatch, open_handovers
 from observe.reading import Reading, Watch
 from observe.rows import Row, make_row
@@ -25,7 +25,7 @@ def with_queue(reading: Reading, settings: Settings, tasks: Tasks) -> Reading:
     if tasks.unseen:
         return reading
     with suppress(OverseerError, OSError):  # The source that owns the broken record or settings reports them.
-        if not settings.stand_in:
+        if not (settings.stand_in or damaged_work(settings.root)):
             row, until = _queue(settings, tasks)
             return replace(reading, rows=[*reading.rows, row], holds_until=until)
     return replace(reading, unknown=reading.unknown | {KEY})

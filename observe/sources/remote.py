@@ -15,7 +15,7 @@ from lab.forges.model import Failure, ForgeError, PullId, Remark, Seen
 from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.text import count, one_line
-from lab.work import all_work
+from lab.work import unpruned_work
 from observe import routine
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
@@ -26,7 +26,7 @@ _NO_SERVER = "invalid"
 
 def sources(root: Path, settings: Settings) -> list[Source]:
     """For the pull requests that the settings list, and those that we published, until their tasks are pruned."""
-    pulls = (work.shipment.pull for work in all_work(root) if not work.pruned)
+    pulls = (work.shipment.pull for work in unpruned_work(root))
     also = [Entry(pull.server, pull.repo, pull.number) for pull in pulls if pull and pull.number]
     written = settings.config.observe.remote.pull_requests
     if not written and not also:

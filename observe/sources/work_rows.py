@@ -8,6 +8,7 @@ from pathlib import Path
 from lab import jobs, runs
 from lab.cases import FOLDER, Case
 from lab.errors import OverseerError, describe
+from lab.files import DamagedRecord
 from lab.lifecycle.assignments import read_coworker
 from lab.lifecycle.decide import decide, is_automatic, next_command
 from lab.lifecycle.decisions import Ask, Decision, Do, Over
@@ -19,11 +20,12 @@ from lab.settings import Settings
 from lab.tasks import stores
 from lab.tasks.outside import imports_dir
 from lab.text import count
-from lab.work import Work, all_work, capacity, work_dir
+from lab.work import Work, capacity, damaged_work, unpruned_work, work_dir
 from lab.work.notes import notes_dir
 from lab.work.standing import Standing, standing_of
 from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
+from observe.sources._local import open_watch
 from observe.views import view_of
 
 NAME = "work"
@@ -106,10 +108,12 @@ def _commission_row(scene: Scene) -> Iterator[Row]:
 
 def look(settings: Settings) -> tuple[Reading, list[Watch]]:
     scene, now = Scene(settings), time.time()
-    works: dict[str, Work | None] = {work.task: work for work in all_work(settings.root) if not work.pruned}
+    works: dict[str, Work | None] = {work.task: work for work in unpruned_work(settings.root)}
     known = set(map(str.lower, works))
     works |= {each.task: None for name, each in scene.handovers.items() if each.state == "open" and name not in known}
     rows, watches, fault = list(_commission_row(scene)), list[Watch](), None
+    for path in damaged_work(settings.root)[:1]:
+        fault = Fault("io", describe(DamagedRecord(path)))
     due, holds_until, driving = bool(scene.to_dispatch), math.inf, False
     for task_id, work in works.items():
         try:
@@ -149,7 +153,7 @@ def _watches(root: Path, view: View, decision: Decision) -> list[Watch]:
 
 
 def _shared_watches(root: Path) -> list[Watch]:
-    trackers = [Watch(folder) for store in stores(private=False) for folder in store.folders(root)]
+    trackers = [open_watch(folder) for store in stores(private=False) for folder in store.folders(root)]
     lab = capacity.lab_over(root)
     folders = [notes_dir(root), imports_dir(root), *([work_dir(lab), (lab / SETTINGS_FILE).parent] if lab else [])]
-    return [Watch(root / FOLDER), *trackers, *(Watch(folder, recursive=False) for folder in folders)]
+    return [open_watch(root / FOLDER), *trackers, *(Watch(folder, recursive=False) for folder in folders)]

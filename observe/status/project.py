@@ -10,14 +10,15 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from lab import runs
-from lab.cases import Case, load_cases
+from lab.cases import Case
 from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.topology import load_topology
-from lab.work import Work, all_work, capacity
+from lab.work import Work, capacity, damaged_work, unpruned_work
+from lab.work.finished import finished_launches, load_open_cases
 from lab.worktrees import Worktree, linked_git_dirs, list_worktrees
 from observe.eyes.database import peek
 from observe.eyes.journal import HOUR
@@ -73,12 +74,13 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
 
     trees = parts.attempt("worktrees", partial(_worktrees, root))
     cases = _cases(parts, root, trees or [])
-    records = parts.attempt("assignments", partial(_unpruned_work, root))
+    records = parts.attempt("assignments", partial(unpruned_work, root))
+    damaged = parts.attempt("assignments", partial(damaged_work, root))
     agent = parts.attempt("runs", partial(agents.overseer_of, root))
     works = _work_statuses(parts, settings, records or [], cases, agent)
     wakes, degraded_since = parts.attempt("eyes", partial(_ledger_facts, root)) or (None, {})
     paused = parts.attempt("pause", partial(_pause, place))
-    last_launch, holds = _holds(parts, settings) if records is not None else (0, [])
+    last_launch, holds = _holds(parts, settings, records) if records is not None else (0, [])
 
     counts, worktrees = _count_tasks(parts.readings), None
     if not quick:
@@ -108,7 +110,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         pending=eyes.pending if eyes and (running or snapshot) else None,
         wakes_last_hour=wakes,
         tasks=counts,
-        work=None if records is None else works,
+        work=None if records is None or (damaged and not works) else works,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(found),
@@ -130,20 +132,16 @@ def _read_sources(parts: _Parts, settings: Settings, snapshot: Snapshot | None, 
         parts.readings |= {name: reading for name, reading in snapshot.readings.items() if name not in own}
     for source in tasks.sources(settings.root, settings):
         if source.name not in parts.readings and isinstance(source, LocalSource):
-            reading = parts.attempt(source.name, source.look)
+            reading = parts.attempt(source.name, source.look_at_open or source.look)
             parts.readings.setdefault(source.name, reading or Reading())
 
 
 def _cases(parts: _Parts, root: Path, trees: Sequence[Worktree]) -> list[Case]:
-    scan = parts.attempt("hitl", partial(load_cases, root, trees))
+    scan = parts.attempt("hitl", partial(load_open_cases, root, trees))
     if not scan:
         return []
     parts.readings["hitl"] = file_reading(root, "hitl", "hitl", [], scan.invalid, scan.unseen)
     return scan.items
-
-
-def _unpruned_work(root: Path) -> list[Work]:
-    return [work for work in all_work(root) if not work.pruned]
 
 
 def _work_statuses(
@@ -167,10 +165,10 @@ def _pause(place: Place) -> str | None:
     return next((why for why in reasons if why is not None), None)
 
 
-def _holds(parts: _Parts, settings: Settings) -> tuple[float, list[str]]:
+def _holds(parts: _Parts, settings: Settings, records: Sequence[Work]) -> tuple[float, list[str]]:
     """Return the time of the last launch and, if that was within a day, what holds back the next."""
-    records = parts.attempt("assignments", partial(all_work, settings.root)) or []
-    last_launch = max((each.reserved_at or 0 for work in records for each in work.assignments), default=0)
+    finished = parts.attempt("assignments", partial(finished_launches, settings.root, time.time() - 24 * HOUR)) or []
+    last_launch = max([0, *finished, *(each.reserved_at or 0 for work in records for each in work.assignments)])
     if settings.stand_in or last_launch <= time.time() - 24 * HOUR:
         return last_launch, []
     return last_launch, parts.attempt("limits", partial(capacity.refusals, settings)) or []
@@ -254,8 +252,9 @@ def _count_tasks(readings: Mapping[str, Reading]) -> TaskCounts:
     reading = readings[_TASKS[False]]
     facts = [row.facts for row in reading.rows if row.key.startswith("task:")]
     pending = [each for each in facts if each["status"] == "pending"]
+    counts = Counter(reading.finished.task_counts) if reading.finished else Counter(each["status"] for each in facts)
     return TaskCounts(
-        by_status=dict(Counter(each["status"] for each in facts).most_common()),
+        by_status=dict(counts.most_common()),
         ready=sum(
             each["dependencies_met"] is True and not (each["parked"] or each.get("unapproved")) for each in pending
         ),

@@ -1,0 +1,50 @@
+"""Scanning a task store without opening the files of finished tasks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
+
+from lab.file_index import Entries, Summary, index_of
+from lab.frontmatter import Page
+from lab.scanning import Scan, scan, scan_unindexed
+from lab.tasks.outside import digest, marked_issue
+from lab.tasks.task import Task, UnreadPage, text_digest
+
+ToIndex = Callable[[Sequence[Task]], Sequence[Task]]
+"""Given the tasks that were read from one folder, return those to index."""
+
+
+def scan_tasks(
+    top: str,
+    wanted: Callable[[str], bool],
+    read: Callable[[str], Task],
+    id_of: Callable[[str], str],
+    to_index: ToIndex | None,
+    skip: str = "",
+    settings: object = None,
+) -> Scan[Task]:
+    """As `scan`. With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends."""
+    if not to_index:
+        return scan(top, wanted, read, id_of, skip)
+    index = index_of(top, f"tasks 1 {settings}")
+    index.recheck()
+
+    def summarise(tasks: Sequence[Task]) -> dict[str, Summary]:
+        return {task.path: _summary(task) for task in to_index(tasks)}
+
+    found, entries = scan_unindexed(index, wanted, partial(scan, top, wanted, read, id_of, skip), summarise)
+    found.items += entries.derive("tasks", partial(_tasks, read))
+    return found
+
+
+def _summary(task: Task) -> Summary:
+    issue = marked_issue(task.page.body)
+    return [*task[:8], text_digest(task), issue, digest(task) if issue else ""]
+
+
+def _tasks(read: Callable[[str], Task], entries: Entries) -> list[Task]:
+    tasks = []
+    for path, (name, title, status, priority, parent, needs, place, store, *digests) in entries.summaries():
+        page = cast(Page, UnreadPage(path, read, *digests))
+        tasks.append(Task(name, title, status, priority, parent, tuple(needs), place, store, page))
+    return tasks

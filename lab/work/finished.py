@@ -1,0 +1,148 @@
+"""Reading a root's open work at a cost that hardly grows with its finished work.
+
+A task's work is finished once its worktree is pruned. From then on its record, its cases and its task's file are known
+from an index, and its seats are passed over. Nothing is moved, so the ordinary readers still see all of it.
+"""
+
+import os
+from bisect import bisect
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from lab import cases
+from lab.cases import Case
+from lab.errors import OverseerError
+from lab.file_index import Entries, Summary, index_of
+from lab.revisions import revision
+from lab.roots import state_dir
+from lab.scanning import Scan, scan_unindexed
+from lab.stamps import CTIME, stamp_of
+from lab.tasks import Tasks, load_tasks
+from lab.tasks.task import Task
+from lab.work import pruned_entries, unpruned_work, work_key
+from lab.worktrees import Worktree, list_worktrees
+
+STILL_READ = 20
+"""How many of the tasks that were finished without delegated work stay unindexed, so that their folders are watched."""
+CASES_AT_ONCE = 200
+"""How many paths of indexed cases are checked at one reading. No command reopens a case, but a person may."""
+
+
+class FinishedCase(NamedTuple):
+    id: str
+    path: str
+    revision: str
+
+
+def load_open_tasks(root: Path, *, private: bool = False) -> Tasks:
+    """As `load_tasks`, but a finished task's file is only checked with `stat`, and is read if its text is used."""
+    return load_tasks(root, private=private, to_index=partial(_finished_tasks, root))
+
+
+def _finished_tasks(root: Path, read: Sequence[Task]) -> list[Task]:
+    over = [(work_key(task.id), task) for task in read if task.finished or task.place == "archived"]
+    with suppress(OverseerError, OSError):  # Whoever reads the records reports it.
+        pruned, under_way = (_pruned_keys(root), {work.key for work in unpruned_work(root)}) if over else ((), ())
+        undelegated = [task for key, task in over if key not in pruned and key not in under_way]
+        undelegated.sort(key=lambda task: stamp_of(task.path)[CTIME])
+        return [task for key, task in over if key in pruned] + undelegated[:-STILL_READ]
+    return []
+
+
+def load_open_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
+    """As `load_cases`, without the cases of finished work that need no more action."""
+    return open_and_finished_cases(root, worktrees)[0]
+
+
+def open_and_finished_cases(
+    root: Path, worktrees: Sequence[Worktree] | None = None
+) -> tuple[Scan[Case], Mapping[str, FinishedCase]]:
+    """Return the cases as `load_open_cases` does, and what is known of the others, by their id in lower case."""
+    pruned = _pruned_keys(root)
+    if not pruned:
+        return cases.load_cases(root, worktrees), {}
+
+    def summarise(read: Sequence[Case]) -> dict[str, Summary]:
+        summaries: dict[str, Summary] = {}
+        for case in read:
+            with suppress(OverseerError):  # Reading it reports that.
+                now = cases.with_secret_run(root, case) if work_key(case.task) in pruned else None
+                if now and not now.open:
+                    summaries[case.path] = [case.id, work_key(case.task), revision(now.meaning)]
+        return summaries
+
+    index = index_of(str(root / cases.FOLDER), "cases 1")
+    index.recheck(CASES_AT_ONCE)
+    by_task = index.entries.derive("by task", _entries_by_task)
+    index.change(drop={path for key in by_task.keys() - pruned for path in by_task[key]})  # It was taken up again.
+    found, entries = scan_unindexed(index, cases.is_case, partial(cases.scan_folder, index.top), summarise)
+
+    worktrees = list_worktrees(root) if worktrees is None else worktrees
+    for folder in cases.case_folders(root, worktrees)[1:]:
+        found.add(cases.scan_folder(str(folder)))
+    finished, twice = entries.derive("cases", _finished_cases)
+    copied = twice | ({case.id.lower() for case in found.items} & finished.keys())
+    if copied:  # Copies of one case are judged together.
+        with suppress(OverseerError, OSError):
+            found.items += [cases.read_case(path) for path, each in entries.summaries() if each[0].lower() in copied]
+        finished = {name: each for name, each in finished.items() if name not in copied}
+    return cases.merge_copies(root, worktrees, found), finished
+
+
+def _entries_by_task(entries: Entries) -> dict[str, list[str]]:
+    by_task: dict[str, list[str]] = {}
+    for path, (_, summaries) in entries.by_path.items():
+        for summary in summaries.values():
+            by_task.setdefault(summary[1], []).append(path)
+    return by_task
+
+
+def _finished_cases(entries: Entries) -> tuple[dict[str, FinishedCase], set[str]]:
+    """Return the indexed cases by id, and the ids that more than one of them has."""
+    by_id, twice = {}, set()
+    for path, (name, _, its_revision) in entries.summaries():
+        if name.lower() in by_id:
+            twice.add(name.lower())
+        by_id[name.lower()] = FinishedCase(name, path, its_revision)
+    return by_id, twice
+
+
+def finished_seats(root: Path) -> frozenset[str]:
+    """Return the seats of pruned work. Pruning ended their agents."""
+    return _pruned(root).derive(
+        "seats", lambda index: frozenset(seat for _, each in index.summaries() for seat in each[1])
+    )
+
+
+def open_seats(root: Path) -> list[str]:
+    """As `runs.seats`, without those of finished work."""
+    try:
+        names = os.listdir(state_dir(root) / "runs")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(name for name in set(names) - finished_seats(root) if name[0] != ".")
+
+
+def finished_launches(root: Path, since: float, but: str = "") -> list[float]:
+    """Return the times after `since` of the launches for pruned work, except that with the key `but`."""
+
+    def launches(entries: Entries) -> list[tuple[float, str]]:
+        return sorted((at, key) for _, (key, seats) in entries.summaries() for at in seats.values() if at)
+
+    every = pruned_entries(root).derive("launches", launches)
+    return [at for at, key in every[bisect(every, since, key=itemgetter(0)) :] if key != but]
+
+
+def _pruned_keys(root: Path) -> frozenset[str]:
+    return _pruned(root).derive("keys", lambda index: frozenset(each[0] for _, each in index.summaries()))
+
+
+def _pruned(root: Path) -> Entries:
+    """Return the index of pruned work, or an empty one if the records cannot be read. Their own reader reports that."""
+    with suppress(OverseerError, OSError):
+        return pruned_entries(root)
+    return Entries({})

@@ -1,0 +1,61 @@
+"""A project with a long past: one task that was really carried to its end, and copies of all that it left behind."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from lab.cases import load_cases
+from lab.roots import state_dir
+from tests.support import autopilot
+from tests.support.trackers import write_task
+from tests.support.world import wait_until
+
+FIRST = "zzzz"
+_TEXT = "The form checks each field as it is left, and says what to mend.\n" * 15
+_HOUR = 3600
+
+
+def finish_one(world, root):
+    """Take the task FIRST through both roles, the Captain's approval, the merge and the pruning."""
+    write_task(root, FIRST, f"# Task {FIRST}\n\n{_TEXT}")
+    world.run("run", FIRST, cwd=root)
+    asked = wait_until(lambda: [case for case in load_cases(root).items if case.kind == "approval"], 120)
+    world.run("hitl", "answer", asked[0].id, "yes", cwd=root)
+    assert autopilot.await_end(root, FIRST) == ["done"]
+    world.run("eyes", "stop", cwd=root)
+
+
+def copy_finished(root, count):
+    """Add the finished tasks `old0`, `old1` and so on, each an hour older than the last."""
+    names = [FIRST, *(case.id for case in load_cases(root).items)]
+    name = re.compile("|".join(names))
+    files = [path for top in (".ace-tasks", ".ace-local") for path in (root / top).rglob("*") if path.is_file()]
+    texts = {str(path): path.read_text() for path in files if name.search(str(path.relative_to(root)))}
+    logs = tuple(f"{state_dir(root)}/{folder}/" for folder in ("runs", "jobs"))
+    for number in range(count):
+
+        def renamed(text, number=number):
+            return name.sub(lambda old: f"old{number}" if old[0] == FIRST else f"{old[0]}x{number}", text)
+
+        def earlier(time, number=number):
+            return f"{time[1]}{json.dumps(float(time[2]) - (number + 1) * _HOUR)}"
+
+        for path, text in texts.items():
+            copy = f"{root}{renamed(path.removeprefix(str(root)))}"
+            os.makedirs(os.path.dirname(copy), exist_ok=True)
+            if path.startswith(logs):
+                os.link(path, copy)
+            else:
+                Path(copy).write_text(re.sub(r'((?:_|")at": )([0-9.]+)', earlier, renamed(text)))
+
+
+def watched_folders(pid):
+    """How many inotify watches a process holds, on Linux."""
+    count = 0
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            count += path.read_text().count("inotify wd:")
+        except OSError:  # It was closed meanwhile.
+            continue
+    return count
