@@ -1,19 +1,26 @@
 """Resolve settings, links and git remotes to a server, a repository and a pull request."""
 
+import os
 import re
+import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from lab.commands import run_command
 from lab.errors import OverseerError
+from lab.forges.kinds import KINDS
 from lab.forges.model import PullId
-from lab.git import git
+from lab.git import git, run
 from lab.settings import Settings, user_settings_file
 from lab.settings.sections import Server
 from lab.text import one_line, suggest
 
-_REPO = r"(?!\.\.?/)[\w.-]{1,100}/(?!\.\.?(?:/|$))[\w.-]{1,100}"
+_PART = r"(?!\.\.?(?:/|$)|-/)[\w.-]{1,100}"
+_REPO = rf"{_PART}/{_PART}"
+_NESTED_REPO = rf"{_PART}(?:/{_PART}){{1,21}}"
 _KEYS = ("server", "repo", "number")
 _FORM = "Write the pull request's URL, or {server: NAME, repo: OWNER/NAME, number: N}"
 
@@ -36,16 +43,19 @@ class BadEntry(OverseerError):
 
 
 def known_servers(settings: Settings) -> dict[str, Server]:
-    """Return the user's servers, then the built-in github.com. A link belongs to the first that it matches."""
+    """Return the user's servers, then the built-in ones. A link belongs to the first that it matches."""
     servers = dict(settings.config.servers)
-    servers.setdefault("github", Server(kind="github", url="https://github.com"))
+    for name, kind in KINDS.items():
+        if kind.public_site:
+            servers.setdefault(name, Server(kind=name, url=kind.public_site))
     return servers
 
 
 def site(server: Server) -> str:
     """Return the URL of the server's front page, even if its settings give the URL of its API."""
     url = re.sub(r"(/api/(v\d|graphql))?/*$", "", server.url)
-    return "https://github.com" if _split(url)[0] == "github.com" else url
+    public_site = KINDS[server.kind].public_site
+    return public_site if public_site and _split(url)[0] == _split(public_site)[0] else url
 
 
 def host(server: Server) -> str:
@@ -69,16 +79,23 @@ def parse_entry(written: object, servers: Mapping[str, Server]) -> Entry:
     if unknown := [one_line(str(key), 60) for key in written if key not in _KEYS]:
         raise BadEntry(name, f"unknown key '{unknown[0]}' in a pull request", suggest(unknown[0], _KEYS))
     if repo is not None:
-        repo = parse_repo(str(repo))
+        repo = parse_repo(str(repo), servers[name])
         if not repo:
             raise BadEntry(name, "this pull request's repo is not valid", "Write it as OWNER/NAME")
     return Entry(name, repo, _number(name, str(written.get("number"))))
 
 
-def parse_repo(text: str) -> str | None:
-    """Return `owner/name` in lower case (forges ignore case), or None if the text is not of that form."""
+def parse_repo(text: str, server: Server | None = None) -> str | None:
+    """Return `owner/name` in lower case (forges ignore case), or None if the text is not of that form.
+
+    On a `server` that has subgroups, the owner may have several parts.
+    """
     repo = text.strip().strip("/").lower().removesuffix(".git")
-    return repo if re.fullmatch(_REPO, repo, re.ASCII) else None
+    return repo if re.fullmatch(_repo_pattern(server), repo, re.ASCII) else None
+
+
+def _repo_pattern(server: Server | None) -> str:
+    return _NESTED_REPO if server and KINDS[server.kind].nested else _REPO
 
 
 def named_server(settings: Settings, section: str, name: str) -> Server:
@@ -92,7 +109,7 @@ def named_server(settings: Settings, section: str, name: str) -> Server:
 
 def named_repo(settings: Settings, section: str, written: str | None, server: Server) -> str:
     """Return the repository in a section's `repo` key, or by default the project's own on `server`."""
-    repo = parse_repo(written) if written else default_repo(settings.root, server)
+    repo = parse_repo(written, server) if written else default_repo(settings.root, server)
     if not repo:
         raise settings.error((section, "repo"), "this is not a repository's name", "Write it as OWNER/NAME")
     return repo
@@ -100,8 +117,13 @@ def named_repo(settings: Settings, section: str, written: str | None, server: Se
 
 def remotes_on(root: Path, server: Server) -> dict[str, str]:
     """Map the name of each git remote on `server` to its `owner/name`."""
-    remotes = re.findall(r"^(\S+)\t(.+) \(fetch\)", git(root, "remote", "-v"), re.MULTILINE)
-    return {name: repo for name, url in remotes if (repo := _remote_repo(url, server))}
+    repos = {name: remote_repo(root, url, server) for name, url in remote_urls(root).items()}
+    return {name: repo for name, repo in repos.items() if repo}
+
+
+def remote_urls(root: Path, use: str = "fetch") -> dict[str, str]:
+    """Map the name of each git remote to its URL for `fetch` or for `push`."""
+    return dict(re.findall(rf"^(\S+)\t(.+) \({use}\)", git(root, "remote", "-v"), re.MULTILINE))
 
 
 def default_repo(root: Path, server: Server) -> str:
@@ -125,7 +147,8 @@ def _parse_link(link: str, servers: Mapping[str, Server]) -> Entry:
         cause = f"no server is set for this link's host, '{one_line(_split(link)[0], 100)}'"
         raise BadEntry(None, cause, f"Add it under 'servers' in {user_settings_file()}")
     name = min(paths, key=lambda name: len(paths[name]))
-    match = re.fullmatch(rf"({_REPO})/pulls?/(\d+)(/.*)?", paths[name], re.ASCII)
+    server = servers[name]
+    match = re.fullmatch(rf"({_repo_pattern(server)})/{KINDS[server.kind].link}/(\d+)(/.*)?", paths[name], re.ASCII)
     if not match:
         raise BadEntry(name, "this link is not to a pull request", _FORM)
     return Entry(name, match[1], _number(name, match[2]))
@@ -138,12 +161,32 @@ def _number(server: str, text: str) -> int:
     return int(match[1])
 
 
-def _remote_repo(url: str, server: Server) -> str | None:
+def remote_repo(root: Path, url: str, server: Server) -> str | None:
+    """Return the repository on `server` that a git remote's URL leads to, or None if it leads elsewhere."""
     if re.match(r"https?://", url, re.IGNORECASE):
-        return parse_repo(_path_on(url, server) or "")
+        return parse_repo(_path_on(url, server) or "", server)
     # SSH has a port of its own, and knows nothing of the folder under which a site is served.
-    name, _, path = _split(url if "://" in url else "ssh://" + url.replace(":", "/", 1))
-    return parse_repo(path) if name == host(server) else None
+    found = re.fullmatch(r"[\w+]+://(?:[^/@]*@)?([^/:]+)(?::\d*)?/(.+)|(?:[^/@:]*@)?([^/:]+):(.+)", url)
+    if not found:
+        return None
+    name, repo = found[1] or found[3], parse_repo(found[2] or found[4], server)
+    if repo and _host(name) != host(server):
+        name = _ssh_host(root, name)
+    return repo if _host(name) == host(server) else None
+
+
+def _ssh_host(root: Path, alias: str) -> str:
+    """Return the host that git's ssh would reach for `alias`. With -G, ssh only reads its settings."""
+    command = os.environ.get("GIT_SSH_COMMAND") or run(root, "config", "core.sshCommand").stdout.strip() or "ssh"
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = run_command(["sh", "-c", f'{command} -G -- "$0"', alias], timeout=10, cwd=root)
+        if found := re.search(r"^hostname (\S+)", done.stdout.decode(errors="replace"), re.MULTILINE):
+            return found[1]
+    return alias
+
+
+def _host(name: str) -> str:
+    return re.sub(r"^(www|api|ssh|altssh)\.(?=(github|gitlab)\.com$)", "", name.lower())
 
 
 def _path_on(url: str, server: Server) -> str | None:
@@ -161,5 +204,4 @@ def _split(url: str) -> tuple[str, int | None, str]:
         name, port = parts.hostname or "", parts.port
     except ValueError:
         return "", None, ""
-    name = re.sub(r"^(www|api|ssh)\.(?=github\.com$)", "", name)
-    return name, None if port in (80, 443) else port, parts.path
+    return _host(name), None if port in (80, 443) else port, parts.path

@@ -43,11 +43,28 @@ def hold(key: str, seconds: float | None = None, *, spare: int = 0) -> float:
     now, before, in_force = time.time(), recall(key), held_until(key)
     refusals = before.get("refusals", 0) if now - before.get("until", 0) < _MAX_BACKOFF else 0
     refusals += not in_force  # Requests that were already under way count as one.
+    stated = seconds is not None
     if seconds is None:
         seconds = 0 if refusals <= spare else min(60 * 2 ** (refusals - spare - 1), _MAX_BACKOFF)
     until = max(now + min(seconds, LONGEST_HOLD), in_force or 0)
-    remember(key, {"until": until, "refusals": refusals})
+    remember(key, {"until": until, "refusals": refusals, "stated": stated})
     return until
+
+
+def note_write(site: str) -> None:
+    remember(f"write {site}", {"at": time.time()})
+
+
+def last_write(site: str) -> float:
+    """Return when any of the user's processes last wrote to the server."""
+    at: float = recall(f"write {site}").get("at", 0)
+    return at
+
+
+def lock_file(key: str) -> Path:
+    """Return a file by which processes can take turns at `key`."""
+    _file(key).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return _file(key).with_suffix(".lock")
 
 
 def _file(key: str) -> Path:

@@ -5,18 +5,21 @@ They have no ETags, and no date or counter that moves with every change, so each
 
 import re
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import anyio
-from pydantic import PositiveInt
+from pydantic import AliasPath, Field, PositiveInt
 
 from lab import git
+from lab.forges import checks, gitea_rules
 from lab.forges.http import Http
-from lab.forges.markers import marked, markers
+from lab.forges.markers import asks_for_fix, marked, markers
 from lab.forges.model import (
-    Checks,
+    Check,
+    CheckState,
     Details,
     ForgeError,
     Issue,
@@ -26,32 +29,42 @@ from lab.forges.model import (
     PullId,
     Refused,
     Remark,
+    Repository,
     Seen,
     T,
+    Thread,
     Verdict,
     attempt,
 )
+from lab.forges.polling import poll_each
 from lab.forges.replies import (
     MAX_PAGES,
     Authored,
     Comment,
+    Permission,
     Review,
     Sha,
     Shape,
     Ticket,
     User,
+    issues_among,
     label_filter,
     labelled,
     parse,
+    place_of,
     too_long,
     written,
 )
 
 _PAGE = 50
-_MAX_CONCURRENT = 4
 _DRAFT = re.compile(r"^(\s*(wip:|\[wip\]))+\s*", re.IGNORECASE)
 # With GitHub's spelling, APPROVE, Gitea answers 200 and leaves an unsent review.
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVED", "changes_requested": "REQUEST_CHANGES"}
+_STATES: dict[str, CheckState] = {
+    **dict.fromkeys(("success", "warning"), "success"),
+    **dict.fromkeys(("failure", "error"), "failure"),
+    "skipped": "skipped",
+}
 
 
 class _Branch(Shape):
@@ -65,6 +78,8 @@ class _Pull(Authored):
     title: str
     head: _Branch
     draft: bool = False
+    mergeable: object = None
+    base_head: object = Field(None, validation_alias=AliasPath("base", "sha"))
 
     def pull(self) -> Pull:
         state = "merged" if self.merged else self.state
@@ -80,6 +95,35 @@ class _Inspected(_Pull):
 class _Status(Shape):
     context: str
     status: str
+    target_url: object = None
+    description: object = None
+
+    def check(self) -> Check:
+        url = str(self.target_url or "")
+        job = re.search(r"/actions/runs/\d+/jobs/\d+$", url)  # Gitea's own CI.
+        state = _STATES.get(self.status, "pending")
+        return Check(self.context, state, False, url, str(self.description or ""), job[0] if job else "")
+
+
+class _Inline(Comment):
+    original_position: int | None = None
+    """The line, if it is one that the change removes."""
+    resolver: User | None = None
+
+
+class _Job(Shape):
+    id: int
+    html_url: str
+
+
+class _Jobs(Shape):
+    jobs: list[_Job] | None
+
+
+class _Team(Shape):
+    id: int
+    permission: str
+    units_map: dict[str, str] | None = None
 
 
 class _Combined(Shape):
@@ -96,28 +140,42 @@ class Gitea:
         self._api = f"{http.site}/api/v1"
 
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
-        seen: dict[PullId, Seen | ForgeError] = {}
-        limiter = anyio.Semaphore(_MAX_CONCURRENT)
-
-        async def poll_one(pull: PullId) -> None:
-            async with limiter:
-                seen[pull] = await attempt(self._read_pull(pull))
-
-        # The first request goes alone, so that a bad token or a rate limit is hit only once.
-        for wave in (pulls[:1], pulls[1:]):
-            async with anyio.create_task_group() as group:
-                for pull in wave:
-                    group.start_soon(poll_one, pull)
-        return seen
+        return await poll_each(pulls, self._read_pull)
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
         found = await self._get(_Inspected, f"repos/{id.repo}/pulls/{id.number}")
         mergeability: Mergeability = "clean" if found.mergeable else "unknown"
         if checkout and found.state == "open" and not found.mergeable:
             mergeability = await anyio.to_thread.run_sync(_test_merge, checkout, found.base.sha, found.head.sha)
-        commit = found.merge_commit_sha if found.merged else None
-        remarks, checks = await self._remarks(id), await self._checks(id.repo, found.head.sha)
-        return Details(found.pull(), found.head.ref, found.base.ref, commit, mergeability, remarks, *checks)
+        settings = await self._get(gitea_rules.Settings, f"repos/{id.repo}")
+        rules = await self._rules(id.repo, found.base.ref)
+        remarks, threads = await self._discussion(id)
+        official = len({each.author for each in remarks if each.kind == "approval" and each.can_write})
+        remarks, threads = await self._with_writers(id.repo, remarks, threads)
+        listed = await attempt(self._runs(id.repo, found.head.sha))
+        runs = [] if isinstance(listed, ForgeError) else rules.applied_to(listed)
+        failed = checks.names(runs, "failure")
+        on_base = await self._runs(id.repo, found.base.sha) if failed else []
+        return Details(
+            pull=found.pull(),
+            branch=found.head.ref,
+            base=found.base.ref,
+            merge_commit=found.merge_commit_sha if found.merged else None,
+            mergeability=mergeability,
+            remarks=remarks,
+            checks=listed if isinstance(listed, ForgeError) else checks.overall(runs),
+            failed_checks=failed,
+            state=gitea_rules.merge_state(settings, rules, runs, official),
+            runs=tuple(runs),
+            red_on_base=tuple(name for name in checks.names(on_base, "failure") if name in failed),
+            threads=tuple(threads),
+            methods=settings.methods,
+            base_head=found.base.sha,
+        )
+
+    async def repository(self, repo: str, base: str | None = None) -> Repository:
+        settings = await self._get(gitea_rules.Settings, f"repos/{repo}")
+        return settings.repository(await self._rules(repo, base or settings.default_branch))
 
     async def account(self) -> str:
         return (await self._get(User, "user")).login
@@ -126,7 +184,14 @@ class Gitea:
         query = urlencode({"type": "issues", "state": "open", **label_filter(label)})
         return labelled(await self._list(f"repos/{repo}/issues?{query}", _tickets), label)
 
-    async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
+    async def all_issues(self, repo: str) -> list[Issue]:
+        return issues_among(await self._list(f"repos/{repo}/issues?type=issues&state=all", _tickets))
+
+    async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
+        body = {"title": title, "body": marked(text, marker)}
+        return written(Ticket, await self._write("POST", f"{repo}/issues", body)).issue()
+
+    async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
         # No list can be narrowed to a branch, and `pulls/BASE/HEAD` may give an old one.
         query = urlencode({"type": "pulls", "state": "all", "created_by": await self.account()})
         for ticket in await self._list(f"repos/{repo}/issues?{query}", _tickets):
@@ -136,8 +201,11 @@ class Gitea:
                     return PullId(repo, ticket.number)
         return None
 
-    async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
-        body = {"head": branch, "base": base, "title": f"WIP: {title}", "body": marked(text, marker)}
+    async def create_pull(
+        self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str, fork: str | None = None
+    ) -> PullId:
+        head = f"{fork.split('/')[0]}:{branch}" if fork else branch
+        body = {"head": head, "base": base, "title": f"WIP: {title}", "body": marked(text, marker)}
         return PullId(repo, written(Ticket, await self._write("POST", f"{repo}/pulls", body)).number)
 
     async def mark_ready(self, id: PullId) -> None:
@@ -151,46 +219,133 @@ class Gitea:
         written(Comment, await self._write("POST", f"{id.repo}/issues/{id.number}/comments", body))
 
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
+        await self._submit(id, {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)})
+
+    async def reply(self, id: PullId, thread: Thread, text: str, marker: str) -> None:
+        """The API has no reply, so this comments on the same line of the same commit, where Gitea shows it below."""
+        _, commit, side, line, path = thread.id.split(" ", 4)
+        comment = {"path": path, f"{side}_position": int(line), "body": marked(text, marker)}
+        body = marked("A reply to a review comment.", marker)
+        await self._submit(id, {"commit_id": commit, "event": "COMMENT", "body": body, "comments": [comment]})
+
+    async def failure_report(self, repo: str, check: Check) -> str:
+        """Only Gitea Actions keeps logs here. A status links to its job's page, which lacks the job's id."""
+        if not check.job:
+            return ""
+        for page in range(1, MAX_PAGES + 1):
+            jobs = (await self._get(_Jobs, f"repos/{repo}/actions/jobs?status=failure&limit={_PAGE}&page={page}")).jobs
+            if not jobs:
+                break
+            if job := next((job for job in jobs if job.html_url.endswith(check.job)), None):
+                return checks.log_tail(await self._http.tail(f"{self._api}/repos/{repo}/actions/jobs/{job.id}/logs"))
+        return ""
+
+    async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
+        """Without `force_merge`, which is never sent, Gitea holds an admin to the rules too."""
+        body = {"Do": method, "head_commit_id": head}
+        if message and method != "rebase":
+            title, _, text = message.partition("\n\n")
+            body |= {"MergeTitleField": f"{title} (#{id.number})", "MergeMessageField": text}
+        await self._write("POST", f"{id.repo}/pulls/{id.number}/merge", body)
+
+    async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
+        raise Refused("config", "Gitea has no merge queue")
+
+    async def dequeue(self, id: PullId) -> None:
+        """Gitea has no merge queue, so nothing is ever in it."""
+
+    async def _submit(self, id: PullId, review: object) -> None:
         path, account = f"{id.repo}/pulls/{id.number}/reviews", await self.account()
         # Gitea would publish a person's half-written review as part of ours.
-        for review in await self._list(f"repos/{path}", _reviews, some_hidden=True):
-            if review.state == "PENDING" and review.author == account:
+        for each in await self._list(f"repos/{path}", _reviews, some_hidden=True):
+            if each.state == "PENDING" and each.author == account:
                 raise Refused("config", f"{account} has an unsent review of {id}", "Submit or delete it")
-        body = {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)}
-        written(Review, await self._write("POST", path, body))
-
-    async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
-        await self._write("POST", f"{id.repo}/pulls/{id.number}/merge", {"Do": method, "head_commit_id": head})
+        written(Review, await self._write("POST", path, review))
 
     async def _write(self, method: str, path: str, body: object) -> object:
         return (await self._http.write(method, f"{self._api}/repos/{path}", body)).data
 
     async def _read_pull(self, id: PullId) -> Seen:
-        pull = (await self._get(_Pull, f"repos/{id.repo}/pulls/{id.number}")).pull()
-        return Seen(pull, await attempt(self._remarks(id)), (await self._checks(id.repo, pull.head))[0])
+        found = await self._get(_Pull, f"repos/{id.repo}/pulls/{id.number}")
+        said, runs = await attempt(self._discussion(id)), await attempt(self._runs(id.repo, found.head.sha))
+        states = [] if isinstance(runs, ForgeError) else sorted((run.name, run.state) for run in runs)
+        return Seen(
+            found.pull(),
+            said if isinstance(said, ForgeError) else said[0],
+            runs if isinstance(runs, ForgeError) else checks.overall(runs),
+            repr((found.mergeable, found.base_head, states)),
+        )
 
-    async def _remarks(self, id: PullId) -> list[Remark]:
+    async def _discussion(self, id: PullId) -> tuple[list[Remark], list[Thread]]:
         path = f"repos/{id.repo}/pulls/{id.number}/reviews"
         comments = await self._list(f"repos/{id.repo}/issues/{id.number}/comments", _comments)
-        remarks = [comment.remark("comment") for comment in comments]
+        remarks, threads = [comment.remark("comment") for comment in comments], []
         for review in await self._list(path, _reviews, some_hidden=True):
             if review.submitted:
                 remarks.append(review.remark())
                 if review.comments_count:
-                    inline = await self._get(list[Comment], f"{path}/{review.id}/comments")
-                    remarks += [comment.remark("inline_comment") for comment in inline]
-        return remarks
+                    threads += _threads(review, await self._get(list[_Inline], f"{path}/{review.id}/comments"))
+        return remarks + [remark for thread in threads for remark in thread.remarks], threads
 
-    async def _checks(self, repo: str, head: str) -> tuple[Checks | ForgeError, list[str]]:
-        """Return the overall CI result and the names of failed checks. The server's own total covers only one page."""
-        statuses = await attempt(self._list(f"repos/{repo}/commits/{head}/status", _statuses)) if head else []
-        if isinstance(statuses, ForgeError):
-            return statuses, []
-        if failed := sorted(each.context for each in statuses if each.status in ("failure", "error")):
-            return "failure", failed
-        if any(each.status not in ("success", "warning", "skipped") for each in statuses):
-            return "pending", []
-        return "success" if statuses else "none", []
+    async def _with_writers(
+        self, repo: str, remarks: list[Remark], threads: list[Thread]
+    ) -> tuple[list[Remark], list[Thread]]:
+        """Look up the access of those whose words may matter. Under an allowlist, `official` does not tell."""
+        writers = {each.author for each in remarks if each.can_write}
+        kinds = ("changes_requested", "inline_comment")
+        asked = {e.author for e in remarks if (e.kind in kinds or asks_for_fix(e.text)) and not markers(e.text)}
+        writers |= await self._writers(repo, asked - writers)
+
+        def judged(remarks: Sequence[Remark]) -> list[Remark]:
+            return [e if e.kind == "approval" else replace(e, can_write=e.author in writers) for e in remarks]
+
+        return judged(remarks), [replace(thread, remarks=tuple(judged(thread.remarks))) for thread in threads]
+
+    async def _writers(self, repo: str, logins: set[str]) -> set[str]:
+        """Only an admin may ask about another account. Anyone may list who can be assigned."""
+        writers = set()
+        for login in sorted(logins):
+            path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
+            found = await self._if_allowed(Permission, path)
+            if not found:
+                return logins & await self._listed_writers(repo)
+            writers |= {login} if found.can_write else set()
+        return writers
+
+    async def _listed_writers(self, repo: str) -> set[str]:
+        """In an organization, members of a team that may only read can be assigned too, so those are left out."""
+        assignees = {user.login for user in await self._get(list[User], f"repos/{repo}/assignees")}
+        owner = await self._get(gitea_rules.Settings, f"repos/{repo}")
+        teams = await attempt(self._get(list[_Team], f"repos/{owner.full_name}/teams"))
+        if isinstance(teams, ForgeError):
+            if teams.status == 405:  # It is a person's repository.
+                return assignees
+            if teams.status not in (403, 404):
+                raise teams
+            teams = []
+        known = {user.login for user in await self._if_allowed(list[User], f"repos/{repo}/collaborators") or ()}
+        for team in teams:
+            if Permission(permission=(team.units_map or {}).get("repo.code", team.permission)).can_write:
+                members = await attempt(self._list(f"teams/{team.id}/members", _users))
+                known |= set() if isinstance(members, ForgeError) else {user.login for user in members}
+        return assignees & known
+
+    async def _rules(self, repo: str, branch: str) -> gitea_rules.Branch:
+        found = await self._if_allowed(gitea_rules.Branch, f"repos/{repo}/branches/{quote(branch)}")
+        return found or gitea_rules.Branch()
+
+    async def _runs(self, repo: str, commit: str) -> list[Check]:
+        """Fetch the newest status of each check. The server's own total covers only one page."""
+        statuses = await self._list(f"repos/{repo}/commits/{commit}/status", _statuses) if commit else []
+        return [status.check() for status in statuses]
+
+    async def _if_allowed(self, shape: type[T], path: str) -> T | None:
+        try:
+            return await self._get(shape, path)
+        except ForgeError as error:
+            if error.status not in (403, 404) or error.kind == "rate_limit":
+                raise
+            return None
 
     async def _get(self, shape: type[T], path: str) -> T:
         return parse(shape, (await self._http.get(f"{self._api}/{path}")).data)
@@ -213,6 +368,24 @@ class Gitea:
             elif len(items) == known:
                 raise ForgeError("malformed", "a list changed while its pages were read", "Try again")
         raise too_long()
+
+
+def _threads(review: Review, comments: Sequence[_Inline]) -> list[Thread]:
+    """A conversation is one review's comments on one line. Its first comment says whether it is resolved."""
+    by_line: dict[tuple[str, str, int], list[_Inline]] = {}
+    for comment in sorted(comments, key=lambda comment: comment.id):
+        side, line = ("new", comment.line) if comment.line else ("old", comment.original_position or 0)
+        by_line.setdefault((comment.path, side, line), []).append(comment)
+    threads = []
+    for (path, side, line), said in by_line.items():
+        name, place = f"{said[0].id} {review.commit_id or ''} {side} {line} {path}", place_of(path, line)
+        remarks = tuple(replace(comment.remark("inline_comment"), place=place) for comment in said)
+        threads.append(Thread(name, place, said[0].resolver is not None, remarks, outdated=side == "old"))
+    return threads
+
+
+def _users(data: object) -> dict[Hashable, User]:
+    return {user.login: user for user in parse(list[User], data)}
 
 
 def _comments(data: object) -> dict[Hashable, Comment]:

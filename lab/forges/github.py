@@ -1,21 +1,49 @@
 """The client for github.com and GitHub Enterprise Server.
 
-A poll is one GraphQL point for 25 pull requests. What a query of that price cannot hold (inline comments, lists of
+A poll is one GraphQL point for 50 pull requests. What a query of that price cannot hold (inline comments, lists of
 over 100) comes from REST, where asking whether a list has changed is free.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
+from lab.forges import checks, github_checks, github_rules
 from lab.forges import github_queries as queries
 from lab.forges.github_api import PAGE, Answer, Api
 from lab.forges.http import Http
-from lab.forges.markers import marked, markers
-from lab.forges.model import Details, ForgeError, Issue, MergeMethod, PullId, Remark, Seen, Verdict, attempt
-from lab.forges.replies import MAX_PAGES, Comment, Review, Ticket, label_filter, labelled, parse, too_long, written
+from lab.forges.markers import asks_for_fix, marked, markers
+from lab.forges.model import (
+    Check,
+    Checks,
+    Details,
+    ForgeError,
+    Issue,
+    MergeMethod,
+    PullId,
+    Remark,
+    Repository,
+    Seen,
+    Thread,
+    Verdict,
+    attempt,
+)
+from lab.forges.replies import (
+    MAX_PAGES,
+    Comment,
+    Permission,
+    Review,
+    Ticket,
+    issues_among,
+    label_filter,
+    labelled,
+    parse,
+    too_long,
+    written,
+)
 
-_BATCH = 25
+_BATCH = 50
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVE", "changes_requested": "REQUEST_CHANGES"}
 
 
@@ -42,21 +70,38 @@ class GitHub:
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
         node, errors = _node(await self._api.query(*queries.about([id], queries.INSPECTED)), "p0")
-        errors.pop("named", None)
-        hidden_checks = errors.pop("statusCheckRollup", None)
+        errors.pop("protection", None)  # Only admins may read all of it, and the merge state says what it calls for.
+        hidden_names, hidden_checks = errors.pop("named", None), errors.pop("statusCheckRollup", None)
         if errors:
             raise next(iter(errors.values()))
         found = parse(queries.Inspected, node)
-        return Details(
+        rules = github_rules.rules_of(found.protection)
+        runs = await self._runs(id, node, found.headRefOid) if node.get("named") or not hidden_names else None
+        result: Checks | ForgeError = hidden_checks or queries.rolled_up(node, found.headRefOid)
+        if runs is not None:
+            runs = checks.with_required(runs, rules.checks)
+            by_runs = checks.overall(runs)
+            result = "pending" if isinstance(by_runs, ForgeError) and result == "pending" else by_runs
+        failed = checks.names(runs or (), "failure")
+        remarks, threads = await self._discussion(id, node, found)
+        details = Details(
             pull=found.pull(),
             branch=found.headRefName,
             base=found.baseRefName,
             merge_commit=found.mergeCommit.oid if found.mergeCommit else None,
             mergeability=found.mergeability,
-            remarks=await self._remarks(id, node, await self._reviews(id)),
-            checks=hidden_checks or queries.rolled_up(node, found.headRefOid),
-            failed_checks=queries.failed_checks(node),
+            remarks=remarks,
+            checks=result,
+            failed_checks=failed,
+            runs=tuple(runs or ()),
+            red_on_base=await self._red_on(id.repo, found.base_head, failed),
+            threads=threads,
+            methods=github_rules.methods(found.repository, rules),
+            base_head=found.base_head,
+            must_be_current=rules.current and not found.isMergeQueueEnabled,
+            dequeued=found.dequeued,
         )
+        return replace(details, state=github_rules.merge_state(found, rules, details))
 
     async def account(self) -> str:
         return parse(queries.Viewer, (await self._api.query("{ viewer { login } }", {})).whole()).viewer.login
@@ -65,17 +110,35 @@ class GitHub:
         query = urlencode({"state": "open", **label_filter(label)})
         return labelled(await self._api.pages(list[Ticket], f"repos/{repo}/issues?{query}"), label)
 
-    async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
-        query = urlencode({"state": "all", "head": f"{repo.split('/')[0]}:{branch}"})
+    async def repository(self, repo: str, base: str | None = None) -> Repository:
+        owner, name = repo.split("/")
+        answer = await self._api.query(queries.REPOSITORY, {"owner": owner, "name": name, "base": f"refs/heads/{base}"})
+        found = answer.data.get("repository") or answer.whole().get("repository")
+        return parse(github_rules.Described, found).repository(named=base is not None)
+
+    async def all_issues(self, repo: str) -> list[Issue]:
+        return issues_among(await self._api.pages(list[Ticket], f"repos/{repo}/issues?state=all"))
+
+    async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
+        body = {"title": title, "body": marked(text, marker)}
+        return written(Ticket, await self._api.write("POST", f"{repo}/issues", body)).issue()
+
+    async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
+        owner = (await self.repository(fork or repo)).name.split("/")[0]  # The filter follows no rename.
+        query = urlencode({"state": "all", "head": f"{owner}:{branch}"})
         tickets = await self._api.pages(list[Ticket], f"repos/{repo}/pulls?{query}")
         return next((PullId(repo, ticket.number) for ticket in tickets if marker in markers(ticket.body)), None)
 
-    async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
+    async def create_pull(
+        self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str, fork: str | None = None
+    ) -> PullId:
         body = {"head": branch, "base": base, "title": title, "body": marked(text, marker), "draft": True}
+        if fork:  # GitHub refuses the maintainers' access to a fork that an organization owns.
+            body |= {"head": f"{fork.split('/')[0]}:{branch}", "head_repo": fork, "maintainer_can_modify": False}
         return PullId(repo, written(Ticket, await self._api.write("POST", f"{repo}/pulls", body)).number)
 
     async def mark_ready(self, id: PullId) -> None:
-        found = parse(queries.Draft, await self._fields(id, "id isDraft"))
+        found = await self._handle(id)
         if found.isDraft:
             await self._api.mutate(queries.MARK_READY, {"id": found.id})
 
@@ -87,47 +150,128 @@ class GitHub:
         body = {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)}
         written(Review, await self._api.write("POST", f"{id.repo}/pulls/{id.number}/reviews", body))
 
-    async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
-        await self._api.write("PUT", f"{id.repo}/pulls/{id.number}/merge", {"sha": head, "merge_method": method})
+    async def reply(self, id: PullId, thread: Thread, text: str, marker: str) -> None:
+        await self._api.mutate(queries.REPLY, {"id": thread.id, "body": marked(text, marker)})
+
+    async def failure_report(self, repo: str, check: Check) -> str:
+        return await github_checks.failure_report(self._api, repo, check)
+
+    async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
+        body = {"sha": head, "merge_method": method}
+        if message and method != "rebase":
+            title, _, text = message.partition("\n\n")
+            body |= {"commit_title": f"{title} (#{id.number})", "commit_message": text}
+        await self._api.write("PUT", f"{id.repo}/pulls/{id.number}/merge", body)
+
+    async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
+        await self._api.mutate(queries.ENQUEUE, {"id": (await self._handle(id)).id, "head": head})
+
+    async def dequeue(self, id: PullId) -> None:
+        found = await self._handle(id)
+        if found.isInMergeQueue:
+            await self._api.mutate(queries.DEQUEUE, {"id": found.id})
+
+    async def _handle(self, id: PullId) -> queries.Draft:
+        return parse(queries.Draft, await self._fields(id, "id isDraft isInMergeQueue"))
 
     async def _parse_polled(self, id: PullId, answer: Answer, alias: str) -> Seen:
         node, errors = _node(answer, alias)
-        pull = parse(queries.Polled, node).pull()
-        checks = errors.pop("statusCheckRollup", None) or queries.rolled_up(node, pull.head)
-        return Seen(pull, next(iter(errors.values())) if errors else await attempt(self._remarks(id, node)), checks)
+        errors.pop("baseRef", None)  # No row shows it.
+        found = parse(queries.Polled, node)
+        result = errors.pop("statusCheckRollup", None) or queries.rolled_up(node, found.headRefOid)
+        remarks = next(iter(errors.values())) if errors else await attempt(self._polled_remarks(id, node))
+        return Seen(found.pull(), remarks, result, found.merge_hint)
+
+    async def _runs(self, id: PullId, node: dict[str, object], head: str) -> list[Check]:
+        page, contexts = github_checks.page_of(node.get("named")), []
+        for _ in range(MAX_PAGES):
+            contexts += page.nodes
+            if not page.pageInfo.hasNextPage:
+                return await github_checks.runs_of(self._api, id.repo, head, contexts)
+            fields = f"named: statusCheckRollup {{ {github_checks.contexts(required=True, after=True)} }}"
+            answer = await self._api.query(*queries.about([id], fields, after=page.pageInfo.endCursor))
+            page = github_checks.page_of(_node(answer, "p0")[0].get("named"))
+        raise too_long()
+
+    async def _red_on(self, repo: str, commit: str, failed: Sequence[str]) -> tuple[str, ...]:
+        runs = await github_checks.on_commit(self._api, repo, commit) if failed and commit else []
+        return tuple(name for name in checks.names(runs, "failure") if name in failed)
 
     async def _fields(self, id: PullId, fields: str, **texts: str | None) -> dict[str, object]:
         data = (await self._api.query(*queries.about([id], fields, **texts))).whole()
         return parse(queries.Repository, data.get("p0")).pullRequest
 
-    async def _reviews(self, id: PullId) -> list[Review]:
+    async def _reviews(self, id: PullId, first_page: object) -> list[Review]:
         """Fetch all reviews through GraphQL, which unlike REST says whether each author has write access."""
-        reviews, after = [], None
+        reviews, page = [], parse(queries.ReviewPage, first_page)
         for _ in range(MAX_PAGES):
-            page = parse(queries.ReviewPage, (await self._fields(id, queries.REVIEWS, after=after)).get("reviews"))
             reviews += page.nodes
             if not page.pageInfo.hasNextPage:
                 return reviews
+            fields = await self._fields(id, queries.REVIEWS, after=page.pageInfo.endCursor)
+            page = parse(queries.ReviewPage, fields.get("reviews"))
+        raise too_long()
+
+    async def _threads(self, id: PullId) -> list[Thread]:
+        threads, after = [], None
+        for _ in range(MAX_PAGES):
+            fields = await self._fields(id, queries.THREADS, after=after)
+            page = parse(queries.ThreadPage, fields.get("reviewThreads"))
+            threads += [each.thread() for each in page.nodes]
+            if not page.pageInfo.hasNextPage:
+                return [thread for thread in threads if thread.remarks]
             after = page.pageInfo.endCursor
         raise too_long()
 
-    async def _remarks(self, id: PullId, node: object, reviews: list[Review] | None = None) -> list[Remark]:
-        activity = parse(queries.Activity, node)
-        path = f"repos/{id.repo}/pulls/{id.number}"
+    async def _comments(self, id: PullId, activity: queries.Activity) -> list[Remark]:
         comments = activity.comments.nodes
         if activity.comments.totalCount > PAGE:
             comments = await self._api.pages(list[Comment], f"repos/{id.repo}/issues/{id.number}/comments")
-        if reviews is None:
-            reviews = activity.reviews.nodes
-            if activity.reviews.totalCount > PAGE:
-                reviews = await self._api.pages(list[Review], f"{path}/reviews")
-        inline = await self._api.pages(list[Comment], f"{path}/comments") if activity.reviewThreads.totalCount else []
+        return [comment.remark("comment") for comment in comments]
+
+    async def _polled_remarks(self, id: PullId, node: object) -> list[Remark]:
+        activity, path = parse(queries.Activity, node), f"repos/{id.repo}/pulls/{id.number}"
+        reviews = activity.reviews.nodes
+        if activity.reviews.totalCount > PAGE:
+            reviews = await self._api.pages(list[Review], f"{path}/reviews")
+        # Each inline comment belongs to a review, and none to the reviews that we post.
+        theirs = any(review.submitted and not markers(review.body) for review in reviews)
+        inline = await self._api.pages(list[Comment], f"{path}/comments") if theirs else []
         unsent = {review.id for review in reviews if not review.submitted}
+        # GitHub wraps each reply in a review without words, which is no more news than the reply.
+        wrappers = {comment.pull_request_review_id for comment in inline if markers(comment.body)}
         return [
-            *(comment.remark("comment") for comment in comments),
-            *(review.remark() for review in reviews if review.submitted),
+            *await self._comments(id, activity),
+            *(review.remark() for review in reviews if review.submitted and (review.body or review.id not in wrappers)),
             *(comment.remark("inline_comment") for comment in inline if comment.pull_request_review_id not in unsent),
         ]
+
+    async def _discussion(
+        self, id: PullId, node: dict[str, object], found: queries.Inspected
+    ) -> tuple[list[Remark], tuple[Thread, ...]]:
+        """Return all remarks and the threads, saying of each author whether they have write access."""
+        comments = await self._comments(id, parse(queries.Activity, node))
+        reviews = [review.remark() for review in await self._reviews(id, node.get("verdicts")) if review.submitted]
+        threads = await self._threads(id) if found.reviewThreads.totalCount else []
+        writes = {review.author: review.can_write for review in reviews}
+        for author in {comment.author for comment in comments if asks_for_fix(comment.text)} - writes.keys():
+            writes[author] = await self._can_write(id.repo, author)
+
+        def judged(remarks: Sequence[Remark]) -> tuple[Remark, ...]:
+            return tuple(replace(remark, can_write=writes.get(remark.author, False)) for remark in remarks)
+
+        threads = [replace(thread, remarks=judged(thread.remarks)) for thread in threads]
+        return [*judged(comments), *reviews, *(each for thread in threads for each in thread.remarks)], tuple(threads)
+
+    async def _can_write(self, repo: str, login: str) -> bool:
+        """A comment's `authorAssociation` cannot tell: members and collaborators may have read access only."""
+        path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
+        found = await attempt(self._api.get(Permission, path))
+        if not isinstance(found, ForgeError):
+            return found.can_write
+        if found.status not in (403, 404) or found.kind == "rate_limit":
+            raise found
+        return login.lower() == repo.split("/")[0]  # Only a writer's token may ask.
 
 
 def _node(answer: Answer, alias: str) -> tuple[dict[str, object], dict[object, ForgeError]]:

@@ -1,5 +1,6 @@
 """Transport for GitHub's GraphQL and REST APIs: endpoints, errors and paging."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ from lab.forges.model import Failure, ForgeError, LostReply, Refused, T
 from lab.forges.replies import MAX_PAGES, Shape, parse, too_long, written
 
 PAGE = 100
+WRITE_GAP = 1.0
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _FAILURES: dict[str | None, Failure] = {
     "NOT_FOUND": "not_found",
     "UNPROCESSABLE": "config",
@@ -53,15 +56,30 @@ def endpoints(site: str) -> tuple[str, str]:
 class Api:
     def __init__(self, http: Http) -> None:
         self.http = http
+        http.headers, http.write_gap = _HEADERS, WRITE_GAP
         self.rest, self._graphql = endpoints(http.site)
 
     async def query(self, query: str, variables: dict[str, object]) -> Answer:
         """Run a GraphQL query, raising if all of it failed. Most failures, even a rate limit, are HTTP 200."""
-        reply = await self.http.send("POST", self._graphql, {"query": query, "variables": variables})
-        return self._answer(reply, parse(_Envelope, reply.data))
+        return await self._waiting_out_limits(self._query, {"query": query, "variables": variables})
 
     async def mutate(self, mutation: str, variables: dict[str, object]) -> None:
-        reply = await self.http.write("POST", self._graphql, {"query": mutation, "variables": variables})
+        await self._waiting_out_limits(self._mutate, {"query": mutation, "variables": variables})
+
+    async def _waiting_out_limits(self, send: Callable[[object], Awaitable[T]], body: object) -> T:
+        try:
+            return await send(body)
+        except ForgeError as error:
+            if error.kind != "rate_limit" or not self.http.will_wait():
+                raise
+        return await send(body)
+
+    async def _query(self, body: object) -> Answer:
+        reply = await self.http.send("POST", self._graphql, body)
+        return self._answer(reply, parse(_Envelope, reply.data))
+
+    async def _mutate(self, body: object) -> None:
+        reply = await self.http.write("POST", self._graphql, body)
         try:
             self._answer(reply, written(_Envelope, reply.data)).whole()
         except ForgeError as error:
@@ -88,6 +106,9 @@ class Api:
         if envelope.data is None and not errors:
             raise ForgeError("malformed", "the reply holds no data", "Check the server's kind and url")
         return Answer(envelope.data or {}, errors)
+
+    async def get(self, shape: type[T], path: str) -> T:
+        return parse(shape, await self.http.revalidated(f"{self.rest}/{path}"))
 
     async def pages(self, shape: type[list[T]], path: str) -> list[T]:
         """Fetch a whole REST list. A 304 may lack the link to the next page, so a full page is never the last."""

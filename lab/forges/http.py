@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -22,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 TIMEOUT = 15  # GitHub itself gives a query up after 10 s, and its answer then says more than ours.
 REPLY_LIMIT = 32 * MIB
+_TAIL_BYTES = 256 * 1024
+_LOG_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,44 @@ class _NotSent(ForgeError):
 class Http:
     """A client for one poll or one command. Once the server has failed to answer, later requests fail at once."""
 
-    def __init__(self, client: httpx2.AsyncClient, site: str, token: Token | None) -> None:
+    def __init__(self, client: httpx2.AsyncClient, site: str, token: Token | None, patience: float = 0) -> None:
+        """A rate limit with a stated end is waited out, for `patience` seconds in all."""
         self.site = site
-        self._client, self._token = client, token
+        self.headers: Mapping[str, str] = {}
+        """What this forge wants with each request."""
+        self.write_gap = 0.0
+        """The seconds that this forge wants between two writes."""
+        self._client, self._token, self._patience = client, token, patience
         self._limit_key = f"limit {site}"  # A limit is the account's, whichever of its tokens is used.
         self._token_key = f"token {site} {token.secret if token else ''}"
         self._down: ForgeError | None = None
 
     async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Reply:
         """Send a GET. It follows redirects, as for a renamed repository, but never to another host."""
-        for _ in range(5):
-            reply = await self._exchange("GET", url, None, headers)
-            target = _same_origin(url, reply.headers.get("location")) if 300 < reply.status < 400 else None
-            if not target:
-                break
-            url = target
-        return self._raise_for_status(reply)
+        return await self._request("GET", url, None, headers)
+
+    async def tail(self, url: str) -> str:
+        """Fetch the end of a text, such as a log. Another host that it redirects to is asked without the token."""
+        self._raise_if_blocked()
+        end, headers = bytearray(), self._headers()
+        try:
+            with anyio.fail_after(_LOG_SECONDS):
+                for _ in range(5):
+                    async with self._client.stream("GET", url, headers=headers) as response:
+                        location = response.headers.get("location")
+                        if response.status_code == 200:
+                            async for chunk in response.aiter_bytes():
+                                end += chunk
+                                del end[:-_TAIL_BYTES]
+                            return self._without_token(end.decode(errors="replace"))
+                    if not (location and 300 < response.status_code < 400):
+                        break
+                    headers = headers if _same_origin(url, location) else {}
+                    url = str(httpx2.URL(url).join(location))
+        except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            # The library's message may hold the log's signed address.
+            raise ForgeError("unreachable", f"the log cannot be fetched ({type(error).__name__})") from None
+        raise ForgeError("not_found", f"the log cannot be fetched (HTTP {response.status_code})")
 
     async def revalidated(self, url: str) -> Any:
         """Fetch the data at `url`, or use the cached copy if its ETag is current, which is free on GitHub."""
@@ -68,29 +92,74 @@ class Http:
         return reply.data
 
     async def send(self, method: str, url: str, body: object) -> Reply:
-        """Send a request with a body. It follows no redirect, which would turn it into a GET that may succeed."""
-        return self._raise_for_status(await self._exchange(method, url, body, None))
+        """Send a request with a body. After a redirect on the same host it is sent as it was, never as a GET."""
+        return await self._request(method, url, body, None)
 
-    async def write(self, method: str, url: str, body: object) -> Reply:
-        """Send a request that changes something. Any failure but LostReply means that nothing was written."""
-        self._raise_if_blocked()
+    async def write(self, method: str, url: str, body: object, *, refusals: Container[int] = ()) -> Reply:
+        """Send a request that changes something. Any failure but LostReply means that nothing was written.
+
+        `refusals` are statuses that here mean no, although they usually say something else.
+        """
+        await self._wait_if_blocked()
+        await anyio.sleep(min(max(cache.last_write(self.site) + self.write_gap - time.time(), 0), self.write_gap))
         try:
-            return await self.send(method, url, body)
+            return await self._request(method, url, body, None, refusals)
         except ForgeError as error:
-            if isinstance(error, _NotSent) or error.kind == "rate_limit" or error.status == 401:
+            if isinstance(error, _NotSent | Refused) or error.kind == "rate_limit" or error.status == 401:
                 raise
             if error.status and error.status < 500 and error.kind != "timeout":
                 raise Refused(error.kind, error.cause, error.remedy, status=error.status) from None
             self._down = None  # The caller's next step is to look at what happened.
             raise LostReply(error) from None
+        finally:
+            cache.note_write(self.site)
 
     def quote(self, text: object) -> str:
         """Make outside text safe for a message: one short line, with the token removed."""
-        return one_line(str(text).replace(self._token.secret, "[token]") if self._token else str(text), 200)
+        return one_line(self._without_token(str(text)), 200)
+
+    def will_wait(self) -> bool:
+        """Whether the rate limit that is in force has a stated end, soon enough to wait for."""
+        limit = cache.recall(self._limit_key)
+        return bool(self._patience > 0 and limit.get("stated") and limit["until"] - time.time() <= self._patience)
 
     def limited(self, reply: Reply) -> ForgeError:
         """Record for all processes that `reply` is a rate limit, and return the error to raise."""
         return self._limit_error(cache.hold(self._limit_key, _retry_after(reply.headers)), reply.status)
+
+    def _without_token(self, text: str) -> str:
+        return text.replace(self._token.secret, "[token]") if self._token else text
+
+    def _headers(self) -> dict[str, str]:
+        return {**self.headers, **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
+
+    async def _request(
+        self, method: str, url: str, body: object, headers: Mapping[str, str] | None, refusals: Container[int] = ()
+    ) -> Reply:
+        redirects = (301, 302, 303, 307, 308) if method == "GET" else (301, 307, 308)
+        for left in reversed(range(5)):
+            await self._wait_if_blocked()
+            reply = await self._exchange(method, url, body, headers)
+            target = _same_origin(url, reply.headers.get("location")) if reply.status in redirects else None
+            if reply.status in refusals:
+                said = self.quote(_error_message(reply.data))
+                raise Refused("auth", f"this account is not allowed to (HTTP {reply.status}: {said})")
+            if target and left:
+                url = target
+                continue
+            try:
+                return self._raise_for_status(reply)
+            except ForgeError as error:
+                if not (error.kind == "rate_limit" and left and self.will_wait()):
+                    raise
+        raise AssertionError("the last try returns or raises")
+
+    async def _wait_if_blocked(self) -> None:
+        while (until := cache.held_until(self._limit_key)) and self.will_wait():
+            seconds = max(until - time.time(), 0.01)
+            self._patience -= seconds
+            await anyio.sleep(seconds)
+        self._raise_if_blocked()
 
     def _raise_if_blocked(self) -> None:
         if until := cache.held_until(self._limit_key):
@@ -101,8 +170,7 @@ class Http:
             raise self._down
 
     async def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str] | None) -> Reply:
-        self._raise_if_blocked()
-        headers = {**(headers or {}), **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
+        headers = {**(headers or {}), **self._headers()}
         content = bytearray()
         _log.debug("%s %s", method, self.quote(url))
         try:

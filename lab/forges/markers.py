@@ -7,6 +7,8 @@ from lab.forges.model import Forge, PullId, Remark
 _ID = r"[\w.:-]+"
 # A line of its own: a reply that quotes our comment is someone else's.
 _MARKER = re.compile(rf"^<!-- overseer:({_ID}) -->\r?$", re.MULTILINE)
+_FIX = re.compile(r"^ {0,3}/overseer[ \t]+fix\b", re.MULTILINE | re.IGNORECASE)
+_FENCED = re.compile(r"^(```|~~~).*?(^\1|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def marked(text: str, marker: str) -> str:
@@ -18,6 +20,11 @@ def marked(text: str, marker: str) -> str:
 
 def markers(text: str | None) -> list[str]:
     return _MARKER.findall(text or "")
+
+
+def asks_for_fix(text: str) -> bool:
+    """Whether someone's comment has a line that starts with `/overseer fix`, outside any block of code."""
+    return not markers(text) and bool(_FIX.search(_FENCED.sub("", text)))
 
 
 async def find_post(forge: Forge, id: PullId, marker: str) -> Remark | None:

@@ -10,10 +10,28 @@ from typing import Literal
 
 import anyio
 
-from lab.forges.model import Forge, ForgeError, LostReply, MergeMethod, PullId, Refused, attempt
+from lab.forges.model import (
+    Action,
+    Details,
+    Forge,
+    ForgeError,
+    LostReply,
+    MergeMethod,
+    MergeState,
+    PullId,
+    Refused,
+    attempt,
+)
 
-Outcome = Literal["merged", "already_merged", "head_moved", "conflict", "refused", "not_ready", "unknown"]
+Outcome = Literal["merged", "already_merged", "head_moved", "base_moved", "conflict", "refused", "not_ready", "unknown"]
 _RETRYABLE = re.compile("try again later|base branch was modified", re.IGNORECASE)
+# For rules that the forge's state did not foretell, as on Gitea, where only admins may read them all.
+_REFUSALS: dict[Action, str] = {
+    "update": "behind the base|not up to date|head branch is out of date",
+    "wait": "status checks?\\b.*(expected|in progress|queued|pending)|head branch was modified",
+    "person": "approv|review|conversation|requested changes",
+    "enqueue": "through the merge queue",
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +41,8 @@ class Merge:
     head: str | None = None
     """The head that the pull request has now. With `already_merged`, it may not be the expected one."""
     commit: str | None = None
+    state: MergeState | None = None
+    """With `refused` or `not_ready`: what the rule that stands in the way calls for."""
 
 
 async def merge(
@@ -33,24 +53,52 @@ async def merge(
     method: MergeMethod = "merge",
     checkout: Path | None = None,
     patience: float = 60,
+    message: str = "",
+    judged: Details | None = None,
 ) -> Merge:
     """Merge `head`, and no other commit. Safe to call again after any outcome. If it raises, it merged nothing.
 
+    Nothing is sent while a rule stands in the way, since GitHub lets an admin merge over it. `judged` is the pull
+    request as the caller has just read it; the merge is then not tried again on another base than that had.
     While the forge is still testing the merge, it is asked again for `patience` seconds. See `Forge.inspect`
     for `checkout`.
     """
     if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
         raise ValueError(f"not a full commit id: {head!r}")  # Given none, a forge merges whatever is there.
-    deadline = anyio.current_time() + patience
+    deadline, now = anyio.current_time() + patience, judged
     while True:
-        result = await _merge_once(forge, id, head, method, checkout)
+        now = now or await forge.inspect(id, checkout)
+        result = _obstacle(id, head, now)
+        if not result and judged and now.base_head != judged.base_head:
+            result = Merge("base_moved", f"{now.base} has just moved.", head)
+        result = result or await _merge_once(forge, id, head, method, checkout, message)
         if result.outcome != "not_ready" or anyio.current_time() >= deadline:
             return result
         await anyio.sleep(1)
+        now = None
 
 
-async def _merge_once(forge: Forge, id: PullId, head: str, method: MergeMethod, checkout: Path | None) -> Merge:
-    error = await attempt(forge.request_merge(id, head, method))
+def _obstacle(id: PullId, head: str, now: Details) -> Merge | None:
+    actual, state = now.pull.head, now.state
+    if now.pull.state == "merged":
+        return Merge("already_merged", f"{id} was already merged, at {actual}.", actual, now.merge_commit)
+    if now.pull.state == "closed":
+        return Merge("refused", f"{id} is closed.", actual)
+    if actual != head:
+        return Merge("head_moved", f"the head of {id} is {actual}, not {head}.", actual)
+    if now.mergeability == "conflict":
+        return Merge("conflict", f"{id} conflicts with {now.base}.", actual)
+    if now.pull.draft:
+        return Merge("refused", f"{id} is a draft.", actual)
+    if state.action != "merge":
+        return Merge("not_ready" if state.brief else "refused", f"{id}: {state.why}.", actual, state=state)
+    return None
+
+
+async def _merge_once(
+    forge: Forge, id: PullId, head: str, method: MergeMethod, checkout: Path | None, message: str
+) -> Merge:
+    error = await attempt(forge.request_merge(id, head, method, message))
     if error and not isinstance(error, Refused | LostReply):
         raise error
     now = await attempt(forge.inspect(id, checkout))
@@ -60,19 +108,22 @@ async def _merge_once(forge: Forge, id: PullId, head: str, method: MergeMethod, 
         return Merge("unknown", f"{id} may have been merged, but cannot be read: {now}")
 
     actual = now.pull.head
-    if now.pull.state == "merged":
-        if isinstance(error, Refused) or actual != head:
-            return Merge("already_merged", f"{id} was already merged, at {actual}.", actual, now.merge_commit)
-        return Merge("merged", f"{id} is merged.", actual, now.merge_commit)
-    if not isinstance(error, Refused):  # The server may still be at work on it.
-        return Merge("unknown", f"{id} does not show as merged yet. {error or ''}".strip(), actual)
-    if now.pull.state == "closed":
-        return Merge("refused", f"{id} is closed.", actual)
-    if actual != head:
-        return Merge("head_moved", f"the head of {id} is {actual}, not {head}.", actual)
-    if now.mergeability == "conflict":
-        return Merge("conflict", f"{id} conflicts with {now.base}.", actual)
+    if not isinstance(error, Refused):
+        if now.pull.state != "merged":  # The server may still be at work on it.
+            return Merge("unknown", f"{id} does not show as merged yet. {error or ''}".strip(), actual)
+        if actual == head:
+            return Merge("merged", f"{id} is merged.", actual, now.merge_commit)
+    if found := _obstacle(id, head, now):
+        return found
+    assert error
     computing = now.mergeability == "unknown" and "not mergeable" in error.cause.lower()
     if computing or _RETRYABLE.search(error.cause):
-        return Merge("not_ready", f"the forge is still testing the merge of {id}, or it has a conflict.", actual)
-    return Merge("refused", f"{id}: {error}", actual)
+        why = f"the forge is still testing the merge of {id}, or it has a conflict"
+        return Merge("not_ready", f"{why}.", actual, state=MergeState("wait", why))
+    return Merge("refused", f"{id}: {error}", actual, state=refusal_state(error))
+
+
+def refusal_state(error: ForgeError) -> MergeState:
+    """What a refusal calls for, going by its words. One that is not recognised holds the task, and is quoted."""
+    actions = (action for action, words in _REFUSALS.items() if re.search(words, error.cause, re.IGNORECASE))
+    return MergeState(next(actions, "hold"), f"the forge refused the merge: {error.cause}")

@@ -15,6 +15,9 @@ RemarkKind = Literal["comment", "inline_comment", "review", "approval", "changes
 Verdict = Literal["review", "approval", "changes_requested"]
 Mergeability = Literal["clean", "conflict", "unknown"]
 MergeMethod = Literal["merge", "squash", "rebase"]
+CheckState = Literal["pending", "success", "failure", "skipped", "cancelled", "unknown"]
+Action = Literal["merge", "wait", "person", "update", "enqueue", "queued", "rework", "hold"]
+METHODS: tuple[MergeMethod, ...] = ("merge", "squash", "rebase")
 
 
 class ForgeError(OverseerError):
@@ -78,7 +81,59 @@ class Remark:
     commit: str = ""
     """From `inspect`: the commit that a review is of."""
     can_write: bool = False
-    """From `inspect`: whether a review's author has write access. On Gitea, asking them again withdraws it."""
+    """From `inspect`: whether its author is known to have write access. On Gitea, an approval must be official too."""
+
+
+@dataclass(frozen=True)
+class Thread:
+    """A conversation about one place in the change."""
+
+    id: str
+    place: str
+    """`path:line`, the path alone, or empty if it is about the whole change."""
+    resolved: bool
+    remarks: tuple[Remark, ...]
+    outdated: bool = False
+    """Whether its line has changed since, so that `place` is of an earlier commit."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """The newest run of one check."""
+
+    name: str
+    state: CheckState
+    required: bool = False
+    url: str = ""
+    summary: str = ""
+    job: str = ""
+    """What `Forge.failure_report` finds its log by; empty if the forge holds none."""
+
+
+@dataclass(frozen=True)
+class MergeState:
+    """What the base's rules call for, in words that all forges share. A draft is judged as if it were ready."""
+
+    action: Action = "merge"
+    why: str = ""
+    brief: bool = False
+    """For `wait`: the forge is only catching up, which usually takes seconds."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A repository as this token sees it."""
+
+    name: str
+    """Its name now, in lower case. After a rename, that is not the one that was asked for."""
+    can_push: bool
+    can_merge: bool
+    methods: tuple[MergeMethod, ...]
+    rules: tuple[str, ...] = ()
+    """What the base branch requires, each as a few words."""
+    parent: str = ""
+    """The repository that it is a fork of."""
+    archived: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,6 +143,8 @@ class Seen:
     pull: Pull
     remarks: Sequence[Remark] | ForgeError
     checks: Checks | ForgeError
+    merge_hint: str = ""
+    """It changes when anything else that bears on the merge does, as far as a poll can tell."""
 
 
 @dataclass(frozen=True)
@@ -105,11 +162,26 @@ class Details:
     checks: Checks | ForgeError
     failed_checks: Sequence[str]
     """Names, as far as the token may read them. Only `checks` says whether any failed."""
+    state: MergeState = MergeState()
+    runs: tuple[Check, ...] = ()
+    red_on_base: tuple[str, ...] = ()
+    """Those of `failed_checks` that fail on the base's tip too."""
+    threads: tuple[Thread, ...] = ()
+    methods: tuple[MergeMethod, ...] = METHODS
+    """Those that the repository and the base's rules allow, the repository's default first."""
+    base_head: str = ""
+    must_be_current: bool = False
+    """Whether a rule is known to require that the head contain the base."""
+    dequeued: str = ""
+    """Why it last left the forge's merge queue."""
 
     @property
     def approvers(self) -> list[str]:
         """The accounts with write access, other than the author, whose last review approves the current head."""
-        approvals = (review for review in self._last_reviews("approval") if review.commit == self.pull.head)
+        return self.approvers_of([self.pull.head])
+
+    def approvers_of(self, commits: Sequence[str]) -> list[str]:
+        approvals = (review for review in self._last_reviews("approval") if review.commit in commits)
         return [review.author for review in approvals if review.author != self.pull.author]
 
     @property
@@ -130,6 +202,7 @@ class Issue:
     text: str
     author: str
     url: str
+    state: str = "open"
 
 
 class Forge(Protocol):
@@ -150,11 +223,22 @@ class Forge(Protocol):
     async def issues(self, repo: str, label: str) -> list[Issue]:
         """Return the open issues with `label`, sorted by number, leaving out pull requests."""
 
-    async def find_pull(self, repo: str, branch: str, marker: str) -> PullId | None:
+    async def all_issues(self, repo: str) -> list[Issue]:
+        """Return the open and the closed issues, sorted by number, leaving out pull requests."""
+
+    async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
+        """Open an issue whose text carries `marker`."""
+
+    async def repository(self, repo: str, base: str | None = None) -> Repository:
+        """Read a repository, with the rules of `base` or else of its default branch."""
+
+    async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
         """Find the pull request that this account made from `branch` with `marker`, even if closed or merged."""
 
-    async def create_pull(self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str) -> PullId:
-        """Open a draft. Refused if `branch` already has an open pull request."""
+    async def create_pull(
+        self, repo: str, *, branch: str, base: str, title: str, text: str, marker: str, fork: str | None = None
+    ) -> PullId:
+        """Open a draft, from `branch` of `fork` if one is given. Refused if that has an open pull request."""
 
     async def mark_ready(self, id: PullId) -> None:
         """Take the pull request out of draft, if it is one."""
@@ -162,8 +246,20 @@ class Forge(Protocol):
     async def comment(self, id: PullId, text: str, marker: str) -> None:
         """Post a comment that carries `marker`, by which `markers.find_post` finds it again."""
 
+    async def reply(self, id: PullId, thread: Thread, text: str, marker: str) -> None:
+        """Post in a thread. Resolving it is left to people."""
+
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
         """Post a verdict on `commit`. The pull request's own author may give only a plain `review`."""
 
-    async def request_merge(self, id: PullId, head: str, method: MergeMethod) -> None:
-        """Send one request to merge exactly `head`. Use `merging.merge`, which also determines the outcome."""
+    async def failure_report(self, repo: str, check: Check) -> str:
+        """Return a failed check's annotations and the end of its log, as far as the forge holds them."""
+
+    async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
+        """Send one request to merge exactly `head`. Use `merging.merge`, which also heeds the rules."""
+
+    async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
+        """Put exactly `head` in the forge's merge queue. Only for a pull request whose state is `enqueue`."""
+
+    async def dequeue(self, id: PullId) -> None:
+        """Take the pull request out of the forge's merge queue, if it is in it."""

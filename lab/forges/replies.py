@@ -53,8 +53,8 @@ class Comment(Authored):
     line: int | None = Field(None, validation_alias=AliasChoices("line", "position"))
 
     def remark(self, kind: RemarkKind) -> Remark:
-        place = f"{self.path}:{self.line}" if self.line else self.path
-        return Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.created_at), place)
+        place = place_of(self.path, self.line)
+        return Remark(kind, self.id, self.author, self.body or "", self.html_url, seconds(self.created_at), place)
 
 
 class Review(Authored):
@@ -74,8 +74,16 @@ class Review(Authored):
 
     def remark(self) -> Remark:
         kind = "dismissed" if self.dismissed else _REVIEWS.get(self.state, "review")
-        remark = Remark(kind, self.id, self.author, self.body or "", self.html_url, _seconds(self.submitted_at))
+        remark = Remark(kind, self.id, self.author, self.body or "", self.html_url, seconds(self.submitted_at))
         return replace(remark, commit=self.commit_id or "", can_write=self.official)
+
+
+class Permission(Shape):
+    permission: str
+
+    @property
+    def can_write(self) -> bool:
+        return self.permission in ("write", "admin", "owner")
 
 
 class Label(Shape):
@@ -90,6 +98,14 @@ class Ticket(Authored):
     body: str | None = None
     labels: list[Label] | None = None
     pull_request: object = None
+    state: str = "open"
+
+    def issue(self) -> Issue:
+        return Issue(self.number, self.title, self.body or "", self.author, self.html_url, self.state)
+
+
+def place_of(path: str, line: int | None) -> str:
+    return f"{path}:{line}" if line else path
 
 
 def label_filter(label: str) -> dict[str, str]:
@@ -102,11 +118,12 @@ def labelled(tickets: Iterable[Ticket], label: str) -> list[Issue]:
 
     GitHub lists pull requests among issues, and Gitea lists every issue for a label that it does not know.
     """
-    found = {
-        ticket.number: Issue(ticket.number, ticket.title, ticket.body or "", ticket.author, ticket.html_url)
-        for ticket in tickets
-        if ticket.pull_request is None and label.casefold() in (each.name.casefold() for each in ticket.labels or ())
-    }
+    wanted = label.casefold()
+    return issues_among(each for each in tickets if wanted in (found.name.casefold() for found in each.labels or ()))
+
+
+def issues_among(tickets: Iterable[Ticket]) -> list[Issue]:
+    found = {ticket.number: ticket.issue() for ticket in tickets if ticket.pull_request is None}
     return [found[number] for number in sorted(found)]
 
 
@@ -137,5 +154,5 @@ def _adapter(shape: Any) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
-def _seconds(moment: datetime | None) -> float:
+def seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment and moment.tzinfo else 0

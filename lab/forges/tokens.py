@@ -8,12 +8,10 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from lab.forges.addresses import host, site
+from lab.forges.addresses import site
+from lab.forges.kinds import KINDS, Login
 from lab.forges.model import ForgeError
 from lab.settings.sections import Server
-
-_GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
-_ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 @dataclass(frozen=True)
@@ -36,19 +34,23 @@ async def find_token(server: Server) -> Token | None:
         # A name with small letters may be the token itself, pasted in the wrong place.
         name = server.token_env if server.token_env.isupper() else "the variable that token_env names"
         raise ForgeError("auth", f"{name} is not set", f"Set it to a token for {site(server)}")
-    if server.kind != "github":
+    login = KINDS[server.kind].login
+    if not login:
         return None
     names = token_variables(server)
     hostname = urlsplit(site(server)).netloc
-    if token := _from_variables(*names) or await _from_gh(hostname):
+    if token := _from_variables(*names) or await _from_login(login, hostname):
         return token
-    remedy = f"Set {names[0]}, or run 'gh auth login --hostname {hostname}'"
+    variable = names[0] if names else "the server's token_env"
+    remedy = f"Set {variable}, or run '{login.command.split()[0]} auth login --hostname {hostname}'"
     raise ForgeError("auth", f"there is no token for {hostname}", remedy)
 
 
 def token_variables(server: Server) -> tuple[str, ...]:
-    """Return the environment variables in which Overseer or `gh` looks for the server's token."""
-    usual = () if server.kind != "github" else _GITHUB if host(server) == "github.com" else _ENTERPRISE
+    """Return the environment variables in which Overseer looks for the server's token."""
+    kind, usual = KINDS[server.kind], tuple[str, ...]()
+    if kind.login:
+        usual = kind.login.public_variables if site(server) == kind.public_site else kind.login.other_variables
     return (server.token_env, *usual) if server.token_env else usual
 
 
@@ -56,12 +58,13 @@ def _from_variables(*names: str) -> Token | None:
     return next((Token(secret, name) for name in names if (secret := os.environ.get(name, "").strip())), None)
 
 
-async def _from_gh(hostname: str) -> Token | None:
-    # Asked about some other hosts, gh would answer with github.com's variables.
-    env = {name: value for name, value in os.environ.items() if name not in _GITHUB}
+async def _from_login(login: Login, hostname: str) -> Token | None:
+    # Asked about another host, the program may answer with the public site's variables.
+    env = {name: value for name, value in os.environ.items() if name not in login.public_variables}
+    argv = [*login.command.split(), hostname]
     with suppress(OSError), anyio.move_on_after(10):
-        done = await anyio.run_process(["gh", "auth", "token", "--hostname", hostname], env=env, check=False)
+        done = await anyio.run_process(argv, env={**env, **login.env}, check=False)
         secret = done.stdout.decode(errors="replace").strip()
         if done.returncode == 0 and secret:
-            return Token(secret, "gh's login")
+            return Token(secret, f"{argv[0]}'s login")
     return None

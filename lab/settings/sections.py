@@ -1,10 +1,11 @@
 """The sections of `.ace/overseer/config.yml`."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from lab.forges.kinds import KINDS
 from lab.hosts import HOST_NAME
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
@@ -124,8 +125,14 @@ class Notify(Section):
         return bool(self.ntfy or self.urls_env or self.quiet_hours)
 
 
+if TYPE_CHECKING:
+    ForgeKind = str
+else:
+    ForgeKind = Literal[tuple(KINDS)]
+
+
 class Server(Section):
-    kind: Annotated[Literal["github", "gitea", "forgejo"], BeforeValidator(lower)]
+    kind: Annotated[ForgeKind, BeforeValidator(lower)]
     url: Url
     token_env: Name | None = None
 
@@ -156,6 +163,7 @@ class Role(Section):
     profile: Name | None = None
     critical_profile: Name | None = None
     token_command: Argv | None = None
+    revoke_command: Argv | None = None
 
 
 def _inside_the_project(pattern: str) -> str:
@@ -200,6 +208,8 @@ class Ship(Section):
     approval: Annotated[Literal["captain", "forge", "auto"], BeforeValidator(lower)] = "captain"
     method: Annotated[Literal["merge", "squash", "rebase"], BeforeValidator(lower)] = "merge"
     require_checks: bool = False
+    push_remote: Name | None = None
+    co_authors: bool = False
     steps: tuple[Step, ...] = ()
 
     @property
@@ -231,6 +241,7 @@ class Intake(Section):
     server: Name
     label: Name
     repo: Name | None = None
+    interval: Seconds | None = None
 
 
 PerMillion = Annotated[float, Field(ge=0, le=100_000)]

@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.gitea import running_gitea
 from tests.support.github import running_github
+from tests.support.gitlab import running_gitlab
 from tests.support.real import real_agent
+from tests.support.stages import STAGES, staged
 from tests.support.world import REPOSITORY
 
 CI = bool(os.environ.get("CI"))
@@ -43,3 +45,15 @@ def gitea(shared_gitea):
 def github(tools):
     with running_github(tools) as github:
         yield github
+
+
+@pytest.fixture
+def gitlab():
+    with running_gitlab() as gitlab:
+        yield gitlab
+
+
+@pytest.fixture(params=STAGES)
+def stage(request, world):
+    with staged(world, request.param, request.getfixturevalue(request.param)) as stage:
+        yield stage

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lab.forges.connection import _GITHUB_HEADERS, FORGES
+from lab.forges.connection import FORGES
 from lab.forges.http import Http
 from lab.forges.model import ForgeError, PullId, Seen
 from lab.forges.tokens import Token
@@ -57,7 +57,7 @@ def test_a_damaged_reply_is_read_or_is_a_forge_error(world, request, kind):
     recorded = {}
 
     async def read_all(answer):
-        async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer), headers=_GITHUB_HEADERS) as client:
+        async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as client:
             forge = FORGES[kind](Http(client, server.url, Token(server.tokens["alice"], "the test")))
             for call in (lambda: forge.inspect(pull), lambda: forge.find_pull(pull.repo, "feature", "mark")):
                 with suppress(ForgeError):

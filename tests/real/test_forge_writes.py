@@ -1,140 +1,15 @@
-"""One set of expectations for both forges: real Gitea, and the stand-in that is held to GitHub's schemas."""
+"""One set of expectations for every forge: real Gitea, and the stand-ins for GitHub and GitLab."""
 
 from dataclasses import replace
 
-import anyio
 import pytest
 
-from lab.forges.connection import connect
-from lab.forges.markers import find_post, marked
-from lab.forges.merging import merge
+from lab.forges.markers import find_post, marked, markers
 from lab.forges.model import ForgeError, LostReply, PullId, Refused
-from lab.forges.tokens import Token
-from lab.settings.sections import Server
-from tests.support.github import Refusal, new_sha
+from tests.support.github import Refusal
 from tests.support.loopback import Response
-from tests.support.proxy import proxy_to
 from tests.support.remote import Watcher
-from tests.support.world import wait_until
-
-
-class Stage:
-    """A repository with the branch `feature`. A subclass does what people and CI would do on its forge."""
-
-    def call(self, action, user="alice"):
-        async def run():
-            server = Server(kind=self.kind, url=self.proxy.url)
-            async with connect(server, Token(self.server.tokens[user], "the test")) as forge:
-                return await action(forge)
-
-        return anyio.run(run)
-
-    def create(self, marker="pr-1"):
-        fields = {"branch": "feature", "base": "main", "title": "Add café", "text": "Tested.", "marker": marker}
-        self.id = self.call(lambda forge: forge.create_pull(self.name, **fields))
-        return self.id
-
-    def find(self, marker="pr-1", branch="feature"):
-        return self.call(lambda forge: forge.find_pull(self.name, branch, marker))
-
-    def ready(self):
-        self.call(lambda forge: forge.mark_ready(self.id))
-        return self.inspect().pull.head
-
-    def inspect(self):
-        return self.call(lambda forge: forge.inspect(self.id, self.root))
-
-    def review(self, user, verdict, commit):
-        self.call(lambda forge: forge.review(self.id, commit, verdict, "My verdict", "verdict-1"), user)
-
-    def merge(self, head, user="alice", **options):
-        return self.call(lambda forge: merge(forge, self.id, head, checkout=self.root, **options), user)
-
-
-class OnGitea(Stage):
-    kind = "gitea"
-
-    def __init__(self, world, gitea):
-        self.server, self.repo = gitea, gitea.repo(world)
-        self.name, self.root = self.repo.name, self.repo.root
-        self.push()
-
-    def push(self):
-        return self.repo.push("feature")
-
-    def conflict(self):
-        self.repo.push("main", "feature.txt")
-        wait_until(lambda: self.inspect().mergeability == "conflict", timeout=120)
-
-    def close(self):
-        self.repo.api("PATCH", "pulls/1", {"state": "closed"})
-
-    def say(self, text):
-        self.repo.api("POST", "issues/1/comments", {"body": text}, "carol")
-
-    def annotate(self, text, user="bob", sent=True):
-        inline = [{"path": "feature.txt", "new_position": 1, "body": text}]
-        review = {"event": "COMMENT" if sent else "PENDING", "body": "See below", "comments": inline}
-        self.repo.api("POST", "pulls/1/reviews", review, user)
-
-    def dismiss(self, review):
-        self.repo.api("POST", f"pulls/1/reviews/{review}/dismissals", {"message": "Too soon"})
-
-    def fail_check(self, head):
-        for context, state in (("test", "failure"), ("lint", "success")):
-            self.repo.api("POST", f"statuses/{head}", {"context": context, "state": state})
-
-    def issue(self, title, label, state="open"):
-        known = {each["name"]: each["id"] for each in self.repo.api("GET", "labels")}
-        label = known.get(label) or self.repo.api("POST", "labels", {"name": label, "color": "#000000"})["id"]
-        self.repo.api("POST", "issues", {"title": title, "body": "Text", "labels": [label], "closed": state != "open"})
-
-
-class OnGitHub(Stage):
-    kind, name, root = "github", "team/api", None
-
-    def __init__(self, world, github):
-        self.server = github
-
-    @property
-    def pull(self):
-        return self.server.pulls[self.name, 1]
-
-    def push(self):
-        self.pull.head = new_sha()
-        return self.pull.head
-
-    def conflict(self):
-        self.pull.mergeable = "CONFLICTING"
-
-    def close(self):
-        self.pull.state = "CLOSED"
-
-    def say(self, text):
-        self.pull.comment(text, "carol")
-
-    def annotate(self, text, user="bob", sent=True):
-        self.pull.review("COMMENTED" if sent else "PENDING", author=user, inline=[text])
-
-    def dismiss(self, review):
-        next(each for each in self.pull.reviews if each.id == review).state = "DISMISSED"
-
-    def fail_check(self, head):
-        self.pull.checks[head] = "FAILURE"
-
-    def issue(self, title, label, state="open"):
-        self.server.open_issue(title, "Text", [label])["state"] = state
-
-
-@pytest.fixture(params=["gitea", "github"])
-def stage(request, world):
-    stage = {"gitea": OnGitea, "github": OnGitHub}[request.param](world, request.getfixturevalue(request.param))
-    with proxy_to(stage.server.url) as stage.proxy:
-        yield stage
-
-
-def only(kind):
-    return pytest.mark.parametrize("stage", [kind], indirect=True)
+from tests.support.stages import only
 
 
 def test_from_a_draft_to_a_merge(stage):
@@ -169,6 +44,7 @@ def test_from_a_draft_to_a_merge(stage):
     assert stage.find() == stage.id
 
 
+@only("gitea", "github")
 def test_only_a_standing_verdict_of_another_writer_counts(stage):
     def standing():
         details = stage.inspect()
@@ -211,6 +87,7 @@ def test_what_a_worker_needs_for_rework(stage):
     assert stage.merge(head).outcome == "refused"
 
 
+@only("gitea", "github")
 def test_our_posts_are_not_news_and_a_persons_unsent_review_stays_unsent(world, stage):
     stage.create()
     head = stage.ready()
@@ -232,6 +109,7 @@ def test_our_posts_are_not_news_and_a_persons_unsent_review_stays_unsent(world, 
     assert watcher.revised() == set()
 
 
+@only("gitea", "github")
 @pytest.mark.parametrize("instead", [None, Response(status=502), Response(b"<html>")], ids=["cut", "502", "page"])
 def test_each_write_whose_reply_is_lost_is_found_again(stage, instead):
     def lose(write):
@@ -267,13 +145,25 @@ def test_open_issues_with_a_label(stage):
     assert (titles("For agents & bots"), titles("a,b"), titles("unknown")) == (["Wanted"], ["Other"], [])
 
 
-@only("gitea")
-def test_a_write_follows_no_redirect(stage):
+def test_a_renamed_repository_is_read_and_written_under_its_old_name(stage):
     stage.create()
-    stage.repo.api("PATCH", "", {"name": f"{stage.name.split('/')[1]}-renamed"})
-    with pytest.raises(Refused, match="redirects to"):
-        stage.call(lambda forge: forge.comment(stage.id, "Ours", "note-1"))
-    assert stage.inspect().remarks == []
+    new = f"{stage.name}-renamed" if stage.kind == "gitea" else "others/renamed"
+    stage.proxy.url = stage.server.url  # A redirect names the server itself.
+    if stage.kind == "gitea":
+        stage.repo.api("PATCH", "", {"name": new.split("/")[1]})
+    else:
+        stage.server.rename(stage.name, new)
+    assert stage.call(lambda forge: forge.repository(stage.name)).name == new and stage.find() == stage.id
+    stage.call(lambda forge: forge.comment(stage.id, "Ours", "note-1"))
+    assert [remark.text for remark in stage.inspect().remarks] == [marked("Ours", "note-1")]
+    assert stage.merge(stage.ready()).outcome == "merged"
+
+
+def test_an_issue_is_opened_and_listed_with_the_closed_ones(stage):
+    stage.issue("Old", "x", "closed")
+    made = stage.call(lambda forge: forge.create_issue(stage.name, "New", "Text\n/close", "finding-1"))
+    old, new = stage.call(lambda forge: forge.all_issues(stage.name))
+    assert (old.title, old.state, new) == ("Old", "closed", made) and markers(new.text) == ["finding-1"]
 
 
 @only("gitea")

@@ -6,138 +6,21 @@ What the schemas leave unsaid (prices, limits, error types, ETags) follows GitHu
 
 import hashlib
 import json
-import os
 import re
-import time
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import count
+from unittest import mock
 
 import graphql
 
+from lab.forges import github_api
+from tests.support.github_data import ROLES, WRITERS, Pull, Refusal, Repo, Run, new_sha
 from tests.support.github_schemas import load_schemas
 from tests.support.loopback import Response, serve
 
+__all__ = ["HOURLY_LIMIT", "GitHub", "Refusal", "Run", "new_sha", "running_github"]
+
 HOURLY_LIMIT = 5000
-WRITERS = ("alice", "bob")
-_ids = count(3_000_000_000)  # Past 32 bits, as GitHub's own are.
-
-
-def new_sha():
-    return os.urandom(20).hex()
-
-
-class Refusal(Exception):
-    """A GraphQL error of a given type."""
-
-    def __init__(self, type, message):
-        super().__init__(message)
-        self.type = type
-
-
-@dataclass
-class Note:
-    """A comment, or with a `state` a review. An inline comment has its `review`."""
-
-    author: str | None
-    body: str
-    state: str | None = None
-    review: int | None = None
-    commit: str | None = None
-    id: int = field(default_factory=lambda: next(_ids))
-
-    @property
-    def at(self):
-        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.id // 2))
-
-    @property
-    def url(self):
-        return f"https://github.example.test/notes/{self.id}"
-
-    def node(self):
-        fields = {"fullDatabaseId": str(self.id), "body": self.body, "state": self.state, "url": self.url}
-        fields |= {"commit": self.commit and {"oid": self.commit}, "authorCanPushToRepository": self.author in WRITERS}
-        return fields | {"createdAt": self.at, "submittedAt": self.at, "author": _actor(self.author)}
-
-    def rest(self):
-        fields = {"id": self.id, "body": self.body, "html_url": self.url}
-        fields["user"] = self.author and {"login": self.author}
-        if self.state:
-            return fields | {"state": self.state, "submitted_at": self.at}
-        place = {"pull_request_review_id": self.review, "path": "feature.txt", "line": 1, "position": 7}
-        return fields | {"created_at": self.at} | (place if self.review else {})
-
-
-@dataclass
-class Pull:
-    repo: str
-    number: int
-    url: str
-    title: str = "Add a feature"
-    author: str | None = "alice"
-    state: str = "OPEN"
-    draft: bool = False
-    body: str = ""
-    branch: str = "feature"
-    base: str = "main"
-    mergeable: str = "MERGEABLE"
-    merge_commit: str | None = None
-    head: str = field(default_factory=new_sha)
-    checks: dict = field(default_factory=dict)
-    """The rolled-up state of each commit that has one, or a Refusal."""
-    comments: list = field(default_factory=list)
-    reviews: list = field(default_factory=list)
-    inline: list = field(default_factory=list)
-
-    def comment(self, body="A comment", author="bob"):
-        self.comments.append(Note(author, body))
-        return self.comments[-1]
-
-    def review(self, state, body="", author="bob", inline=(), commit=None):
-        self.reviews.append(review := Note(author, body, state, commit=commit or self.head))
-        self.inline += [Note(author, text, review=review.id) for text in inline]
-        return review
-
-    def node(self):
-        state = self.checks.get(self.head)
-        runs = [
-            {"__typename": "CheckRun", "name": "test", "conclusion": "FAILURE" if state == "FAILURE" else "SUCCESS"},
-            {"__typename": "StatusContext", "context": "lint", "state": "SUCCESS" if state == "FAILURE" else state},
-        ]
-        rollup = {"state": state, "commit": {"oid": self.head}, "contexts": {"totalCount": 2, "nodes": runs}}
-        return {
-            "id": self.url,
-            "headRefName": self.branch,
-            "baseRefName": self.base,
-            "mergeable": self.mergeable,
-            "mergeCommit": self.merge_commit and {"oid": self.merge_commit},
-            "url": self.url,
-            "title": self.title,
-            "author": _actor(self.author),
-            "state": self.state,
-            "isDraft": self.draft,
-            "headRefOid": self.head,
-            "statusCheckRollup": state if isinstance(state, Refusal | None) else rollup,
-            "comments": _connection(self.comments),
-            "reviews": _connection(self.reviews),
-            "reviewThreads": _connection(self.inline),
-        }
-
-    def rest(self):
-        return {"number": self.number, "title": self.title, "body": self.body, "html_url": self.url}
-
-
-def _actor(login):
-    return login and {"__typename": "User", "login": login}
-
-
-def _connection(items):
-    def page(info, first, after=None, **_):
-        start = int(after or 0)
-        place = {"hasNextPage": start + first < len(items), "endCursor": str(start + first)}
-        return {"totalCount": len(items), "pageInfo": place, "nodes": [i.node() for i in items[start : start + first]]}
-
-    return page
+_NO_ACCESS = {"message": "Resource not accessible by personal access token"}
 
 
 class GitHub:
@@ -147,7 +30,8 @@ class GitHub:
         self.schemas = schemas
         self.url = None
         self.tokens = {user: f"ghp_{new_sha()}" for user in ("alice", "bob", "carol")}
-        self.pulls, self.issues = {}, {}
+        self.pulls, self.issues, self.repos = {}, {}, {}
+        self.log_server = None
         self.requests, self.points, self.rest_calls = [], 0, 0
         self.interfere = lambda request: None
         """A test's own function, which may give a Response in the stand-in's place."""
@@ -157,20 +41,36 @@ class GitHub:
             "GET /repos/{owner}/{repo}/pulls/{pull_number}/reviews": self._notes("reviews"),
             "GET /repos/{owner}/{repo}/issues": self._list_issues,
             "GET /repos/{owner}/{repo}/pulls": self._list_pulls,
+            "GET /repos/{owner}/{repo}/collaborators/{username}/permission": self._permission,
+            "GET /repos/{owner}/{repo}/check-runs/{check_run_id}/annotations": self._annotations,
+            "GET /repos/{owner}/{repo}/actions/runs": self._workflow_runs,
+            "GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs": self._jobs,
+            "GET /repos/{owner}/{repo}/actions/jobs/{job_id}/logs": self._log,
+            "POST /repos/{owner}/{repo}/issues": self._create_issue,
             "POST /repos/{owner}/{repo}/pulls": self._create,
             "POST /repos/{owner}/{repo}/issues/{issue_number}/comments": self._comment,
             "POST /repos/{owner}/{repo}/pulls/{pull_number}/reviews": self._review,
             "PUT /repos/{owner}/{repo}/pulls/{pull_number}/merge": self._merge,
         }
 
+    def repo(self, name="team/api"):
+        return self.repos.setdefault(name, Repo(name))
+
+    def rename(self, old, new):
+        """Pull requests stay under the name that they were opened in."""
+        self.repos[new] = self.repo(old)
+        self.repos[new].name = new
+
     def open_pull(self, repo="team/api", **fields):
         number = len(self.pulls) + len(self.issues) + 1
-        self.pulls[repo, number] = Pull(repo, number, f"{self.url}/{repo}/pull/{number}", **fields)
+        self.pulls[repo, number] = Pull(self.repo(repo), number, f"{self.url}/{repo}/pull/{number}", **fields)
+        self.repo(repo).pulls[number] = self.pulls[repo, number]
         return self.pulls[repo, number]
 
     def open_issue(self, title, body="", labels=(), repo="team/api"):
         number = len(self.pulls) + len(self.issues) + 1
         fields = {"number": number, "title": title, "body": body, "state": "open", "user": {"login": "carol"}}
+        self.repo(repo)
         self.issues[repo, number] = fields | {"labels": [{"name": label} for label in labels]}
         return self.issues[repo, number]
 
@@ -190,7 +90,8 @@ class GitHub:
         document, variables = self.schemas.document(request.json["query"]), request.json["variables"]
         self.points += self.schemas.points(document, variables)
         root = {"repository": self._repository, "viewer": {"login": request.user}}
-        root["markPullRequestReadyForReview"] = self._mark_ready
+        root |= {"markPullRequestReadyForReview": self._mark_ready, "addPullRequestReviewThreadReply": self._reply}
+        root |= {"enqueuePullRequest": self._enqueue, "dequeuePullRequest": self._dequeue}
         result = graphql.execute_sync(self.schemas.graphql, document, root, request, variables)
         errors = []
         for error in result.errors or ():
@@ -199,33 +100,64 @@ class GitHub:
         return Response({"data": result.data} | ({"errors": errors} if errors else {}))
 
     def _repository(self, info, owner, name, **_):
-        repo = f"{owner}/{name}"
-        if not any(known == repo for known, _ in self.pulls):
-            raise Refusal("NOT_FOUND", f"Could not resolve to a Repository with the name '{repo}'.")
+        if f"{owner}/{name}" not in self.repos:
+            raise Refusal("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+        return self.repos[f"{owner}/{name}"].node(info.context.user)
 
-        def pull(info, number):
-            if (repo, number) not in self.pulls:
-                raise Refusal("NOT_FOUND", f"Could not resolve to a PullRequest with the number of {number}.")
-            return self.pulls[repo, number].node()
-
-        return {"pullRequest": pull}
+    def _own(self, info, id):
+        (pull,) = (pull for pull in self.pulls.values() if pull.url == id)
+        if info.context.user not in (*WRITERS, pull.author):
+            raise Refusal("FORBIDDEN", _NO_ACCESS["message"])
+        return pull
 
     def _mark_ready(self, info, input):
-        if info.context.user not in WRITERS:
-            raise Refusal("FORBIDDEN", "Resource not accessible by personal access token")
-        (pull,) = (pull for pull in self.pulls.values() if pull.url == input["pullRequestId"])
+        pull = self._own(info, input["pullRequestId"])
         pull.draft = False
+        pull.repo.on_ready(pull)
+        return {}
+
+    def _enqueue(self, info, input):
+        pull = self._own(info, input["pullRequestId"])
+        if not pull.repo.queue or pull.draft or input["expectedHeadOid"] != pull.head or pull.broken_rule():
+            raise Refusal("UNPROCESSABLE", "Pull request is not ready to be added to the queue")
+        pull.queued = True
+        return {}
+
+    def _dequeue(self, info, input):
+        self._own(info, input["id"]).leave_queue("MANUAL")
+        return {}
+
+    def _reply(self, info, input):
+        id = input["pullRequestReviewThreadId"]
+        ((pull, first),) = ((pull, note) for pull in self.pulls.values() for note in pull.inline if str(note.id) == id)
+        pull.reply(first, input["body"], info.context.user)
         return {}
 
     def _rest(self, request):
+        path = request.path.removeprefix("/api/v3")
+        if numbered := re.fullmatch(r"/repositories/(\d+)(/.*)", path):
+            path = (
+                f"/repos/{next(each for each in self.repos.values() if each.id == int(numbered[1])).name}{numbered[2]}"
+            )
         for route, action in self.routes.items():
             method, template = route.split()
-            match = re.fullmatch("/api/v3" + re.sub(r"\{\w+\}", "([^/]+)", template), request.path)
+            match = re.fullmatch(re.sub(r"\{\w+\}", "([^/]+)", template), path)
             if match and method == request.method:
                 self.schemas.check_request(method, template, request)
-                owner, name, *number = match.groups()
-                subject = self.pulls[f"{owner}/{name}", int(number[0])] if number else f"{owner}/{name}"
-                status, given = action(request, subject)
+                owner, name, *rest = match.groups()
+                repo = self.repo(f"{owner}/{name}")
+                if repo.name != f"{owner}/{name}":
+                    moved = request.target.replace(f"/repos/{owner}/{name}", f"/repositories/{repo.id}")
+                    return Response({}, 301 if method == "GET" else 307, {"Location": self.url + moved})
+                about_a_pull = "_number}" in template
+                result = (
+                    action(request, repo.pulls[int(rest[0])].refreshed())
+                    if about_a_pull
+                    else action(request, repo, *rest)
+                )
+                if isinstance(result, Response):
+                    return result
+                status, given = result
                 etag = f'W/"{hashlib.sha256(json.dumps([request.user, given]).encode()).hexdigest()}"'
                 if request.headers.get("if-none-match") == etag:
                     return Response(status=304)
@@ -233,28 +165,70 @@ class GitHub:
                 return Response(self.schemas.reply(method, template, status, given), status, {"ETag": etag})
         raise AssertionError(f"the stand-in has no {request.method} {request.path}")
 
+    def _permission(self, request, repo, login):
+        if request.user not in WRITERS:
+            return Response({"message": "Must have push access to view collaborator permission."}, 403)
+        return 200, {"permission": ROLES.get(login, "READ").lower()}
+
+    def _annotations(self, request, repo, id):
+        if repo.hides_check_runs:
+            return Response(_NO_ACCESS, 403)
+        fields = ("path", "start_line", "message")
+        return 200, [
+            dict(zip(fields, each, strict=True), annotation_level="failure") for each in repo.run(id).annotations
+        ]
+
+    def _workflow_runs(self, request, repo):
+        if repo.hides_actions:
+            return Response(_NO_ACCESS, 403)
+        runs = [run for run in repo.runs.get(request.query["head_sha"], ()) if run.workflow_run]
+        ids = sorted({run.workflow_run for run in runs})
+        status = {id: repo.suite_status(request.query["head_sha"], id).lower() for id in ids}
+        return 200, {
+            "workflow_runs": [{"id": id, "workflow_id": 1, "event": "push", "status": status[id]} for id in ids]
+        }
+
+    def _jobs(self, request, repo, id):
+        runs = [run for runs in repo.runs.values() for run in runs if run.workflow_run == int(id)]
+        return 200, {"jobs": [{"id": r.id, "name": r.name, "conclusion": r.result and r.result.lower()} for r in runs]}
+
+    def _log(self, request, repo, id):
+        return Response(status=302, headers={"Location": f"{self.log_server}/{id}?signature=s3cret"})
+
+    def serve_log(self, request):
+        """Logs lie on another host, which must not be given the token."""
+        assert "authorization" not in request.headers
+        runs = (run for repo in self.repos.values() for runs in repo.runs.values() for run in runs)
+        return Response(next(run.log for run in runs if f"/{run.id}" == request.path).encode())
+
     def _notes(self, kind):
         return lambda request, pull: (200, [note.rest() for note in _page(request, getattr(pull, kind))])
 
     def _list_issues(self, request, repo):
-        issues = [issue for (home, _), issue in self.issues.items() if home == repo]
+        issues = [issue for (home, _), issue in self.issues.items() if self.repos[home] is repo]
         wanted = set(filter(None, request.query.get("labels", "").lower().split(",")))
         issues = [issue for issue in issues if wanted <= {label["name"].lower() for label in issue["labels"]}]
-        return 200, _page(request, [issue for issue in issues if issue["state"] == request.query["state"]])
+        return 200, _page(request, [issue for issue in issues if request.query["state"] in (issue["state"], "all")])
+
+    def _create_issue(self, request, repo):
+        issue = self.open_issue(request.json["title"], request.json["body"], repo=repo.name)
+        issue["user"] = {"login": request.user}
+        return 201, issue
 
     def _list_pulls(self, request, repo):
         assert request.query["state"] == "all"
-        pulls = [pull for pull in self.pulls.values() if pull.repo == repo]
-        owner = repo.split("/")[0]
-        return 200, _page(request, [pull.rest() for pull in pulls if request.query["head"] == f"{owner}:{pull.branch}"])
+        return 200, _page(request, [pull.rest() for pull in repo.pulls.values() if request.query["head"] == pull.label])
 
     def _create(self, request, repo):
         fields = request.json
-        branch = fields.pop("head")
-        if any((pull.repo, pull.branch, pull.state) == (repo, branch, "OPEN") for pull in self.pulls.values()):
+        owner, _, branch = fields.pop("head").rpartition(":")
+        fork = self.repos[fields.pop("head_repo")] if owner else None
+        fields.pop("maintainer_can_modify", None)
+        assert not fork or (fork.parent is repo and fork.name.startswith(f"{owner}/"))
+        if any((pull.fork, pull.branch, pull.state) == (fork, branch, "OPEN") for pull in repo.pulls.values()):
             error = {"code": "custom", "message": f"A pull request already exists for {branch}."}
             return 422, {"message": "Validation Failed", "errors": [error]}
-        return 201, self.open_pull(repo, author=request.user, branch=branch, **fields).rest()
+        return 201, self.open_pull(repo.name, author=request.user, branch=branch, fork=fork, **fields).rest()
 
     def _comment(self, request, pull):
         return 201, pull.comment(request.json["body"], request.user).rest()
@@ -269,15 +243,25 @@ class GitHub:
         return 200, pull.review(state, fields["body"], request.user, commit=fields["commit_id"]).rest()
 
     def _merge(self, request, pull):
+        fields, repo = request.json, pull.repo
         if request.user not in WRITERS:
-            return 403, {"message": "Resource not accessible by personal access token"}
+            return 403, _NO_ACCESS
         if pull.draft:
             return 405, {"message": "Pull Request is still a draft"}
         if (pull.state, pull.mergeable) != ("OPEN", "MERGEABLE"):
             return 405, {"message": "Pull Request is not mergeable"}
-        if request.json.get("sha", pull.head) != pull.head:
+        if fields.get("sha", pull.head) != pull.head:
             return 409, {"message": "Head branch was modified. Review and try the merge again."}
-        pull.state, pull.merge_commit = "MERGED", new_sha()
+        if fields["merge_method"] not in repo.methods:
+            return 405, {"message": "Merge commits are not allowed on this repository."}
+        if repo.queue:
+            return 405, {"message": "Repository rule violations found\n\nChanges must be made through the merge queue"}
+        # Classic protection does not bind an admin, who is not even asked to say so.
+        if (rule := pull.broken_rule()) and (repo.rulesets or ROLES[request.user] != "ADMIN"):
+            return 405, {"message": rule}
+        pull.merge(
+            fields["merge_method"], f"{fields.get('commit_title', 'Merge')}\n\n{fields.get('commit_message', '')}"
+        )
         return 200, {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
 
 
@@ -289,5 +273,7 @@ def _page(request, items):
 @contextmanager
 def running_github(tools):
     github = GitHub(load_schemas(tools))
-    with serve(github.answer) as github.url:
+    # Commands that a test runs in other processes still leave a second between writes.
+    quick = mock.patch.object(github_api, "WRITE_GAP", 0)
+    with quick, serve(github.answer) as github.url, serve(github.serve_log) as github.log_server:
         yield github

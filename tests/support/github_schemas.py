@@ -15,6 +15,8 @@ class Schemas:
         octokit = tools / "node_modules/@octokit"
         introspection = json.loads((octokit / "graphql-schema/schema.json").read_bytes())
         self.graphql = graphql.build_client_schema(introspection.get("data", introspection), assume_valid=True)
+        for name in ("CheckRun", "WorkflowRun"):  # GitHub sends ids of over 32 bits, although it types them as Int.
+            self.graphql.type_map[name].fields["databaseId"].type = self.graphql.type_map["BigInt"]
         self._rest = json.loads((octokit / "openapi/generated/api.github.com.json").read_bytes())
 
     @cache  # noqa: B019

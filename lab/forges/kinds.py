@@ -1,0 +1,49 @@
+"""The table of forges: all that is needed of a kind before its client is imported."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Login:
+    """Where a forge's own command-line program finds a token. Overseer looks in the same places."""
+
+    command: str
+    """It prints the token for the host that is appended to it."""
+    public_variables: tuple[str, ...]
+    """Read only for the forge's public site."""
+    other_variables: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Kind:
+    client: str
+    """`module.Class` in this package. The class meets `model.Forge`."""
+    link: str = "pulls?"
+    """A pattern for what stands between the repository and the number in a pull request's link."""
+    nested: bool = False
+    """Whether a repository may lie in subgroups."""
+    batched: bool = False
+    """Whether one request polls many pull requests, so that projects gain by sharing a poll."""
+    public_site: str = ""
+    """If there is one, it is a built-in server, named as the kind is."""
+    login: Login | None = None
+    """Without one, a server that has no `token_env` is asked with no token."""
+
+
+_GH = Login(
+    "gh auth token --hostname", ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+)
+_GLAB = Login(
+    "glab config get token --host",
+    ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"),
+    env={"GLAB_CHECK_UPDATE": "false"},
+)
+
+KINDS = {
+    "github": Kind("github.GitHub", batched=True, public_site="https://github.com", login=_GH),
+    "gitlab": Kind("gitlab.GitLab", "-/merge_requests", nested=True, public_site="https://gitlab.com", login=_GLAB),
+    "gitea": Kind("gitea.Gitea"),
+    "forgejo": Kind("gitea.Gitea"),
+}
