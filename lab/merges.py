@@ -20,7 +20,7 @@ class Merged(NamedTuple):
 
 @lru_cache(maxsize=512)
 def merged(root: Path, base: str, head: str) -> Merged:
-    """Both are whole commit ids, so the answer never changes."""
+    """Merge two commits without a checkout. Both are whole ids, so the answer never changes."""
     head_tree, base_tree = git.git(root, "rev-parse", f"{head}^{{tree}}", f"{base}^{{tree}}").split()
     if git.is_ancestor(root, base, head):
         return Merged(head_tree, (), head_tree, base_tree)

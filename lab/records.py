@@ -13,7 +13,7 @@ Record = TypeVar("Record")
 
 
 def load_record(path: Path, shape: type[Record]) -> Record | None:
-    """None if there is no such file."""
+    """Read and validate a record, or return None if there is no such file."""
     fields = read_record(path)
     if fields is None:
         return None

@@ -100,7 +100,7 @@ def topology_of(lab: Path, document: Document) -> tuple[Project, ...]:
 
 
 def find_project(lab: Path, project_id: str) -> Project:
-    """Raises Elsewhere for one that is on a host."""
+    """Return the project with this id. Raise Elsewhere if it is on a host."""
     projects = {project.id: project for project in whole_topology(lab)}
     if project_id not in projects:
         raise OverseerError(f"the lab lists no project '{project_id}'", suggest(project_id, projects))

@@ -136,7 +136,7 @@ class Courier:
             self._limit_detail = ""
 
     def _interrupt(self, address: str) -> None:
-        """An urgent message cuts the reply short. Our own hook then stops that message, so no new turn begins."""
+        """Cut the reply short with an urgent message. Our own hook then stops that message, so no turn begins."""
         with suppress(OSError), _connected(address) as claude:
             _send(claude, _INTERRUPT, priority="now")
 

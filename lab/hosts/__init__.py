@@ -37,7 +37,7 @@ def host_of(root: Path | None) -> str | None:
 
 
 def path_on_host(root: Path) -> Path:
-    """`root` as its own machine knows it."""
+    """Return `root` as its own machine knows it, without the host's name."""
     return Path(str(root).partition(":")[2]) if host_of(root) else root
 
 

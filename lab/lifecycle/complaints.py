@@ -29,7 +29,7 @@ def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> 
     lacking = {name: each.evidence for name, each in missing.items() if each.status == "missing"}
 
     def about_base(kind: str, text: str) -> Complaint:
-        """A move of the base is not the worker's fault, but failing to cope with the same move twice is."""
+        """Make a complaint about a move of the base. It spends an attempt only if it was sent before."""
         about = f"{kind} {heads.base} "
         again = any(key.startswith(about) and was_sent(view, key) for key in view.notes.complaints)
         return Complaint(about + head, text, excused=not again)

@@ -89,7 +89,7 @@ def _after_merge(view: View, work: Work, config: Config, now: float) -> Decision
 
 
 def _stopped_by_its_file(view: View) -> Decision | None:
-    """For a task under the autopilot whose file no longer lets it go on."""
+    """Decide for a task under the autopilot whose file no longer lets it go on; None if it does."""
     facts, work = view.facts, view.work
     if not facts:
         return Ask("queued", "Its file cannot be read.", "captain", None, None)
@@ -148,7 +148,7 @@ def lasting_failure(view: View, step: Step | None) -> Failure | None:
 
 
 def _when_told(view: View, decision: Decision, config: Config, now: float) -> Decision:
-    """A task that was begun with `work-on` waits for a command at each step."""
+    """Adapt a decision for a task that was begun with `work-on`, and so waits for a command at each step."""
     work = view.work
     if not work or isinstance(decision, Over) or is_automatic(view, decision):
         return decision

@@ -19,7 +19,10 @@ _has_landed = lru_cache(maxsize=512)(has_landed)
 
 
 def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: bool) -> Heads:
-    """`thorough` also finds a squash by hand that was reverted since, which takes many calls of git."""
+    """Read the task's branch, base and worktree from git.
+
+    `thorough` also finds a squash by hand that was reverted since, which takes many calls of git.
+    """
     root, details = settings.root, forge if isinstance(forge, Details) else None
     branch, base_name = f"refs/heads/{work.branch}", base_ref(settings, str(work.base))
     listed = git.git(root, "for-each-ref", "--format=%(refname) %(objectname)", branch, base_name)

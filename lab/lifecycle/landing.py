@@ -26,7 +26,7 @@ _Missing = Mapping[str, Condition]
 
 
 def decide_merge(view: View, config: Config, now: float) -> Decision:
-    """For a task whose roles have succeeded. `merge` also asks about others, and then takes only its own steps."""
+    """Decide for a task whose roles have succeeded. `merge` also asks about others, and takes only its own steps."""
     work, heads = view.work, view.heads
     assert work and heads
     if not heads.tip:
@@ -134,7 +134,7 @@ def _open_the_gate(
 
 
 def _after_a_moment(read_at: float, now: float, phase: str, reason: str) -> Decision:
-    """Publishing again pushes what a kill left unpushed, and then the pull request is read anew."""
+    """Wait briefly for the forge to show a push, then publish again in case a kill left it unpushed."""
     if read_at <= now < read_at + LAG_SECONDS:
         return Wait(phase, reason, "forge", until=read_at + LAG_SECONDS)
     return Do(phase, reason, Step("publish"))
@@ -192,7 +192,7 @@ def steps_left(view: View, work: Work, config: Config) -> list[str]:
 
 
 def decide_steps(view: View, work: Work, config: Config) -> Decision:
-    """For a merged task. A ship step that failed or was cut short is run again only when someone says so."""
+    """Decide for a merged task. A ship step that failed or was cut short runs again only when someone says so."""
     last, left = view.last_step, steps_left(view, work, config)
     step = Step("run_step", left[0]) if left else Step("finish")
     if not last:

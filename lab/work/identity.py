@@ -19,7 +19,7 @@ class _Identity:
 
 
 def note_identity(root: Path, task: Task) -> None:
-    """Call it when work on the task begins."""
+    """Record which task has this id, as work on it begins."""
     make_state_dir(root)
     save_record(_file(root, task.id), _identity(task))
 

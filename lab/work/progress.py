@@ -24,7 +24,7 @@ def progress(root: Path, work: Work, assignment: Assignment, cases: Sequence[Cas
 
 
 def condition(root: Path, assignment: Assignment, cases: Sequence[Case]) -> Condition | None:
-    """None before its launch."""
+    """Return the condition of the assignment's coworker, or None before its launch."""
     coworker = read_coworker(root, assignment, cases)
     return coworker.condition if coworker else None
 

@@ -49,7 +49,7 @@ class Standing:
 
 
 def standing_of(view: View, decision: Decision) -> Standing | None:
-    """None until there has been something to ship."""
+    """Return the shipping stage that a decision implies, or None if there has been nothing to ship yet."""
     work = view.work
     if not (work and work.branch):
         return None
@@ -66,13 +66,13 @@ def standing_of(view: View, decision: Decision) -> Standing | None:
 
 
 def standing(settings: Settings, work: Work, cases: Sequence[Case]) -> Standing | None:
-    """None until there has been something to ship."""
+    """Return the task's shipping stage, or None if there has been nothing to ship yet."""
     view = look(Scene(settings, cases), work.task, work)
     return standing_of(view, decide(view, settings.config, time.time()))
 
 
 def after_merge(work: Work, step: StepOutcome | None) -> Standing:
-    """`standing` for a merged task, whose last ship step ended like this."""
+    """Return the shipping stage of a merged task whose last ship step ended as `step`."""
     view = View(work.task, None, work, last_step=step)
     held = work.shipment.obstacle
     decision = decide(view, Config(), time.time()) if held else decide_steps(view, work, Config())

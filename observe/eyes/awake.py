@@ -87,7 +87,7 @@ class KeepAwake(Duty):
 
 
 def _is_working(loop: Lookout) -> bool:
-    """Whether any agent works. One that waits out a usage limit counts, since it must try again."""
+    """Whether an agent is working, or waiting out a usage limit: asleep, the machine would never try again."""
     states = [agent.state for agent in loop.agents.values()]
     return any(
         state.agent == "working" or (state.agent == "idle" and state.error and state.error.retry) for state in states
@@ -95,6 +95,6 @@ def _is_working(loop: Lookout) -> bool:
 
 
 def _any_job_runs(roots: Iterable[Path]) -> bool:
-    """Whether a setup, verify or ship job runs. One that waits for a secret does not count."""
+    """Whether a setup, verify or ship job is running. A job that waits for a secret does not count."""
     locks = (lock for root in roots for lock in state_dir(root).glob("jobs/*/*/lock"))
     return any(is_locked(lock) for lock in locks if not lock.parts[-3].startswith(job_group("")))

@@ -133,7 +133,10 @@ class Deliverer(Duty):
             self.report(channel.id, "")
 
     async def _send(self, channel: Channel, batch: Sequence[_Item]) -> None:
-        """Send notices. Buttons are saved before and the delivery after, so a kill at worst repeats one."""
+        """Send a batch of notices.
+
+        Send notices. Buttons are saved before and the delivery after, so a kill at worst repeats one.
+        """
         first, notice = batch[0], batch[0].entry.notice
         values: dict[str, Button] = {}
         if _buttons(first.entry, channel):
@@ -184,7 +187,10 @@ def _failure_prefix(channel: Channel) -> str:
 
 
 def _is_unsent(entry: Entry, channel: Channel) -> bool:
-    """Whether to send a notice: once, and again if its buttons change. No channel is told of its own outage."""
+    """Whether this channel is due the notice.
+
+    Whether to send a notice: once, and again if its buttons change. No channel is told of its own outage.
+    """
     if entry.state != "open" or entry.notice.subject.startswith(_failure_prefix(channel)):
         return False
     return entry.sent.get(channel.id) != _buttons(entry, channel)
@@ -198,7 +204,7 @@ def _summary(items: Sequence[_Item]) -> Message:
 
 
 def _offer(item: _Item) -> dict[str, Button]:
-    """None if the need has ended or changed since it was read."""
+    """Save and return new button values, or none if the need has ended or changed since it was read."""
     with outbox.editing(item.root) as box:
         entry = box.entries.get(item.entry.notice.key)
         return entry.offer() if entry and entry.state == "open" and entry.notice == item.entry.notice else {}

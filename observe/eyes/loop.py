@@ -36,7 +36,7 @@ _DELETION_SECONDS = 2
 
 
 def serve(home: Path, foreground: bool) -> None:
-    """Raises OverseerError if other eyes serve `home`, or its state cannot be written."""
+    """Run the eyes for `home`. Raise OverseerError if other eyes serve it, or its state cannot be written."""
     allow_open_files(8 * MAX_PROJECTS)
     server = Server(this_process(), home, records.build(), foreground)
     peek(home, lambda db: None, None)  # A ledger from a newer version is refused before anything is claimed.
@@ -89,7 +89,7 @@ class _Eyes:
                 claim.withdraw()
 
     def _end(self, why: str, revive: bool) -> None:
-        """With `revive` the pid files stay, so the courier of an agent that lives on starts new eyes."""
+        """End the eyes. With `revive` the pid files stay, so the courier of an agent that lives on starts new eyes."""
         self._ending = self._ending or (why, revive)
         self._ended.set()
 

@@ -67,7 +67,7 @@ class Listener(Duty):
         self._offers = offers
 
     async def _follow(self, channel: NtfyChannel, scope: anyio.CancelScope) -> None:
-        """Follow the topic from the oldest reply that the server has kept, so that none is missed after an outage."""
+        """Follow the reply topic from the oldest message kept, so that none is missed while the link is down."""
         since, failures = "all", 0
         with scope:
             while True:

@@ -124,7 +124,10 @@ class Restarter(Duty):
 
 
 async def _revive(run: Run) -> str:
-    """Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart under way."""
+    """Restart the overseer in a child process.
+
+    Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart under way.
+    """
     command = python_module("overseer", "service", "revive", "--run", run.id, "--format", "json")
     child = await anyio.run_process(
         command,

@@ -66,7 +66,7 @@ class Claim:
             self._held = stack.pop_all()
 
     def holds(self) -> bool:
-        """False once the state folder was deleted, as by `git clean -x`: a lock on a deleted file keeps nobody out."""
+        """Whether the lock is still on the file at its path. It is not once `git clean -x` has deleted the folder."""
         with suppress(OSError):
             return os.stat(self._lock).st_ino == self._inode
         return False

@@ -260,7 +260,10 @@ class _Keeper:
 
 
 async def _await_link(link: Link, patience: float | None) -> None:
-    """A command that is aimed at this host tries it afresh. One that reads every host waits only for a first try."""
+    """Wait until the link is up or has failed.
+
+    A command that is aimed at this host tries it afresh. One that reads every host waits only for a first try.
+    """
     if link.up or (patience is not None and link.attempts):
         return
     link.retry_now()

@@ -62,7 +62,7 @@ def mirror_file(lab: Path, host: str) -> Path:
 
 
 def read_mirrors(lab: Path, hosts: list[str]) -> dict[str, Mirror]:
-    """A mirror that no running keeper vouches for is `connecting`."""
+    """Read each host's mirror. A mirror that no running keeper vouches for is `connecting`."""
     holder = holder_of(lab) if hosts else None
     found = {}
     for host in hosts:

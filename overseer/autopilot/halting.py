@@ -32,7 +32,10 @@ class Halt:
 
 
 def halt(root: Path) -> Halt:
-    """Call it before the agents are ended, so that none is launched again and none spends an attempt."""
+    """Halt the root's autopilot and end its checks.
+
+    Call it before the agents are ended, so that none is launched again and none spends an attempt.
+    """
     handed = tuple(each.task for each in open_handovers(root))
     if handed or _dispatches(root):
         set_halted(root, True)

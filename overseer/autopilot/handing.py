@@ -82,7 +82,7 @@ def _own_work(root: Path, task: Task) -> Work | None:
 def hand_over(
     root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"] | None = None, offline: bool = False
 ) -> None:
-    """Naming a task again has the autopilot try afresh whatever of its own has failed."""
+    """Give tasks to the autopilot. Naming a task again has the autopilot try afresh whatever of its own has failed."""
     who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
     for task in tasks:
         retire_earlier_work(root, task)
@@ -103,7 +103,10 @@ def hand_over(
 
 
 def release(root: Path, task: Task) -> None:
-    """From now on the task moves only when told to, also under `work.dispatch: auto`. Its coworker works on."""
+    """Take a task back from the autopilot.
+
+    From now on the task moves only when told to, also under `work.dispatch: auto`. Its coworker works on.
+    """
     with hold_handovers(root):
         now = time.time()
         before = load_handover(root, task.id) or Handover(task.id, task.store == PRIVATE, "captain", now, now)

@@ -64,7 +64,7 @@ class Feed:
         self._trigger, self._watcher = Trigger(), Watcher()
 
     def read_again(self, *roots: Path) -> None:
-        """These roots, or all."""
+        """Read these roots again soon, or all if none is given."""
         self._due.update(roots or self._signs)
         self._trigger.set()
 

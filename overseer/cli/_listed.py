@@ -23,7 +23,10 @@ class Listed:
 
 
 def across_hosts(root: Path, read: Callable[..., Listed], *args: object) -> Listed:
-    """`read` is an `@anywhere` function. A host that cannot be asked makes the list incomplete."""
+    """Call `read` here and on each host, and join the lists.
+
+    `read` is an `@anywhere` function. A host that cannot be asked makes the list incomplete.
+    """
     whole = read(root, *args)
     for host, theirs in on_hosts(root, lab_hosts(root), read, *args).items():
         if isinstance(theirs, OverseerError):

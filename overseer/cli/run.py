@@ -106,7 +106,7 @@ def _bases(chosen: dict[Target, list[Task]], offline: bool, leave_out: bool) -> 
 
 
 def _hand_over(here: Path, chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
-    """Returns what else the caller should know."""
+    """Hand the tasks over and arm the eyes. Return any further remarks for the caller."""
     refuse_sandbox()
     for target in everywhere()[0]:
         set_halted(target.root, False)

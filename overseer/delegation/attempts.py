@@ -27,7 +27,10 @@ def worker_role(work: Work) -> str:
 
 
 def excuse(root: Path, work: Work, role: str, own_fault: bool) -> None:
-    """Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt."""
+    """Mark the assignments that spend no attempt.
+
+    Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt.
+    """
     roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else ()
     latest = {each.role: each.id for each in work.assignments if each.state != "planned" and each.role in roles}
     excused = load_notes(root, work.task).excused
@@ -56,7 +59,7 @@ def end_coworkers(root: Path, work: Work) -> None:
 
 
 def excuse_coworker(root: Path, work: Work) -> None:
-    """Before the current coworker is ended for no fault of its own: it is then taken up again, and spends nothing."""
+    """Mark the current coworker as interrupted before it is ended, so that it resumes and spends no attempt."""
     run = runs.latest(root, work.current.id) if work.current and work.current.state == "reserved" else None
     if run and run.process.alive():
         (run.folder / INTERRUPTED).touch()

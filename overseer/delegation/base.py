@@ -28,7 +28,7 @@ def hold_git(root: Path) -> AbstractContextManager[None]:
 
 
 def base_branch(settings: Settings, offline: bool = False) -> str:
-    """`work.base`, else the remote's default branch, else the branch that the main checkout is on.
+    """Return `work.base`, else the remote's default branch, else the branch that the main checkout is on.
 
     If the remote is not asked or does not answer, this is its last known default. `starting_point` checks that.
     """
@@ -147,7 +147,10 @@ def _was_on_remote(root: Path, remote: str, branch: str) -> bool:
 
 
 def _refuse_leaving_merges_behind(root: Path, base: str, fetched: str) -> None:
-    """After a rename on the remote, tasks that were merged here and not pushed are only on the old local branch."""
+    """Refuse a renamed base that lacks tasks which were merged here.
+
+    After a rename on the remote, tasks that were merged here and not pushed are only on the old local branch.
+    """
     if git.commit_of(root, _HEADS + base):
         return
     for old in {work.base for work in all_work(root) if work.base and work.shipment.merged}:

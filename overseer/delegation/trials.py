@@ -15,7 +15,7 @@ _TIMEOUT = 3600
 
 
 def check_out(root: Path, work: Work, *target: str) -> None:
-    """As a job, so that a kill of this command cannot leave half a checkout. Git refuses to overwrite any edit."""
+    """Check out `target` in a job, so that a kill cannot leave half a checkout. Git overwrites no edit."""
     if earlier := jobs.latest(root, work.key, _JOB):
         jobs.wait(earlier)
     command = ["git", "-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--no-overwrite-ignore", *target, "--"]

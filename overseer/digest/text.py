@@ -17,7 +17,10 @@ _NAME = 24
 
 
 def as_lines(digest: Digest, width: int | None) -> Iterator[Text]:
-    """With a `width`, each entry is cut to one line and long sections are cut short. No command is ever cut."""
+    """Render the digest for a terminal.
+
+    With a `width`, each entry is cut to one line and long sections are cut short. No command is ever cut.
+    """
     yield Text.assemble((one_line(wording.period(digest)), "bold"), f". {wording.cost(digest)}".rstrip())
     yield Text(wording.headline(digest))
     sections = wording.sections(digest)
@@ -65,7 +68,7 @@ def _item(entry: Entry) -> str:
 
 
 def _escaped(text: str) -> str:
-    """On one line, where it can open no tag, link, image, emphasis or bare link."""
+    """Escape text for Markdown, on one line, so that it can open no tag, link, image or emphasis."""
     return re.sub(r"[\\`*_\[\]<>&|~#@]|(?<=/)/|(?<=www)\.", r"\\\g<0>", one_line(text))
 
 

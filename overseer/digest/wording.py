@@ -15,7 +15,7 @@ class Section(NamedTuple):
 
 
 def sections(digest: Digest) -> list[Section]:
-    """Those that have entries. A failed task is told once, under Failed."""
+    """Return the sections that have entries. A failed task appears once, under Failed."""
     needs = tuple(entry for entry in digest.needs if entry not in digest.failed)
     every = (
         Section("needs", "Needs you", needs),
@@ -36,7 +36,7 @@ def headline(digest: Digest) -> str:
 
 
 def cost(digest: Digest) -> str:
-    """Empty if no call is recorded, which is not the same as a cost of zero."""
+    """Word the cost, or return an empty string if no call is recorded, which is not a cost of zero."""
     return f"Cost: {digest.cost}." if digest.cost.calls else ""
 
 

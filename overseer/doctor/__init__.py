@@ -35,7 +35,10 @@ _ORDER = (
 
 
 def examine(root: Path, deep: bool = False) -> list[Finding]:
-    """A root that cannot be read costs only the checks that need it. Only `deep` runs commands or writes files."""
+    """Run every check.
+
+    A root that cannot be read costs only the checks that need it. Only `deep` runs commands or writes files.
+    """
     targets: dict[str, Target] = {}
     findings = [*programs.tools(root)]
     for name, found in _targets(root):

@@ -54,7 +54,10 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
 
 
 def _pages(project: "_Project", target: Target) -> list[Path]:
-    """Each once, although CLAUDE.md is often a link to AGENTS.md. Overseer's own guides are tested with its code."""
+    """List the files that instruct the project's agents.
+
+    Each once, although CLAUDE.md is often a link to AGENTS.md. Overseer's own guides are tested with its code.
+    """
     root, packaged = project.root, Path(handbook.__file__).parent
     names = sorted({*os.listdir(root), ".claude/CLAUDE.md", *project.files})
     pages = [root / name for name in names if os.path.basename(name).lower() in _NAMES]
@@ -157,7 +160,7 @@ class _Project:
         return False
 
     def has_program(self, name: str) -> bool:
-        """One that the project declares counts, since its setup installs it."""
+        """Whether the program is installed, or is declared by the project, so that its setup installs it."""
         folders = os.pathsep.join([caller_environment()["PATH"], *(str(self.root / each) for each in _LOCAL_PROGRAMS)])
         return name in _SHELL_WORDS.split() or name in self._declared or bool(shutil.which(name, path=folders))
 
@@ -168,7 +171,7 @@ class _Project:
 
     @cached_property
     def scripts(self) -> set[str]:
-        """Of every package.json, since a page may say to go to a package's folder first."""
+        """The script names of every package.json, since a page may say to go to a package's folder first."""
         names: set[str] = set()
         for text in self._texts(r"package\.json"):
             with suppress(ValueError, TypeError, KeyError):

@@ -84,7 +84,7 @@ def _in_prose(number: int, line: str) -> Iterator[Mention]:
 
 
 def _in_shell(number: int, line: str, sure: bool) -> Iterator[Mention]:
-    """`sure` is whether the line is known to be a command."""
+    """Find the programs and paths in a line of shell. `sure` is whether the line is known to be a command."""
     lexer = shlex.shlex(line.removesuffix("\\"), posix=True, punctuation_chars=";&|()")
     lexer.whitespace_split = True
     try:

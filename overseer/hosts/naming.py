@@ -25,7 +25,10 @@ def choose_host(lab: Path, name: str, things: str, here: Sequence[str], find: Ca
 def decide(
     lab: Path, name: str, things: str, here: Sequence[str], answers: dict[str, list[str] | OverseerError], sure: bool
 ) -> None:
-    """With `sure`, a host that could not be asked is a reason to refuse even a name that fits something."""
+    """Raise if `name` belongs to a host, or is ambiguous.
+
+    With `sure`, a host that could not be asked is a reason to refuse even a name that fits something.
+    """
     theirs = {host: names for host, names in answers.items() if isinstance(names, list) and names}
     unasked = [error for error in answers.values() if isinstance(error, OverseerError)]
     names, shown = [*here, *(each for found in theirs.values() for each in found)], one_line(name, 80)

@@ -103,7 +103,10 @@ class Receipt:
                 os.kill(self._process.pid if self._process else int(self._read("began")), signal.SIGINT)
 
     def close(self, received: bool) -> None:
-        """A command that then asks for input gives up, having changed nothing. Any other goes on to its end."""
+        """Close the command's input.
+
+        A command that then asks for input gives up, having changed nothing. Any other goes on to its end.
+        """
         process = self._process
         if process and process.stdin:
             with suppress(OSError):

@@ -52,7 +52,7 @@ def set_up(setup: Setup) -> Path:
 
 
 def host_path(path: str) -> str | None:
-    """A relative path starts in the host's home folder, as for scp."""
+    """Resolve a path on this host. A relative path starts in the host's home folder, as for scp."""
     return os.path.join(Path.home(), os.path.expanduser(path)) if path else None
 
 

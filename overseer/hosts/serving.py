@@ -155,7 +155,7 @@ class _Server:
         return task
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        """A server that pushes no more must not seem well, so a bug ends the link."""
+        """End the link if a task has failed, since a server that pushes no more must not seem well."""
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if error:

@@ -91,7 +91,7 @@ class Premature(OverseerError):
 
 
 def _lasting(error: OverseerError | OSError) -> str:
-    """Without the times and addresses by which one outage would look like many."""
+    """Describe an error without the times and addresses by which one outage would look like many."""
     passing = isinstance(error, ForgeError) and error.kind in ("rate_limit", "timeout", "unreachable")
     return "The forge did not answer. Trying again is safe." if passing else describe(error)
 

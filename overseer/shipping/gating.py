@@ -49,7 +49,10 @@ class Gate:
 
 
 def gate(settings: Settings, name: str, *, offline: bool = False) -> Gate:
-    """With `offline` it uses no network, and what only the forge knows is `unknown`."""
+    """Check each condition for a task's merge.
+
+    With `offline` it uses no network, and what only the forge knows is `unknown`.
+    """
     work = shippable(settings.root, name)
     seen: Details | str = NOT_ASKED
     id = pull_id(work)
@@ -64,12 +67,15 @@ def gate(settings: Settings, name: str, *, offline: bool = False) -> Gate:
 
 
 def judge(settings: Settings, work: Work, cases: Sequence[Case], seen: Details | str = NOT_ASKED) -> Gate:
-    """`seen` is the pull request, or why it was not read. A merged task gives the gate as it stood then."""
+    """Work out the gate from what has been read.
+
+    `seen` is the pull request, or why it was not read. A merged task gives the gate as it stood then.
+    """
     return gate_of(settings, look(Scene(settings, cases), work.task, work, forge=seen, gate=True))
 
 
 def gate_of(settings: Settings, view: View) -> Gate:
-    """For a view that was taken for the gate."""
+    """Build the gate's report from a view that was taken with `gate=True`."""
     work, config, now = view.work, settings.config, time.time()
     assert work
     pull, merged = work.shipment.pull, work.shipment.merged

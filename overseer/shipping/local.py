@@ -86,7 +86,7 @@ def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
 
 
 def move_base(settings: Settings, work: Work, commit: str) -> None:
-    """As a job, so that a kill of this command cannot leave half a checkout. Git refuses to overwrite any edit."""
+    """Move the base to `commit`, in a job so that a kill cannot leave half a checkout. Git overwrites no edit."""
     root, ref = settings.root, f"refs/heads/{work.base}"
     tree = next((tree for tree in list_worktrees(root) if tree.branch == work.base), None)
     holder, handover = tree.path if tree else None, load_handover(root, work.task)

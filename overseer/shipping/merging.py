@@ -60,7 +60,10 @@ def _plan(settings: Settings, work: Work) -> Result:
 
 
 def _advance(settings: Settings, work: Work, first: bool) -> Result | Wait:
-    """`first` is false once this command has waited: only a new command runs again what could not start."""
+    """Take the merge's due steps.
+
+    `first` is false once this command has waited: only a new command runs again what could not start.
+    """
     root, refusal = settings.root, None
     for _ in range(_MOST_STEPS):
         if work.shipment.merged:

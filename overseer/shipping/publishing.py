@@ -98,7 +98,7 @@ def recovered(work: Work, target: Target) -> tuple[Work, PullId | None]:
 
 
 def _push(settings: Settings, work: Work, target: Target, head: str) -> tuple[Work, bool]:
-    """It replaces only what we pushed ourselves, as after a worker's rebase."""
+    """Push the head. It replaces only what we pushed ourselves, as after a worker's rebase."""
     root, remote, ref, pull = settings.root, target.remote, f"refs/heads/{work.branch}", work.shipment.pull
     there = fetch_branch(root, str(work.branch))
     if there and pushed_by_another(settings, work, there):
@@ -167,7 +167,7 @@ def _tell(settings: Settings, work: Work, target: Target, head: str, fresh: bool
 
 
 def _checks(settings: Settings, work: Work, head: str) -> str:
-    """From the receipt, never from an agent's word."""
+    """Describe the checks that passed, from the job's record and never from an agent's word."""
     job = verify_job(settings, work, head) if settings.config.work.verify else None
     if not job or job.status != "passed":
         return f"No checks are known to have passed on {head}." if job else f"Overseer ran no checks on {head}."
@@ -175,7 +175,7 @@ def _checks(settings: Settings, work: Work, head: str) -> str:
 
 
 def _block(text: str) -> str:
-    """As code, where `@name` calls nobody and `fixes #1` closes nothing."""
+    """Fence text as code, where `@name` calls nobody and `fixes #1` closes nothing."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
     return f"{fence}\n{printable(redact(text, os.environ))}\n{fence}"
 

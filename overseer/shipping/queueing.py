@@ -74,7 +74,7 @@ def begin_trial(settings: Settings, view: View, after_setup: bool) -> jobs.Job:
 
 
 def _with_worktree(settings: Settings, work: Work) -> Work:
-    """A worktree that someone has removed is made again."""
+    """Make the task's worktree again if someone has removed it."""
     if is_git_top(work.worktree):
         return work
     ready = worktree.prepare(settings, work, again=True)

@@ -27,7 +27,7 @@ def plan_rework(root: Path, work: Work, complaints: Sequence[Complaint]) -> Work
 
 
 def send_back(settings: Settings, work: Work, gate: Gate, details: Details | None) -> Work | None:
-    """`work` with its rework planned; None if a worker can mend nothing, or has had this very complaint before."""
+    """Plan the task's rework. Return None if a worker can mend nothing, or has had this complaint before."""
     view = look(Scene(settings), work.task, work, forge=details or NOT_ASKED, gate=True)
     decision = decide_merge(view, settings.config, time.time())
     if isinstance(decision, Do) and decision.step.kind == "rework":

@@ -41,7 +41,10 @@ _CHECKOUT = "ship-checkout"
 def ship(
     settings: Settings, name: str, ruling: Ruling | None = None, *, wait: bool = True, dry_run: bool = False
 ) -> Result:
-    """`ruling` is the Captain's word on a step whose outcome is unknown. A secret is never waited for."""
+    """Run a merged task's remaining steps and mark it done.
+
+    `ruling` is the Captain's word on a step whose outcome is unknown. A secret is never waited for.
+    """
     if ruling:
         require("ship --outcome")
     again = True
@@ -124,7 +127,7 @@ def _with_last(work: Work, **changes: Any) -> Work:
 
 
 def _with_lost_case(settings: Settings, work: Work) -> Work:
-    """A kill may have come between opening a secret's case and saving its id."""
+    """Find a secret's case again if a kill came between opening it and saving its id."""
     runs = work.shipment.runs
     if not (runs and runs[-1].secret and not runs[-1].case):
         return work

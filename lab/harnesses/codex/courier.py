@@ -84,7 +84,7 @@ class Courier:
                 server.call("turn/interrupt", threadId=thread, turnId=turn)
 
     def _compact(self, server: Client) -> None:
-        """It runs as a turn of its own."""
+        """Ask Codex to compact the thread, which runs as a turn of its own."""
         with suppress(Refused):
             server.call("thread/compact/start", threadId=self.thread)
             self.busy = True
