@@ -43,6 +43,12 @@ topology:
 _HEADING = "# Overseer's settings here. `overseer config show` prints them all."
 _ALONE = ("start:", "  scope: project  # `overseer start` here runs this project alone, in tmux")
 
+_UNATTENDED = (
+    "eyes:",
+    "  restart_overseers: true     # start an overseer again that has died",
+    "  keep_awake: true            # hold off idle sleep while agents work",
+)
+
 # What each key is for, and an example for when it is not set.
 _PROFILE = {
     "harness": (" | ".join(BUILT_IN), ""),
@@ -145,7 +151,7 @@ def topology_text(place: Place) -> str:
     return _TOPOLOGY + ("".join(f"\n    - {render(entry)}" for entry in entries(place)) or " []") + "\n"
 
 
-def settings_text(place: Place, name: str, profile: Mapping[str, object]) -> str:
+def settings_text(place: Place, name: str, profile: Mapping[str, object], unattended: bool = False) -> str:
     lines = [_HEADING]
     if place.scope == "project":
         lines += _ALONE
@@ -155,6 +161,7 @@ def settings_text(place: Place, name: str, profile: Mapping[str, object]) -> str
     for key, (meaning, example) in _PROFILE.items():
         setting = f"# {key}: {example}" if profile.get(key) is None else f"{key}: {render(profile[key])}"
         lines.append(f"    {setting:<26}  # {meaning}")
+    lines += [line if unattended else f"# {line}" for line in _UNATTENDED]
     return "\n".join(lines) + "\n"
 
 
@@ -227,6 +234,7 @@ def initialize(
     paths_named: bool,
     dry_run: bool,
     proposed: Sequence[Proposal] = (),
+    unattended: bool = False,
 ) -> Outcome:
     """Write the missing files.
 
@@ -241,11 +249,17 @@ def initialize(
         elif files[-1].status != "kept" and not place.repositories:
             notes.append("No git repository was found here. `overseer projects add PATH` lists one.")
     own_work = [line for each in proposed if each.root == place.root for line in work_section(each)]
-    text = settings_text(place, profile_name(settings), profile) + "".join(f"{line}\n" for line in own_work)
+    text = settings_text(place, profile_name(settings), profile, unattended) + "".join(f"{line}\n" for line in own_work)
     files.append(create(place.root, SETTINGS_FILE, None if settings.own else text, dry_run))
     if files[-1].status == "kept" and (keys := unapplied(settings, profile)):
         notes.append(f"Not applied: {', '.join(keys)}. Set them under `profiles` in {files[-1].path}.")
         partial = True
+    eyes = settings.config.eyes
+    if not (eyes.restart_overseers and eyes.keep_awake) and unattended and files[-1].status == "kept":
+        notes.append(f"Not applied: restart_overseers, keep_awake. Set them under `eyes` in {files[-1].path}.")
+        partial = True
+    elif not (eyes.restart_overseers or eyes.keep_awake or unattended) and files[-1].status == "written":
+        notes.append("To leave it alone overnight, uncomment `eyes` in its settings, for restarts and no idle sleep.")
     projects = []
     for each in (each for each in proposed if not each.empty):
         file = files[-1]

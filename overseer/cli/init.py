@@ -31,6 +31,7 @@ _ABOUT_TRUST = "Some harnesses ask whether to trust each new folder. Trust the w
     "--permissions", type=click.Choice(_LEVELS, case_sensitive=False), help="What agents may do without asking."
 )
 @click.option("--trust-worktrees/--no-trust-worktrees", default=None, help="Trust the worktrees that Overseer makes.")
+@click.option("--unattended", is_flag=True, help="Restart dead overseers, and hold off idle sleep while agents work.")
 @click.option("--yes", is_flag=True, help="Ask nothing, and take the defaults.")
 @dry_run_option
 @format_option()
@@ -41,6 +42,7 @@ def command(
     thinking: str | None,
     permissions: str | None,
     trust_worktrees: bool | None,
+    unattended: bool,
     yes: bool,
     dry_run: bool,
     output: str,
@@ -75,7 +77,7 @@ def command(
     proposed = initializing.proposals(place, warn)
     if asking:
         proposed = _confirmed(proposed)
-    outcome = initializing.initialize(place, settings, profile, bool(paths), dry_run, proposed)
+    outcome = initializing.initialize(place, settings, profile, bool(paths), dry_run, proposed, unattended)
     if output == "json":
         print_json(outcome)
     else:

@@ -72,6 +72,15 @@ def test_on_a_terminal_it_asks_about_permissions_and_trust(world, code):
     assert profile(code) == {"harness": "pi", "permissions": "edit", "trust_worktrees": True}
 
 
+def test_it_offers_the_settings_for_a_night_alone_and_sets_them_when_asked(world, code):
+    assert "overnight" in world.run("init", cwd=code / "api").stdout
+    assert not load_settings(code / "api").config.eyes.keep_awake
+    assert "Not applied: restart_overseers" in world.run("init", "--unattended", cwd=code / "api", code=1).stdout
+    world.run("init", "--unattended", cwd=code)
+    eyes = load_settings(code).config.eyes
+    assert (eyes.restart_overseers, eyes.keep_awake) == (True, True)
+
+
 def test_without_a_harness_it_writes_nothing(world, code):
     (world.bin / "pi").unlink()
     assert "--harness clerk" in world.run("init", cwd=code, env={"PATH": str(world.bin)}, code=1).stderr
