@@ -5,6 +5,7 @@ import click
 from lab.errors import OverseerError, describe
 from lab.logs import log_to_file
 from lab.runs import refuse_sandbox
+from lab.text import short_hashes
 from lab.work import load_work
 from lab.work.handovers import has_autopilot_work, set_halted
 from observe import eyes
@@ -53,7 +54,7 @@ def command(task: str | None, from_eyes: bool, dry_run: bool, output: str) -> No
     troubled = bool(problems) or any(step["error"] for step in steps)
     status = "dry_run" if dry_run else "partial" if troubled else "done"
     text = "\n".join([*lines, *problems]) or "Nothing is due. `overseer why TASK` says what a task waits for."
-    print_result({"status": status, "steps": steps, "problems": problems, "message": text}, text, output)
+    print_result({"status": status, "steps": steps, "problems": problems, "message": text}, short_hashes(text), output)
     sys.exit(troubled)
 
 

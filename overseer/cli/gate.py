@@ -2,6 +2,7 @@ import sys
 
 import click
 
+from lab.text import short_hashes
 from lab.work.shipment import Condition
 from overseer.cli._dispatch import task_option
 from overseer.cli._output import Cell, format_option, print_json, print_table, say
@@ -24,9 +25,7 @@ def command(task: str, offline: bool, output: str) -> None:
     else:
         link = f", {found.url}" if found.url else ""
         say(f"{target.name(found.task)}: {found.status}. {found.head[:12]} into {found.base}{link}")
-        rows = (
-            (each.name, _state(each), each.evidence.replace(found.head, found.head[:12])) for each in found.conditions
-        )
+        rows = ((each.name, _state(each), short_hashes(each.evidence)) for each in found.conditions)
         print_table(("Condition", "State", "Evidence"), rows)
         if found.next:
             say(f"Next: {found.next}")

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 import click
 
 from lab.errors import OverseerError, describe
-from lab.text import one_line
+from lab.text import one_line, short_hashes
 from lab.work import REVIEWER
 from overseer.cli._dispatch import wait_option
 from overseer.cli._output import dry_run_option, format_option, print_result
@@ -37,7 +37,7 @@ def command(wait: bool, dry_run: bool, output: str) -> None:
     status = "dry_run" if dry_run else "partial" if troubled else "done"
     text = "\n".join(_lines(target, outcome) for target, outcome in outcomes) or "No report is waiting."
     reports = [target.document(outcome) for target, outcome in outcomes]
-    print_result({"status": status, "reports": reports, "count": len(reports)}, text, output)
+    print_result({"status": status, "reports": reports, "count": len(reports)}, short_hashes(text), output)
     sys.exit(status == "partial")
 
 

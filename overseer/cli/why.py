@@ -2,6 +2,7 @@ from datetime import datetime
 
 import click
 
+from lab.text import short_hashes
 from overseer.autopilot.explaining import why
 from overseer.cli._output import format_option, print_json, say
 from overseer.cli._target import targeting
@@ -35,7 +36,7 @@ def command(task: str, output: str) -> None:
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
     lines += [f"Next: {found.next}"] if found.next else []
     lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []
-    say("\n".join(lines))
+    say(short_hashes("\n".join(lines)))
 
 
 def _local(stamp: str) -> str:
