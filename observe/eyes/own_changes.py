@@ -50,6 +50,8 @@ def is_outcome(key: str, before: Rows, after: Rows, tasks: Collection[str]) -> b
     if kind == "worktree":
         ours = (each.facts.get("worktree") for each in (*before.values(), *after.values()) if _is_about(each, tasks))
         return (key in before) != (key in after) and row.facts["path"] in ours
+    if kind == "hitl" and row.facts.get("kind") == "approval":  # `merge` may take an answer before its wake is sent.
+        return key in after and _is_about(row, tasks) and row.facts["status"] == "applied"
     of_work = kind in ("assignment", "coworker", "shipment") or (kind == "hitl" and row.facts["type"] == "report")
     return of_work and _is_about(row, tasks) and not (key in after and row.open)
 

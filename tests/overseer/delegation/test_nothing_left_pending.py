@@ -69,6 +69,11 @@ def test_a_row_of_another_task_or_with_a_next_step_is_no_outcome(task, open, own
     assert is_outcome("coworker:w", {}, rows("coworker:w", open, task=task), {"t1"}) is own
 
 
+@pytest.mark.parametrize(("status", "own"), [("applied", True), ("answered", False)])
+def test_an_approval_that_the_command_applied_is_its_outcome_even_if_no_wake_told_of_the_answer(status, own):
+    assert is_outcome("hitl:c", {}, rows("hitl:c", task="t1", kind="approval", status=status), {"t1"}) is own
+
+
 @pytest.mark.parametrize(("ready", "own"), [([], True), (["t0", "t1"], True), (["t2"], False)])
 def test_a_queue_that_gains_another_task_is_news(ready, own):
     before, after = (rows("queue", ready=each, handoffs=[], dispatch="asked") for each in (["t0"], ready))
