@@ -32,7 +32,7 @@ class Agent:
         """A hash that changes with every setting that needs a restart to apply."""
         custom = [self.harness.program, *self.harness.args] if isinstance(self.harness, Custom) else []
         custom += ["acp"] if isinstance(self.harness, Acp) else []
-        meaning = [self.profile.model_dump(exclude_defaults=True), custom, self.env]
+        meaning = [self.profile.model_dump(exclude_defaults=True, exclude={"fallback"}), custom, self.env]
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -64,6 +64,9 @@ def named_agent(settings: Settings, name: str, named_at: tuple[str, ...]) -> Age
             named_at, f"unknown profile '{name}'", suggest(name, profiles) or "Add it under 'profiles'"
         )
     profile = profiles[name]
+    if profile.fallback and profile.fallback not in profiles:  # Said now, and not when the limit comes at night.
+        remedy = suggest(profile.fallback, profiles)
+        raise settings.error(("profiles", name, "fallback"), f"unknown profile '{profile.fallback}'", remedy)
     harness = _harness(settings, name)
     from_file = named_env_file(settings, ("profiles", name, "env_file"), profile.env_file)
     return Agent(name, profile, harness, from_file | profile.env)

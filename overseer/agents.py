@@ -21,6 +21,7 @@ from lab.runs.receipts import await_receipts, pane_of
 from lab.runs.state import AgentState, read_state
 from lab.terminal import Pane, TerminalError, terminal
 from lab.topology import Project, find_project, load_topology
+from lab.usage.budgets import refuse_if_spent
 from lab.work import load_work
 from observe.eyes.arming import disarm, end
 from observe.eyes.records import live_server
@@ -169,7 +170,7 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     if not text.strip() or len(text) > MAX_MESSAGE:
         raise OverseerError(f"a message must hold some text, and at most {MAX_MESSAGE:,} characters")
     require("send", seat.root if seat.seat == runs.OVERSEER else None)
-    _live_run(seat)
+    refuse_if_spent(_live_run(seat).root, seat.seat)
     if dry_run:
         return Delivery("dry_run", seat.name, None, f"Would send the message to {seat.name}.")
     sender = runs.caller()

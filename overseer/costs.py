@@ -15,13 +15,14 @@ from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.text import count
 from lab.topology import remote_projects
-from lab.usage import Spend, Total, store, total
+from lab.usage import NO_MODEL, Budget, Spend, Total, store, total
+from lab.usage.budgets import RECENT_SECONDS, day_budgets
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
 from overseer.addressing import lab_hosts
 
 KEYS = ("task", "project", "role", "profile", "model", "day")
-NO_TASK, NO_MODEL = "(no task)", "(unnamed)"
+NO_TASK = "(no task)"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Outcome:
 class Report:
     spends: dict[str, list[Spend]] = field(default_factory=lambda: defaultdict(list))
     outcomes: list[Outcome] = field(default_factory=list)
+    budgets: list[Budget] = field(default_factory=list)
+    """The day's, whatever period the report is for."""
     skipped: int = 0
     """Usage lines that were malformed."""
     warnings: list[str] = field(default_factory=list)
@@ -98,6 +101,9 @@ def _report_here(root: Path, by: str, since: float) -> Report:
             usage = read_usage(settings, since, by_time=by == "day")
             key_of = _key_function(by, each, name, f"{name}/" if in_lab and each != root else "")
             keyed = [(key_of(spend), spend) for spend in usage.spends]
+            report.budgets += [
+                budget for budget in day_budgets(settings, RECENT_SECONDS) if each == root or budget.root == each
+            ]
             if by in ("role", "profile"):
                 report.attempts += _first_attempts(settings, since)
         except (OverseerError, OSError) as error:

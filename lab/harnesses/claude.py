@@ -150,5 +150,12 @@ def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None 
         return None
 
 
+def has_empty_prompt(screen: str) -> bool:
+    """Whether the input box is on the screen with nothing in it. A suggestion there cannot be told from a draft."""
+    lines = [line.strip() for line in screen.splitlines()]
+    rules = [at for at, line in enumerate(lines) if line.startswith("─" * 8)]
+    return len(rules) >= 2 and lines[rules[-2] + 1 : rules[-1]] == ["❯"]  # noqa: RUF001
+
+
 def dialog(screen: str) -> str | None:
     return next((words for words in _DIALOGS if words in screen), None)

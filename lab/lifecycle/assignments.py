@@ -14,6 +14,7 @@ from lab.cases import Case
 from lab.jobs import Job
 from lab.lifecycle.view import Condition, Coworker, Progress, StepOutcome
 from lab.runs import Run
+from lab.runs.requests import was_interrupted
 from lab.runs.state import RunState, read_state
 from lab.secret_runs import State, read_secret_run
 from lab.settings import Settings
@@ -105,6 +106,7 @@ def read_coworker(root: Path, assignment: Assignment, cases: Sequence[Case]) -> 
     return Coworker(
         condition=_condition(run, state, report_of(assignment, cases) is not None, awaited),
         alive=not dead,
+        working=state.agent == "working",
         active_at=max([state.since, *given]),
         due_at=min((due for due in dues if due > now), default=math.inf),
         question=unanswered[0].id if unanswered else "",
@@ -138,6 +140,8 @@ def _condition(run: Run, state: RunState, reported: bool, awaited: Case | None) 
         return Condition("live" if starting else "unknown", state.detail or "it has signalled nothing", state.since)
     if state.agent == "working" or state.waiting:
         return Condition("live", since=state.since)
+    if was_interrupted(run, state):
+        return Condition("live", "its turn was interrupted, because a budget was spent", state.since)
     if state.error:
         detail = f"its turn failed: {state.error.detail}"
         return Condition("live" if state.error.retry else "blocked", detail, state.since)

@@ -2,10 +2,12 @@
 
 import math
 import shlex
+from dataclasses import replace
 
 from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait, WaitsFor
 from lab.lifecycle.view import Coworker, View
 from lab.settings.sections import Config
+from lab.usage import dollars
 from lab.work import REVIEWER, Assignment, Work
 from lab.work.notes import Notes
 
@@ -36,7 +38,7 @@ def decide_launch(view: View, config: Config) -> Decision:
     phase = "rework" if current and upcoming and upcoming.reason else "queued"
     if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
         return _spent(work, phase, upcoming.reason)
-    waiting = _blocked(view, phase, step) or _held(view, phase, step)
+    waiting = _over_budget(view, phase) or _blocked(view, phase, step) or _held(view, phase, step)
     if waiting:
         return waiting
     failed_setup = view.setup if upcoming and upcoming.reserved_at and view.setup else None
@@ -68,7 +70,37 @@ def _held(view: View, phase: str, step: Step) -> Wait | None:
         return None
     hold = max(view.holds, key=lambda each: each.until)
     waits_for: WaitsFor = "captain" if hold.until == math.inf else "time" if hold.until else "slot"
-    return Wait(phase, f"{hold.reason[0].upper()}{hold.reason[1:]}.", waits_for, step, hold.until)
+    return Wait(phase, _sentence(hold.reason), waits_for, step, hold.until)
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def _over_budget(view: View, phase: str) -> Ask | None:
+    budget = next((each for each in view.budgets if each.task), None)
+    if not budget:
+        return None
+    reason = f"It has spent its budget of {dollars(budget.limit)} ({budget.setting}). Its files are kept."
+    return Ask(phase, reason, "captain", Step("retry"), "budget_spent")
+
+
+def _held_at_work(view: View, coworker: Coworker, phase: str, now: float) -> Decision | None:
+    """While a budget or a subscription's limit holds the coworker, it is sent nothing and is not replaced."""
+    if over := _over_budget(view, phase):
+        if not (view.handover and coworker.alive) or coworker.working:
+            return over
+        idle_until = coworker.active_at + IDLE_SECONDS
+        if coworker.active_at <= now < idle_until:
+            return replace(over, until=idle_until)
+        return Do(phase, f"{over.reason} Its coworker can give up its slot.", Step("stop"), meanwhile=over)
+    if view.budgets:
+        day = max(view.budgets, key=lambda each: each.until or math.inf)
+        return Wait(phase, _sentence(day.spent_reason), "time" if day.until else "captain", until=day.until or math.inf)
+    # The autopilot replaces one that has exited, on the fallback if there is one.
+    if view.limit and not coworker.working and (coworker.alive or (not view.handover and coworker.outage)):
+        return Wait(phase, _sentence(view.limit.reason(now)), "time", until=view.limit.until)
+    return None
 
 
 def _spent(work: Work, phase: str, why: str) -> Ask:
@@ -129,6 +161,9 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     phase = "reviewing" if current.role == REVIEWER else "working"
     who, condition, attach = f"Its {current.role}", coworker.condition, Step("attach", current.id)
     since = condition.since or now
+    held = _held_at_work(view, coworker, phase, now)
+    if held and (isinstance(held, Ask | Do) or condition.status not in ("blocked", "unknown")):
+        return held
     if condition.status == "stale":
         return _without_report(view, work, current, coworker, phase, config, now)
     if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:

@@ -81,6 +81,8 @@ class Do(_Answer):
     step: Step
     until: float = math.inf
     """For a task that moves only when told: when leaving this undone becomes a need."""
+    meanwhile: "Ask | None" = None
+    """A need that stands both before and after this step."""
 
 
 @dataclass(frozen=True)

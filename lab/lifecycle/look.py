@@ -1,15 +1,18 @@
 """Reading one task's facts into a `View`. It writes nothing and uses no network."""
 
 import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs
+from lab.errors import OverseerError
 from lab.files import names_in
 from lab.forges.model import Details
 from lab.jobs import Job
 from lab.lifecycle import assignments
+from lab.lifecycle.choosing import choose, follows_failure
 from lab.lifecycle.heads import read_heads
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
@@ -54,7 +57,7 @@ def look(
         settings=scene.digest,
     )
     if not work or work.pruned:
-        return replace(view, holds=tuple(scene.holds))
+        return _with_spending(scene, replace(view, holds=tuple(scene.holds)))
     view = replace(view, cases=tuple(case for case in scene.cases if case.task.lower() == task_id.lower()))
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
@@ -77,10 +80,30 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
     gone = current if current and current.state == "reserved" and view.coworker and not view.coworker.alive else None
     launching = work.upcoming or (gone if view.handover else None)
     if launching and launching.reserved_at:  # It has had its share of the day's budget.
-        holds = capacity.holds(scene.settings, work.with_assignment(launching.id, state="planned", reserved_at=None))
+        unreserved = work.with_assignment(launching.id, state="planned", reserved_at=None)
+        holds = capacity.holds(scene.settings, unreserved, scene.day_budgets)
     else:
         holds = scene.holds if launching or not current or current.state == "cancelled" else []
-    return replace(view, setup=setup, holds=tuple(holds))
+    return _with_spending(scene, replace(view, setup=setup, holds=tuple(holds)))
+
+
+def _with_spending(scene: Scene, view: View) -> View:
+    """For a task that still has a role to play."""
+    work = view.work
+    current = work.current if work and work.current and work.current.state == "reserved" else None
+    budgets = [scene.task_budget(work) if work else None, *(scene.day_budgets if current else ())]
+    view = replace(view, budgets=tuple(budget for budget in budgets if budget and budget.spent))
+    if not scene.limits:
+        return view
+    run = assignments.launched_run(scene.root, current) if current else None
+    view = replace(view, limit=scene.limits.get((run.profile, run.harness)) if run else None)
+    due = current or (work.upcoming if work else None)
+    after_failure = bool(work and due and follows_failure(work, view.notes, due))
+    role, critical = due.role if due else scene.settings.config.work.roles[0], view.facts.critical if view.facts else ""
+    with suppress(OverseerError):  # The launch reports a profile that is wrong.
+        if limit := choose(scene.settings, role, critical, after_failure, scene.limits).limit:
+            view = replace(view, holds=(*view.holds, capacity.Hold(limit.reason(time.time()), limit.until)))
+    return view
 
 
 def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | None, thorough: bool) -> View:

@@ -2,11 +2,13 @@
 
 import hashlib
 import posixpath
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from lab import runs
 from lab.cases import Case, load_cases
 from lab.files import DamagedRecord
 from lab.lifecycle.concerns import critical_match
@@ -17,6 +19,7 @@ from lab.tasks.asks import ask_digest
 from lab.tasks.lookup import chain, obstacles, ready_tasks
 from lab.tasks.origins import made_by_coworker
 from lab.tasks.task import Task
+from lab.usage import Budget, budgets, limits
 from lab.work import Work, capacity, open_work
 from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
 from lab.work.identity import earlier_work
@@ -27,6 +30,7 @@ class Scene:
     def __init__(self, settings: Settings, cases: Sequence[Case] | None = None) -> None:
         """`cases` are the root's, for a caller that has read them."""
         self.settings, self.root, self._cases = settings, settings.root, cases
+        self._task_budgets: dict[str, Budget | None] = {}
 
     @cached_property
     def cases(self) -> Sequence[Case]:
@@ -66,7 +70,23 @@ class Scene:
 
     @cached_property
     def holds(self) -> list[capacity.Hold]:
-        return capacity.holds(self.settings)
+        return capacity.holds(self.settings, budgets=self.day_budgets)
+
+    @cached_property
+    def day_budgets(self) -> list[Budget]:
+        return budgets.day_budgets(self.settings, budgets.RECENT_SECONDS)
+
+    def task_budget(self, work: Work) -> Budget | None:
+        if work.key not in self._task_budgets:
+            self._task_budgets[work.key] = budgets.task_budget(self.settings, work)
+        return self._task_budgets[work.key]
+
+    @cached_property
+    def limits(self) -> limits.Limits:
+        """The subscription limits that stand. This root's own count at once, before the eyes have noted them."""
+        current = (work.current.id for work in self.works.values() if work.current and not work.finished)
+        own = (runs.latest(self.root, seat) for seat in (runs.OVERSEER, *current))
+        return limits.standing(self.root, time.time(), filter(None, own))
 
     @cached_property
     def digest(self) -> str:

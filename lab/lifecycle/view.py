@@ -9,6 +9,7 @@ from lab.cases import Case
 from lab.forges.model import Details
 from lab.jobs import Job
 from lab.secret_runs import State
+from lab.usage import Budget, Limit
 from lab.work import Work
 from lab.work.capacity import Hold
 from lab.work.handovers import Handover
@@ -49,6 +50,7 @@ class Coworker:
 
     condition: Condition
     alive: bool = True
+    working: bool = False
     active_at: float = 0
     """When it last signalled, or was last given something to do."""
     due_at: float = math.inf
@@ -165,6 +167,10 @@ class View:
     """Of the current assignment."""
     coworker: Coworker | None = None
     holds: tuple[Hold, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+    """Those that are spent: its own and, while it has a coworker, the day's."""
+    limit: Limit | None = None
+    """The subscription's limit that its coworker's profile is at. One that stops a launch is among the `holds`."""
     setup: Job | None = None
     verify: Job | None = None
     """The run of `verify` on the reported commit or, once the roles have succeeded, on the head."""

@@ -28,6 +28,7 @@ class Profile(Section):
     env_file: Name | None = None
     permissions: Annotated[Literal["ask", "edit", "full"], BeforeValidator(lower)] | None = None
     trust_worktrees: bool = False
+    fallback: Name | None = None
 
 
 class CustomHarness(Section):
@@ -60,6 +61,7 @@ class Eyes(Section):
     grace: Seconds = 300
     restart_overseers: bool | None = None
     keep_awake: bool = False
+    compact_at: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
 def _time_of_day(text: str) -> str:
@@ -162,6 +164,7 @@ RoleName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,39}$")]
 class Role(Section):
     profile: Name | None = None
     critical_profile: Name | None = None
+    retry_profile: Name | None = None
     token_command: Argv | None = None
     revoke_command: Argv | None = None
 
@@ -176,6 +179,7 @@ def _inside_the_project(pattern: str) -> str:
 
 
 Copied = Annotated[Name, AfterValidator(_inside_the_project)]
+Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
 class Work(Section):
@@ -192,6 +196,8 @@ class Work(Section):
     max_active: Annotated[int, Field(ge=0)] = 3
     max_attempts: Annotated[int, Field(ge=1)] = 3
     max_launches_per_day: Annotated[int, Field(ge=0)] = 40
+    max_usd_per_task: Dollars | None = None
+    max_usd_per_day: Dollars | None = None
     max_silence: Seconds = 3600
 
 

@@ -1,10 +1,15 @@
 """What the agents' model calls used and cost, and the budgets and subscription limits that follow from it."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 COUNTS = ("input", "output", "cache_read", "cache_write")
+NO_MODEL = "(unnamed)"
+DAY = 86400
+WARNING_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,70 @@ class Context:
     def percent(self) -> int | None:
         return round(100 * self.used / self.limit) if self.limit else None
 
+    def __str__(self) -> str:
+        return f"{self.used:,} tokens" if self.percent is None else f"{self.percent}%"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A cap on what one task may cost, or a project or a lab in any 24 hours. The field names are public."""
+
+    scope: Literal["task", "project", "lab"]
+    root: Path
+    task: str | None
+    limit: float
+    used: float
+    unpriced: tuple[str, ...] = ()
+    """The models whose calls it cannot count."""
+    lifted_at: float = 0
+    """The dollars that the task had used when `retry` last gave it a new budget. `limit` includes them."""
+    until: float | None = None
+    """If a day's budget is spent: when enough of the spending will be over 24 hours old."""
+
+    @property
+    def spent(self) -> bool:
+        return self.used >= self.limit
+
+    @property
+    def low(self) -> bool:
+        share = WARNING_SHARE * (self.limit - self.lifted_at)
+        return not self.spent and round(self.used - self.lifted_at - share, 9) >= 0
+
+    @property
+    def setting(self) -> str:
+        return "work.max_usd_per_task" if self.scope == "task" else "work.max_usd_per_day"
+
+    @property
+    def owner(self) -> str:
+        return self.task or f"the {self.scope}"
+
+    @property
+    def spent_reason(self) -> str:
+        """Without the sum, so that it stays the same while a last turn runs on."""
+        period = "" if self.task else " for 24 hours"
+        return f"{self.owner} has spent its budget of {dollars(self.limit)}{period} ({self.setting})"
+
+    @property
+    def used_words(self) -> str:
+        period = "" if self.task else " for 24 hours"
+        return f"has used {dollars(self.used)} of its budget of {dollars(self.limit)}{period}"
+
+    def __str__(self) -> str:
+        return f"{self.owner} {self.used_words}"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A subscription's limit that an agent has met. It holds every agent of the lab on that profile."""
+
+    profile: str
+    harness: str
+    until: float
+    met_at: float
+
+    def reason(self, now: float) -> str:
+        return f"the profile {self.profile} is at its subscription's limit, and waits until {clock(self.until, now)}"
+
 
 def total(spends: Iterable[Spend]) -> Total:
     parts = list(spends)
@@ -71,6 +140,11 @@ def total(spends: Iterable[Spend]) -> Total:
         unpriced=sum(part.calls for part in parts if part.usd is None),
         calls=sum(part.calls for part in parts),
     )
+
+
+def clock(moment: float, now: float) -> str:
+    """`03:00`, in local time, with the date if it is a day or more away."""
+    return time.strftime("%H:%M" if abs(moment - now) < DAY else "%b %d %H:%M", time.localtime(moment))
 
 
 def dollars(usd: float) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
-from lab.settings import Settings, load_settings
+from lab.settings import Settings
 from lab.settings.sections import Price
 from lab.topology import load_topology
-from lab.usage import Spend, Total, store, total
+from lab.usage import Context, Spend, Total, store, total
+from lab.usage.budgets import known_settings
 from lab.work import Work
 
 
@@ -21,14 +22,33 @@ def read_usage(
     if all(spend.usd is not None for spend in usage.spends):
         return usage
     lab = membership.lab_of(settings.root)
-    prices = dict(load_settings(lab).config.prices) if lab else {}
+    prices = dict(known_settings(lab).config.prices) if lab else {}
     prices = {model.lower(): price for model, price in (prices | settings.config.prices).items()}
     return store.Usage([_with_price(spend, prices) for spend in usage.spends], usage.runs)
 
 
+def task_usage(settings: Settings, work: Work) -> store.Usage:
+    return read_usage(settings, seats=[each.id for each in work.assignments])
+
+
 def task_total(settings: Settings, work: Work) -> Total:
     """What all of a task's agents have used."""
-    return total(read_usage(settings, seats=[each.id for each in work.assignments]).spends)
+    return total(task_usage(settings, work).spends)
+
+
+def task_summary(settings: Settings, work: Work) -> str:
+    """`$1.20 at list prices; context: worker 41%, reviewer 12%`. Empty if no call is on record."""
+    usage = task_usage(settings, work)
+    fills = contexts(usage)
+    by_role = {each.role: fills[each.id] for each in work.assignments if each.id in fills}
+    context = "; context: " + ", ".join(f"{role} {fill}" for role, fill in by_role.items()) if by_role else ""
+    return f"{total(usage.spends)} at list prices{context}" if usage.spends else ""
+
+
+def contexts(usage: store.Usage) -> dict[str, Context]:
+    """How full the conversation is of each seat whose newest run has said."""
+    newest = {run.seat: run.progress for run in usage.runs}
+    return {seat: Context(each.context, each.context_limit) for seat, each in newest.items() if each.context}
 
 
 def lab_roots(lab: Path) -> dict[Path, str]:

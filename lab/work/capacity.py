@@ -1,4 +1,4 @@
-"""Whether one more coworker may be launched: the pause, the slots and the day's budget."""
+"""Whether one more coworker may be launched: the pause, the slots and the day's budgets."""
 
 import math
 import time
@@ -13,6 +13,8 @@ from lab.files import DamagedRecord, locked, read_record, write_record
 from lab.hosts import hosts_dir, is_satellite
 from lab.roots import is_lab, make_state_dir
 from lab.settings import Settings, load_settings
+from lab.usage import Budget
+from lab.usage.budgets import day_budgets
 from lab.work import Assignment, Work, all_work, work_dir
 
 _DAY = 86400
@@ -72,7 +74,8 @@ def refusals(settings: Settings, asking: Work | None = None) -> list[str]:
     return [hold.reason for hold in holds(settings, asking)]
 
 
-def holds(settings: Settings, asking: Work | None = None) -> list[Hold]:
+def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budget] | None = None) -> list[Hold]:
+    """`budgets` are the day's, for a caller that has read them."""
     root, limits = settings.root, settings.config.work
     lab = lab_over(root)
     names = {lab or root: "project", root: "project"} | ({lab: "lab"} if lab else {})
@@ -94,6 +97,8 @@ def holds(settings: Settings, asking: Work | None = None) -> list[Hold]:
             others = {shared.root, *membership.members(shared.root)} - {root}
             theirs = [(other, each) for other in others for work in _readable_work(other) for each in work.assignments]
             reasons += _past("the lab", own + theirs, slots, budget, *_on_other_machines(shared.root, slots))
+    budgets = day_budgets(settings) if budgets is None else budgets
+    reasons += [Hold(each.spent_reason, each.until or math.inf) for each in budgets if each.spent]
     return list({hold.reason: hold for hold in reasons}.values())
 
 

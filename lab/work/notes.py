@@ -73,6 +73,8 @@ class Notes:
     trial: Trial | None = None
     failure: Failure | None = None
     forge: ForgeAnswer | None = None
+    budget_lifted_at: float = 0
+    """The dollars that the task had used when `retry` last gave it a new budget."""
 
 
 def notes_dir(root: Path) -> Path:

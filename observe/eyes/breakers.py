@@ -20,7 +20,8 @@ _OURS = (WAKE, CARRY_ON)
 
 @dataclass(frozen=True)
 class Breaker:
-    kind: Literal["budget", "backoff", "error"]
+    kind: Literal["budget", "backoff", "error", "usd", "limit"]
+    """`budget` is that of wakes, `usd` one of dollars, and `limit` a subscription's."""
     reason: str
     until: float | None
     """When it opens by itself. None if it waits for a person."""

@@ -30,6 +30,7 @@ _WANTED: Mapping[str, Callable[[Config], object]] = {
     "restarting.Restarter": lambda config: config.eyes.restart_overseers,
     "linking.Linker": lambda config: config.hosts,
     "awake.KeepAwake": lambda config: config.eyes.keep_awake,
+    "accounting.Accountant": lambda config: config.work.max_usd_per_task or config.work.max_usd_per_day,
 }
 
 

@@ -49,7 +49,10 @@ class Lookout:
         changed: Callable[["Lookout", str], None],
         advance_slots: anyio.Semaphore | None = None,
     ) -> None:
-        """`changed` is told of "settings", "agents", "needs" and "progress". `turns` limits the roots reading all."""
+        """`changed` is told of "settings", "agents", "usage", "needs" and "progress".
+
+        `turns` limits how many roots read all their sources at once.
+        """
         self.root, self.config = root, Eyes()
         self.settings: Config | None = None
         """The last settings that could be read."""
@@ -81,6 +84,11 @@ class Lookout:
     def read_again(self, *names: str) -> None:
         """Queue these sources, or all the local ones."""
         self._queue.add(*(self._readers.sources.keys() & names if names else self._readers.local))
+
+    def look_again(self) -> None:
+        """Read the local sources, visit the agents and look for needs, although no file of this root has changed."""
+        self._queue.add(_AGENTS, *self._readers.local)
+        self.look_for_needs()
 
     def pulse(self, now: float) -> None:
         """Check for dead agents and for timers that are due by the wall clock. Neither causes a file event."""
@@ -226,6 +234,8 @@ class Lookout:
             if self.armed and self.agents.keys() - {runs.OVERSEER}:
                 self.read_again()  # A death frees a slot, for one.
             self._changed("agents")
+        if _metered(before) != _metered(self.agents):
+            self._changed("usage")
         if differing:
             self.look_for_needs()
         if errors:
@@ -286,6 +296,11 @@ def _run_summaries(agents: dict[str, Visit]) -> list[object]:
         (each.run.id, each.state.first_turn, each.state.agent in ("dead", "blocked") and each.state.agent)
         for each in agents.values()
     ]
+
+
+def _metered(agents: dict[str, Visit]) -> list[float]:
+    """When each agent that reports its usage last signalled."""
+    return [each.state.since for each in agents.values() if each.state.metered]
 
 
 def _summary(agents: dict[str, Visit], seat: str) -> object:

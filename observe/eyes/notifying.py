@@ -48,6 +48,7 @@ def notify(root: Path, all_read: bool) -> bool:
     status = read_project(place, quick=True)
     needs = {need.key: need for need in status.needs if need.root == root}
     recall.keep(root, list(needs.values()))
+    needs |= {warning.key: warning for warning in status.warnings if warning.root == root}
     known: list[str] = json.loads(peek(root, lambda db: get(db, _NOTIFIED) or "[]", "[]"))
     starting = any(agent.starting for agent in agents_of(status.agent, status.work or ()))
     if not (needs or known or outbox_file(root).exists()):

@@ -11,8 +11,10 @@ from lab.errors import OverseerError, describe
 from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.settings.sections import Eyes
+from lab.usage.budgets import RECENT_SECONDS
 from lab.work.finished import open_seats
-from observe.eyes import journal, ledger, records
+from observe.eyes import journal, ledger, records, spending
+from observe.eyes.breakers import Breaker
 from observe.eyes.database import damage, get, peek
 from observe.eyes.snapshot import latest
 from observe.eyes.wakes import breaker_of
@@ -64,11 +66,20 @@ def _with_ledger(db: Connection, status: Status, config: Eyes) -> Status:
 
 
 def _breaker(db: Connection, root: Path, config: Eyes) -> dict[str, Any] | None:
+    """A breaker that needs a person comes before a budget or a limit."""
+    held = None
     for seat in sorted(open_seats(root), key=lambda seat: seat != runs.OVERSEER):
         run = runs.latest(root, seat)
         if not run or (seat != runs.OVERSEER and run.process.alive() is False):
             continue
-        breaker = breaker_of(db, seat, read_state(run), config.max_wakes_per_hour, time.time())
-        if breaker:
-            return vars(breaker) | {"until": breaker.until and journal.stamp(breaker.until), "seat": seat}
-    return None
+        state, now = read_state(run), time.time()
+        hold = spending.hold(run, state, now, RECENT_SECONDS) if state.agent != "dead" else None
+        breaker = breaker_of(db, seat, state, config.max_wakes_per_hour, now)
+        if breaker and not (hold and breaker.kind == "backoff"):
+            return _shown(breaker, seat)
+        held = held or (_shown(hold, seat) if hold else None)
+    return held
+
+
+def _shown(breaker: Breaker, seat: str) -> dict[str, Any]:
+    return vars(breaker) | {"until": breaker.until and journal.stamp(breaker.until), "seat": seat}

@@ -1,5 +1,6 @@
 """How a root's agents and their work stand."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +11,15 @@ from lab import runs
 from lab.cases import Case
 from lab.lifecycle.assignments import launched_run, read_coworker
 from lab.lifecycle.decide import decide, next_command
-from lab.lifecycle.decisions import Ask, Do
+from lab.lifecycle.decisions import Ask, Do, Wait
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.runs import Run
+from lab.runs.requests import was_interrupted
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
+from lab.usage.limits import met_by
 from lab.work import Assignment, Work
 from lab.work.standing import Standing, standing_of
 from observe.eyes.pending import is_known
@@ -37,6 +40,7 @@ def agent_of(run: Run) -> Agent:
     prompt = state.first_prompt
     error = prompt.reason if prompt and prompt.status == "failed" else state.error.detail if state.error else ""
     due = prompt.due if prompt else run.started_at + 60
+    limit = met_by(run, state) if state.agent == "idle" else None
     return Agent(
         seat=run.seat,
         state="stopped" if run.stopped and state.agent == "dead" else "blocked" if dialog else state.agent,
@@ -51,6 +55,8 @@ def agent_of(run: Run) -> Agent:
         profile=run.profile,
         server=run.server,
         pane=run.pane,
+        waits_until=limit.until if limit else None,
+        interrupted=was_interrupted(run, state),
     )
 
 
@@ -85,9 +91,13 @@ def status_of(
     """With no `work`, it is a task that was handed over and has not begun."""
     view = attended(scene.settings, view_of(scene, task, work), overseer)
     decision = decide(view, scene.settings.config, time.time())
+    decision = (decision.meanwhile or decision) if isinstance(decision, Do) else decision
     shipping, ask = standing_of(view, decision), decision if isinstance(decision, Ask) else None
     listed = {each.id: _assignment(scene.root, view, each) for each in work.assignments} if work else {}
     named = None if work else scene.tasks.get(task)
+    held = (
+        isinstance(decision, Wait) and decision.waits_for == "time" and bool(view.holds or view.budgets or view.limit)
+    )
     return WorkStatus(
         task=task,
         title=work.title if work else named.title if named else task,
@@ -107,6 +117,7 @@ def status_of(
         waits_for=waits_for(view, decision),
         need=ask.need if ask else None,
         since=ask.since or view.changed_at if ask else view.changed_at,
+        waits_until=decision.until if held and decision.until < math.inf else None,
     )
 
 

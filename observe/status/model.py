@@ -1,6 +1,6 @@
 """How a lab stands. The field names are public. Times are seconds since the epoch, and None is "not known".
 
-It imports nothing of ours, so that the board can paint before it has loaded what reads a lab.
+It imports only plain data of ours, so that the board can paint before it has loaded what reads a lab.
 """
 
 import math
@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Severity = Literal["blocker", "failure", "missing_data"]
+from lab.usage import Budget, Limit, Total
+
+Severity = Literal["blocker", "failure", "missing_data", "warning"]
 
 KINDS: Mapping[str, tuple[Severity, str]] = {
     "question": ("blocker", "a question awaits an answer"),
@@ -19,7 +21,7 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "dialog": ("blocker", "a dialog awaits a person"),
     "breaker": ("blocker", "wakes are held"),
     "attempts_spent": ("blocker", "a task has spent its attempts"),
-    "budget_spent": ("blocker", "the day's launches are spent"),
+    "budget_spent": ("blocker", "a budget is spent"),
     "step_unknown": ("blocker", "a ship step has an unknown outcome"),
     "shipping_held": ("blocker", "a task cannot be shipped"),
     "review": ("blocker", "a pull request awaits a person"),
@@ -39,6 +41,8 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "unconfirmed": ("missing_data", "an agent's state is unknown"),
     "degraded": ("missing_data", "a source cannot be read"),
     "invalid": ("missing_data", "a file is invalid"),
+    "unpriced": ("missing_data", "a budget cannot be kept, because a model has no price"),
+    "budget_low": ("warning", "80% of a budget is spent"),
 }
 """Each kind of need, with its severity and words that give nothing private away."""
 
@@ -100,6 +104,13 @@ class Agent:
     profile: str | None = None
     server: str | None = None
     pane: str | None = None
+    context: int | None = None
+    """How many tokens its conversation holds, of `context_limit`."""
+    context_limit: int | None = None
+    waits_until: float | None = None
+    """When the subscription's limit ends that holds it."""
+    interrupted: bool = False
+    """Its last turn was cut short, because a budget was spent."""
 
     @property
     def live(self) -> bool:
@@ -119,6 +130,7 @@ class AssignmentStatus:
     detail: str
     agent: Agent | None
     """Only while its report is awaited."""
+    cost: Total | None = None
 
 
 @dataclass(frozen=True)
@@ -158,6 +170,10 @@ class WorkStatus:
     need: str | None = None
     """The kind of need that the task makes, if it makes one."""
     since: float | None = None
+    waits_until: float | None = None
+    """When the budget's or the limit's hold on it ends."""
+    cost: Total | None = None
+    """Of all its agents. None if no call is on record."""
 
 
 @dataclass(frozen=True)
@@ -226,6 +242,13 @@ class ProjectStatus:
     needs: tuple[Need, ...] = ()
     host: str | None = None
     """The host that has it, whose paths these are. In Python its root is `HOST:PATH`."""
+    warnings: tuple[Need, ...] = ()
+    """What the Captain is told although nothing waits for them."""
+    cost: Total | None = None
+    """Of the last 24 hours. None if no call is on record."""
+    budgets: tuple[Budget, ...] = ()
+    """The day's, and those of its open tasks."""
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)

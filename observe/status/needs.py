@@ -89,7 +89,7 @@ def of_overseer(place: Place, agent: Agent, eyes: EyesStatus | None) -> Iterator
 
 
 def _retried(agent: Agent, eyes: EyesStatus | None) -> bool:
-    return agent.retry and eyes is not None and eyes.running
+    return (agent.retry or agent.interrupted) and eyes is not None and eyes.running
 
 
 def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: EyesStatus | None) -> Iterator[Need]:
@@ -97,12 +97,14 @@ def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes
         return place.need(kind, agent.seat, agent.since, summary, command, episode=[agent.run, episode])
 
     breaker = eyes.breaker if eyes and eyes.breaker and eyes.breaker["seat"] == agent.seat else None
-    if breaker and breaker["kind"] != "backoff":
+    if breaker and breaker["kind"] not in ("backoff", "usd", "limit"):
         until = f", until {breaker['until']}" if breaker["until"] else ""
         summary = f"the wakes of {who} are held{until}: {breaker['reason']}"
         yield need("breaker", summary, breaker["kind"], "overseer eyes resume")
     if agent.state == "blocked":
         yield need("dialog", f"a dialog of {who} awaits a person: {agent.detail}", agent.detail)
+    elif agent.waits_until or agent.interrupted:  # A limit is only a wait, and a budget has a need of its own.
+        return
     elif _retried(agent, eyes) or (breaker and breaker["kind"] == "backoff"):
         # One need for the whole outage, although the breaker closes for each new try.
         summary = f"the eyes are backing off and will try {who} again: {breaker['reason'] if breaker else agent.error}"

@@ -28,7 +28,7 @@ from observe.faults import fault_of
 from observe.reading import Reading
 from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
-from observe.status import agents, checkouts, lost, needs
+from observe.status import agents, checkouts, lost, needs, spending
 from observe.status.model import (
     Agent,
     EyesStatus,
@@ -100,7 +100,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     ]
     if eyes:
         found += needs.of_eyes(place, eyes, agents_of(agent, works), _faults(parts, snapshot, settings_error))
-    return ProjectStatus(
+    status = ProjectStatus(
         id=place.name,
         root=root,
         agent=agent,
@@ -115,6 +115,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(found),
     )
+    return spending.with_spending(status, place, Scene(settings, cases))
 
 
 def _settings(root: Path) -> tuple[Settings, OverseerError | OSError | None]:

@@ -2,10 +2,13 @@
 
 import os
 import shlex
+import time
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from lab.text import count
+from lab.usage import Context, Total, clock
 from observe.status.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus, agents_of
 
 UNKNOWN = "unknown"
@@ -29,9 +32,35 @@ def command_from(here: Path, need: Need) -> str:
 def agent_words(agent: Agent | None, now: float) -> str:
     if not agent:
         return UNKNOWN
+    if agent.waits_until:
+        return f"waits until {clock(agent.waits_until, now)}"
     state = "starting" if agent.starting and agent.state != "blocked" else agent.state.replace("_", " ")
     state = "failed" if agent.state == "idle" and agent.error else state
+    state = "interrupted" if agent.interrupted else state
     return f"{state} {age(agent.since, now)}" if agent.live else state
+
+
+def context_words(agent: Agent | None) -> str:
+    """Empty if its harness has not said."""
+    return str(Context(agent.context, agent.context_limit)) if agent and agent.context else ""
+
+
+def cost_words(cost: Total | None) -> str:
+    return str(cost) if cost else ""
+
+
+def spending_notes(roots: Iterable[ProjectStatus], now: float) -> list[tuple[str, bool]]:
+    """A sentence on each day's budget, each task's that is low and each limit, and whether it is a warning."""
+    notes = {}
+    for each in roots:
+        for budget in each.budgets:
+            if budget.low or not budget.task:
+                owner = "The lab" if budget.scope == "lab" else " ".join(filter(None, (each.id, budget.task)))
+                warning = ": 80% or more" if budget.low else ""
+                until = f". It waits until {clock(budget.until, now)}" if budget.until else ""
+                notes[f"{owner} {budget.used_words}{warning}{until}."] = budget.low or budget.spent
+        notes |= {f"T{limit.reason(now)[1:]}.": True for limit in each.limits}
+    return list(notes.items())
 
 
 def task_words(tasks: TaskCounts | None) -> str:
@@ -67,6 +96,11 @@ def pull_words(pulls: Pulls) -> str:
 
 
 def work_words(work: WorkStatus) -> str:
+    waiting = f", waits until {clock(work.waits_until, time.time())}" if work.waits_until else ""
+    return _progress_words(work) + waiting
+
+
+def _progress_words(work: WorkStatus) -> str:
     if not (now := work.current):
         return work.phase.replace("_", " ") if work.autopilot else "planned"
     if (shipping := work.shipping) and shipping.stage != "rework":

@@ -124,6 +124,13 @@ def of_project(project: ProjectStatus) -> Part:
     paused = "" if project.paused is None else project.paused or "yes"
     pairs = [("Profile", line(profile)), ("Eyes", state(wording.eyes_words(project)))]
     pairs += [("Tasks", state(wording.task_words(project.tasks))), ("Paused", line(paused, WARN))]
+    pairs += [
+        ("Context", line(wording.context_words(project.agent))),
+        ("Cost/24h", line(wording.cost_words(project.cost))),
+    ]
+    pairs += [
+        ("Budget", line(note, WARN if warns else "")) for note, warns in wording.spending_notes([project], time.time())
+    ]
     pairs += [("Held", line(hold, WARN)) for hold in project.holds if project.paused is None]
     pairs += [
         ("Needs", line(f"{SEVERITIES[need.severity][0]} {rows.summary_of(need)}", SEVERITIES[need.severity][1]))

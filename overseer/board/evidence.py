@@ -15,7 +15,7 @@ from lab.lifecycle.gate import reasons_to_ask
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.settings import load_settings
-from lab.usage.spending import task_total
+from lab.usage.spending import task_summary
 from lab.work import load_work
 from lab.work.approvals import approval_cases
 from overseer.board import details, diffs
@@ -114,9 +114,7 @@ def _facts(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | No
     yield "Suggestion", block(case.suggestion)
     yield "Then runs", line(", ".join(step.name for step in settings.config.ship.steps))
     yield "Pull request", line(judged.url or "")
-    spent = task_total(settings, work)
-    if spent.usd or spent.unpriced:
-        yield "Cost", line(spent)
+    yield "Cost", line(task_summary(settings, work))
 
 
 def _short_hashes(text: Text) -> Text:

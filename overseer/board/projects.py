@@ -11,8 +11,9 @@ from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
 from lab.tasks import load_tasks
 from lab.tasks.task import FINISHED
+from lab.usage import Total
 from observe.status import wording
-from observe.status.model import LabStatus, ProjectStatus, TaskCounts, WorkStatus
+from observe.status.model import Agent, LabStatus, ProjectStatus, TaskCounts, WorkStatus
 from overseer.board import details
 from overseer.board.page import Page
 from overseer.board.panels import or_fault
@@ -44,7 +45,7 @@ class ProjectsPage(Page):
     columns = (
         Column("Project", 24, shrinks=True),
         *map(Column, ("Agent", "Needs", "Pending", "Wakes/h", "Tasks", "Coworkers", "PRs")),
-        Column("Eyes", optional=True),
+        *(Column(name, optional=True) for name in ("Cost/24h", "Context", "Eyes")),
         Column("Tasks by status", shrinks=True, optional=True),
     )
 
@@ -70,7 +71,10 @@ class ProjectsPage(Page):
 
 
 class ProjectPage(Page):
-    columns = Column("Name", 24), Column("State"), Column("Work", shrinks=True), Column("Title", shrinks=True)
+    columns = (
+        *(Column("Name", 24), Column("State"), Column("Work", shrinks=True), Column("Title", shrinks=True)),
+        *(Column("Cost", optional=True), Column("Context", optional=True)),
+    )
 
     def __init__(self, root: Path, target: Target) -> None:
         super().__init__()
@@ -112,7 +116,7 @@ def _project_row(project: ProjectStatus, is_lab: bool, agent: str) -> Row:
     where = " (lab)" if is_lab else f" (on {project.host})" if project.host else ""
     name, key = line(project.id, "bold").append(where, f"not bold {FAINT}"), f"{project.id} {project.root}"
     if project.problem:
-        return Row(key, (name, state("invalid"), *map(state, "????????")), Target(project.id, project.root))
+        return Row(key, (name, state("invalid"), *map(state, "??????????")), Target(project.id, project.root))
     cells = (
         name,
         state(agent).append("" if project.paused is None else " paused", WARN),
@@ -122,6 +126,8 @@ def _project_row(project: ProjectStatus, is_lab: bool, agent: str) -> Row:
         state(_open_tasks(project.tasks)),
         state(None if project.work is None else sum(map(_at_work, project.work))),
         state(wording.pull_words(project.pull_requests)),
+        line(wording.cost_words(project.cost), WARN if project.warnings else ""),
+        line(wording.context_words(project.agent)),
         state(wording.eyes_words(project)),
         state(wording.task_words(project.tasks)),
     )
@@ -139,20 +145,29 @@ def _at_work(work: WorkStatus) -> bool:
     return bool(work.current and work.current.agent and work.current.agent.live)
 
 
+def _used(cost: Total | None = None, agent: Agent | None = None) -> tuple[Text, Text]:
+    return line(wording.cost_words(cost)), line(wording.context_words(agent))
+
+
 def _contents(project: ProjectStatus, tasks: Sequence[_Task], now: float) -> Iterator[Row]:
     """Yield a project's overseer, then its delegated work, its other open tasks, and its pull requests."""
     name, root = project.id, project.root
     cells = line("overseer", "bold"), state(wording.agent_words(project.agent, now)), line(""), line("")
-    yield Row("overseer", cells, Target(name, root, runs.OVERSEER))
+    yield Row("overseer", (*cells, *_used(None, project.agent)), Target(name, root, runs.OVERSEER))
     for work in project.work or ():
         cells = line(work.task, "bold"), state(work.task_status), line(wording.work_words(work)), line(work.title)
-        yield Row(f"task {work.task}", cells, Target(name, root, work.current.id if work.current else None, work.task))
+        used = _used(work.cost, work.current.agent if work.current else None)
+        yield Row(
+            f"task {work.task}",
+            (*cells, *used),
+            Target(name, root, work.current.id if work.current else None, work.task),
+        )
     for task in sorted(tasks, key=lambda task: (_TASK_ORDER.get(task.status, 9), task.id)):
         if not work_of(project, task.id):
             cells = line(task.id, "bold"), state(task.status), line(""), line(task.title)
-            yield Row(f"task {task.id}", cells, Target(name, root, task=task.id))
+            yield Row(f"task {task.id}", (*cells, *_used()), Target(name, root, task=task.id))
     stale = "" if project.pull_requests.freshness == "fresh" else " (stale)"
     for pull in project.pull_requests.items:
         checks = line(f"checks: {pull.checks or 'unknown'}")
         cells = line(f"PR #{pull.number}", "bold"), state(pull.state + stale), checks, line(pull.title)
-        yield Row(pull.key, cells, Target(name, root, pull=pull))
+        yield Row(pull.key, (*cells, *_used()), Target(name, root, pull=pull))

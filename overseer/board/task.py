@@ -30,7 +30,13 @@ _GATE_SECONDS = 10
 
 
 class TaskPage(Page):
-    columns = Column("Step", 28), Column("State"), Column("Age"), Column("Note", shrinks=True)
+    columns = (
+        Column("Step", 28),
+        Column("State"),
+        Column("Age"),
+        Column("Used", optional=True),
+        Column("Note", shrinks=True),
+    )
 
     def __init__(self, root: Path, target: Target) -> None:
         super().__init__()
@@ -99,11 +105,12 @@ def _steps(page: Target, work: WorkStatus | None, jobs: Sequence[Job], now: floa
             line(f"{each.role} #{each.attempt}", "bold"),
             state(each.progress.replace("_", " ") + agent),
             line(wording.age(each.since, now) if each.since else ""),
+            line(", context ".join(filter(None, (wording.cost_words(each.cost), wording.context_words(each.agent))))),
             line(each.failure or each.detail),
         )
         yield Row(each.id, cells, Target(page.project, page.root, each.id, page.task))
     for job in jobs:
         name, ended = log_name(job.log), wording.age(job.ended_at, now) if job.ended_at else ""
         note = line(job.failure or "; ".join(map(" ".join, job.commands)), FAINT)
-        cells = line(f"log: {name}"), state(job.status), line(ended), note
+        cells = line(f"log: {name}"), state(job.status), line(ended), line(""), note
         yield Row(str(job.folder), cells, Target(page.project, page.root, task=page.task, log=job.log))

@@ -43,12 +43,16 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
     def row(each: ProjectStatus) -> Sequence[object]:
         name = f"{each.id} (lab)" if each is status.lab else f"{each.id} (on {each.host})" if each.host else each.id
         if each.problem:
-            return name, "invalid", *"?????"
+            return name, "invalid", *"?????", "", ""
         agent, pulls = wording.agent_words(each.agent, now), wording.pull_words(each.pull_requests)
         eyes = wording.eyes_words(each), wording.pending_words(each), each.wakes_last_hour
-        return name, agent, *eyes, pulls, wording.task_words(each.tasks)
+        used = wording.context_words(each.agent), wording.cost_words(each.cost)
+        return name, agent, *eyes, pulls, wording.task_words(each.tasks), *used
 
-    yield from _table(("Project", "Agent", "Eyes", "Pending", "Wakes/h", "PRs", "Tasks"), map(row, status.roots))
+    headers = "Project", "Agent", "Eyes", "Pending", "Wakes/h", "PRs", "Tasks", "Context", "Cost/24h"
+    yield from _table(headers, map(row, status.roots))
+    for note, warns in wording.spending_notes(status.roots, status.at):
+        yield Text(one_line(note), "yellow" if warns else "")
     lab_paused = status.lab and status.lab.paused is not None
     for each in status.roots:
         if each.paused is not None and (each is status.lab or not lab_paused):
@@ -65,9 +69,16 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
         return _table(("Project", *headers)[skip:], (row[skip:] for row in rows))
 
     yield from table(
-        ("Task", "Assignment", "Next"),
+        ("Task", "Assignment", "Context", "Cost", "Next"),
         (
-            (each.id, f"{work.task} {one_line(work.title, 40)}", wording.work_words(work), work.command or "-")
+            (
+                each.id,
+                f"{work.task} {one_line(work.title, 40)}",
+                wording.work_words(work),
+                wording.context_words(work.current.agent if work.current else None),
+                wording.cost_words(work.cost),
+                work.command or "-",
+            )
             for each in status.roots
             for work in each.work or ()
         ),
@@ -98,8 +109,11 @@ def _place(tree: WorktreeStatus, here: Path, host: str | None) -> str:
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:
-    table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("?" if value is None else one_line(str(value))) for value in row))
+    """A column with nothing in it is left out."""
+    cells = [["?" if value is None else one_line(str(value)) for value in row] for row in rows]
+    kept = [at for at in range(len(headers)) if any(row[at] for row in cells)]
+    table = Table(*(Column(headers[at], overflow="fold") for at in kept), box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*(Text(row[at]) for at in kept))
     if table.rows:
         yield from (Text(), table)

@@ -42,6 +42,7 @@ def command(by: str, seconds: float | None, output: str) -> None:
                 "total": report.total,
                 "groups": [{"key": key, **asdict(sums)} for key, sums in groups],
                 **({"outcomes": report.outcomes} if by in ("role", "profile") else {}),
+                "budgets": report.budgets,
                 "unpriced_models": report.unpriced_models,
                 "skipped": report.skipped,
                 "unread": report.unread,
@@ -64,10 +65,14 @@ def _print(report: Report, by: str, groups: list[tuple[str, Total]]) -> None:
     if report.outcomes:
         say("")
         print_table(("Role", "First profile", "Passed first time", "Merged", "Cost of one"), map(_row, report.outcomes))
+    for budget in report.budgets:
+        owner = "The lab" if budget.scope == "lab" else budget.root.name
+        say(f"\n{owner} {budget.used_words}{': 80% or more' if budget.low else ''}.")
     if groups:
         say(f"\n{_NOTE}")
     if report.unpriced_models:
         say(f"No price is known for {', '.join(report.unpriced_models)}. Give one under `prices` in your settings.")
+        say("No budget can count those calls.")
 
 
 def _cells(sums: Total) -> list[Cell]:

@@ -11,6 +11,7 @@ import click
 from lab import membership, runs
 from lab.errors import OverseerError
 from lab.text import count
+from lab.usage import limits
 from observe import eyes
 from observe.eyes import arming, journal, records
 from observe.eyes.database import ledger_file, peek, use
@@ -63,6 +64,7 @@ def _remarks(status: eyes.Status) -> list[str]:
     remarks = list(status.errors)
     if held := status.breaker:
         until = _clock(held["until"]) if held["until"] else "`overseer eyes resume`"
+        until = "its budget is raised" if held["kind"] == "usd" and not held["until"] else until
         remarks.append(f"The {held['seat']}'s wakes are held until {until}: {held['reason']}")
     for wake in status.waiting:
         remarks.append(f"The wake {wake['id']} has waited for the {wake['seat']} since {_clock(wake['since'])}.")
@@ -115,16 +117,24 @@ def stop(dry_run: bool, output: str) -> None:
 @dry_run_option
 @format_option()
 def resume(dry_run: bool, output: str) -> None:
-    """Let go of wakes that an error or the hourly budget holds. In a lab, those of its projects too."""
+    """Let go of wakes that an error, a subscription's limit or the hourly budget holds. In a lab, its projects' too."""
     require("eyes resume")
     root = current_root()
     held = [each for each in (root, *membership.members(root)) if ledger_file(each).exists()]
-    held = [each for each in held if eyes.read_status(each).breaker]
+    breakers = {each: eyes.read_status(each).breaker for each in held}
+    held = [each for each, breaker in breakers.items() if breaker and breaker["kind"] != "usd"]
+    if limits.standing(root, time.time()):
+        held = held or [root]
+    if held and not dry_run:
+        limits.lift(root)
     for each in () if dry_run else held:
         use(each, lambda db: journal.resume(db, time.time()))
         records.poke(each)
     names = ", ".join(each.name for each in held)
     message = f"{'Would resume' if dry_run else 'Resumed'} the wakes of {names}." if held else "No wakes were held."
+    spent = [breaker["reason"] for breaker in breakers.values() if breaker and breaker["kind"] == "usd"]
+    if spent:
+        message = f"{message if held else ''} This does not lift a budget: {spent[0]}.".strip()
     _finish(output, "dry_run" if dry_run else "resumed", message, roots=held)
 
 

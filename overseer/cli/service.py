@@ -79,3 +79,17 @@ def revive(run_id: str, output: str) -> None:
     message = report.message if not report.ready else f"it runs again. {report.message}".strip()
     print_result({"status": report.status, "first_turn": report.first_turn, "message": message}, message, output)
     sys.exit(not report.ready)
+
+
+@command.command(hidden=True)
+@click.option("--run", "run_id", required=True, help="The run whose context is full.")
+@format_option()
+def refresh(run_id: str, output: str) -> None:
+    """Start this root's idle overseer afresh. The eyes run this."""
+    from overseer.service import reviving
+
+    require("start")
+    report = reviving.refresh(current_root(), run_id)
+    message = report.message or "It was started afresh."
+    print_result({"status": report.status, "first_turn": report.first_turn, "message": message}, message, output)
+    sys.exit(not report.ready)

@@ -84,6 +84,8 @@ def _end_halt(root: Path) -> None:
 
 
 def _restart(settings: Settings, name: str, yes: bool, options: starting.Options) -> Report:
+    from lab.runs import OVERSEER
+    from lab.usage.budgets import refuse_if_spent
     from overseer import agents
     from overseer.cli.stop import confirm_ending
 
@@ -97,6 +99,7 @@ def _restart(settings: Settings, name: str, yes: bool, options: starting.Options
         target = lone_target(settings)
     if not options.dry_run:
         find_program(target.agent)  # Nothing is stopped unless its successor can start.
+        refuse_if_spent(target.root, OVERSEER)
         seat = agents.Seat(target.id or target.root.name, target.root)
         confirm_ending([seat], yes)
         if (stop := agents.stop(seat, dry_run=False)).status == "blocked":

@@ -26,6 +26,7 @@ from lab.tasks.changes import set_status
 from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
+from lab.usage.budgets import task_budget
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
 from lab.work.identity import note_identity
 from lab.work.notes import change_notes, load_notes
@@ -109,6 +110,8 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     if is_spent(unreserved, load_notes(root, work.task), assignment.role, settings.config):
         yield f"its attempts are spent (work.max_attempts is {limit}): the Captain can run `overseer retry`"
     yield from capacity.refusals(settings, unreserved)
+    if (budget := task_budget(settings, work)) and budget.spent:
+        yield f"{budget.spent_reason}: the Captain can run `overseer retry`"
     if work.branch and (before is None or before.pruned):
         yield from worktree.in_the_way(root, work)
     for each in work.assignments:
@@ -118,7 +121,10 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
         runs.refuse_sandbox()
         terminal().check()
         for each in work.assignments[work.assignments.index(assignment) :]:
-            find_program(cast(settings, each.role, task).agent)
+            casting = cast(settings, each.role, task, work)
+            find_program(casting.agent)
+            if casting.limit and each == assignment:
+                yield casting.limit.reason(time.time())
     except OverseerError as error:
         yield str(error)
 
@@ -130,7 +136,7 @@ def reserve(settings: Settings, before: Work | None, work: Work) -> Work:
     if work.branch and work.base and not work.base_commit:
         work = replace(work, base_commit=worktree.starting_point(settings, work.base))
     task = task_of(root, work)
-    casting = cast(settings, assignment.role, task)
+    casting = cast(settings, assignment.role, task, work)
     if before is None or before.pruned:
         note_identity(root, task)
     with capacity.hold_capacity(root):
@@ -237,10 +243,11 @@ def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
     head = assignment.start_head if last else head
     secrets, account = role_account(settings, assignment.role)
-    work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account))
+    casting = cast(settings, assignment.role, task, work)  # A limit may have begun or ended since the reservation.
+    chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
+    work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account, **chosen))
     change_notes(root, work.task, asked={**load_notes(root, work.task).asked, assignment.id: ask_digest(task)})
 
-    casting = cast(settings, assignment.role, task)
     resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
     overseer = runs.latest(root)
     beside = overseer if overseer and overseer.process.alive() and not overseer.foreground else None
@@ -281,7 +288,7 @@ def _brief_awaited(settings: Settings, work: Work, assignment: Assignment, run: 
 
 
 def _planned(settings: Settings, work: Work, assignment: Assignment) -> Dispatch:
-    casting = cast(settings, assignment.role, task_of(settings.root, work))
+    casting = cast(settings, assignment.role, task_of(settings.root, work), work)
     report = _report(settings.root, work, "dry_run", f"Would launch {assignment.id} in {work.worktree}.", assignment)
     return replace(report, profile=casting.agent.name, profile_reason=casting.reason or None)
 

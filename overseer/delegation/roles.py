@@ -3,14 +3,15 @@
 import os
 from dataclasses import dataclass, replace
 
-from lab import membership
 from lab.guides import Guide, named_guide
-from lab.lifecycle.scene import why_critical
-from lab.profiles import Agent, named_agent, overseer_agent
-from lab.settings import Settings, load_settings
-from lab.settings.sections import Role
+from lab.lifecycle.choosing import choose, follows_failure
+from lab.lifecycle.scene import Scene, why_critical
+from lab.profiles import Agent
+from lab.settings import Settings
 from lab.tasks.task import Task
+from lab.usage import Limit
 from lab.work import Assignment, Work
+from lab.work.notes import load_notes
 
 __all__ = ["why_critical"]
 
@@ -20,22 +21,18 @@ class Casting:
     agent: Agent
     guide: Guide
     reason: str
-    """Why this profile, for a critical task."""
+    """Why this profile, if it is not simply the role's own."""
+    limit: Limit | None = None
+    """The subscription's limit that the launch must wait for."""
 
 
-def cast(settings: Settings, role: str, task: Task) -> Casting:
-    chosen = settings.config.roles.get(role) or Role()
-    reason = why_critical(task, settings.config.work.critical_paths)
-    if reason and chosen.critical_profile:
-        agent = named_agent(settings, chosen.critical_profile, ("roles", role, "critical_profile"))
-    elif chosen.profile:
-        agent = named_agent(settings, chosen.profile, ("roles", role, "profile"))
-    else:
-        lab = membership.lab_of(settings.root)
-        agent = overseer_agent(settings, load_settings(lab) if lab else None)
-    if reason and not chosen.critical_profile:
-        reason += f", but roles.{role} has no critical_profile"
-    return Casting(agent, named_guide(f"roles/{role}", settings.root), reason)
+def cast(settings: Settings, role: str, task: Task, work: Work | None = None) -> Casting:
+    """With `work`, it is for the role's newest assignment there."""
+    newest = next((each for each in reversed(work.assignments) if each.role == role), None) if work else None
+    after_failure = bool(work and newest and follows_failure(work, load_notes(settings.root, work.task), newest))
+    critical = why_critical(task, settings.config.work.critical_paths)
+    choice = choose(settings, role, critical, after_failure, Scene(settings).limits)
+    return Casting(choice.agent, named_guide(f"roles/{role}", settings.root), choice.reason, choice.limit)
 
 
 def planned_from(work: Work, role: str, reason: str = "") -> Work:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -19,10 +20,13 @@ from lab.tasks.changes import set_status
 from lab.tasks.task import Task
 from lab.text import suggest
 from lab.topology import load_topology
+from lab.usage import dollars
+from lab.usage.budgets import task_budget
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work
 from lab.work.handovers import end_handover, load_handover
 from lab.work.identity import earlier_work
-from lab.work.notes import load_notes
+from lab.work.notes import change_notes, load_notes
+from observe.eyes.records import poke
 from overseer.delegation import Refusal, find_work, named_task, worktree
 from overseer.delegation.attempts import excuse, give_up
 from overseer.delegation.launching import Dispatch, dispatch, task_of
@@ -122,8 +126,12 @@ def handoff(
 
 
 def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Dispatch:
-    """One more attempt, also past `work.max_attempts`."""
+    """One more attempt, also past `work.max_attempts`; and a new budget, if the task has spent its own."""
     require("retry")
+    task_id = find_work(settings.root, name).task
+    lifted = _lift_budget(settings, task_id, dry_run)
+    if lifted and dry_run:
+        return replace(dispatch(settings, task_id, lambda work: None, wait, dry_run), message=lifted)
 
     def decide(work: Work | None) -> Work | None:
         work = _unpruned(work)
@@ -133,13 +141,33 @@ def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
             ):
                 return None
             reason = f"The last attempt did not succeed: {current.failure or 'it gave no report'}"
+            if lifted and current.state == "reserved":
+                reason = "The last attempt was stopped, because the task's budget was spent. Carry on from its files."
+                excuse(settings.root, work, current.role, own_fault=False)
             work = planned_from(_given_up(settings.root, work, "it gave no report"), current.role, reason)
         notes = load_notes(settings.root, work.task)
         used = max(attempts_used(work, notes, each.role) for each in work.assignments)
         needed = used + 1 - settings.config.work.max_attempts
         return replace(work, extra_attempts=max(work.extra_attempts, needed))
 
-    return dispatch(settings, find_work(settings.root, name).task, decide, wait, dry_run)
+    report = dispatch(settings, task_id, decide, wait, dry_run)
+    return replace(report, message=f"{lifted} {report.message}".strip())
+
+
+def _lift_budget(settings: Settings, task_id: str, dry_run: bool) -> str:
+    """If the task's budget is spent, allow it as much again, and say so."""
+    root = settings.root
+    with nullcontext() if dry_run else hold_work(root, task_id):
+        work = load_work(root, task_id)
+        budget = task_budget(settings, work) if work and not (work.shipment.merged and not work.pruned) else None
+        more = budget.limit - budget.lifted_at if budget and budget.spent else 0
+        if not (budget and more):
+            return ""
+        if dry_run:
+            return f"Would allow it {dollars(more)} beyond the {dollars(budget.used)} that it has used."
+        change_notes(root, task_id, budget_lifted_at=budget.used)
+    poke(root)
+    return f"It may use {dollars(more)} beyond the {dollars(budget.used)} that it has used."
 
 
 def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellation:

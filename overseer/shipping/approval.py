@@ -16,6 +16,7 @@ from lab.lifecycle.view import View
 from lab.remotes import base_ref
 from lab.settings import Settings
 from lab.text import one_line
+from lab.usage.spending import task_summary
 from lab.work import Work
 from lab.work.approvals import approval_cases, round_of
 from overseer import questions
@@ -39,6 +40,7 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
     lines = list(evidence or (f"{each.name}: {each.evidence}" for each in proofs))
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
+    lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
     if config.ship.approval == "auto":
         lines += [f"asked because {why}" for why in gate.reasons_to_ask(view, config)]
     changes = git.git(root, "diff", "--no-ext-diff", "--no-color", "--stat=100", "--stat-count=40", f"{fork}..{head}")

@@ -14,6 +14,9 @@ from lab.lifecycle.assignments import step_outcome
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
 from lab.text import one_line
+from lab.usage import Context, Total, total
+from lab.usage.spending import contexts, task_usage
+from lab.usage.store import Usage
 from lab.work import Assignment, Work
 from lab.work.standing import standing
 from overseer.shipping import shippable
@@ -49,12 +52,14 @@ def _chain(settings: Settings, work: Work) -> dict[str, Any]:
     pull, merge = shipment.pull, shipment.merged
     gate = judge(settings, work, cases) if merge or not work.pruned else None
     conditions = {each.name: asdict(each) for each in gate.conditions} if gate else {}
+    usage = task_usage(settings, work)
     return {
         "schema": SCHEMA,
         "status": "done" if shipment.done_at else "partial",
         "stage": now.stage if now else "delegated",
         "task": {"id": work.task, "title": work.title, "branch": work.branch, "base": work.base},
-        "assignments": [_assignment(each) for each in work.assignments if each.state != "planned"],
+        "assignments": [_assignment(each, usage) for each in work.assignments if each.state != "planned"],
+        "cost": asdict(total(usage.spends)),
         "cases": [_case(case) for case in cases if case.task == work.task and case.type != "report"],
         "pull_request": {name: getattr(pull, name) for name in ("server", "repo", "number", "url")}
         if pull and pull.number
@@ -70,10 +75,12 @@ def _chain(settings: Settings, work: Work) -> dict[str, Any]:
     }
 
 
-def _assignment(each: Assignment) -> dict[str, object]:
+def _assignment(each: Assignment, usage: Usage) -> dict[str, object]:
     names = ("id", "role", "attempt", "profile", "account", "state", "head", "reason", "summary", "failure")
     times = {"started_at": _at(each.reserved_at), "ended_at": _at(each.ended_at)}
-    return {name: getattr(each, name) or None for name in names} | times
+    fill, cost = contexts(usage).get(each.id), total(spend for spend in usage.spends if spend.seat == each.id)
+    used = {"cost": asdict(cost), "context": fill and fill.used, "context_limit": fill and fill.limit}
+    return {name: getattr(each, name) or None for name in names} | times | used
 
 
 def _case(case: Case) -> dict[str, object]:
@@ -104,6 +111,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
             _item(f"{each['id']} ({each['profile']}): {each['state']}", each, "head", "reason", "summary", "failure")
             for each in chain["assignments"]
         ],
+        "Cost": list(_cost_items(chain)),
         "Cases": [_item(f"{each['id']} ({each['status']}): {each['title']}", each, *_SAID) for each in chain["cases"]],
         "Change": [
             _item(f"{task['branch']} into {task['base']}, at {chain['head']}"),
@@ -119,6 +127,17 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
     }
     parts = [f"## {heading}\n\n" + "\n".join(items) for heading, items in sections.items() if items]
     return "\n\n".join([f"# {_text(task['id'])}: {_text(task['title'])}", state, *parts])
+
+
+def _cost_items(chain: Mapping[str, Any]) -> Iterator[str]:
+    """A record that was saved before costs were counted has none."""
+    if not chain.get("cost", {}).get("calls"):
+        return
+    yield _item(f"In all, at list prices: {Total(**chain['cost'])}")
+    for each in chain["assignments"]:
+        fill = f", context {Context(each['context'], each['context_limit'])}" if each["context"] else ""
+        if each["cost"]["calls"]:
+            yield _item(f"{each['id']}: {Total(**each['cost'])}{fill}")
 
 
 def _item(heading: str, fields: Mapping[str, Any] | None = None, *names: str) -> str:

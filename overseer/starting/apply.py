@@ -19,6 +19,7 @@ from lab.runs.process_table import LiveAgent, live_agents
 from lab.runs.receipts import Receipt, await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
+from lab.usage.budgets import refuse_if_spent
 from overseer.starting.plan import Open, Refuse, Reuse, plan
 from overseer.starting.prompts import first_prompt
 from overseer.starting.recovery import HOOKED_HARNESSES
@@ -119,6 +120,7 @@ def _step(
             case Open() if any(each.seat == runs.OVERSEER for each in runs.unrecorded(target.root, live)):
                 return _reuse(target, None, None)  # It is on another tmux server, or in a terminal.
             case Open(replaces):
+                refuse_if_spent(target.root, runs.OVERSEER)
                 beginning = begin(target, fresh)
                 return replace(beginning, order=replace(beginning.order, workspace=workspace, replaces=replaces))
     except (OverseerError, OSError) as error:

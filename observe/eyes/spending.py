@@ -1,0 +1,97 @@
+"""What budgets, subscription limits and a full context mean for one agent."""
+
+import math
+import subprocess
+from contextlib import suppress
+from functools import partial
+
+from lab import runs
+from lab.environment import caller_environment
+from lab.errors import OverseerError
+from lab.installation import python_module
+from lab.runs import Run, requests
+from lab.runs.state import RunState
+from lab.settings.sections import Eyes
+from lab.usage import budgets, limits
+from observe.eyes.breakers import Breaker
+from observe.eyes.database import note, use
+
+QUIET_INTERVALS = 4
+"""How many of the eyes' intervals an overseer is idle before it is compacted, in case a person is talking to it."""
+
+
+def record(run: Run, state: RunState, seen: RunState | None, now: float) -> None:
+    """Tell the lab of a limit that the run has met, and copy its calls when a turn has ended."""
+    if limit := limits.met_by(run, state):
+        limits.share(run, limit, now)
+    elif seen and seen.error and seen.error.retry_at and not state.error:
+        limits.announce_change(run.root)
+    if state.metered and state.agent != "working" and state != seen:
+        from lab.usage import store
+
+        with suppress(OverseerError, OSError):  # It only saves time, and `status` reports the fault.
+            store.collect(run.root, [run.seat])
+
+
+def over_budget(run: Run, max_age: float = 0) -> Breaker | None:
+    covering = budgets.budgets_over(budgets.known_settings(run.root), run.seat, max_age)
+    last = max((each for each in covering if each.spent), key=lambda each: each.until or math.inf, default=None)
+    return Breaker("usd", last.spent_reason, last.until) if last else None
+
+
+def at_limit(run: Run, state: RunState, now: float) -> Breaker | None:
+    limit = limits.standing(run.root, now, [run]).get((run.profile, run.harness))
+    if limit:
+        return Breaker("limit", limit.reason(now), limit.until)
+    own = limits.met_by(run, state)
+    if own and state.error and state.error.resumes and now < own.until + limits.RESUME_SECONDS:
+        return Breaker(
+            "limit", "its limit has ended, and it is about to go on by itself", own.until + limits.RESUME_SECONDS
+        )
+    return None
+
+
+def hold(run: Run, state: RunState, now: float, max_age: float = 0) -> Breaker | None:
+    """Why this agent must be sent nothing now."""
+    return over_budget(run, max_age) or at_limit(run, state, now)
+
+
+def interrupt_if_spent(run: Run, state: RunState) -> Breaker | None:
+    """For a working agent. The request is repeated whenever the agent has signalled since."""
+    spent = over_budget(run, budgets.RECENT_SECONDS)
+    asked_at = requests.requested_at(run, state, "interrupt") if spent else None
+    if spent and (asked_at is None or (state.since > asked_at and not (run.folder / "interrupt").exists())):
+        requests.request(run, state, "interrupt")
+        if asked_at is None:
+            use(run.root, partial(note, text=f"Interrupting the {run.seat}'s turn: {spent.reason}."))
+    return spent
+
+
+def compact_if_full(run: Run, state: RunState, config: Eyes, now: float) -> float:
+    """For an idle agent with nothing due. Returns when to look again."""
+    # Not after its first turn alone, or a low setting would start it afresh for ever.
+    if not (config.compact_at and run.seat == runs.OVERSEER and state.metered and len(state.recent) > 1):
+        return math.inf
+    if state.error or requests.requested_at(run, state, "compact") is not None:
+        return math.inf
+    if now < state.since + QUIET_INTERVALS * config.interval:
+        return state.since + QUIET_INTERVALS * config.interval
+    from lab.usage import store
+    from lab.usage.spending import contexts
+
+    fill = contexts(store.read(run.root, now, [run.seat])).get(run.seat)
+    if not fill or (fill.percent or 0) < config.compact_at or hold(run, state, now):
+        return math.inf
+    requests.request(run, state, "compact")
+    use(run.root, partial(note, text=f"The overseer's context is {fill} full, so it is asked to compact."))
+    if run.harness == "claude":  # Its courier cannot ask it to.
+        subprocess.Popen(
+            python_module("overseer", "service", "refresh", "--run", run.id),
+            cwd=run.root,
+            env=caller_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    return math.inf
