@@ -12,7 +12,7 @@ from lab.runs.receipts import pane_of
 from lab.terminal import Pane, TerminalError, terminal
 
 USAGE_PENDING = "usage-pending"
-"""A marker file that a courier keeps while the agent is in a turn whose usage it reports only at the end."""
+"""A marker file that a courier keeps while the agent is in a turn whose usage is not all reported yet."""
 _USAGE_SECONDS = 5
 
 

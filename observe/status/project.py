@@ -98,6 +98,8 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         *(parts.attempt("records", lambda: list(lost.of_records(place))) or ()),
         *_of_budget(place, holds, last_launch),
     ]
+    asking = {case.asked_by for case in cases if case.permission and not case.closed}  # The case is the need.
+    found = [need for need in found if not (need.kind == "dialog" and need.subject in asking)]
     if eyes:
         found += needs.of_eyes(place, eyes, agents_of(agent, works), _faults(parts, snapshot, settings_error))
     status = ProjectStatus(

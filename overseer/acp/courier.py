@@ -97,7 +97,7 @@ class Courier:
         run = str(self._run)
         if courier.requested(run, "interrupt"):
             self.interrupt()
-        compact = courier.requested(run, "compact") and "compact" in self._commands
+        compact = "compact" in self._commands and courier.requested(run, "compact")
         if turn:
             return turn
         if self._typed or compact:
@@ -203,7 +203,7 @@ class Courier:
                 raise
         finally:
             self._asker.withdraw()
-            meter.end_turn(reply.usage if reply else None, turn.answered, bool(turn.tools))
+            meter.end_turn(reply.usage if reply else None, turn.answered, bool(turn.tools), turn.cancelled)
         if turn.outage:
             return turn.outage, True
         if not reply or turn.cancelled or reply.stop_reason == "cancelled":

@@ -64,19 +64,23 @@ class Meter:
     def poll(self) -> None:
         """Signal what has been used since the last call, where that can be known during a turn."""
 
-    def end_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool) -> None:
-        """A turn that was answered and has no figures counts as an unpriced call, never as a free one."""
+    def end_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
         self._turns += 1
         self._in_turn = False
+        self._count_turn(usage, answered, used_tools, cancelled)
+        (self._run / USAGE_PENDING).unlink(missing_ok=True)
+
+    def _count_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
+        """Calls with no figures, such as the one that a cancel cuts off, count as one unpriced call, never as free."""
         name, counts = f"turn-{self._turns}", _counts(usage) if usage else {}
         whole_input = sum(counts.values()) - counts.get("output", 0)
         # A turn with tools has several calls, whose inputs add up to more than the context holds.
         only_last_call = used_tools and whole_input <= self._context
         if any(counts.values()):
             self._signal("usage", id=name, model=self.model or None, usd=0 if self._priced else None, **counts)
-        if answered and not self._priced and (only_last_call or not any(counts.values())):
+        incomplete = not self._priced and (only_last_call or not any(counts.values()))
+        if answered and (incomplete or cancelled):
             self._signal("usage", id=f"{name}-unknown")
-        (self._run / USAGE_PENDING).unlink(missing_ok=True)
 
     def _save(self, usd: float) -> None:
         self._billed = usd
@@ -118,6 +122,7 @@ class GeminiMeter(Meter):
         self._counted = False
 
     def begin_turn(self) -> None:
+        super().begin_turn()  # Ended in a turn, it would tell the model that its command died, in one more paid call.
         self._counted = False
 
     def poll(self) -> None:
@@ -134,10 +139,10 @@ class GeminiMeter(Meter):
                 else:
                     self._signal("usage", id=call["id"])
 
-    def end_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool) -> None:
+    def _count_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
         self.poll()
         if not self._counted:  # A new version may keep its record elsewhere.
-            super().end_turn(usage, answered, used_tools)
+            super()._count_turn(usage, answered, used_tools, cancelled)
 
     def _new_calls(self) -> list[dict[str, Any]]:
         pattern = f"session-*-{self._session[:8]}.jsonl"

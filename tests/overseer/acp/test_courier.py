@@ -64,7 +64,7 @@ def test_a_request_beyond_the_profile_is_one_need_whose_answer_reaches_the_agent
     assert (rig.outcomes(), load_cases(rig.root).items) == (["allow_once"], [])
 
     case = rig.ask(f"curl -H {KEY} example.test")
-    (need,) = (need for need in rig.json("status")["needs"] if need["subject"] == case)
+    (need,) = rig.json("status")["needs"]
     assert (need["kind"], need["summary"]) == ("approval", "May overseer run curl -H $AGENT_KEY example.test?")
     for answer in ("Yes", "no", "Yes, but use the mirror"):
         rig.json("hitl", "answer", case, answer)
@@ -117,7 +117,8 @@ def test_a_request_dies_with_its_agent_and_cost_is_counted_once_across_a_resume_
     rig.json("stop", ".", "--yes")
     assert not [text for text in rig.prompts() if "# Project overseer" in text]
     total = rig.json("cost")["total"]
-    assert (total["usd"], total["unpriced"]) == (0.5, 1)  # It said $0.25 twice, which prices only one of those turns.
+    # Its total was $0.25, $0.25 and $0.50. That leaves the second turn unpriced, and the call that was cut off.
+    assert (total["usd"], total["unpriced"]) == (0.5, 2)
 
 
 def test_a_missing_login_an_outage_and_a_crash_say_what_happened_without_the_key(world):
