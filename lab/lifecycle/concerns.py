@@ -9,6 +9,7 @@ from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work.approvals import approval_cases, decision
+from lab.work.findings import overruled_by, refuted
 
 # Each is a file or folder name in lower case, and counts at any depth.
 _GUARDED = {
@@ -47,6 +48,8 @@ def concerns(view: View, config: Config) -> Iterator[str]:
         yield f"it is critical: {view.facts.critical}"
     if any(decision(case) in ("no", "unclear") for case in approval_cases(view.work, view.cases)):
         yield "you declined it before"
+    if refuted(view.notes.findings) or any(overruled_by(view.work, review) for review in view.work.verdicts):
+        yield "a blocking finding was refuted, and not mended"
     if assumptions(view.cases):
         yield "it rests on an assumption"
     if any(case.asked_by and case.type != "report" and case.open and not case.answer for case in view.cases):

@@ -9,6 +9,7 @@ from lab.lifecycle.view import Coworker, View
 from lab.settings.sections import Config
 from lab.usage import dollars
 from lab.work import REVIEWER, Assignment, Work
+from lab.work.findings import REFUTER
 from lab.work.notes import Notes
 
 IDLE_SECONDS = 3
@@ -36,6 +37,7 @@ def decide_launch(view: View, config: Config) -> Decision:
     upcoming = work.upcoming if work and not work.pruned else None
     step = Step("launch" if current and upcoming else "begin", again=True)
     phase = "rework" if current and upcoming and upcoming.reason else "queued"
+    phase = "reviewing" if upcoming and upcoming.role == REFUTER else phase
     if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
         return _spent(work, phase, upcoming.reason)
     waiting = _over_budget(view, phase) or _blocked(view, phase, step) or _held(view, phase, step)
@@ -158,7 +160,7 @@ def cannot_verify(view: View, phase: str, again: Step) -> Decision:
 
 
 def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, config: Config, now: float) -> Decision:
-    phase = "reviewing" if current.role == REVIEWER else "working"
+    phase = "reviewing" if current.role in (REVIEWER, REFUTER) else "working"
     who, condition, attach = f"Its {current.role}", coworker.condition, Step("attach", current.id)
     since = condition.since or now
     held = _held_at_work(view, coworker, phase, now)
@@ -169,6 +171,10 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:
         step = Step("new_attempt", current.role, "The model failed in the last attempt.", excused=True)
         return Do(phase, f"{who} is started afresh, since {condition.detail}.", step)
+    permission = next((case for case in view.cases if case.permission and case.open and not case.answer), None)
+    if permission:
+        reason = f"{who} waits for a permission in the case {permission.id}."
+        return Ask(phase, reason, "captain", Step("answer", permission.id), None, since)
     if condition.status in ("blocked", "unknown"):
         return Ask(phase, f"{who} is {condition.status}: {condition.detail}.", "captain", attach, None, since)
     known = coworker.told or view.notes.asked.get(current.id)

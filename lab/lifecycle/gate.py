@@ -12,6 +12,7 @@ from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work import REVIEWER, Work
 from lab.work.approvals import approval_case, approval_cases, decision
+from lab.work.findings import overruled_by
 from lab.work.shipment import Condition
 
 AUTO = "auto"
@@ -108,13 +109,17 @@ def reviewed(work: Work, head: str) -> Condition:
         accepted = next((each for each in reversed(work.verdicts) if each.state == "succeeded"), None)
         stale = accepted and f"{accepted.id} accepted {accepted.head}, but the head is {head}"
         return Condition("review", "missing", stale or f"no reviewer has accepted {head}")
-    if last.state != "succeeded":
+    refuter = overruled_by(work, last)
+    if last.state != "succeeded" and not refuter:
         return Condition("review", "missing", f"{last.id} rejected {head}: {one_line(last.summary, 300)}")
     for role in work.roles[work.roles.index(REVIEWER) + 1 :]:
         since = work.assignments[work.assignments.index(last) :]
         if not any((each.role, each.state, each.head) == (role, "succeeded", head) for each in since):
             return Condition("review", "missing", f"the {role} has not succeeded on {head}")
-    return Condition("review", "met", f"{last.id} accepted {head}", by=last.id, source=last.report_id)
+    evidence = f"{last.id} accepted {head}"
+    if refuter:
+        evidence = f"{last.id} rejected {head}, but {refuter.id} refuted each blocking finding"
+    return Condition("review", "met", evidence, by=last.id, source=last.report_id)
 
 
 def edited_since(view: View, assignment: str) -> bool:

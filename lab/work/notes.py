@@ -9,6 +9,7 @@ from lab.forges.model import Checks, Details, ForgeError, Mergeability, Pull, Re
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.work import work_key
+from lab.work.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Notes:
     """For each complaint that was sent back, the assignment that got it."""
     asked: Mapping[str, str] = field(default_factory=dict)
     """For each assignment, the digest of the task's text as its coworker knew it."""
+    findings: tuple[Finding, ...] = ()
+    """Of every review."""
     trial: Trial | None = None
     failure: Failure | None = None
     forge: ForgeAnswer | None = None

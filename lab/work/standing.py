@@ -16,6 +16,7 @@ from lab.lifecycle.view import StepOutcome, View
 from lab.settings import Settings
 from lab.settings.sections import Config
 from lab.work import Work
+from lab.work.findings import REFUTER
 
 __all__ = ["StepOutcome", "last_step", "step_job", "step_outcome"]
 
@@ -54,7 +55,9 @@ def standing_of(view: View, decision: Decision) -> Standing | None:
     if not (work and work.branch):
         return None
     shipment = work.shipment
-    reviewed_once = any(each.role == work.roles[-1] and each.state == "succeeded" for each in work.assignments)
+    reviewed_once = any(
+        each.role in (work.roles[-1], REFUTER) and each.state == "succeeded" for each in work.assignments
+    )
     if not (reviewed_once or shipment.pull or shipment.merge):
         return None
     if isinstance(decision, Over) or work.pruned:

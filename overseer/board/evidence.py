@@ -18,6 +18,8 @@ from lab.settings import load_settings
 from lab.usage.spending import task_summary
 from lab.work import load_work
 from lab.work.approvals import approval_cases
+from lab.work.findings import for_approval
+from lab.work.notes import load_notes
 from overseer.board import details, diffs
 from overseer.board.diffs import Diff
 from overseer.board.panels import or_fault
@@ -105,6 +107,8 @@ def _facts(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | No
     for asked in cases:
         if asked.task == work.task and asked.assumption:
             yield line("! assumed", WARN), line(f"{asked.title} → {asked.assumption}")
+    for label, text in for_approval(work, load_notes(root, work.task).findings, head):
+        yield line("! refuted", WARN) if label == "refuted" else label.capitalize(), line(text)
     if last_answer:
         yield "You said", block(last_answer.answer)
     reports = {each.role: each for each in work.assignments if each.summary}

@@ -6,6 +6,7 @@ import click
 from lab import lab_reports, membership, runs
 from lab.errors import OverseerError
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.delegation.findings import Evidence, read_findings
 from overseer.delegation.reporting import MAX_SUMMARY, report
 from overseer.permissions import require
 
@@ -14,10 +15,32 @@ from overseer.permissions import require
 @click.option("--result", type=click.Choice(["success", "error"], case_sensitive=False), help="How it ended.")
 @click.option("--summary", required=True, help="What was done, or what is wrong. - is standard input.")
 @click.option("--to", type=click.Choice(["lab"], case_sensitive=False), help="Tell the lab's overseer instead.")
+@click.option(
+    "--finding",
+    nargs=3,
+    multiple=True,
+    metavar="blocking|minor FILE:LINES CLAIM",
+    help="As a reviewer, one finding. Only a blocking one sends the work back. Repeatable.",
+)
+@click.option("--findings", metavar="FILE", help="The same as a YAML or JSON list. - is standard input.")
+@click.option("--refute", nargs=2, multiple=True, metavar="NUMBER PROOF", help="As a refuter, a claim that is false.")
 @dry_run_option
 @format_option()
-def command(result: str | None, summary: str, to: str | None, dry_run: bool, output: str) -> None:
+def command(
+    result: str | None,
+    summary: str,
+    to: str | None,
+    finding: tuple[tuple[str, ...], ...],
+    findings: str | None,
+    refute: tuple[tuple[str, ...], ...],
+    dry_run: bool,
+    output: str,
+) -> None:
     """As a coworker, report on your assignment. As a project's overseer, tell the lab that a goal is done or stuck."""
+    if summary == findings == "-":
+        raise click.UsageError("Only one of --summary and --findings can be standard input.")
+    if to and (finding or findings or refute):
+        raise click.UsageError("Findings go with --result, not with --to.")
     # It often quotes a tool's output, which need not be UTF-8.
     given = sys.stdin.buffer.read(4 * MAX_SUMMARY + 4) if summary == "-" else os.fsencode(summary)
     summary = given.decode("utf-8-sig", "replace")
@@ -33,7 +56,8 @@ def command(result: str | None, summary: str, to: str | None, dry_run: bool, out
         text = "The lab would be told." if dry_run else "Reported to the lab."
         print_result({"status": "dry_run" if dry_run else "reported", **entry}, text, output)
     elif result:
-        filed = report(result, summary, dry_run)
+        evidence = Evidence(finding, read_findings(findings) if findings else None, refute)
+        filed = report(result, summary, dry_run, evidence=evidence)
         print_result(filed, filed.message, output)
     else:
         raise click.UsageError("Give --result, or --to lab.")

@@ -31,7 +31,7 @@ def excuse(root: Path, work: Work, role: str, own_fault: bool) -> None:
 
     Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt.
     """
-    roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else ()
+    roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else (role,)[own_fault:]
     latest = {each.role: each.id for each in work.assignments if each.state != "planned" and each.role in roles}
     excused = load_notes(root, work.task).excused
     change_notes(root, work.task, excused=tuple(dict.fromkeys([*excused, *latest.values()])))

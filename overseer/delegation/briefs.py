@@ -15,7 +15,8 @@ from lab.tasks.task import Task
 from lab.text import one_line, printable
 from lab.work import Assignment, Work
 from lab.work.approvals import decision
-from overseer.delegation import Refusal
+from lab.work.findings import is_refuter
+from overseer.delegation import Refusal, refuting
 
 _INLINE = 20_000  # A longer text goes in a file: some harnesses take the prompt as one argument.
 _HOW_TO_REPORT = (
@@ -39,6 +40,9 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
     ]
     if decisions := _decisions(work, load_cases(settings.root).items):
         parts += ["## Questions and answers so far", quoted("decisions", decisions)]
+    if is_refuter(work, assignment):
+        claims = quoted("claims", refuting.claims(settings.root, work))
+        return "\n\n".join([*parts, "## The claims to refute", claims, "## How to report", refuting.HOW_TO_REFUTE])
     if assignment.reason:
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:

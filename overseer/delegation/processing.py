@@ -14,6 +14,7 @@ from lab.runs.ending import end_seat
 from lab.settings import Settings
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Assignment, Work, all_work, capacity, hold_work, load_work, save_work
 from lab.work.progress import next_of
+from overseer.delegation import refuting
 from overseer.delegation.attempts import plan_attempt, worker_role
 from overseer.delegation.reporting import changed_files, head_of, shortfalls
 from overseer.delegation.telling import told
@@ -154,7 +155,7 @@ def _advance(
     assert assignment
     if assignment.state == "reserved" and case:
         said = {"summary": _summary(case), "head": case.page.text("head") or None}
-        failure = _summary(case) if case.result == "error" else ""
+        failure = (case.page.text("malformed") or _summary(case)) if case.result == "error" else ""
         with capacity.hold_capacity(root):  # Which tells the lab's other projects that a slot has come free.
             work = save_work(root, work.with_assignment(name, state="reported", failure=failure, **said))
         assignment = work.assignment(name)
@@ -166,6 +167,9 @@ def _advance(
         return work, replace(outcome, status="duplicate", message=f"{name} has already {_past(assignment)}."), None
 
     outcome = replace(outcome, result="error" if assignment.failure else "success")
+    settled = refuting.settle(settings, work, assignment)
+    if settled:
+        return settled, outcome, None
     if assignment.failure:
         return _fail(root, work, assignment, assignment.failure, again=assignment.role in _JUDGES), outcome, None
     verdict = _check(settings, work, assignment, again)

@@ -15,8 +15,10 @@ from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.work import REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
 from lab.work.checkout import changes, uncommitted
+from lab.work.findings import is_refuter
 from lab.work.notes import change_notes, load_notes
 from overseer.delegation import Refusal
+from overseer.delegation.findings import Checked, Evidence, file_evidence
 
 MAX_SUMMARY = 20_000
 
@@ -33,7 +35,7 @@ class Filed:
     message: str
 
 
-def report(result: str, summary: str, dry_run: bool = False) -> Filed:
+def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence | None = None) -> Filed:
     """File the calling coworker's report. Until the overseer takes it, a new one replaces it."""
     run = runs.caller()
     found = work_of_seat(run.root, run.seat) if run else None
@@ -54,8 +56,12 @@ def report(result: str, summary: str, dry_run: bool = False) -> Filed:
             if assignment.summary:
                 return filed("duplicate", "This assignment's report was already taken. Nothing was changed.")
             raise OverseerError(f"the assignment {assignment.id} is over: it was {assignment.state}", "End your turn")
-        if result == "success" and (gaps := list(shortfalls(load_settings(root), work, assignment, head))):
+        settings, evidence = load_settings(root), evidence or Evidence()
+        gaps = list(shortfalls(settings, work, assignment, head)) if result == "success" else []
+        if gaps:
             raise Refusal("this is not a success yet", gaps)
+        checked = file_evidence(settings, work, assignment, Checked(result, summary), evidence, dry_run)
+        result, summary = checked.result, checked.summary
         if dry_run:
             return filed("dry_run", "The report would be filed.")
         if heard := heard_edit(run):
@@ -63,7 +69,10 @@ def report(result: str, summary: str, dry_run: bool = False) -> Filed:
         title = f"{assignment.role} of {work.task}: {one_line(summary, 100)}"
         fields = {"title": title, "type": "report", "status": "pending", "task": work.task, "assignment": assignment.id}
         fields |= {"role": assignment.role, "result": result, "summary": summary.strip()}
+        fields |= {"malformed": checked.malformed} if checked.malformed else {}
         write_case(root, assignment.report_id, "report", {**fields, "head": head}, "")
+    if checked.malformed:
+        raise OverseerError(checked.malformed, "It was filed as a failure of yours. End your turn")
     return filed("reported", "Reported. End your turn now, and change nothing more.")
 
 
@@ -80,9 +89,9 @@ def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str
         return
     if git.current_branch(work.worktree) != work.branch:
         yield f"the worktree is not on the branch {work.branch}"
-    if assignment.role == REVIEWER:
+    if assignment.role == REVIEWER or is_refuter(work, assignment):
         if head != assignment.start_head or changed_files(work):
-            yield "a reviewer may change nothing: undo your changes, or report what should change as an error"
+            yield f"a {assignment.role} may change nothing: undo your changes, or report what should change as an error"
         return
     if files := uncommitted(work, settings.config.work.disposable):
         yield f"these files are not committed: {one_line(', '.join(files), 500)}"

@@ -23,6 +23,7 @@ from lab.topology import load_topology
 from lab.usage import dollars
 from lab.usage.budgets import task_budget
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work
+from lab.work.findings import in_order
 from lab.work.handovers import end_handover, load_handover
 from lab.work.identity import earlier_work
 from lab.work.notes import change_notes, load_notes
@@ -107,10 +108,11 @@ def handoff(
         work = _unpruned(work)
         if not role:
             return work if work.upcoming else None
-        if role not in work.roles:
+        if role not in (*work.roles, work.current and work.current.role):  # A refuter is in no task's order.
             raise OverseerError(f"{work.task} has no role '{role}'", suggest(role, work.roles))
         succeeded = {each.role for each in work.assignments if each.state == "succeeded"}
-        if skipped := next((each for each in work.roles[: work.roles.index(role)] if each not in succeeded), None):
+        earlier = work.roles[: work.roles.index(role)] if role in work.roles else ()
+        if skipped := next((each for each in earlier if each not in succeeded), None):
             raise Refusal(f"{work.task} cannot go to its {role}", [f"its {skipped} has not succeeded yet"])
         current = work.current
         again = current and (current.role, current.reason, current.state) == (role, reason, "reserved")
@@ -208,7 +210,7 @@ def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
     path, branch = worktree.location(settings, task.id)
     handover = load_handover(settings.root, task.id)
     offline = offline or bool(handover and handover.state == "open" and handover.offline)
-    roles, base = settings.config.work.roles, worktree.base_branch(settings, offline)
+    roles, base = in_order(settings.config.work.roles), worktree.base_branch(settings, offline)
     commit = worktree.starting_point(settings, base, offline=True) if offline else None
     return Work(task.id, task.title, task.store == PRIVATE, path, branch, base, commit, roles)
 

@@ -18,6 +18,8 @@ from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
 from lab.usage.spending import read_usage
 from lab.work import WORKER, Work, all_work
+from lab.work.findings import refuted
+from lab.work.notes import load_notes
 from observe.status.model import Need, ProjectStatus, WorkStatus
 from observe.status.needs import modified
 from observe.status.reading import read_status
@@ -150,7 +152,7 @@ def _need(root: _Root, need: Need) -> Entry:
     work, head = root.works.get(task or ""), case.page.text("head") if case else ""
     if case and work and head:
         command = f"overseer approve {shlex.quote(root.name(task))} --head {head[:12]}"
-        reason = _awaiting(work, head, root.cases)
+        reason = _awaiting(root.root, work, head, root.cases)
         return root.entry(task, need.kind, reason, need.since, command=command, case=case.id, head=head)
     summary = need.summary.removeprefix(f"{task}: ")
     if case:
@@ -166,12 +168,13 @@ def _need(root: _Root, need: Need) -> Entry:
     return root.entry(task, need.kind, summary, need.since, command=command, case=case.id if case else None)
 
 
-def _awaiting(work: Work, head: str, cases: Sequence[Case]) -> str:
+def _awaiting(root: Path, work: Work, head: str, cases: Sequence[Case]) -> str:
     """What the Captain should know first about a commit that awaits approval."""
     review = next((each for each in reversed(work.verdicts) if each.head == head), None)
     assumed = any(case.task == work.task and case.assumption for case in cases)
     said = f"Reviewer: {review.summary}" if review else "No reviewer has read this commit."
-    return "It rests on an assumption. " * assumed + said
+    unmended = bool(refuted(load_notes(root, work.task).findings))
+    return "It rests on an assumption. " * assumed + "A blocking finding was refuted. " * unmended + said
 
 
 def _done(root: _Root, since: float) -> Iterator[Entry]:

@@ -11,6 +11,8 @@ from lab.hosts.calls import anywhere
 from lab.settings import load_settings
 from lab.text import one_line, printable, revealed
 from lab.work import load_work
+from lab.work.findings import for_approval
+from lab.work.notes import load_notes
 from overseer.changes import Change, ChangedFile, change_of, changed_files, patch
 from overseer.digest import wording
 from overseer.digest.model import Digest, Entry
@@ -32,7 +34,7 @@ class _File:
 @dataclass(frozen=True)
 class _Review:
     reports: list[tuple[str, str]]
-    """The last summary of each role."""
+    """The refuted and minor findings, and the last summary of each role."""
     files: list[_File]
     unfolded: bool
     note: str
@@ -75,7 +77,8 @@ def _read_review(root: Path, task: str, head: str | None) -> _Review:
     notes = [f"{len(stats) - MOST_FILES} more files are not shown."] * (len(stats) > MOST_FILES)
     notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != head)
     reports = {each.role: printable(each.summary) for each in work.assignments if each.summary}
-    return _Review(list(reports.items()), files, MOST_LINES - left <= _OPEN_LINES, " ".join(notes))
+    findings = for_approval(work, load_notes(root, task).findings, change.head)
+    return _Review([*findings, *reports.items()], files, MOST_LINES - left <= _OPEN_LINES, " ".join(notes))
 
 
 def _file(root: Path, change: Change, stat: ChangedFile, room: int) -> _File:

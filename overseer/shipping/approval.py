@@ -19,6 +19,7 @@ from lab.text import one_line
 from lab.usage.spending import task_summary
 from lab.work import Work
 from lab.work.approvals import approval_cases, round_of
+from lab.work.findings import for_approval
 from overseer import questions
 
 
@@ -41,6 +42,7 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     lines = list(evidence or (f"{each.name}: {each.evidence}" for each in proofs))
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
+    lines += [f"{label}: {text}" for label, text in for_approval(work, view.notes.findings, head)]
     if config.ship.approval == "auto":
         lines += [f"asked because {why}" for why in gate.reasons_to_ask(view, config)]
     changes = git.git(root, "diff", "--no-ext-diff", "--no-color", "--stat=100", "--stat-count=40", f"{fork}..{head}")

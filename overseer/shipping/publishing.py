@@ -21,6 +21,7 @@ from lab.runs.courier import redact
 from lab.settings import Settings
 from lab.text import one_line, printable
 from lab.work import REVIEWER, Assignment, Work
+from lab.work.findings import is_refuter
 from lab.work.notes import change_notes
 from lab.work.shipment import Condition, Publication
 from overseer.delegation.worktree import fetch_branch, hold_git
@@ -118,7 +119,8 @@ def _push(settings: Settings, work: Work, target: Target, head: str) -> tuple[Wo
 def _open(settings: Settings, work: Work, target: Target, head: str) -> Work:
     pull = work.shipment.pull
     assert pull
-    report = next((each for each in reversed(work.assignments) if each.role != REVIEWER and each.summary), None)
+    makers = (each for each in reversed(work.assignments) if each.role != REVIEWER and not is_refuter(work, each))
+    report = next((each for each in makers if each.summary), None)
     parts = [f"Task {_code(work.task)}, published by Overseer."]
     parts += [f"The {report.role} reported:", _block(report.summary)] if report else []
     text = "\n\n".join([*parts, _checks(settings, work, head)])
@@ -155,11 +157,14 @@ def _tell(settings: Settings, work: Work, target: Target, head: str, fresh: bool
     def verdict(review: Assignment, forge: Forge, marker: str) -> Awaitable[None]:
         word = "accepted" if review.state == "succeeded" else "did not accept"
         text = f"The reviewing agent {_code(review.id)} **{word}** {review.head}.\n\n{_block(review.summary)}"
+        if is_refuter(work, review):
+            text = f"The agent {_code(review.id)} tried to **refute** those findings.\n\n{_block(review.summary)}"
         return forge.review(id, str(review.head), "review", text, marker)
 
     if head != pull.heads[0]:
         post(head, lambda forge, marker: forge.comment(id, _checks(settings, work, head), marker))
-    for review in work.verdicts:
+    refuters = [each for each in work.assignments if is_refuter(work, each) and each.summary]
+    for review in sorted([*work.verdicts, *refuters], key=work.assignments.index):
         if review.head and git.commit_of(root, review.head) and git.is_ancestor(root, review.head, head):
             post(review.report_id, partial(verdict, review))
     up_to = work.current.id if work.current.state == "succeeded" else pull.up_to
