@@ -26,6 +26,13 @@ def join(root: Path, lab: Path) -> None:
     write_record(make_state_dir(root) / "lab.json", {"root": lab}, durable=True)
 
 
+def adopt(lab: Path, root: Path, project: str) -> None:
+    """Put a project that no lab has started under this lab's eyes, limits and default profile."""
+    if is_lab(lab) and root != lab and lab_of(root) is None:
+        join(root, lab)
+        save_members(lab, members(lab) | {root: project})
+
+
 def leave(root: Path, lab: Path) -> None:
     if lab_of(root) == lab:
         (state_dir(root) / "lab.json").unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lab import git
 from lab.settings import Settings
+from lab.work import PLAN_BRANCH
 
 
 def remote_of(root: Path) -> str | None:
@@ -13,5 +14,5 @@ def remote_of(root: Path) -> str | None:
 
 def base_ref(settings: Settings, base: str) -> str:
     """The copy of `base` that work is merged into, as last fetched."""
-    remote = settings.config.ship.forge and remote_of(settings.root)
+    remote = settings.config.ship.forge and not base.startswith(PLAN_BRANCH) and remote_of(settings.root)
     return f"refs/remotes/{remote}/{base}" if remote else f"refs/heads/{base}"

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab.errors import OverseerError
+from lab.files import names_in
 from lab.work import Work, load_work
-from lab.work.handovers import all_handovers, handovers_dir, may_dispatch
+from lab.work.handovers import all_handovers, autopilot_dir, may_dispatch
 from observe.reading import Reading
 from observe.rows import Row, revision
 
@@ -20,7 +21,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
 
     `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
     """
-    if not (dispatching or os.path.isdir(handovers_dir(root))):
+    if not (dispatching or os.path.isdir(autopilot_dir(root))):
         return reading
     if reading.finished:
         read = reading.finished.rows
@@ -35,16 +36,21 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
     except (OverseerError, OSError):  # The `work` source reports it, and a needless wake is the only cost.
         return reading
     driven = {each.task.lower(): each.state == "open" for each in recent}
+    driven |= {f"plan-{name.removesuffix('.json')}": True for name in names_in(autopilot_dir(root) / "plans/open")}
     owners = {key: work.task for work in works for key in _keys_of(work)}
 
     def is_routine(row: Row) -> bool:
         kind, _, name = row.key.partition(":")
+        if kind == "plan":
+            return row.routine
         if row.key == "queue":  # Its ups and downs matter to an overseer that has work of its own to launch.
             return (dispatching or any(driven.values())) and not (row.open or row.facts["handoffs"])
         task = name if kind in ("task", "overseer-task") else owners.get(row.key) or row.facts.get("task") or ""
         if task.lower() in driven:
             return not _needs_judgement(kind, row) if driven[task.lower()] else not row.open
         pending = kind == "task" and row.facts["status"] == "pending"
+        if pending and row.facts.get("plan"):  # It is handed over in a moment.
+            return True
         return dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name)
 
     return replace(reading, rows=[replace(row, routine=True) if is_routine(row) else row for row in reading.rows])

@@ -7,9 +7,11 @@ from lab.lifecycle.assignments import report_of
 from lab.lifecycle.decisions import Step
 from lab.lifecycle.view import View
 from lab.settings import Settings
-from lab.work import Work, save_work
+from lab.work import ASSEMBLY, Work, save_work
+from lab.work.ship_rules import settings_for
 from overseer.delegation import attempts, launching, messaging, named_task, processing, trials
 from overseer.delegation.steps import begun
+from overseer.plans import assembling
 from overseer.shipping import approval, note, publishing, queueing, rework, steps
 
 
@@ -22,7 +24,14 @@ def apply(settings: Settings, view: View, step: Step) -> None:
     if step.kind in ("begin", "launch"):
         _launch(settings, view, step)
         return
+    if step.kind == "make_tasks":
+        assembling.make_tasks(settings, view)
+        return
+    if step.report:
+        assembling.report(settings, view, step.report)
+        return
     assert work
+    settings = settings_for(settings, work)
     if work.shipment.cancelled and step.kind != "stop":  # Its task has been opened again.
         work = note(root, work, cancelled=False)
         view = replace(view, work=work)
@@ -70,7 +79,10 @@ def _launch(settings: Settings, view: View, step: Step) -> None:
         wanted = work if step.kind == "launch" else begun(settings, named_task(settings.root, view.task), work)
         assert wanted
         work = launching.reserve(settings, work, wanted)
-    launching.launch_reserved(settings, work, step.again)
+    if work.current and work.current.role == ASSEMBLY and work.is_plan:
+        assembling.assemble(settings, view, work, step.again)
+    else:
+        launching.launch_reserved(settings, work, step.again)
 
 
 def _new_attempt(settings: Settings, view: View, work: Work, step: Step) -> None:

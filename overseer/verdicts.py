@@ -51,7 +51,7 @@ def _answer(settings: Settings, task: str, reason: str | None, seen: str | None,
     case = _approval(scene, view)
     head = case.page.text("head") or None
     if seen is not None:
-        _check_head(view.task, head, seen)
+        check_head(view.task, head, seen)
 
     # A reason that followed a bare "no" could read as a yes, as in "no problems, but rename it".
     text = "yes" if reason is None else f"Rejected: {reason.strip()}"
@@ -99,7 +99,7 @@ def _approval(scene: Scene, view: View) -> Case:
     raise OverseerError(short_hashes(f"{task} awaits no approval. {now.reason.rstrip('.')}"), remedy)
 
 
-def _check_head(task: str, head: str | None, seen: str) -> None:
+def check_head(task: str, head: str | None, seen: str) -> None:
     seen = seen.strip().lower()
     if not re.fullmatch("[0-9a-f]{7,64}", seen):
         raise OverseerError(f"'{one_line(seen, 80)}' is not a commit id", "Give at least its first 7 characters")

@@ -53,6 +53,9 @@ def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> 
     if case and decision(case) == "no":
         text = f"The Captain declined {head} in the case {case.id}: {case.answer}"
         yield Complaint(declined_key(case.id), text, excused=True)
+    declined = view.part.order.declined if view.part else None
+    if declined and not was_sent(view, declined_key(declined.case)):
+        yield Complaint(declined_key(declined.case), f"The Captain declined it: {declined.text}", excused=True)
     if details and details.pull.head == head:
         if "checks" in lacking and details.checks == "failure":
             yield Complaint(f"checks {head}", f"On {details.pull.url}, {lacking['checks']}.")

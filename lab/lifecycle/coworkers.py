@@ -40,6 +40,8 @@ def decide_launch(view: View, config: Config) -> Decision:
     phase = "reviewing" if upcoming and upcoming.role == REFUTER else phase
     if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
         return _spent(work, phase, upcoming.reason)
+    if view.part and view.part.unmade:
+        return Do(phase, "Its branch and its tasks are to be made.", Step("make_tasks"))
     waiting = _over_budget(view, phase) or _blocked(view, phase, step) or _held(view, phase, step)
     if waiting:
         return waiting
@@ -60,7 +62,8 @@ def _blocked(view: View, phase: str, step: Step) -> Decision | None:
         return None
     reason = f"{blocker.reason[0].upper()}{blocker.reason[1:]}."
     if blocker.state == "hopeless":
-        drop = Step("edit_task", reason=f"--drop-dependency {shlex.quote(blocker.task)}")
+        change = f"--drop-dependency {shlex.quote(blocker.task)}" if blocker.task else "--status cancelled"
+        drop = Step("edit_task", reason=change)
         return Ask(phase, reason, "captain", drop, "dependency")
     if blocker.state == "idle" and view.handover:
         return Ask(phase, f"{reason} Nobody has started it.", "dependency", Step("run", blocker.task), "dependency")

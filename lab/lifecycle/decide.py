@@ -5,12 +5,14 @@ from dataclasses import replace
 from lab.lifecycle.coworkers import decide_launch, decide_roles
 from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, Wait, printed
 from lab.lifecycle.landing import decide_merge, decide_steps
+from lab.lifecycle.parts import report_of
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.tasks.task import FINISHED
 from lab.text import count
 from lab.work import Work
 from lab.work.notes import Failure
+from lab.work.ship_rules import config_for
 
 DELAYS = (2, 5, 15)
 """The seconds before each new try of a step that failed. After the last, the failure is a need."""
@@ -26,8 +28,25 @@ def decide(view: View, config: Config, now: float) -> Decision:
     """The one answer, allowing for who drives the task and for what has failed."""
     decision = course(view, config, now)
     if view.handover:
-        return _under_autopilot(view, decision, now)
+        decision = _under_autopilot(view, decision, now)
+        return _as_part(view, decision, config, now) if view.part else decision
     return _when_told(view, decision, config, now)
+
+
+def _as_part(view: View, decision: Decision, config: Config, now: float) -> Decision:
+    """A plan's part tells the plan's home how it stands, before it waits or ends."""
+    assert view.part
+    if isinstance(decision, Do):
+        return decision
+    news = report_of(view, decision, config_for(config, view.work))
+    if news != view.part.reported:
+        return _under_autopilot(
+            view, Do(decision.phase, "Its plan is to hear how it stands.", Step("report", report=news)), now
+        )
+    merged = view.part.order.merged
+    if isinstance(decision, Ask) and merged and not (view.work and view.work.shipment.merged):
+        return replace(decision, reason=f"Its plan is merged in {', '.join(merged)}, but not here. {decision.reason}")
+    return decision
 
 
 def is_automatic(view: View, decision: Decision) -> bool:
@@ -49,6 +68,8 @@ def course(view: View, config: Config, now: float) -> Decision:
     work, status = view.work, view.facts.status if view.facts else None
     given_up = status in (*FINISHED, "archived")
     if work and work.shipment.done_at and (given_up or not _begun_anew(view, work)):
+        if view.part and view.part.tasks_open:
+            return Wait("done", "It is merged, and its tasks are being closed.", "dependency")
         if view.handover and not work.pruned:
             return Do("done", "It is done, and its worktree can go.", Step("prune"))
         return Over("done", "It is merged, and every step has passed.")

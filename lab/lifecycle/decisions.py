@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from lab.jobs import Job
+from lab.plans.parts import Report
 
 WaitsFor = Literal["agent", "job", "forge", "dependency", "slot", "time", "overseer", "captain", "nothing"]
 
@@ -33,6 +34,20 @@ StepKind = Literal[
     "run_step",
     "finish",
     "prune",
+    # For a plan's part.
+    "make_tasks",
+    "report",
+    # For a plan, in its home.
+    "ask_planner",
+    "drop_planner",
+    "take_edit",
+    "ask_captain",
+    "take_answer",
+    "void_case",
+    "close_cases",
+    "send_orders",
+    "cancel_plan",
+    "end_plan",
     # What only a person or an overseer does.
     "attach",
     "answer",
@@ -42,6 +57,7 @@ StepKind = Literal[
     "run",
     "advance",
     "edit_task",
+    "edit_plan",
 ]
 
 
@@ -67,6 +83,8 @@ class Step:
     again: bool = False
     """Whether to run once more a job that did not pass."""
     complaints: tuple[Complaint, ...] = ()
+    report: Report | None = None
+    """What a plan's part tells the plan's home."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +166,8 @@ def printed(step: Step, task: str) -> str:
             return f"overseer hitl answer {subject}"
         case "run":
             return f"overseer run {subject if step.subject else name}"
+        case "edit_plan":
+            return f"${{EDITOR:-vi}} {subject}"
         case "edit_task":
             return f"overseer task update {name} {step.reason}"
     return f"overseer {verb_of(step) or 'advance'} --task {name}"

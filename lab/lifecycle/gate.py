@@ -8,20 +8,25 @@ from lab.forges.model import Details, ForgeError
 from lab.jobs import Job
 from lab.lifecycle.concerns import concerns
 from lab.lifecycle.view import Heads, View
+from lab.plans.parts import Order
 from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work import REVIEWER, Work
 from lab.work.approvals import approval_case, approval_cases, decision
 from lab.work.findings import overruled_by
+from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
 
 AUTO = "auto"
 """The `by` of an approval that no person gave."""
+PLAN = "plan"
+"""The same, for a task that lands on its plan's branch."""
 
 
 def conditions(view: View, config: Config) -> tuple[Condition, ...]:
     work, heads = view.work, view.heads
     assert work and heads
+    config = config_for(config, work)
     found = [_worktree(view, work, heads), _verify(view, heads, config), _review(view, work, heads)]
     if config.ship.approval != "forge":
         found.append(_by_captain(view, work, heads.head, config))
@@ -131,7 +136,7 @@ def edited_since(view: View, assignment: str) -> bool:
 def by_hand(view: View) -> bool:
     """Whether the head is a commit that was made on the reviewed branch, and that no coworker has reported."""
     work, heads = view.work, view.heads
-    if not (work and heads and work.finished and REVIEWER in work.roles) or heads.foreign:
+    if not (work and heads and work.finished and REVIEWER in work.roles) or heads.foreign or work.lands_in:
         return False
     return heads.head not in (each.head for each in work.assignments)
 
@@ -160,6 +165,10 @@ def reasons_to_ask(view: View, config: Config) -> list[str]:
 
 
 def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
+    if work.lands_in:
+        return Condition("approval", "met", "the Captain approves its plan as a whole", by=PLAN)
+    if view.part:
+        return _with_its_plan(view.part.order, head)
     case = standing_approval(view)
     if not case:
         if config.ship.approval == "auto" and not reasons_to_ask(view, config):
@@ -177,6 +186,13 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
         "unclear": f"the answer to {case.id} is neither yes nor no: {one_line(case.answer, 300)}",
     }
     return Condition("approval", "missing", evidence[said], source=case.id)
+
+
+def _with_its_plan(order: Order, head: str) -> Condition:
+    if order.head != head:
+        return Condition("approval", "missing", f"the Captain has not approved the plan with {head}")
+    evidence = f"the Captain approved {head} in {order.approval}"
+    return Condition("approval", "met", evidence, by="Captain", source=order.approval)
 
 
 def local_conflicts(work: Work, heads: Heads) -> Condition:

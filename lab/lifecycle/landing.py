@@ -8,11 +8,12 @@ from lab.lifecycle import gate
 from lab.lifecycle.complaints import complaints, declined_key, was_sent
 from lab.lifecycle.coworkers import cannot_verify
 from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait
-from lab.lifecycle.view import Heads, StepOutcome, View
+from lab.lifecycle.view import Heads, InPlan, StepOutcome, View
 from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work import REVIEWER, Work
 from lab.work.approvals import decision as said
+from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
 
 FORGE_SECONDS = 600
@@ -29,6 +30,7 @@ def decide_merge(view: View, config: Config, now: float) -> Decision:
     """Decide for a task whose roles have succeeded. `merge` also asks about others, and takes only its own steps."""
     work, heads = view.work, view.heads
     assert work and heads
+    config = config_for(config, work)
     if not heads.tip:
         return _held(f"The branch {work.branch} does not exist. Restore it, or run `overseer work-on`.")
     phase, answer = _phase(view, work, config), view.notes.forge
@@ -122,6 +124,8 @@ def _open_the_gate(
         return Do(phase, _about(view) or "Its pull request is to be read.", Step("read_forge"))
     if left & {"pull_request", "conflicts"}:
         return _held(reasons)
+    if left == {"approval"} and config.ship.approval != "forge" and view.part:
+        return Wait("awaiting_approval", "It waits for the approval of its whole plan.", "dependency")
     if left == {"approval"} and config.ship.approval != "forge":
         return Do(phase, _about(view) or "The Captain is to be asked.", Step("ask_approval"))
     # The rest is the forge's: another account's approval, an objection, or a check.
@@ -172,6 +176,8 @@ def _take_its_turn(view: View, work: Work, heads: Heads, phase: str, config: Con
     if config.work.verify and heads.error:
         return _held(f"Its merge with {work.base} cannot be verified: {heads.error}")
     if proven or not (heads.behind and config.work.verify):
+        if view.part and view.part.order.waits:
+            return Wait("approved", f"It is approved, but {view.part.order.waits}", "dependency")
         return Do(phase, _about(view) or "It can be merged.", Step("merge"))
     if trial and trial.never_started:
         return cannot_verify(view, phase, Step("begin_trial", again=True))
@@ -188,11 +194,13 @@ def _held(reason: str) -> Ask:
 def steps_left(view: View, work: Work, config: Config) -> list[str]:
     passed = {run.name for run in work.shipment.runs if run.passed}
     passed |= {view.last_step.run.name} if view.last_step and view.last_step.state == "passed" else set()
-    return [step.name for step in config.ship.steps if step.name not in passed]
+    return [step.name for step in config_for(config, work).ship.steps if step.name not in passed]
 
 
 def decide_steps(view: View, work: Work, config: Config) -> Decision:
     """Decide for a merged task. A ship step that failed or was cut short runs again only when someone says so."""
+    if view.plan and work.lands_in and not view.plan.shipped:
+        return _landed(work, view.plan)
     last, left = view.last_step, steps_left(view, work, config)
     step = Step("run_step", left[0]) if left else Step("finish")
     if not last:
@@ -212,6 +220,13 @@ def decide_steps(view: View, work: Work, config: Config) -> Decision:
         case "never_started" if last.run.case:  # Cancelled or unanswered: asking again at once would nag.
             return Ask("step_failed", f"{name} never started: {last.detail}", "captain", step, "step_failed", since)
     return Do("merged", f"{name} {'passed' if last.state == 'passed' else 'has not started'}.", step)
+
+
+def _landed(work: Work, plan: InPlan) -> Decision:
+    if plan.order.cancelled:
+        reason = f"It has landed on {work.base}, but that plan was cancelled."
+        return Ask("landed", reason, "captain", Step("edit_task", reason="--status cancelled"), "stalled")
+    return Wait("landed", f"It has landed on {work.base}, and is done once that is merged.", "dependency")
 
 
 def _why(step: StepOutcome) -> str:

@@ -14,10 +14,12 @@ from lab.jobs import Job
 from lab.lifecycle import assignments
 from lab.lifecycle.choosing import choose, follows_failure
 from lab.lifecycle.heads import read_heads
+from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
 from lab.work import Work, capacity, load_work
 from lab.work.notes import Notes, Trial, load_notes
+from lab.work.ship_rules import settings_for
 
 TURN_SECONDS = 5
 """How long a task whose merged result has just passed keeps its place at the front of the merge queue."""
@@ -38,6 +40,12 @@ def look(
     Git is asked only once the task's roles have succeeded, or for the `gate`. `private` names the tree of a task that
     has neither work nor a handover.
     """
+    return with_plan(scene, _alone(scene, task_id, work, forge, holding, gate, private))
+
+
+def _alone(
+    scene: Scene, task_id: str, work: Work | None, forge: Details | str | None, holding: bool, gate: bool, private: bool
+) -> View:
     root, handover = scene.root, scene.handover(task_id)
     work = work or scene.works.get(task_id.lower()) or load_work(root, task_id)
     if work and work.shipment.done_at and not (handover and work.pruned):
@@ -107,7 +115,7 @@ def _with_spending(scene: Scene, view: View) -> View:
 
 
 def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | None, thorough: bool) -> View:
-    settings, answer = scene.settings, view.notes.forge
+    settings, answer = settings_for(scene.settings, work), view.notes.forge
     if forge is None:
         forge = answer.details if answer and view.handover and work.shipment.pull else NOT_ASKED
     heads = read_heads(settings, work, forge, thorough)

@@ -1,23 +1,25 @@
 """What all the tasks of a root share. Each part is read when it is first needed, and only once."""
 
 import hashlib
-import posixpath
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from lab import runs
 from lab.cases import Case, load_cases
+from lab.errors import OverseerError
 from lab.files import DamagedRecord
 from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
-from lab.settings import Settings
+from lab.plans.parts import without_landed
+from lab.settings import Settings, load_settings
 from lab.tasks import Tasks, load_tasks, stores
 from lab.tasks.asks import ask_digest
+from lab.tasks.elsewhere import projects_beside
 from lab.tasks.lookup import chain, obstacles, ready_tasks
 from lab.tasks.origins import made_by_coworker
+from lab.tasks.paths import overlap
 from lab.tasks.task import Task
 from lab.usage import Budget, budgets, limits
 from lab.work import Work, capacity, open_work
@@ -107,7 +109,7 @@ class Scene:
         """Whether `work.dispatch: auto` takes this task once it can start."""
         if self.settings.config.work.dispatch != "auto" or task.status != "pending" or task.place != "current":
             return False
-        if task.unapproved:
+        if task.unapproved or task.plan:
             return False
         if may_dispatch(self.root, task.id):
             return True
@@ -125,6 +127,7 @@ class Scene:
         task = tasks.by_id.get(task_id.lower())
         if not task:
             return None if tasks.unseen or task_id.lower() in tasks.doubtful else TaskFacts("archived")
+        task = without_landed(self.root, task)
         blockers = [self._blocker(tasks, task, name) for name in task.dependencies if not tasks.is_done(name)]
         blockers += [] if begun or not self.handover(task.id) else self._sharing_files(task)
         return TaskFacts(
@@ -144,8 +147,18 @@ class Scene:
             return Blocker(name, "moving", reason)  # The file that cannot be read is a need of its own.
         if not needed or needed.finished or needed.place == "archived" or chain(tasks, needed, needed):
             return Blocker(name, "hopeless", reason)
-        moving = self.handover(name) or name.lower() in self.works or self.would_dispatch(needed)
-        return Blocker(needed.id, "moving" if moving else "idle", reason)
+        return Blocker(needed.id, "moving" if self._is_moving(tasks, needed) else "idle", reason)
+
+    def _is_moving(self, tasks: Tasks, task: Task) -> bool:
+        """Whether someone has begun the task, or will."""
+        if task.id.lower() not in tasks.elsewhere:
+            return bool(self.handover(task.id) or task.id.lower() in self.works or self.would_dispatch(task))
+        project, _, name = task.id.rpartition("/")
+        try:
+            other = Scene(load_settings(projects_beside(self.root)[project]))
+            return other._is_moving(other.tasks, task._replace(id=name))
+        except (KeyError, OverseerError, OSError):  # That is a need of its own project.
+            return True
 
     def _sharing_files(self, task: Task) -> list[Blocker]:
         if not task.files:
@@ -155,7 +168,7 @@ class Scene:
             other = (self.private_tasks if work.private else self.tasks).by_id.get(name)
             under_way = work.current and not (work.shipment.merged or work.shipment.cancelled)
             if other and other.id != task.id and under_way and not other.finished:
-                shared = next((file for file in task.files for theirs in other.files if _overlap(file, theirs)), None)
+                shared = next((file for file in task.files for theirs in other.files if overlap(file, theirs)), None)
                 if shared:
                     found.append(Blocker(other.id, "moving", f"it waits for {other.id}, which also touches {shared}"))
         return found
@@ -164,10 +177,3 @@ class Scene:
 def why_critical(task: Task, patterns: Sequence[str]) -> str:
     """Empty for a task that is not critical."""
     return "the task says risk: critical" if task.risk == "critical" else critical_match(task.files, patterns)
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Each may be a file, a folder or a glob."""
-    one, other = (posixpath.normpath(path).lstrip("/") for path in (one, other))
-    pairs = ((one, other), (other, one))
-    return any(outer in (inner, ".") or fnmatchcase(f"{inner}/", f"{outer}/*") for outer, inner in pairs)

@@ -8,6 +8,7 @@ from typing import Literal
 from lab.cases import Case
 from lab.forges.model import Details
 from lab.jobs import Job
+from lab.plans.parts import Member, Order, Report
 from lab.secret_runs import State
 from lab.usage import Budget, Limit
 from lab.work import Work
@@ -144,6 +145,22 @@ class StepOutcome:
 
 
 @dataclass(frozen=True)
+class InPlan:
+    """A task's place in a plan."""
+
+    order: Order
+    shipped: bool = False
+    """Whether the plan's branch is merged in this project, and its ship steps have passed."""
+    whole: bool = False
+    """Whether the task is the plan's branch itself. The fields below are only for that."""
+    members: tuple[Member, ...] = ()
+    unmade: bool = False
+    """Whether its checkout or one of its tasks has yet to be made."""
+    tasks_open: bool = False
+    reported: Report | None = None
+
+
+@dataclass(frozen=True)
 class View:
     task: str
     facts: TaskFacts | None
@@ -162,6 +179,7 @@ class View:
     dropped: bool = False
     """Whether its overseer has acknowledged what is due, and has ended its turn without doing it."""
     overseer_working: bool = False
+    plan: InPlan | None = None
 
     progress: Progress | None = None
     """Of the current assignment."""
@@ -190,3 +208,8 @@ class View:
     """The folders of the project's trackers, from its top."""
 
     last_step: StepOutcome | None = None
+
+    @property
+    def part(self) -> InPlan | None:
+        """`plan`, if this task is the plan's branch itself."""
+        return self.plan if self.plan and self.plan.whole else None

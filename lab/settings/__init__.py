@@ -11,7 +11,7 @@ from lab.settings.document import Document, Keys, origin, read_document, validat
 from lab.settings.sections import Config
 from lab.text import suggest
 
-BUILT_IN_ROLES = ("planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
+BUILT_IN_ROLES = ("planner", "goal-planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
 _MAX_WARNINGS = 20
 _USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 

@@ -243,6 +243,10 @@ def _forge(server: str | None) -> str | None:
     return None if lower(server) == "none" else server
 
 
+class Plans(Section):
+    max_tasks: Annotated[int, Field(ge=1, le=100)] = 8
+
+
 class Intake(Section):
     server: Name
     label: Name
@@ -274,5 +278,6 @@ class Config(Section):
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)
+    plans: Plans = Field(default_factory=Plans)
     intake: Intake | None = None
     prices: dict[Name, Price] = Field(default_factory=dict)

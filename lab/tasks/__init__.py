@@ -1,7 +1,7 @@
 """Load a root's tasks from every store."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lab.scanning import Invalid, Scan, duplicates
@@ -34,15 +34,18 @@ class Tasks:
     private: bool = False
     project: "Tasks | None" = None
     """The project's tasks, loaded only if these are private tasks that depend on them."""
+    elsewhere: Mapping[str, Task | None] = field(default_factory=dict)
+    """The tasks of the lab's other projects that these depend on, by `PROJECT/ID` in lower case. None if unreadable."""
 
     def get(self, name: str) -> Task | None:
-        return self.by_id.get(name.lower()) or (self.project.get(name) if self.project else None)
+        known = self.by_id.get(name.lower()) or self.elsewhere.get(name.lower())
+        return known or (self.project.get(name) if self.project else None)
 
     def is_done(self, name: str) -> bool | None:
         """Whether the task is done, or None if its file or folder cannot be read."""
-        if task := self.by_id.get(name.lower()):
+        if task := self.by_id.get(name.lower()) or self.elsewhere.get(name.lower()):
             return task.status == "done"
-        if self.unseen or name.lower() in self.doubtful:
+        if self.unseen or name.lower() in self.elsewhere or name.lower() in self.doubtful:
             return None
         return self.project.is_done(name) if self.project else False
 
@@ -56,6 +59,22 @@ def stores(private: bool) -> list[Store]:
 
 
 def load_tasks(root: Path, *, private: bool = False, to_index: ToIndex | None = None) -> Tasks:
+    tasks = load_own_tasks(root, private, to_index)
+    return with_elsewhere(root, tasks, (name for task in tasks.by_id.values() for name in task.dependencies))
+
+
+def with_elsewhere(root: Path, tasks: Tasks, names: Iterable[str]) -> Tasks:
+    """`tasks`, knowing also those of `names` that are written as `PROJECT/ID`."""
+    foreign = {name for name in names if "/" in name and name.lower() not in tasks.by_id}
+    if not foreign:
+        return tasks
+    from lab.tasks.elsewhere import read_elsewhere
+
+    return replace(tasks, elsewhere={**tasks.elsewhere, **read_elsewhere(root, foreign)})
+
+
+def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None = None) -> Tasks:
+    """Without what they depend on in other projects."""
     root.stat()  # A root that has gone, as with an unplugged disk, is not a root without tasks.
     found: Scan[Task] = Scan()
     for store in stores(private):

@@ -12,7 +12,7 @@ from lab.errors import OverseerError
 from lab.files import locked, read_bytes, write_whole
 from lab.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir, poke_eyes
-from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores
+from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores, with_elsewhere
 from lab.tasks.asks import with_text
 from lab.tasks.issued import issued_ids
 from lab.tasks.lookup import chain, find_task
@@ -92,7 +92,7 @@ def update_task(
             kept = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
             added = (_find_dependency(root, tasks, part) for part in add_dependencies)
             given["dependencies"] = list({each.lower(): each for each in (*kept, *added)}.values())
-        _refuse_loops(tasks, task, given)
+        _refuse_loops(with_elsewhere(root, tasks, given.get("dependencies", ())), task, given)
         before = after = read_bytes(task.path, LIMIT).decode()
         if text is not None:
             after = with_text(task, after, _storable(text))
@@ -165,6 +165,10 @@ def _normalised(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
 
 def _find_dependency(root: Path, tasks: Tasks, part: str) -> str:
     """Resolve a partial id. A private task may also depend on one of the project's tasks."""
+    if "/" in part and part.strip().lower() not in tasks.by_id:
+        from lab.tasks.elsewhere import whole_name
+
+        return whole_name(root, part)
     if tasks.private and not any(part.strip().lower() in name for name in (*tasks.by_id, *tasks.doubtful)):
         tasks = load_tasks(root)
     return find_task(tasks, part).id

@@ -55,6 +55,12 @@ class Task(NamedTuple):
         labelled = (label.removeprefix(RISK_LABEL) for label in labels if label.startswith(RISK_LABEL))
         return self.page.word("risk") or next(labelled, "")
 
+    @property
+    def plan(self) -> str:
+        """The plan that made it, if one did. Its file says so from the first, before any record of ours does."""
+        mark = re.fullmatch(r"(\w{5})/[\w.-]+", self.page.text("plan"))
+        return mark[1] if mark else ""
+
     def whole_text(self) -> str:
         """Return the file's current text. For an imported task, return the text whose approval was checked."""
         return f"---\n{self.page.header}---\n\n{self.page.body}\n" if self.issue else read_text(self.path, LIMIT)

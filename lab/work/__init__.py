@@ -20,6 +20,9 @@ from lab.work.shipment import Shipment
 
 WORKER, REVIEWER = "worker", "reviewer"
 BOOTSTRAP_ROLES = ("bootstrap-worker", "bootstrap-verifier")
+ASSEMBLY = "assembly"
+"""The first role of a plan's own task. No agent plays it: Overseer merges the base into what has landed."""
+PLAN_BRANCH = "overseer/plan-"
 
 State = Literal["planned", "reserved", "reported", "succeeded", "failed", "cancelled"]
 
@@ -77,6 +80,16 @@ class Work:
     @property
     def key(self) -> str:
         return work_key(self.task)
+
+    @property
+    def is_plan(self) -> bool:
+        """Whether its branch is the one that a plan's tasks land on."""
+        return self.private and self.roles[:1] == (ASSEMBLY,)
+
+    @property
+    def lands_in(self) -> str | None:
+        """The plan whose branch is its base."""
+        return self.base.removeprefix(PLAN_BRANCH) if self.base and self.base.startswith(PLAN_BRANCH) else None
 
     @property
     def current(self) -> Assignment | None:

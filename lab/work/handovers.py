@@ -14,7 +14,7 @@ from lab.settings import Settings
 from lab.tasks.origins import made_by_coworker
 from lab.work import load_work, work_key
 
-By = Literal["captain", "overseer", "dispatch", "plan"]
+By = Literal["captain", "overseer", "dispatch", "plan", "routine"]
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,12 @@ def may_dispatch(root: Path, task_id: str) -> bool:
 
 
 def has_autopilot_work(settings: Settings) -> bool:
-    return settings.config.work.dispatch == "auto" or bool(open_handovers(settings.root))
+    root = settings.root
+    return settings.config.work.dispatch == "auto" or bool(open_handovers(root)) or has_open_plans(root)
+
+
+def has_open_plans(root: Path) -> bool:
+    return bool(names_in(autopilot_dir(root) / "plans/open"))
 
 
 def halted_at(root: Path) -> float | None:

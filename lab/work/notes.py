@@ -78,6 +78,8 @@ class Notes:
     forge: ForgeAnswer | None = None
     budget_lifted_at: float = 0
     """The dollars that the task had used when `retry` last gave it a new budget."""
+    plan: str | None = None
+    """The plan that the task belongs to."""
 
 
 def notes_dir(root: Path) -> Path:

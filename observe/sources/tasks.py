@@ -1,5 +1,6 @@
 """`task:` rows for the project's tasks, and `overseer-task:` rows for the private tree."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -56,6 +57,8 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
     text = text_digest(task)  # Quicker than quoting it all as JSON.
     meaning = [task.title, task.status, task.priority, task.parent, dependencies, met, parked, text]
     summary, unfinished = f"{task.status}: {task.title}", not (task.finished or parked)
+    if task.status == "pending" and task.plan:
+        facts["plan"] = task.plan
     judged = tasks.by_id.get(task.id.lower(), task)  # `task` may be fresh from a write.
     if judged.issue:
         facts |= {"issue": judged.issue, "unapproved": judged.unapproved}
@@ -72,7 +75,10 @@ def _reading(settings: Settings, tasks: Tasks, shown: Iterable[Task]) -> Reading
     root, prefix = settings.root, _PREFIXES[tasks.private]
     rows = [task_row(root, tasks, task) for task in shown]
     reading = file_reading(root, f"{prefix}s", prefix, rows, tasks.invalid, tasks.unseen)
-    return reading if tasks.private else queue.with_queue(reading, settings, tasks)
+    reading = reading if tasks.private else queue.with_queue(reading, settings, tasks)
+    if any(not task or task.status != "done" for task in tasks.elsewhere.values()):  # Those files are not watched.
+        return replace(reading, holds_until=min(reading.holds_until, time.time() + settings.config.eyes.interval))
+    return reading
 
 
 class _OpenTasks:

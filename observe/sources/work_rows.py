@@ -25,6 +25,7 @@ from lab.work.notes import notes_dir
 from lab.work.standing import Standing, standing_of
 from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
+from observe.sources import plan_rows
 from observe.sources._local import open_watch
 from observe.views import view_of
 
@@ -111,10 +112,11 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
     works: dict[str, Work | None] = {work.task: work for work in unpruned_work(settings.root)}
     known = set(map(str.lower, works))
     works |= {each.task: None for name, each in scene.handovers.items() if each.state == "open" and name not in known}
-    rows, watches, fault = list(_commission_row(scene)), list[Watch](), None
+    plans, watches = plan_rows.look(scene, NAME)
+    rows, fault = [*_commission_row(scene), *plans.rows], plans.fault
+    due, holds_until, driving = bool(scene.to_dispatch) or not plans.advance_at, plans.holds_until, plans.keeps_eyes
     for path in damaged_work(settings.root)[:1]:
         fault = Fault("io", describe(DamagedRecord(path)))
-    due, holds_until, driving = bool(scene.to_dispatch), math.inf, False
     for task_id, work in works.items():
         try:
             view = view_of(scene, task_id, work)
@@ -127,6 +129,8 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
         due |= is_automatic(view, decision) or (view.handover is not None and isinstance(decision, Over))
         # Neither a process's death nor the eyes' own poll of a pull request makes a file event.
         polled = view.handover is not None and view.notes.forge is not None and view.heads is not None
+        # Nor is a task in another project watched.
+        polled |= bool(view.facts and any("/" in each.task for each in view.facts.blockers))
         soon = now + settings.config.eyes.interval if polled or decision.until <= now else math.inf
         holds_until = min(holds_until, soon, decision.until if decision.until > now else math.inf)
         watches += _watches(settings.root, view, decision)

@@ -177,6 +177,41 @@ class WorkStatus:
 
 
 @dataclass(frozen=True)
+class PlanTask:
+    key: str
+    """Empty for a part."""
+    title: str
+    project: str | None
+    """None for the plan's home."""
+    task: str | None
+    """None until it has been made."""
+    after: tuple[str, ...]
+    phase: str
+    reason: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{'/'.join(filter(None, (self.project, self.task or self.key)))} {self.title[:40]}"
+
+
+@dataclass(frozen=True)
+class PlanStatus:
+    id: str
+    title: str
+    status: str
+    reason: str
+    waits_for: str
+    case: str | None
+    """The one that awaits the Captain."""
+    command: str | None
+    need: str | None
+    since: float
+    tasks: tuple[PlanTask, ...]
+    parts: tuple[PlanTask, ...]
+    """Its branch in each project, in the order of merging."""
+
+
+@dataclass(frozen=True)
 class TaskCounts:
     by_status: Mapping[str, int]
     ready: int
@@ -249,6 +284,8 @@ class ProjectStatus:
     budgets: tuple[Budget, ...] = ()
     """The day's, and those of its open tasks."""
     limits: tuple[Limit, ...] = ()
+    plans: tuple[PlanStatus, ...] = ()
+    """The open ones whose home this is."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from lab import runs
 from lab.cases import Case
 from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
+from lab.plans.records import load_plan, plan_ids
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
@@ -28,11 +29,12 @@ from observe.faults import fault_of
 from observe.reading import Reading
 from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
-from observe.status import agents, checkouts, lost, needs, spending
+from observe.status import agents, checkouts, lost, needs, plans, spending
 from observe.status.model import (
     Agent,
     EyesStatus,
     Need,
+    PlanStatus,
     ProjectStatus,
     Pulls,
     PullStatus,
@@ -78,6 +80,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     damaged = parts.attempt("assignments", partial(damaged_work, root))
     agent = parts.attempt("runs", partial(agents.overseer_of, root))
     works = _work_statuses(parts, settings, records or [], cases, agent)
+    open_plans = _plan_statuses(parts, Scene(settings, cases), works)
     wakes, degraded_since = parts.attempt("eyes", partial(_ledger_facts, root)) or (None, {})
     paused = parts.attempt("pause", partial(_pause, place))
     last_launch, holds = _holds(parts, settings, records) if records is not None else (0, [])
@@ -94,6 +97,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         *needs.of_dependencies(place, parts.readings[_TASKS[False]]),
         *_of_agents(place, agent, works, eyes),
         *(needs.of_silence(place, agent, settings.config.work.max_silence) if agent else ()),
+        *(need for plan in open_plans for need in plans.needs_of(place, plan, eyes)),
         *_of_topology(place),
         *(parts.attempt("records", lambda: list(lost.of_records(place))) or ()),
         *_of_budget(place, holds, last_launch),
@@ -116,6 +120,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(found),
+        plans=open_plans,
     )
     return spending.with_spending(status, place, Scene(settings, cases))
 
@@ -160,6 +165,15 @@ def _work_statuses(
         status = _task_status(task, parts.readings[_TASKS[private]])
         found.append(parts.attempt("assignments", partial(agents.status_of, scene, task, work, status, overseer)))
     return tuple(filter(None, found))
+
+
+def _plan_statuses(parts: _Parts, scene: Scene, works: Sequence[WorkStatus]) -> tuple[PlanStatus, ...]:
+    def read(name: str) -> PlanStatus | None:
+        plan = load_plan(scene.root, name)
+        return plans.with_phases(plans.plan_status(scene, plan), {None: works}) if plan else None
+
+    found = (parts.attempt("plans", partial(read, name)) for name in plan_ids(scene.root, "open"))
+    return tuple(sorted(filter(None, found), key=lambda plan: plan.since))
 
 
 def _pause(place: Place) -> str | None:

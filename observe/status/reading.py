@@ -14,6 +14,7 @@ from lab.topology import Project, whole_topology
 from observe.status.lost import UNRECORDED, with_unrecorded_agents
 from observe.status.model import LabStatus, ProjectStatus, oldest_first
 from observe.status.needs import Place
+from observe.status.plans import with_tasks_of
 from observe.status.project import read_project
 
 _AT_ONCE = 8
@@ -60,6 +61,7 @@ def _read_here(
 
     with ThreadPoolExecutor(1 if quick else _AT_ONCE) as pool:  # Threads gain only while they wait for git.
         projects = tuple(with_unrecorded_agents(each, live) for each in pool.map(read, listed))
+    own = with_tasks_of(own, projects)
     return LabStatus(
         root, "lab", at, oldest_first(need for each in (own, *projects) for need in each.needs), own, projects
     )

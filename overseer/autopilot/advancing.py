@@ -11,9 +11,13 @@ from lab import jobs
 from lab.errors import OverseerError, describe
 from lab.files import DamagedRecord, locked
 from lab.lifecycle.decide import decide, is_automatic, subject_of
-from lab.lifecycle.decisions import Decision, Over, Step, Wait
+from lab.lifecycle.decisions import Decision, Do, Over, Step, Wait
+from lab.lifecycle.look_at_plan import look_at_plan
+from lab.lifecycle.plans import course
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
+from lab.plans import part_task
+from lab.plans.records import open_plans, plan_ids
 from lab.processes import Process, this_process
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
@@ -26,6 +30,7 @@ from overseer import pruning, questions
 from overseer.applying import apply
 from overseer.autopilot.handing import hand_over
 from overseer.delegation.failures import note_failure
+from overseer.plans.steering import steer
 from overseer.shipping.queueing import hold_queue, look_afresh
 
 _log = logging.getLogger(__name__)
@@ -53,14 +58,15 @@ def advance(root: Path, only: str | None = None, *, ask_forge: bool = False) -> 
     unread, broken = set[str](), set[str]()
     with _advancing(root):
         while True:
-            scene = Scene(load_settings(root))
+            settings, before, running = load_settings(root), len(taken), []
+            _steer_plans(settings, only, ask_forge, taken, broken)
+            scene = Scene(settings)
             if scene.to_dispatch and not only:
                 hand_over(root, scene.to_dispatch, "dispatch")
                 scene = Scene(scene.settings)
             tasks = [task for task in _in_order(scene, only) if task not in broken]
             if ask_forge:
                 unread, ask_forge = set(tasks), False
-            before, running = len(taken), []
             for task in tasks:
                 try:
                     decision = _drive(scene, task, task in unread, taken)
@@ -75,10 +81,28 @@ def advance(root: Path, only: str | None = None, *, ask_forge: bool = False) -> 
                 return taken
 
 
+def _steer_plans(settings: Settings, only: str | None, at_once: bool, taken: list[Taken], broken: set[str]) -> None:
+    for plan in plan_ids(settings.root, "open"):
+        name = part_task(plan)
+        if plan in broken or only not in (None, name):
+            continue
+        try:
+            for decision, error in steer(settings, plan, at_once):
+                _log.info("%s: %s. %s", name, decision.step.kind, error or decision.reason)
+                taken.append(Taken(name, decision.step.kind, decision.reason, error))
+        except (OverseerError, OSError) as error:
+            taken.append(Taken(name, "look", "", describe(error)))
+            broken.add(plan)
+
+
 def due(settings: Settings, only: str | None = None) -> list[Taken]:
     """The next step of each task that has one. It changes nothing."""
     scene, now = Scene(settings), time.time()
     found = [Taken(task.id, "begin", "`work.dispatch: auto` takes it.") for task in scene.to_dispatch if not only]
+    for plan in open_plans(settings.root):
+        next_up = course(look_at_plan(scene, plan))
+        if isinstance(next_up, Do) and only in (None, part_task(plan.id)):
+            found.append(Taken(part_task(plan.id), next_up.step.kind, next_up.reason))
     for task in _in_order(scene, only):
         view = replace(view_of(scene, task), halted_at=None)
         decision = decide(view, settings.config, now)
@@ -163,6 +187,8 @@ def _drive(scene: Scene, task: str, ask_forge: bool, taken: list[Taken]) -> Deci
 def _decided(scene: Scene, task: str, ask_forge: bool, holding: bool) -> tuple[View, Decision]:
     view = view_of(scene, task, holding=holding)
     view = replace(view, forge_is_old=view.forge_is_old or ask_forge)
+    if ask_forge and view.notes.failure and view.notes.failure.step == "merge":  # Someone may have cleared its way.
+        view = replace(view, notes=replace(view.notes, failure=None))
     return view, decide(view, scene.settings.config, time.time())
 
 

@@ -11,7 +11,7 @@ from lab.errors import OverseerError
 from lab.lifecycle.assignments import last_step
 from lab.settings import load_settings
 from lab.work import open_work
-from lab.work.handovers import open_handovers, set_halted
+from lab.work.handovers import has_open_plans, open_handovers, set_halted
 from overseer.autopilot.advancing import advancing_process
 from overseer.delegation.attempts import end_checks, excuse_coworker
 
@@ -37,7 +37,7 @@ def halt(root: Path) -> Halt:
     Call it before the agents are ended, so that none is launched again and none spends an attempt.
     """
     handed = tuple(each.task for each in open_handovers(root))
-    if handed or _dispatches(root):
+    if handed or has_open_plans(root) or _dispatches(root):
         set_halted(root, True)
         _end_advance(root)
     ended, steps = [], []

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from lab import membership
 from lab.callers import current_caller
 from lab.errors import OverseerError
-from lab.roots import is_git_top, is_lab
+from lab.roots import is_git_top
 from lab.runs.launch import find_program
 from lab.settings import Settings
 from lab.tasks import PRIVATE, load_tasks
@@ -80,7 +79,7 @@ def _own_work(root: Path, task: Task) -> Work | None:
 
 
 def hand_over(
-    root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan"] | None = None, offline: bool = False
+    root: Path, tasks: Sequence[Task], by: Literal["dispatch", "plan", "routine"] | None = None, offline: bool = False
 ) -> None:
     """Give tasks to the autopilot. Naming a task again has the autopilot try afresh whatever of its own has failed."""
     who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
@@ -107,14 +106,10 @@ def release(root: Path, task: Task) -> None:
 
     From now on the task moves only when told to, also under `work.dispatch: auto`. Its coworker works on.
     """
+    work = load_work(root, task.id)
+    if work and work.is_plan:
+        raise OverseerError("only the autopilot drives a plan", f"To give it up, run `overseer plan cancel {task.id}`")
     with hold_handovers(root):
         now = time.time()
         before = load_handover(root, task.id) or Handover(task.id, task.store == PRIVATE, "captain", now, now)
         save_handover(root, replace(before, state="released", ended_at=None))
-
-
-def join_lab(lab: Path, root: Path, project: str) -> None:
-    """Put a project that no lab has started under this lab's eyes, limits and default profile."""
-    if is_lab(lab) and root != lab and membership.lab_of(root) is None:
-        membership.join(root, lab)
-        membership.save_members(lab, membership.members(lab) | {root: project})

@@ -12,6 +12,7 @@ from rich.text import Text
 from lab.text import one_line
 from observe.status import wording
 from observe.status.model import LabStatus, ProjectStatus, WorktreeStatus
+from observe.status.plans import tree
 
 _SEVERITIES = {
     "blocker": ("Blockers", "yellow"),
@@ -22,7 +23,7 @@ _SEVERITIES = {
 
 def page(status: LabStatus, here: Path, now: float | None = None) -> Group:
     now = status.at if now is None else now
-    return Group(*_needs(status, here, now), *_projects(status, now), *_details(status, here, now))
+    return Group(*_needs(status, here, now), *_projects(status, now), *_plans(status), *_details(status, here, now))
 
 
 def _needs(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType]:
@@ -60,6 +61,16 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
             yield Text(
                 one_line(f"{each.id} is paused{why}: no coworker is launched until `overseer resume`."), "yellow"
             )
+
+
+def _plans(status: LabStatus) -> Iterator[RenderableType]:
+    for plan in (plan for each in status.roots for plan in each.plans):
+        heading = f"Plan {plan.id} {one_line(plan.title, 40)}", plan.status.replace("_", " ")
+        grid = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+        grid.add_row(*(Text(cell, "bold") for cell in heading))
+        for lines, task in tree(plan):
+            grid.add_row(Text(lines + one_line(task.label)), Text(task.phase.replace("_", " ")))
+        yield from (Text(), grid)
 
 
 def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableType]:

@@ -41,12 +41,16 @@ def command(task: str | None, from_eyes: bool, dry_run: bool, output: str) -> No
     else:
         targets, problems = everywhere()
     steps, lines = [], []
-    for target in targets:
+    left = list(targets)
+    while left:
+        target = left.pop(0)
         try:
             taken = due(target.settings(), target.task or None) if dry_run else _advance(target)
         except (OverseerError, OSError) as error:
             problems.append(f"{target.project}: {describe(error)}" if target.project else describe(error))
             continue
+        if not dry_run and any(each.task.startswith("plan-") and not each.error for each in taken):
+            left += [each for each in targets if each not in (target, *left)]  # A plan's home and parts take turns.
         steps += [target.document(each) for each in taken]
         lines += [
             f"{target.name(each.task)}: {each.step.replace('_', ' ')}. {each.error or each.reason}" for each in taken

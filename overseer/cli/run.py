@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.runs import refuse_sandbox
 from lab.tasks.task import Task
@@ -70,7 +71,7 @@ def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_
     def add(target: Target, task: Task) -> None:
         if not release:
             if not dry_run:
-                handing.join_lab(here, target.root, target.project)
+                membership.adopt(here, target.root, target.project)
             handing.check(target.settings(), task)
         chosen[target._replace(task="")][task.id] = task
 

@@ -9,12 +9,14 @@ from typing import IO, Any
 
 import click
 
-from lab import yamltext
+from lab import membership, yamltext
 from lab.errors import OverseerError
 from lab.frontmatter import LIMIT
 from lab.hosts.calls import anywhere
+from lab.roots import is_lab
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
 from lab.tasks.changes import Change, create_task, update_task
+from lab.tasks.elsewhere import whole_name
 from lab.tasks.lookup import find_task, id_order, is_ready, obstacles
 from lab.tasks.outside import digest
 from lab.tasks.task import STATUSES, Task
@@ -49,7 +51,12 @@ def _field_options(function: Callable[..., None]) -> Callable[..., None]:
         click.option("--set", "extra", multiple=True, metavar="KEY=VALUE", help="Any other key; KEY= removes it."),
         click.option("--risk", help="'critical' asks for the role's critical profile."),
         click.option("--file", "files", multiple=True, metavar="PATH", help="A path that it touches. Repeatable."),
-        click.option("--depends-on", multiple=True, metavar="ID", help="A task to be done first. Repeatable."),
+        click.option(
+            "--depends-on",
+            multiple=True,
+            metavar="ID",
+            help="A task to be done first; PROJECT/ID for another project's. Repeatable.",
+        ),
         click.option("--parent", metavar="ID", help="Make it a subtask of this one."),
         click.option("--priority", help="critical, high, medium or low."),
         click.option("--status", help=f"{', '.join(STATUSES)}."),
@@ -90,8 +97,9 @@ def create(
         raise click.UsageError("Give only one of --store and --private.")
     require("task --private" if private else "task create")
     text, fields = _text(text, text_file) or "", _fields(**options)
-    target = _home_of_new(project, [*filter(None, [options["parent"]]), *_ids(depends_on)])
-    fields = _local_fields(target, fields) | ({"dependencies": _local_ids(target, depends_on)} if depends_on else {})
+    target = _home_of_new(project, options["parent"], _ids(depends_on))
+    needs = _dependencies(target, depends_on, dry_run)
+    fields = _local_fields(target, fields) | ({"dependencies": needs} if needs else {})
     home = PRIVATE if private else store or ""
     with own_changes() as touched:
         change = create_task(target.root, title, text, fields, store=home, dry_run=dry_run)
@@ -135,8 +143,8 @@ def update(
             target.root,
             target.task,
             _local_fields(target, fields),
-            add_dependencies=_local_ids(target, depends_on),
-            drop_dependencies=_local_ids(target, drop_dependency),
+            add_dependencies=_dependencies(target, depends_on, dry_run),
+            drop_dependencies=[name.removeprefix(f"{target.project}/") for name in _ids(drop_dependency)],
             text=text,
             note=note,
             private=private,
@@ -256,15 +264,25 @@ def _text(text: str | None, file: IO[bytes] | None) -> str | None:
     return file.read(LIMIT + 4).decode("utf-8-sig", "surrogateescape") if file else text
 
 
-def _home_of_new(project: str | None, relatives: list[str]) -> Target:
-    """The project that was named; else the one that has the new task's parent or dependencies; else this root."""
+def _home_of_new(project: str | None, parent: str | None, dependencies: list[str]) -> Target:
+    """The project that was named; else its parent's; else, from a lab, its first dependency's; else this root."""
     here = current_root()
-    root = project_root(here, project) if project else locate_task(here, relatives[0])[0] if relatives else here
+    relative = parent or (dependencies[0] if dependencies and is_lab(here) else None)
+    root = project_root(here, project) if project else locate_task(here, relative)[0] if relative else here
     return Target(root, project=project_id(here, root))
 
 
-def _local_ids(target: Target, given: tuple[str, ...]) -> list[str]:
-    return [_local_id(target, name) for name in _ids(given)]
+def _dependencies(target: Target, given: tuple[str, ...], dry_run: bool) -> list[str]:
+    """One in another project keeps its `PROJECT/`. From then on the task's project must know its lab."""
+    here, names = current_root(), []
+    for name in _ids(given):
+        known = name if "/" not in name else whole_name(here, name)
+        names.append(known.removeprefix(f"{target.project}/"))
+    if any("/" in name for name in names) and is_lab(here) and not membership.lab_of(target.root):
+        if dry_run:
+            return [name for name in names if "/" not in name]
+        membership.adopt(here, target.root, target.project)
+    return names
 
 
 def _local_fields(target: Target, fields: dict[str, object]) -> dict[str, object]:
@@ -273,12 +291,12 @@ def _local_fields(target: Target, fields: dict[str, object]) -> dict[str, object
 
 
 def _local_id(target: Target, name: str) -> str:
-    """Strip `PROJECT/` from a parent or a dependency."""
+    """Strip `PROJECT/` from a parent."""
     if "/" not in name:
         return name
     root, local = locate_task(current_root(), name)
     if root != target.root:
-        raise OverseerError(f"{name} is in another project", "A task's parent and dependencies are in its own project")
+        raise OverseerError(f"{name} is in another project", "A task's parent is in its own project")
     return local
 
 

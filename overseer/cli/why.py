@@ -4,8 +4,10 @@ import click
 
 from lab.text import short_hashes
 from overseer.autopilot.explaining import why
-from overseer.cli._output import format_option, print_json, say
-from overseer.cli._target import targeting
+from overseer.cli._output import current_root, format_option, print_json, say
+from overseer.cli._target import Target, targeting
+from overseer.plans import reviewing
+from overseer.plans.showing import live_status, locate_plan, tree_lines
 
 _WORDS = {
     "captain": "the Captain",
@@ -20,11 +22,17 @@ _WORDS = {
 @click.argument("task")
 @format_option()
 def command(task: str, output: str) -> None:
-    """Say where a task stands, what it waits for, and what has happened to it."""
-    with targeting(task) as target:
-        found = target.qualified(why(target.settings(), target.task))
+    """Say where a task or a plan stands, what it waits for, and what has happened to it."""
+    plan, status = locate_plan(current_root(), task), None
+    if plan:
+        target = Target(plan[0])
+        status = live_status(target.settings(), plan[1])
+        found = reviewing.why(plan[0], plan[1], status)
+    else:
+        with targeting(task) as target:
+            found = target.qualified(why(target.settings(), target.task))
     if output == "json":
-        print_json(target.document(found))
+        print_json(target.document(found) | ({"tasks": status.tasks, "parts": status.parts} if status else {}))
         return
     driver = ", under the autopilot" if found.autopilot else ""
     lines = [
@@ -35,6 +43,7 @@ def command(task: str, output: str) -> None:
         until = f", until {_local(found.until)}" if found.until else ""
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
     lines += [f"Next: {found.next}"] if found.next else []
+    lines += ["", *tree_lines(status, reasons=True)] if status and status.tasks else []
     lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []
     say(short_hashes("\n".join(lines)))
 

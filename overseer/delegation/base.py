@@ -10,7 +10,7 @@ from lab.remotes import base_ref as base_ref
 from lab.remotes import remote_of as remote_of
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
-from lab.work import all_work
+from lab.work import PLAN_BRANCH, all_work
 
 BRANCH_PREFIX = "overseer/"
 _HEADS = "refs/heads/"
@@ -103,7 +103,7 @@ def fetch_branch(root: Path, branch: str) -> str | None:
 
 def starting_point(settings: Settings, base: str, offline: bool = False) -> str:
     """The commit for a new branch. `offline` takes the remote's branch as it was last fetched."""
-    root, remote = settings.root, remote_of(settings.root)
+    root, remote = settings.root, None if base.startswith(PLAN_BRANCH) else remote_of(settings.root)
     fetched = None
     if remote:
         fetched = git.commit_of(root, f"refs/remotes/{remote}/{base}") if offline else _fetch(settings, remote, base)
@@ -122,7 +122,7 @@ def _fetch(settings: Settings, remote: str, base: str) -> str | None:
     root, chosen = settings.root, settings.config.work.base
     try:
         fetched = fetch_branch(root, base)
-        if base.startswith(BRANCH_PREFIX) or (chosen and (fetched or not _was_on_remote(root, remote, base))):
+        if chosen and (fetched or not _was_on_remote(root, remote, base)):
             return fetched
         default = _default_branch(root, remote)
     except git.GitError as error:

@@ -17,6 +17,7 @@ from lab.work import Assignment, Work
 from lab.work.approvals import decision
 from lab.work.findings import is_refuter
 from overseer.delegation import Refusal, refuting
+from overseer.plans.briefing import about_plan
 
 _INLINE = 20_000  # A longer text goes in a file: some harnesses take the prompt as one argument.
 _HOW_TO_REPORT = (
@@ -43,6 +44,9 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
     if is_refuter(work, assignment):
         claims = quoted("claims", refuting.claims(settings.root, work))
         return "\n\n".join([*parts, "## The claims to refute", claims, "## How to report", refuting.HOW_TO_REFUTE])
+    plan = about_plan(settings, work)
+    if plan:
+        parts += ["## Its plan", quoted("plan", plan)]
     if assignment.reason:
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:
@@ -83,6 +87,8 @@ def _decisions(work: Work, cases: Sequence[Case]) -> str:
     """Each of the task's questions with its answer, whoever asked it. A plain yes to a merge decides nothing here."""
     entries = []
     for case in sorted(cases, key=lambda case: (case.page.text("created_at"), case.id)):
+        if case.page.text("plan"):  # The plan's own section has what counts of those.
+            continue
         if case.task.lower() != work.task.lower() or case.type == "report" or case.secret or case.permission:
             continue
         if case.page.text("head"):

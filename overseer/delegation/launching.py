@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from lab.errors import OverseerError, describe
 from lab.lifecycle.assignments import INTERRUPTED, launched_run, read_progress, report_of
 from lab.lifecycle.coworkers import is_spent
 from lab.lifecycle.view import Progress
+from lab.plans.parts import without_landed
 from lab.roots import is_git_top
 from lab.runs import Run
 from lab.runs.courier import redact
@@ -88,7 +90,11 @@ def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_r
 
     with hold_work(root, task_id):
         if wanted := decide(before := load_work(root, task_id)):
+            if wanted.is_plan:  # It may need a fix task first, and only the life cycle knows.
+                return _report(root, save_work(root, wanted), "reused", "The autopilot takes it from here.")
             reserve(settings, before, wanted)
+        elif before and before.is_plan:
+            return _standing(settings, before)
     return _carry_on(settings, task_id, again=bool(wanted), wait=wait)
 
 
@@ -105,7 +111,7 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     root, limit = settings.root, settings.config.work.max_attempts
     tasks = load_tasks(root, private=work.private)
     task = find_task(tasks, work.task)
-    yield from obstacles(tasks, task)
+    yield from obstacles(tasks, without_landed(root, task))
     unreserved = work.with_assignment(assignment.id, state="planned", reserved_at=None)
     if is_spent(unreserved, load_notes(root, work.task), assignment.role, settings.config):
         yield f"its attempts are spent (work.max_attempts is {limit}): the Captain can run `overseer retry`"
@@ -152,13 +158,25 @@ def launch_reserved(settings: Settings, work: Work, again: bool) -> Run | jobs.J
     The day's budget stays spent. A setup that has failed is run `again` only if the caller says so.
     """
     root = settings.root
-    try:
-        if load_notes(root, work.task).trial:
-            end_checks(root, work)
-            leave_trial(root, work)
-            change_notes(root, work.task, trial=None)
+    with giving_back(root, work):
+        end_trial(root, work)
         ready = worktree.prepare(settings, work, again)
         return _launch(settings, ready) if isinstance(ready, Work) else ready
+
+
+def end_trial(root: Path, work: Work) -> None:
+    """Take the worktree back from the merge queue, if that has it."""
+    if load_notes(root, work.task).trial:
+        end_checks(root, work)
+        leave_trial(root, work)
+        change_notes(root, work.task, trial=None)
+
+
+@contextmanager
+def giving_back(root: Path, work: Work) -> Iterator[None]:
+    """If the block fails with nothing launched, the reserved assignment is only planned again."""
+    try:
+        yield
     except (OverseerError, OSError):
         work = load_work(root, work.task) or work
         if work.current and not launched_run(root, work.current):

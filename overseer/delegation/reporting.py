@@ -13,7 +13,7 @@ from lab.roots import is_git_top
 from lab.runs.courier import redact
 from lab.settings import Settings, load_settings
 from lab.text import one_line
-from lab.work import REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
+from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
 from lab.work.checkout import changes, uncommitted
 from lab.work.findings import is_refuter
 from lab.work.notes import change_notes, load_notes
@@ -89,6 +89,8 @@ def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str
         return
     if git.current_branch(work.worktree) != work.branch:
         yield f"the worktree is not on the branch {work.branch}"
+    if work.is_plan and assignment.role == ASSEMBLY:
+        return  # Someone who is trying the plan may have files of their own there.
     if assignment.role == REVIEWER or is_refuter(work, assignment):
         if head != assignment.start_head or changed_files(work):
             yield f"a {assignment.role} may change nothing: undo your changes, or report what should change as an error"

@@ -8,9 +8,10 @@ from lab.lifecycle.choosing import choose, follows_failure
 from lab.lifecycle.scene import Scene, why_critical
 from lab.profiles import Agent
 from lab.settings import Settings
+from lab.tasks import PRIVATE
 from lab.tasks.task import Task
 from lab.usage import Limit
-from lab.work import Assignment, Work
+from lab.work import ASSEMBLY, REVIEWER, Assignment, Work
 from lab.work.notes import load_notes
 
 __all__ = ["why_critical"]
@@ -28,6 +29,8 @@ class Casting:
 
 def cast(settings: Settings, role: str, task: Task, work: Work | None = None) -> Casting:
     """With `work`, it is for the role's newest assignment there."""
+    if role == ASSEMBLY and task.store == PRIVATE:  # No agent plays it, but it is of no use without a reviewer.
+        role = REVIEWER
     newest = next((each for each in reversed(work.assignments) if each.role == role), None) if work else None
     after_failure = bool(work and newest and follows_failure(work, load_notes(settings.root, work.task), newest))
     critical = why_critical(task, settings.config.work.critical_paths)

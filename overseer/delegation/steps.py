@@ -12,6 +12,7 @@ from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import launched_run, read_coworker, report_of
 from lab.lifecycle.coworkers import attempts_used
+from lab.plans import part_task, plan_of
 from lab.roots import is_git_top, is_lab
 from lab.runs.state import read_state
 from lab.settings import Settings
@@ -178,6 +179,8 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     root = settings.root
     work = find_work(root, name, "overseer task update {} --status cancelled")
     task: Task | None
+    if work.is_plan:
+        raise OverseerError(f"{work.task} is a plan's branch", f"Run `overseer plan cancel {work.task}`")
     if work.shipment.done_at:
         raise OverseerError(f"{work.task} is merged and done, so there is nothing to cancel", "Revert it in a new task")
     if dry_run:
@@ -208,6 +211,13 @@ def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
         remedy = "Run this in a project, or name the one to prepare with --bootstrap"
         raise OverseerError(f"{settings.root} is not a git repository", remedy)
     path, branch = worktree.location(settings, task.id)
+    plan = plan_of(settings.root, task.id)
+    whole = load_work(settings.root, part_task(plan)) if plan else None
+    if whole and not (whole.closed or whole.shipment.merged or whole.shipment.cancelled):
+        # No person looks at it before it lands, so it has a reviewer whatever `work.roles` says.
+        roles = settings.config.work.roles
+        roles += (REVIEWER,) * (REVIEWER not in roles)
+        return Work(task.id, task.title, False, path, branch, whole.branch, None, roles)
     handover = load_handover(settings.root, task.id)
     offline = offline or bool(handover and handover.state == "open" and handover.offline)
     roles, base = in_order(settings.config.work.roles), worktree.base_branch(settings, offline)

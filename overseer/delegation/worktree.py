@@ -11,7 +11,7 @@ from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.roots import is_git_top, make_state_dir, state_dir
 from lab.settings import Settings
-from lab.work import Work, load_work, save_work, work_dir, work_key
+from lab.work import ASSEMBLY, Work, load_work, save_work, work_dir, work_key
 from lab.work.checkout import is_disposable
 from lab.worktrees import list_worktrees
 from overseer.delegation import copying, hooks
@@ -30,6 +30,7 @@ __all__ = [
     "SetupFailed",
     "base_branch",
     "base_ref",
+    "check_out",
     "fetch_branch",
     "hold_git",
     "in_the_way",
@@ -82,9 +83,7 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
     if checkout:
         checkout = jobs.wait(checkout)
     if not is_git_top(work.worktree):
-        work = save_work(root, replace(work, prepared=False, copies={}))
-        _copied_record(root, work).unlink(missing_ok=True)
-        checkout = _check_out(settings, work)
+        work, checkout = _start_afresh(settings, work)
     setup = jobs.latest(root, work.key, SETUP)
     if setup and checkout and setup.folder < checkout.folder:
         setup = None  # It ran in a worktree that has since been removed.
@@ -105,12 +104,36 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
     return _marked(root, work, prepared=True)
 
 
+def check_out(settings: Settings, work: Work) -> None:
+    """Make the branch and its worktree, with nothing copied and no setup run. The caller holds the work."""
+    hooks.remember(settings.root)
+    earlier = jobs.latest(settings.root, work.key, _CHECKOUT)
+    if earlier:
+        jobs.wait(earlier)
+    if not is_git_top(work.worktree):
+        _, job = _start_afresh(settings, work)
+        if job.status != "passed":
+            raise SetupFailed(f"the worktree could not be made: {job.last_lines(500)}", f"See {job.log}")
+
+
+def _start_afresh(settings: Settings, work: Work) -> tuple[Work, jobs.Job]:
+    work = save_work(settings.root, replace(work, prepared=False, copies={}))
+    _copied_record(settings.root, work).unlink(missing_ok=True)
+    return work, _check_out(settings, work)
+
+
 def _marked(root: Path, work: Work, prepared: bool) -> Work:
     return work if work.prepared == prepared else save_work(root, replace(work, prepared=prepared))
 
 
 def _is_outdated(settings: Settings, work: Work, setup: jobs.Job) -> bool:
-    """Whether the commands have changed, or the worktree has moved: what setup installs often holds its own path."""
+    """Whether the commands have changed, or the worktree has moved: what setup installs often holds its own path.
+
+    A plan's worktree is also set up again for each assembly, since its tasks may have brought new dependencies.
+    """
+    assembly = work.current if work.is_plan and work.current and work.current.role == ASSEMBLY else None
+    if assembly and (setup.ended_at or 0) < (assembly.reserved_at or 0):
+        return True
     ran_in = (read_record(setup.folder / "job.json") or {}).get("cwd")
     return tuple(map(tuple, setup.commands)) != settings.config.work.setup or ran_in != str(work.worktree)
 

@@ -106,7 +106,7 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
             continue
         seen = [start] if start else []
         try:
-            for base in bases.tips(work.base) if work.base else ():
+            for base in _places(work, bases):
                 if has_landed(root, tip, base):
                     break
                 seen.append(base)
@@ -117,6 +117,15 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
             yield from _listed(root, tip, seen)
     if trouble:
         raise trouble
+
+
+def _places(work: Work, bases: Bases) -> Iterator[str]:
+    """A plan's branch is deleted once it is merged, and is never on the remote before all its tasks have landed."""
+    merge = work.shipment.merged
+    if work.lands_in and work.shipment.done_at and merge and merge.commit:
+        yield from filter(None, [git.commit_of(bases.root, merge.commit)])
+    elif work.base:
+        yield from bases.tips(work.base)
 
 
 def _listed(root: Path, tip: str, bases: list[str]) -> Found:

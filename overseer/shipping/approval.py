@@ -32,6 +32,8 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     """The case for the view's head. It is asked anew after an unclear answer, or a no that rework left standing."""
     root, work, config = settings.root, view.work, settings.config
     assert work and view.heads
+    if work.is_plan:
+        raise OverseerError(f"{work.task} is approved with its whole plan", f"See `overseer plan show {work.task}`")
     head, earlier, again = view.heads.head, gate.standing_approval(view), why_ask_again(view)
     if earlier and not again:
         return earlier

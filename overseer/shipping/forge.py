@@ -14,6 +14,7 @@ from lab.forges.model import Details, Forge, PullId, Seen, T
 from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.work import Work
+from lab.work.ship_rules import config_for
 from observe.eyes.pending import note_known
 from observe.sources.remote import pull_rows
 from overseer.delegation.worktree import fetch_branch, remote_of
@@ -38,7 +39,7 @@ class Target:
 
 def target_of(settings: Settings, work: Work) -> Target | None:
     """Return the forge that the task ships to, or None for a local merge. A task keeps its pull request's."""
-    name, pull = settings.config.ship.forge, work.shipment.pull
+    name, pull = config_for(settings.config, work).ship.forge, work.shipment.pull
     target = named_target(settings, name) if name else None
     if pull and pull.number and (not target or (target.name, target.repo) != (pull.server, pull.repo)):
         cause = f"{work.task} is published as {pull.server}/{pull.repo}#{pull.number}, which `ship` no longer names"

@@ -16,6 +16,7 @@ from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes
 from lab.work.handovers import load_handover
+from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
 from lab.worktrees import list_worktrees
 from observe.eyes.pending import note_known
@@ -40,7 +41,7 @@ def conflicts(root: Path, work: Work, head: str) -> Condition:
 
 def merged_commit(settings: Settings, work: Work, head: str, base: str | None = None) -> str:
     """The commit that the base is to move to, from its tip or from the commit `base`."""
-    root, squash = settings.root, settings.config.ship.method == "squash"
+    root, squash = settings.root, config_for(settings.config, work).ship.method == "squash"
     base = base or base_tip(root, work)
     if not squash and git.is_ancestor(root, base, head):
         return head

@@ -100,7 +100,8 @@ def _stopped(settings: Settings, view: View, gate: Gate, decision: Decision, ref
     """The report for a decision that is not this command's to act on."""
     work = view.work
     assert work
-    if isinstance(decision, Wait) and (decision.waits_for == "job" or not gate.missing):
+    soon = isinstance(decision, Wait) and decision.waits_for != "dependency" and not gate.missing
+    if isinstance(decision, Wait) and (decision.waits_for == "job" or soon):
         return decision
     case = standing_approval(view) if decision.phase == "awaiting_approval" else None
     if case and isinstance(decision, Ask):

@@ -81,6 +81,8 @@ def _advance(settings: Settings, work: Work, ruling: Ruling | None, again: bool,
         return work, _report(settings, work, "running", decision.reason)
     if decision.phase == "awaiting_secret" and last:
         return work, _report(settings, work, "waiting", decision.reason, case=last.run.case)
+    if decision.phase == "landed":
+        return work, _report(settings, work, "waiting", decision.reason)
     failed = decision.phase == "step_failed"
     if decision.phase == "step_unknown" or (failed and not again):
         tail = jobs.last_lines(last.log, 1500) if last and last.log else ""

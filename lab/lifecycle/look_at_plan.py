@@ -1,0 +1,56 @@
+"""Reading a plan's facts into a `PlanView`. It writes nothing."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from lab.errors import OverseerError, describe
+from lab.files import read_text
+from lab.lifecycle.plans import PlanView
+from lab.lifecycle.scene import Scene
+from lab.plans import planner_task
+from lab.plans.reach import hear, project_ids
+from lab.plans.records import Plan
+from lab.plans.text import MAX_BYTES, Draft, parse
+from lab.settings import Settings
+
+
+def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
+    view = PlanView(plan, plan.draft, halted_at=scene.halted_at)
+    if not plan.ended_at:
+        view = replace(view, cases=tuple(case for case in scene.cases if case.page.text("plan") == plan.id))
+    if plan.draft:
+        heard = {project: hear(scene.root, project, plan.id) for project in plan.draft.projects}
+        orders, reports = {name: each.order for name, each in heard.items()}, {n: h.report for n, h in heard.items()}
+        return replace(view, orders=orders, reports=reports)
+    if plan.awaits_planner:
+        name = planner_task(plan.id, plan.planners)
+        task = scene.private_tasks.by_id.get(name)
+        view = replace(view, planner=task.status if task and name in scene.handovers else "")
+    return _with_text(scene.settings, view) if plan.text else view
+
+
+def read_draft(settings: Settings, text: str, path: Path) -> Draft:
+    return parse(text, path, project_ids(settings.root), settings.config.plans.max_tasks)
+
+
+def is_another_plan(old: Draft, new: Draft) -> bool:
+    """Whether a file has been used again for something else, rather than edited."""
+    return old.title != new.title and replace(old, title=new.title) != new
+
+
+def _with_text(settings: Settings, view: PlanView) -> PlanView:
+    plan, path = view.plan, Path(view.plan.file)
+    try:
+        view = replace(view, draft=read_draft(settings, plan.text, path))
+    except OverseerError as error:
+        view = replace(view, problem=describe(error))
+    try:
+        text = read_text(path, MAX_BYTES)
+        if text.strip() == plan.text.strip():
+            return view
+        edited = read_draft(settings, text, path)
+    except (FileNotFoundError, NotADirectoryError):
+        return view
+    except (OverseerError, OSError) as error:
+        return replace(view, problem=describe(error))
+    return view if view.draft and is_another_plan(view.draft, edited) else replace(view, edit=text, problem="")

@@ -1,0 +1,85 @@
+"""Reading a task's place in its plan into its `View`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import Blocker, InPlan, View
+from lab.plans import part_task
+from lab.plans.parts import Member, Order, fix_key, load_made, load_order, load_report
+from lab.roots import is_git_top
+from lab.work import ASSEMBLY, REVIEWER, Work, load_work
+
+
+def with_plan(scene: Scene, view: View) -> View:
+    root, plan = scene.root, view.notes.plan
+    order = load_order(root, plan) if plan else None
+    if not order:
+        return view
+    made = load_made(root, order.plan)
+    if view.task == part_task(order.plan):
+        return _as_part(scene, view, order, made)
+    key = next((key for key, task in made.items() if task == view.task), None)
+    if not key:
+        return view
+    whole = load_work(root, part_task(order.plan))
+    after = next((task.after for task in order.tasks if task.key == key), ())
+    blockers = [_blocker(each) for each in order.elsewhere if each.key in after and each.state != "landed"]
+    return _blocked_by(replace(view, plan=InPlan(order, shipped=bool(whole and whole.shipment.done_at))), blockers)
+
+
+def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) -> View:
+    work = view.work
+    own = tuple(members(scene, order, made, work))
+    wanted = {task.key for task in order.tasks}
+    if work and work.upcoming and work.upcoming.role == ASSEMBLY and work.upcoming.reason:
+        wanted.add(fix_key(work.upcoming.attempt))
+    facts = InPlan(
+        order,
+        whole=True,
+        members=own,
+        unmade=not (work and wanted <= made.keys() and is_git_top(work.worktree)),
+        tasks_open=any(scene.handover(task) for task in made.values()),
+        reported=load_report(scene.root, order.plan),
+    )
+    waiting = [each for each in (*own, *order.elsewhere) if each.state == "waiting"]
+    names = ", ".join(each.name for each in waiting[:5]) + " and more" * (len(waiting) > 5)
+    blockers = [Blocker("", "moving", f"it waits for {names} to land")] if waiting else []
+    cases = tuple(case for case in view.cases if not case.page.text("plan"))  # Those are for the plan's home to read.
+    return _blocked_by(replace(view, plan=facts, cases=cases), blockers)
+
+
+def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | None) -> Iterator[Member]:
+    """This project's tasks, planned ones first and then the fixes."""
+    planned = {task.key: task for task in order.tasks}
+    for key in dict.fromkeys([*planned, *made]):
+        name = made.get(key, "")
+        task, work = scene.tasks.get(name) if name else None, load_work(scene.root, name) if name else None
+        title = planned[key].title if key in planned else task.title if task else key
+        member = Member(key, title, order.project, name, planned[key].after if key in planned else ())
+        if work and work.shipment.merged and work.lands_in == order.plan:
+            report = next((each.summary for each in reversed(work.assignments) if each.role != REVIEWER), "")
+            commit, checkout = work.shipment.merged.commit or "", str(whole.worktree) if whole else ""
+            yield replace(member, state="landed", report=report, commit=commit, checkout=checkout)
+        elif name and _is_given_up(scene, name):
+            yield replace(member, state="cancelled")
+        else:
+            yield member
+
+
+def _is_given_up(scene: Scene, name: str) -> bool:
+    """A task that cannot be read is not."""
+    task = scene.tasks.get(name)
+    return task.finished or task.place == "archived" if task else scene.tasks.is_done(name) is False
+
+
+def _blocker(member: Member) -> Blocker:
+    if member.state == "cancelled":
+        return Blocker("", "hopeless", f"its dependency {member.name} is cancelled")
+    return Blocker("", "moving", f"its dependency {member.name} has not landed")
+
+
+def _blocked_by(view: View, blockers: list[Blocker]) -> View:
+    if not view.facts:
+        return view
+    return replace(view, facts=replace(view.facts, blockers=(*view.facts.blockers, *blockers)))

@@ -1,0 +1,234 @@
+"""What comes next for a plan in its home: the Captain's two approvals, and the orders for its parts.
+
+Nothing here reads or writes. The work itself is done by tasks, on their own life cycle.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from lab.cases import Case
+from lab.lifecycle.decide import DELAYS, OUTAGE_DELAY
+from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, StepKind, Wait
+from lab.plans.parts import Member, Order, Report
+from lab.plans.records import Plan
+from lab.plans.text import Draft, digest_of
+from lab.text import count
+from lab.work.approvals import decision as said
+from lab.work.approvals import round_of
+
+
+@dataclass(frozen=True)
+class PlanView:
+    plan: Plan
+    draft: Draft | None = None
+    """The approved text, else the newest revision."""
+    edit: str | None = None
+    """What its file holds, if that has been edited since the last revision."""
+    problem: str = ""
+    """Why that edit, or the revision itself, is not a valid plan."""
+    cases: tuple[Case, ...] = ()
+    planner: str = ""
+    """The status of the task of the planner that it awaits; empty if that has yet to be made."""
+    orders: Mapping[str, Order | None] = field(default_factory=dict)
+    """The last that each project took."""
+    reports: Mapping[str, Report | None] = field(default_factory=dict)
+    halted_at: float | None = None
+
+    @property
+    def case(self) -> Case | None:
+        """The one that stands."""
+        return next((case for case in self.cases if round_of(case) == self.plan.round), None)
+
+    @property
+    def stale_cases(self) -> list[Case]:
+        return [case for case in self.cases if not case.closed and (self.plan.cancelled or case != self.case)]
+
+    @property
+    def open_questions(self) -> list[str]:
+        answered = {question for answer in self.plan.answers for question in answer.questions}
+        return [question for question in self.draft.questions if question not in answered] if self.draft else []
+
+    @property
+    def unmerged(self) -> dict[str, Report]:
+        return {name: report for name, report in self.reports.items() if report and not report.is_merged}
+
+    @property
+    def merged(self) -> list[str]:
+        return [name for name, report in self.reports.items() if report and report.is_merged]
+
+    @property
+    def heads(self) -> dict[str, str]:
+        """What the Captain's approval must cover."""
+        return {name: report.head for name, report in self.unmerged.items() if report.asks}
+
+
+def decide_plan(view: PlanView, now: float) -> Decision:
+    """Its phase is the plan's status."""
+    decision, failure = course(view), view.plan.failure
+    if not isinstance(decision, Do):
+        return decision
+    if view.halted_at:
+        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", Step("advance"), "halted")
+    if not failure or failure.step != decision.step.kind:
+        return decision
+    lasting = failure.count > len(DELAYS)
+    at = failure.at + (OUTAGE_DELAY if lasting else DELAYS[failure.count - 1])
+    if not failure.at <= now < at:
+        return decision
+    if not lasting:
+        return Wait(decision.phase, f"{failure.cause} It is tried again shortly.", "time", until=at)
+    reason = f"{failure.cause} That has failed {count(failure.count, 'time')}."
+    return Ask(decision.phase, reason, "captain", Step("advance"), "work_failed", failure.at, at)
+
+
+def course(view: PlanView) -> Decision:
+    plan = view.plan
+    if plan.ended_at:
+        return Over("cancelled", "It was cancelled.") if plan.cancelled else Over("done", "It is merged and done.")
+    if plan.cancelled:
+        kind: StepKind = "close_cases" if view.stale_cases else "send_orders" if unsent(view) else "end_plan"
+        return Do("cancelled", "It is being cancelled.", Step(kind))
+    decision = _running(view) if plan.draft else _proposing(view)
+    if view.stale_cases:
+        return Do(decision.phase, "One of its cases no longer stands.", Step("close_cases"))
+    return decision
+
+
+def _proposing(view: PlanView) -> Decision:
+    plan, case = view.plan, view.case
+    if plan.awaits_planner:
+        if not view.planner:
+            return Do("planning", "A planner is to be asked.", Step("ask_planner"))
+        if view.planner not in ("pending", "in-progress", "blocked"):
+            return Do("planning", f"Its planner's task is {view.planner}.", Step("drop_planner"))
+        return Wait("planning", "A planner is reading the code.", "agent")
+    if case and case.answer and not (case.kind == "approval" and said(case) == "yes") and not _withdrawn(case):
+        return Do("proposed", f"The Captain has answered {case.id}.", Step("take_answer"))
+    outdated = view.edit is not None or view.problem or (case and case.page.text("digest") != digest_of(plan.text))
+    if case and (outdated or _withdrawn(case)):
+        return Do("proposed", f"{case.id} no longer stands.", Step("void_case"))
+    if view.problem:
+        return Ask("proposed", view.problem, "captain", Step("edit_plan", plan.file), "invalid")
+    if view.edit is not None:
+        return Do("proposed", "Its file has been edited.", Step("take_edit"))
+    return _with_the_captain(view, "proposed")
+
+
+def _withdrawn(case: Case) -> bool:
+    return case.closed and not (case.answer and case.status == "applied")
+
+
+def _with_the_captain(view: PlanView, phase: str) -> Decision:
+    case = view.case
+    if not case:
+        return Do(phase, "The Captain is to be asked.", Step("ask_captain"))
+    if case.answer:
+        return Do(phase, f"The Captain has answered {case.id}.", Step("take_answer"))
+    return Ask(phase, f"The case {case.id} awaits the Captain.", "captain", Step("answer", case.id), None)
+
+
+def _running(view: PlanView) -> Decision:
+    plan, case, reports = view.plan, view.case, list(view.reports.values())
+    if any(report and report.stage == "cancelled" for report in reports):
+        return Do("running", "One of its parts was cancelled.", Step("cancel_plan"))
+    if case and said(case) == "no" and view.unmerged and not _withdrawn(case):
+        return _with_the_captain(view, "running")
+    if case and (_withdrawn(case) or not _covers(heads_in(case), view.heads)):
+        return Do("running", f"{case.id} no longer stands.", Step("void_case"))
+    if case:
+        return _with_the_captain(view, "running" if case.answer else "awaiting_approval")
+    if unsent(view):
+        return Do("running", "Its projects have news to hear.", Step("send_orders"))
+    if all(report and report.stage == "done" for report in reports):
+        return Do("running", "All of it is merged.", Step("end_plan"))
+    if not _is_whole(view):
+        return Wait("running", _progress(view), "dependency", until=math.inf)
+    if view.heads and not _covers(plan.heads, view.heads):
+        return _with_the_captain(view, "running")
+    if any(report.stage == "ready" and not report.asks for report in view.unmerged.values()):
+        return Wait("awaiting_approval", "It waits for its pull requests to be approved.", "forge")
+    return Wait("running", _progress(view), "dependency")
+
+
+def _is_whole(view: PlanView) -> bool:
+    """Whether every part that is not merged lacks nothing but its approval."""
+    declined = view.plan.declined
+    if declined and declined.project in view.unmerged and view.unmerged[declined.project].heard != declined.case:
+        return False
+    return all(report and report.stage != "working" for report in view.reports.values())
+
+
+def _covers(approved: Mapping[str, str], heads: Mapping[str, str]) -> bool:
+    return bool(heads) and all(head and approved.get(name) == head for name, head in heads.items())
+
+
+def heads_in(case: Case) -> dict[str, str]:
+    """The commit of each project that a plan's approval names. Each is written as `FORK..HEAD PROJECT`."""
+    entries = (entry.partition(" ") for entry in case.page.texts("heads"))
+    return {project: commits.partition("..")[2] for commits, _, project in entries}
+
+
+def _progress(view: PlanView) -> str:
+    members = all_members(view)
+    landed = sum(each.state == "landed" for each in members)
+    if view.merged:
+        left = ", ".join(view.unmerged)
+        merged = f"Merged: {', '.join(view.merged)}. Not yet: {left}." if left else "It is merged"
+        return merged if left else f"{merged}. Its ship steps and clean-up are under way."
+    if any(each.state == "waiting" for each in members):
+        return f"{landed} of its {count(len(members), 'task')} {'has' if landed == 1 else 'have'} landed."
+    approved = _covers(view.plan.heads, view.heads)
+    return "It is approved, and is being merged." if approved else "All has landed. The whole is being checked."
+
+
+def all_members(view: PlanView) -> list[Member]:
+    """In the plan's order, and then the fixes."""
+    heard = {(name, each.key): each for name, report in view.reports.items() if report for each in report.members}
+    planned = {
+        (task.project, task.key): Member(task.key, task.title, task.project, after=task.after)
+        for task in (view.draft.tasks if view.draft else ())
+    }
+    return list((planned | heard).values())
+
+
+def unsent(view: PlanView) -> list[Order]:
+    """The orders that differ from what their part last took."""
+    if not view.plan.draft:
+        return []
+    orders = (_order(view, view.plan.draft, project) for project in view.plan.draft.projects)
+    return [order for order in orders if order != view.orders.get(order.project)]
+
+
+def _order(view: PlanView, draft: Draft, project: str) -> Order:
+    plan = view.plan
+    approved = project in view.heads and _covers(plan.heads, view.heads)
+    planned = {task.key for task in draft.tasks}
+    order = Order(
+        plan=plan.id,
+        project=project,
+        title=draft.title,
+        goal=draft.goal,
+        answers=plan.answers_text,
+        tasks=tuple(task for task in draft.tasks if task.project == project),
+        elsewhere=tuple(each for each in all_members(view) if each.project != project and each.key in planned),
+        declined=plan.declined if plan.declined and plan.declined.project == project else None,
+        waits=_waits(view, draft, project),
+        merged=tuple(name for name in view.merged if name != project),
+        cancelled=plan.cancelled,
+    )
+    return replace(order, head=plan.heads[project], approval=plan.approval) if approved else order
+
+
+def _waits(view: PlanView, draft: Draft, project: str) -> str:
+    """Parts merge in order, and none before all can."""
+    place = draft.projects.index(project)
+    for index, other in enumerate(draft.projects):
+        report = view.reports.get(other)
+        if other == project or (report and report.is_merged):
+            continue
+        if index < place:
+            return f"{other} is merged first."
+        if not report or report.stage != "approved":
+            return f"{other} cannot be merged yet."
+    return ""

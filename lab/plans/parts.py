@@ -1,0 +1,135 @@
+"""A plan as one project stores it: the home's order, the tasks made for it, and the report that goes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lab.plans.records import Declined, plans_dir
+from lab.plans.text import PlannedTask
+from lab.records import load_record, save_record
+from lab.roots import make_state_dir
+from lab.tasks.task import Task
+from lab.work import load_work
+from lab.work.notes import load_notes
+
+Stage = Literal["working", "ready", "approved", "merged", "done", "cancelled"]
+"""A part is `ready` when only an approval is missing, and `approved` when it waits only for the other parts."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of a plan's tasks."""
+
+    key: str
+    title: str
+    project: str = ""
+    task: str = ""
+    """Its id; empty until it has been made."""
+    after: tuple[str, ...] = ()
+    state: Literal["waiting", "landed", "cancelled"] = "waiting"
+    report: str = ""
+    """Its worker's summary, once it has landed."""
+    commit: str = ""
+    """The plan's branch, just after it landed."""
+    checkout: str = ""
+    """Where that branch is checked out."""
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, (self.project, self.task or self.key)))
+
+
+@dataclass(frozen=True)
+class Order:
+    plan: str
+    project: str
+    title: str
+    goal: str
+    answers: str
+    tasks: tuple[PlannedTask, ...]
+    elsewhere: tuple[Member, ...] = ()
+    """The tasks of the other projects."""
+    head: str = ""
+    """The commit that the Captain approved, while every project's head is still the approved one."""
+    approval: str = ""
+    declined: Declined | None = None
+    waits: str = ""
+    """Why this part may not be merged yet, even if it is approved."""
+    merged: tuple[str, ...] = ()
+    """The other projects whose part is merged."""
+    cancelled: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    stage: Stage
+    members: tuple[Member, ...] = ()
+    head: str = ""
+    """Empty until the whole has been reviewed."""
+    base: str = ""
+    checkout: str = ""
+    url: str = ""
+    asks: bool = True
+    """Whether the approval is the Captain's, and not another account's on the forge."""
+    unreviewed: bool = False
+    heard: str = ""
+    """The last case whose no has been worked on."""
+    fork: str = field(default="", compare=False)
+    evidence: str = field(default="", compare=False)
+    """What the approval says about this part."""
+
+    @property
+    def is_merged(self) -> bool:
+        return self.stage in ("merged", "done")
+
+
+@dataclass(frozen=True)
+class _Made:
+    tasks: Mapping[str, str]
+
+
+def part_dir(root: Path, plan: str) -> Path:
+    return plans_dir(root) / "parts" / plan
+
+
+def load_order(root: Path, plan: str) -> Order | None:
+    return load_record(part_dir(root, plan) / "order.json", Order)
+
+
+def save_order(root: Path, order: Order) -> None:
+    make_state_dir(root)
+    save_record(part_dir(root, order.plan) / "order.json", order)
+
+
+def load_report(root: Path, plan: str) -> Report | None:
+    return load_record(part_dir(root, plan) / "report.json", Report)
+
+
+def save_report(root: Path, plan: str, report: Report) -> None:
+    save_record(part_dir(root, plan) / "report.json", report)
+
+
+def load_made(root: Path, plan: str) -> Mapping[str, str]:
+    """The id of each task that was made and handed over, by its key."""
+    made = load_record(part_dir(root, plan) / "made.json", _Made)
+    return made.tasks if made else {}
+
+
+def save_made(root: Path, plan: str, tasks: Mapping[str, str]) -> None:
+    save_record(part_dir(root, plan) / "made.json", _Made(tasks))
+
+
+def fix_key(attempt: int) -> str:
+    """The key of the task that mends the whole before it is assembled once more. No planned key holds a dot."""
+    return f"fix.{attempt - 1}"
+
+
+def without_landed(root: Path, task: Task) -> Task:
+    """`task` without the dependencies that have landed on its plan's branch, which meets them."""
+    plan = load_notes(root, task.id).plan if task.dependencies else None
+    if not plan:
+        return task
+    works = {name: load_work(root, name) for name in task.dependencies}
+    landed = {name for name, work in works.items() if work and work.lands_in == plan and work.shipment.merged}
+    return task._replace(dependencies=tuple(name for name in task.dependencies if name not in landed))

@@ -1,0 +1,129 @@
+"""A plan as its home stores it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from lab.files import locked, names_in
+from lab.plans.text import Draft
+from lab.records import load_record, save_record
+from lab.roots import make_state_dir
+from lab.work.handovers import autopilot_dir
+from lab.work.notes import Failure
+
+
+@dataclass(frozen=True)
+class Answer:
+    questions: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The Captain's no to the merge, which one project's part turns into a fix task."""
+
+    case: str
+    project: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    id: str
+    at: float
+    by: Literal["captain", "overseer"]
+    goal: str = ""
+    """As `plan new` was given it."""
+    projects: tuple[str, ...] = ()
+    """Those that `plan new` was told to look at; none for all."""
+
+    text: str = ""
+    """The newest revision. An approval is bound to it."""
+    file: str = ""
+    """Where a person can edit it until it is approved."""
+    previous: str = ""
+    """The revision before."""
+    warnings: tuple[str, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    objections: tuple[str, ...] = ()
+    """What the Captain has said against its revisions."""
+    planners: int = 0
+    """How many planners it has asked for."""
+    awaits_planner: bool = False
+
+    round: int = 1
+    """Numbers its cases. Only one that bears this number stands."""
+    taken: str = ""
+    """The last case whose answer it took."""
+    unclear: str = ""
+    """The last answer, if it was neither yes nor no."""
+    draft: Draft | None = None
+    """What the Captain approved. From then on the plan runs."""
+    heads: Mapping[str, str] = field(default_factory=dict)
+    """The commits that the Captain approved for merging, by project."""
+    approval: str = ""
+    """The case in which they did."""
+    declined: Declined | None = None
+
+    failure: Failure | None = None
+    cancelled: bool = False
+    ended_at: float | None = None
+
+    @property
+    def answers_text(self) -> str:
+        entries = (
+            [*(f"Question: {x}" for x in each.questions), f"The Captain's answer: {each.text}"] for each in self.answers
+        )
+        return "\n\n".join(map("\n".join, entries))
+
+
+def plans_dir(root: Path) -> Path:
+    return autopilot_dir(root) / "plans"
+
+
+def editable_copy(root: Path, plan: str) -> Path:
+    return plans_dir(root) / f"{plan}.yml"
+
+
+@contextmanager
+def hold_plans(root: Path) -> Iterator[None]:
+    """The lock to hold from reading a plan until its change is saved."""
+    with locked(make_state_dir(root) / "plans.lock", timeout=180):
+        yield
+
+
+def load_plan(root: Path, plan: str) -> Plan | None:
+    return load_record(_file(root, "open", plan), Plan) or load_record(_file(root, "ended", plan), Plan)
+
+
+def plan_ids(root: Path, state: Literal["open", "ended"]) -> list[str]:
+    return [name.removesuffix(".json") for name in names_in(plans_dir(root) / state)]
+
+
+def open_plans(root: Path) -> list[Plan]:
+    """Oldest first."""
+    return sorted(filter(None, (load_plan(root, plan) for plan in plan_ids(root, "open"))), key=lambda plan: plan.at)
+
+
+def recently_ended(root: Path, most: int) -> list[str]:
+    times = {}
+    for plan in plan_ids(root, "ended"):
+        with suppress(FileNotFoundError):
+            times[plan] = os.stat(_file(root, "ended", plan)).st_mtime
+    return sorted(times, key=times.__getitem__)[-most:]
+
+
+def save_plan(root: Path, plan: Plan) -> Plan:
+    make_state_dir(root)
+    save_record(_file(root, "open", plan.id), plan)
+    if plan.ended_at:  # Ended plans lie apart, so that the eyes need not read them.
+        _file(root, "ended", plan.id).parent.mkdir(exist_ok=True)
+        _file(root, "open", plan.id).replace(_file(root, "ended", plan.id))
+    return plan
+
+
+def _file(root: Path, state: str, plan: str) -> Path:
+    return plans_dir(root) / state / f"{plan}.json"

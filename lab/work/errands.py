@@ -1,0 +1,60 @@
+"""Errands: the private tasks that Overseer makes for roles other than the project's own, such as a scout's scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from lab.files import names_in
+from lab.records import load_record, save_record
+from lab.roots import make_state_dir, state_dir
+from lab.work import work_key
+
+
+@dataclass(frozen=True)
+class Errand:
+    task: str
+    kind: str
+    """A key of `overseer.errands.kinds.KINDS`."""
+    title: str
+    text: str
+    roles: tuple[str, ...]
+    ships: bool = False
+    """Whether it has a branch, which lands only with the Captain's approval. Any other's worktree is thrown away."""
+    projects: Mapping[str, Path] = field(default_factory=dict)
+    """For a lab's errand: the roots that get a checkout in its folder, by the name of that checkout."""
+    options: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Whatever its kind must remember."""
+    at: float = 0
+    commits: Mapping[str, str] = field(default_factory=dict)
+    """What each throwaway checkout is at, by its name. The name is empty for a project's own errand."""
+    results: Mapping[str, JsonValue] = field(default_factory=dict)
+    """The checked file that came with each assignment's report."""
+    malformed: Mapping[str, int] = field(default_factory=dict)
+    """How many files of each assignment were refused."""
+    final: tuple[str, ...] = ()
+    """The assignments whose success leaves nothing for a later role to do."""
+    outcome: str = ""
+    """What came of it, in one line. Empty until it is concluded."""
+
+
+def errands_dir(root: Path) -> Path:
+    return state_dir(root) / "errands"
+
+
+def load_errand(root: Path, task_id: str) -> Errand | None:
+    return load_record(errands_dir(root) / f"{work_key(task_id)}.json", Errand)
+
+
+def all_errands(root: Path, kind: str | None = None) -> list[Errand]:
+    """Oldest first."""
+    found = filter(None, (load_record(errands_dir(root) / name, Errand) for name in names_in(errands_dir(root))))
+    return sorted((each for each in found if kind in (None, each.kind)), key=lambda each: each.at)
+
+
+def save_errand(root: Path, errand: Errand) -> Errand:
+    """The caller holds the task's work."""
+    make_state_dir(root)
+    save_record(errands_dir(root) / f"{work_key(errand.task)}.json", errand)
+    return errand

@@ -1,0 +1,228 @@
+import sys
+from contextlib import nullcontext
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from lab import git
+from lab.callers import as_autopilot, current_caller
+from lab.errors import OverseerError
+from lab.files import read_text
+from lab.lifecycle.look_at_plan import look_at_plan
+from lab.lifecycle.scene import Scene
+from lab.plans import branch_of, part_task, planner_task
+from lab.plans.reach import part_root
+from lab.plans.records import Plan, hold_plans, load_plan, save_plan
+from lab.plans.text import MAX_BYTES
+from lab.runs import refuse_sandbox
+from lab.settings import Settings, load_settings
+from lab.text import one_line
+from lab.work.handovers import set_halted
+from observe import eyes
+from observe.status.plans import plan_status
+from overseer.addressing import lab_roots
+from overseer.autopilot.advancing import advance
+from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._target import Target
+from overseer.delegation.reporting import report
+from overseer.permissions import require
+from overseer.plans import planner, showing, submitting, trying
+from overseer.plans.steering import steer
+
+
+@click.group()
+def command() -> None:
+    """Turn a goal into tasks that land on one branch, and merge that with one approval."""
+
+
+@command.command()
+@click.argument("goal")
+@click.option(
+    "--project", "projects", multiple=True, metavar="ID", help="In a lab: read only this project. Repeatable."
+)
+@dry_run_option
+@format_option()
+def new(goal: str, projects: tuple[str, ...], dry_run: bool, output: str) -> None:
+    """Have a planner read the code and propose a plan for GOAL. - is standard input."""
+    require("plan new")
+    settings = Target(current_root()).settings()
+    root = settings.root
+    plan = submitting.with_goal(root, _stdin() if goal == "-" else goal, projects)
+    planner.check(settings, plan)
+    if dry_run:
+        text = "A planner would read the code and propose a plan."
+        print_result({"status": "dry_run", "id": None, "message": text}, text, output)
+        return
+    refuse_sandbox()
+    with hold_plans(root):
+        plan = save_plan(root, submitting.with_goal(root, plan.goal, projects))
+    _set_going(settings, plan, output, "You are asked to approve it once it is written.")
+
+
+@command.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.option(
+    "--revises", metavar="ID", help="The plan that it replaces. By default, one submitted from the same file."
+)
+@dry_run_option
+@format_option()
+def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
+    """Check the plan in FILE and ask the Captain to approve it. - is standard input."""
+    own = submitting.planners_plan()
+    root, earlier = own or (showing.find_plan(current_root(), revises) if revises else (current_root(), None))
+    require("plan submit", root, planner_task(own[1].id, own[1].planners) if own else None)
+    settings, path = Target(root).settings(), None if file == "-" else Path(file).resolve()
+    text = read_text(path, MAX_BYTES) if path else _stdin()
+    with nullcontext() if dry_run else hold_plans(root):
+        earlier = load_plan(root, earlier.id) if earlier else None
+        if own and earlier and not earlier.awaits_planner and earlier.text != text:
+            raise OverseerError(f"the plan {earlier.id} no longer awaits your revision", "End your turn")
+        plan = submitting.with_text(settings, text, path, earlier, keep_copy=bool(own))
+        if not dry_run:
+            if not own:
+                submitting.dismiss_planner(root, plan)
+            submitting.keep(root, plan)
+    warn(*plan.warnings)
+    if dry_run:
+        said = "The plan is valid, and the Captain would be asked."
+        print_result(
+            {"status": "dry_run", "id": None, "case": None, "warnings": plan.warnings, "message": said}, said, output
+        )
+        return
+    _set_going(settings, plan, output, "You have nothing left to do: end your turn." if own else "")
+    if own:
+        sys.stdout.flush()  # Once it has reported, the planner may be ended at any moment.
+        report("success", f"Submitted the plan {plan.id}.")
+
+
+def _stdin() -> str:
+    data = sys.stdin.buffer.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise OverseerError(f"the text is larger than the limit of {MAX_BYTES:,} bytes", "Shorten it")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
+    """Take the plan's first steps, so that its case exists, and arm the eyes for the rest."""
+    root = settings.root
+    if current_caller().kind != "coworker":
+        for each in lab_roots(root):
+            set_halted(each, False)
+    _steer_now(settings, plan.id)
+    arming = eyes.arm(root)
+    if arming.failed:
+        raise OverseerError(f"the plan {plan.id} is saved, but nothing moves it. {arming.message}")
+    plan = load_plan(root, plan.id) or plan
+    status = plan_status(Scene(settings), plan)
+    said = [f"The plan {plan.id} is {status.status.replace('_', ' ')}.", status.reason, more]
+    said += [f"Next: `{status.command}`."] if status.command and not more else []
+    said += [] if arming.enabled else ["The eyes are disabled, so nothing moves until `overseer advance` is run."]
+    text = " ".join(filter(None, said))
+    fields = {"status": status.status, "id": plan.id, "case": status.case, "branch": branch_of(plan.id)}
+    print_result(fields | {"file": plan.file or None, "warnings": plan.warnings, "message": text}, text, output)
+
+
+def _steer_now(settings: Settings, plan: str) -> None:
+    with as_autopilot():
+        for _, error in steer(settings, plan, at_once=True):
+            if error:
+                raise OverseerError(f"the plan {plan} is saved, but: {error}", "The autopilot tries that again")
+
+
+@command.command()
+@click.argument("plan_id", metavar="ID")
+@format_option()
+def show(plan_id: str, output: str) -> None:
+    """Show a plan, with the phase of each of its tasks."""
+    root, plan = showing.find_plan(current_root(), plan_id)
+    settings = Target(root).settings()
+    if output == "json":
+        print_result(showing.document(settings, plan), "", output)
+        return
+    status = showing.live_status(settings, plan)
+    lines = [f"{plan.id}: {status.title}", f"{status.status.replace('_', ' ').capitalize()}. {status.reason}"]
+    lines += [f"Next: {status.command}"] if status.command else []
+    lines += ["", *showing.tree_lines(status, reasons=not plan.ended_at)] if status.tasks else []
+    lines += ["", plan.answers_text] if plan.answers else []
+    if plan.text and not plan.draft:
+        lines += ["", *(f"Warning: {warning}" for warning in plan.warnings), f"From {plan.file}:", plan.text.rstrip()]
+    print_result({}, "\n".join(lines), output)
+
+
+@command.command("list")
+@format_option()
+def list_plans(output: str) -> None:
+    """List the plans. In a lab, also those of its projects."""
+    entries, lines = [], []
+    for root, project in lab_roots(current_root()).items():
+        plans = showing.all_plans(root)
+        scene = Scene(load_settings(root)) if plans else None
+        for status in (plan_status(scene, plan) for plan in plans if scene):
+            entries.append(asdict(status) | {"project": project or None})
+            where = f"{project}: " if project else ""
+            lines.append(f"{status.id}  {status.status.replace('_', ' '):<17}  {where}{one_line(status.title, 80)}")
+    text = "\n".join(lines) or 'No plans yet. `overseer plan new "GOAL"` begins one.'
+    print_result({"plans": entries, "count": len(entries)}, text, output)
+
+
+@command.command("try")
+@click.argument("plan_id", metavar="ID")
+@click.option("--project", metavar="ID", help="Only this project's part.")
+@dry_run_option
+@format_option()
+def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> None:
+    """Print the path of a prepared checkout of the plan's head. A commit made there joins the plan, unreviewed."""
+    require("plan try")
+    home, plan = showing.find_plan(current_root(), plan_id)
+    if not plan.draft:
+        raise OverseerError(f"the plan {plan.id} has not been approved, so it has no branch")
+    if project not in (None, *plan.draft.projects):
+        raise OverseerError(f"the plan {plan.id} has no part in '{one_line(project or '', 80)}'")
+    merged = look_at_plan(Scene(load_settings(home)), plan).merged
+    checkouts = []
+    for name in [project] if project else [each for each in plan.draft.projects if each not in merged]:
+        root = part_root(home, name)
+        work = trying.part_of(root, plan.id) if dry_run else trying.prepared_checkout(load_settings(root), plan.id)
+        head = git.commit_of(root, f"refs/heads/{work.branch}")
+        checkouts.append({"project": name or None, "path": str(work.worktree), "head": head})
+    if not checkouts:
+        raise OverseerError(f"the plan {plan.id} is merged already")
+    fields = {"status": "dry_run" if dry_run else "ready", "id": plan.id, "path": checkouts[0]["path"]}
+    print_result(fields | {"checkouts": checkouts}, "\n".join(str(each["path"]) for each in checkouts), output)
+
+
+@command.command()
+@click.argument("plan_id", metavar="ID")
+@dry_run_option
+@format_option()
+def cancel(plan_id: str, dry_run: bool, output: str) -> None:
+    """Give a plan up: cancel its tasks and end their agents. Its branch and every file stay."""
+    require("plan cancel")
+    root, plan = showing.find_plan(current_root(), plan_id)
+    settings = Target(root).settings()
+    with nullcontext() if dry_run else hold_plans(root):
+        plan = load_plan(root, plan.id) or plan
+        view = look_at_plan(Scene(settings), plan)
+        if plan.draft and len(view.merged) == len(plan.draft.projects):
+            raise OverseerError(f"the plan {plan.id} is merged, so there is nothing to cancel", "Revert it in a task")
+        if not (dry_run or plan.ended_at):
+            save_plan(root, replace(plan, cancelled=True))
+    if not dry_run:
+        submitting.dismiss_planner(root, plan)
+        _steer_now(settings, plan.id)
+        _end_agents(settings, plan)
+    text = f"{'Would cancel' if dry_run else 'Cancelled'} the plan {plan.id}."
+    text += f" Its branch {branch_of(plan.id)} stays." if plan.draft else ""
+    text += f" Its merge in {', '.join(view.merged)} stands." if view.merged else ""
+    print_result({"status": "dry_run" if dry_run else "cancelled", "id": plan.id, "message": text}, text, output)
+
+
+def _end_agents(settings: Settings, plan: Plan) -> None:
+    """The eyes would do it too, but only in a moment."""
+    status = plan_status(Scene(settings), plan)
+    names = [(None, planner_task(plan.id, plan.planners)), *((task.project, task.task) for task in status.tasks)]
+    with as_autopilot():
+        for project, task in (*names, *((part.project, part_task(plan.id)) for part in status.parts)):
+            if task:
+                advance(part_root(settings.root, project or ""), task)

@@ -1,0 +1,104 @@
+"""The cases that a plan puts to the Captain: its questions, its text, and its merge."""
+
+import difflib
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from lab.cases import Case
+from lab.lifecycle.plans import PlanView, heads_in
+from lab.plans import branch_of, part_task
+from lab.plans.parts import Report
+from lab.plans.records import Answer, Declined, Plan
+from lab.plans.text import digest_of
+from lab.text import count, one_line, printable
+from lab.work.approvals import decision
+from overseer import questions
+from overseer.questions.wording import MAX_TEXT
+
+_ROOM = MAX_TEXT - 4000
+
+
+def ask_captain(root: Path, view: PlanView) -> Case:
+    plan, draft = view.plan, view.draft
+    assert draft
+    fields: dict[str, object] = {"task": part_task(plan.id), "plan": plan.id, "round": plan.round}
+    name = one_line(f"the plan {plan.id}: {draft.title}", 250)
+    unclear = plan.unclear and f"Your last answer was neither a plain yes nor a no: {one_line(plan.unclear, 1000)}"
+    if plan.draft:
+        first = next(iter(view.heads))
+        report = view.unmerged[first]
+        fields |= {"heads": [f"{view.unmerged[each].fork}..{head} {each}".strip() for each, head in view.heads.items()]}
+        fields |= {"head": report.head, "base": report.fork, "base_branch": report.base}
+        fields |= {"unreviewed": any(view.unmerged[each].unreviewed for each in view.heads) or None}
+        title, kind, asked, notes = f"Merge {name}?", "approval", [_merge_question(view)], _merge_notes(view)
+    elif view.open_questions:
+        fields["digest"] = digest_of(plan.text)
+        title, kind, asked, notes = f"Questions on {name}", "clarification", view.open_questions, [draft.goal]
+    else:
+        fields["digest"] = digest_of(plan.text)
+        asked = [f"Make and run its {count(len(draft.tasks), 'task')}? Answer `yes`, or `no` and what must change."]
+        title, kind, notes = f"Approve {name}?", "approval", _text_notes(plan)
+    context = printable("\n\n".join(filter(None, [unclear, *notes])))
+    if len(context) > _ROOM:
+        context = f"{context[:_ROOM]}\n\nThis is cut short. `overseer plan show {plan.id}` has the rest."
+    return questions.ask(root, title, kind=kind, questions=asked, context=context, fields=fields).case
+
+
+def _text_notes(plan: Plan) -> list[str]:
+    notes = ["\n".join(f"Warning: {warning}" for warning in plan.warnings), plan.answers_text]
+    if plan.previous:
+        lines = list(difflib.unified_diff(plan.previous.splitlines(), plan.text.splitlines(), n=1, lineterm=""))[2:]
+        notes.append("\n".join(["What has changed since the last revision:", *lines]) if lines else "It is unchanged.")
+    return [*notes, f"The plan, from {plan.file}. An edit there voids this approval.", plan.text]
+
+
+def _merge_question(view: PlanView) -> str:
+    def part(project: str, report: Report) -> str:
+        return f"{report.head} into {report.base}" + (f" of {project}" if project else "")
+
+    merges = ", then ".join(part(project, view.unmerged[project]) for project in view.heads)
+    which = ", with the project that it concerns" * (len(view.unmerged) > 1)
+    return one_line(f"Merge {merges}", 1800) + f"? Answer `yes`, or `no` and what must change{which}."
+
+
+def _merge_notes(view: PlanView) -> list[str]:
+    plan = view.plan
+    assert plan.draft
+    notes = [f"The goal: {one_line(plan.draft.goal, 2000)}", plan.answers_text]
+    notes += [f"Merged already: {', '.join(view.merged)}."] if view.merged else []
+    for project, report in view.unmerged.items():
+        where = f"In {project}, on" if project else "On"
+        notes += [f"{where} {branch_of(plan.id)}:" + f" {report.url}" * bool(report.url), report.evidence]
+    return [*notes, f"`overseer diff {plan.id}` shows it, and `overseer plan try {plan.id}` gives you a checkout."]
+
+
+def answered(view: PlanView, case: Case) -> Plan:
+    """The plan once it has taken the answer to the case that stands."""
+    plan, said = replace(view.plan, round=view.plan.round + 1, taken=case.id, unclear=""), decision(case)
+    if case.kind != "approval":
+        plan = replace(plan, answers=(*plan.answers, Answer(tuple(view.open_questions), case.answer)))
+        return _with_planner(plan) if plan.planners else plan  # One that was written by hand has no planner to ask.
+    if said == "unclear":
+        return replace(plan, unclear=case.answer)
+    if not plan.draft and said == "yes":
+        return replace(plan, draft=view.draft)
+    if not plan.draft:
+        return _with_planner(replace(plan, objections=(*plan.objections, case.answer)))
+    if said == "yes":
+        return replace(plan, heads=heads_in(case), approval=case.id)
+    return replace(plan, heads={}, declined=Declined(case.id, _concerned(view, case.answer), case.answer))
+
+
+def _with_planner(plan: Plan) -> Plan:
+    return replace(plan, planners=plan.planners + 1, awaits_planner=True)
+
+
+def _concerned(view: PlanView, answer: str) -> str:
+    """The project that a no names first, by its id or by a file of its tasks; else the first to be merged."""
+    assert view.draft
+    names = {project: project for project in view.unmerged if project}
+    names |= {file: task.project for task in view.draft.tasks if task.project in view.unmerged for file in task.files}
+    found = {name: re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", answer, re.IGNORECASE) for name in names}
+    places = {name: match.start() for name, match in found.items() if match}
+    return names[min(places, key=places.__getitem__)] if places else next(iter(view.unmerged))

@@ -1,0 +1,167 @@
+"""The steps of a plan's part: making its branch and tasks, assembling the whole, and reporting to the plan's home.
+
+The caller holds the part's work.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lab import git, jobs, merges
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.lifecycle import gate
+from lab.lifecycle.concerns import assumptions, critical_match
+from lab.lifecycle.view import InPlan, View
+from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
+from lab.plans.text import PlannedTask
+from lab.remotes import base_ref
+from lab.roots import is_git_top
+from lab.settings import Settings
+from lab.tasks import load_tasks
+from lab.tasks.changes import create_task, set_status
+from lab.tasks.task import Task
+from lab.text import one_line
+from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
+from lab.work.notes import change_notes
+from overseer.autopilot.handing import hand_over
+from overseer.delegation import Refusal, launching, worktree
+from overseer.delegation.attempts import plan_attempt
+from overseer.delegation.reporting import changed_files
+from overseer.delegation.roles import planned_from
+from overseer.shipping import local
+
+_CONFLICTS = "The plan's branch conflicts"
+
+
+def make_tasks(settings: Settings, view: View) -> None:
+    """Make whatever is missing of the plan's branch, its checkout, its tasks and the task that fixes the whole."""
+    root, plan = settings.root, view.plan
+    assert plan
+    work = view.work or _new_work(settings, view.task, plan.order.title)
+    launching.end_trial(root, work)
+    if not is_git_top(work.worktree):
+        worktree.check_out(settings, work)
+    wanted = list(plan.order.tasks)
+    if work.upcoming and work.upcoming.role == ASSEMBLY and work.upcoming.reason:
+        wanted.append(_fix(work, work.upcoming))
+    made = dict(load_made(root, plan.order.plan))
+    for planned in wanted:
+        if planned.key not in made:
+            task = _create(settings, plan.order.plan, planned, [made[key] for key in planned.after if key in made])
+            with hold_work(root, task.id):
+                change_notes(root, task.id, plan=plan.order.plan)
+            hand_over(root, [task], "plan")
+            made[planned.key] = task.id
+            save_made(root, plan.order.plan, made)
+    own = launching.task_of(root, work)
+    if own.status == "pending":
+        set_status(root, own, "in-progress")
+
+
+def _new_work(settings: Settings, task_id: str, title: str) -> Work:
+    path, branch = worktree.location(settings, task_id)
+    base = worktree.base_branch(settings)
+    work = Work(task_id, title, True, path, branch, base, worktree.starting_point(settings, base), (ASSEMBLY, REVIEWER))
+    if reasons := list(worktree.in_the_way(settings.root, work)):
+        raise Refusal(f"{task_id} cannot start", reasons)
+    return save_work(settings.root, planned_from(work, ASSEMBLY))
+
+
+def _fix(work: Work, upcoming: Assignment) -> PlannedTask:
+    text = f"All the tasks of the plan have landed on {work.branch}, and the whole was sent back. Mend this:"
+    return PlannedTask(fix_key(upcoming.attempt), one_line(f"Fix: {work.title}", 200), f"{text}\n\n{upcoming.reason}")
+
+
+def _create(settings: Settings, plan: str, planned: PlannedTask, dependencies: list[str]) -> Task:
+    """Each task bears its plan and key, by which it is found if a kill came before its id was saved."""
+    root, mark = settings.root, f"{plan}/{planned.key}"
+    tasks = load_tasks(root)
+    found = next((task for task in tasks.by_id.values() if task.page.text("plan") == mark), None)
+    if found:
+        return found
+    fields = {"plan": mark, "dependencies": dependencies, "files": planned.files, "risk": "critical" * planned.critical}
+    return create_task(root, planned.title, planned.text, {key: value for key, value in fields.items() if value}).task
+
+
+def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
+    """Do the reserved assembly: merge the base in, run `setup`, and report the result as a worker would.
+
+    From there the life cycle verifies it and has it reviewed, as it does any task's commit.
+    """
+    root, assignment = settings.root, work.current
+    assert assignment and view.plan
+    with launching.giving_back(root, work):
+        launching.end_trial(root, work)
+        if files := changed_files(work):
+            cause = f"{work.worktree} has uncommitted changes: {one_line(', '.join(files), 300)}"
+            raise OverseerError(cause, "Commit or restore them")
+        setup = jobs.latest(root, work.key, worktree.SETUP)
+        if not (setup and setup.status == "running"):
+            conflict = _merge_base_in(settings, work)
+            if conflict:
+                failed = work.with_assignment(assignment.id, state="failed", failure=conflict, ended_at=time.time())
+                plan_attempt(root, failed, ASSEMBLY, conflict, own_fault=assignment.reason.startswith(_CONFLICTS))
+                return
+        ready = worktree.prepare(settings, work, again)
+    if isinstance(ready, Work):
+        head = git.commit_of(root, f"refs/heads/{work.branch}")
+        summary = "\n".join(_contents(settings, view.plan, ready, str(head)))
+        save_work(
+            root, ready.with_assignment(assignment.id, state="reported", head=head, summary=summary, profile=None)
+        )
+
+
+def _merge_base_in(settings: Settings, work: Work) -> str:
+    """Returns what to tell a worker if that conflicts."""
+    root, name = settings.root, str(work.base)
+    if settings.config.ship.forge:
+        worktree.fetch_branch(root, name)
+    base, tip = git.commit_of(root, base_ref(settings, name)), git.commit_of(root, f"refs/heads/{work.branch}")
+    if not (base and tip):
+        raise OverseerError(f"the branch {work.branch if base else name} does not exist", "Restore it")
+    if git.is_ancestor(root, base, tip):
+        return ""
+    if files := merges.merged(root, tip, base).conflicts:
+        listed = one_line(", ".join(files), 300)
+        return f"{_CONFLICTS} with {name}: {listed}. Run `git merge {base}`, resolve the conflicts, and commit."
+    into_plan = replace(work, base=work.branch, title=f"{name} into {work.title}")
+    local.move_base(settings, into_plan, local.merged_commit(settings, into_plan, base, tip))
+    return ""
+
+
+def _contents(settings: Settings, plan: InPlan, work: Work, head: str) -> Iterator[str]:
+    """The part's tasks, what they assumed, and the critical paths that they touch."""
+    root, patterns = settings.root, settings.config.work.critical_paths
+    critical = {task.key for task in plan.order.tasks if task.critical}
+    for each in plan.members:
+        marks = " (critical)" * (each.key in critical) + " (cancelled, and left out)" * (each.state == "cancelled")
+        yield f"- {each.task}: {each.title}{marks}. {one_line(each.report, 600)}".rstrip()
+    own = {work.task, *(each.task for each in plan.members)}
+    for case in assumptions([case for case in load_cases(root).items if case.task in own]):
+        yield f"- assumed by {case.task}: {case.title} {one_line(case.assumption, 1000)}"
+    base = git.commit_of(root, base_ref(settings, str(work.base)))
+    matches = (
+        [critical_match([file], patterns) for file in merges.touched(root, base, head)] if base and patterns else []
+    )
+    yield from (f"- critical: {one_line(match, 300)}" for match in list(filter(None, matches))[:40])
+
+
+def report(settings: Settings, view: View, news: Report) -> None:
+    """Save the part's report for the plan's home. One that is ready gets what the approval is to say."""
+    root, plan, work = settings.root, view.plan, view.work
+    assert plan
+    if work and view.heads and news.stage in ("ready", "approved"):
+        fork = merges.fork_point(root, base_ref(settings, str(work.base)), news.head, str(work.base_commit))
+        lines = list(_contents(settings, plan, load_work(root, work.task) or work, news.head))
+        proofs = (
+            each for each in gate.conditions(view, settings.config) if each.name in ("verify", "review", "checks")
+        )
+        lines += [f"- {each.name}: {each.evidence.replace(news.head, news.head[:8])}" for each in proofs]
+        lines += [f"- the reviewer said: {one_line(each.summary, 1000)}" for each in work.verdicts[-1:]]
+        steps = ", ".join(step.name for step in settings.config.ship.steps)
+        lines += [f"- after the merge these steps run: {steps}"] if steps else []
+        options = ("--no-ext-diff", "--no-color", "--stat=100", "--stat-count=20")
+        changes = git.git(root, "diff", *options, f"{fork}..{news.head}").encode(errors="replace").decode()
+        news = replace(news, fork=fork, evidence="\n".join([*lines, "", changes]))
+    save_report(root, plan.order.plan, news)

@@ -1,0 +1,61 @@
+"""Bringing an order from a plan's home to one of its projects."""
+
+from pathlib import Path
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.plans import branch_of, part_task
+from lab.plans.parts import Order, load_made, load_order, save_order
+from lab.plans.reach import part_root
+from lab.tasks import load_tasks
+from lab.tasks.changes import set_status
+from lab.tasks.own import create_own_task
+from lab.work import hold_work, load_work
+from lab.work.notes import change_notes
+from observe import eyes
+from overseer.autopilot.handing import hand_over
+
+
+def send(home: Path, order: Order) -> None:
+    root = part_root(home, order.project)
+    membership.adopt(home, root, order.project)
+    take(root, order)
+
+
+def take(root: Path, order: Order) -> None:
+    """What the project does with an order. It is safe to repeat. The part's own life cycle does the rest."""
+    name = part_task(order.plan)
+    if not load_order(root, order.plan) and not order.cancelled:
+        risk = {"risk": "critical"} if any(task.critical for task in order.tasks) else {}
+        files = list(dict.fromkeys(file for task in order.tasks for file in task.files))
+        task = create_own_task(root, name, order.title, _text(order), {"files": files, **risk})
+        with hold_work(root, name):
+            change_notes(root, name, plan=order.plan)
+        hand_over(root, [task], "plan")
+        arming = eyes.arm(root)
+        if arming.failed:
+            raise OverseerError(arming.message)
+    if order.cancelled:
+        _cancel_tasks(root, order.plan)
+    save_order(root, order)
+
+
+def _text(order: Order) -> str:
+    """What the reviewer of the whole is asked."""
+    asked = (
+        f"The branch {branch_of(order.plan)} holds all the tasks of a plan, each of which was reviewed alone. "
+        "Judge the whole against this goal: look for what is missing, and for parts that do not fit together."
+    )
+    return f"# {order.title}\n\n{asked}\n\n## The goal\n\n{order.goal}"
+
+
+def _cancel_tasks(root: Path, plan: str) -> None:
+    """A part that is merged already goes on to its end."""
+    with hold_work(root, part_task(plan)):
+        work, tasks = load_work(root, part_task(plan)), load_tasks(root)
+        if work and work.shipment.merged:
+            return
+        own = load_tasks(root, private=True).by_id.get(part_task(plan))
+        for task in (*map(tasks.get, load_made(root, plan).values()), own):
+            if task and not task.finished:
+                set_status(root, task, "cancelled")

@@ -1,0 +1,66 @@
+"""The errand of a `goal-planner`, which writes a plan or revises one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab.plans import plan_of, planner_task
+from lab.plans.reach import local_roots, project_ids
+from lab.plans.records import Plan, load_plan
+from lab.settings import Settings
+from lab.text import one_line
+from lab.work import Assignment, hold_work
+from lab.work.errands import Errand
+from lab.work.notes import change_notes
+from overseer.errands import commissioning
+from overseer.errands.kinds import Context, Kind
+
+ROLE = "goal-planner"
+MOST_CHECKOUTS = 20
+"""How many of a lab's projects a planner gets a worktree of."""
+
+
+def check(settings: Settings, plan: Plan) -> None:
+    commissioning.check(settings, _errand(settings, plan, ()))
+
+
+def commission(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> None:
+    """`touched` are the projects of the revision that is to be replaced."""
+    errand = _errand(settings, plan, touched)
+    with hold_work(settings.root, errand.task):
+        change_notes(settings.root, errand.task, plan=plan.id)
+    commissioning.commission(settings, errand, "plan")
+
+
+def _errand(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> Errand:
+    root, listed = settings.root, project_ids(settings.root)
+    names = list(plan.projects) or (listed if len(listed) <= MOST_CHECKOUTS else list(touched))
+    folders: dict[str, Path] = {
+        name.replace("/", "_").lstrip(".") or "_": each for name, each in local_roots(root, names).items()
+    }
+    title = one_line(f"Plan: {plan.goal}" if plan.goal else f"Revise the plan {plan.id}", 120)
+    text = "\n\n".join(_sections(plan, names, settings.config.plans.max_tasks))
+    return Errand(planner_task(plan.id, plan.planners), "plan", title, text, (ROLE,), projects=folders)
+
+
+def _sections(plan: Plan, projects: list[str], max_tasks: int) -> Iterator[str]:
+    yield f"{'Revise the plan below' if plan.text else 'Write a plan for this goal'}, with at most {max_tasks} tasks."
+    if projects:
+        yield f"Give each task a `project`, one of: {', '.join(projects)}. Your folder has a checkout of each."
+    if plan.goal:
+        yield f"## The goal\n\n{plan.goal}"
+    if plan.text:
+        yield f"## The plan so far\n\n{plan.text}"
+    if plan.answers:
+        yield f"## Its questions, answered\n\n{plan.answers_text}"
+    if plan.objections:
+        yield "## What the Captain wants changed, the newest last\n\n" + "\n\n".join(plan.objections)
+
+
+def _shortfalls(context: Context, assignment: Assignment) -> Iterator[str]:
+    root, task = context.settings.root, context.work.task
+    plan = load_plan(root, plan_of(root, task) or "")
+    if plan and plan.awaits_planner and task == planner_task(plan.id, plan.planners):
+        yield "no plan has been submitted: run `overseer plan submit FILE`"
+
+
+KIND = Kind(conclude=lambda context: "It has submitted its plan.", shortfalls=_shortfalls)

@@ -1,0 +1,69 @@
+"""`why`, `approve` and `reject`, when they name a plan."""
+
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.lifecycle.look_at_plan import look_at_plan
+from lab.lifecycle.plans import course, heads_in
+from lab.lifecycle.scene import Scene
+from lab.plans import part_task
+from lab.plans.records import Plan, hold_plans, load_plan
+from lab.settings import Settings
+from lab.text import one_line
+from observe.status.model import PlanStatus
+from observe.status.needs import asked_at
+from overseer import questions
+from overseer.autopilot.explaining import Event, Why
+from overseer.permissions import require
+from overseer.verdicts import Verdict, check_head
+
+
+def why(root: Path, plan: Plan, status: PlanStatus) -> Why:
+    events = [(plan.at, f"begun by the {'overseer' if plan.by == 'overseer' else 'Captain'}")]
+    for case in load_cases(root).items:
+        if case.page.text("plan") == plan.id:
+            events.append((asked_at(case) or plan.at, f"{case.id} asks: {case.title} {case.answer}".strip()))
+    events += [(plan.ended_at, status.status)] if plan.ended_at else []
+    timeline = tuple(
+        Event(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at)), one_line(text, 300))
+        for at, text in (events[0], *sorted(events[1:], key=lambda event: event[0]))
+    )
+    name, waits_for = part_task(plan.id), status.waits_for
+    return Why(
+        name, status.title, not plan.ended_at, status.status, status.reason, waits_for, None, status.command, timeline
+    )
+
+
+def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str | None, dry_run: bool) -> Verdict:
+    """Approve, or with a `reason` reject. `seen` is the start of the head of any one of its projects."""
+    require("approve" if reason is None else "reject")
+    root, name = settings.root, part_task(plan.id)
+    with nullcontext() if dry_run else hold_plans(root):
+        view = look_at_plan(Scene(settings), load_plan(root, plan.id) or plan)
+        case, now = view.case, course(view)
+        if not case or case.kind != "approval" or not now.step or now.step.kind not in ("answer", "take_answer"):
+            remedy = (
+                f"Answer its questions with `overseer hitl answer {case.id}`"
+                if case and case.kind != "approval"
+                else ""
+            )
+            cause = f"the plan {plan.id} awaits no approval. {now.reason.rstrip('.')}"
+            raise OverseerError(cause, remedy or f"See `overseer plan show {plan.id}`")
+        heads = list(heads_in(case).values())
+        if seen is not None:
+            check_head(
+                name, next((x for x in heads if x.startswith(seen.strip().lower())), next(iter(heads), None)), seen
+            )
+        questions.answer(root, case.id, "yes" if reason is None else f"Rejected: {reason.strip()}", dry_run)
+    what = f"the {'merge of the ' * bool(heads)}plan {plan.id}."
+    head = next(iter(heads), None)
+    if dry_run:
+        return Verdict(
+            "dry_run", name, case.id, head, f"Would {'approve' if reason is None else 'reject'} {what}", None
+        )
+    if reason is None:
+        return Verdict("approved", name, case.id, head, f"Approved {what}", None)
+    return Verdict("rejected", name, case.id, head, f"Rejected {what}", None)

@@ -1,0 +1,95 @@
+"""Finding a plan by its id, and saying how it stands."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lab import membership
+from lab.errors import OverseerError
+from lab.lifecycle.look_at_plan import look_at_plan
+from lab.lifecycle.scene import Scene
+from lab.plans import branch_of
+from lab.plans.reach import part_root
+from lab.plans.records import Plan, load_plan, plan_ids
+from lab.settings import Settings, load_settings
+from lab.text import one_line
+from lab.work import load_work
+from observe.status import agents
+from observe.status.model import PlanStatus, WorkStatus
+from observe.status.plans import plan_status, tree, with_phases
+from overseer.addressing import lab_roots
+
+
+def homes(here: Path) -> dict[Path, str]:
+    """The roots whose plans can be named from here, with their ids: this one, its projects, and its lab."""
+    lab = membership.lab_of(here)
+    return lab_roots(here) | ({lab: ""} if lab else {})
+
+
+def locate_plan(here: Path, name: str) -> tuple[Path, Plan] | None:
+    """`name` is a plan's id, with or without `plan-` before it."""
+    wanted = name.strip().lower().removeprefix("plan-")
+    if not (len(wanted) == 5 and wanted.isalnum()):
+        return None
+    found = ((root, load_plan(root, wanted)) for root in homes(here))
+    return next(((root, plan) for root, plan in found if plan), None)
+
+
+def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
+    found = locate_plan(here, name.rpartition("/")[2])
+    if not found:
+        raise OverseerError(f"there is no plan '{one_line(name, 80)}'", "See `overseer plan list`")
+    return found
+
+
+def all_plans(root: Path) -> list[Plan]:
+    """Oldest first."""
+    plans = (load_plan(root, name) for name in dict.fromkeys([*plan_ids(root, "open"), *plan_ids(root, "ended")]))
+    return sorted(filter(None, plans), key=lambda plan: plan.at)
+
+
+def live_status(settings: Settings, plan: Plan) -> PlanStatus:
+    """With each task's phase as its own life cycle has it."""
+    status = plan_status(Scene(settings), plan)
+    if plan.ended_at:
+        return status
+    works: dict[str | None, list[WorkStatus]] = {}
+    for project in {task.project for task in (*status.tasks, *status.parts)}:
+        with suppress(OverseerError, OSError):  # That is a need of its own, and the rough phases stand.
+            scene = Scene(load_settings(part_root(settings.root, project or "")))
+            names = (task.task for task in (*status.tasks, *status.parts) if task.project == project and task.task)
+            begun = {name: load_work(scene.root, name) for name in names}
+            works[project] = [
+                agents.status_of(scene, name, work, None, None)
+                for name, work in begun.items()
+                if (work and not work.pruned) or scene.handover(name)
+            ]
+    return with_phases(status, works)
+
+
+def document(settings: Settings, plan: Plan) -> dict[str, Any]:
+    """What `plan show` reports. The field names are public."""
+    view = look_at_plan(Scene(settings), plan)
+    fields = asdict(live_status(settings, plan))
+    for part, report in zip(fields["parts"], view.reports.values(), strict=False):
+        known = (
+            {"head": report.head, "base": report.base, "checkout": report.checkout, "url": report.url} if report else {}
+        )
+        part |= {name: known.get(name) or None for name in ("head", "base", "checkout", "url")}
+    return fields | {
+        "goal": view.draft.goal if view.draft else plan.goal,
+        "branch": branch_of(plan.id),
+        "file": plan.file or None,
+        "text": plan.text or None,
+        "warnings": list(plan.warnings),
+        "questions": view.open_questions,
+        "answers": [asdict(answer) for answer in plan.answers],
+    }
+
+
+def tree_lines(status: PlanStatus, reasons: bool = False) -> list[str]:
+    rows = [(lines + task.label, task) for lines, task in tree(status)]
+    width = max((len(label) for label, _ in rows), default=0)
+    said = ((label, task.phase.replace("_", " "), task.reason * reasons) for label, task in rows)
+    return [f"{label:<{width}}  {phase}{reason and f': {one_line(reason, 200)}'}" for label, phase, reason in said]

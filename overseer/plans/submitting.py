@@ -1,0 +1,141 @@
+"""`plan new` and `plan submit`: making a plan, or a revision of one."""
+
+import posixpath
+import random
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lab import git, runs
+from lab.callers import current_caller
+from lab.errors import OverseerError
+from lab.files import write_whole
+from lab.lifecycle.look_at_plan import is_another_plan, read_draft
+from lab.plans import plan_of, planner_task
+from lab.plans.reach import part_root, project_ids
+from lab.plans.records import Plan, editable_copy, load_plan, open_plans, plans_dir, save_plan
+from lab.plans.text import MAX_BYTES, Draft, shared_files
+from lab.roots import is_git_top, is_lab, make_state_dir
+from lab.settings import Settings
+from lab.tasks import load_tasks
+from lab.tasks.changes import set_status
+from lab.tasks.paths import overlap
+from lab.text import one_line, suggest
+from lab.work import work_of_seat
+from overseer.plans.planner import MOST_CHECKOUTS
+
+
+def with_goal(root: Path, goal: str, projects: Sequence[str]) -> Plan:
+    """The plan that `plan new` makes, unsaved. The same goal again is the same plan, while that is open."""
+    _refuse_no_project(root)
+    if not goal.strip() or len(goal.encode(errors="replace")) > MAX_BYTES or "\0" in goal:
+        raise OverseerError(f"a goal must hold some text, and at most {MAX_BYTES:,} bytes")
+    known = project_ids(root)
+    for name in projects:
+        if name not in known:
+            raise OverseerError(f"there is no project '{one_line(name, 80)}' here", suggest(name, known))
+    if len(projects or known) > MOST_CHECKOUTS:
+        cause = f"a planner reads at most {MOST_CHECKOUTS} projects"
+        raise OverseerError(cause, "Name those that the goal concerns, each with --project")
+    goal, chosen = goal.strip().encode(errors="replace").decode(), tuple(dict.fromkeys(projects))
+    same = (plan for plan in open_plans(root) if (plan.goal, plan.projects) == (goal, chosen))
+    return next(same, None) or replace(_new(root), goal=goal, projects=chosen, planners=1, awaits_planner=True)
+
+
+def with_text(settings: Settings, text: str, path: Path | None, revises: Plan | None, keep_copy: bool = False) -> Plan:
+    """The plan that `plan submit` makes or revises, unsaved. With `keep_copy` or no `path`, edits go to a copy."""
+    root = settings.root
+    _refuse_no_project(root)
+    draft = read_draft(settings, text, path or Path("the plan"))
+    for project in draft.projects:
+        part_root(root, project)
+    plan = revises or _earlier(settings, text, path, draft) or _new(root)
+    if plan.text.strip() == text.strip() and not plan.awaits_planner:
+        return plan
+    if plan.draft or plan.cancelled:
+        state = "cancelled" if plan.cancelled else "approved already"
+        raise OverseerError(f"the plan {plan.id} is {state}, and takes no revision", "Submit a new one")
+    return replace(
+        plan,
+        text=text,
+        file=str(path if path and not keep_copy else editable_copy(root, plan.id)),
+        previous=plan.text,
+        warnings=(*_missing_files(root, draft), *shared_files(draft.tasks)),
+        awaits_planner=False,
+        round=plan.round + 1,
+        unclear="",
+    )
+
+
+def keep(root: Path, plan: Plan) -> Plan:
+    """Save a plan whose text may be new. The caller holds the plans."""
+    if plan.file == str(editable_copy(root, plan.id)) and not plan.draft:
+        make_state_dir(root)
+        plans_dir(root).mkdir(parents=True, exist_ok=True)
+        write_whole(Path(plan.file), plan.text, durable=True)
+    return save_plan(root, plan)
+
+
+def planners_plan() -> tuple[Path, Plan] | None:
+    """If the caller is a plan's planner: that plan, and its home."""
+    run = runs.caller()
+    found = work_of_seat(run.root, run.seat) if run and run.seat != runs.OVERSEER else None
+    name = plan_of(run.root, found[0].task) if run and found else None
+    plan = load_plan(run.root, name) if run and name else None
+    if not (run and found and plan and found[0].task == planner_task(plan.id, plan.planners)):
+        return None
+    return run.root, plan
+
+
+def dismiss_planner(root: Path, plan: Plan) -> None:
+    """Cancel the task of a planner whose answer is no longer wanted."""
+    task = load_tasks(root, private=True).by_id.get(planner_task(plan.id, plan.planners))
+    if task and not task.finished:
+        set_status(root, task, "cancelled")
+
+
+def _refuse_no_project(root: Path) -> None:
+    if not (project_ids(root) if is_lab(root) else is_git_top(root)):
+        cause = "this lab has no project" if is_lab(root) else f"{root} is not a git repository"
+        raise OverseerError(cause, "Run this in a project, or in a lab that lists some")
+
+
+def _new(root: Path) -> Plan:
+    while True:  # A digit among consonants spells no word, and YAML takes it for no number.
+        letters = random.SystemRandom()
+        name = "".join(
+            letters.choice(each) for each in ("bcdfghjkmnpqrstvwxz", "23456789", *["bcdfghjkmnpqrstvwxz"] * 3)
+        )
+        if not load_plan(root, name):
+            return Plan(name, time.time(), "overseer" if current_caller().kind == "overseer" else "captain", round=0)
+
+
+def _earlier(settings: Settings, text: str, path: Path | None, draft: Draft) -> Plan | None:
+    """The open plan with this very text, else the one that was submitted from this file and is not yet approved."""
+    plans = [plan for plan in open_plans(settings.root) if not plan.cancelled]
+    same = next((plan for plan in plans if plan.text.strip() == text.strip()), None)
+    if same or not path:
+        return same
+    for plan in plans:
+        if plan.file == str(path) and not plan.draft:
+            try:
+                if not is_another_plan(read_draft(settings, plan.text, path), draft):
+                    return plan
+            except OverseerError:  # The lab's projects have changed since, and this mends it.
+                return plan
+    return None
+
+
+def _missing_files(home: Path, draft: Draft) -> Iterator[str]:
+    for project in draft.projects:
+        wanted = [(task.key, file) for task in draft.tasks if task.project == project for file in task.files]
+        root = part_root(home, project)
+        tracked = git.git(root, "ls-files", "-z").split("\0")[:-1] if wanted and is_git_top(root) else None
+        if tracked is None:
+            continue
+        known = {".", *tracked, *(str(folder) for file in tracked for folder in Path(file).parents)}
+        for key, file in wanted:
+            is_glob = any(sign in file for sign in "*?[")
+            if posixpath.normpath(file) not in known and not (is_glob and any(overlap(file, x) for x in tracked)):
+                yield f"{key} names {one_line(file, 200)}, which is not in the repository."

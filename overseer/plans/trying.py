@@ -1,0 +1,40 @@
+"""`plan try`: the checkout of a plan's branch, made ready for a person."""
+
+from pathlib import Path
+
+from lab import jobs
+from lab.errors import OverseerError
+from lab.lifecycle.gate import on_trial
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.plans import part_task
+from lab.settings import Settings
+from lab.work import Work, hold_work, load_work
+from overseer.delegation import trials, worktree
+
+
+def part_of(root: Path, plan: str) -> Work:
+    work = load_work(root, part_task(plan))
+    if not work:
+        raise OverseerError(f"the plan {plan} has no branch yet", f"See `overseer plan show {plan}`")
+    if work.pruned or work.shipment.merged:
+        raise OverseerError(f"the plan {plan} is merged into {work.base}, or has no branch any more")
+    return work
+
+
+def prepared_checkout(settings: Settings, plan: str) -> Work:
+    """Wait until the plan's worktree is on its branch and `setup` has run there."""
+    root, again = settings.root, True
+    while True:
+        with hold_work(root, part_task(plan)):
+            work = part_of(root, plan)
+            ready: Work | jobs.Job | None = next(
+                (j for j in jobs.all_jobs(root, work.key) if j.status == "running"), None
+            )
+            if not ready:
+                if on_trial(look(Scene(settings), work.task, work, holding=True)):
+                    trials.leave_trial(root, work)
+                ready, again = worktree.prepare(settings, work, again), False
+        if isinstance(ready, Work):
+            return ready
+        jobs.wait(ready)
