@@ -50,7 +50,7 @@ def dial(host: Host, *words: str, terminal: bool = False) -> tuple[list[str], di
     assert host.ssh
     options = _OPTIONS if terminal else (*_OPTIONS, "BatchMode=yes")
     ssh = ["ssh", *(f"-o{each}" for each in options), *map(os.path.expanduser, host.args)]
-    ssh += [f"-oConnectTimeout={CONNECT_SECONDS}", "-a", "-x", "-t" if terminal else "-T"]
+    ssh += [f"-oConnectTimeout={CONNECT_SECONDS}", "-oServerAliveInterval=10", "-a", "-x", "-t" if terminal else "-T"]
     sent = _sent_variables([*ssh, "-G", "--", host.ssh], env)
     env = {name: value for name, value in env.items() if not any(fnmatchcase(name, each) for each in sent)}
     home, slash, rest = host.overseer.partition("/")

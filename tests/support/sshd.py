@@ -103,10 +103,14 @@ class Box:
                 process.send_signal(number)
         return struck
 
+    def freeze_listener(self):
+        """New connections then hang, while the open ones go on."""
+        self._process.send_signal(signal.SIGSTOP)
+
     def stop(self):
         """End the server and its connections. What runs in the remote world goes on."""
         if self._process:
-            self._process.send_signal(signal.SIGSTOP)  # So that no new connection comes in between.
+            self.freeze_listener()  # So that no new connection comes in between.
             self.cut()
             self._process.kill()
             self._process.wait()
