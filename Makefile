@@ -5,7 +5,7 @@ TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
 
-.PHONY: demo test lint test-real test-old wheel soak bench schemas tmux
+.PHONY: demo test lint test-real test-old wheel soak soak-links bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -36,6 +36,9 @@ wheel: $(VENV)
 
 soak: tmux $(VENV)
 	$(BIN)/python -m tests.soak $(SOAK)
+
+soak-links: tmux $(VENV) $(TOOLS)
+	$(BIN)/python -m tests.soak.links $(SOAK)
 
 bench: tmux $(VENV)
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -11,8 +11,11 @@ import shlex
 
 import pytest
 
+from tests.support.hosts import lab_with
 from tests.support.model import Say, Shell
+from tests.support.real import real_agent
 from tests.support.real.pi import PROFILE
+from tests.support.sshd import running_box
 from tests.support.world import REPOSITORY, wait_until, write
 
 GOAL = "Make api greet people"
@@ -37,6 +40,16 @@ def installed(monkeypatch):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("the wheel is not installed: run `make test-real`")
     monkeypatch.setattr("tests.support.world.OVERSEER", str(program))
     return program
+
+
+@pytest.fixture(params=["local", "remote"])
+def machine(request, world, pi, tools, installed):
+    """The world that has the project `api`, its Pi's model, and the sshd that leads there, if it is not the lab's."""
+    if request.param == "local":
+        yield world, pi, None
+        return
+    with running_box(world, installed) as box, real_agent("pi", box.world, tools) as model:
+        yield box.world, model, box
 
 
 def as_overseer(request):
@@ -80,22 +93,30 @@ def play(request):
 
 
 @pytest.mark.timeout(900)
-def test_the_cold_cycle(world, pi, gitea, installed):
-    lab, api, web = world.lab("api", "web"), world.folder / "api", world.folder / "web"
+def test_the_cold_cycle(world, pi, gitea, installed, machine):
+    site, model, box = machine
+    machines = {world, site}
+    api, web = site.repo("api"), world.folder / "web"
+    lab = lab_with(world, {"box": [api]}, ["web"]) if box else world.lab("api", "web")
     steps = [{"name": name, "command": [f"./{name}"]} for name in SCRIPTS]
     steps[0]["secret"] = "OTP"
     for name, script in SCRIPTS.items():
         write(api / name, f'#!/bin/sh -e\necho {name} >> "$TEST_WORLD/ran"\n{script}\n').chmod(0o755)
     shipping = {"server": "work", "approval": "forge", "steps": steps}
-    world.settings(api, {"work": {"verify": [["sh", "greet"]]}, "ship": shipping})
-    world.git(api, "add", ".")
-    world.git(api, "commit", "-qm", "Add the release scripts")
-    repo = gitea.repo(world, api)
+    site.settings(api, {"work": {"verify": [["sh", "greet"]]}, "ship": shipping})
+    site.git(api, "add", ".")
+    site.git(api, "commit", "-qm", "Add the release scripts")
+    repo = gitea.repo(site, api)
     user = {"servers": {"work": {"kind": "gitea", "url": gitea.url, "token_env": "WORK_TOKEN"}}}
     user |= {"profiles": {"overseer-default": PROFILE}, "start": {"first_turn_timeout": 200}}
-    world.settings(world.home, user | {"eyes": {"interval": 2, "remote_interval": 1}})
-    world.env["WORK_TOKEN"] = gitea.tokens["alice"]
-    pi.rule = play
+    user["eyes"] = {"interval": 2, "remote_interval": 1}
+    site.settings(site.home, user)
+    site.env["WORK_TOKEN"] = gitea.tokens["alice"]
+    pi.rule = model.rule = play
+    if box:
+        world.settings(world.home, user | {"hosts": {"box": box.entry}})
+        box.stop()
+        box.start()  # With the token in its logins' environment.
 
     def need(kind):
         def needs():
@@ -108,7 +129,7 @@ def test_the_cold_cycle(world, pi, gitea, installed):
         return rows, world.git(root, "status", "--short"), world.git(root, "for-each-ref")
 
     def ran():
-        return (world.folder / "ran").read_text().split()
+        return (site.folder / "ran").read_text().split()
 
     def posts():
         return [repo.api("GET", path) for path in ("pulls?state=all", "issues/1/comments", "pulls/1/reviews")]
@@ -121,29 +142,29 @@ def test_the_cold_cycle(world, pi, gitea, installed):
     question = need("question")["subject"]
     wait_until(lambda: "with a suggestion" in need("question")["summary"], PATIENCE)
     world.run("hitl", "answer", question, "Ahoy", cwd=lab)
-    (task,) = (row["facts"]["id"] for row in world.json("observe", cwd=api)["rows"] if row["key"].startswith("task:"))
+    (task,) = (row["facts"]["id"] for row in site.json("observe", cwd=api)["rows"] if row["key"].startswith("task:"))
 
     (pull,) = wait_until(lambda: repo.api("GET", "pulls"), PATIENCE, 0.5)
     (verdict,) = wait_until(lambda: repo.api("GET", "pulls/1/reviews"), PATIENCE, 0.5)
     head = pull["head"]["sha"]
     assert pull["draft"] and "sh greet" in pull["body"] and verdict["commit_id"] == head
-    assert world.json("gate", "--task", task, cwd=api, code=1)["status"] == "blocked"
+    assert world.json("gate", "--task", task, cwd=lab, code=1)["status"] == "blocked"
     repo.api("POST", "pulls/1/reviews", {"commit_id": head, "event": "APPROVED", "body": "Good"}, "bob")
 
     world.run("hitl", "answer", need("secret")["subject"], cwd=lab, input=f"{SECRET}\n")
     failed = need("step_failed")
     assert "The step install failed" in failed["summary"]
-    assert world.json("task", "show", task, cwd=api)["status"] == "in-progress"
-    assert world.json("record", "--task", task, cwd=api, code=1)["status"] == "partial"
+    assert world.json("task", "show", task, cwd=lab)["status"] == "in-progress"
+    assert world.json("record", "--task", task, cwd=lab, code=1)["status"] == "partial"
     assert not (api / ".ace-local/overseer/records").exists() and ran() == ["release", "install"]
     posted = posts()
 
-    (world.folder / "prefix").mkdir()
+    (site.folder / "prefix").mkdir()
     world.run(*shlex.split(failed["command"])[1:], cwd=failed["cwd"])
     wait_until(lambda: "Shipped" in world.run("observe", cwd=lab).stdout, PATIENCE, 1)
-    wait_until(lambda: f"overseer/{task}" not in world.git(api, "branch"), PATIENCE, 0.5)
-    assert world.json("task", "show", task, cwd=api)["status"] == "done"
-    record = world.json("record", "--task", task, cwd=api)
+    wait_until(lambda: f"overseer/{task}" not in site.git(api, "branch"), PATIENCE, 0.5)
+    assert world.json("task", "show", task, cwd=lab)["status"] == "done"
+    record = world.json("record", "--task", task, cwd=lab)
     assert [(each["role"], each["state"], each["head"]) for each in record["assignments"]] == [
         ("worker", "succeeded", head),
         ("reviewer", "succeeded", head),
@@ -157,25 +178,33 @@ def test_the_cold_cycle(world, pi, gitea, installed):
     assert (record["merge"]["commit"], record["merge"]["by_hand"]) == (posted[0][0]["merge_commit_sha"], False)
     assert [each["status"] for each in record["steps"]] == ["passed", "failed", "passed", "passed"]
 
-    wait_until(lambda: world.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
-    wakes = [each.new for each in pi.answered if "# Project overseer" in each.system and "ack --wake" in each.new]
+    wait_until(lambda: site.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
+    wakes = [each.new for each in model.answered if "# Project overseer" in each.system and "ack --wake" in each.new]
     assert [re.findall(r"^- (\w+)", wake, re.M) for wake in wakes] == [["hitl"], ["autopilot"]]
 
-    screens = [world.tmux("capture-pane", "-p", "-J", "-S", "-", "-t", pane) for pane in world.panes("#{pane_id}")]
+    screens = [
+        each.tmux("capture-pane", "-p", "-J", "-S", "-", "-t", pane)
+        for each in machines
+        for pane in each.panes("#{pane_id}")
+    ]
     before = state(api)
     world.run("stop", "--all", "--yes", cwd=lab)
     assert world.json("start", "--scope", "lab", cwd=lab)["status"] == "ready"
-    looks = world.json("eyes", "status", cwd=api)["observations"]
-    wait_until(lambda: world.json("eyes", "status", cwd=api)["observations"] > looks + 2, PATIENCE, 1)
-    wait_until(lambda: world.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
-    assert sorted(world.panes("#{window_name}")) == ["overseer-api", "overseer-lab", "overseer-web"]
-    assert (state(api), posts(), world.json("record", "--task", task, cwd=api)) == (before, posted, record)
+    looks = site.json("eyes", "status", cwd=api)["observations"]
+    wait_until(lambda: site.json("eyes", "status", cwd=api)["observations"] > looks + 2, PATIENCE, 1)
+    wait_until(lambda: site.json("eyes", "status", cwd=api)["pending"] == 0, PATIENCE, 1)
+    assert sorted(name for each in machines for name in each.panes("#{window_name}")) == [
+        "overseer-api",
+        "overseer-lab",
+        "overseer-web",
+    ]
+    assert (state(api), posts(), world.json("record", "--task", task, cwd=lab)) == (before, posted, record)
     assert ran() == ["release", "install", "install", "accept"]
-    assert not [request.new for request in pi.answered if re.search('^- (pr|pr-checks):|"gone"$', request.new, re.M)]
+    assert not [request.new for request in model.answered if re.search('^- (pr|pr-checks):|"gone"$', request.new, re.M)]
 
     assert state(web) == untouched and world.json("eyes", "status", cwd=web)["wakes"] == 0
     assert any(str(installed.parent) in each.cmdline()[0] for each in world.processes())
-    files = [path for path in world.folder.rglob("*") if path.is_file()]
-    texts = [path.read_bytes() for path in files] + [str([screens, posted, pi.answered]).encode()]
+    files = [path for each in machines for path in each.folder.rglob("*") if path.is_file()]
+    texts = [path.read_bytes() for path in files] + [str([screens, posted, pi.answered, model.answered]).encode()]
     assert not any(SECRET.encode() in text for text in texts)
     assert any(b"publishing with ***" in text for text in texts)
