@@ -7,15 +7,19 @@ A call may be repeated or cut off, so it only reads: what acts is carried as a w
 
 import inspect
 import os
+import threading
 from collections.abc import Callable, Iterable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
 
 from lab.errors import OverseerError
 from lab.hosts import HostDown, host_of, path_on_host, remote_root
 from lab.roots import find_root, is_lab
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Rest = ParamSpec("Rest")
 Value = TypeVar("Value")
@@ -46,7 +50,6 @@ def on_hosts(
     names = list(hosts)
     if not names:
         return {}
-    from concurrent.futures import ThreadPoolExecutor
 
     def call(host: str) -> Value | OverseerError:
         try:
@@ -56,8 +59,24 @@ def on_hosts(
         except OSError as error:
             return HostDown(f"{host}: {error}")
 
-    with ThreadPoolExecutor(len(names)) as pool:
-        return dict(zip(names, pool.map(call, names), strict=True))
+    started = {host: in_background(partial(call, host)) for host in names}
+    return {host: future.result() for host, future in started.items()}
+
+
+def in_background(work: Callable[[], Value]) -> "Future[Value]":
+    """Start `work` in a thread that, unlike a pool's, does not hold up an exit by Ctrl-C."""
+    from concurrent.futures import Future
+
+    future: Future[Value] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def answer(satellite: Path, name: str, arguments: dict[str, Any]) -> Any:

@@ -105,7 +105,7 @@ class Channel:
 def channel(lab: Path, host: str | None, patience: float | None = None) -> Iterator[Channel]:
     opened = Channel(connect(lab))
     try:
-        opened.send(Open(host, patience))
+        opened.send(Open(host, patience, os.environ.get("SSH_AUTH_SOCK")))
         yield opened
     finally:
         opened.close()

@@ -5,7 +5,6 @@ older end would misread, which includes the signature of a function in `calls`.
 """
 
 import json
-import math
 import re
 from dataclasses import dataclass, field
 from functools import cache
@@ -26,6 +25,7 @@ PING_SECONDS = 3
 SILENCE_SECONDS = 12
 """A link is given up when the host has owed an answer for this long."""
 
+_LARGEST = 1e11  # A time beyond it is no date.
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Count = Annotated[int, Field(ge=0, le=2**40)]
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -184,6 +184,8 @@ class Open:
     host: str | None
     patience: float | None = None
     """Give up once the host has owed an answer for so many seconds, and at once if its link is down."""
+    ssh_agent: str | None = None
+    """The command's SSH_AUTH_SOCK, for the next login. It may be newer than that of the keeper, and stays with it."""
 
 
 Request = Call | Run | Reserve
@@ -240,6 +242,6 @@ def adapter(shape: Any) -> TypeAdapter[Any]:
 
 def _finite(text: str) -> float:
     number = float(text)
-    if not math.isfinite(number):
+    if not abs(number) < _LARGEST:
         raise ValueError(text)
     return number

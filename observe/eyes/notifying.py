@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
@@ -25,6 +26,7 @@ from lab.text import one_line
 from lab.work.finished import open_seats
 from observe.eyes.database import get, note, peek, put, use
 from observe.eyes.duties import outbox_file, restarts_overseer
+from observe.hosts.needs import host_needs
 from observe.status import recall
 from observe.status.model import KINDS, Need, agents_of
 from observe.status.needs import Place
@@ -47,6 +49,8 @@ def notify(root: Path, all_read: bool) -> bool:
     place = place_of(root)
     status = read_project(place, quick=True)
     needs = {need.key: need for need in status.needs if need.root == root}
+    hosts = host_needs(place)
+    needs |= hosts.needs
     recall.keep(root, list(needs.values()))
     needs |= {warning.key: warning for warning in status.warnings if warning.root == root}
     known: list[str] = json.loads(peek(root, lambda db: get(db, _NOTIFIED) or "[]", "[]"))
@@ -60,7 +64,7 @@ def notify(root: Path, all_read: bool) -> bool:
     )
 
     def may_be_hidden(key: str) -> bool:
-        return not all_read or (unreadable and key.startswith(_HIDDEN))
+        return not all_read or key in hosts.unseen or (unreadable and key.startswith(_HIDDEN))
 
     settings = settings_for(place)
     config = settings.config.notify
@@ -81,12 +85,13 @@ def notify(root: Path, all_read: bool) -> bool:
         if config.needs_outbox:
             from observe.notices import notice, outbox
 
-            outbox.update(root, notice.compose(root, list(needs.values()), config), held, may_be_hidden)
+            ours = [need for key, need in needs.items() if key not in hosts.sent_by_host]
+            outbox.update(root, notice.compose(root, ours, config), held, may_be_hidden)
         elif not settings.stand_in:
             outbox_file(root).unlink(missing_ok=True)  # Its buttons must not work again if ntfy is switched back on.
     finally:
-        if new:
-            _send(place, settings, new)
+        for project in dict.fromkeys(need.project for need in new):
+            _send(replace(place, name=project), settings, [need for need in new if need.project == project])
     return starting
 
 

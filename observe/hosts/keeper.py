@@ -179,6 +179,8 @@ class _Keeper:
                 client.write(encode(reply))
 
         assert opening.host
+        if opening.ssh_agent and os.path.exists(opening.ssh_agent):
+            os.environ["SSH_AUTH_SOCK"] = opening.ssh_agent
         self.refresh()
         link = self.links.get(opening.host) or self._configure(opening.host)
         await _await_link(link, opening.patience)

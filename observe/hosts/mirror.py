@@ -85,8 +85,8 @@ def _decode(path: Path, stamp: object) -> Mirror:
 def check(pushed: object) -> None:
     """Refuse what the schema allows but readers could not show."""
     for need in checked(Pushed, pushed).status.needs:
-        if need.kind not in KINDS or not _NEED_KEY.fullmatch(need.key):
-            raise Malformed("it sent a need of an unknown kind", "Install the same version on both machines")
+        if not _NEED_KEY.fullmatch(need.key):
+            raise Malformed("it sent a need with a malformed key")
 
 
 def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | None = None) -> ProjectStatus:
@@ -103,6 +103,7 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
         replace(
             need,
             key=f"{need.key}@{project.id}",
+            kind=need.kind if need.kind in KINDS else "degraded",  # A newer version may know more.
             project=project.id,
             root=root,
             summary=need.summary.replace(f"{need.root}/", ""),
@@ -110,7 +111,6 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
             cwd=lab,
         )
         for need in status.needs
-        if need.kind in KINDS
     )
     return replace(status, id=project.id, root=root, needs=needs, host=project.host)
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from lab.topology import remote_projects
-from observe.hosts import mirror
 from observe.status.model import Need
 from observe.status.needs import Place
 
@@ -19,7 +18,11 @@ class HostNeeds:
 
 def host_needs(place: Place) -> HostNeeds:
     """A lost link is news only once an attempt to connect again has failed."""
-    found, projects = HostNeeds(), remote_projects(place.root)
+    found, projects = HostNeeds(), remote_projects(place.root) if place.lab == place.root else []
+    if not projects:
+        return found
+    from observe.hosts import mirror
+
     mirrors = mirror.read_mirrors(place.root, list({str(project.host) for project in projects}))
     for host, each in mirrors.items():
         need = mirror.host_need(place, host, each)

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.hosts.calls import anywhere, on_hosts
+from lab.hosts.calls import anywhere, in_background, on_hosts
 from lab.topology import Project, remote_projects
 from observe.hosts import mirror
 from observe.status.model import LabStatus, Need, ProjectStatus, oldest_first
@@ -71,6 +70,5 @@ def reading_hosts(
         needs = oldest_first([*here.needs, *down, *(need for each in remote for need in each.needs)])
         return replace(here, lab=own, projects=every, needs=needs)
 
-    with ThreadPoolExecutor(1) as pool:
-        asking = pool.submit(on_hosts, lab, hosts, read_satellite, quick, patience=_PATIENCE) if ask else None
-        yield add
+    asking = in_background(lambda: on_hosts(lab, hosts, read_satellite, quick, patience=_PATIENCE)) if ask else None
+    yield add

@@ -16,7 +16,7 @@ import click
 from lab.errors import OverseerError, describe
 from lab.hosts import Elsewhere
 from lab.roots import is_lab
-from overseer.cli._output import current_root, print_json, say
+from overseer.cli._output import current_root, print_json, say, warn
 
 if TYPE_CHECKING:
     from overseer.hosts.carrying import Trip
@@ -34,6 +34,7 @@ LAB_WIDE: dict[str, Callable[[Params], object]] = {
 }
 _MANY_TASKS = {"run": "tasks"}
 """The parameters that name several tasks, each of which may be on another host."""
+_HAND_OVER = ("run", "advance", "scout", "plan new", "plan submit")
 _SET_A_STATE = ("start", "stop", "run", "advance", "pause", "resume", "hitl answer")
 """Repeating one of these doubles nothing, and an old reply to it would mislead."""
 
@@ -73,7 +74,10 @@ def _reaching(callback: Callable[..., Any]) -> Callable[..., Any]:
         try:
             if name in LAB_WIDE and is_lab(current_root()):
                 return _cover_lab(ctx, name, callback, params)
-            return callback(**params)
+            result = callback(**params)
+            if name in ("pause", "resume") and not params["dry_run"]:
+                _tell_hosts(current_root())
+            return result
         except Elsewhere as elsewhere:
             place = elsewhere
         sys.exit(_carry(ctx, name, place, params))
@@ -110,7 +114,30 @@ def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> i
             ]
     if name == "diff" and sys.stdout.isatty() and not ctx.meta["json"]:
         return _paged(trip)
-    return trip.run()
+    code = trip.run()
+    _watch(place.lab, name, params)
+    return code
+
+
+def _tell_hosts(lab: Path) -> None:
+    """Wait until each host has the lab's pause, which goes ahead of any request."""
+    from lab.hosts.calls import on_hosts
+    from overseer.addressing import lab_hosts
+    from overseer.hosts.listing import identify
+
+    for host, answer in on_hosts(lab, lab_hosts(lab), identify, patience=None).items():
+        if isinstance(answer, OverseerError):
+            warn(f"{host} will not know of this until its link is back: {answer}")
+
+
+def _watch(lab: Path, name: str, params: Params) -> None:
+    """After work was handed to a host, arm the lab's eyes, which keep the link and tell the Captain of needs."""
+    if name in _HAND_OVER and not params.get("dry_run"):
+        from observe.eyes import arm
+
+        arming = arm(lab)
+        if arming.failed:
+            warn(arming.message)
 
 
 def _paged(trip: "Trip") -> int:
@@ -131,6 +158,7 @@ def _cover_lab(ctx: click.Context, name: str, callback: Callable[..., Any], para
     lab, everywhere = current_root(), LAB_WIDE[name](params)
     hosts = lab_hosts(lab) if everywhere or name in _MANY_TASKS else []
     commands = {host: typed_arguments() for host in hosts} if everywhere else {}
+    also_here = True
     if hosts and name in _MANY_TASKS:
         places = _places(lab, params[_MANY_TASKS[name]])
         for host in {*commands, *filter(None, places.values())}:
@@ -139,12 +167,13 @@ def _cover_lab(ctx: click.Context, name: str, callback: Callable[..., Any], para
         if not (everywhere or params[_MANY_TASKS[name]]):
             if len(commands) == 1:
                 raise Elsewhere(lab, *commands)
-            return _with_hosts(ctx, lab, commands, None)
+            also_here = False
     if not commands:
         return callback(**params)
     try:
-        return _with_hosts(ctx, lab, commands, lambda: callback(**params))
+        return _with_hosts(ctx, lab, commands, partial(callback, **params) if also_here else None)
     finally:
+        _watch(lab, name, params)
         if name == "stop" and not params["dry_run"]:
             from lab.hosts.client import end_holder
 

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab.errors import OverseerError, describe
+from lab.hosts.calls import in_background
 from lab.hosts.protocol import as_text
 from overseer.hosts.carrying import Trip
 
@@ -45,9 +46,8 @@ def running(
         except (OverseerError, OSError) as error:
             return Outcome(1, problem=describe(error))
 
-    with ThreadPoolExecutor(len(commands) or 1) as pool:
-        futures = {host: pool.submit(run, host) for host in commands}
-        yield lambda: {host: future.result() for host, future in futures.items()}
+    futures = {host: in_background(partial(run, host)) for host in commands}
+    yield lambda: {host: future.result() for host, future in futures.items()}
 
 
 def joined(here: dict[str, Any] | None, hosts: Mapping[str, dict[str, Any]]) -> dict[str, Any]:

@@ -2,15 +2,16 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
 from tests.support import autopilot as auto
 from tests.support.agents import await_screen, in_terminal, launches, scripted
-from tests.support.hosts import lab_with, link_state, servers
+from tests.support.hosts import entry, lab_with, link_state, servers
 from tests.support.sshd import running_box, ssh_agent
 from tests.support.trackers import write_case
-from tests.support.world import OVERSEER, wait_until, write
+from tests.support.world import OVERSEER, new_world, wait_until, write
 
 
 @pytest.fixture
@@ -53,7 +54,6 @@ def test_a_link_that_is_killed_or_frozen_comes_back_and_nothing_is_lost(world, b
     notify = {"command": ["sh", "-c", f'cat >>"{told}"']}
     lab = lab_with(world, {"box": [api]}, settings={"notify": notify})
     world.run("run", "api/t1", cwd=lab)
-    world.run("eyes", "start", cwd=lab)
 
     box.cut()
     wait_until(lambda: box.logins == 2 and link_state(lab) == "up", 60)
@@ -101,3 +101,23 @@ def test_doctor_names_each_fault_of_a_host(world, box):
     world.settings(world.home, {"hosts": {"box": box.entry}})
     said = errors()
     assert "pi" in said and "PATH is not that of a login shell" in said
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="entering another process's namespaces takes root")
+def test_a_host_in_namespaces_of_its_own_works_without_seeing_the_lab(world):
+    hide = 'mount -t tmpfs hidden "$0" && exec sleep 600'
+    with new_world() as inside:
+        api = auto.project(inside, "t1")
+        auto.script(inside, "worker-t1-1", f'ls {world.folder} >"$TEST_WORLD/seen"; usual')
+        argv = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", hide, world.folder]
+        with subprocess.Popen(argv, env=inside.env) as container:
+            try:
+                (init,) = wait_until(lambda: [each for each in inside.processes() if each.name() == "sleep"])
+                enter = ["nsenter", f"--target={init.pid}", "--mount", "--pid", *entry(inside)["command"]]
+                world.settings(world.home, {"hosts": {"dev": {"command": enter}}})
+                lab = lab_with(world, {"dev": [api]})
+                world.run("run", "api/t1", cwd=lab)
+                wait_until(lambda: world.json("why", "t1", cwd=lab)["phase"] == "done", 180, 1)
+            finally:
+                container.kill()
+        assert (inside.folder / "seen").read_text() == ""
