@@ -4,51 +4,24 @@ from lab.cases import load_cases
 from lab.tasks import load_tasks
 from lab.work import load_work
 from tests.support.autopilot import await_phase, heard, needs, project, script
-from tests.support.plans import await_plan, briefs, by_key, plan_file, task
+from tests.support.plans import await_plan, briefs, by_key, case, eventful_night, plan_file, task
 from tests.support.work import commit
 from tests.support.world import wait_until, write
 
 RELEASE = {"steps": [{"name": "release", "command": ["sh", "-c", 'echo "$OVERSEER_PROJECT" >>"$TEST_WORLD/released"']}]}
-MERGE_IT_IN = (
-    """git merge "$(sed -n 's/.*`git merge \\([0-9a-f]*\\)`.*/\\1/p' "$TEST_WORLD/heard/$seat" | head -1)"; """
-)
-
-
-def case(root, name):
-    return next(each for each in load_cases(root).items if each.id == name)
 
 
 def test_six_tasks_in_two_repositories_with_a_rejection_a_conflict_and_a_reboot_take_two_actions(world):
     api, web = (project(world, name=name, ship=RELEASE, critical_paths=["shared.txt"]) for name in ("api", "web"))
     lab = world.lab("web", "api")
-    tasks = [task("client", project="web", after=["reply"]), task("docs", project="web")]
-    tasks += [task(key, project="api") for key in ("count", "store")]
-    tasks += [task("reply", project="api", after=["count", "store"]), task("page", project="web", after=["docs"])]
-    by_key(world, "reviewer", "docs", "report error 'It lacks an example.'")
-    by_key(world, "worker", "count", "await store-began; save shared.txt; report success 'Counts in limits.py.'")
-    by_key(world, "worker", "store", 'touch "$TEST_WORLD/store-began"; await count-landed; save shared.txt; report')
-    by_key(world, "worker", "store", MERGE_IT_IN + "save shared.txt both; report", attempt=2)
-    by_key(world, "worker", "reply", "await rebooted; usual")
     before = [world.git(root, "rev-parse", "main") for root in (api, web)]
 
-    submitted = world.json("plan", "submit", plan_file(world, *tasks), cwd=lab)
-    plan = submitted["id"]
-    assert (submitted["status"], load_tasks(api).by_id) == ("proposed", {})
-    world.run("hitl", "answer", submitted["case"], "yes", cwd=lab)
-    wait_until(lambda: world.git(api, "show", f"overseer/plan-{plan}:shared.txt", check=False), 240, every=0.25)
-    write(world.folder / "count-landed", "")
-    wait_until(lambda: briefs(world, lab, plan, "reply"), 240, every=0.5)
-    assert "└─ web/" in world.run("status", cwd=lab).stdout
-    world.end()
-    write(world.folder / "rebooted", "")
-    world.run("advance", cwd=lab)
-
-    asked = case(lab, await_plan(lab, plan, "awaiting_approval").case)
+    plan, asked = eventful_night(world, lab, api)
     assert [world.git(root, "rev-parse", "main") for root in (api, web)] == before
     assert needs(world, lab) == [("approval", asked.id)]
     heads = [world.git(root, "rev-parse", f"overseer/plan-{plan}") for root in (api, web)]
     assert asked.questions[0].startswith(f"Merge {heads[0]} into main of api, then {heads[1]} into main of web?")
-    assert all(f"Do {each['key']}" in asked.context for each in tasks) and "critical: shared.txt" in asked.context
+    assert asked.context.count(": Do ") == 6 and "critical: shared.txt" in asked.context
     assert [part["head"] for part in world.json("diff", plan, cwd=lab)["parts"]] == heads
     reply, client = briefs(world, lab, plan, "reply")[0], briefs(world, lab, plan, "client")[0]
     assert "Stop floods." in reply and "Counts in limits.py." in reply and "The text of count" not in reply
