@@ -150,6 +150,10 @@ def update(
             private=private,
             dry_run=dry_run,
         )
+        if (text or "title" in fields) and not dry_run:
+            from overseer.delegation.messaging import pass_on_edit  # It loads the whole life cycle.
+
+            pass_on_edit(target.settings(), change.task.id)
     _report(target, change, dry_run, output)
 
 
