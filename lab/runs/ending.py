@@ -10,6 +10,7 @@ from lab.errors import OverseerError
 from lab.processes import end_family
 from lab.runs.receipts import pane_of
 from lab.terminal import Pane, TerminalError, terminal
+from lab.work import leases
 
 USAGE_PENDING = "usage-pending"
 """A marker file that a courier keeps while the agent is in a turn whose usage is not all reported yet."""
@@ -41,6 +42,8 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
         recorded = pane_of(run) if run and not run.foreground else None
         unrecorded = [*unrecorded, recorded] if recorded else unrecorded
     _close(unrecorded)
+    with suppress(OverseerError, OSError):  # The eyes try again.
+        leases.revoke_ended(root)
     return ended
 
 
