@@ -78,4 +78,4 @@ def seen_of_pull(root: Path, work: Work) -> str:
     snapshot, keys = latest(root), _keys_of(work)[1:]
     readings = snapshot.readings.items() if snapshot else ()
     rows = (row for name, reading in readings if name.startswith("remote:") for row in reading.rows)
-    return revision(sorted(row.revision for row in rows if row.key in keys))
+    return revision(sorted(row.revision + row.facts.get("merge_hint", "") for row in rows if row.key in keys))

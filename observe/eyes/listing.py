@@ -17,6 +17,7 @@ from observe.eyes.sweeping import Footprint
 from observe.observation import Unlisted, list_sources
 from observe.reading import Source, Watch
 from observe.sources._local import open_only
+from observe.sources.remote import paced
 from observe.threads import in_thread
 
 _SAVE_SECONDS = 0.2  # New settings must hold for this long: a file being saved is empty, and valid, for a moment.
@@ -39,7 +40,7 @@ async def current(root: Path, config: Config | None, before: Mapping[str, Source
         later, _ = await in_thread(partial(list_sources, root))
         if later.stand_in or later.config != settings.config:
             return None
-    listed = {source.name: open_only(source) for source in sources}
+    listed = {source.name: paced(open_only(source), settings.config.eyes.remote_interval) for source in sources}
     good = {name: source for name, source in before.items() if not isinstance(source, Unlisted)}
     if settings.stand_in:
         return Listing(None, listed | good, complete=False)

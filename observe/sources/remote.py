@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -50,6 +50,8 @@ class Remote:
     server_name: str
     server: Server | None
     entries: Sequence[Entry | OverseerError]
+    interval: float = 0
+    """How often it is read, if regularly. All projects with the same interval then share one poll."""
     remote = True
 
     @property
@@ -70,7 +72,7 @@ class Remote:
             return Reading(fault=_fault(problems))
         rows: list[Row] = []
         failures: list[tuple[ForgeError, PullId | None]] = [*problems]
-        answers = await _poll(self.server, pulls)
+        answers = await _poll(self.server, pulls, self.interval)
         for pull in pulls:
             seen = answers[pull]
             parts = (seen.remarks, seen.checks) if isinstance(seen, Seen) else (seen,)
@@ -94,6 +96,10 @@ class Remote:
         return sorted(pulls), mistakes
 
 
+def paced(source: Source, interval: float) -> Source:
+    return replace(source, interval=interval) if isinstance(source, Remote) else source
+
+
 def pull_rows(name: str, server: Server, id: PullId, seen: Seen) -> Iterator[Row]:
     pull = seen.pull
     title = one_line(pull.title, 300)
@@ -106,7 +112,8 @@ def pull_rows(name: str, server: Server, id: PullId, seen: Seen) -> Iterator[Row
 
     event = "draft" if pull.draft and pull.state == "open" else pull.state
     state = {"state": pull.state, "draft": pull.draft, "head": pull.head}
-    yield row("pr", event, {"event": event, **state}, [state, pull.title])
+    hint = {"merge_hint": seen.merge_hint} if seen.merge_hint else {}
+    yield row("pr", event, {"event": event, **state, **hint}, [state, pull.title])
     if not isinstance(seen.remarks, ForgeError):
         theirs = [remark for remark in seen.remarks if not markers(remark.text)]
         meaning = sorted({(remark.kind, remark.id, *remark.text.splitlines()) for remark in theirs})
@@ -117,14 +124,10 @@ def pull_rows(name: str, server: Server, id: PullId, seen: Seen) -> Iterator[Row
         yield row("pr-checks", news, {"event": "checks", **checks}, checks)
 
 
-async def _poll(server: Server, pulls: Sequence[PullId]) -> Mapping[PullId, Seen | ForgeError]:
-    from lab.forges.connection import connect
+async def _poll(server: Server, pulls: Sequence[PullId], interval: float) -> Mapping[PullId, Seen | ForgeError]:
+    from lab.forges.polling import poll
 
-    try:
-        async with connect(server) as forge:
-            return await forge.poll(pulls)
-    except ForgeError as error:
-        return dict.fromkeys(pulls, error)
+    return await poll(server, pulls, interval)
 
 
 def _latest(remarks: Sequence[Remark]) -> tuple[str, dict[str, object]]:
