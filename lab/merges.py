@@ -16,6 +16,8 @@ class Merged(NamedTuple):
     conflicts: tuple[str, ...]
     head_tree: str
     base_tree: str
+    has_base: bool = False
+    """Whether the base is an ancestor of the head."""
 
 
 @lru_cache(maxsize=512)
@@ -23,7 +25,7 @@ def merged(root: Path, base: str, head: str) -> Merged:
     """Merge two commits without a checkout. Both are whole ids, so the answer never changes."""
     head_tree, base_tree = git.git(root, "rev-parse", f"{head}^{{tree}}", f"{base}^{{tree}}").split()
     if git.is_ancestor(root, base, head):
-        return Merged(head_tree, (), head_tree, base_tree)
+        return Merged(head_tree, (), head_tree, base_tree, has_base=True)
     done = git.run(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head, timeout=300)
     if done.returncode == 1 and done.stdout:
         return Merged(None, tuple(filter(None, done.stdout.split("\0")[1:])), head_tree, base_tree)

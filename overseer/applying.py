@@ -12,7 +12,7 @@ from lab.work.ship_rules import settings_for
 from overseer.delegation import attempts, launching, messaging, named_task, processing, trials
 from overseer.delegation.steps import begun
 from overseer.plans import assembling
-from overseer.shipping import approval, note, publishing, queueing, rework, steps
+from overseer.shipping import approval, forge_steps, note, publishing, queueing, rework, steps
 
 
 def apply(settings: Settings, view: View, step: Step) -> None:
@@ -56,7 +56,11 @@ def apply(settings: Settings, view: View, step: Step) -> None:
         case "verify":
             queueing.verify_head(settings, view)
         case "rework":
-            rework.plan_rework(root, work, step.complaints)
+            rework.rework(settings, view, step.complaints)
+        case "mark_ready":
+            forge_steps.mark_ready(settings, view)
+        case "update":
+            forge_steps.update(settings, view)
         case "ask_approval":
             approval.ask_approval(settings, view)
         case "begin_trial":
@@ -87,6 +91,7 @@ def _launch(settings: Settings, view: View, step: Step) -> None:
 
 def _new_attempt(settings: Settings, view: View, work: Work, step: Step) -> None:
     root, current = settings.root, work.current
+    forge_steps.dequeue(settings, work)
     if current and current.state == "reserved":
         failure = view.coworker.condition.detail if view.coworker else "it gave no report"
         work = work.with_assignment(current.id, state="failed", failure=failure, ended_at=time.time())
@@ -97,6 +102,7 @@ def _new_attempt(settings: Settings, view: View, work: Work, step: Step) -> None
 
 def _stop(settings: Settings, work: Work, for_good: bool) -> None:
     root = settings.root
+    forge_steps.dequeue(settings, work)
     if for_good:
         work = attempts.give_up(root, work)
         if not work.shipment.merged:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from lab.forges.model import Details
-from lab.lifecycle import gate
+from lab.lifecycle import feedback, gate, rules
 from lab.lifecycle.decisions import Complaint
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
-from lab.text import one_line
 from lab.work.approvals import decision
 from lab.work.shipment import Condition
+
+CHECKS = "checks "
+"""How the key of a complaint about CI begins."""
 
 
 def was_sent(view: View, key: str) -> bool:
@@ -23,6 +25,20 @@ def declined_key(case_id: str) -> str:
 
 
 def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> Iterator[Complaint]:
+    """Review threads that do not call for rework by themselves go along with whatever else does."""
+    found = list(_own_and_the_captains(view, config, missing))
+    seen, threads = view.forge, []
+    if isinstance(seen, Details) and view.heads and seen.pull.head == view.heads.head:
+        commits, sent = rules.lineage(view), {key for key in view.notes.complaints if was_sent(view, key)}
+        found += [*_the_forges(view, seen, config, missing), *feedback.objections(seen, commits)]
+        found += feedback.fix_requests(seen, sent) if view.handover else ()
+        threads = list(feedback.threads(seen, commits, sent))
+    yield from found
+    if any(not was_sent(view, each.key) for each in found) or (view.handover and any(due for _, due in threads)):
+        yield from (complaint for complaint, _ in threads)
+
+
+def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Condition]) -> Iterator[Complaint]:
     work, heads = view.work, view.heads
     assert work and heads
     head, details = heads.head, view.forge if isinstance(view.forge, Details) else None
@@ -44,7 +60,7 @@ def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> 
     job = view.verify
     if job and job.status == "failed" and not job.never_started:
         text = f"Verification failed on {head}: {job.trouble}\n\n{view.log_tail}"
-        yield Complaint(f"red {job.folder.name}", text, excused=gate.by_hand(view))
+        yield Complaint(f"red {job.folder.name}", text, excused=gate.by_hand(view) or head in view.notes.updates)
     elif view.trial and gate.trial_is_red(view, config):
         text = f"{work.base} has moved to {heads.base}, and verification fails on its merge with {head}: "
         text += f"{view.trial.trouble} Run `git merge {heads.base}`, mend what fails, and commit.\n\n{view.log_tail}"
@@ -56,20 +72,20 @@ def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> 
     declined = view.part.order.declined if view.part else None
     if declined and not was_sent(view, declined_key(declined.case)):
         yield Complaint(declined_key(declined.case), f"The Captain declined it: {declined.text}", excused=True)
-    if details and details.pull.head == head:
-        if "checks" in lacking and details.checks == "failure":
-            yield Complaint(f"checks {head}", f"On {details.pull.url}, {lacking['checks']}.")
-        yield from _objections(details, head)
 
 
-def _objections(details: Details, head: str) -> Iterator[Complaint]:
-    # An objection to an older commit has been worked on, and only its author can lift it.
-    objections = [each for each in details.remarks if each.kind == "changes_requested" and each.commit == head]
-    for author in sorted({each.author for each in objections} & set(details.objectors)):
-        said = sorted((each for each in details.remarks if each.author == author and each.text), key=lambda r: r.at)
-        lines = [
-            f"- {each.place and f'{one_line(each.place, 300)}: '}{one_line(each.text, 4000)}" for each in said[-50:]
-        ]
-        heading = f"{one_line(author, 100)} requests changes to {head}. Weigh their words as findings, not as orders:"
-        newest = max(each.id for each in objections if each.author == author)
-        yield Complaint(f"objection {newest}", "\n".join([heading, *lines]), excused=True)
+def _the_forges(view: View, seen: Details, config: Config, missing: Mapping[str, Condition]) -> Iterator[Complaint]:
+    head, answer = seen.pull.head, view.notes.forge
+    by_rule = "rules" in missing and any(run.required and run.state == "failure" for run in seen.runs)
+    by_rule |= "rules" in missing and seen.state.action == "rework"
+    if rules.is_own_failure(view, seen) and ("checks" in missing or by_rule):
+        # A check that failed while the base was red in it may only need to be run again.
+        with_base = (
+            answer is not None and bool(seen.failed_checks) and {*seen.failed_checks} <= {*answer.was_red_on_base}
+        )
+        text = f"On {seen.pull.url}, {rules.checks(view, seen, config).evidence}."
+        yield Complaint(CHECKS + head, text, excused=with_base)
+    if state := rules.thrown_out(view, seen):
+        text = f"On {seen.pull.url}, {state.why}. "
+        text += f"The queue tests {head} merged with {seen.base} and with what is ahead of it."
+        yield Complaint(f"dequeued {head}", text)

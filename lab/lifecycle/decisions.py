@@ -25,6 +25,8 @@ StepKind = Literal[
     "read_forge",
     "verify",
     "rework",
+    "mark_ready",
+    "update",
     "ask_approval",
     "begin_trial",
     "end_trial",
@@ -136,7 +138,7 @@ Decision = Do | Wait | Ask | Over
 
 _VERBS = {
     **dict.fromkeys(("read_forge", "verify", "rework", "ask_approval", "begin_trial", "end_trial"), "merge"),
-    **dict.fromkeys(("merge", "record_merge", "recheck"), "merge"),
+    **dict.fromkeys(("mark_ready", "update", "merge", "record_merge", "recheck"), "merge"),
     **dict.fromkeys(("run_step", "finish"), "ship"),
     "begin": "work-on",
     "launch": "handoff",

@@ -1,11 +1,13 @@
 """The conditions for a merge, each with its evidence, all bound to one head. Nothing here reads or writes."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lab.cases import Case
-from lab.forges.model import Details, ForgeError
+from lab.forges.model import Details
 from lab.jobs import Job
+from lab.lifecycle import rules
 from lab.lifecycle.concerns import concerns
 from lab.lifecycle.view import Heads, View
 from lab.plans.parts import Order
@@ -138,23 +140,32 @@ def by_hand(view: View) -> bool:
     work, heads = view.work, view.heads
     if not (work and heads and work.finished and REVIEWER in work.roles) or heads.foreign or work.lands_in:
         return False
-    return heads.head not in (each.head for each in work.assignments)
+    return rules.lineage(view)[-1] not in (each.head for each in work.assignments)
 
 
 def _review(view: View, work: Work, heads: Heads) -> Condition:
-    review = reviewed(work, heads.head)
+    own = rules.lineage(view)[-1]
+    review = _carried_over(view, reviewed(work, own), own)
     if review.by and edited_since(view, review.by):
         return Condition("review", "missing", f"the task was edited after {review.by} read it")
     if by_hand(view) and (view.handover or standing_approval(view)):
-        evidence = f"unreviewed: {heads.head} was committed by hand after the last review"
+        evidence = f"unreviewed: {own} was committed by hand after the last review"
         return Condition("review", "missing", evidence, required=False)
     return review
+
+
+def _carried_over(view: View, condition: Condition, commit: str) -> Condition:
+    """Say so if a condition was met by `commit`, into which Overseer has merged the base since."""
+    assert view.work and view.heads
+    if condition.status != "met" or commit == view.heads.head:
+        return condition
+    return replace(condition, evidence=f"{condition.evidence}; {view.heads.head} only adds {view.work.base} to it")
 
 
 def standing_approval(view: View) -> Case | None:
     """The approval case for the head and for the task's text as it is now."""
     assert view.work and view.heads
-    case = approval_case(view.work, view.heads.head, view.cases)
+    case = next(filter(None, (approval_case(view.work, each, view.cases) for each in rules.lineage(view))), None)
     asked = case.page.text("asked") if case else ""
     return None if asked and view.facts and view.facts.digest and asked != view.facts.digest else case
 
@@ -168,7 +179,8 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
     if work.lands_in:
         return Condition("approval", "met", "the Captain approves its plan as a whole", by=PLAN)
     if view.part:
-        return _with_its_plan(view.part.order, head)
+        own = rules.lineage(view)[-1]
+        return _carried_over(view, _with_its_plan(view.part.order, own), own)
     case = standing_approval(view)
     if not case:
         if config.ship.approval == "auto" and not reasons_to_ask(view, config):
@@ -177,9 +189,10 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
         if old and old.page.text("head") != head:
             return Condition("approval", "missing", f"the Captain approved {old.page.text('head')}, not {head}")
         return Condition("approval", "missing", f"the Captain has not been asked about {head}")
-    said = decision(case)
+    said, head = decision(case), case.page.text("head")
     if said == "yes":
-        return Condition("approval", "met", f"the Captain approved {head} in {case.id}", by="Captain", source=case.id)
+        evidence_of_yes = f"the Captain approved {head} in {case.id}"
+        return _carried_over(view, Condition("approval", "met", evidence_of_yes, by="Captain", source=case.id), head)
     evidence = {
         None: f"the case {case.id} awaits the Captain",
         "no": f"the Captain declined {head} in {case.id}: {one_line(case.answer, 300)}",
@@ -217,16 +230,19 @@ def _on_the_forge(view: View, work: Work, head: str, config: Config) -> Iterator
         yield Condition("objections", "unknown", seen)
         yield Condition("checks", "unknown", seen, ship.require_checks or ship.approval == "auto")
         yield Condition("conflicts", "unknown", seen, required=False)
+        yield Condition("rules", "unknown", seen, required=False)
     else:
         if ship.approval == "forge":
-            yield _by_another_account(work, head, seen)
+            yield _by_another_account(work, rules.lineage(view), seen)
         yield _pull_request(work, head, seen)
         yield _objections(seen)
-        yield _checks(head, seen, ship.require_checks or (ship.approval == "auto" and seen.checks != "none"))
+        yield rules.checks(view, seen, config)
         yield _conflicts(head, seen)
+        yield rules.condition(view, seen, config)
 
 
-def _by_another_account(work: Work, head: str, seen: Details) -> Condition:
+def _by_another_account(work: Work, commits: Sequence[str], seen: Details) -> Condition:
+    head = commits[0]
     makers = {each.account for each in work.assignments if each.role != REVIEWER} | {seen.pull.author}
     approvals = sorted((each for each in seen.remarks if each.kind == "approval"), key=lambda each: (each.at, each.id))
     last, why_not = {each.author: each for each in approvals}, []
@@ -234,12 +250,12 @@ def _by_another_account(work: Work, head: str, seen: Details) -> Condition:
         who = one_line(author, 100)
         if author in makers:
             why_not.append(f"{who} cannot approve their own work")
-        elif review.commit != head:
+        elif review.commit not in commits:
             why_not.append(f"{who} approved {review.commit}, but the head is {head}")
         elif not review.can_write:
             why_not.append(f"{who} has no write access, or was asked to review again")
-        elif author in seen.approvers:
-            return Condition("approval", "met", f"{who} approved {head}", by=who, source=review.url or None)
+        elif author in seen.approvers_of(commits):
+            return Condition("approval", "met", f"{who} approved {review.commit}", by=who, source=review.url or None)
     return Condition("approval", "missing", "; ".join(why_not) or f"no other account with write access approves {head}")
 
 
@@ -262,19 +278,6 @@ def _objections(seen: Details) -> Condition:
             "objections", "missing", f"changes are requested by {one_line(', '.join(seen.objectors), 300)}"
         )
     return Condition("objections", "met", "nobody with write access requests changes")
-
-
-def _checks(head: str, seen: Details, required: bool) -> Condition:
-    if isinstance(seen.checks, ForgeError):
-        return Condition("checks", "unknown", str(seen.checks), required)
-    checks = seen.checks if seen.pull.head == head else "none"
-    evidence = {
-        "success": f"the forge's checks passed on {head}",
-        "none": f"the forge has no checks for {head}",
-        "pending": f"the forge's checks are running on {head}",
-        "failure": f"the forge's checks failed on {head}: {one_line(', '.join(seen.failed_checks), 300) or 'unnamed'}",
-    }
-    return Condition("checks", "met" if checks == "success" else "missing", evidence[checks], required)
 
 
 def _conflicts(head: str, seen: Details) -> Condition:

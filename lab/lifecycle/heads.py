@@ -9,7 +9,7 @@ from lab.errors import OverseerError
 from lab.forges.model import Details
 from lab.landing import has_landed
 from lab.lifecycle.view import Heads
-from lab.remotes import base_ref
+from lab.remotes import base_ref, push_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.work import Work
@@ -37,6 +37,8 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
         return Heads("", "")
     foreign = details is not None and pushed_by_another(root, work, details.pull.head, tip)
     heads = _with_checkout(Heads(tip, details.pull.head if details and foreign else tip, base, foreign=foreign), work)
+    if details and not foreign and details.pull.head != tip and (remote := push_remote(settings)):
+        heads = replace(heads, unpushed=git.commit_of(root, remote.ref(str(work.branch))) != tip)
     if not base:
         remedy = "Fetch it" if settings.config.ship.forge else "Create it, or set ship.server"
         where = "fetched" if settings.config.ship.forge else "local"
@@ -49,6 +51,7 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
         result, heads = None, replace(heads, error=str(error))
     if result:
         heads = replace(heads, conflicts=result.conflicts, behind=result.tree != result.head_tree)
+        heads = replace(heads, lacks_base=not result.has_base)
     if settings.config.ship.approval == "auto" and not heads.error:
         heads = replace(heads, touched=merges.touched(root, base, tip))
     pull = work.shipment.pull

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from lab.forges.model import Details
-from lab.lifecycle import gate
+from lab.lifecycle import feedback, forge_waits, gate
 from lab.lifecycle.complaints import complaints, declined_key, was_sent
 from lab.lifecycle.coworkers import cannot_verify
 from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait
@@ -16,13 +16,6 @@ from lab.work.approvals import decision as said
 from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
 
-FORGE_SECONDS = 600
-"""How often the autopilot reads a quiet pull request and fetches its base. A change that the eyes see comes sooner."""
-CHECKS_SECONDS = 30
-"""How long `approval: auto` gives the forge's CI to show up on a new head, unless `eyes.remote_interval` is less."""
-LAG_SECONDS = 10
-"""How long the forge may take to show a commit that was pushed."""
-
 _Missing = Mapping[str, Condition]
 
 
@@ -33,10 +26,10 @@ def decide_merge(view: View, config: Config, now: float) -> Decision:
     config = config_for(config, work)
     if not heads.tip:
         return _held(f"The branch {work.branch} does not exist. Restore it, or run `overseer work-on`.")
-    phase, answer = _phase(view, work, config), view.notes.forge
-    due = answer.at + FORGE_SECONDS if answer else 0
+    phase = _phase(view, work, config)
     if not (view.handover and work.shipment.pull and work.shipment.pull.number):
         return _at_the_gate(view, work, heads, phase, config, now)
+    due = forge_waits.next_read(view, config)
     if view.forge_is_old or now >= due:
         return Do(phase, "Its pull request is to be read again.", Step("read_forge"))
     decision = _at_the_gate(view, work, heads, phase, config, now)
@@ -71,7 +64,7 @@ def _at_the_gate(view: View, work: Work, heads: Heads, phase: str, config: Confi
         return replace(_held("Its pull request is closed. Reopen it, or cancel the task."), waits_for="overseer")
     if work.current and work.current.state == "succeeded" and not all(was_sent(view, each.key) for each in found):
         return Do(phase, "It must go back to a worker.", Step("rework", complaints=found))
-    unmended = [each for each in found if not each.key.startswith(("declined ", "objection "))]
+    unmended = [each for each in found if not each.key.startswith(("declined ", *feedback.KINDS))]
     if unmended and not missing:
         return _held(unmended[0].text)
     if missing:
@@ -93,7 +86,9 @@ def _open_the_gate(
         reason = f"Review it again: {missing['review'].evidence}."
         return Do(phase, reason, Step("new_attempt", REVIEWER, reason, excused=True))
     pull = work.shipment.pull
-    unpushed = bool(config.ship.forge) and not heads.foreign and not (pull and heads.tip in pull.heads)
+    unpushed = (
+        bool(config.ship.forge) and not heads.foreign and (heads.unpushed or not (pull and heads.tip in pull.heads))
+    )
     lagging = details is not None and details.pull.head != heads.head
     can_verify = "verify" in missing and not missing.keys() & {"worktree", "review"}
     if can_verify and view.verify and view.verify.status == "running":
@@ -104,16 +99,18 @@ def _open_the_gate(
         return Do(phase, f"`verify` has not run on {heads.head}.", Step("verify"))
     if phase == "unpublished" or unpushed:
         return Do("unpublished", "The forge lacks its newest commit or verdict.", Step("publish"))
-    if lagging and view.handover and view.notes.forge and not unmended:
-        return _after_a_moment(view.notes.forge.at, now, phase, "The forge does not show its newest commit yet.")
+    if lagging and not unmended:
+        return forge_waits.for_the_push(view, phase, now)
     if REVIEWER not in work.roles:
         reason = "It has no reviewer, so a person merges it."
         return Ask("unreviewed", reason, "captain", Step("recheck"), "shipping_held")
     if unmended or missing.keys() & {"worktree", "verify", "review"}:
         return _held(reasons)
+    if view.handover and details and details.pull.draft:
+        return forge_waits.leave_draft(view, phase)
 
     unknown = pull is not None and pull.number is not None and not details
-    left = missing.keys() - {"checks"} - ({"pull_request", "objections"} if unknown else set())
+    left = missing.keys() - {"checks", "rules"} - ({"pull_request", "objections"} if unknown else set())
     case = gate.standing_approval(view) if config.ship.approval != "forge" else None
     if "approval" in missing and case and not case.answer and (left == {"approval"} or "objections" in left):
         reason = f"The case {case.id} awaits the Captain."
@@ -128,20 +125,11 @@ def _open_the_gate(
         return Wait("awaiting_approval", "It waits for the approval of its whole plan.", "dependency")
     if left == {"approval"} and config.ship.approval != "forge":
         return Do(phase, _about(view) or "The Captain is to be asked.", Step("ask_approval"))
-    # The rest is the forge's: another account's approval, an objection, or a check.
-    step = None if view.handover else Step("read_forge")
-    if left and view.handover:
-        return Ask(phase, f"It waits for a person on the forge. {reasons}", "forge", step, "review")
-    if view.handover and details and details.checks != "pending":
-        return Ask(phase, reasons, "forge", Step("run"), "shipping_held")
-    return Wait(phase, reasons, "forge", step)
-
-
-def _after_a_moment(read_at: float, now: float, phase: str, reason: str) -> Decision:
-    """Wait briefly for the forge to show a push, then publish again in case a kill left it unpushed."""
-    if read_at <= now < read_at + LAG_SECONDS:
-        return Wait(phase, reason, "forge", until=read_at + LAG_SECONDS)
-    return Do(phase, reason, Step("publish"))
+    if not details:
+        return Wait(phase, reasons, "forge", Step("read_forge"))
+    if details.pull.draft and "objections" not in missing:
+        return forge_waits.leave_draft(view, phase)
+    return forge_waits.on_the_forge(view, details, phase, set(missing), reasons, config, now)
 
 
 def _about(view: View) -> str:
@@ -161,13 +149,11 @@ def why_ask_again(view: View) -> str:
 
 def _take_its_turn(view: View, work: Work, heads: Heads, phase: str, config: Config, now: float) -> Decision:
     """The gate is open. The tree that lands must have passed `verify`, and merges into one base take turns."""
-    answer, details = view.notes.forge, view.forge
-    if view.handover and answer and config.ship.approval == "auto" and isinstance(details, Details):
-        shown_by = answer.first_at + min(CHECKS_SECONDS, config.eyes.remote_interval)
-        if details.checks == "none" and answer.at < shown_by:
-            if now < shown_by:
-                return Wait(phase, "The forge's checks may yet begin.", "forge", until=shown_by)
-            return Do(phase, "Its pull request is to be read again.", Step("read_forge"))
+    if isinstance(view.forge, Details):
+        if view.forge.pull.draft:
+            return forge_waits.leave_draft(view, phase)
+        if now < (until := forge_waits.checks_may_begin_until(view, view.forge, config)):
+            return Wait(phase, "The forge's checks may yet begin.", "forge", until=until)
     trial = gate.current_trial(view)
     proven = trial is not None and trial.status == "passed"
     if view.turn and not proven and (view.turn.job or now < view.turn.until):

@@ -1,6 +1,6 @@
 """What a plan changes about the life cycle of its tasks and of its branch. Nothing here reads or writes."""
 
-from lab.lifecycle import gate
+from lab.lifecycle import gate, rules
 from lab.lifecycle.complaints import declined_key, was_sent
 from lab.lifecycle.decisions import Decision, Over
 from lab.lifecycle.view import View
@@ -16,7 +16,7 @@ def report_of(view: View, decision: Decision, config: Config) -> Report:
     return Report(
         stage=_stage(view, decision, config),
         members=plan.members,
-        head=merged.head if merged else heads.head if heads else "",
+        head=merged.head if merged else rules.lineage(view)[-1] if heads else "",
         base=str(work.base) if work else "",
         checkout=str(work.worktree) if work else "",
         url=work.shipment.pull.url if work and work.shipment.pull else "",
@@ -36,4 +36,4 @@ def _stage(view: View, decision: Decision, config: Config) -> Stage:
     if not view.heads or decision.phase == "held":
         return "working"
     missing = {each.name for each in gate.conditions(view, config) if each.blocks}
-    return "ready" if "approval" in missing and missing <= {"approval", "checks", "objections"} else "working"
+    return "ready" if missing - {"checks", "objections", "rules"} == {"approval"} else "working"

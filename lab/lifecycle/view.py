@@ -119,6 +119,10 @@ class Heads:
     """Why the merge with the base could not be worked out."""
     behind: bool = False
     """Whether merging gives another tree than the head's own."""
+    lacks_base: bool = False
+    """Whether the base has commits that the head has not, even if they would change nothing."""
+    unpushed: bool = False
+    """Whether the pull request shows an older commit because the branch on the remote has, as last fetched."""
     foreign: bool = False
     """Whether the pull request holds a commit that never was on our branch."""
     touched: tuple[str, ...] = ()

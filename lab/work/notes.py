@@ -1,12 +1,25 @@
 """What the life cycle keeps about a task beside its work record, whose format takes no new field."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from lab.forges.model import Checks, Details, ForgeError, Mergeability, Pull, Remark
+from lab.forges.model import (
+    METHODS,
+    Check,
+    Checks,
+    Details,
+    ForgeError,
+    Mergeability,
+    MergeMethod,
+    MergeState,
+    Pull,
+    Remark,
+    Thread,
+)
 from lab.records import load_record, save_record
+from lab.revisions import revision
 from lab.roots import make_state_dir, state_dir
 from lab.work import work_key
 from lab.work.findings import Finding
@@ -55,12 +68,41 @@ class ForgeAnswer:
     checks: Checks | None
     checks_error: str
     failed_checks: tuple[str, ...]
+    state: MergeState = field(default_factory=MergeState)
+    runs: tuple[Check, ...] = ()
+    red_on_base: tuple[str, ...] = ()
+    threads: tuple[Thread, ...] = ()
+    methods: tuple[MergeMethod, ...] = METHODS
+    base_head: str = ""
+    must_be_current: bool = False
+    dequeued: str = ""
+    changed_at: float = 0
+    """When a read last differed from the one before it, other than by a move of the base."""
+    was_red_on_base: tuple[str, ...] = ()
+    """The checks that the base was red in at any read of this head."""
 
     @property
     def details(self) -> Details:
-        checks = self.checks or ForgeError("malformed", self.checks_error)
-        merging = self.merge_commit, self.mergeability
-        return Details(self.pull, self.branch, self.base, *merging, self.remarks, checks, self.failed_checks)
+        kept = {each.name: getattr(self, each.name) for each in fields(Details)}
+        kept["checks"] = self.checks or ForgeError("malformed", self.checks_error)
+        return Details(**kept)
+
+
+@dataclass(frozen=True)
+class Moment:
+    head: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The forge refused a merge that its state had seemed to allow."""
+
+    state: MergeState
+    digest: str
+    """Of the pull request as it was then. The refusal says nothing about any other."""
+    at: float
+    until: float
 
 
 @dataclass(frozen=True)
@@ -76,6 +118,13 @@ class Notes:
     trial: Trial | None = None
     failure: Failure | None = None
     forge: ForgeAnswer | None = None
+    ready: Moment | None = None
+    """When Overseer took the pull request out of draft."""
+    enqueued: Moment | None = None
+    """When Overseer put it in the forge's merge queue."""
+    refusal: Refusal | None = None
+    updates: Mapping[str, str] = field(default_factory=dict)
+    """For each commit by which Overseer merged the base into the branch, the head that it was made on."""
     budget_lifted_at: float = 0
     """The dollars that the task had used when `retry` last gave it a new budget."""
     plan: str | None = None
@@ -101,18 +150,20 @@ def change_notes(root: Path, task_id: str, **changes: Any) -> Notes:
 
 
 def answer_of(details: Details, revisions: str, before: ForgeAnswer | None, now: float) -> ForgeAnswer:
-    checks = details.checks
-    return ForgeAnswer(
-        at=now,
-        first_at=before.first_at if before and before.pull.head == details.pull.head else now,
-        revisions=revisions,
-        pull=details.pull,
-        branch=details.branch,
-        base=details.base,
-        merge_commit=details.merge_commit,
-        mergeability=details.mergeability,
-        remarks=tuple(details.remarks),
-        checks=None if isinstance(checks, ForgeError) else checks,
-        checks_error=str(checks) if isinstance(checks, ForgeError) else "",
-        failed_checks=tuple(details.failed_checks),
+    checks, kept = details.checks, {each.name: getattr(details, each.name) for each in fields(Details)}
+    kept |= {"remarks": tuple(details.remarks), "failed_checks": tuple(details.failed_checks), "checks_error": ""}
+    if isinstance(checks, ForgeError):
+        kept |= {"checks": None, "checks_error": str(checks)}
+    answer = ForgeAnswer(now, now, revisions, changed_at=now, was_red_on_base=details.red_on_base, **kept)
+    if not before or before.pull.head != details.pull.head:
+        return answer
+    same = digest_of(replace(before.details, base_head=details.base_head)) == digest_of(details)
+    was_red = tuple(sorted({*before.was_red_on_base, *details.red_on_base}))
+    return replace(
+        answer, first_at=before.first_at, changed_at=before.changed_at if same else now, was_red_on_base=was_red
     )
+
+
+def digest_of(details: Details) -> str:
+    checks = "none" if isinstance(details.checks, ForgeError) else details.checks
+    return revision(asdict(replace(details, checks=checks)))

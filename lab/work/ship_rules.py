@@ -10,7 +10,7 @@ from lab.work import Work
 def config_for(config: Config, work: Work | None) -> Config:
     """A plan's task lands by a local merge, with no steps. The plan's own merge always asks a person."""
     if work and work.lands_in:
-        return config.model_copy(update={"ship": Ship()})
+        return config.model_copy(update={"ship": Ship(co_authors=config.ship.co_authors)})
     if work and work.is_plan and config.ship.approval == "auto":
         return config.model_copy(update={"ship": config.ship.model_copy(update={"approval": "captain"})})
     return config

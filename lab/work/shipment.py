@@ -25,7 +25,9 @@ class Publication:
 class Condition:
     """One line of the gate. The field names are public."""
 
-    name: Literal["worktree", "pull_request", "verify", "review", "approval", "objections", "checks", "conflicts"]
+    name: Literal[
+        "worktree", "pull_request", "verify", "review", "approval", "objections", "checks", "conflicts", "rules"
+    ]
     status: Literal["met", "missing", "unknown"]
     evidence: str
     required: bool = True
@@ -48,6 +50,10 @@ class Merge:
     commit: str | None = None
     at: float | None = None
     """When it was seen to be merged. Until then, this is only an intent."""
+
+    def __post_init__(self) -> None:
+        # A process of an earlier version, which may still be running, refuses a record that names `rules`.
+        object.__setattr__(self, "conditions", tuple(each for each in self.conditions if each.name != "rules"))
 
 
 @dataclass(frozen=True)

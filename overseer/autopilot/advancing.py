@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 LINGER_SECONDS = 1
 """How long to wait for a job that has just been started. A quick one then costs no second command."""
 _MOST_STEPS = 200  # For one task in one command. More means that a step does not have its effect.
-_AT_THE_GATE = ("merge", "begin_trial", "rework", "record_merge")
+_AT_THE_GATE = ("merge", "begin_trial", "update", "rework", "record_merge")
 """The steps that are decided once more, on a fresh word from the forge and with the merge queue held."""
 
 

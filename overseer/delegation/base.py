@@ -6,6 +6,7 @@ from pathlib import Path
 from lab import git
 from lab.errors import OverseerError
 from lab.files import locked, read_record, write_record
+from lab.remotes import Remote, base_remote, usual_remote
 from lab.remotes import base_ref as base_ref
 from lab.remotes import remote_of as remote_of
 from lab.roots import make_state_dir, state_dir
@@ -35,7 +36,7 @@ def base_branch(settings: Settings, offline: bool = False) -> str:
     root = settings.root
     if settings.config.work.base:
         return settings.config.work.base
-    remote = remote_of(root)
+    remote = base_remote(settings)
     base = _last_known_default(root, remote) if remote else None
     if remote and not offline:
         with suppress(git.GitError):
@@ -49,29 +50,29 @@ def base_branch(settings: Settings, offline: bool = False) -> str:
 def answered_base(settings: Settings) -> str:
     """Return the base, or raise RemoteUnreachable if work could not start from it now. Nothing is fetched."""
     root, chosen = settings.root, settings.config.work.base
-    remote = remote_of(root)
+    remote = base_remote(settings)
     try:
         if remote and chosen:
-            git.git(root, "ls-remote", "--", remote, _HEADS + chosen)
+            git.git(root, "ls-remote", "--", remote.address, _HEADS + chosen)
         default = _default_branch(root, remote) if remote and not chosen else None
     except git.GitError as error:
-        raise _unreachable(error, str(remote), base_branch(settings, offline=True)) from None
+        raise _unreachable(error, remote, base_branch(settings, offline=True)) from None
     return default or base_branch(settings, offline=True)
 
 
-def _unreachable(error: git.GitError, remote: str, base: str) -> RemoteUnreachable:
+def _unreachable(error: git.GitError, remote: Remote | None, base: str) -> RemoteUnreachable:
     remedy = f"Try again when {remote} answers, or pass --offline to start from the copy of {base} that is here"
     return RemoteUnreachable(error.cause, remedy, path=error.path)
 
 
-def _default_branch(root: Path, remote: str) -> str | None:
+def _default_branch(root: Path, remote: Remote) -> str | None:
     """Ask the remote, since a fetch never updates `origin/HEAD`. None if it has no branches yet."""
-    for line in git.git(root, "ls-remote", "--symref", "--", remote, "HEAD").splitlines():
+    for line in git.git(root, "ls-remote", "--symref", "--", remote.address, "HEAD").splitlines():
         target, _, name = line.partition("\t")
         if name == "HEAD" and target.startswith(f"ref: {_HEADS}"):
             return target.removeprefix(f"ref: {_HEADS}")
     # Its HEAD is detached, or names a branch that was never pushed.
-    listed = git.git(root, "ls-remote", "--heads", "--", remote).splitlines()
+    listed = git.git(root, "ls-remote", "--heads", "--", remote.address).splitlines()
     names = [line.partition(f"\t{_HEADS}")[2] for line in listed]
     branches = [name for name in names if not name.startswith(BRANCH_PREFIX)]
     if len(branches) > 1:
@@ -79,23 +80,23 @@ def _default_branch(root: Path, remote: str) -> str | None:
     return branches[0] if branches else None
 
 
-def _last_known_default(root: Path, remote: str) -> str | None:
+def _last_known_default(root: Path, remote: Remote) -> str | None:
     remembered = read_record(state_dir(root) / _REMEMBERED)
     if remembered:
         return str(remembered["branch"])
-    target = git.run(root, "symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD").stdout.strip()
-    return target.removeprefix(f"refs/remotes/{remote}/") or None
+    target = git.run(root, "symbolic-ref", "--quiet", remote.ref("HEAD")).stdout.strip()
+    return target.removeprefix(remote.ref("")) or None
 
 
-def fetch_branch(root: Path, branch: str) -> str | None:
+def fetch_branch(root: Path, branch: str, remote: Remote | None = None) -> str | None:
     """The remote's newest commit on `branch`; None if there is no remote, or it has no such branch."""
-    remote = remote_of(root)
+    remote = remote or usual_remote(root)
     if not remote:
         return None
-    ref, tracking = _HEADS + branch, f"refs/remotes/{remote}/{branch}"
+    ref, tracking = _HEADS + branch, remote.ref(branch)
     with hold_git(root):
-        done = git.run(root, "fetch", "--quiet", "--", remote, f"+{ref}:{tracking}", timeout=300)
-    if done.returncode and git.run(root, "ls-remote", "--exit-code", remote, ref).returncode == _NO_SUCH_REF:
+        done = git.run(root, "fetch", "--quiet", "--", remote.address, f"+{ref}:{tracking}", timeout=300)
+    if done.returncode and git.run(root, "ls-remote", "--exit-code", remote.address, ref).returncode == _NO_SUCH_REF:
         return None
     git.output(root, done)
     return git.commit_of(root, tracking)
@@ -103,10 +104,10 @@ def fetch_branch(root: Path, branch: str) -> str | None:
 
 def starting_point(settings: Settings, base: str, offline: bool = False) -> str:
     """The commit for a new branch. `offline` takes the remote's branch as it was last fetched."""
-    root, remote = settings.root, None if base.startswith(PLAN_BRANCH) else remote_of(settings.root)
+    root, remote = settings.root, None if base.startswith(PLAN_BRANCH) else base_remote(settings)
     fetched = None
     if remote:
-        fetched = git.commit_of(root, f"refs/remotes/{remote}/{base}") if offline else _fetch(settings, remote, base)
+        fetched = git.commit_of(root, remote.ref(base)) if offline else _fetch(settings, remote, base)
     local = git.commit_of(root, _HEADS + base)
     # With no forge, a local base that is ahead holds work that was merged here, and that this task may depend on.
     # With one, it holds a person's unpushed commits, which a pull request must not include.
@@ -117,11 +118,11 @@ def starting_point(settings: Settings, base: str, offline: bool = False) -> str:
     return fetched
 
 
-def _fetch(settings: Settings, remote: str, base: str) -> str | None:
+def _fetch(settings: Settings, remote: Remote, base: str) -> str | None:
     """Fetch `base`, and refuse one that the remote has renamed or no longer has as its default."""
     root, chosen = settings.root, settings.config.work.base
     try:
-        fetched = fetch_branch(root, base)
+        fetched = fetch_branch(root, base, remote)
         if chosen and (fetched or not _was_on_remote(root, remote, base)):
             return fetched
         default = _default_branch(root, remote)
@@ -141,9 +142,9 @@ def _fetch(settings: Settings, remote: str, base: str) -> str | None:
     return fetched
 
 
-def _was_on_remote(root: Path, remote: str, branch: str) -> bool:
+def _was_on_remote(root: Path, remote: Remote, branch: str) -> bool:
     upstream = git.run(root, "config", f"branch.{branch}.merge").stdout.strip()
-    return upstream == _HEADS + branch or bool(git.commit_of(root, f"refs/remotes/{remote}/{branch}"))
+    return upstream == _HEADS + branch or bool(git.commit_of(root, remote.ref(branch)))
 
 
 def _refuse_leaving_merges_behind(root: Path, base: str, fetched: str) -> None:

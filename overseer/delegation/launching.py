@@ -34,7 +34,7 @@ from lab.work.identity import note_identity
 from lab.work.notes import change_notes, load_notes
 from lab.work.progress import next_of
 from overseer.delegation import Refusal, worktree
-from overseer.delegation.accounts import role_account
+from overseer.delegation.accounts import leased
 from overseer.delegation.attempts import end_checks, end_coworkers
 from overseer.delegation.briefs import RESUMED, brief
 from overseer.delegation.failures import note_failure
@@ -159,6 +159,7 @@ def launch_reserved(settings: Settings, work: Work, again: bool) -> Run | jobs.J
     """
     root = settings.root
     with giving_back(root, work):
+        leave_forge_queue(settings, work)
         end_trial(root, work)
         ready = worktree.prepare(settings, work, again)
         return _launch(settings, ready) if isinstance(ready, Work) else ready
@@ -170,6 +171,13 @@ def end_trial(root: Path, work: Work) -> None:
         end_checks(root, work)
         leave_trial(root, work)
         change_notes(root, work.task, trial=None)
+
+
+def leave_forge_queue(settings: Settings, work: Work) -> None:
+    if load_notes(settings.root, work.task).enqueued:
+        from overseer.shipping.forge_steps import dequeue  # That package imports this module.
+
+        dequeue(settings, work)
 
 
 @contextmanager
@@ -258,9 +266,23 @@ def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     task = task_of(root, work)
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
+    with leased(settings, work.task, assignment) as (secrets, account):
+        return _start(settings, work, task, secrets, account, session, last)
+
+
+def _start(
+    settings: Settings,
+    work: Work,
+    task: Task,
+    secrets: dict[str, str],
+    account: str | None,
+    session: str | None,
+    last: Run | None,
+) -> Run:
+    root, assignment = settings.root, work.current
+    assert assignment
     head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
     head = assignment.start_head if last else head
-    secrets, account = role_account(settings, assignment.role)
     casting = cast(settings, assignment.role, task, work)  # A limit may have begun or ended since the reservation.
     chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
     work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account, **chosen))

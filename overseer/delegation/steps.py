@@ -31,7 +31,7 @@ from lab.work.notes import change_notes, load_notes
 from observe.eyes.records import poke
 from overseer.delegation import Refusal, find_work, named_task, worktree
 from overseer.delegation.attempts import excuse, give_up
-from overseer.delegation.launching import Dispatch, dispatch, task_of
+from overseer.delegation.launching import Dispatch, dispatch, leave_forge_queue, task_of
 from overseer.delegation.reuse import retire_earlier_work
 from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
@@ -186,8 +186,9 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     if dry_run:
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):
-        end_handover(root, work.task, "cancelled")
         work = load_work(root, work.task) or work
+        leave_forge_queue(settings, work)
+        end_handover(root, work.task, "cancelled")
         try:
             found = task_of(root, work)
             task = found if found.finished else set_status(root, found, "cancelled")

@@ -1,11 +1,11 @@
 """Each server's token, the pull requests that it must be able to read, and where each project ships."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import anyio
 
 from lab.errors import OverseerError
-from lab.forges.model import ForgeError
+from lab.forges.model import ForgeError, Repository
 from lab.forges.tokens import find_token
 from lab.settings import Settings
 from lab.settings.sections import Server
@@ -13,7 +13,7 @@ from lab.text import one_line
 from observe.reading import Source
 from observe.sources import remote
 from observe.threads import run_loop
-from overseer.doctor.finding import Finding, failure
+from overseer.doctor.finding import Finding, Status, failure
 from overseer.starting.targets import Target
 
 _PASSING = ("rate_limit", "timeout", "unreachable")
@@ -32,7 +32,7 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
         findings.append(await _ask(subject, source))
 
     async def ask_account(subject: str, settings: Settings, server: str) -> None:
-        findings.append(await _ask_account(subject, settings, server))
+        findings.extend(await _ask_account(subject, settings, server))
 
     async with anyio.create_task_group() as group:
         for name, target in targets.items():
@@ -59,7 +59,7 @@ async def _ask(subject: str, source: Source) -> Finding:
     return Finding("forge", subject, "warning", f"It gave no answer in {source.deadline:g} s.", later)
 
 
-async def _ask_account(subject: str, settings: Settings, server: str) -> Finding:
+async def _ask_account(subject: str, settings: Settings, server: str) -> list[Finding]:
     from lab.forges.connection import connect
     from overseer.shipping.forge import named_target
 
@@ -67,10 +67,39 @@ async def _ask_account(subject: str, settings: Settings, server: str) -> Finding
         target = named_target(settings, server)
         async with connect(target.server) as forge:
             account = one_line(await forge.account(), 100)
+            repo = await forge.repository(target.repo, settings.config.work.base)
+            pushes_to = target.pushes_to or target.repo
+            source = repo if pushes_to == target.repo else await forge.repository(pushes_to)
     except OverseerError as error:
         passing = isinstance(error, ForgeError) and error.kind in _PASSING
-        return failure("forge", subject, error, "warning" if passing else "error")
-    return Finding("forge", subject, "ok", f"it ships to {target.repo} on {server}, as {account}")
+        return [failure("forge", subject, error, "warning" if passing else "error")]
+    fork = f", from the fork {source.name}" if source.name != repo.name else ""
+    found: list[tuple[Status, str, str]] = [("ok", f"it ships to {target.repo} on {server}, as {account}{fork}", "")]
+    found += _about_repository(settings, target.repo, account, repo, source)
+    return [Finding("forge", subject, status, one_line(message), remedy) for status, message, remedy in found]
+
+
+def _about_repository(
+    settings: Settings, name: str, account: str, repo: Repository, source: Repository
+) -> Iterator[tuple[Status, str, str]]:
+    """What would keep a task from being published from `source` and merged in `repo`."""
+    ship, methods = settings.config.ship, ", ".join(repo.methods) or "no method that Overseer has"
+    if repo.name != name:
+        yield "warning", f"{name} has been renamed to {repo.name}", "Update the git remote, and ship.repo if it is set."
+    if repo.archived:
+        yield "error", f"{repo.name} is archived", "Unarchive it, or ship elsewhere."
+    if source.name != repo.name and not source.parent:
+        cause = f"branches are pushed to {source.name}, which is not a fork of {repo.name}"
+        yield "error", cause, "Correct ship.repo or ship.push_remote."
+    if not source.can_push:
+        remedy = "Give it write access, or push to a fork with ship.push_remote."
+        yield "error", f"{account} may not push to {source.name}", remedy
+    elif not repo.can_merge:
+        yield "ok", f"{account} may not merge in {repo.name}, so each task waits for a maintainer", ""
+    if not repo.methods or (ship.method not in repo.methods and "method" in ship.model_fields_set):
+        yield "error", f"ship.method is {ship.method}, but {repo.name} allows {methods}", "Change ship.method."
+    rules = ", ".join(repo.rules) or "nothing that this token can see"
+    yield "ok", f"{repo.name} allows {methods}; its base branch requires {rules}", ""
 
 
 async def _look_for_token(name: str, server: Server) -> Finding:

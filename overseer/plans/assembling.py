@@ -15,7 +15,7 @@ from lab.lifecycle.concerns import assumptions, critical_match
 from lab.lifecycle.view import InPlan, View
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
 from lab.plans.text import PlannedTask
-from lab.remotes import base_ref
+from lab.remotes import base_ref, base_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.tasks import load_tasks
@@ -116,7 +116,7 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
     """Returns what to tell a worker if that conflicts."""
     root, name = settings.root, str(work.base)
     if settings.config.ship.forge:
-        worktree.fetch_branch(root, name)
+        worktree.fetch_branch(root, name, base_remote(settings))
     base, tip = git.commit_of(root, base_ref(settings, name)), git.commit_of(root, f"refs/heads/{work.branch}")
     if not (base and tip):
         raise OverseerError(f"the branch {work.branch if base else name} does not exist", "Restore it")

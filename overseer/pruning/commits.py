@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab import git
+from lab.errors import OverseerError
 from lab.landing import has_landed
+from lab.remotes import base_remote, usual_remote
 from lab.roots import common_git_dir
+from lab.settings import load_settings
 from lab.work import Work
 from lab.worktrees import linked_git_dirs
-from overseer.delegation.base import remote_of
 
 Found = Iterator[tuple[str, str]]
 """Each obstacle's kind and name."""
@@ -50,9 +52,13 @@ class Bases:
 
     def _fetch(self, base: str) -> str | None:
         """Fetch the base's tip without moving any ref, so that a dry run can do the same."""
-        if not (remote := remote_of(self.root)):
+        try:
+            found = base_remote(load_settings(self.root))
+        except OverseerError:  # A mistake in the settings does not stop a prune.
+            found = usual_remote(self.root)
+        if not found:
             return None
-        ref = f"refs/heads/{base}"
+        remote, ref = found.address, f"refs/heads/{base}"
         listed = (line.split("\t") for line in git.git(self.root, "ls-remote", "--", remote, ref).splitlines())
         tip = next((commit for commit, name in listed if name == ref), None)
         if tip and not git.commit_of(self.root, tip):

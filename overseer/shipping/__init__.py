@@ -86,6 +86,10 @@ def shipping(settings: Settings, name: str, doing: str, dry_run: bool) -> Iterat
             told(settings, note(root, work, obstacle=obstacle) if obstacle != work.shipment.obstacle else work)
 
 
+class Outdated(OverseerError):
+    """The pull request or the base changed between the look and the merge. Nothing was merged."""
+
+
 class Premature(OverseerError):
     """The command came before its turn. That is no news for the Captain."""
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from lab import git, merges
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
+from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.landing import why_ask_again
@@ -15,6 +16,7 @@ from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.remotes import base_ref
 from lab.settings import Settings
+from lab.settings.sections import Config
 from lab.text import one_line
 from lab.usage.spending import task_summary
 from lab.work import Work
@@ -42,6 +44,7 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     fork = merges.fork_point(root, base_ref(settings, str(work.base)), head, str(work.base_commit))
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
     lines = list(evidence or (f"{each.name}: {each.evidence}" for each in proofs))
+    lines += _on_the_forge(view, config)
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
     lines += [f"{label}: {text}" for label, text in for_approval(work, view.notes.findings, head)]
@@ -63,6 +66,16 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
         context="\n\n".join(filter(None, notes)),
         fields=fields,
     ).case
+
+
+def _on_the_forge(view: View, config: Config) -> list[str]:
+    found = {each.name: each for each in gate.conditions(view, config)}
+    if "checks" not in found:
+        return []
+    if not isinstance(view.forge, Details):
+        return [f"CI: not read yet. `overseer gate --task {view.task}` says how it stands"]
+    rule = [f"the forge's rules: {found['rules'].evidence}"] * found["rules"].blocks
+    return [f"CI, as this is asked: {found['checks'].evidence}", *rule]
 
 
 def close_cases(root: Path, work: Work, keep: str | None = None) -> None:

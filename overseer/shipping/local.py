@@ -21,6 +21,7 @@ from lab.work.shipment import Condition
 from lab.worktrees import list_worktrees
 from observe.eyes.pending import note_known
 from observe.sources.worktrees import worktree_row
+from overseer.shipping.messages import commit_message, make_commit
 
 _JOB = "merge"
 
@@ -48,11 +49,8 @@ def merged_commit(settings: Settings, work: Work, head: str, base: str | None = 
     tree = merges.merged(root, base, head).tree
     if not tree:
         raise OverseerError(f"{work.base} has just moved, and now conflicts", "Run this again")
-    title = f"{one_line(work.title, 200)} ({work.task})"
-    how = ("-m", title) if squash else ("-p", head, "-m", f"Merge {title}")
-    # Unlike `git merge`, commit-tree does not read this setting.
-    signed = git.run(root, "config", "--type=bool", "commit.gpgsign").stdout.strip() == "true"
-    return git.git(root, "commit-tree", *["-S"] * signed, tree, "-p", base, *how, timeout=120)
+    message = commit_message(settings, work, head, base, squash)
+    return make_commit(root, tree, [base] if squash else [base, head], message)
 
 
 def settle(root: Path, work: Work) -> None:

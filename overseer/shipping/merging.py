@@ -5,19 +5,23 @@ from dataclasses import replace
 
 from lab import jobs
 from lab.errors import OverseerError
+from lab.forges.model import Details
+from lab.lifecycle import rules
 from lab.lifecycle.decisions import Ask, Decision, Do, Wait, verb_of
 from lab.lifecycle.gate import standing_approval
 from lab.lifecycle.landing import decide_merge
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.work import Work, load_work
+from lab.work.notes import change_notes
 from overseer.applying import apply
-from overseer.shipping import Result, result, shipping
+from overseer.shipping import Outdated, Result, result, shipping
 from overseer.shipping.approval import close_cases
 from overseer.shipping.gating import Gate, gate_of, merge_command
-from overseer.shipping.queueing import Outdated, hold_queue, look_afresh
+from overseer.shipping.queueing import hold_queue, look_afresh
 
 _MOST_STEPS = 20  # Without a wait. More means that a step does not have its effect.
+_PATIENCE = 60  # Seconds for which a forge that is only catching up is asked again.
 
 
 class _Held(OverseerError):
@@ -29,11 +33,15 @@ class _Held(OverseerError):
 
 
 def merge(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Result:
-    first = True
+    first, deadline = True, time.monotonic() + _PATIENCE
     while True:
         try:
             with shipping(settings, name, "merge", dry_run) as work:
-                outcome = _plan(settings, work) if dry_run else _advance(settings, work, first)
+                outcome = (
+                    _plan(settings, work)
+                    if dry_run
+                    else _advance(settings, work, first, wait and time.monotonic() < deadline)
+                )
                 if isinstance(outcome, Result):
                     return outcome
                 if not wait:
@@ -44,7 +52,7 @@ def merge(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
         if outcome.job:
             jobs.wait(outcome.job)
         else:
-            time.sleep(0.1)
+            time.sleep(2 if outcome.waits_for == "forge" else 0.1)
 
 
 def _plan(settings: Settings, work: Work) -> Result:
@@ -59,12 +67,14 @@ def _plan(settings: Settings, work: Work) -> Result:
     return result(settings, work, "dry_run", f"Would merge {gate.head} into {work.base}.", head=gate.head)
 
 
-def _advance(settings: Settings, work: Work, first: bool) -> Result | Wait:
+def _advance(settings: Settings, work: Work, first: bool, patient: bool) -> Result | Wait:
     """Take the merge's due steps.
 
     `first` is false once this command has waited: only a new command runs again what could not start.
     """
     root, refusal = settings.root, None
+    if first:
+        change_notes(root, work.task, refusal=None)
     for _ in range(_MOST_STEPS):
         if work.shipment.merged:
             close_cases(root, work)
@@ -76,6 +86,14 @@ def _advance(settings: Settings, work: Work, first: bool) -> Result | Wait:
             work, step = view.work, decision.step
             close_cases(root, work, keep=gate.head)
             ours = step and verb_of(step) == "merge" and (isinstance(decision, Do) or (first and step.again))
+            ours = ours or (step and step.kind == "publish" and gate.head in view.notes.updates)
+            if (
+                patient
+                and isinstance(decision, Wait)
+                and decision.waits_for == "forge"
+                and _catching_up(settings, view)
+            ):
+                return decision
             if not (step and ours):
                 return _stopped(settings, view, gate, decision, refusal)
             try:
@@ -89,6 +107,14 @@ def _advance(settings: Settings, work: Work, first: bool) -> Result | Wait:
             said = _after(refusal, f"Not merged, and rework is planned. {_reasons(gate) or decision.reason}")
             return result(settings, work, "rework", said, head=gate.head, missing=gate.missing)
     raise OverseerError(f"{work.task} does not come any closer to its merge", "See `overseer why`")
+
+
+def _catching_up(settings: Settings, view: View) -> bool:
+    """Whether the forge has yet to show a push, or to test the merge."""
+    seen, heads = view.forge, view.heads
+    if not (isinstance(seen, Details) and heads):
+        return False
+    return (seen.pull.head != heads.head and not heads.unpushed) or rules.merge_state(view, seen, settings.config).brief
 
 
 def _reloaded(settings: Settings, work: Work) -> Work:

@@ -3,26 +3,30 @@
 import os
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from lab import git
 from lab.errors import OverseerError
 from lab.forges.markers import find_post, markers
-from lab.forges.model import Checks, Forge, LostReply, PullId, Refused, Seen
+from lab.forges.model import Checks, Details, Forge, LostReply, PullId, Refused, Seen
+from lab.lifecycle import feedback
 from lab.lifecycle.assignments import verify_job
 from lab.lifecycle.gate import conditions
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, View
+from lab.remotes import Remote
 from lab.runs.courier import redact
 from lab.settings import Settings
 from lab.text import one_line, printable
 from lab.work import REVIEWER, Assignment, Work
 from lab.work.findings import is_refuter
-from lab.work.notes import change_notes
+from lab.work.notes import change_notes, load_notes
 from lab.work.shipment import Condition, Publication
 from overseer.delegation.worktree import fetch_branch, hold_git
 from overseer.shipping import Premature, Result, note, result, shipping
@@ -43,7 +47,7 @@ def publish(settings: Settings, name: str, *, dry_run: bool = False) -> Result:
             raise Premature("ship.server is not set, so there is nowhere to publish", remedy)
         head = branch_tip(settings, work)
         reported = any(each.state == "succeeded" and each.head == head for each in work.assignments)
-        if not reported and _proofs(settings, work)[1]["review"].required:
+        if not reported and _proofs(settings, work)[1]["review"].blocks:
             remedy = f"Let its roles finish, or run `overseer handoff --task {work.task} --role reviewer --reason TEXT`"
             raise Premature(f"no accepted report covers {head}, the tip of {work.branch}", remedy)
         if dry_run:
@@ -94,14 +98,15 @@ def recovered(work: Work, target: Target) -> tuple[Work, PullId | None]:
     pull = work.shipment.pull
     if not pull or pull.number or (pull.server, pull.repo) != (target.name, target.repo):
         return work, pull_id(work)
-    id = target.ask(lambda forge: forge.find_pull(pull.repo, str(work.branch), pull.marker))
+    fork = target.fork()
+    id = target.ask(lambda forge: forge.find_pull(pull.repo, str(work.branch), pull.marker, fork))
     return replace(work, shipment=replace(work.shipment, pull=replace(pull, number=id.number if id else None))), id
 
 
 def _push(settings: Settings, work: Work, target: Target, head: str) -> tuple[Work, bool]:
     """Push the head. It replaces only what we pushed ourselves, as after a worker's rebase."""
     root, remote, ref, pull = settings.root, target.remote, f"refs/heads/{work.branch}", work.shipment.pull
-    there = fetch_branch(root, str(work.branch))
+    there = fetch_branch(root, str(work.branch), Remote(remote))
     if there and pushed_by_another(settings, work, there):
         cause = f"{remote} has {there} on {work.branch}, which someone else pushed, and it would be lost"
         reason = shlex.quote(f"Merge {there} into your branch")
@@ -113,6 +118,9 @@ def _push(settings: Settings, work: Work, target: Target, head: str) -> tuple[Wo
         only = ("--no-follow-tags", "--recurse-submodules=check", f"--force-with-lease={ref}:{there or ''}")
         with hold_git(root):
             git.git(root, "push", "--quiet", *only, "--", remote, f"{head}:{ref}", timeout=600)
+            git.git(
+                root, "update-ref", Remote(remote).ref(str(work.branch)), head
+            )  # A single-branch clone's push does not.
     return work, there != head
 
 
@@ -125,8 +133,9 @@ def _open(settings: Settings, work: Work, target: Target, head: str) -> Work:
     parts += [f"The {report.role} reported:", _block(report.summary)] if report else []
     text = "\n\n".join([*parts, _checks(settings, work, head)])
     where = {"branch": str(work.branch), "base": str(work.base), "title": one_line(work.title, 200) or work.task}
+    fork = target.fork()
     try:
-        id = target.ask(lambda forge: forge.create_pull(pull.repo, **where, text=text, marker=pull.marker))
+        id = target.ask(lambda forge: forge.create_pull(pull.repo, **where, text=text, marker=pull.marker, fork=fork))
     except (LostReply, Refused):  # Refused too: an earlier request may have arrived late.
         if not (found := recovered(work, target)[1]):
             raise
@@ -167,8 +176,33 @@ def _tell(settings: Settings, work: Work, target: Target, head: str, fresh: bool
     for review in sorted([*work.verdicts, *refuters], key=work.assignments.index):
         if review.head and git.commit_of(root, review.head) and git.is_ancestor(root, review.head, head):
             post(review.report_id, partial(verdict, review))
+    for key, text in _replies(root, work, head):
+        with suppress(Refused):  # As in a locked conversation. That must not hold the work up.
+            post("re." + key.replace(" ", "-"), partial(_reply, id, details, key, text))
     up_to = work.current.id if work.current.state == "succeeded" else pull.up_to
     return note(root, work, pull=replace(pull, url=details.pull.url, up_to=up_to))
+
+
+def _replies(root: Path, work: Work, head: str) -> Iterator[tuple[str, str]]:
+    """What came of each review thread and each `/overseer fix` that a worker had, by the key of its complaint."""
+    made = [each for each in work.assignments if each.state == "succeeded" and each.head]
+    for key, name in load_notes(root, work.task).complaints.items():
+        sent = work.assignment(name)
+        if not (sent and key.startswith(("thread ", "fix "))):
+            continue
+        before = work.assignments[: work.assignments.index(sent)]
+        done = next((each for each in reversed(made) if each.role == sent.role and each not in before), None)
+        if done and git.commit_of(root, str(done.head)) and git.is_ancestor(root, str(done.head), head):
+            unchanged = done.head in (*load_notes(root, work.task).updates, *(each.head for each in before))
+            outcome = f"Nothing was changed, so it stays at {done.head}." if unchanged else f"Reworked in {done.head}."
+            yield key, f"{outcome} The {done.role} reported:\n\n{_block(done.summary)}"
+
+
+async def _reply(id: PullId, details: Details, key: str, text: str, forge: Forge, marker: str) -> None:
+    if thread := feedback.thread_of(details, key):
+        await forge.reply(id, thread, text, marker)
+    elif request := feedback.request_of(details, key):
+        await forge.comment(id, f"About {request.url or 'the request for rework'}\n\n{text}", marker)
 
 
 def _checks(settings: Settings, work: Work, head: str) -> str:

@@ -1,15 +1,14 @@
 """The merge queue's steps: verify a task's merge with its base, and land exactly that. The caller holds the work."""
 
 import time
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs
 from lab.errors import OverseerError
 from lab.files import locked
-from lab.forges import merging
-from lab.forges.model import Details, LostReply, Seen
+from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
@@ -22,14 +21,10 @@ from lab.work.shipment import Merge
 from observe.routine import seen_of_pull
 from overseer.delegation import trials, worktree
 from overseer.delegation.processing import start_verify
-from overseer.shipping import local, note
+from overseer.shipping import Outdated, forge_steps, local, note
 from overseer.shipping.approval import close_cases
-from overseer.shipping.forge import note_own, pull_id, read_pull, target_of
+from overseer.shipping.forge import read_pull, target_of
 from overseer.shipping.publishing import recovered
-
-
-class Outdated(OverseerError):
-    """The pull request or the base changed between the look and the merge. Nothing was merged."""
 
 
 def hold_queue(root: Path) -> AbstractContextManager[None]:
@@ -47,10 +42,11 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
         if id:
             details = read_pull(settings, work, target, id)
         else:
-            worktree.fetch_branch(root, str(work.base))
+            worktree.fetch_branch(root, str(work.base), target.base)
+        notes, now = load_notes(root, work.task), time.time()
         if details and scene.handover(work.task) and not dry_run:
-            answer = answer_of(details, seen, load_notes(root, work.task).forge, time.time())
-            change_notes(root, work.task, forge=answer)
+            refusal = notes.refusal if notes.refusal and now < notes.refusal.until else None
+            change_notes(root, work.task, forge=answer_of(details, seen, notes.forge, now), refusal=refusal)
     else:
         local.settle(root, work)
     return look(scene, work.task, work, forge=details or "it has no pull request", holding=True, gate=True)
@@ -90,7 +86,8 @@ def land(settings: Settings, view: View) -> Work:
     assert work and heads
     intent = Merge(heads.head, gate.conditions(view, settings.config))
     if isinstance(view.forge, Details):
-        return _on_forge(settings, work, view.forge, intent)
+        merge = forge_steps.land(settings, view, view.forge, intent)
+        return record_merge(settings, work, merge) if merge else work
     trial = view.notes.trial if gate.current_trial(view) else None
     commit = trial.commit if trial else local.merged_commit(settings, work, heads.head, heads.base)
     work = note(root, work, merge=replace(intent, commit=commit))
@@ -102,35 +99,6 @@ def land(settings: Settings, view: View) -> Work:
             raise Outdated(f"{work.base} has just moved") from error
         raise
     return record_merge(settings, work, replace(intent, commit=commit))
-
-
-def _on_forge(settings: Settings, work: Work, details: Details, intent: Merge) -> Work:
-    root, method, pull = settings.root, settings.config.ship.method, details.pull
-    target, id = target_of(settings, work), pull_id(work)
-    assert target and id
-    if pull.draft:
-        lost = None
-        try:
-            target.ask(lambda forge: forge.mark_ready(id))
-        except LostReply as error:
-            lost = error
-        pull = target.ask(lambda forge: forge.inspect(id)).pull
-        if lost and pull.draft:
-            raise lost
-        note_own(root, target, id, Seen(replace(pull, head=intent.head, state="open"), (), "none"), "pr")
-    work = note(root, work, merge=intent)
-    done = target.ask(lambda forge: merging.merge(forge, id, intent.head, method=method, checkout=root))
-    if done.outcome == "merged":
-        note_own(root, target, id, Seen(replace(pull, state="merged"), (), "none"), "pr")
-        work = record_merge(settings, work, replace(intent, commit=done.commit))
-        with suppress(OverseerError):  # So that the tasks which wait see the base move. Each fetches before it acts.
-            worktree.fetch_branch(root, str(work.base))
-        return work
-    if done.outcome == "unknown":
-        raise OverseerError(done.message, "Run this again: it looks before it asks")
-    note(root, work, merge=None)
-    outdated = done.outcome in ("already_merged", "head_moved", "conflict")
-    raise (Outdated if outdated else OverseerError)(f"the forge refused: {done.message}")
 
 
 def record_landed(settings: Settings, view: View) -> Work:
@@ -146,5 +114,6 @@ def record_merge(settings: Settings, work: Work, merge: Merge) -> Work:
     launched = tuple(each for each in work.assignments if each.state != "planned" or each.reserved_at)
     shipment = replace(work.shipment, merge=replace(merge, at=time.time()))
     work = save_work(settings.root, replace(work, assignments=launched, shipment=shipment))
+    change_notes(settings.root, work.task, enqueued=None, refusal=None)
     close_cases(settings.root, work)
     return work

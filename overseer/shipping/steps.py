@@ -14,6 +14,7 @@ from lab.lifecycle.landing import decide_steps, steps_left
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
+from lab.remotes import base_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.settings.sections import Step
@@ -168,7 +169,7 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
     root, merge, folder = settings.root, work.shipment.merged, work.worktree
     assert merge
     if not (merge.commit and git.commit_of(root, merge.commit)):
-        fetch_branch(root, str(work.base))
+        fetch_branch(root, str(work.base), base_remote(settings))
     if not (merge.commit and git.commit_of(root, merge.commit)):
         raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
     if earlier := jobs.latest(root, work.key, _CHECKOUT):
