@@ -117,13 +117,13 @@ def _token_of_lease(settings: Settings, role: str, printed: str, note: Callable[
             raise _error(
                 settings, role, f"gave nothing usable: {what} expired at {moment.isoformat(timespec='seconds')}"
             )
-    return str(token)
+    return token
 
 
 def _run(settings: Settings, role: str, command: tuple[str, ...]) -> str:
     try:
         done = run_command(command, timeout=_PATIENCE, env=caller_environment(), cwd=settings.root)
-        printed = done.stdout.decode("utf-8-sig", errors="replace").strip()
+        printed: str = done.stdout.decode("utf-8-sig", errors="replace").strip()
         if printed and not done.returncode:
             return printed
         why = f"exited with status {done.returncode}" if done.returncode else "printed no token"

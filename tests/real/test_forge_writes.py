@@ -1,14 +1,19 @@
 """One set of expectations for every forge: real Gitea, and the stand-ins for GitHub and GitLab."""
 
 from dataclasses import replace
+from functools import partial
 
+import anyio
 import pytest
 
 from lab.forges.markers import find_post, marked, markers
 from lab.forges.model import ForgeError, LostReply, PullId, Refused
+from lab.forges.tokens import Token
+from lab.settings.sections import Server
 from tests.support.github import Refusal
 from tests.support.loopback import Response
 from tests.support.remote import Watcher
+from tests.support.round_trip import round_trip
 from tests.support.stages import only
 
 
@@ -217,3 +222,37 @@ def test_a_gate_sees_past_the_first_page_and_without_checks(stage):
 def test_a_labelled_pull_request_is_no_issue(stage):
     stage.server.open_issue("A pull request", labels=["agent"])["pull_request"] = {}
     assert stage.call(lambda forge: forge.issues(stage.name, "agent")) == []
+
+
+def test_the_round_trip_that_a_live_forge_is_tried_with(stage, monkeypatch):
+    head = stage.repo.git("rev-parse", "feature") if stage.kind == "gitea" else "a" * 40
+    if stage.kind == "github":
+        monkeypatch.setattr(stage.server, "open_pull", partial(stage.server.open_pull, head=head))
+    elif stage.kind == "gitlab":
+        versions = [{"id": 1, "head_commit_sha": head, "created_at": "2026-01-02T03:04:05Z"}]
+        monkeypatch.setattr(stage.server, "open_request", partial(stage.server.open_request, versions=versions))
+    server, token = Server(kind=stage.kind, url=stage.server.url), Token(stage.server.tokens["alice"], "the test")
+    anyio.run(round_trip, server, token, stage.name, "main", "feature", head, stage.root)
+
+
+@only("gitea")
+def test_in_an_organization_only_writers_object_although_an_allowlist_makes_them_unofficial(stage):
+    gitea, org = stage.server, f"org-{stage.name.split('/')[1]}"
+    gitea.api("POST", "orgs", {"username": org})
+    stage.repo.api("POST", "transfer", {"new_owner": org})
+    stage.name = stage.repo.name = stage.name.replace("alice", org)
+    for user, permission in (("bob", "write"), ("carol", "read")):
+        stage.repo.api("DELETE", f"collaborators/{user}")
+        units = dict.fromkeys(("repo.code", "repo.pulls", "repo.issues"), permission)
+        team = {"name": user, "permission": permission, "units_map": units, "includes_all_repositories": True}
+        gitea.api("PUT", f"teams/{gitea.api('POST', f'orgs/{org}/teams', team)['id']}/members/{user}")
+    allowlist = {"enable_approvals_whitelist": True, "approvals_whitelist_username": ["alice"]}
+    stage.repo.api("POST", "branch_protections", {"rule_name": "main", **allowlist})
+    stage.create()
+    head = stage.ready()
+    for user in ("bob", "carol"):
+        stage.review(user, "changes_requested", head)
+        stage.repo.api("POST", "issues/1/comments", {"body": "/overseer fix it"}, user)
+    for asker in ("alice", "bob"):
+        details = stage.call(lambda forge: forge.inspect(stage.id), asker)
+        assert details.objectors == ["bob"] and {each.author for each in details.remarks if each.can_write} == {"bob"}
