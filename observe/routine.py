@@ -5,9 +5,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.files import names_in
 from lab.work import Work, load_work
+from lab.work.errands import load_errand
 from lab.work.handovers import all_handovers, autopilot_dir, may_dispatch
 from observe.reading import Reading
 from observe.rows import Row, revision
@@ -21,6 +23,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
 
     `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
     """
+    reading = _with_labs_checkouts(root, reading)
     if not (dispatching or os.path.isdir(autopilot_dir(root))):
         return reading
     if reading.finished:
@@ -54,6 +57,23 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
         return dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name)
 
     return replace(reading, rows=[replace(row, routine=True) if is_routine(row) else row for row in reading.rows])
+
+
+def _with_labs_checkouts(root: Path, reading: Reading) -> Reading:
+    """An errand of the lab, such as its planner, has a throwaway checkout of the project in a folder named after it."""
+
+    def is_one(row: Row) -> bool:
+        if not row.key.startswith("worktree:") or row.facts["branch"] or row.facts["main"]:
+            return False
+        try:
+            lab = membership.lab_of(root)
+            return bool(lab and load_errand(lab, Path(row.facts["path"]).parent.name))
+        except (OverseerError, OSError):
+            return False
+
+    if not any(map(is_one, reading.rows)):
+        return reading
+    return replace(reading, rows=[replace(row, routine=True) if is_one(row) else row for row in reading.rows])
 
 
 def _needs_judgement(kind: str, row: Row) -> bool:

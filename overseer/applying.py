@@ -11,6 +11,7 @@ from lab.work import ASSEMBLY, Work, save_work
 from lab.work.ship_rules import settings_for
 from overseer.delegation import attempts, launching, messaging, named_task, processing, trials
 from overseer.delegation.steps import begun
+from overseer.errands import ending
 from overseer.plans import assembling
 from overseer.shipping import approval, forge_steps, note, publishing, queueing, rework, steps
 
@@ -73,6 +74,10 @@ def apply(settings: Settings, view: View, step: Step) -> None:
             queueing.record_landed(settings, view)
         case "run_step" | "finish":
             steps.take_step(settings, view, step)
+        case "conclude":
+            assert view.errand
+            approval.close_cases(root, work)
+            ending.conclude(settings, view.errand, work)
         case _:
             raise AssertionError(f"the step {step.kind} is not Overseer's to take")
 
@@ -106,6 +111,7 @@ def _stop(settings: Settings, work: Work, for_good: bool) -> None:
     if for_good:
         work = attempts.give_up(root, work)
         if not work.shipment.merged:
+            work = ending.throw_away(root, work)
             save_work(root, replace(work, shipment=replace(work.shipment, cancelled=True)))
     else:
         attempts.excuse_coworker(root, work)

@@ -11,6 +11,7 @@ from lab.settings.sections import Config
 from lab.tasks.task import FINISHED
 from lab.text import count
 from lab.work import Work
+from lab.work.errands import ends_unmerged
 from lab.work.notes import Failure
 from lab.work.ship_rules import config_for
 
@@ -72,9 +73,12 @@ def course(view: View, config: Config, now: float) -> Decision:
             return Wait("done", "It is merged, and its tasks are being closed.", "dependency")
         if view.handover and not work.pruned:
             return Do("done", "It is done, and its worktree can go.", Step("prune"))
-        return Over("done", "It is merged, and every step has passed.")
+        outcome = view.errand.outcome if view.errand else ""
+        return Over("done", outcome or "It is merged, and every step has passed.")
     if work and work.shipment.merged and not work.pruned and not (given_up and work.shipment.cancelled):
         return _after_merge(view, work, config, now)
+    if work and status == "done" and view.errand and view.errand.outcome and not work.closed:
+        return Do("concluding", "It was cut off while it was being concluded.", Step("conclude"))
     if view.handover and (stopped := _stopped_by_its_file(view)):
         return stopped
     if given_up:
@@ -85,6 +89,8 @@ def course(view: View, config: Config, now: float) -> Decision:
         return decide_launch(view, config)
     if not work.finished:
         return decide_roles(view, work, config, now)
+    if ends_unmerged(view.errand, work):
+        return Do("concluding", "Its roles have succeeded, and it has nothing to merge.", Step("conclude"))
     if not work.branch:
         return Over("reviewed", "Every role has succeeded.")
     return decide_merge(view, config, now)
@@ -147,7 +153,7 @@ def _under_autopilot(view: View, decision: Decision, now: float) -> Decision:
     until = failure.at + OUTAGE_DELAY if failure.outage else float("inf")
     if now >= until:
         return decision
-    shipping = view.work is not None and view.work.finished
+    shipping = view.work is not None and view.work.finished and decision.step.kind != "conclude"
     reason = f"{failure.cause} That has failed {count(failure.count, 'time')}."
     need = "shipping_held" if shipping else "work_failed"
     return Ask("held" if shipping else decision.phase, reason, "captain", Step("run"), need, failure.at, until)

@@ -36,6 +36,8 @@ StepKind = Literal[
     "run_step",
     "finish",
     "prune",
+    # For an errand that has nothing to merge.
+    "conclude",
     # For a plan's part.
     "make_tasks",
     "report",
@@ -166,7 +168,7 @@ def printed(step: Step, task: str) -> str:
             return f"overseer attach {subject}"
         case "answer":
             return f"overseer hitl answer {subject}"
-        case "run":
+        case "run" | "conclude":
             return f"overseer run {subject if step.subject else name}"
         case "edit_plan":
             return f"${{EDITOR:-vi}} {subject}"

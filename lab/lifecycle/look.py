@@ -18,6 +18,7 @@ from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
 from lab.work import Work, capacity, load_work
+from lab.work.errands import ends_unmerged, errand_of, load_errand
 from lab.work.notes import Notes, Trial, load_notes
 from lab.work.ship_rules import settings_for
 
@@ -50,7 +51,8 @@ def _alone(
     work = work or scene.works.get(task_id.lower()) or load_work(root, task_id)
     if work and work.shipment.done_at and not (handover and work.pruned):
         notes = load_notes(root, work.task) if handover else Notes()
-        return View(work.task, None, work, notes, handover, scene.halted_at if handover else None, scene.digest)
+        halted_at, errand = scene.halted_at if handover else None, errand_of(root, work)
+        return View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand)
 
     task_id = work.task if work else task_id
     private = work.private if work else private or bool(handover and handover.private)
@@ -63,6 +65,7 @@ def _alone(
         handover=handover,
         halted_at=scene.halted_at if handover else None,
         settings=scene.digest,
+        errand=load_errand(root, task_id) if private else None,
     )
     if not work or work.pruned:
         return _with_spending(scene, replace(view, holds=tuple(scene.holds)))
@@ -70,7 +73,7 @@ def _alone(
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
         view = replace(view, last_step=assignments.last_step(root, work))
-    elif work.branch and (work.finished or gate):
+    elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
     return replace(view, changed_at=_changed_at(view, work))
 

@@ -13,6 +13,7 @@ from lab.secret_runs import State
 from lab.usage import Budget, Limit
 from lab.work import Work
 from lab.work.capacity import Hold
+from lab.work.errands import Errand
 from lab.work.handovers import Handover
 from lab.work.notes import Notes
 from lab.work.shipment import Merge, StepRun
@@ -184,6 +185,7 @@ class View:
     """Whether its overseer has acknowledged what is due, and has ended its turn without doing it."""
     overseer_working: bool = False
     plan: InPlan | None = None
+    errand: Errand | None = None
 
     progress: Progress | None = None
     """Of the current assignment."""

@@ -9,7 +9,9 @@ from pydantic import JsonValue
 from lab.files import names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
-from lab.work import work_key
+from lab.work import Work, work_key
+
+LEARNER = "learner"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,21 @@ def errands_dir(root: Path) -> Path:
 
 def load_errand(root: Path, task_id: str) -> Errand | None:
     return load_record(errands_dir(root) / f"{work_key(task_id)}.json", Errand)
+
+
+def errand_of(root: Path, work: Work) -> Errand | None:
+    return load_errand(root, work.task) if work.private else None
+
+
+def ends_unmerged(errand: Errand | None, work: Work) -> bool:
+    """Whether this is an errand whose roles have succeeded, and that has nothing to merge."""
+    if not (errand and work.finished and work.current):
+        return False
+    return not errand.ships or work.current.id in errand.final
+
+
+def edits_notes(work: Work) -> bool:
+    return work.private and work.roles[:1] == (LEARNER,)
 
 
 def all_errands(root: Path, kind: str | None = None) -> list[Errand]:

@@ -16,6 +16,7 @@ from lab.lifecycle.view import StepOutcome, View
 from lab.settings import Settings
 from lab.settings.sections import Config
 from lab.work import Work
+from lab.work.errands import ends_unmerged
 from lab.work.findings import REFUTER
 
 __all__ = ["StepOutcome", "last_step", "step_job", "step_outcome"]
@@ -54,7 +55,7 @@ class Standing:
 def standing_of(view: View, decision: Decision) -> Standing | None:
     """Return the shipping stage that a decision implies, or None if there has been nothing to ship yet."""
     work = view.work
-    if not (work and work.branch):
+    if not (work and work.branch) or ends_unmerged(view.errand, work):
         return None
     shipment = work.shipment
     reviewed_once = any(

@@ -16,6 +16,7 @@ from lab.tasks.lookup import obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
 from lab.work import Work, load_work
+from lab.work.errands import Errand, load_errand
 from lab.work.handovers import (
     By,
     Handover,
@@ -47,11 +48,12 @@ def check(settings: Settings, task: Task) -> None:
     reasons = obstacles(load_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
     if work and work.shipment.done_at and not work.pruned and not reasons:
         reasons.append("it is merged and done already: make a new task, or prune this one first")
-    if not (work or is_git_top(root)):
+    errand = _errand(root, task)
+    if not (work or errand or is_git_top(root)):
         reasons.append(f"{root} is not a git repository")
     try:
         terminal().check()
-        for role in work.roles if work else settings.config.work.roles:
+        for role in work.roles if work else errand.roles if errand else settings.config.work.roles:
             find_program(cast(settings, role, task).agent)
     except OverseerError as error:
         reasons.append(str(error))
@@ -63,6 +65,7 @@ def bases(settings: Settings, tasks: Sequence[Task], offline: bool) -> dict[str,
     """Return the base of each task. A project that merges locally is refused while its remote does not answer."""
     works = {task.id: _own_work(settings.root, task) for task in tasks}
     begun = {name: work.base for name, work in works.items() if work and not work.pruned}
+    begun |= {task.id: None for task in tasks if (errand := _errand(settings.root, task)) and not errand.ships}
     if len(begun) == len(works):
         return begun
     try:
@@ -72,6 +75,10 @@ def bases(settings: Settings, tasks: Sequence[Task], offline: bool) -> dict[str,
             raise
         base = base_branch(settings, offline=True)  # It needs the remote in any case, and the autopilot waits for it.
     return dict.fromkeys(works, base) | begun
+
+
+def _errand(root: Path, task: Task) -> Errand | None:
+    return load_errand(root, task.id) if task.store == PRIVATE else None
 
 
 def _own_work(root: Path, task: Task) -> Work | None:

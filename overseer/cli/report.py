@@ -6,7 +6,7 @@ import click
 from lab import lab_reports, membership, runs
 from lab.errors import OverseerError
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
-from overseer.delegation.findings import Evidence, read_findings
+from overseer.delegation.findings import Evidence, read_handed_in
 from overseer.delegation.reporting import MAX_SUMMARY, report
 from overseer.permissions import require
 
@@ -24,6 +24,7 @@ from overseer.permissions import require
 )
 @click.option("--findings", metavar="FILE", help="The same as a YAML or JSON list. - is standard input.")
 @click.option("--refute", nargs=2, multiple=True, metavar="NUMBER PROOF", help="As a refuter, a claim that is false.")
+@click.option("--file", metavar="FILE", help="The YAML or JSON that your brief asks for. - is standard input.")
 @dry_run_option
 @format_option()
 def command(
@@ -33,14 +34,15 @@ def command(
     finding: tuple[tuple[str, ...], ...],
     findings: str | None,
     refute: tuple[tuple[str, ...], ...],
+    file: str | None,
     dry_run: bool,
     output: str,
 ) -> None:
     """As a coworker, report on your assignment. As a project's overseer, tell the lab that a goal is done or stuck."""
-    if summary == findings == "-":
-        raise click.UsageError("Only one of --summary and --findings can be standard input.")
-    if to and (finding or findings or refute):
-        raise click.UsageError("Findings go with --result, not with --to.")
+    if [summary, findings, file].count("-") > 1:
+        raise click.UsageError("Only one of --summary, --findings and --file can be standard input.")
+    if to and (finding or findings or refute or file):
+        raise click.UsageError("Findings and files go with --result, not with --to.")
     # It often quotes a tool's output, which need not be UTF-8.
     given = sys.stdin.buffer.read(4 * MAX_SUMMARY + 4) if summary == "-" else os.fsencode(summary)
     summary = given.decode("utf-8-sig", "replace")
@@ -56,7 +58,8 @@ def command(
         text = "The lab would be told." if dry_run else "Reported to the lab."
         print_result({"status": "dry_run" if dry_run else "reported", **entry}, text, output)
     elif result:
-        evidence = Evidence(finding, read_findings(findings) if findings else None, refute)
+        findings_text, file_text = (read_handed_in(name) if name else None for name in (findings, file))
+        evidence = Evidence(finding, findings_text, refute, file_text)
         filed = report(result, summary, dry_run, evidence=evidence)
         print_result(filed, filed.message, output)
     else:

@@ -32,6 +32,8 @@ class Evidence:
     """More of them, as YAML or JSON."""
     refutations: Sequence[Sequence[str]] = ()
     """The number of each refuted finding, and why."""
+    file_text: str | None = None
+    """The file that a role of an errand hands in."""
 
     @property
     def has_findings(self) -> bool:
@@ -47,11 +49,11 @@ class Checked:
     """What was wrong with a second try. The report is then no verdict."""
 
 
-def read_findings(name: str) -> str:
+def read_handed_in(name: str) -> str:
     """The text of a file, or of standard input for `-`."""
     data = sys.stdin.buffer.read(_LARGEST_TEXT + 1) if name == "-" else read_bytes(name, _LARGEST_TEXT)
     if len(data) > _LARGEST_TEXT:
-        raise OverseerError(f"the findings are longer than {_LARGEST_TEXT:,} bytes", "Report the worst 20")
+        raise OverseerError(f"the input is longer than {_LARGEST_TEXT:,} bytes", "Report only what matters most")
     return data.decode("utf-8-sig", "replace")
 
 

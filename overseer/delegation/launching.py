@@ -30,6 +30,7 @@ from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.usage.budgets import task_budget
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
+from lab.work.errands import errand_of
 from lab.work.identity import note_identity
 from lab.work.notes import change_notes, load_notes
 from lab.work.progress import next_of
@@ -41,6 +42,7 @@ from overseer.delegation.failures import note_failure
 from overseer.delegation.roles import cast
 from overseer.delegation.telling import arm_eyes, told
 from overseer.delegation.trials import leave_trial
+from overseer.errands import checkouts
 
 Status = Literal["started", "reused", "preparing", "finished", "blocked", "dry_run"]
 
@@ -118,7 +120,7 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     yield from capacity.refusals(settings, unreserved)
     if (budget := task_budget(settings, work)) and budget.spent:
         yield f"{budget.spent_reason}: the Captain can run `overseer retry`"
-    if work.branch and (before is None or before.pruned):
+    if (work.branch or errand_of(root, work)) and (before is None or before.pruned):
         yield from worktree.in_the_way(root, work)
     for each in work.assignments:
         if (run := launched_run(root, each)) and run.process.alive() is None:
@@ -161,7 +163,8 @@ def launch_reserved(settings: Settings, work: Work, again: bool) -> Run | jobs.J
     with giving_back(root, work):
         leave_forge_queue(settings, work)
         end_trial(root, work)
-        ready = worktree.prepare(settings, work, again)
+        errand = None if work.branch else errand_of(root, work)
+        ready = checkouts.prepare(settings, errand, work) if errand else worktree.prepare(settings, work, again)
         return _launch(settings, ready) if isinstance(ready, Work) else ready
 
 

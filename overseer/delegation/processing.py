@@ -13,6 +13,7 @@ from lab.lifecycle.assignments import SPOILED, launched_run, report_job, verify_
 from lab.runs.ending import end_seat
 from lab.settings import Settings
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Assignment, Work, all_work, capacity, hold_work, load_work, save_work
+from lab.work.errands import errand_of
 from lab.work.progress import next_of
 from overseer.delegation import refuting
 from overseer.delegation.attempts import plan_attempt, worker_role
@@ -191,6 +192,9 @@ def _advance(
             replace(outcome, status="error", message=verdict),
             None,
         )
+    errand = errand_of(root, work)
+    if errand and name in errand.final:
+        work = replace(work, assignments=tuple(each for each in work.assignments if each.state != "planned"))
     return save_work(root, work.with_assignment(name, state="succeeded", ended_at=time.time())), outcome, None
 
 

@@ -15,10 +15,13 @@ from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
 from lab.work.checkout import changes, uncommitted
+from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
 from lab.work.notes import change_notes, load_notes
 from overseer.delegation import Refusal
 from overseer.delegation.findings import Checked, Evidence, file_evidence
+from overseer.errands.kinds import Context, kind_of
+from overseer.errands.results import take_result
 
 MAX_SUMMARY = 20_000
 
@@ -61,6 +64,13 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
         if gaps:
             raise Refusal("this is not a success yet", gaps)
         checked = file_evidence(settings, work, assignment, Checked(result, summary), evidence, dry_run)
+        errand = errand_of(root, work)
+        if evidence.file_text is not None and not errand:
+            raise OverseerError(f"a {assignment.role} reports no file", "Leave out --file")
+        if errand and checked.result == "success":
+            text = evidence.file_text and redact(evidence.file_text, os.environ)
+            if malformed := take_result(Context(settings, errand, work), assignment, text, dry_run):
+                checked = Checked("error", checked.summary, malformed)
         result, summary = checked.result, checked.summary
         if dry_run:
             return filed("dry_run", "The report would be filed.")
@@ -82,8 +92,10 @@ def head_of(work: Work) -> str | None:
 
 def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str | None) -> Iterator[str]:
     """Why the worktree does not bear out a success at `head`."""
+    if errand := errand_of(settings.root, work):
+        yield from kind_of(errand).shortfalls(Context(settings, errand, work), assignment)
     if not work.branch:
-        return  # A bootstrap is judged by its verifier.
+        return  # A bootstrap is judged by its verifier, and an errand's worktree is thrown away.
     if not head or head_of(work) != head:
         yield f"the worktree is not at the reported commit {head or '(none)'}"
         return

@@ -23,7 +23,8 @@ from lab.text import suggest
 from lab.topology import load_topology
 from lab.usage import dollars
 from lab.usage.budgets import task_budget
-from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work
+from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work, save_work
+from lab.work.errands import load_errand
 from lab.work.findings import in_order
 from lab.work.handovers import end_handover, load_handover
 from lab.work.identity import earlier_work
@@ -35,6 +36,7 @@ from overseer.delegation.launching import Dispatch, dispatch, leave_forge_queue,
 from overseer.delegation.reuse import retire_earlier_work
 from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
+from overseer.errands import ending
 from overseer.permissions import require
 
 
@@ -182,6 +184,8 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     if work.is_plan:
         raise OverseerError(f"{work.task} is a plan's branch", f"Run `overseer plan cancel {work.task}`")
     if work.shipment.done_at:
+        if not work.shipment.merged:
+            raise OverseerError(f"{work.task} is done, so there is nothing to cancel")
         raise OverseerError(f"{work.task} is merged and done, so there is nothing to cancel", "Revert it in a new task")
     if dry_run:
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
@@ -197,17 +201,22 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
             task, note = None, f" Its status could not be set: {error}"
         work = give_up(root, replace(work, shipment=replace(work.shipment, cancelled=True)))
         jobs.end_all(root, work.key)
+        work = save_work(root, ending.throw_away(root, work))
         told(settings, work, task)
     if work.shipment.merged:
         note += f" Its merge into {work.base} stands: only its steps are given up."
     for case in load_cases(root).items:
         if case.open and case.task == work.task and case.type != "report":
             note += f" Its question {case.id} is still open: `overseer hitl cancel {case.id}` withdraws it."
-    message = f"Cancelled {work.task}. Its files stay in {work.worktree}.{note}"
+    files = "Its worktree is gone." if work.pruned else f"Its files stay in {work.worktree}."
+    message = f"Cancelled {work.task}. {files}{note}"
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
 
 
 def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
+    errand = load_errand(settings.root, task.id) if task.store == PRIVATE else None
+    if errand and not errand.ships:
+        return Work(task.id, task.title, True, worktree.location(settings, task.id)[0], None, None, None, errand.roles)
     if not is_git_top(settings.root):
         remedy = "Run this in a project, or name the one to prepare with --bootstrap"
         raise OverseerError(f"{settings.root} is not a git repository", remedy)
@@ -221,7 +230,8 @@ def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
         return Work(task.id, task.title, False, path, branch, whole.branch, None, roles)
     handover = load_handover(settings.root, task.id)
     offline = offline or bool(handover and handover.state == "open" and handover.offline)
-    roles, base = in_order(settings.config.work.roles), worktree.base_branch(settings, offline)
+    roles = errand.roles if errand else in_order(settings.config.work.roles)
+    base = worktree.base_branch(settings, offline)
     commit = worktree.starting_point(settings, base, offline=True) if offline else None
     return Work(task.id, task.title, task.store == PRIVATE, path, branch, base, commit, roles)
 

@@ -64,7 +64,7 @@ def in_the_way(root: Path, work: Work) -> Iterator[str]:
     """Describe any folder or branch that has the task's name and that Overseer did not make."""
     if os.path.lexists(work.worktree) and not (work.worktree.is_dir() and not os.listdir(work.worktree)):
         yield f"{work.worktree} exists, and Overseer has no record of making it: move it away"
-    if git.commit_of(root, f"refs/heads/{work.branch}"):
+    if work.branch and git.commit_of(root, f"refs/heads/{work.branch}"):
         yield f"the branch {work.branch} exists, and Overseer has no record of making it: rename it"
 
 

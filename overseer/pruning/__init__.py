@@ -9,6 +9,7 @@ from lab import git, runs
 from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
 from lab.work import Work, all_work, hold_work, load_work, save_work
+from lab.work.errands import errand_of
 from overseer.delegation import hooks
 from overseer.delegation.base import hold_git
 from overseer.delegation.telling import told_gone
@@ -23,7 +24,8 @@ def plan(root: Path, work: Work | None = None) -> list[Verdict]:
     bases = Bases(root)
     chosen = [work] if work else [each for each in all_work(root) if each.branch and not each.pruned]
     return [
-        _settled(each) or _verdict(each, reasons_to_keep(look(root, _located(each), bases).findings)) for each in chosen
+        _settled(root, each) or _verdict(each, reasons_to_keep(look(root, _located(each), bases).findings))
+        for each in chosen
     ]
 
 
@@ -32,7 +34,7 @@ def prune(root: Path, task_id: str) -> Verdict:
     with hold_work(root, task_id):
         if not (work := load_work(root, task_id)):
             raise OverseerError(f"no work on {task_id} is recorded", "See `overseer status`")
-        if settled := _settled(work):
+        if settled := _settled(root, work):
             return settled
         notes: list[str] = []
         try:
@@ -90,9 +92,11 @@ def _located(work: Work) -> Work:
     return replace(work, worktree=work.worktree.parent.resolve() / work.worktree.name)
 
 
-def _settled(work: Work) -> Verdict | None:
-    if work.branch is None:
-        return _verdict(work, (Reason("not_ours", "this is a project's own folder, not a worktree that we made."),))
+def _settled(root: Path, work: Work) -> Verdict | None:
+    if work.branch is None and not work.pruned:
+        why = "this is a project's own folder, not a worktree that we made."
+        why = "its worktree goes by itself, once the task ends or is cancelled." if errand_of(root, work) else why
+        return _verdict(work, (Reason("not_ours", why),))
     return replace(_verdict(work, ()), status="pruned") if work.pruned else None
 
 

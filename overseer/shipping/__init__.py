@@ -52,7 +52,7 @@ def result(settings: Settings, work: Work, status: Status, message: str, **more:
 def shippable(root: Path, name: str) -> Work:
     work = find_work(root, name)
     if not work.branch:
-        raise OverseerError(f"{work.task} is a bootstrap, which has no branch to ship")
+        raise OverseerError(f"{work.task} is a bootstrap or only reads, so it has no branch to ship")
     return work
 
 
