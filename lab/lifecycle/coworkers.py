@@ -169,7 +169,8 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     held = _held_at_work(view, coworker, phase, now)
     if held and (isinstance(held, Ask | Do) or condition.status not in ("blocked", "unknown")):
         return held
-    if condition.status == "stale":
+    edit = _untold_edit(view, current, coworker)
+    if condition.status == "stale" and not (edit and coworker.alive):
         return _without_report(view, work, current, coworker, phase, config, now)
     if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:
         step = Step("new_attempt", current.role, "The model failed in the last attempt.", excused=True)
@@ -180,9 +181,8 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
         return Ask(phase, reason, "captain", Step("answer", permission.id), None, since)
     if condition.status in ("blocked", "unknown"):
         return Ask(phase, f"{who} is {condition.status}: {condition.detail}.", "captain", attach, None, since)
-    known = coworker.told or view.notes.asked.get(current.id)
-    if view.facts and not view.facts.unapproved and known and known != view.facts.digest:
-        return Do(phase, f"{who} has yet to hear of an edit to its task.", Step("tell_edit", view.facts.digest))
+    if edit:
+        return Do(phase, f"{who} has yet to hear of an edit to its task.", Step("tell_edit", edit))
     if coworker.awaits_answer and coworker.question:
         return _question(phase, current, coworker)
     if coworker.outage:
@@ -192,6 +192,12 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
         reason = f"{who} has given no sign of life for longer than work.max_silence."
         return Ask(phase, reason, "captain", attach, "silent", since)
     return Wait(phase, f"{who} {current.id} is at work.", "agent", until=min(silent_at, coworker.due_at))
+
+
+def _untold_edit(view: View, current: Assignment, coworker: Coworker) -> str:
+    """The digest of what the task now asks, if the coworker knows an older one."""
+    known, facts = coworker.told or view.notes.asked.get(current.id), view.facts
+    return facts.digest if facts and not facts.unapproved and known and known != facts.digest else ""
 
 
 def _question(phase: str, current: Assignment, coworker: Coworker) -> Ask:
