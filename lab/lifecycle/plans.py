@@ -154,7 +154,7 @@ def _running(view: PlanView) -> Decision:
 def _is_whole(view: PlanView) -> bool:
     """Whether every part that is not merged lacks nothing but its approval."""
     declined = view.plan.declined
-    if declined and declined.project in view.unmerged and view.unmerged[declined.project].heard != declined.case:
+    if declined and any(declined.share(name) and each.heard != declined.case for name, each in view.unmerged.items()):
         return False
     return all(report and report.stage != "working" for report in view.reports.values())
 
@@ -164,9 +164,14 @@ def _covers(approved: Mapping[str, str], heads: Mapping[str, str]) -> bool:
 
 
 def heads_in(case: Case) -> dict[str, str]:
-    """The commit of each project that a plan's approval names. Each is written as `FORK..HEAD PROJECT`."""
+    """The commit of each project that a plan's approval names."""
+    return {project: head for project, (_, head) in spans_in(case).items()}
+
+
+def spans_in(case: Case) -> dict[str, tuple[str, str]]:
+    """The merge base and the head of each project. The case has them as `FORK..HEAD PROJECT`."""
     entries = (entry.partition(" ") for entry in case.page.texts("heads"))
-    return {project: commits.partition("..")[2] for commits, _, project in entries}
+    return {project: (commits.partition("..")[0], commits.partition("..")[2]) for commits, _, project in entries}
 
 
 def _progress(view: PlanView) -> str:
@@ -212,7 +217,7 @@ def _order(view: PlanView, draft: Draft, project: str) -> Order:
         answers=plan.answers_text,
         tasks=tuple(task for task in draft.tasks if task.project == project),
         elsewhere=tuple(each for each in all_members(view) if each.project != project and each.key in planned),
-        declined=plan.declined if plan.declined and plan.declined.project == project else None,
+        declined=plan.declined.share(project) if plan.declined else None,
         waits=_waits(view, draft, project),
         merged=tuple(name for name in view.merged if name != project),
         cancelled=plan.cancelled,

@@ -28,6 +28,13 @@ class Declined:
     case: str
     project: str
     text: str
+    others: Mapping[str, str] = field(default_factory=dict)
+    """What it says to further projects, each of which makes a fix task too."""
+
+    def share(self, project: str) -> "Declined | None":
+        """The part of it that concerns `project`, if any does."""
+        text = self.text if project == self.project else self.others.get(project)
+        return Declined(self.case, project, text) if text else None
 
 
 @dataclass(frozen=True)

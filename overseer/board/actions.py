@@ -27,9 +27,10 @@ ACTIONS = {
     "prune": Action("x", "Prune the task's worktree, or the project's"),
     "stop": Action("s", "Stop the agent"),
     "pause": Action("p", "Pause or resume the project, or the lab"),
-    "cancel": Action("C", "Cancel the task"),
+    "cancel": Action("C", "Cancel the task, or the plan"),
+    "goal": Action("G", "Have a planner turn a goal into a plan"),
     "add": Action("t", "Add a task to the project"),
-    "send": Action("m", "Send a goal or a message to the overseer"),
+    "send": Action("m", "Send a message to the overseer"),
 }
 
 
@@ -53,6 +54,9 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
     project = rows.project_of(status, target)
     if not project or project.problem:
         return {}
+    if target.plan and not target.task:
+        asked = {"review": "review"} if approval_of(project, target) and target.need else {}
+        return asked | ({"answer": "answer"} if target.case else {}) | {"cancel": "cancel plan", "goal": "goal"}
     work = rows.work_of(project, target.task)
     agent = project.agent if target.seat == runs.OVERSEER else None
     role = next((each for each in work.assignments if each.id == target.seat), None) if work else None
@@ -70,8 +74,9 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "stop": agent and agent.live and "stop",
         "pause": not target.task and ("pause" if project.paused is None else "resume"),
         "cancel": target.task and "cancel",
+        "goal": "goal",
         "add": project is not status.lab and "add task",
-        "send": project.agent and project.agent.live and "send goal",
+        "send": project.agent and project.agent.live and "message",
     }
     return {name: word for name, word in words.items() if isinstance(word, str) and word}
 
@@ -98,6 +103,8 @@ def to_confirm(status: LabStatus, action: str, root: Path, target: Target) -> Co
             return Command("Run", what, root, ["run", target.task or "--ready"])
         case "retry":
             return Command("Retry", named, root, ["retry", *task])
+        case "cancel" if target.plan and not target.task:
+            return Command("Give up", f"the plan {target.plan}", root, ["plan", "cancel", target.plan])
         case "cancel":
             work = rows.work_of(rows.project_of(status, target), target.task)
             begun = work and work.assignments

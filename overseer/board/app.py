@@ -42,6 +42,16 @@ def _send_message(root: Path, text: str) -> Outcome:
     return commands.run(root, "send", ".", "-", given=text)
 
 
+def _new_plan(root: Path, text: str) -> Outcome:
+    return commands.run(root, "plan", "new", "-", given=text)
+
+
+def _plans() -> Frame:
+    from overseer.board.plans import PlansPage
+
+    return PlansPage()
+
+
 def _projects() -> Frame:
     from overseer.board.projects import ProjectsPage
 
@@ -52,11 +62,12 @@ class Board(App[None]):
     TITLE = "overseer board"
     CSS_PATH = "board.tcss"
     ENABLE_COMMAND_PALETTE = False
-    MODES: ClassVar = {"needs": NeedsPage, "projects": _projects}
+    MODES: ClassVar = {"needs": NeedsPage, "projects": _projects, "plans": _plans}
     DEFAULT_MODE = "needs"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("1", "list('needs')"),
         Binding("2", "list('projects')"),
+        Binding("3", "list('plans')"),
         Binding("escape", "back"),
         Binding("question_mark", "help"),
         Binding("q,ctrl+c", "quit"),
@@ -131,8 +142,11 @@ class Board(App[None]):
         elif action == "add":
             hint = "The first line is its title, and the rest says what to do."
             await self._compose(root, "add", f"New task in {target.project}", hint, _create_task)
+        elif action == "goal":
+            hint = "Say what you want, and how to tell that it is done. You approve the plan before it runs."
+            await self._compose(root, "plan", f"A goal for {target.project}", hint, _new_plan)
         elif action == "send":
-            hint = "Say what you want, and how to tell that it is done."
+            hint = "It gets this as its next message."
             await self._compose(root, "send", f"To {target.project}'s overseer", hint, _send_message)
         elif action == "view" and target.log:
             self.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))

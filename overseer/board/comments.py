@@ -1,5 +1,6 @@
 """Comments on lines of a diff, and the one rejection in which they reach the worker."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -34,7 +35,8 @@ def rejection(reason: str, comments: Mapping[Anchor, str], head: str) -> str:
     """Join the overall reason and the comments, each with its file, line number and the line itself."""
     parts = [reason.strip()]
     for anchor in sorted(comments, key=lambda anchor: (anchor.line.path, anchor.line.number)):
-        earlier = "" if anchor.head == head else f" (as of {anchor.head[:7]})"
+        version = anchor.head[:7] if re.fullmatch("[0-9a-f]{40,}", anchor.head) else "an earlier version"
+        earlier = "" if anchor.head == head else f" (as of {version})"
         code = one_line(anchor.line.text, 200) if anchor.line.number else ""
         parts.append(f"{anchor.place}{earlier}: {comments[anchor]}" + (f"\n    > {code}" if code else ""))
     return "\n\n".join(filter(None, parts))

@@ -136,6 +136,7 @@ def of_project(project: ProjectStatus) -> Part:
         ("Needs", line(f"{SEVERITIES[need.severity][0]} {rows.summary_of(need)}", SEVERITIES[need.severity][1]))
         for need in project.needs
     ]
+    pairs += [("Plan", line(f"{plan.id} {plan.title}: {plan.reason}")) for plan in project.plans]
     pairs += [("Work", line(f"{work.task}: {wording.work_words(work)}")) for work in project.work or ()]
     pulls = project.pull_requests
     stale = "" if pulls.freshness == "fresh" else f" (stale, {wording.age(pulls.as_of, time.time())})"

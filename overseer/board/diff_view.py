@@ -43,7 +43,7 @@ class DiffView(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self.cursor = self._first = self._last = 0
-        self._head = ""
+        self._head, self._unit = "", "file"
         self._comments: Comments = {}
         self._rows: Sequence[Line | Text] = ()
         self._files: dict[str, File] = {}
@@ -51,13 +51,13 @@ class DiffView(ScrollView, can_focus=True):
 
     def show(self, diff: Diff | None, head: str, comments: Comments, footer: str = "") -> None:
         """Show a list of the files, then their lines, then `footer` if there is one."""
-        listing = _listing(diff.files) if diff else []
+        listing = _listing(diff.files) if diff and diff.unit == "file" else []
         diff = diff or Diff()
         self._rows = [*listing, *diff.lines, *([line(footer, f"bold {ODD}")] if footer else [])]
         self._files = {file.path: file for file in diff.files}
         self._file_rows = [len(listing) + at for at, each in enumerate(diff.lines) if each.kind == "file"]
         self._first, self._last = len(listing), len(listing) + len(diff.lines) - 1
-        self._head, self._comments = head, comments
+        self._head, self._comments, self._unit = head, comments, diff.unit
         longest = max((len(each.text.expandtabs(4)) for each in diff.lines), default=0)
         # Twice the length leaves room for wide characters.
         self.virtual_size = Size(_GUTTER + 2 * min(longest, MAX_COLUMNS), len(self._rows))
@@ -102,7 +102,8 @@ class DiffView(ScrollView, can_focus=True):
 
     def _describe_cursor(self) -> None:
         anchor, number = self.anchor_at_cursor, bisect_right(self._file_rows, self.cursor)
-        self.border_subtitle = line(f"{anchor.place}, file {number} of {len(self._file_rows)}") if anchor else ""
+        place = anchor and f"{anchor.place}, {self._unit} {number} of {len(self._file_rows)}"
+        self.border_subtitle = line(place) if place else ""
         self.refresh()
         self.post_message(self.Moved())
 
@@ -156,5 +157,7 @@ def _listing(files: Sequence[File]) -> list[Text]:
 
 
 def totals(diff: Diff) -> str:
+    if diff.unit != "file":
+        return count(sum(each.kind == "file" for each in diff.lines), diff.unit)
     added, removed = sum(file.added or 0 for file in diff.files), sum(file.removed or 0 for file in diff.files)
     return f"{count(len(diff.files), 'file')}, +{added:,} -{removed:,}"

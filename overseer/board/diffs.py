@@ -3,7 +3,7 @@
 import codecs
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -43,6 +43,8 @@ class Diff:
     lines: list[Line] = field(default_factory=list)
     truncated: bool = False
     """Whether `lines` stops at a size limit. `files` is always complete."""
+    unit: str = "file"
+    """What a heading stands for. A plan's text has tasks, and no `files`."""
 
 
 def read_diff(root: Path, old: str, new: str) -> Diff:
@@ -55,6 +57,18 @@ def read_diff(root: Path, old: str, new: str) -> Diff:
     # What follows the last newline is either nothing or the part that is over a limit.
     *lines, rest = data[:MAX_BYTES].decode(errors="surrogateescape").split("\n", MAX_LINES)
     return Diff(files, list(_parse(lines)), truncated=bool(rest) or len(data) > MAX_BYTES)
+
+
+def joined(by_project: Mapping[str, Diff]) -> Diff:
+    """Join the diffs of a plan's projects. Each path is given as `PROJECT: PATH`, unless the project has no name."""
+    files, lines = [], []
+    for project, diff in by_project.items():
+        prefix = f"{project}: " if project else ""
+        files += [file._replace(path=prefix + file.path) for file in diff.files]
+        lines += [Line(kind, text, prefix + path, number) for kind, text, path, number in diff.lines]
+        if diff.truncated:
+            lines.append(Line("note", "the rest of this project's diff is too large to show", lines[-1].path))
+    return Diff(files, lines, any(diff.truncated for diff in by_project.values()))
 
 
 def commit_id(root: Path, name: str) -> str:

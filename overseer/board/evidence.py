@@ -8,15 +8,19 @@ from pathlib import Path
 
 from rich.text import Text
 
+from lab import git, merges
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
-from lab.lifecycle.gate import reasons_to_ask
+from lab.lifecycle.concerns import critical_match
+from lab.lifecycle.gate import by_hand, reasons_to_ask
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
-from lab.settings import load_settings
+from lab.lifecycle.view import NOT_ASKED, View
+from lab.remotes import base_ref
+from lab.settings import Settings, load_settings
 from lab.usage.spending import task_summary
-from lab.work import load_work
+from lab.work import ASSEMBLY, Work, load_work
 from lab.work.approvals import approval_cases
 from lab.work.findings import for_approval
 from lab.work.notes import load_notes
@@ -24,10 +28,10 @@ from overseer.board import details, diffs
 from overseer.board.diffs import Diff
 from overseer.board.panels import or_fault
 from overseer.board.rows import Part
-from overseer.board.text import BAD, FAINT, ODD, WARN, block, line
-from overseer.shipping.gating import gate
+from overseer.board.text import BAD, FAINT, ODD, WARN, Label, Styled, block, line
+from overseer.shipping.gating import gate_of
 
-Fact = tuple[str | Text, Text]
+Fact = tuple[Label, Styled]
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Evidence:
     case: Case
     parts: Sequence[Part]
     head: str = ""
-    """The commit to approve. It is empty if the case is not about one, as for an agent's own request."""
+    """Identifies what is approved: a commit, or a plan's text or commits. It is empty for an agent's own request."""
     whole: Diff | None = None
     since: Diff | None = None
     """The changes since the commit that the Captain last looked at, if that was another."""
@@ -63,13 +67,18 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
     else:
         parts = [part for part in details.of_case(root, case) if part.title != "Changes"]
 
+    earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
     try:
-        head_id, base_id = diffs.commit_id(root, head), diffs.commit_id(root, base)
-        whole = diffs.read_diff(root, base_id, head_id)
+        return Evidence(case, parts, head, *changes(root, base, head, earlier or None))
     except (OverseerError, OSError) as error:
         return Evidence(case, parts, head, diff_error=describe(error))
-    earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
-    return Evidence(case, parts, head, whole, _since(root, earlier, base_id, head_id) if earlier else None)
+
+
+@anywhere
+def changes(root: Path, base: str, head: str, earlier: str | None) -> tuple[Diff, Diff | None]:
+    """Return the whole diff, and the one since the `earlier` commit if that can be read."""
+    head_id, base_id = diffs.commit_id(root, head), diffs.commit_id(root, base)
+    return diffs.read_diff(root, base_id, head_id), _since(root, earlier, base_id, head_id) if earlier else None
 
 
 def _since(root: Path, earlier: str, base: str, head: str) -> Diff | None:
@@ -81,44 +90,68 @@ def _since(root: Path, earlier: str, base: str, head: str) -> Diff | None:
 
 def _findings(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | None) -> list[Part]:
     head = case.page.text("head")
-    facts = [(name, _short_hashes(text)) for name, text in _facts(root, case, cases, last_answer)]
+    facts = facts_of(root, case.task, head, cases, last_answer.answer if last_answer else "")
+    facts += [("Suggestion", block(case.suggestion))]
     return [Part(f"Merge {head[:7]} into {case.page.text('base_branch') or 'its base'}?", Text(), facts)]
 
 
-def _facts(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | None) -> Iterator[Fact]:
-    """Yield the facts, most important first, since a small panel shows only the first few."""
-    settings, work, head = load_settings(root), load_work(root, case.task), case.page.text("head")
-    assert work
-    judged = gate(settings, work.task, offline=True)
+def facts_of(root: Path, task: str, head: str, cases: Sequence[Case], last_answer: str = "") -> list[Fact]:
+    """List what is known of a commit, most important first, since a small panel shows only the first few."""
+    work = load_work(root, task)
+    if not work:
+        raise OverseerError(f"the record of {task} is gone")
+    facts = _facts(load_settings(root), work, head, cases, last_answer)
+    return [(name, _short_hashes(text)) for name, text in facts]
+
+
+def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], last_answer: str) -> Iterator[Fact]:
+    root, view = settings.root, look(Scene(settings), work.task, work, forge=NOT_ASKED, gate=True)
+    judged = gate_of(settings, view)
     if judged.head != head:
         yield line("! outdated", BAD), line(f"the branch has moved on to {judged.head}", BAD)
     else:
         skipped = ["approval"]
-        if case.page.fields.get("unreviewed"):
+        if by_hand(view):
             skipped.append("review")
             yield line("! unreviewed", WARN), line("it has a commit that was made by hand after the last review")
-        if settings.config.ship.approval == "auto":
-            view = look(Scene(settings), work.task, work, gate=True)
+        if settings.config.ship.approval == "auto" and not view.part:
             yield "Asks because", line("; ".join(reasons_to_ask(view, settings.config)), WARN)
         shown = [each for each in judged.conditions if each.name not in skipped and each.status != "unknown"]
         for condition in sorted(shown, key=lambda each: each.status == "met"):
             if condition.blocks or condition.name in ("verify", "review"):
                 yield details.condition_mark(condition), line(condition.evidence)
+    members = [each.task for each in view.part.members] if view.part else []
+    yield from _plan_warnings(settings, view, members, head) if view.part else ()
     for asked in cases:
-        if asked.task == work.task and asked.assumption:
+        if asked.task in (work.task, *members) and asked.assumption:
             yield line("! assumed", WARN), line(f"{asked.title} → {asked.assumption}")
     for label, text in for_approval(work, load_notes(root, work.task).findings, head):
         yield line("! refuted", WARN) if label == "refuted" else label.capitalize(), line(text)
-    if last_answer:
-        yield "You said", block(last_answer.answer)
+    yield "You said", block(last_answer)
     reports = {each.role: each for each in work.assignments if each.summary}
     for role, report in reports.items():
         other_commit = "" if report.head in (None, head) else f" (on {report.head})"
-        yield line(role.capitalize(), FAINT), block(report.summary).append(other_commit, ODD)
-    yield "Suggestion", block(case.suggestion)
+        yield (
+            line("Tasks" if role == ASSEMBLY else role.capitalize(), FAINT),
+            block(report.summary).append(other_commit, ODD),
+        )
     yield "Then runs", line(", ".join(step.name for step in settings.config.ship.steps))
     yield "Pull request", line(judged.url or "")
-    yield "Cost", line(task_summary(settings, work))
+    yield "Cost", line("" if view.part else task_summary(settings, work))
+
+
+def _plan_warnings(settings: Settings, view: View, members: Sequence[str], head: str) -> Iterator[Fact]:
+    """Yield what no person has seen yet of a plan's tasks: critical paths, and findings that were refuted."""
+    root, patterns = settings.root, settings.config.work.critical_paths
+    assert view.work
+    base = git.commit_of(root, base_ref(settings, str(view.work.base))) if patterns else None
+    critical = [file for file in (merges.touched(root, base, head) if base else ()) if critical_match([file], patterns)]
+    yield line("! critical", WARN), line(", ".join(critical))
+    for work in filter(None, (load_work(root, task) for task in members if task)):
+        landed = work.shipment.merged
+        for label, text in for_approval(work, load_notes(root, work.task).findings, landed.head) if landed else ():
+            if label == "refuted":
+                yield line("! refuted", WARN), line(f"{work.task}: {text}")
 
 
 def _short_hashes(text: Text) -> Text:

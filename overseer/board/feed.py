@@ -14,6 +14,7 @@ import anyio
 from lab import runs
 from lab.cases import FOLDER as CASES
 from lab.errors import OverseerError, describe
+from lab.plans.records import plans_dir
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.tasks import STORES
 from lab.work import work_dir
@@ -94,6 +95,8 @@ class Feed:
         due, self._due = self._due, set()
         before = self._latest.status.roots if self._latest.status and not self._latest.error else ()
         known = {each.root: each for each in before if each.root and each.root not in due}
+        if before and before[0].plans:  # A lab's plans change with their projects.
+            known = {root: each for root, each in known.items() if each is not before[0]}
         status = await in_thread(partial(read_status, self._root, quick=True, known=known))
         if known and status.lab and status.lab.paused != before[0].paused:
             self.read_again()
@@ -129,6 +132,7 @@ def _signs(root: Path, project: ProjectStatus, began: float) -> _Signs:
     deep = [
         runs.seat_dir(root).parent,
         root / CASES,
+        plans_dir(root),
         *(work.worktree / CASES for work in project.work or () if work.worktree),
     ]
     if not (project.eyes and project.eyes.running):  # Else their snapshot tells of the tasks.

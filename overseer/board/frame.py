@@ -87,7 +87,7 @@ class Frame(Screen[None]):
         text, status = Text.assemble((" overseer ", f"bold reverse {KEY}"), " "), self.board.latest.status
         if self.tab:
             waiting = f" ({len(status.needs)})" if status and status.needs else ""
-            for number, name in enumerate((f"Needs you{waiting}", "Projects"), 1):
+            for number, name in enumerate((f"Needs you{waiting}", "Projects", "Plans"), 1):
                 text.append(f" {number} ", KEY).append(name, "bold underline" if number == self.tab else FAINT)
                 text.append(" ")
             return text

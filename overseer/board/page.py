@@ -22,6 +22,7 @@ from overseer.board.table import Column, Table
 from overseer.board.text import ODD, block, line
 
 _FOLLOW_SECONDS = 2
+_PROMPTS = ("goal", "add", "send")
 
 
 class Page(Frame):
@@ -29,13 +30,10 @@ class Page(Frame):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "enter"),
-        *(
-            Binding(action.key, f"do('{name}')", priority=name in ("add", "send"))
-            for name, action in actions.ACTIONS.items()
-        ),
+        *(Binding(action.key, f"do('{name}')", priority=name in _PROMPTS) for name, action in actions.ACTIONS.items()),
     ]
     all_keys = (
-        ("1 2", "What needs you; the projects"),
+        ("1 2 3", "What needs you; the projects; the plans"),
         ("↑ ↓ j k", "Choose a row; tab moves to the panels, and esc goes back"),
         ("enter", "Take the row's next action"),
         *actions.ACTIONS.values(),
@@ -141,7 +139,7 @@ class Page(Frame):
         status, target = self.board.latest.status, self.chosen or self._home()
         offered = actions.offered(status, target) if status and target else {}
         if not self.chosen:
-            return {name: label for name, label in offered.items() if name in ("add", "send")}
+            return {name: label for name, label in offered.items() if name in _PROMPTS}
         if self.target and target and (target.task == self.target.task):  # It is open already.
             offered.pop("open", None)
         return offered
@@ -159,5 +157,7 @@ class Page(Frame):
 
     async def action_do(self, name: str) -> None:
         target = self.chosen or self._home()
+        if name == "goal" and self.tab in (1, 3):  # These lists are not about one project, and so nor is the goal.
+            target = self._home()
         if target and target.root and name in self._offered():
             await self.board.perform(name, target.root, target)

@@ -15,7 +15,7 @@ from lab.errors import OverseerError, describe
 from lab.text import count
 from observe.status.model import Need
 from observe.threads import in_thread
-from overseer.board import commands, details
+from overseer.board import commands, details, plan_evidence
 from overseer.board.commands import Outcome
 from overseer.board.comments import Comments, rejection
 from overseer.board.dialogs import Prompt, Typed
@@ -89,7 +89,7 @@ class Review(Frame):
         keys += [("c", "comment")] if evidence.whole else []
         keys += [("d", "all" if self._only_since else "since last")] if evidence.since else []
         keys += [("s", "skip"), ("esc", "back")]
-        return keys + ([("[ ]", "file"), ("z", "zoom"), ("tab", "scroll")] if evidence.whole else [])
+        return keys + ([("[ ]", evidence.whole.unit), ("z", "zoom"), ("tab", "scroll")] if evidence.whole else [])
 
     def _say(self, text: str, style: str = "") -> None:
         self._status.update(block(text, style))
@@ -109,7 +109,8 @@ class Review(Frame):
         try:
             case = await in_thread(partial(details.read_case, need.root, need.subject))
             last_shown = self.board.shown_heads.get((need.root, case.task))
-            evidence = await in_thread(partial(gather, need.root, need.subject, last_shown))
+            read = plan_evidence.gather if case.page.text("plan") else gather
+            evidence = await in_thread(partial(read, need.root, need.subject, last_shown))
         except (OverseerError, OSError) as error:
             self._busy = False
             self._panels.show([])
@@ -136,10 +137,16 @@ class Review(Frame):
             self._diff.border_title = "Changes"
             self._diff.show(None, evidence.head, {}, f"The diff cannot be read: {evidence.diff_error}")
         else:
-            title = "Since you last looked" if self._only_since else "Changes"
+            title = "Since you last looked" if self._only_since else "Changes" if diff.unit == "file" else "The plan"
             whole = f" (in all: {totals(evidence.whole)})" if self._only_since and evidence.whole else ""
             self._diff.border_title = line(f"{title}: {totals(diff)}{whole}")
-            cut = f"The rest is too large to show. See `git diff {evidence.case.page.text('base')} {evidence.head}`."
+            page = evidence.case.page
+            rest = (
+                f"overseer diff {page.text('plan')}"
+                if page.text("plan")
+                else f"git diff {page.text('base')} {evidence.head}"
+            )
+            cut = f"The rest is too large to show. See `{rest}`."
             self._diff.show(diff, evidence.head, self._comments, cut if diff.truncated else "")
         if evidence.head:
             self._diff.focus()

@@ -27,6 +27,10 @@ class Target:
     need: Need | None = None
     log: Path | None = None
     pull: PullStatus | None = None
+    plan: str | None = None
+    """The plan that the row is, or that its task belongs to."""
+    reason: str = ""
+    """Why a plan or its task is in its phase."""
 
     @property
     def case(self) -> str | None:

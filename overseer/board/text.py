@@ -13,8 +13,8 @@ SEVERITIES = {"blocker": ("!", WARN), "failure": ("✗", BAD), "missing_data": (
 _STYLES = {
     word: style
     for style, words in (
-        (GOOD, "working succeeded passed success done merged in-progress running"),
-        (WARN, "blocked held starting off draft paused"),
+        (GOOD, "working succeeded passed success done merged landed in-progress running"),
+        (WARN, "blocked held starting off draft paused proposed awaiting"),
         (BAD, "dead failed failure lost stale invalid setup"),
         (ODD, "unknown ?"),
         (FAINT, "not stopped cancelled planned disabled closed none 0"),

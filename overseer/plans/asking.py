@@ -87,18 +87,33 @@ def answered(view: PlanView, case: Case) -> Plan:
         return _with_planner(replace(plan, objections=(*plan.objections, case.answer)))
     if said == "yes":
         return replace(plan, heads=heads_in(case), approval=case.id)
-    return replace(plan, heads={}, declined=Declined(case.id, _concerned(view, case.answer), case.answer))
+    return replace(plan, heads={}, declined=_declined(view, case))
 
 
 def _with_planner(plan: Plan) -> Plan:
     return replace(plan, planners=plan.planners + 1, awaits_planner=True)
 
 
-def _concerned(view: PlanView, answer: str) -> str:
-    """The project that a no names first, by its id or by a file of its tasks; else the first to be merged."""
+def _declined(view: PlanView, case: Case) -> Declined:
+    """A line that begins with `PROJECT: ` addresses that project, as the board's comments do."""
+    names = "|".join(re.escape(project) for project in view.unmerged if project)
+    general, *rest = (
+        re.split(rf"(?m)(?:^|(?<=\Ano: )|(?<=\ARejected: ))({names}): ", case.answer) if names else [case.answer]
+    )
+    shares: dict[str, str] = {}
+    for project, text in zip(rest[::2], rest[1::2], strict=True):
+        shares[project] = f"{shares.get(project, general.strip())}\n\n{text.strip()}"
+    first = _concerned(view, general)
+    if first is None:
+        first = next(iter(shares or view.unmerged))
+    return Declined(case.id, first, shares.pop(first, general), shares)
+
+
+def _concerned(view: PlanView, answer: str) -> str | None:
+    """The project that a no names first, by its id or by a file of its tasks."""
     assert view.draft
     names = {project: project for project in view.unmerged if project}
     names |= {file: task.project for task in view.draft.tasks if task.project in view.unmerged for file in task.files}
     found = {name: re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", answer, re.IGNORECASE) for name in names}
     places = {name: match.start() for name, match in found.items() if match}
-    return names[min(places, key=places.__getitem__)] if places else next(iter(view.unmerged))
+    return names[min(places, key=places.__getitem__)] if places else None
