@@ -59,7 +59,7 @@ class Case(NamedTuple):
 
     @property
     def permission(self) -> str:
-        """For an agent's permission request, the id of the run whose courier waits for the answer and applies it."""
+        """Return the id of the run that waits for this permission request's answer, or an empty string."""
         return self.page.text("permission_for_run") if self.asked_by else ""
 
     @property

@@ -40,7 +40,7 @@ def _too_large(path: Path | str, limit: int) -> OverseerError:
 
 
 def read_text(path: Path | str, limit: int) -> str:
-    """A user's UTF-8 file, without its BOM and with `\\n` for every line end."""
+    """Return a user's UTF-8 file, without its BOM and with `\n` for every line end."""
     data = read_bytes(path, limit)
     try:
         text = data.decode().removeprefix("\ufeff")

@@ -29,7 +29,7 @@ class Agent:
 
     @property
     def digest(self) -> str:
-        """A hash that changes with every setting that needs a restart to apply."""
+        """Return a hash that changes with every setting that needs a restart to apply."""
         custom = [self.harness.program, *self.harness.args] if isinstance(self.harness, Custom) else []
         custom += ["acp"] if isinstance(self.harness, Acp) else []
         meaning = [self.profile.model_dump(exclude_defaults=True, exclude={"fallback"}), custom, self.env]

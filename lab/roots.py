@@ -129,7 +129,10 @@ def state_dir(root: Path) -> Path:
 
 
 def make_state_dir(root: Path) -> Path:
-    """For writers. State that came along in a copy of the project is refused; a moved project keeps its own."""
+    """Create a root's state folder, before writing to it.
+
+    State that came along in a copy of the project is refused; a moved project keeps its own.
+    """
     folder = state_dir(root)
     if not _may_create_state and not all((folder / name).exists() for name in (".gitignore", _OWNER)):
         raise OverseerError("the state folder was deleted", "Run `overseer start`", path=folder)

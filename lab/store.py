@@ -39,7 +39,7 @@ class KeptOpen:
 
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[sqlite3.Connection]:
-        """As the function `transaction`. Threads take turns."""
+        """Run one transaction on the open database. Threads take turns."""
         with self._lock, _translated_errors(self._path):
             before = stamp_of(str(self._path))
             if before != self._stamp or before == MISSING:

@@ -12,7 +12,7 @@ _MANY_MARKS = rf"({_MARK}(?<!{_MARK}{_MARK}){_MARK}{{31,}})"
 
 
 def composed(text: str) -> str:
-    """`text` with its accents composed (NFC), in linear time.
+    """Return `text` with its accents composed (NFC), in linear time.
 
     Normalising sorts each run of combining marks in quadratic time. No language has more than 30 in a row
     (Unicode's stream-safe limit), so longer runs are left as they are.

@@ -111,7 +111,7 @@ def find_project(lab: Path, project_id: str) -> Project:
 
 
 def ignored_keys(lab: Path) -> list[OverseerError]:
-    """A warning for each key in a project's entry that means nothing to Overseer."""
+    """Return a warning for each key in a project's entry that means nothing to Overseer."""
     document = read_document(lab / TOPOLOGY_FILE)
     if not document:
         return []

@@ -61,7 +61,7 @@ class Watch:
 class Source(Protocol):
     @property
     def name(self) -> str:
-        """Its key under `sources`, such as `tasks` or `remote:work`."""
+        """Return the source's key under `sources`, such as `tasks` or `remote:work`."""
 
     @property
     def deadline(self) -> float:

@@ -19,7 +19,7 @@ _PULL_ROWS = ("pr", "pr-activity", "pr-checks")
 
 
 def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
-    """`reading` with `routine` set on each row of a handed-over task that calls for no judgement.
+    """Return `reading` with `routine` set on each row of a handed-over task that calls for no judgement.
 
     `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
     """
@@ -60,7 +60,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
 
 
 def _with_labs_checkouts(root: Path, reading: Reading) -> Reading:
-    """An errand of the lab, such as its planner, has a throwaway checkout of the project in a folder named after it."""
+    """Mark as routine this project's throwaway checkouts for the lab's errands, such as its planner."""
 
     def is_one(row: Row) -> bool:
         if not row.key.startswith("worktree:") or row.facts["branch"] or row.facts["main"]:
@@ -92,7 +92,7 @@ def _keys_of(work: Work) -> list[str]:
 
 
 def seen_of_pull(root: Path, work: Work) -> str:
-    """A digest of what the eyes last saw of the task's pull request. It changes when that does."""
+    """Return a digest of what the eyes last saw of the task's pull request. It changes when that does."""
     from observe.eyes.snapshot import latest
 
     snapshot, keys = latest(root), _keys_of(work)[1:]

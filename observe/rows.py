@@ -33,6 +33,6 @@ def make_row(
     open: bool = False,
     routine: bool = False,
 ) -> Row:
-    """A row whose revision covers `meaning`, or all its facts if no meaning is given."""
+    """Return a row whose revision covers `meaning`, or all its facts if no meaning is given."""
     covered = facts if meaning is None else meaning
     return Row(key, revision(covered), source, one_line(summary, 200), facts, open, routine)

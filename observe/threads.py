@@ -39,7 +39,7 @@ class _Loop(asyncio.SelectorEventLoop):
 
 
 def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
-    """`asyncio.run` for a command, which an agent may call from inside a sandbox."""
+    """Run a coroutine as `asyncio.run` does, also inside an agent's sandbox."""
     with asyncio.Runner(loop_factory=_Loop) as runner:
         return runner.run(main)
 

@@ -61,7 +61,7 @@ def _before_fast_forward(root: Path, start: str, head: str) -> str:
 
 
 def since_review(root: Path, work: Work, change: Change) -> Change:
-    """Only what differs from the last commit that the Captain was asked about, without what the base has brought."""
+    """Narrow a change to what is new since the Captain was last asked. What the base has brought is left out."""
     asked = (case.page.text("head") for case in reversed(approval_cases(work, load_cases(root).items)))
     earlier = next((head for head in asked if head != change.head and git.commit_of(root, head)), None)
     if not earlier:

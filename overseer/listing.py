@@ -38,7 +38,7 @@ def repository_at(path: Path) -> Path:
 
 @anywhere
 def _repository_on_host(satellite: Path, path: str) -> tuple[Path, str]:
-    """A host's repository, and its name. A relative path starts in the host's home folder."""
+    """Return a host's repository, and its name. A relative path starts in the host's home folder."""
     root = repository_at(Path.home() / os.path.expanduser(path))
     return root, _repository_name(root)
 

@@ -229,7 +229,10 @@ class Gitea:
         await self._submit(id, {"commit_id": commit, "event": "COMMENT", "body": body, "comments": [comment]})
 
     async def failure_report(self, repo: str, check: Check) -> str:
-        """Only Gitea Actions keeps logs here. A status links to its job's page, which lacks the job's id."""
+        """Return the end of a failed job's log.
+
+        Only Gitea Actions keeps logs here. A status links to its job's page, which lacks the job's id.
+        """
         if not check.job:
             return ""
         for page in range(1, MAX_PAGES + 1):
@@ -241,7 +244,10 @@ class Gitea:
         return ""
 
     async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
-        """Without `force_merge`, which is never sent, Gitea holds an admin to the rules too."""
+        """Ask Gitea to merge this head.
+
+        Without `force_merge`, which is never sent, Gitea holds an admin to the rules too.
+        """
         body = {"Do": method, "head_commit_id": head}
         if message and method != "rebase":
             title, _, text = message.partition("\n\n")
@@ -302,7 +308,10 @@ class Gitea:
         return judged(remarks), [replace(thread, remarks=tuple(judged(thread.remarks))) for thread in threads]
 
     async def _writers(self, repo: str, logins: set[str]) -> set[str]:
-        """Only an admin may ask about another account. Anyone may list who can be assigned."""
+        """Return those of `logins` who have write access.
+
+        Only an admin may ask about another account. Anyone may list who can be assigned.
+        """
         writers = set()
         for login in sorted(logins):
             path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
@@ -313,7 +322,10 @@ class Gitea:
         return writers
 
     async def _listed_writers(self, repo: str) -> set[str]:
-        """In an organization, members of a team that may only read can be assigned too, so those are left out."""
+        """Return the accounts that can be assigned and can write.
+
+        In an organization, members of a team that may only read can be assigned too, so those are left out.
+        """
         assignees = {user.login for user in await self._get(list[User], f"repos/{repo}/assignees")}
         owner = await self._get(gitea_rules.Settings, f"repos/{repo}")
         teams = await attempt(self._get(list[_Team], f"repos/{owner.full_name}/teams"))
@@ -371,7 +383,10 @@ class Gitea:
 
 
 def _threads(review: Review, comments: Sequence[_Inline]) -> list[Thread]:
-    """A conversation is one review's comments on one line. Its first comment says whether it is resolved."""
+    """Group a review's comments into threads.
+
+    A conversation is one review's comments on one line. Its first comment says whether it is resolved.
+    """
     by_line: dict[tuple[str, str, int], list[_Inline]] = {}
     for comment in sorted(comments, key=lambda comment: comment.id):
         side, line = ("new", comment.line) if comment.line else ("old", comment.original_position or 0)

@@ -22,7 +22,7 @@ class Branch(Shape):
         return tuple(self.status_check_contexts or ()) if self.enable_status_check else ()
 
     def applied_to(self, runs: Sequence[Check]) -> list[Check]:
-        """A rule that names no check requires them all."""
+        """Mark the checks that this rule requires. A rule that names no check requires them all."""
         if self.enable_status_check and not self.patterns:
             return [replace(run, required=True) for run in runs]
         return with_required(runs, self.patterns, globs=True)

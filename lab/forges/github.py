@@ -264,7 +264,10 @@ class GitHub:
         return [*judged(comments), *reviews, *(each for thread in threads for each in thread.remarks)], tuple(threads)
 
     async def _can_write(self, repo: str, login: str) -> bool:
-        """A comment's `authorAssociation` cannot tell: members and collaborators may have read access only."""
+        """Ask GitHub whether an account has write access.
+
+        A comment's `authorAssociation` cannot tell: members and collaborators may have read access only.
+        """
         path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
         found = await attempt(self._api.get(Permission, path))
         if not isinstance(found, ForgeError):

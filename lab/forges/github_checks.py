@@ -134,13 +134,19 @@ def newest(listed: Sequence[Context | None]) -> list[Check]:
 
 
 def _age(context: Context) -> tuple[float, int]:
-    """A run that has yet to start is the newest. One that ended without starting has only its id to go by."""
+    """Return a key that sorts check runs from oldest to newest.
+
+    A run that has yet to start is the newest. One that ended without starting has only its id to go by.
+    """
     queued = not (context.startedAt or context.conclusion or context.state)
     return float("inf") if queued else seconds(context.startedAt), context.databaseId or 0
 
 
 async def runs_of(api: Api, repo: str, commit: str, listed: Sequence[Context | None]) -> list[Check]:
-    """A fine-grained token sees no check runs, but may read the jobs of Actions. Whatever is left over is unknown."""
+    """Return a commit's newest checks.
+
+    A fine-grained token sees no check runs, but may read the jobs of Actions. Whatever is left over is unknown.
+    """
     hidden = sum(each is None for each in listed)
     found = await attempt(_jobs(api, repo, commit)) if hidden else []
     if isinstance(found, ForgeError) and (found.kind == "rate_limit" or found.status not in (403, 404)):
@@ -175,7 +181,10 @@ async def on_commit(api: Api, repo: str, commit: str) -> list[Check]:
 
 
 async def failure_report(api: Api, repo: str, check: Check) -> str:
-    """A job of Actions has the id of its check run. Other apps keep their logs to themselves."""
+    """Return a failed job's annotations and the end of its log.
+
+    A job of Actions has the id of its check run. Other apps keep their logs to themselves.
+    """
     if not check.job:
         return ""
     notes = await attempt(api.get(list[_Annotation], f"repos/{repo}/check-runs/{check.job}/annotations?per_page=100"))

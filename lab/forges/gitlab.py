@@ -144,7 +144,7 @@ class GitLab:
         written(replies.Note, await self._change("POST", id, path, {"body": _posted(text, marker)}))
 
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
-        """A review's words are a plain note. The REST API can approve, but cannot request changes."""
+        """Post a review. A review's words are a plain note. The REST API can approve, but cannot request changes."""
         if verdict == "changes_requested":
             raise Refused("config", "GitLab's REST API cannot request changes")
         if verdict == "approval":
@@ -190,7 +190,10 @@ class GitLab:
     async def _discussion(
         self, id: PullId, found: MergeRequest, judge: bool = False
     ) -> tuple[list[Remark], list[Thread]]:
-        """With `judge`, also find out which commit each verdict is of, and who has write access."""
+        """Read a merge request's remarks and threads.
+
+        With `judge`, also find out which commit each verdict is of, and who has write access.
+        """
         discussions = await self._list(replies.Discussion, f"{_request(id)}/discussions")
         approvers = (await self._get(replies.Approvals, f"{_request(id)}/approvals")).approved_by or ()
         reviewers = await self._list(replies.Reviewer, f"{_request(id)}/reviewers")
@@ -258,7 +261,10 @@ class GitLab:
         return await self._write(method, id.repo, f"merge_requests/{id.number}{path}", body, refusals)
 
     async def _write(self, method: str, repo: str, path: str, body: object, refusals: Sequence[int] = ()) -> object:
-        """By the project's number, since GitLab refuses a write to the path that a project has moved from."""
+        """Send a write, addressed by the project's number.
+
+        GitLab refuses one to the path that a project has moved from.
+        """
         url = f"{self._api}/projects/{(await self._project(repo)).id}/{path}"
         return (await self._http.write(method, url, body, refusals=refusals)).data
 

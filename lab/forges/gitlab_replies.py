@@ -179,7 +179,7 @@ class Discussion(Shape):
     notes: tuple[Note, ...]
 
     def thread(self, request: MergeRequest) -> Thread | None:
-        """None for a plain comment, which cannot be resolved."""
+        """Return the discussion as a thread, or None for a plain comment, which cannot be resolved."""
         notes = [note for note in self.notes if not note.system]
         if not (notes and notes[0].resolvable):
             return None
@@ -243,7 +243,10 @@ class Project(Shape):
 
     @property
     def methods(self) -> tuple[MergeMethod, ...]:
-        """A request chooses only whether to squash. `merge` is the project's own way, which may be a fast-forward."""
+        """Return the merge methods that the project allows.
+
+        A request chooses only whether to squash. `merge` is the project's own way, which may be a fast-forward.
+        """
         plain: tuple[MergeMethod, ...] = ("merge", "rebase") if self.merge_method == "ff" else ("merge",)
         by_option: dict[str, tuple[MergeMethod, ...]] = {
             "always": ("squash",),

@@ -24,7 +24,7 @@ _WANTED_FOR = 3  # Intervals for which a pull request stays in the shared poll a
 
 
 async def poll_each(pulls: Sequence[PullId], read: Callable[[PullId], Awaitable[Seen]]) -> Answers:
-    """For a forge that answers about one pull request at a time."""
+    """Poll each pull request with a request of its own, for a forge that has no batch query."""
     seen: Answers = {}
     limiter = anyio.Semaphore(_MAX_CONCURRENT)
 

@@ -69,7 +69,7 @@ class Review(Authored):
 
     @property
     def submitted(self) -> bool:
-        """False for an unsent draft, and for the placeholder with which Gitea records a request for review."""
+        """Say whether this is a real review, and not an unsent draft or Gitea's placeholder for a requested one."""
         return self.state not in ("PENDING", "REQUEST_REVIEW")
 
     def remark(self) -> Remark:

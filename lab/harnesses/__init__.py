@@ -85,5 +85,5 @@ def dialog_on(harness: str, screen: str) -> str | None:
 
 
 def options(**values: str | None) -> list[str]:
-    """`--name value` for each value that is set."""
+    """Return `--name value` for each value that is set."""
     return [word for name, value in values.items() if value for word in (f"--{name.replace('_', '-')}", value)]

@@ -107,7 +107,10 @@ def _with_verify(settings: dict[str, Any], commands: list[list[str]]) -> dict[st
 
 
 def _status_line(launch: Launch) -> dict[str, Any]:
-    """Only the status line learns what Claude has spent. Ours passes that on, and then runs the user's own."""
+    """Return the settings for a status line that reports Claude's spending, and then runs the user's own.
+
+    Nothing else learns that figure.
+    """
     if any(word.partition("=")[0] == "--setting-sources" for word in launch.profile.args):
         return {}
     config = Path(launch.env.get("CLAUDE_CONFIG_DIR") or Path(launch.env.get("HOME") or Path.home(), ".claude"))

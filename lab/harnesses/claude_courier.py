@@ -176,7 +176,7 @@ class Courier:
             self._end_turn()
 
     def _lead_the_file(self, state: str) -> None:
-        """A hook has told us what the session file may take a moment to show."""
+        """Take a hook's word for the state, and ignore the session file until it has had time to agree."""
         self._shown = state, ""
         self._file_lags_until = self._clock() + _FILE_LAG
 
@@ -230,7 +230,7 @@ class Courier:
             self._go_deaf(f"its socket for messages failed: {error.strerror or error}")
 
     def _go_deaf(self, because: str) -> None:
-        """For a while only, since nothing is sent to an agent whose state is unknown."""
+        """Report the agent's state as unknown for a while. It must end, since nothing is sent to such an agent."""
         self._receipt_due, self._deaf_until, self._deaf_because = None, self._clock() + _DEAF_SECONDS, because
 
     def _signal_accepted(self, messages: list[str]) -> None:

@@ -38,7 +38,7 @@ class Costs:
         self._due = math.inf
 
     def begin(self, total: float | None) -> None:
-        """A conversation begins, with the total that it brings along if that is known."""
+        """Start counting a new conversation, from the total that it brings along if that is known."""
         self._flush()
         self._total = total
 

@@ -48,7 +48,7 @@ class Job:
 
     @property
     def trouble(self) -> str:
-        """One sentence on a job that failed or was lost."""
+        """Return one sentence on a job that failed or was lost."""
         return f"{self.cause}. Its log is {self.log}."
 
     def last_lines(self, size: int = 4000) -> str:

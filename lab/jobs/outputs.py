@@ -14,7 +14,7 @@ _RECORD = "outputs.json"
 
 
 def stamp(path: Path | str) -> str:
-    """A value that any write to the file changes."""
+    """Return a value that any write to the file changes."""
     info = os.lstat(path)  # Not ctime, which deleting another hard link moves.
     return f"{info.st_ino} {info.st_mode} {info.st_size} {info.st_mtime_ns}"
 

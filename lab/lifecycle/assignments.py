@@ -42,7 +42,7 @@ def report_of(assignment: Assignment, cases: Sequence[Case]) -> Case | None:
 
 
 def as_it_ended(job: Job | None) -> Job | None:
-    """A job that Overseer itself ended says as little as one that a reboot cut off."""
+    """Return the job, as `lost` if Overseer itself ended it: that says as little as a job cut off by a reboot."""
     if job and job.status == "failed" and (job.folder / INTERRUPTED).exists():
         return Job(job.folder, "lost", job.commands)
     return job
@@ -67,7 +67,10 @@ def report_job(assignment: Assignment) -> Job | None:
 def read_progress(
     root: Path, work: Work, assignment: Assignment, cases: Sequence[Case], holding: bool = False
 ) -> Progress:
-    """`holding` says that the task's lock is the caller's own, and so no sign of another command at work."""
+    """Work out how far an assignment has come.
+
+    `holding` says that the task's lock is the caller's own, and so no sign of another command at work.
+    """
     if assignment.state == "reported":
         job = report_job(assignment)
         return "reported" if not job else "verifying" if job.status == "running" else "checked"
@@ -88,7 +91,7 @@ def read_progress(
 
 
 def read_coworker(root: Path, assignment: Assignment, cases: Sequence[Case]) -> Coworker | None:
-    """None before its launch."""
+    """Read the state of an assignment's agent, or return None before its launch."""
     run = launched_run(root, assignment)
     if not run:
         return None
@@ -128,7 +131,7 @@ def heard_edit(run: Run) -> str | None:
 
 
 def _condition(run: Run, state: RunState, reported: bool, awaited: Case | None) -> Condition:
-    """An agent that is idle or gone with no report is stale, never done."""
+    """Classify a coworker. An agent that is idle or gone with no report is stale, never done."""
     if reported:
         return Condition("live", "it has reported", state.since)
     if state.agent == "dead":
@@ -166,7 +169,10 @@ def _settled_at(case: Case) -> float:
 
 
 def _was_interrupted(run: Run, state: RunState) -> bool:
-    """An agent that exits leaves its pane behind. If that is gone too, the machine or tmux went down under it."""
+    """Say whether a dead agent was ended from outside.
+
+    An agent that exits leaves its pane behind. If that is gone too, the machine or tmux went down under it.
+    """
     from lab.runs.receipts import pane_of
     from lab.terminal import TerminalError
 

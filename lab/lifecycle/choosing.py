@@ -29,7 +29,10 @@ def follows_failure(work: Work, notes: Notes, assignment: Assignment) -> bool:
 
 
 def choose(settings: Settings, role: str, critical: str, after_failure: bool, limits: Limits) -> Choice:
-    """`critical` says why the task is critical, if it is."""
+    """Choose a role's profile, passing over those at a subscription's limit.
+
+    `critical` says why the task is critical, if it is.
+    """
     owner, first = _first_choice(settings, role, critical, after_failure)
     met: list[Limit] = []
     for agent in _with_fallbacks(owner, first.agent):
@@ -42,7 +45,7 @@ def choose(settings: Settings, role: str, critical: str, after_failure: bool, li
 
 
 def _first_choice(settings: Settings, role: str, critical: str, after_failure: bool) -> tuple[Settings, Choice]:
-    """Also return the settings that define the profile."""
+    """Choose a role's profile before any fallback, and return it with the settings that define it."""
     chosen = settings.config.roles.get(role) or Role()
 
     def named(key: str) -> Agent:

@@ -31,7 +31,7 @@ def is_spent(work: Work, notes: Notes, role: str, config: Config) -> bool:
 
 
 def decide_launch(view: View, config: Config) -> Decision:
-    """For a task whose next coworker has yet to be reserved, or whose work has not begun."""
+    """Decide for a task whose next coworker has yet to be reserved, or whose work has not begun."""
     work = view.work
     current = work.current if work and not work.pruned else None
     upcoming = work.upcoming if work and not work.pruned else None
@@ -116,7 +116,7 @@ def _spent(work: Work, phase: str, why: str) -> Ask:
 
 
 def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision:
-    """For a task that has a current assignment, and whose roles have not all succeeded."""
+    """Decide for a task that has a current assignment, and whose roles have not all succeeded."""
     current = work.current
     assert current
     if view.progress in ("reported", "verifying", "checked"):
@@ -154,7 +154,10 @@ def _reported(view: View, current: Assignment) -> Decision:
 
 
 def cannot_verify(view: View, phase: str, again: Step) -> Decision:
-    """A `verify` program could not start. That says nothing about the work, so no coworker is asked to mend it."""
+    """Decide what follows when a `verify` program could not start.
+
+    That says nothing about the work, so no coworker is asked to mend it.
+    """
     job = next(each for each in (view.verify, view.trial) if each and each.never_started)
     if view.handover and view.handover.renewed_at > (job.ended_at or 0):
         return Do(phase, "`verify` can be tried again.", again)

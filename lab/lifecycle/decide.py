@@ -35,7 +35,7 @@ def decide(view: View, config: Config, now: float) -> Decision:
 
 
 def _as_part(view: View, decision: Decision, config: Config, now: float) -> Decision:
-    """A plan's part tells the plan's home how it stands, before it waits or ends."""
+    """Adjust a decision for a plan's part, which reports to the plan's home before it waits or ends."""
     assert view.part
     if isinstance(decision, Do):
         return decision

@@ -60,7 +60,7 @@ def for_the_push(view: View, phase: str, now: float) -> Decision:
 def on_the_forge(
     view: View, seen: Details, phase: str, missing: set[str], reasons: str, config: Config, now: float
 ) -> Decision:
-    """For a gate that only the forge keeps shut: by a rule, a check, an objection or another account's approval."""
+    """Decide for a gate that only the forge keeps shut: by a rule, a check, an objection or a missing approval."""
     action = rules.merge_state(view, seen, config).action if "rules" in missing else "merge"
     if action == "update" and "objections" not in missing:
         return Do(phase, f"{seen.base} is to be merged into its branch. {reasons}", Step("update"))

@@ -36,8 +36,9 @@ def look(
     gate: bool = False,
     private: bool = False,
 ) -> View:
-    """`work` and `forge` are for a caller that has just read them, and `holding` for one that holds the task's lock.
+    """Read all that `decide` needs about a task.
 
+    `work` and `forge` are for a caller that has just read them, and `holding` for one that holds the task's lock.
     Git is asked only once the task's roles have succeeded, or for the `gate`. `private` names the tree of a task that
     has neither work nor a handover.
     """
@@ -99,7 +100,7 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
 
 
 def _with_spending(scene: Scene, view: View) -> View:
-    """For a task that still has a role to play."""
+    """Add budgets and subscription limits to the view of a task that still has a role to play."""
     work = view.work
     current = work.current if work and work.current and work.current.state == "reserved" else None
     budgets = [scene.task_budget(work) if work else None, *(scene.day_budgets if current else ())]

@@ -50,7 +50,7 @@ def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) ->
 
 
 def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | None) -> Iterator[Member]:
-    """This project's tasks, planned ones first and then the fixes."""
+    """Yield the plan's tasks in this project, the planned ones first and then the fixes."""
     planned = {task.key: task for task in order.tasks}
     for key in dict.fromkeys([*planned, *made]):
         name = made.get(key, "")
@@ -68,7 +68,7 @@ def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | N
 
 
 def _is_given_up(scene: Scene, name: str) -> bool:
-    """A task that cannot be read is not."""
+    """Say whether a plan's task was finished, archived or deleted without landing. One that cannot be read was not."""
     task = scene.tasks.get(name)
     return task.finished or task.place == "archived" if task else scene.tasks.is_done(name) is False
 

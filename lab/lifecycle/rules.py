@@ -22,7 +22,7 @@ def lineage(view: View) -> list[str]:
 
 
 def method(seen: Details, config: Config) -> MergeMethod | None:
-    """`ship.method` if the forge allows it. If it is not set, any that the forge allows will do."""
+    """Choose the merge method: `ship.method` if the forge allows it, or any allowed one if that is not set."""
     if config.ship.method in seen.methods:
         return config.ship.method
     return None if "method" in config.ship.model_fields_set else next(iter(seen.methods), None)

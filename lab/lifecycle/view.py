@@ -217,5 +217,5 @@ class View:
 
     @property
     def part(self) -> InPlan | None:
-        """`plan`, if this task is the plan's branch itself."""
+        """Return `plan` if this task is the plan's branch itself, and otherwise None."""
         return self.plan if self.plan and self.plan.whole else None

@@ -111,7 +111,7 @@ def plan_ids(root: Path, state: Literal["open", "ended"]) -> list[str]:
 
 
 def open_plans(root: Path) -> list[Plan]:
-    """Oldest first."""
+    """List the plans that have not ended, oldest first."""
     return sorted(filter(None, (load_plan(root, plan) for plan in plan_ids(root, "open"))), key=lambda plan: plan.at)
 
 

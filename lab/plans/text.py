@@ -22,7 +22,7 @@ MAX_QUESTIONS = 5
 
 
 def _listed(value: object) -> object:
-    """One item may be written without brackets."""
+    """Wrap a single string in a list, so that one item may be written without brackets."""
     return [value] if isinstance(value, str) else value
 
 
@@ -70,7 +70,10 @@ class Draft:
 
     @property
     def projects(self) -> tuple[str, ...]:
-        """In the order of merging: a project follows those that its tasks follow, unless they need each other."""
+        """List the projects in the order of merging.
+
+        Each follows those that its tasks follow, unless they need each other.
+        """
         home = {task.key: task.project for task in self.tasks}
         needs = {task.project: set[str]() for task in self.tasks}
         for task in self.tasks:
@@ -86,7 +89,7 @@ def digest_of(text: str) -> str:
 
 
 def parse(text: str, path: Path, projects: Collection[str], max_tasks: int) -> Draft:
-    """`projects` are the ids of a lab's projects; none outside a lab."""
+    """Parse and check a plan's file. `projects` are the ids of a lab's projects; none outside a lab."""
     data = yamltext.parse(text, path)
     if not isinstance(data, dict):
         raise OverseerError("this is not a plan", "Write `title:`, `goal:` and `tasks:`", path=path, line=1)
@@ -148,7 +151,7 @@ def _in_order(document: Document, tasks: list[PlannedTask]) -> tuple[PlannedTask
 
 
 def shared_files(tasks: Sequence[PlannedTask]) -> Iterator[str]:
-    """A warning for each pair of tasks that may run side by side, although they name the same file."""
+    """Return a warning for each pair of tasks that may run side by side, although they name the same file."""
     earlier: dict[str, set[str]] = {}
     for task in tasks:
         earlier[task.key] = {*task.after, *(key for after in task.after for key in earlier[after])}

@@ -64,7 +64,7 @@ def load_tasks(root: Path, *, private: bool = False, to_index: ToIndex | None = 
 
 
 def with_elsewhere(root: Path, tasks: Tasks, names: Iterable[str]) -> Tasks:
-    """`tasks`, knowing also those of `names` that are written as `PROJECT/ID`."""
+    """Add to `tasks` those of `names` that are in other projects, written as `PROJECT/ID`."""
     foreign = {name for name in names if "/" in name and name.lower() not in tasks.by_id}
     if not foreign:
         return tasks
@@ -74,7 +74,7 @@ def with_elsewhere(root: Path, tasks: Tasks, names: Iterable[str]) -> Tasks:
 
 
 def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None = None) -> Tasks:
-    """Without what they depend on in other projects."""
+    """Load a root's tasks, without those in other projects that they depend on."""
     root.stat()  # A root that has gone, as with an unplugged disk, is not a root without tasks.
     found: Scan[Task] = Scan()
     for store in stores(private):

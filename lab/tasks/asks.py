@@ -18,7 +18,7 @@ _CHECKBOX = re.compile(r"^(\s*(?:[-*+]|\d+[.)])\s+)\[[ xX]\](?: #\d+\b)?")
 
 
 def ask_digest(task: Task) -> str:
-    """A digest of the task's title, description and criteria. Notes, ticks and blank lines don't count."""
+    """Return a digest of the task's title, description and criteria. Notes, ticks and blank lines don't count."""
     note_sections = _BACKLOG_NOTE_SECTIONS if task.store == "backlog" else _NOTE_SECTIONS
     asked, _ = _split_sections(split_notes(task)[0], note_sections)
     lines = [_CHECKBOX.sub(r"\1[ ]", line) for line in asked if line and not _MARKER.fullmatch(line)]

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 
 def overlap(one: str, other: str) -> bool:
-    """Each may be a file, a folder or a glob."""
+    """Say whether two paths can name the same file. Each may be a file, a folder or a glob."""
     one, other = (posixpath.normpath(path).lstrip("/") for path in (one, other))
     pairs = ((one, other), (other, one))
     return any(outer in (inner, ".") or fnmatchcase(f"{inner}/", f"{outer}/*") for outer, inner in pairs)

@@ -103,7 +103,10 @@ class Budget:
 
     @property
     def spent_reason(self) -> str:
-        """Without the sum, so that it stays the same while a last turn runs on."""
+        """Say that the budget is spent.
+
+        The sum is left out, so that the text stays the same while a last turn runs on.
+        """
         period = "" if self.task else " for 24 hours"
         return f"{self.owner} has spent its budget of {dollars(self.limit)}{period} ({self.setting})"
 
@@ -143,7 +146,7 @@ def total(spends: Iterable[Spend]) -> Total:
 
 
 def clock(moment: float, now: float) -> str:
-    """`03:00`, in local time, with the date if it is a day or more away."""
+    """Format a moment as `03:00`, in local time, with the date if it is a day or more away."""
     return time.strftime("%H:%M" if abs(moment - now) < DAY else "%b %d %H:%M", time.localtime(moment))
 
 

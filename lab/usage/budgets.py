@@ -53,7 +53,7 @@ def task_budget(settings: Settings, work: Work) -> Budget | None:
 
 
 def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
-    """Those that cover this root: its own and its lab's.
+    """Return the daily budgets that cover this root: its own and its lab's.
 
     What the lab's other roots have spent may be `max_age` seconds old, so that a look at each need not read them all.
     """
@@ -99,7 +99,7 @@ def last_day(settings: Settings) -> list[Charge]:
 
 
 def _task_limit(settings: Settings) -> float | None:
-    """A project whose own file sets none has its lab's."""
+    """Return the budget for one task: the project's own, or else its lab's."""
     lab = None if _sets(settings, "max_usd_per_task") else _lab_settings(settings)
     return (lab or settings).config.work.max_usd_per_task
 
@@ -131,7 +131,7 @@ def _other_spends(root: Path, since: float, max_age: float) -> list[Spend]:
 
 
 def _on_other_machines(lab: Path, since: float) -> list[Charge]:
-    """As last heard."""
+    """Return what the lab's other machines have spent, as they last reported it."""
     if not hosts_dir(lab).exists():
         return []
     from lab.hosts.limits import load_elsewhere

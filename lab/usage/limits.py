@@ -99,7 +99,10 @@ def _notes(root: Path) -> dict[Path, _Note]:
 
 
 def _still_met(note: _Note) -> bool:
-    """False once the model has answered that run again, or the Captain has lifted the limit."""
+    """Say whether a subscription's limit still holds.
+
+    It ends once the model answers that run again, or the Captain lifts it.
+    """
     with suppress(OverseerError, OSError):
         if run := runs.load(note.run):
             error = read_state(run).error

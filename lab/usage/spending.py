@@ -37,7 +37,7 @@ def task_total(settings: Settings, work: Work) -> Total:
 
 
 def task_summary(settings: Settings, work: Work) -> str:
-    """`$1.20 at list prices; context: worker 41%, reviewer 12%`. Empty if no call is on record."""
+    """Describe a task's usage, as in `$1.20 at list prices; context: worker 41%`. Empty if no call is on record."""
     usage = task_usage(settings, work)
     fills = contexts(usage)
     by_role = {each.role: fills[each.id] for each in work.assignments if each.id in fills}

@@ -22,13 +22,16 @@ _NO_AS_YES = re.compile(
 
 
 def approval_cases(work: Work, cases: Sequence[Case]) -> list[Case]:
-    """In the order of asking, which the clock cannot give: two may share a second, and it may be set back."""
+    """List a task's approval cases in the order of asking.
+
+    The clock cannot give that: two may share a second, and it may be set back.
+    """
     ours = (case for case in cases if (case.kind, case.task) == ("approval", work.task) and case.page.text("head"))
     return sorted(ours, key=lambda case: (round_of(case), not case.closed))
 
 
 def round_of(case: Case) -> int:
-    """Its place among the task's approval cases, from 1; 0 for one that Overseer did not number."""
+    """Return a case's place among its task's approvals, from 1, or 0 if Overseer did not number it."""
     number = str(case.page.fields.get("round"))
     return int(number) if re.fullmatch("[0-9]{1,9}", number) else 0
 
@@ -40,7 +43,10 @@ def approval_case(work: Work, head: str, cases: Sequence[Case]) -> Case | None:
 
 
 def decision(case: Case) -> Literal["yes", "no", "unclear"] | None:
-    """None until it is answered. "Yes, but…" is no approval, so a yes may hold no word that we do not know."""
+    """Read an answer as yes, no or unclear; None if there is none.
+
+    "Yes, but…" is no approval, so a yes may hold no unknown word.
+    """
     return verdict(case.answer, case.page.text("head")) if case.answer else None
 
 

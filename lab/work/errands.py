@@ -65,7 +65,7 @@ def edits_notes(work: Work) -> bool:
 
 
 def all_errands(root: Path, kind: str | None = None) -> list[Errand]:
-    """Oldest first."""
+    """List a root's errands, oldest first."""
     found = filter(None, (load_record(errands_dir(root) / name, Errand) for name in names_in(errands_dir(root))))
     return sorted((each for each in found if kind in (None, each.kind)), key=lambda each: each.at)
 

@@ -38,7 +38,7 @@ def in_order(roles: Sequence[str]) -> tuple[str, ...]:
 
 
 def is_refuter(work: Work, assignment: Assignment) -> bool:
-    """False for an ordinary role of that name, in a project with no reviewer."""
+    """Say whether an assignment is the built-in refuter, and not an ordinary role of that name."""
     return assignment.role == REFUTER and REFUTER not in work.roles
 
 
@@ -57,12 +57,15 @@ def overruled_by(work: Work, review: Assignment) -> Assignment | None:
 
 
 def refuted(findings: Sequence[Finding]) -> list[Finding]:
-    """Of every review, since nobody has mended any of them."""
+    """Return the refuted findings of every review, since nobody has mended any of them."""
     return [each for each in findings if each.refutation]
 
 
 def for_approval(work: Work, findings: Sequence[Finding], head: str) -> list[tuple[str, str]]:
-    """Each refuted finding and then each minor one, as a label and a text. One that was repeated is listed once."""
+    """List each refuted finding and then each minor one, as a label and a text.
+
+    One that was repeated is listed once.
+    """
     heads = {review.id: review.head for review in work.verdicts}
     minor = {(each.file, each.claim): each for each in findings if each.severity == "minor" and each.review in heads}
     listed = []

@@ -82,7 +82,10 @@ def not_revoked(root: Path) -> list[str]:
 
 
 def _in_use(root: Path, lease: Lease) -> bool:
-    """A launcher that was killed may have started the run without noting it."""
+    """Say whether a run may still be using a leased token.
+
+    A launcher that was killed may have started the run without noting it.
+    """
     if lease.launcher and lease.launcher.alive() is not False:
         return True
     run = runs.latest(root, lease.assignment)

@@ -43,7 +43,10 @@ def next_of(settings: Settings, work: Work, cases: Sequence[Case]) -> str | None
 def next_command(
     work: Work, stage: Progress | None, coworker: Condition | None, max_attempts: int, shipping: Standing | None = None
 ) -> str | None:
-    """`next_of`, for a caller that has read the current assignment's progress and coworker, and the shipping."""
+    """Return the command to run next.
+
+    The caller has read the current assignment's progress and coworker, and the shipping.
+    """
     if (work.finished or work.shipment.merged) and stage not in ("reported", "checked"):
         return shipping.command if shipping else None
     view = View(work.task, None, work, progress=stage, coworker=Coworker(coworker) if coworker else None)

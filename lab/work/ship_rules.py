@@ -9,8 +9,9 @@ from lab.work.errands import edits_notes
 
 
 def config_for(config: Config, work: Work | None) -> Config:
-    """A plan's task lands by a local merge, with no steps. The plan's own merge always asks a person.
+    """Adjust the settings for one piece of work.
 
+    A plan's task lands by a local merge, with no steps. The plan's own merge always asks a person.
     The roles' notes steer every later agent, so only the Captain approves an edit to them.
     """
     if work and work.lands_in:

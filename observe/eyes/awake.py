@@ -28,7 +28,7 @@ _RETRY_SECONDS = 300
 
 
 def inhibitor(platform: str = sys.platform) -> list[str]:
-    """A command that holds off sleep until its standard input closes, as it does even if the eyes are killed."""
+    """Return a command that holds off sleep until its standard input closes, as it does even if the eyes are killed."""
     if platform == "darwin":
         return ["caffeinate", "-i", "cat"]
     return ["systemd-inhibit", "--what=idle:sleep", "--who=Overseer", "--why=Agents are working", "cat"]

@@ -197,7 +197,7 @@ def _is_unsent(entry: Entry, channel: Channel) -> bool:
 
 
 def _summary(items: Sequence[_Item]) -> Message:
-    """One message for a burst, as when tmux dies with fifty overseers in it."""
+    """Join a burst of notices into one message, as when tmux dies with fifty overseers in it."""
     lines = [item.entry.notice.headline for item in items[:_LINES_IN_A_SUMMARY]]
     lines += [f"and {len(items) - len(lines)} more"] if len(items) > len(lines) else []
     return Message(f"Overseer: {count(len(items), 'need')}", "\n".join(lines))

@@ -129,7 +129,10 @@ def _footprint(source: Source) -> Footprint:
 
 
 def _alike(source: Source, other: Source) -> bool:
-    """A local source is made of new functions at each listing, but only new settings can make it differ."""
+    """Say whether two listings of a source are the same.
+
+    A local source is made of new functions at each listing, but only new settings can make it differ.
+    """
     if source.remote or isinstance(source, Unlisted) or isinstance(other, Unlisted):
         return repr(source) == repr(other)
     return True

@@ -106,7 +106,7 @@ class Recorder:
 def record_reading(
     db: Connection, root: Path, source: str, reading: Reading, since: int, last: Reading | None = None
 ) -> tuple[Reading, bool]:
-    """As `ledger.record`. Also return the reading, with those rows of finished work added that are still pending.
+    """Record a reading in the ledger, and return it with those rows of finished work added that are still pending.
 
     `last` is what this returned before for the same source and ledger. It spares asking about every finished row.
     """

@@ -57,7 +57,10 @@ def hold(run: Run, state: RunState, now: float, max_age: float = 0) -> Breaker |
 
 
 def interrupt_if_spent(run: Run, state: RunState) -> Breaker | None:
-    """For a working agent. The request is repeated whenever the agent has signalled since."""
+    """Interrupt a working agent whose budget is spent.
+
+    The request is repeated whenever the agent has signalled since.
+    """
     spent = over_budget(run, budgets.RECENT_SECONDS)
     asked_at = requests.requested_at(run, state, "interrupt") if spent else None
     if spent and (asked_at is None or (state.since > asked_at and not (run.folder / "interrupt").exists())):
@@ -68,7 +71,7 @@ def interrupt_if_spent(run: Run, state: RunState) -> Breaker | None:
 
 
 def compact_if_full(run: Run, state: RunState, config: Eyes, now: float) -> float:
-    """For an idle agent with nothing due. Returns when to look again."""
+    """Have an idle overseer compact its conversation if that is too full, and return when to look again."""
     # Not after its first turn alone, or a low setting would start it afresh for ever.
     if not (config.compact_at and run.seat == runs.OVERSEER and state.metered and len(state.recent) > 1):
         return math.inf

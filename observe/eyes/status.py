@@ -66,7 +66,7 @@ def _with_ledger(db: Connection, status: Status, config: Eyes) -> Status:
 
 
 def _breaker(db: Connection, root: Path, config: Eyes) -> dict[str, Any] | None:
-    """A breaker that needs a person comes before a budget or a limit."""
+    """Return what holds the root's wakes. A breaker that needs a person comes before a budget or a limit."""
     held = None
     for seat in sorted(open_seats(root), key=lambda seat: seat != runs.OVERSEER):
         run = runs.latest(root, seat)

@@ -82,7 +82,7 @@ def _details(row: Row) -> Iterator[str]:
 
 
 def _word(text: str) -> str:
-    """A key, an id, a path or a link: bare if it is plainly one, else quoted."""
+    """Format a key, an id, a path or a link for a wake: bare if it is plainly one, else quoted."""
     return text if re.fullmatch(r"[\w:/#.@+-]{1,200}", text, re.ASCII) else _quoted(text, 200)
 
 

@@ -17,7 +17,7 @@ class HostNeeds:
 
 
 def host_needs(place: Place) -> HostNeeds:
-    """A lost link is news only once an attempt to connect again has failed."""
+    """Collect the needs of a lab's hosts. A lost link is news only once an attempt to connect again has failed."""
     found, projects = HostNeeds(), remote_projects(place.root) if place.lab == place.root else []
     if not projects:
         return found

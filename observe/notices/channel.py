@@ -23,7 +23,7 @@ class Message:
 class Channel(Protocol):
     @property
     def id(self) -> str:
-        """An identifier of the destination that holds no secret."""
+        """Return an identifier of the destination that holds no secret."""
 
     @property
     def name(self) -> str: ...

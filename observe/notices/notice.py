@@ -50,7 +50,7 @@ class Notice(BaseModel, frozen=True):
 
 
 def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notice]:
-    """One notice for each need, except those whose case or task has gone since the need was read."""
+    """Return one notice for each need, except those whose case or task has gone since the need was read."""
     answerable, full = bool(config.ntfy and config.ntfy.reply_topic), config.detail == "full"
     kinds = {need.kind for need in needs}
     read_cases = (answerable or full) and not kinds.isdisjoint(_CASE_KINDS)

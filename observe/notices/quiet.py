@@ -18,6 +18,6 @@ def holds(quiet: QuietHours | None, kind: str, now: float) -> bool:
 
 
 def unknown_exceptions(quiet: QuietHours | None) -> dict[str, str]:
-    """Each name under `except` that is neither a kind of need nor a severity, with a remedy."""
+    """Return each name under `except` that is neither a kind of need nor a severity, with a remedy."""
     known = {*KINDS, *(severity for severity, _ in KINDS.values())}
     return {name: suggest(name, known) for name in (quiet.except_ if quiet else ()) if name not in known}

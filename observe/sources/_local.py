@@ -35,7 +35,10 @@ class LocalSource:
         return self.watched()
 
     def _look_alone(self) -> Reading:
-        """A thread that is stuck on a dead disk can't be ended, but more need not pile up behind it."""
+        """Read the source unless an earlier read is still going.
+
+        A thread that is stuck on a dead disk can't be ended, but more need not pile up behind it.
+        """
         if not self._looking.acquire(timeout=self.deadline):
             raise TimeoutError
         try:
@@ -77,7 +80,7 @@ class FinishedCheck:
 def file_reading(
     root: Path, source: str, prefix: str, rows: list[Row], invalid: Sequence[Invalid], unseen: Sequence[str]
 ) -> Reading:
-    """`rows`, with one more for each invalid file, whose own key is unknown."""
+    """Return `rows`, with one more for each invalid file, whose own key is unknown."""
     unknown = frozenset(f"{prefix}:{name}" for bad in invalid for name in bad.ids)
     if unknown:
         unknown -= {row.key for row in rows}

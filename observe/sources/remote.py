@@ -25,7 +25,10 @@ _NO_SERVER = "invalid"
 
 
 def sources(root: Path, settings: Settings) -> list[Source]:
-    """For the pull requests that the settings list, and those that we published, until their tasks are pruned."""
+    """Return the sources of pull requests.
+
+    They cover those that the settings list, and ours until their tasks are pruned.
+    """
     pulls = (work.shipment.pull for work in unpruned_work(root))
     also = [Entry(pull.server, pull.repo, pull.number) for pull in pulls if pull and pull.number]
     written = settings.config.observe.remote.pull_requests
@@ -131,7 +134,7 @@ async def _poll(server: Server, pulls: Sequence[PullId], interval: float) -> Map
 
 
 def _latest(remarks: Sequence[Remark]) -> tuple[str, dict[str, object]]:
-    """A summary and facts for the newest remark. Its text stays out: rows end up in prompts."""
+    """Return a summary and facts for the newest remark. Its text stays out: rows end up in prompts."""
     comments = sum(remark.kind in ("comment", "inline_comment") for remark in remarks)
     facts: dict[str, object] = {"event": "none", "comments": comments, "reviews": len(remarks) - comments}
     if not remarks:

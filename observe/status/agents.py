@@ -61,7 +61,10 @@ def agent_of(run: Run) -> Agent:
 
 
 def _dialog(run: Run) -> str | None:
-    """A trust or login dialog comes before the courier does, so only the screen tells of it."""
+    """Return the trust or login dialog on an agent's screen, if any.
+
+    It comes before the courier starts, so no signal tells of it.
+    """
     from lab.harnesses import dialog_on
 
     with suppress(TerminalError):
@@ -71,7 +74,7 @@ def _dialog(run: Run) -> str | None:
 
 
 def attended(settings: Settings, view: View, overseer: Agent | None) -> View:
-    """`view`, with what the overseer is doing about a step that waits for its command."""
+    """Return `view`, with what the overseer is doing about a step that waits for its command."""
     decision = decide(view, settings.config, time.time())
     if view.handover or not (view.work and isinstance(decision, Do)):
         return view
@@ -88,7 +91,7 @@ def work_status(settings: Settings, work: Work, task_status: str | None, cases: 
 def status_of(
     scene: Scene, task: str, work: Work | None, task_status: str | None, overseer: Agent | None
 ) -> WorkStatus:
-    """With no `work`, it is a task that was handed over and has not begun."""
+    """Build a task's status. With no `work`, the task was handed over and has not begun."""
     view = attended(scene.settings, view_of(scene, task, work), overseer)
     decision = decide(view, scene.settings.config, time.time())
     decision = (decision.meanwhile or decision) if isinstance(decision, Do) else decision

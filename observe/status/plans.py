@@ -18,7 +18,7 @@ _PHASES = {"waiting": "queued", "landed": "landed", "cancelled": "cancelled"}
 
 
 def plan_status(scene: Scene, plan: Plan) -> PlanStatus:
-    """Its tasks' phases are only roughly known here. `with_phases` fills them in."""
+    """Build a plan's status. Its tasks' phases are only roughly known here, and `with_phases` fills them in."""
     view = look_at_plan(scene, plan)
     decision = decide_plan(view, time.time())
     ask = decision if isinstance(decision, Ask) else None
@@ -56,7 +56,10 @@ def _whole_phase(stage: str) -> str:
 
 
 def with_phases(plan: PlanStatus, works: Mapping[str | None, Sequence[WorkStatus]]) -> PlanStatus:
-    """`works` has the open tasks of each project, and under None those of the plan's home."""
+    """Fill in the phases of a plan's tasks.
+
+    `works` has the open tasks of each project, and under None those of the plan's home.
+    """
 
     def known(task: PlanTask) -> PlanTask:
         work = next((each for each in works.get(task.project, ()) if each.task == task.task), None)
@@ -83,7 +86,7 @@ def needs_of(place: Place, plan: PlanStatus, eyes: EyesStatus | None) -> Iterato
 
 
 def tree(plan: PlanStatus) -> list[tuple[str, PlanTask]]:
-    """Each task under the last one that it follows, with the lines to draw before it. The parts come last."""
+    """List each task under the last one that it follows, with the lines to draw before it. The parts come last."""
     keys = {task.key for task in plan.tasks}
     children: dict[str | None, list[PlanTask]] = {}
     for task in plan.tasks:

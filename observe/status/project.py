@@ -155,7 +155,7 @@ def _cases(parts: _Parts, root: Path, trees: Sequence[Worktree]) -> list[Case]:
 def _work_statuses(
     parts: _Parts, settings: Settings, records: Sequence[Work], cases: Sequence[Case], overseer: Agent | None
 ) -> tuple[WorkStatus, ...]:
-    """One for each record, and one for each task that the autopilot has yet to begin."""
+    """Build a status for each work record, and for each task that the autopilot has yet to begin."""
     scene, begun = Scene(settings, cases), {work.task.lower() for work in records}
     handovers = parts.attempt("assignments", lambda: scene.handovers) or {}
     queued = [each for name, each in handovers.items() if each.state == "open" and name not in begun]

@@ -41,7 +41,7 @@ def agent_words(agent: Agent | None, now: float) -> str:
 
 
 def context_words(agent: Agent | None) -> str:
-    """Empty if its harness has not said."""
+    """Say how full an agent's conversation is, or return an empty string if its harness has not said."""
     return str(Context(agent.context, agent.context_limit)) if agent and agent.context else ""
 
 
@@ -50,7 +50,7 @@ def cost_words(cost: Total | None) -> str:
 
 
 def spending_notes(roots: Iterable[ProjectStatus], now: float) -> list[tuple[str, bool]]:
-    """A sentence on each day's budget, each task's that is low and each limit, and whether it is a warning."""
+    """Return a sentence on each day's budget, each task's that is low and each limit, and whether it is a warning."""
     notes = {}
     for each in roots:
         for budget in each.budgets:
@@ -110,7 +110,7 @@ def _progress_words(work: WorkStatus) -> str:
 
 
 def line(status: LabStatus) -> str:
-    """For tmux's status bar. It holds only counts, so nothing in it can be read as a format."""
+    """Summarise a lab for tmux's status bar. It holds only counts, so nothing in it can be read as a format."""
     severities: Counter[str] = Counter(need.severity for need in status.needs)
     parts = [count(number, noun) for noun in ("blocker", "failure") if (number := severities[noun])]
     parts += [f"{number} unknown"] if (number := severities["missing_data"]) else []

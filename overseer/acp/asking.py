@@ -27,7 +27,7 @@ class Asker:
         self._withdrawals = 0
 
     async def ask(self, request: Request) -> Answer | None:
-        """None if the request was withdrawn."""
+        """Put a permission request to the Captain and return the answer, or None if the request was withdrawn."""
         withdrawals = self._withdrawals
         async with self._queue:
             if withdrawals != self._withdrawals:
@@ -73,7 +73,7 @@ class Asker:
 
 
 def _reread(case: Case | None) -> Case | None:
-    """A file that is gone, or that an editor is half way through saving, answers nothing."""
+    """Read a case again. Return None if its file is gone, or an editor is half way through saving it."""
     with suppress(OverseerError, OSError):
         return read_case(case.path) if case else None
     return case

@@ -133,7 +133,7 @@ class Courier:
     # Turns.
 
     async def _take_turn(self, text: str, message: str | None) -> None:
-        """`message` is the id of one from the inbox."""
+        """Run one turn and signal its outcome. `message` is the id of the inbox message that it answers, if any."""
         self._screen.set_status(_WORKING)
         named = {"message": message} if message else {}
         failure: tuple[str, bool] | None = None
@@ -189,7 +189,7 @@ class Courier:
         return self._conversation.id, self._meter
 
     async def _prompt(self, session: str, meter: Meter, turn: _Turn, text: str) -> tuple[str, bool] | None:
-        """Returns why the turn failed and whether that may pass, or None if it ended well."""
+        """Send a prompt. Return why the turn failed and whether that may pass, or None if it ended well."""
         guide = self._options.guide if self._owes_guide and not text.startswith("/") else None
         if guide:
             text = f"{_GUIDE}\n\n<guide>\n{conversation.guide_text(guide)}\n</guide>\n\n{text}"
@@ -260,7 +260,10 @@ class Courier:
             self._signal("working")
 
     def _thought(self, turn: _Turn, text: str) -> None:
-        """A thought is no proof of an answer: Gemini CLI reports its retries as thoughts, for over three minutes."""
+        """Watch the agent's thoughts for an outage.
+
+        They prove no answer: Gemini CLI reports its retries as thoughts, for over three minutes.
+        """
         retry = re.match(r"\s*\[Retry (\d{1,3})/\d+\]\s*(.*)", text, re.DOTALL) if self._is_gemini else None
         if not retry:
             return

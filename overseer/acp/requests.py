@@ -65,7 +65,7 @@ def summary(request: Request) -> str:
 
 
 def in_full(request: Request) -> str:
-    """All that a yes would allow. Characters that a person would not see are spelt out."""
+    """Describe all that a yes would allow. Characters that a person would not see are spelt out."""
     place = f"in {Path.cwd() / request.folder}" if request.command else "\n".join(request.paths)
     text = revealed(redact("\n".join(filter(None, (request.title, place, request.details))), os.environ))
     cut = len(text) - _LONGEST_DETAILS

@@ -39,7 +39,7 @@ class Request:
 
 
 def allows(level: str | None, request: Request, home: Path, verify: list[list[str]]) -> bool:
-    """`home` is the agent's own folder."""
+    """Say whether a permission level covers a request. `home` is the agent's own folder."""
     if level == "full":
         return True
     if request.kind == "execute":
@@ -88,7 +88,7 @@ def _allows_command(level: str | None, words: list[str], folder: Path, home: Pat
 
 
 def _split(line: str) -> list[tuple[str, str]]:
-    """Each stretch of a shell line, with the operator before it."""
+    """Split a shell line into its commands, each with the operator before it."""
     parts: list[tuple[str, list[str]]] = [("", [])]
     for token in _TOKEN.finditer(line.strip()):
         if token["operator"]:

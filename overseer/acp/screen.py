@@ -18,7 +18,10 @@ _DIM, _BOLD, _YELLOW = "2", "1", "1;33"
 
 class Listener(Protocol):
     def typed(self, text: str, after_question: bool) -> None:
-        """`after_question` is whether a question was on the screen before the first character was typed."""
+        """Take a line that a person has typed.
+
+        `after_question` is whether a question was on the screen before the first character was typed.
+        """
 
     def interrupt(self) -> None: ...
 
@@ -55,7 +58,7 @@ class Screen:
 
         @keys.add("c-z")
         def _no_suspending(event: KeyPressEvent) -> None:
-            """A pane has no shell that could continue it."""
+            """Ignore Ctrl-Z, since a pane has no shell that could continue the courier."""
 
         @keys.add("enter")
         def _send(event: KeyPressEvent) -> None:

@@ -98,7 +98,7 @@ def _gate(root: Path, task: str) -> list[Part]:
 
 
 def _steps(page: Target, work: WorkStatus | None, jobs: Sequence[Job], now: float) -> Iterator[Row]:
-    """A task's roles in order, then its logs."""
+    """Yield a row for each of a task's roles in order, then for each of its logs."""
     for each in work.assignments if work else ():
         agent = f", {each.agent.state if each.coworker == 'live' else each.coworker}" if each.agent else ""
         cells = (

@@ -34,7 +34,7 @@ class Target(NamedTuple):
         return settings
 
     def name(self, task: str) -> str:
-        """A task or assignment of this root, as it is named from where the command was run."""
+        """Name a task or assignment of this root as it is named from where the command was run."""
         return f"{self.project}/{task}" if self.project else task
 
     def qualified(self, report: Report) -> Report:

@@ -115,7 +115,7 @@ def _refusal(root: Path, message: str, project: bool) -> Report | LabReport:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[Sequence[Target], Sequence[Report]], None]]:
-    """A line on the terminal that names who is still awaited."""
+    """Show a line on the terminal that names who is still awaited."""
     if not sys.stderr.isatty():
         yield lambda targets, finished: None
         return

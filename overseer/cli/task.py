@@ -277,7 +277,10 @@ def _home_of_new(project: str | None, parent: str | None, dependencies: list[str
 
 
 def _dependencies(target: Target, given: tuple[str, ...], dry_run: bool) -> list[str]:
-    """One in another project keeps its `PROJECT/`. From then on the task's project must know its lab."""
+    """Resolve the names of a task's dependencies.
+
+    One in another project keeps its `PROJECT/`. From then on the task's project must know its lab.
+    """
     here, names = current_root(), []
     for name in _ids(given):
         known = name if "/" not in name else whole_name(here, name)

@@ -135,7 +135,7 @@ def _run(settings: Settings, role: str, command: tuple[str, ...]) -> str:
 
 
 def _error(settings: Settings, role: str, why: str, remedy: str = "Try it yourself") -> OverseerError:
-    """No error quotes the command's output, which may hold the token."""
+    """Build the error for a role's failed `token_command`. It never quotes the output, which may hold the token."""
     command = settings.config.roles[role].token_command
     assert command
     return settings.error(("roles", role, "token_command"), f"`{shlex.quote(command[0])}` {why}", remedy)

@@ -28,7 +28,7 @@ class Malformed(OverseerError):
 
 
 def _as_lines(lines: object) -> object:
-    """From `12`, `12-20`, `L12-L20` or `[12, 20]`."""
+    """Parse a range of lines, written as `12`, `12-20`, `L12-L20` or `[12, 20]`."""
     text = "-".join(map(str, lines)) if isinstance(lines, list) else str(lines)
     found = re.fullmatch(r"L?(\d{1,9})(?:\s*[-\N{EN DASH}]\s*L?(\d{1,9}))?", text.strip(), re.ASCII | re.IGNORECASE)
     if not found:
@@ -52,7 +52,7 @@ class _Reported(BaseModel):
 
 
 def from_options(options: Sequence[Sequence[str]]) -> list[object]:
-    """From the three values of each `--finding`."""
+    """Build findings from the three values of each `--finding`."""
     places = (place.rpartition(":") for _, place, _ in options)
     return [
         {"severity": severity, "file": file or lines, "lines": lines, "claim": claim}
@@ -61,7 +61,7 @@ def from_options(options: Sequence[Sequence[str]]) -> list[object]:
 
 
 def from_text(text: str) -> list[object]:
-    """From a YAML or JSON list, which may stand under the key `findings`."""
+    """Parse findings from a YAML or JSON list, which may stand under the key `findings`."""
     try:
         data = yamltext.parse(text, "the findings")
     except OverseerError as error:
@@ -73,7 +73,10 @@ def from_text(text: str) -> list[object]:
 
 
 def checked(settings: Settings, work: Work, review: Assignment, head: str, items: Sequence[object]) -> list[Finding]:
-    """Raises `Malformed` with every fault at once, since the reviewer gets only one more try."""
+    """Check findings against the commit.
+
+    `Malformed` names every fault at once, since the reviewer gets only one more try.
+    """
     if len(items) > MOST_FINDINGS:
         raise Malformed(f"there are {len(items)} findings, and a review holds at most {MOST_FINDINGS}")
     root, findings, faults = settings.root, [], []

@@ -185,7 +185,7 @@ def leave_forge_queue(settings: Settings, work: Work) -> None:
 
 @contextmanager
 def giving_back(root: Path, work: Work) -> Iterator[None]:
-    """If the block fails with nothing launched, the reserved assignment is only planned again."""
+    """Put the reserved assignment back to `planned` if the block fails with nothing launched."""
     try:
         yield
     except (OverseerError, OSError):
@@ -249,7 +249,7 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
 
 
 def _standing(settings: Settings, work: Work) -> Dispatch:
-    """For a task with no agent at work, and none to be launched by this command."""
+    """Report on a task with no agent at work, and none to be launched by this command."""
     command = next_of(settings, work, load_cases(settings.root).items)
     then = f" Next: `{command}`." if command else ""
     if work.finished:

@@ -24,7 +24,7 @@ _LONGEST_LINE = 300
 
 
 def claims(root: Path, work: Work) -> str:
-    """Each blocking claim of the last review with the lines that it cites, and none of the reviewer's reasoning."""
+    """List each blocking claim of the last review with the lines that it cites, but not the reviewer's reasoning."""
     parts = []
     for each in blocking(load_notes(root, work.task).findings, work.verdicts[-1]):
         cited = lines_of(root, each.commit, each.file)[each.first - 1 : each.last]

@@ -28,7 +28,7 @@ class Casting:
 
 
 def cast(settings: Settings, role: str, task: Task, work: Work | None = None) -> Casting:
-    """With `work`, it is for the role's newest assignment there."""
+    """Choose the agent and the guide for a role. With `work`, it is for the role's newest assignment there."""
     if role == ASSEMBLY and task.store == PRIVATE:  # No agent plays it, but it is of no use without a reviewer.
         role = REVIEWER
     newest = next((each for each in reversed(work.assignments) if each.role == role), None) if work else None
@@ -39,7 +39,7 @@ def cast(settings: Settings, role: str, task: Task, work: Work | None = None) ->
 
 
 def planned_from(work: Work, role: str, reason: str = "") -> Work:
-    """`work` with one new assignment for `role` and each role after it, in place of those only planned."""
+    """Return `work` with one new assignment for `role` and each role after it, in place of those only planned."""
     kept = [each for each in work.assignments if each.state != "planned"]
     for name in work.roles[work.roles.index(role) :] if role in work.roles else (role, *work.roles):
         attempt = sum(each.role == name for each in kept) + 1

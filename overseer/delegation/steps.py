@@ -58,7 +58,10 @@ def work_on(
     dry_run: bool = False,
     offline: bool = False,
 ) -> Dispatch:
-    """With `offline`, a new branch starts from the copy of the base that is here, and the remote is not asked."""
+    """Give a task a worktree, and launch its first role.
+
+    With `offline`, a new branch starts from the copy of the base that is here, and the remote is not asked.
+    """
     require("work-on")
     task = named_task(settings.root, name)
     if not dry_run:
@@ -131,7 +134,7 @@ def handoff(
 
 
 def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Dispatch:
-    """One more attempt, also past `work.max_attempts`; and a new budget, if the task has spent its own."""
+    """Give a task one more attempt, also past `work.max_attempts`; and a new budget, if it has spent its own."""
     require("retry")
     task_id = find_work(settings.root, name).task
     lifted = _lift_budget(settings, task_id, dry_run)
@@ -277,7 +280,10 @@ def _is_own_fault(settings: Settings, work: Work, role: str) -> bool:
 
 
 def _given_up(root: Path, work: Work, why: str) -> Work:
-    """`work` with its current assignment closed, if that loses nothing. Its agent is ended before the next launch."""
+    """Return `work` with its current assignment closed, if that loses nothing.
+
+    Its agent is ended before the next launch.
+    """
     current = work.current
     if not current or current.state not in ("reserved", "reported"):
         return work

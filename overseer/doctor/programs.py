@@ -109,7 +109,7 @@ def _coworkers(target: Target) -> Iterator[Agent]:
 
 
 def role_profiles(target: Target) -> dict[str, tuple[str, ...]]:
-    """Each profile that a role names or a profile falls back on, with the setting that names it."""
+    """Return each profile that a role names or a profile falls back on, with the setting that names it."""
     roles = target.settings.config.roles
     keys = [("roles", role, key) for role in roles for key in ("profile", "critical_profile", "retry_profile")]
     named = [(getattr(roles[at[1]], at[2]), at) for at in keys]

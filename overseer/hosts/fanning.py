@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     """Why the command did not run there, or why its outcome is unknown."""
 
     def document(self, host: str) -> dict[str, Any]:
-        """Its JSON report. A failure to get one reads as a refusal."""
+        """Return the command's JSON report. A failure to get one reads as a refusal."""
         try:
             document = as_text(json.loads(self.stdout))
         except (ValueError, RecursionError):
@@ -51,7 +51,7 @@ def running(
 
 
 def joined(here: dict[str, Any] | None, hosts: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """One report from those of this machine and its hosts: lists are chained, counts added and messages joined."""
+    """Merge the reports of this machine and its hosts: lists are chained, counts added and messages joined."""
     reports = {"": here} if here is not None else {}
     reports |= hosts
     whole: dict[str, Any] = {}

@@ -95,7 +95,10 @@ def _with_planner(plan: Plan) -> Plan:
 
 
 def _declined(view: PlanView, case: Case) -> Declined:
-    """A line that begins with `PROJECT: ` addresses that project, as the board's comments do."""
+    """Divide the Captain's no among the projects.
+
+    A line that begins with `PROJECT: ` addresses that one, as the board's comments do.
+    """
     names = "|".join(re.escape(project) for project in view.unmerged if project)
     general, *rest = (
         re.split(rf"(?m)(?:^|(?<=\Ano: )|(?<=\ARejected: ))({names}): ", case.answer) if names else [case.answer]

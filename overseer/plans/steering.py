@@ -54,7 +54,7 @@ def _attempt(settings: Settings, view: PlanView, step: str) -> str | None:
 
 
 def _apply(settings: Settings, view: PlanView, step: str) -> Plan:
-    """Returns the plan to save. A step is safe to kill at any point."""
+    """Take one of a plan's steps, and return the plan to save. A step is safe to kill at any point."""
     root, plan = settings.root, view.plan
     match step:
         case "ask_planner":
@@ -86,7 +86,7 @@ def _apply(settings: Settings, view: PlanView, step: str) -> Plan:
 
 
 def _close_cases(root: Path, view: PlanView) -> None:
-    """Only an answer that was taken is recorded as applied."""
+    """Close the plan's cases that no longer stand. Only an answer that was taken is recorded as applied."""
     for case in view.stale_cases:
         if case.id == view.plan.taken:
             with suppress(OverseerError):  # A kill came after its receipt was written, and this has closed it.

@@ -126,7 +126,10 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
 
 
 def _places(work: Work, bases: Bases) -> Iterator[str]:
-    """A plan's branch is deleted once it is merged, and is never on the remote before all its tasks have landed."""
+    """Yield the commits from which a task's work must be reachable.
+
+    A plan's branch is deleted once it is merged, and is never on the remote before all its tasks have landed.
+    """
     merge = work.shipment.merged
     if work.lands_in and work.shipment.done_at and merge and merge.commit:
         yield from filter(None, [git.commit_of(bases.root, merge.commit)])

@@ -67,7 +67,7 @@ def ask(
 def make_request(
     root: Path, title: str, kind: str, questions: Sequence[str], context: str, fields: Mapping[str, object]
 ) -> dict[str, object]:
-    """All that is asked, checked and tidied, with who asks it."""
+    """Check and tidy all that a case is to ask, and add who asks it."""
     if kind not in KINDS:
         raise OverseerError(f"'{one_line(kind, 80)}' is not a kind of case", f"Choose from: {', '.join(KINDS)}")
     if len(questions) > MAX_QUESTIONS:

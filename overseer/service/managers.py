@@ -45,7 +45,10 @@ class Systemd:
         return Unix().user_config_path / "systemd/user" / f"{service}.service"
 
     def link(self, service: str) -> Path:
-        """All that `systemctl --user enable` does is make this link, and it needs a running manager for that."""
+        """Return the link that enables the unit.
+
+        `systemctl --user enable` only makes this link, and needs a running manager for it.
+        """
         file = self.file(service)
         return file.parent / "default.target.wants" / file.name
 

@@ -91,7 +91,7 @@ def named_target(settings: Settings, name: str) -> Target:
 
 
 def published(settings: Settings, work: Work) -> tuple[Target, PullId]:
-    """For a task that has a pull request."""
+    """Return the forge and the id of a task's pull request, which must exist."""
     target, id = target_of(settings, work), pull_id(work)
     assert target and id
     return target, id

@@ -22,7 +22,10 @@ def make_commit(root: Path, tree: str, parents: Sequence[str], message: str) -> 
 
 
 def commit_message(settings: Settings, work: Work, head: str, base: str, squash: bool) -> str:
-    """A squash takes over the trailers of the commits that it replaces. In a merge, those commits keep their own."""
+    """Write the message of a merge or a squash.
+
+    A squash takes over the trailers of the commits that it replaces. In a merge, those commits keep their own.
+    """
     title, commits = f"{one_line(work.title, 200)} ({work.task})", f"{base}..{head}"
     listing = ("log", "--reverse", "--no-show-signature", "--format=%(trailers:only,unfold)", commits, "--")
     trailers = git.git(settings.root, *listing).split("\n") if squash else []

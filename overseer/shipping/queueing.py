@@ -33,7 +33,7 @@ def hold_queue(root: Path) -> AbstractContextManager[None]:
 
 
 def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
-    """A view for the gate, with the forge asked and the base fetched. The autopilot keeps the forge's answer."""
+    """Read a view for the gate, with the forge asked and the base fetched. The autopilot keeps the forge's answer."""
     root, scene, target = settings.root, Scene(settings), target_of(settings, work)
     details = None
     if target:

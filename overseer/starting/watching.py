@@ -51,7 +51,10 @@ def hushed(lab: Path) -> Iterator[None]:
 
 
 def reports_known(lab: Path, projects: Sequence[Project]) -> dict[str, object]:
-    """Each project's reports to the lab, if the lab's agent knows of them all. A reconcile does not show them."""
+    """Return each project's reports to the lab, if the lab's agent knows of them all.
+
+    A reconcile does not show them.
+    """
     known: dict[str, object] = {}
     with suppress(OverseerError, OSError):
         run = runs.latest(lab)

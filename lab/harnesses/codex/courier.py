@@ -171,7 +171,10 @@ class Courier:
         self._tell()
 
     def _renew_permissions(self, server: Client, thread_id: str) -> None:
-        """A resumed thread keeps those that it had, so ask what a new one would get, which costs no turn."""
+        """Give a resumed thread today's permissions.
+
+        A resumed thread keeps those that it had, so ask what a new one would get, which costs no turn.
+        """
         new = server.call("thread/start", ephemeral=True)
         server.call("thread/unsubscribe", threadId=new["thread"]["id"])
         profile = (new.get("activePermissionProfile") or {}).get("id", ":")
