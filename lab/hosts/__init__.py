@@ -51,6 +51,10 @@ def hosts_dir(lab: Path) -> Path:
     return state_dir(lab) / "hosts"
 
 
+def mirrors_dir(lab: Path) -> Path:
+    return hosts_dir(lab) / "mirrors"
+
+
 def satellite_file(lab: Path) -> Path:
     return hosts_dir(lab) / "satellite.json"
 

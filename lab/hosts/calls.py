@@ -2,7 +2,7 @@
 
 A function marked `@anywhere` takes a root first. For a local root it is simply called. For a remote one, its
 arguments go to the host, the same function runs there, and its result is checked against its annotation.
-A call may be repeated or cut off, so it only reads: what acts is carried as a whole command.
+A call may be cut off and repeated, so it reads, or sets a state. Whatever else acts is carried as a whole command.
 """
 
 import inspect
@@ -63,6 +63,26 @@ def on_hosts(
     return {host: future.result() for host, future in started.items()}
 
 
+def at_project(
+    lab: Path, project: str, function: Callable[..., Value], *args: Any, patience: float | None = None
+) -> Value:
+    """Call the `@anywhere` `function(lab, project, *args)` on the project's machine, where the lab is its satellite.
+
+    With no `patience`, a link that is down is tried afresh, and the reply is awaited for as long as the link holds.
+    """
+    from lab.topology import remote_projects
+
+    host = next((each.host for each in remote_projects(lab) if each.id == project), None)
+    if not host:
+        return function(lab, project, *args)
+    return cast(Value, _call(lab, patience, function, remote_root(host, _SATELLITE), project, *args))
+
+
+def ask_lab(satellite: Path, function: Callable[..., Value], *args: Any) -> Value:
+    """On a host, call one of the few `@anywhere` functions that the lab lets it, on the lab itself."""
+    return cast(Value, _call(satellite, PATIENCE, function, remote_root("lab", _SATELLITE), *args))
+
+
 def in_background(work: Callable[[], Value]) -> "Future[Value]":
     """Start `work` in a thread that, unlike a pool's, does not hold up an exit by Ctrl-C."""
     from concurrent.futures import Future
@@ -93,7 +113,7 @@ def answer(satellite: Path, name: str, arguments: dict[str, Any]) -> Any:
         raise _unknown(name)
     hints = _hints(_FUNCTIONS[name])
     root, *rest = (checked(hints[key], arguments.get(key)) for key in inspect.signature(_FUNCTIONS[name]).parameters)
-    value = _FUNCTIONS[name](satellite if root == Path(_SATELLITE) else root.expanduser(), *rest)
+    value = _FUNCTIONS[name](satellite if root == Path(_SATELLITE) else Path.home() / root.expanduser(), *rest)
     return adapter(hints["return"]).dump_python(value, warnings=False)
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import locked, read_record, write_record
-from lab.hosts import HostDown, hosts_dir, is_satellite
+from lab.hosts import HostDown, hosts_dir, is_satellite, mirrors_dir
 from lab.hosts.protocol import MAX_LINE, Message, Open, decode, encode
 from lab.installation import python_module
 from lab.processes import Process, this_process
@@ -46,6 +46,15 @@ def holder_of(lab: Path) -> Holder | None:
         if process.alive() is not False:
             return Holder(process, record["socket"], time.time() - holder_file(lab).stat().st_mtime < FROZEN_SECONDS)
     return None
+
+
+def link_is_down(lab: Path, host: str) -> bool:
+    """Whether the lab's keeper has lost this link, or failed to make it. With no keeper, it is yet to be tried."""
+    holder = holder_of(lab)
+    with suppress(OverseerError, OSError):
+        mirror = read_record(mirrors_dir(lab) / f"{host}.json") or {}
+        return bool(holder and holder.current and mirror.get("keeper") == holder.process.pid and mirror.get("cause"))
+    return False
 
 
 @contextmanager

@@ -21,6 +21,7 @@ VERSION = 1
 MAX_LINE = 16 * MIB
 MAX_INPUT = 4 * MIB + 8
 """Just more than any command takes, so that too much is refused there and never cut short."""
+MOST_WANTED = 10_000
 PING_SECONDS = 3
 SILENCE_SECONDS = 12
 """A link is given up when the host has owed an answer for this long."""
@@ -59,6 +60,10 @@ class Setup:
     settings: dict[str, Any]
     """The lab's limits and prices."""
     paused: str | None
+    plans: list[str] = field(default_factory=list)
+    """The lab's open plans, whose parts' reports it wants."""
+    wanted: list[str] = field(default_factory=list)
+    """The host's tasks that some on other machines depend on, as `PROJECT/ID` in lower case."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,20 @@ class Load:
     """When each coworker of the last 24 hours was reserved."""
     spends: list[tuple[float, Annotated[float, Field(ge=0)]]] = field(default_factory=list)
     """The times and dollars of the last 24 hours' model calls."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the other end wants for its plans and dependencies. A host's first comes before its first `Projects`."""
+
+    reports: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Going up: each `lab.plans.parts.Report` that has changed, by project and plan."""
+    tasks: dict[str, Any] = field(default_factory=dict)
+    """All the wanted tasks, as `lab.hosts.siblings.Siblings`."""
+    wanted: Annotated[list[Annotated[str, Field(max_length=400)]], Field(max_length=MOST_WANTED)] = field(
+        default_factory=list
+    )
+    """Going up: the tasks on other machines that the host's depend on."""
 
 
 @dataclass(frozen=True)
@@ -190,7 +209,7 @@ class Open:
 
 Request = Call | Run | Reserve
 Reply = Result | Output | Ask | Exit | Failed
-Message = Hello | Setup | Ping | Pong | Projects | Load | Request | Reply | Answer | Interrupt | Close | Open
+Message = Hello | Setup | Ping | Pong | Projects | Load | Shared | Request | Reply | Answer | Interrupt | Close | Open
 _TYPES: dict[str, type] = {each.__name__.lower(): each for each in Message.__args__}
 
 

@@ -21,7 +21,8 @@ def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
     if plan.draft:
         heard = {project: hear(scene.root, project, plan.id) for project in plan.draft.projects}
         orders, reports = {name: each.order for name, each in heard.items()}, {n: h.report for n, h in heard.items()}
-        return replace(view, orders=orders, reports=reports)
+        cut_off = {name: each.cut_off for name, each in heard.items() if each.cut_off}
+        return replace(view, orders=orders, reports=reports, cut_off=cut_off)
     if plan.awaits_planner:
         name = planner_task(plan.id, plan.planners)
         task = scene.private_tasks.by_id.get(name)

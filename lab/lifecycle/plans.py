@@ -34,6 +34,8 @@ class PlanView:
     """The last that each project took."""
     reports: Mapping[str, Report | None] = field(default_factory=dict)
     halted_at: float | None = None
+    cut_off: Mapping[str, str] = field(default_factory=dict)
+    """The host of each project whose link is down. Its report is the last that was heard, and its order waits."""
 
     @property
     def case(self) -> Case | None:
@@ -87,6 +89,8 @@ def course(view: PlanView) -> Decision:
     if plan.ended_at:
         return Over("cancelled", "It was cancelled.") if plan.cancelled else Over("done", "It is merged and done.")
     if plan.cancelled:
+        if unreached(view) and not (view.stale_cases or unsent(view)):
+            return Wait("cancelled", f"It is being cancelled. {_outage(view)}", "dependency", until=math.inf)
         kind: StepKind = "close_cases" if view.stale_cases else "send_orders" if unsent(view) else "end_plan"
         return Do("cancelled", "It is being cancelled.", Step(kind))
     decision = _running(view) if plan.draft else _proposing(view)
@@ -143,12 +147,16 @@ def _running(view: PlanView) -> Decision:
     if all(report and report.stage == "done" for report in reports):
         return Do("running", "All of it is merged.", Step("end_plan"))
     if not _is_whole(view):
-        return Wait("running", _progress(view), "dependency", until=math.inf)
+        return Wait("running", f"{_progress(view)} {_outage(view)}".strip(), "dependency", until=math.inf)
     if view.heads and not _covers(plan.heads, view.heads):
         return _with_the_captain(view, "running")
     if any(report.stage == "ready" and not report.asks for report in view.unmerged.values()):
         return Wait("awaiting_approval", "It waits for its pull requests to be approved.", "forge")
-    return Wait("running", _progress(view), "dependency")
+    return Wait("running", f"{_progress(view)} {_outage(view)}".strip(), "dependency")
+
+
+def _outage(view: PlanView) -> str:
+    return " ".join(f"The link to {host} is down." for host in dict.fromkeys(view.cut_off.values()))
 
 
 def _is_whole(view: PlanView) -> bool:
@@ -198,7 +206,16 @@ def all_members(view: PlanView) -> list[Member]:
 
 
 def unsent(view: PlanView) -> list[Order]:
-    """The orders that differ from what their part last took."""
+    """The orders that differ from what their part last took, and can be sent."""
+    return [order for order in _news(view) if order.project not in view.cut_off]
+
+
+def unreached(view: PlanView) -> list[str]:
+    """The hosts for which an order waits."""
+    return list(dict.fromkeys(view.cut_off[order.project] for order in _news(view) if order.project in view.cut_off))
+
+
+def _news(view: PlanView) -> list[Order]:
     if not view.plan.draft:
         return []
     orders = (_order(view, view.plan.draft, project) for project in view.plan.draft.projects)

@@ -10,6 +10,7 @@ from lab import runs
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
 from lab.files import DamagedRecord
+from lab.hosts import siblings
 from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
 from lab.plans.parts import without_landed
@@ -147,16 +148,18 @@ class Scene:
             return Blocker(name, "moving", reason)  # The file that cannot be read is a need of its own.
         if not needed or needed.finished or needed.place == "archived" or chain(tasks, needed, needed):
             return Blocker(name, "hopeless", reason)
-        return Blocker(needed.id, "moving" if self._is_moving(tasks, needed) else "idle", reason)
+        return Blocker(needed.id, "moving" if self.is_moving(tasks, needed) else "idle", reason)
 
-    def _is_moving(self, tasks: Tasks, task: Task) -> bool:
+    def is_moving(self, tasks: Tasks, task: Task) -> bool:
         """Whether someone has begun the task, or will."""
         if task.id.lower() not in tasks.elsewhere:
             return bool(self.handover(task.id) or task.id.lower() in self.works or self.would_dispatch(task))
+        if task.store == siblings.STORE:
+            return bool(task.page.fields["moving"])
         project, _, name = task.id.rpartition("/")
         try:
             other = Scene(load_settings(projects_beside(self.root)[project]))
-            return other._is_moving(other.tasks, task._replace(id=name))
+            return other.is_moving(other.tasks, task._replace(id=name))
         except (KeyError, OverseerError, OSError):  # That is a need of its own project.
             return True
 

@@ -10,6 +10,7 @@ import signal
 import time
 from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ from lab.hosts.protocol import (
     Reserve,
     Result,
     Run,
+    Shared,
     decode,
     encode,
 )
@@ -43,6 +45,7 @@ from lab.topology import MAX_PROJECTS
 from lab.work import work_dir
 from observe.hosts.link import Link
 from observe.hosts.mirror import mirror_file, why_down
+from observe.hosts.sharing import Sharing
 from observe.hosts.wiring import Wiring, stamp
 
 _log = logging.getLogger(__name__)
@@ -75,7 +78,7 @@ async def keep(lab: Path) -> None:
 class _Keeper:
     def __init__(self, lab: Path) -> None:
         self.lab, self.links = lab, dict[str, Link]()
-        self._wiring = Wiring(lab)
+        self._wiring, self._sharing = Wiring(lab), Sharing(lab, self.links)
         self._running: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._clients, self._watchers = 0, set[asyncio.StreamWriter]()
@@ -105,13 +108,15 @@ class _Keeper:
                 if now != self._load_stamp:
                     self._load_stamp = now
                     self._start(self._share_load())
+            if self._sharing.hosts_want:
+                self._start(self._sharing.tell())
             used_at = time.monotonic() if self._clients else used_at
             with suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), 1)
 
     def refresh(self) -> None:
         """Bring the links in line with the lab's files."""
-        if not self._wiring.refresh():
+        if not self._wiring.refresh() | self._sharing.refresh():
             return
         listed = self._wiring.hosts
         for name in [name for name, link in self.links.items() if name not in listed and not link.askers]:
@@ -132,7 +137,9 @@ class _Keeper:
             self._running[name] = asyncio.create_task(self.links[name].run())
         link = self.links[name]
         try:
-            link.configure(self._wiring.problem or dialing.find_host(name), self._wiring.setup(name))
+            setup = self._wiring.setup(name)
+            setup = replace(setup, plans=self._sharing.plans, wanted=self._sharing.wanted_of(setup.projects))
+            link.configure(self._wiring.problem or dialing.find_host(name), setup)
         except (OverseerError, OSError) as error:
             if not link.up:  # A slip in the user's file does not cut a link that works.
                 link.host = OverseerError(describe(error))
@@ -210,6 +217,12 @@ class _Keeper:
             with suppress(OSError):
                 limits.save_load(self.lab, link.name, message)
             self._tell_loads()
+        elif isinstance(message, Shared):
+            if self._sharing.take(link, message):
+                for name in self.links:
+                    self._configure(name)
+            if self._sharing.hosts_want:
+                self._start(self._sharing.tell())
         elif isinstance(message, Reserve | Call):
             if sum(name == link.name for name, _ in self._from_hosts) >= _MOST_FROM_HOST:
                 link.send(Failed(message.id, "the lab is busy", down=True))

@@ -11,7 +11,7 @@ from typing import Literal
 
 from lab.errors import OverseerError
 from lab.files import read_record
-from lab.hosts import hosts_dir, remote_root
+from lab.hosts import mirrors_dir, remote_root
 from lab.hosts.client import holder_of
 from lab.hosts.protocol import Malformed, checked
 from lab.topology import Project
@@ -58,7 +58,7 @@ class Mirror:
 
 
 def mirror_file(lab: Path, host: str) -> Path:
-    return hosts_dir(lab) / "mirrors" / f"{host}.json"
+    return mirrors_dir(lab) / f"{host}.json"
 
 
 def read_mirrors(lab: Path, hosts: list[str]) -> dict[str, Mirror]:
@@ -128,7 +128,7 @@ def command_in_lab(project: str, command: str, in_project: bool) -> str:
     elif words == ["attach"]:
         words.append(project)
     elif words[:-1] in _NAMING or words[-2:-1] == ["--task"]:
-        words[-1] = f"{project}/{words[-1]}"
+        words[-1] = words[-1] if "/" in words[-1] else f"{project}/{words[-1]}"
     else:
         words = ["hosts", "run", project, *words]
     return shlex.join(["overseer", *words])

@@ -55,4 +55,5 @@ def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
 
 
 def _watches(root: Path, view: PlanView) -> list[Watch]:
-    return [Watch(hear(root, project, view.plan.id).watch, recursive=False) for project in view.reports]
+    folders = (folder for project in view.reports for folder in hear(root, project, view.plan.id).watches)
+    return [Watch(folder, recursive=False) for folder in folders]

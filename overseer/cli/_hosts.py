@@ -113,7 +113,7 @@ def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> i
                 for before, word in zip(["", *argv], argv, strict=False)
             ]
     if name == "diff" and sys.stdout.isatty() and not ctx.meta["json"]:
-        return _paged(trip)
+        return paged_diff(trip)
     code = trip.run()
     _watch(place.lab, name, params)
     return code
@@ -140,7 +140,7 @@ def _watch(lab: Path, name: str, params: Params) -> None:
             warn(arming.message)
 
 
-def _paged(trip: "Trip") -> int:
+def paged_diff(trip: "Trip") -> int:
     """Show a host's diff in colour, through this machine's pager. What the host sends has no colours of its own."""
     trip.capture = True
     code = trip.run()

@@ -8,12 +8,16 @@ import click
 
 from lab.errors import OverseerError
 from lab.git import REPOSITORY_VARIABLES
+from lab.hosts import Elsewhere
 from lab.plans import part_task
 from lab.text import one_line
 from overseer import changes
+from overseer.cli._hosts import paged_diff
 from overseer.cli._output import current_root, format_option, print_json, say
 from overseer.cli._target import Target, targeting
 from overseer.delegation import find_work
+from overseer.hosts.carrying import Trip
+from overseer.hosts.fanning import Outcome
 from overseer.plans.showing import locate_plan
 
 
@@ -29,14 +33,25 @@ def command(task: str, paths: tuple[str, ...], stat: bool, since_review: bool, o
     A PATH is from the project's top. For a merged task, it shows what was merged.
     """
     names = _parts_of(task)
-    found = [_change(name, since_review) for name in names]
+    found: list[tuple[Target, changes.Change] | Trip] = []
+    for name in names:
+        try:
+            found.append(_change(name, since_review))
+        except Elsewhere as place:
+            if names == [task]:
+                raise
+            flags = [*["--stat"] * stat, *["--since-review"] * since_review, "--format", output]
+            found.append(Trip(place.lab, place.host, ["diff", *flags, "--", name, *paths], capture=True))
     if output == "json":
-        documents = [_document(target, change, paths, stat) for target, change in found]
+        documents = [_fetched(each) if isinstance(each, Trip) else _document(*each, paths, stat) for each in found]
         print_json(documents[0] | ({"parts": documents} if names != [task] else {}))
         return
     # The pager owns the terminal, and Ctrl-C is one of its keys. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
-    shown = [_show(target, change, paths, stat, several=len(found) > 1) for target, change in found]
+    shown = [
+        _show_fetched(name, each) if isinstance(each, Trip) else _show(*each, paths, stat, several=len(found) > 1)
+        for name, each in zip(names, found, strict=True)
+    ]
     sys.exit(not all(shown))
 
 
@@ -62,6 +77,19 @@ def _document(target: Target, change: changes.Change, paths: tuple[str, ...], st
     files = changes.changed_files(target.root, change, *paths)
     patch = None if stat else changes.patch(target.root, change, *paths)
     return target.document(asdict(change) | {"files": files, "patch": patch})
+
+
+def _fetched(trip: Trip) -> dict[str, object]:
+    code = trip.run()
+    document = Outcome(code, *map("".join, trip.printed)).document(trip.host)
+    if code or "head" not in document:
+        raise OverseerError(f"{trip.host}: {document.get('message')}")
+    return document
+
+
+def _show_fetched(name: str, trip: Trip) -> bool:
+    say(f"{name}, on {trip.host}")
+    return paged_diff(trip) == 0
 
 
 def _show(target: Target, change: changes.Change, paths: tuple[str, ...], stat: bool, several: bool) -> bool:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import click
 
-from lab import git
 from lab.callers import as_autopilot, current_caller
 from lab.errors import OverseerError
 from lab.files import read_text
+from lab.hosts import beside, host_of
+from lab.hosts.calls import at_project
 from lab.lifecycle.look_at_plan import look_at_plan
+from lab.lifecycle.plans import unreached
 from lab.lifecycle.scene import Scene
 from lab.plans import branch_of, part_task, planner_task
 from lab.plans.reach import part_root
@@ -182,10 +184,8 @@ def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> N
     merged = look_at_plan(Scene(load_settings(home)), plan).merged
     checkouts = []
     for name in [project] if project else [each for each in plan.draft.projects if each not in merged]:
-        root = part_root(home, name)
-        work = trying.part_of(root, plan.id) if dry_run else trying.prepared_checkout(load_settings(root), plan.id)
-        head = git.commit_of(root, f"refs/heads/{work.branch}")
-        checkouts.append({"project": name or None, "path": str(work.worktree), "head": head})
+        path, head = at_project(home, name, trying.checkout_of, plan.id, dry_run)
+        checkouts.append({"project": name or None, "path": str(beside(part_root(home, name), path)), "head": head})
     if not checkouts:
         raise OverseerError(f"the plan {plan.id} is merged already")
     fields = {"status": "dry_run" if dry_run else "ready", "id": plan.id, "path": checkouts[0]["path"]}
@@ -212,6 +212,8 @@ def cancel(plan_id: str, dry_run: bool, output: str) -> None:
         submitting.dismiss_planner(root, plan)
         _steer_now(settings, plan.id)
         _end_agents(settings, plan)
+        for host in unreached(look_at_plan(Scene(settings), load_plan(root, plan.id) or plan)):
+            warn(f"{host} works on until its link is back")
     text = f"{'Would cancel' if dry_run else 'Cancelled'} the plan {plan.id}."
     text += f" Its branch {branch_of(plan.id)} stays." if plan.draft else ""
     text += f" Its merge in {', '.join(view.merged)} stands." if view.merged else ""
@@ -224,5 +226,6 @@ def _end_agents(settings: Settings, plan: Plan) -> None:
     names = [(None, planner_task(plan.id, plan.planners)), *((task.project, task.task) for task in status.tasks)]
     with as_autopilot():
         for project, task in (*names, *((part.project, part_task(plan.id)) for part in status.parts)):
-            if task:
-                advance(part_root(settings.root, project or ""), task)
+            root = part_root(settings.root, project or "")
+            if task and not host_of(root):  # A host's eyes have been told.
+                advance(root, task)

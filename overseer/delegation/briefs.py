@@ -1,15 +1,19 @@
 """What a coworker is told: its first prompt, and the news that the life cycle sends it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 from lab import git, merges
 from lab.cases import Case, load_cases
 from lab.files import write_whole
+from lab.hosts.siblings import known_siblings
 from lab.remotes import base_ref
 from lab.runs import seat_dir
 from lab.settings import Settings
+from lab.siblings import describe_tasks
+from lab.tasks.elsewhere import lab_around
 from lab.tasks.lookup import approval_needed
 from lab.tasks.task import Task
 from lab.text import one_line, printable
@@ -47,6 +51,8 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
     plan = about_plan(settings, work)
     if plan:
         parts += ["## Its plan", quoted("plan", plan)]
+    if followed := "\n".join(_merged_elsewhere(settings.root, task)):
+        parts += ["## What it follows in other projects", quoted("followed", followed)]
     if assignment.reason:
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:
@@ -69,6 +75,16 @@ def _quoted(settings: Settings, assignment: Assignment, name: str, text: str) ->
     path = seat_dir(settings.root, assignment.id) / f"{name}.md"
     write_whole(path, text)
     return f"It is long. Read all of it in {path}."
+
+
+def _merged_elsewhere(root: Path, task: Task) -> Iterator[str]:
+    names = [name.lower() for name in task.dependencies if "/" in name]
+    lab = lab_around(root) if names else None
+    if lab:
+        known = known_siblings(lab) | describe_tasks(lab, names)
+        for each in filter(None, map(known.get, names)):
+            if each.commit:
+                yield one_line(f"{each.id} was merged into {each.branch} as {each.commit}.", 500)
 
 
 def _place(settings: Settings, work: Work) -> str:

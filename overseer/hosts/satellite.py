@@ -14,10 +14,13 @@ import yaml
 from lab.errors import OverseerError
 from lab.files import write_record, write_whole
 from lab.hosts import satellite_file
-from lab.hosts.protocol import Setup, adapter
+from lab.hosts.protocol import MOST_WANTED, Setup, Shared, adapter
+from lab.hosts.siblings import Siblings, known_siblings
+from lab.plans.parts import Report, load_report
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, make_state_dir
+from lab.siblings import describe_tasks
 from lab.text import one_line
-from lab.topology import Project
+from lab.topology import Project, load_topology
 from lab.work import work_dir
 from observe.eyes.notifying import settings_for
 from observe.hosts.mirror import Pushed
@@ -74,3 +77,15 @@ def pushed(status: LabStatus, project: ProjectStatus) -> Any:
         notifies = bool(project.needs and settings_for(place).config.notify.needs_outbox)
     record = Pushed(with_own_faults(status, project), session, notifies)
     return adapter(Pushed).dump_python(record, warnings=False)
+
+
+def shared(lab: Path, setup: Setup) -> Shared:
+    """All that the lab wants for its plans and dependencies, and what this host wants in turn."""
+    reports: dict[str, dict[str, Any]] = {}
+    for project in load_topology(lab) if setup.plans else ():
+        for plan in setup.plans:
+            with suppress(OverseerError, OSError):  # The part's own need.
+                if report := project.root and load_report(project.root, plan):
+                    reports.setdefault(project.id, {})[plan] = adapter(Report).dump_python(report)
+    tasks = adapter(Siblings).dump_python(describe_tasks(lab, setup.wanted)) if setup.wanted else {}
+    return Shared(reports, tasks, [name for name in known_siblings(lab) if len(name) <= 400][-MOST_WANTED:])

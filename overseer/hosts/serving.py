@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -15,7 +16,7 @@ from typing import Any
 from lab import logs
 from lab.errors import OverseerError, describe
 from lab.files import allow_open_files, locked
-from lab.hosts import calls, dialing, hosts_dir, limits
+from lab.hosts import calls, dialing, hosts_dir, limits, siblings
 from lab.hosts.client import end_holder, holder_file, listening
 from lab.hosts.protocol import (
     MAX_LINE,
@@ -36,6 +37,8 @@ from lab.hosts.protocol import (
     Result,
     Run,
     Setup,
+    Shared,
+    checked,
     decode,
     encode,
 )
@@ -123,7 +126,7 @@ async def _serve(output: _Output) -> None:
         holding = listening(lab)
         socket = holding.__enter__()
     try:
-        server = _Server(lab, output)
+        server = _Server(lab, setup, output)
         await asyncio.start_unix_server(server.ask_lab, sock=socket, limit=MAX_LINE)
         while message := await receive():
             server.take(message)
@@ -134,8 +137,9 @@ async def _serve(output: _Output) -> None:
 
 
 class _Server:
-    def __init__(self, lab: Path, output: _Output) -> None:
-        self._lab, self._send = lab, output.send
+    def __init__(self, lab: Path, setup: Setup, output: _Output) -> None:
+        self._lab, self._setup, self._send = lab, setup, output.send
+        self._shared, self._sharing = Shared(), asyncio.Lock()
         self._latest, self._news = Latest(()), asyncio.Event()
         self._feed = Feed(lab, self._latest, self._news.set)
         self._seen: dict[str, ProjectStatus] = {}
@@ -167,11 +171,9 @@ class _Server:
         if isinstance(message, Ping):
             self._send(Pong())
         elif isinstance(message, Setup):
-            satellite.set_up(message)
-            self._pushed = self._pushed and {
-                name: each for name, each in self._pushed.items() if name in message.projects
-            }
-            self._feed.read_again()
+            self._set_up(message)
+        elif isinstance(message, Shared):
+            self._start(self._learn(message))
         elif isinstance(message, Load):
             with suppress(OSError):
                 limits.save_load(self._lab, "lab", message)
@@ -196,6 +198,27 @@ class _Server:
         elif isinstance(message, Result | Failed) and message.id in self._askers:
             self._askers[message.id].write(encode(message))
 
+    def _set_up(self, setup: Setup) -> None:
+        before, self._setup = self._setup, setup
+        self._start(self._share())
+        if replace(before, plans=setup.plans, wanted=setup.wanted) != setup:
+            satellite.set_up(setup)
+            self._pushed = self._pushed and {
+                name: each for name, each in self._pushed.items() if name in setup.projects
+            }
+            self._feed.read_again()
+
+    async def _learn(self, shared: Shared) -> None:
+        async with self._sharing:
+            await in_thread(partial(siblings.learn, self._lab, checked(siblings.Siblings, shared.tasks)))
+
+    async def _share(self) -> None:
+        async with self._sharing:
+            before, self._shared = self._shared, await in_thread(partial(satellite.shared, self._lab, self._setup))
+            if self._shared != before:
+                news = {name: each for name, each in self._shared.reports.items() if each != before.reports.get(name)}
+                self._send(replace(self._shared, reports=news))
+
     async def _call(self, call: Call) -> None:
         try:
             value = await in_thread(partial(calls.answer, self._lab, call.function, call.arguments))
@@ -215,6 +238,7 @@ class _Server:
             status = await in_thread(partial(read_status, self._lab, quick=True))
             await self._push(status, list(status.projects))
         await self._push_load()  # First, so that the lab's next command counts what this one launched.
+        await self._share()
         self._send(end)
 
     def _folder(self, name: str | None) -> Path:
@@ -235,6 +259,7 @@ class _Server:
                 raise OverseerError(self._latest.error)
             changed = [each for each in status.projects if each is not self._seen.get(each.id)]
             self._seen = {each.id: each for each in status.projects}
+            await self._share()
             await self._push(status, changed)
             await self._push_load()
 
@@ -259,6 +284,7 @@ class _Server:
             await asyncio.sleep(_LOAD_SECONDS)
             os.utime(holder_file(self._lab))
             await self._push_load()  # Spending changes no status.
+            await self._share()
 
     async def ask_lab(self, lines: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         """Pass on the request of a command on this host: for the capacity lock, or about a task elsewhere."""

@@ -1,12 +1,15 @@
 """What a plan adds to a coworker's brief."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from lab.hosts import path_on_host
 from lab.lifecycle.members import members
 from lab.lifecycle.scene import Scene
 from lab.plans import branch_of, plan_of
-from lab.plans.parts import Member, load_made, load_order
+from lab.plans.parts import Member, Order, load_made, load_order
 from lab.settings import Settings
+from lab.tasks.elsewhere import projects_beside
 from lab.work import Work
 
 
@@ -23,14 +26,17 @@ def about_plan(settings: Settings, work: Work) -> str:
     known = [*([] if work.is_plan else members(Scene(settings), order, made, None)), *order.elsewhere]
     before = [each for each in known if each.state == "landed" and (not planned or each.key in planned.after)]
     parts = [] if work.is_plan else [f"This task is one part of the plan: {order.title}", f"The goal: {order.goal}"]
-    return "\n\n".join(filter(None, [*parts, order.answers, *_reports(before, order.project, order.plan)]))
+    return "\n\n".join(filter(None, [*parts, order.answers, *_reports(root, before, order)]))
 
 
-def _reports(before: list[Member], project: str, plan: str) -> Iterator[str]:
+def _reports(root: Path, before: list[Member], order: Order) -> Iterator[str]:
+    near = projects_beside(root) if order.elsewhere else {}
     for each in before:
-        where = (
-            f"It has landed as {each.commit} on {branch_of(plan)} of {each.project}, checked out in {each.checkout}."
-        )
-        yield f"{each.name} reported: {each.report}" + (
-            f"\n{where} Only read there." if each.project != project else ""
-        )
+        said = f"{each.name} reported: {each.report}"
+        landed = f"It has landed as {each.commit} on {branch_of(order.plan)} of {each.project}"
+        if each.project == order.project:
+            yield said
+        elif each.project in near:
+            yield f"{said}\n{landed}, checked out in {path_on_host(Path(each.checkout))}. Only read there."
+        else:
+            yield f"{said}\n{landed}, which is on another machine."

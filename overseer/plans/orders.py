@@ -4,21 +4,39 @@ from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
+from lab.hosts import host_of, is_satellite
+from lab.hosts.calls import anywhere, at_project
 from lab.plans import branch_of, part_task
 from lab.plans.parts import Order, load_made, load_order, save_order
-from lab.plans.reach import part_root
+from lab.plans.reach import kept_dir, part_root
+from lab.records import save_record
 from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
 from lab.tasks.own import create_own_task
 from lab.work import hold_work, load_work
+from lab.work.handovers import set_halted
 from lab.work.notes import change_notes
 from observe import eyes
 from overseer.autopilot.handing import hand_over
 
 
 def send(home: Path, order: Order) -> None:
-    root = part_root(home, order.project)
-    membership.adopt(home, root, order.project)
+    if not host_of(part_root(home, order.project)):
+        _deliver(home, order.project, order)
+        return
+    kept = kept_dir(home, order.project, order.plan) / "order.json"
+    kept.unlink(missing_ok=True)  # If the reply is cut off, nobody here knows which order the host has.
+    at_project(home, order.project, _deliver, order)
+    save_record(kept, order)
+
+
+@anywhere
+def _deliver(home: Path, project: str, order: Order) -> None:
+    root = part_root(home, project)
+    membership.adopt(home, root, project)
+    if is_satellite(home) and not (order.cancelled or load_order(root, order.plan)):
+        for each in (home, root):  # As submitting the plan did for the lab's own roots.
+            set_halted(each, False)
     take(root, order)
 
 

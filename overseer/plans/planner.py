@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from lab.errors import OverseerError
 from lab.plans import plan_of, planner_task
 from lab.plans.reach import local_roots, project_ids
 from lab.plans.records import Plan, load_plan
 from lab.settings import Settings
 from lab.text import one_line
+from lab.topology import remote_projects
 from lab.work import Assignment, hold_work
 from lab.work.errands import Errand
 from lab.work.notes import change_notes
 from overseer.errands import commissioning
 from overseer.errands.kinds import Context, Kind
+from overseer.hosts.copying import copy_of
 
 ROLE = "goal-planner"
 MOST_CHECKOUTS = 20
@@ -20,25 +23,45 @@ MOST_CHECKOUTS = 20
 
 
 def check(settings: Settings, plan: Plan) -> None:
-    commissioning.check(settings, _errand(settings, plan, ()))
+    commissioning.check(settings, _errand(settings, plan, _projects(settings.root, plan, ()), {}))
 
 
 def commission(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> None:
     """`touched` are the projects of the revision that is to be replaced."""
-    errand = _errand(settings, plan, touched)
+    names = _projects(settings.root, plan, touched)
+    errand = _errand(settings, plan, names, _copies(settings.root, names, required=bool(plan.projects)))
     with hold_work(settings.root, errand.task):
         change_notes(settings.root, errand.task, plan=plan.id)
     commissioning.commission(settings, errand, "plan")
 
 
-def _errand(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> Errand:
-    root, listed = settings.root, project_ids(settings.root)
-    names = list(plan.projects) or (listed if len(listed) <= MOST_CHECKOUTS else list(touched))
-    folders: dict[str, Path] = {
-        name.replace("/", "_").lstrip(".") or "_": each for name, each in local_roots(root, names).items()
-    }
+def _projects(root: Path, plan: Plan, touched: tuple[str, ...]) -> list[str]:
+    listed = project_ids(root)
+    return list(plan.projects) or (listed if len(listed) <= MOST_CHECKOUTS else list(touched))
+
+
+def _copies(lab: Path, names: list[str], required: bool) -> dict[str, Path]:
+    """Of those that are on hosts. One that cannot be read is left out, unless it is `required` or nothing is left."""
+    copies, errors = dict[str, Path](), list[OverseerError]()
+    for project in remote_projects(lab):
+        try:
+            copies |= {project.id: copy_of(lab, project.id)} if project.id in names else {}
+        except OverseerError as error:
+            errors.append(error)
+    if errors and (required or len(errors) == len(names)):
+        raise errors[0]
+    return copies
+
+
+def _errand(settings: Settings, plan: Plan, names: list[str], copies: dict[str, Path]) -> Errand:
+    roots = local_roots(settings.root, names) | copies
+    folders = {name.replace("/", "_").lstrip(".") or "_": each for name, each in roots.items()}
     title = one_line(f"Plan: {plan.goal}" if plan.goal else f"Revise the plan {plan.id}", 120)
     text = "\n\n".join(_sections(plan, names, settings.config.plans.max_tasks))
+    if copies:
+        text += f"\n\nOn other machines: {', '.join(copies)}. You have only their text files, without hidden ones."
+    if unread := [name for name in names if name not in roots]:
+        text += f"\n\nThese could not be read, so you have no checkout of them: {', '.join(unread)}."
     return Errand(planner_task(plan.id, plan.planners), "plan", title, text, (ROLE,), projects=folders)
 
 

@@ -1,5 +1,6 @@
 """Finding a plan by its id, and saying how it stands."""
 
+import re
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import Any
 
 from lab import membership
 from lab.errors import OverseerError
+from lab.hosts import Elsewhere
+from lab.hosts.calls import PATIENCE, anywhere, at_project, on_hosts
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.scene import Scene
 from lab.plans import branch_of
@@ -14,11 +17,15 @@ from lab.plans.reach import part_root
 from lab.plans.records import Plan, load_plan, plan_ids
 from lab.settings import Settings, load_settings
 from lab.text import one_line
+from lab.topology import remote_projects
 from lab.work import load_work
 from observe.status import agents
 from observe.status.model import PlanStatus, WorkStatus
 from observe.status.plans import plan_status, tree, with_phases
-from overseer.addressing import lab_roots
+from overseer.addressing import lab_hosts, lab_roots
+from overseer.hosts.listing import identify
+
+_ID = re.compile(r"[b-z]\d[b-z]{3}")
 
 
 def homes(here: Path) -> dict[Path, str]:
@@ -28,12 +35,22 @@ def homes(here: Path) -> dict[Path, str]:
 
 
 def locate_plan(here: Path, name: str) -> tuple[Path, Plan] | None:
-    """`name` is a plan's id, with or without `plan-` before it."""
+    """`name` is a plan's id, with or without `plan-` before it. Raises Elsewhere if its home is on a host."""
     wanted = name.strip().lower().removeprefix("plan-")
     if not (len(wanted) == 5 and wanted.isalnum()):
         return None
     found = ((root, load_plan(root, wanted)) for root in homes(here))
-    return next(((root, plan) for root, plan in found if plan), None)
+    located = next(((root, plan) for root, plan in found if plan), None)
+    if not located and _ID.fullmatch(wanted):
+        for host, answer in on_hosts(here, lab_hosts(here), _has_plan, wanted).items():
+            if answer is True:
+                raise Elsewhere(here, host)
+    return located
+
+
+@anywhere
+def _has_plan(lab: Path, plan: str) -> bool:
+    return any(load_plan(root, plan) for root in lab_roots(lab))
 
 
 def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
@@ -54,24 +71,38 @@ def live_status(settings: Settings, plan: Plan) -> PlanStatus:
     status = plan_status(Scene(settings), plan)
     if plan.ended_at:
         return status
+    if reach_parts(settings.root, plan):
+        status = plan_status(Scene(settings), plan)
     works: dict[str | None, list[WorkStatus]] = {}
     for project in {task.project for task in (*status.tasks, *status.parts)}:
         with suppress(OverseerError, OSError):  # That is a need of its own, and the rough phases stand.
-            scene = Scene(load_settings(part_root(settings.root, project or "")))
-            names = (task.task for task in (*status.tasks, *status.parts) if task.project == project and task.task)
-            begun = {name: load_work(scene.root, name) for name in names}
-            works[project] = [
-                agents.status_of(scene, name, work, None, None)
-                for name, work in begun.items()
-                if (work and not work.pruned) or scene.handover(name)
-            ]
+            names = [task.task for task in (*status.tasks, *status.parts) if task.project == project and task.task]
+            works[project] = at_project(settings.root, project or "", _statuses, names, patience=PATIENCE)
     return with_phases(status, works)
+
+
+def reach_parts(home: Path, plan: Plan) -> bool:
+    """Bring up the links to the plan's hosts, each of which begins with its reports. Return whether it has any."""
+    projects = plan.draft.projects if plan.draft else ()
+    hosts = {str(each.host) for each in remote_projects(home) if each.id in projects}
+    return bool(on_hosts(home, hosts, identify))
+
+
+@anywhere
+def _statuses(home: Path, project: str, names: list[str]) -> list[WorkStatus]:
+    scene = Scene(load_settings(part_root(home, project)))
+    begun = {name: load_work(scene.root, name) for name in names}
+    return [
+        agents.status_of(scene, name, work, None, None)
+        for name, work in begun.items()
+        if (work and not work.pruned) or scene.handover(name)
+    ]
 
 
 def document(settings: Settings, plan: Plan) -> dict[str, Any]:
     """What `plan show` reports. The field names are public."""
-    view = look_at_plan(Scene(settings), plan)
     fields = asdict(live_status(settings, plan))
+    view = look_at_plan(Scene(settings), plan)
     for part, report in zip(fields["parts"], view.reports.values(), strict=False):
         known = (
             {"head": report.head, "base": report.base, "checkout": report.checkout, "url": report.url} if report else {}

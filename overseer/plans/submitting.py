@@ -11,6 +11,8 @@ from lab import git, runs
 from lab.callers import current_caller
 from lab.errors import OverseerError
 from lab.files import write_whole
+from lab.hosts import HostDown
+from lab.hosts.calls import anywhere, at_project
 from lab.lifecycle.look_at_plan import is_another_plan, read_draft
 from lab.plans import plan_of, planner_task
 from lab.plans.reach import part_root, project_ids
@@ -130,12 +132,25 @@ def _earlier(settings: Settings, text: str, path: Path | None, draft: Draft) -> 
 def _missing_files(home: Path, draft: Draft) -> Iterator[str]:
     for project in draft.projects:
         wanted = [(task.key, file) for task in draft.tasks if task.project == project for file in task.files]
-        root = part_root(home, project)
-        tracked = git.git(root, "ls-files", "-z").split("\0")[:-1] if wanted and is_git_top(root) else None
-        if tracked is None:
+        try:
+            missing = at_project(home, project, _untracked, [file for _, file in wanted]) if wanted else []
+        except HostDown:
+            yield f"The files of {project} were not checked: its host cannot be reached."
             continue
-        known = {".", *tracked, *(str(folder) for file in tracked for folder in Path(file).parents)}
         for key, file in wanted:
-            is_glob = any(sign in file for sign in "*?[")
-            if posixpath.normpath(file) not in known and not (is_glob and any(overlap(file, x) for x in tracked)):
+            if file in missing:
                 yield f"{key} names {one_line(file, 200)}, which is not in the repository."
+
+
+@anywhere
+def _untracked(home: Path, project: str, files: list[str]) -> list[str]:
+    root = part_root(home, project)
+    if not is_git_top(root):
+        return []
+    tracked = git.git(root, "ls-files", "-z").split("\0")[:-1]
+    known = {".", *tracked, *(str(folder) for file in tracked for folder in Path(file).parents)}
+
+    def matches_some(file: str) -> bool:
+        return any(sign in file for sign in "*?[") and any(overlap(file, each) for each in tracked)
+
+    return [file for file in files if posixpath.normpath(file) not in known and not matches_some(file)]

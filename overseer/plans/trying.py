@@ -2,15 +2,25 @@
 
 from pathlib import Path
 
-from lab import jobs
+from lab import git, jobs
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.lifecycle.gate import on_trial
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.plans import part_task
-from lab.settings import Settings
+from lab.plans.reach import part_root
+from lab.settings import Settings, load_settings
 from lab.work import Work, hold_work, load_work
 from overseer.delegation import trials, worktree
+
+
+@anywhere
+def checkout_of(home: Path, project: str, plan: str, dry_run: bool) -> tuple[Path, str | None]:
+    """The part's checkout, prepared unless this is a dry run, and its head."""
+    root = part_root(home, project)
+    work = part_of(root, plan) if dry_run else prepared_checkout(load_settings(root), plan)
+    return work.worktree, git.commit_of(root, f"refs/heads/{work.branch}")
 
 
 def part_of(root: Path, plan: str) -> Work:
