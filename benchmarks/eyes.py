@@ -1,21 +1,22 @@
-"""The eyes over 50 projects, with the default settings: how soon they wake, how seldom, and what idling costs.
+"""The eyes over 50 projects and over 500, with the default settings: how soon they wake, how seldom, and idling.
 
 IDLE_SECONDS=600 shows that the cost stays flat.
 """
 
-import os
 import time
-from statistics import quantiles
+from statistics import median, quantiles
 
 import psutil
 
+from benchmarks._timing import INTERVAL, idle_shares, sizes
+from benchmarks.start import SETTINGS, names
 from lab import runs
 from lab.runs.messages import json_lines
-from tests.support.agents import scripted
+from observe.eyes import records
 from tests.support.trackers import write_task
 from tests.support.world import new_world, wait_until
 
-PROJECTS, TASKS, POLL = 50, 10, 15
+PROJECTS, TASKS, SAMPLES = 50, 10, 49
 
 
 def sent(root):
@@ -37,30 +38,27 @@ def burst(root):
     return len(sent(root)) - before
 
 
-def idle(eyes, roots):
-    def used():
-        return sum(eyes.cpu_times()[:4])  # With the git processes that it ran.
-
-    time.sleep(2 * POLL + 3)  # The first checks after a change read everything again.
-    seconds = float(os.environ.get("IDLE_SECONDS", 4 * POLL))
-    messages, cpu, memory = sum(len(sent(root)) for root in roots), used(), eyes.memory_info().rss
-    time.sleep(seconds)
-    share, messages = (used() - cpu) / seconds, sum(len(sent(root)) for root in roots) - messages
-    print(f"  idle for {seconds:g} s: {messages} messages (aim: 0), {share:.2%} of a core (aim: 0.5% or less)")
-    print(f"    {memory / 1e6:.0f} MB before, {eyes.memory_info().rss / 1e6:.0f} MB after (aim: 120 or less, flat)")
-
-
-def main():
+def measure(count):
     with new_world() as world:
-        names = [f"p{number}" for number in range(PROJECTS)]
-        lab, roots = world.lab(*names, settings=scripted(eyes={})), [world.folder / name for name in names]
+        lab, roots = world.lab(*names(count), settings=SETTINGS), [world.folder / name for name in names(count)]
         for root in roots:
             for number in range(TASKS):
                 write_task(root, f"t{number}", status="done")
         eyes = psutil.Process(world.json("start", "--scope", "lab", cwd=lab)["eyes"]["pid"])
-        times = [latency(root) for root in roots]
+        wait_until(lambda: len(records.progress_of(records.live_server(lab)).observations) > count, 600, every=0.5)
+        print(f"  {count} projects")
+        messages, memory = sum(len(sent(root)) for root in (lab, *roots)), eyes.memory_info().rss
+        [share] = idle_shares([eyes.pid])
+        messages = sum(len(sent(root)) for root in (lab, *roots)) - messages
+        print(f"    idle: {messages} messages (aim: 0), {share:.2%} of a core (aim: {0.003 * count / PROJECTS:.1%})")
+        print(f"    {memory / 1e6:.0f} MB before, {eyes.memory_info().rss / 1e6:.0f} MB after (aim: flat)")
+        times = [latency(root) for root in roots[:SAMPLES]]
         slow = quantiles(times, n=20)[-1]
-        print(f"  change to inbox, 95th percentile: {slow * 1000:.0f} ms (aim: 600 or less)")
-        print(f"    {0.95 * POLL / slow:.0f} times sooner than a {POLL} s poll (aim: 25 or more)")
-        print(f"  wakes for 200 edits in one burst: {burst(roots[0])} (aim: 1)")
-        idle(eyes, [lab, *roots])
+        print(f"    change to inbox: median {median(times) * 1000:.0f} ms, 95th percentile {slow * 1000:.0f} ms")
+        print(f"    {0.95 * INTERVAL / slow:.0f} times sooner than a {INTERVAL} s poll (aim: 25 or more)")
+        print(f"    wakes for 200 edits in one burst: {burst(roots[-1])} (aim: 1)")
+
+
+def main():
+    for size in sizes():
+        measure(PROJECTS * size)

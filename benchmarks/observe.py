@@ -1,9 +1,9 @@
-"""A warm `observe` beside the imports that it can't do without, and beside itself at ten times the size."""
+"""The CPU time of a warm `observe`, beside the imports that it needs, and beside itself at ten times the size."""
 
 import json
 import sys
 
-from benchmarks._timing import compare, timed
+from benchmarks._timing import compare, cpu_timed
 from tests.support.trackers import write_case, write_task
 from tests.support.world import OVERSEER, new_world
 
@@ -35,10 +35,10 @@ def main():
         small, large = project(world, "small", 1), project(world, "large", 10)
 
         def observe(root):
-            return lambda: timed(lambda: world.call(OVERSEER, "observe", cwd=root))
+            return lambda: cpu_timed(lambda: world.call(OVERSEER, "observe", cwd=root))
 
         def imports():
-            return timed(lambda: world.call(sys.executable, "-c", IMPORTS))
+            return cpu_timed(lambda: world.call(sys.executable, "-c", IMPORTS))
 
         compare("1,000 tasks, 20 worktrees, 100 cases", observe(small), "bare imports", imports, 1.5, rounds=15)
         compare("ten times that", observe(large), "once", observe(small), 4)

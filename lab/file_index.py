@@ -1,4 +1,4 @@
-"""An index of files that are not expected to change again, so that a reader can use a summary and not open them.
+"""An index of files that seldom change, so that a reader can use a summary and not open them.
 
 It is a cache, one for each indexed folder. An entry holds for as long as the stamps of its files do.
 """
@@ -6,7 +6,6 @@ It is a cache, one for each indexed folder. An entry holds for as long as the st
 import hashlib
 import math
 import os
-import random
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -28,6 +27,8 @@ Summary = Sequence[Any]
 Entry = tuple[dict[str, int], dict[str, Summary]]
 """For a file or a folder: the hash of each stamp in it, and each file's summary. Keys are suffixes of its path."""
 
+FINISHED = "finished"
+"""The kind of index that holds only finished work."""
 _LARGEST_FOLDER = 100
 
 
@@ -59,11 +60,11 @@ class Entries:
 
 
 class Index:
-    def __init__(self, top: str, version: str) -> None:
+    def __init__(self, top: str, version: str, kind: str) -> None:
         """`version` names the format of the summaries and all else that they depend on."""
-        self.top, self.version, self.lock = top, version, threading.RLock()
+        self.top, self.version, self.kind, self.lock = top, version, kind, threading.RLock()
         self.entries = self._saved = Entries({})
-        self._next = random.randrange(2**32)  # So that short-lived processes do not all check the same part.
+        self._next = int.from_bytes(os.urandom(4))  # So that short-lived processes do not all check the same part.
         self._listed: tuple[Stamp, list[str]] = MISSING, []
         with suppress(OverseerError, OSError):
             record = read_record(self._file())
@@ -158,7 +159,7 @@ class Index:
         import platformdirs
 
         name = hashlib.sha256(os.fsencode(self.top)).hexdigest()[:16]
-        return platformdirs.user_cache_path("overseer") / "finished" / f"{name}.json"
+        return platformdirs.user_cache_path("overseer") / "indexes" / f"{name}-{self.kind}.json"
 
 
 def _names(entries: Entries) -> set[str]:
@@ -196,20 +197,25 @@ def _tree(top: str, is_item: Callable[[str], bool]) -> Iterator[str]:
 
 
 _NONE = Entries({})
-_indexes: dict[str, Index] = {}
+_indexes: dict[tuple[str, str], Index] = {}
 
 
-def index_of(top: str, version: str) -> Index:
+def index_of(top: str, version: str, kind: str = FINISHED) -> Index:
     """Return the index of the folder `top`, which a process loads once."""
-    index = _indexes.get(top)
+    index = _indexes.get((top, kind))
     if not index or index.version != version:
-        index = _indexes[top] = Index(top, version)
+        index = _indexes[top, kind] = Index(top, version, kind)
     return index
 
 
+def is_loaded(top: str) -> bool:
+    return (top, FINISHED) in _indexes
+
+
 def indexes_in(folder: Path) -> list[Index]:
-    """Return the indexes that this process has loaded for `folder` and the folders below it."""
-    return [index for top, index in list(_indexes.items()) if f"{top}/".startswith(f"{folder}/")]
+    """Return the indexes of finished work that this process has loaded for `folder` and the folders below it."""
+    loaded = list(_indexes.values())
+    return [index for index in loaded if index.kind == FINISHED and f"{index.top}/".startswith(f"{folder}/")]
 
 
 def read_records(

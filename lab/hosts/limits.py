@@ -13,7 +13,7 @@ from lab.hosts import hosts_dir, is_satellite
 from lab.hosts.client import channel, holder_of
 from lab.hosts.protocol import Load, Reserve, checked
 from lab.settings import load_settings
-from lab.work import all_work, work_dir
+from lab.work import unpruned_work, work_dir
 
 SHARED_LIMITS = ("max_active", "max_launches_per_day")
 _DAY = 86400
@@ -57,13 +57,15 @@ def load_elsewhere(lab: Path, slots: int | None = None) -> Load:
 def own_load(lab: Path) -> Load:
     """What the lab's roots on this machine use."""
     from lab.work.capacity import holds_slot
+    from lab.work.finished import finished_launches
 
     active, launches, since = 0, [], time.time() - _DAY
     for root in (lab, *membership.members(lab)):
         with suppress(OverseerError, OSError):  # That project's own need.
-            assignments = [each for work in all_work(root) for each in work.assignments]
+            assignments = [each for work in unpruned_work(root) for each in work.assignments]
             active += sum(holds_slot(root, each) for each in assignments)
             launches += [each.reserved_at for each in assignments if each.reserved_at and each.reserved_at > since]
+            launches += finished_launches(root, since)
     return Load(active, sorted(launches))
 
 

@@ -2,14 +2,20 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import create_model
 
 from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE, is_lab
 from lab.settings.document import Document, Keys, origin, read_document, validate
+from lab.settings.schema import Section
 from lab.settings.sections import Config
 from lab.text import suggest
+
+Model = TypeVar("Model", bound=Section)
 
 BUILT_IN_ROLES = ("planner", "goal-planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
 _MAX_WARNINGS = 20
@@ -73,7 +79,7 @@ def load_settings(root: Path) -> Settings:
             remedy = "Set it in the root's own file"
             warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
         data = _merge(data, sections)
-    config = validate(Config, data, documents)
+    config = _validated(data, documents)
     if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
         keys: Keys = ("ship", "approval")
         raise origin(documents, keys).error(
@@ -86,6 +92,29 @@ def load_settings(root: Path) -> Settings:
             keys = ("roles", name)
             warnings.append(str(origin(documents, keys).error(keys, f"the role '{name}' is never used", remedy)))
     return Settings(root, config, user, own, tuple(warnings))
+
+
+def _validated(data: dict[str, Any], documents: list[Document]) -> Config:
+    """Validate only the sections that are set. Building every section's validator would slow each command."""
+    given = dict(validate(_model_with(frozenset(data)), data, documents)) if data else {}
+    return _constructed(Config, {name: value for name, value in given.items() if data[name] is not None})
+
+
+def _constructed(model: type[Model], given: dict[str, Any]) -> Model:
+    """Make a model of values that are valid already, and of defaults."""
+    makers = {name: field.default_factory for name, field in model.model_fields.items() if name not in given}
+    sections = {name: make for name, make in makers.items() if isinstance(make, type) and issubclass(make, Section)}
+    return model.model_construct(
+        set(given), **given, **{name: _constructed(each, {}) for name, each in sections.items()}
+    )
+
+
+@cache
+def _model_with(sections: frozenset[str]) -> type[Section]:
+    fields: dict[str, Any] = {
+        name: (each.annotation, each) for name, each in Config.model_fields.items() if name in sections
+    }
+    return create_model("Config", __base__=Section, **fields)
 
 
 def _merge(base: Any, over: Any) -> Any:

@@ -199,6 +199,7 @@ class Work(Section):
     max_usd_per_task: Dollars | None = None
     max_usd_per_day: Dollars | None = None
     max_silence: Seconds = 3600
+    keep_logs_days: Annotated[float, Field(ge=0, le=36500)] | None = None
 
 
 class Step(Section):

@@ -1,17 +1,24 @@
-"""Scanning a task store without opening the files of finished tasks."""
+"""Scanning a task store without opening the files that an index knows."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
-from lab.file_index import Entries, Summary, index_of
+from lab.file_index import Entries, Summary, index_of, is_loaded
 from lab.frontmatter import Page
 from lab.scanning import Scan, scan, scan_unindexed
 from lab.tasks.outside import digest, marked_issue
 from lab.tasks.task import Task, UnreadPage, text_digest
 
-ToIndex = Callable[[Sequence[Task]], Sequence[Task]]
-"""Given the tasks that were read from one folder, return those to index."""
+
+class ToIndex(NamedTuple):
+    kind: str
+    choose: Callable[[Sequence[Task]], Sequence[Task]]
+    """Given the tasks that were read from one folder, return those to index."""
+
+
+ALL_IF_MANY = ToIndex("all", lambda tasks: tasks if len(tasks) >= 100 else ())
 
 
 def scan_tasks(
@@ -24,13 +31,13 @@ def scan_tasks(
     settings: object = None,
 ) -> Scan[Task]:
     """As `scan`. With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends."""
-    if not to_index:
+    if not to_index or not (is_loaded(top) or os.path.isdir(top)):
         return scan(top, wanted, read, id_of, skip)
-    index = index_of(top, f"tasks 1 {settings}")
+    index = index_of(top, f"tasks 1 {settings}", to_index.kind)
     index.recheck()
 
     def summarise(tasks: Sequence[Task]) -> dict[str, Summary]:
-        return {task.path: _summary(task) for task in to_index(tasks)}
+        return {task.path: _summary(task) for task in to_index.choose(tasks)}
 
     found, entries = scan_unindexed(index, wanted, partial(scan, top, wanted, read, id_of, skip), summarise)
     found.items += entries.derive("tasks", partial(_tasks, read))

@@ -67,7 +67,7 @@ class Task(NamedTuple):
 
 
 class UnreadPage:
-    """Stands in for the page of a finished task, which is read only if more than these digests is asked of it."""
+    """Stands in for the page of an indexed task, which is read only if more than these digests is asked of it."""
 
     def __init__(self, path: str, read: Callable[[str], Task], text_digest: str, issue: str, digest: str) -> None:
         self.path, self._read, self.text_digest, self.issue, self.digest = path, read, text_digest, issue, digest

@@ -181,8 +181,15 @@ def damaged_work(root: Path) -> list[Path]:
     return [each for each in _scan(root)[0] if isinstance(each, Path)]
 
 
+def record_path(root: Path, work: Work) -> Path:
+    """Return where a merged task's final record is saved. One that is shipped anew keeps its earlier record."""
+    merge = work.shipment.merged
+    assert merge
+    return state_dir(root) / "records" / f"{work.key}-{merge.head[:12]}.json"
+
+
 def pruned_entries(root: Path) -> Entries:
-    """Return the index of pruned work. A summary is a record's key and, by seat, the time of each launch."""
+    """Return the index of pruned work. A summary is a record's key, the time of each seat's launch, and its task."""
     return _scan(root)[1]
 
 
@@ -190,9 +197,9 @@ def _scan(root: Path) -> tuple[list[Work | Path | None], Entries]:
     def summarise(work: Work | Path | None) -> Summary | None:
         if not (isinstance(work, Work) and work.pruned):
             return None
-        return [work.key, {each.id: each.reserved_at for each in work.assignments}]
+        return [work.key, {each.id: each.reserved_at for each in work.assignments}, work.task]
 
-    return read_records(work_dir(root), "work 1", _read_or_path, summarise)
+    return read_records(work_dir(root), "work 2", _read_or_path, summarise)
 
 
 def _read_or_path(path: Path) -> Work | Path | None:
@@ -207,7 +214,7 @@ def _read_or_path(path: Path) -> Work | Path | None:
 
 def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
     unpruned, pruned = _scan(root)
-    having = (_read_or_path(Path(path)) for path, (_, seats) in pruned.summaries() if seat in seats)
+    having = (_read_or_path(Path(path)) for path, (_, seats, _) in pruned.summaries() if seat in seats)
     for work in chain(unpruned, having):
         found = work.assignment(seat) if isinstance(work, Work) else None
         if found and isinstance(work, Work):

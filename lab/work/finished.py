@@ -16,12 +16,13 @@ from typing import NamedTuple
 from lab import cases
 from lab.cases import Case
 from lab.errors import OverseerError
-from lab.file_index import Entries, Summary, index_of
+from lab.file_index import FINISHED, Entries, Summary, index_of
 from lab.revisions import revision
 from lab.roots import state_dir
 from lab.scanning import Scan, scan_unindexed
 from lab.stamps import CTIME, stamp_of
 from lab.tasks import Tasks, load_tasks
+from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
 from lab.work import pruned_entries, unpruned_work, work_key
 from lab.worktrees import Worktree, list_worktrees
@@ -40,7 +41,7 @@ class FinishedCase(NamedTuple):
 
 def load_open_tasks(root: Path, *, private: bool = False) -> Tasks:
     """As `load_tasks`, but a finished task's file is only checked with `stat`, and is read if its text is used."""
-    return load_tasks(root, private=private, to_index=partial(_finished_tasks, root))
+    return load_tasks(root, private=private, to_index=ToIndex(FINISHED, partial(_finished_tasks, root)))
 
 
 def _finished_tasks(root: Path, read: Sequence[Task]) -> list[Task]:
@@ -131,7 +132,7 @@ def finished_launches(root: Path, since: float, but: str = "") -> list[float]:
     """Return the times after `since` of the launches for pruned work, except that with the key `but`."""
 
     def launches(entries: Entries) -> list[tuple[float, str]]:
-        return sorted((at, key) for _, (key, seats) in entries.summaries() for at in seats.values() if at)
+        return sorted((at, key) for _, (key, seats, _) in entries.summaries() for at in seats.values() if at)
 
     every = pruned_entries(root).derive("launches", launches)
     return [at for at, key in every[bisect(every, since, key=itemgetter(0)) :] if key != but]

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal
 
+from lab.file_index import Entries, Summary, read_records
 from lab.files import DamagedRecord, locked, names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
@@ -66,25 +67,41 @@ def load_handover(root: Path, task_id: str) -> Handover | None:
 
 def all_handovers(root: Path) -> list[Handover]:
     """Oldest first, without the damaged ones, which must not hold up other tasks."""
-    return sorted(_scan(root)[0], key=lambda each: (each.at, each.task))
+    read, entries = _scan(root)
+    return sorted([*entries.derive("ended", _ended), *(each for each in read if isinstance(each, Handover))], key=_age)
 
 
 def damaged_handovers(root: Path) -> list[Path]:
-    return _scan(root)[1]
-
-
-def _scan(root: Path) -> tuple[list[Handover], list[Path]]:
-    found, damaged = [], []
-    for name in names_in(handovers_dir(root)):
-        try:
-            found.append(load_record(handovers_dir(root) / name, Handover))
-        except DamagedRecord:
-            damaged.append(handovers_dir(root) / name)
-    return list(filter(None, found)), damaged
+    return [each for each in _scan(root)[0] if isinstance(each, Path)]
 
 
 def open_handovers(root: Path) -> list[Handover]:
-    return [each for each in all_handovers(root) if each.state == "open"]
+    """Oldest first."""
+    found = (each for each in _scan(root)[0] if isinstance(each, Handover) and each.state == "open")
+    return sorted(found, key=_age)
+
+
+def _scan(root: Path) -> tuple[list[Handover | Path | None], Entries]:
+    """Read the handovers, with its path for a damaged one. Those that have ended come from an index."""
+
+    def read(path: Path) -> Handover | Path | None:
+        try:
+            return load_record(path, Handover)
+        except DamagedRecord:
+            return path
+
+    def summarise(each: Handover | Path | None) -> Summary | None:
+        return list(vars(each).values()) if isinstance(each, Handover) and each.state == "ended" else None
+
+    return read_records(handovers_dir(root), " ".join(each.name for each in fields(Handover)), read, summarise)
+
+
+def _ended(entries: Entries) -> list[Handover]:
+    return sorted((Handover(*values) for _, values in entries.summaries()), key=_age)
+
+
+def _age(handover: Handover) -> tuple[float, str]:
+    return handover.at, handover.task
 
 
 def save_handover(root: Path, handover: Handover) -> None:

@@ -31,6 +31,7 @@ _WANTED: Mapping[str, Callable[[Config], object]] = {
     "linking.Linker": lambda config: config.hosts,
     "awake.KeepAwake": lambda config: config.eyes.keep_awake,
     "accounting.Accountant": lambda config: config.work.max_usd_per_task or config.work.max_usd_per_day,
+    "expiring.Expirer": lambda config: config.work.keep_logs_days is not None,
 }
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.tasks import PRIVATE, Tasks, load_tasks, stores
+from lab.tasks.indexed import ALL_IF_MANY
 from lab.tasks.outside import imports_dir
 from lab.tasks.task import Task, text_digest, unread
 from lab.work import unpruned_work
@@ -67,7 +68,7 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
 
 
 def _look(settings: Settings, private: bool) -> Reading:
-    tasks = load_tasks(settings.root, private=private)
+    tasks = load_tasks(settings.root, private=private, to_index=ALL_IF_MANY)
     return _reading(settings, tasks, [task for task in tasks.by_id.values() if task.place != "archived"])
 
 

@@ -1,10 +1,13 @@
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import click
 
 from lab.errors import OverseerError, describe
+from lab.settings import load_settings
 from lab.text import count
+from lab.work.expiry import expire_logs
 from overseer import pruning
 from overseer.addressing import qualify
 from overseer.cli._output import confirm, dry_run_option, format_option, print_json, say, yes_option
@@ -24,7 +27,7 @@ _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     """Remove the worktrees, windows and branches of finished tasks, if nothing would be lost.
 
-    In a lab, it covers each project.
+    In a lab, it covers each project. With `work.keep_logs_days`, it also deletes the logs of older work.
     """
     require("prune")
     problems: list[str] = []
@@ -40,6 +43,7 @@ def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
             found = [(target, _prune(target, each) if each.status == "prunable" else each) for target, each in found]
             touched += [target._replace(task=each.task) for target, each in found if each.status == "pruned"]
 
+    expired = _expire_logs(dry_run, problems) if task is None else []
     verdicts = [each for _, each in found]
     refused = bool(problems) or any(each.status == "kept" and (task or not each.in_use) for each in verdicts)
     if refused and all(each.status == "kept" for each in verdicts):
@@ -47,10 +51,14 @@ def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     else:
         status = "dry_run" if dry_run else "partial" if refused else "done"
     lines = [*(_describe(target, each) for target, each in found), *(f"Could not look: {why}" for why in problems)]
+    if expired:
+        lines.append(f"{'Would delete' if dry_run else 'Deleted'} the old logs of {count(len(expired), 'task')}.")
     message = "\n".join(lines) or "There is no worktree to prune."
     if output == "json":
         worktrees = [target.document(each) for target, each in found]
-        print_json({"status": status, "worktrees": worktrees, "problems": problems, "message": message})
+        print_json(
+            {"status": status, "worktrees": worktrees, "expired": expired, "problems": problems, "message": message}
+        )
     else:
         say(message)
     sys.exit(refused)
@@ -68,6 +76,20 @@ def _plan_everywhere(problems: list[str]) -> list[tuple[Target, Verdict]]:
                 raise
             problems.append(f"{target.project or target.root.name}: {describe(error)}")
     return found
+
+
+def _expire_logs(dry_run: bool, problems: list[str]) -> list[str]:
+    """Apply each project's `work.keep_logs_days`, and return the tasks whose logs go."""
+    expired: list[str] = []
+    for target in everywhere()[0]:
+        days = None
+        with suppress(OverseerError, OSError):  # Broken settings ask for no deletion.
+            days = load_settings(target.root).config.work.keep_logs_days
+        try:
+            expired += [] if days is None else map(target.name, expire_logs(target.root, days, dry_run))
+        except (OverseerError, OSError) as error:
+            problems.append(f"{target.project or target.root.name}: {describe(error)}")
+    return expired
 
 
 def _prune(target: Target, verdict: Verdict) -> Verdict:

@@ -11,13 +11,13 @@ from typing import Any
 from lab.cases import Case, load_cases
 from lab.files import read_record, write_record
 from lab.lifecycle.assignments import step_outcome
-from lab.roots import make_state_dir, state_dir
+from lab.roots import make_state_dir
 from lab.settings import Settings
 from lab.text import one_line
 from lab.usage import Context, Total, total
 from lab.usage.spending import contexts, task_usage
 from lab.usage.store import Usage
-from lab.work import Assignment, Work
+from lab.work import Assignment, Work, record_path
 from lab.work.standing import standing
 from overseer.shipping import shippable
 from overseer.shipping.gating import judge
@@ -36,13 +36,6 @@ def save_record(settings: Settings, work: Work) -> Path:
     (make_state_dir(settings.root) / "records").mkdir(exist_ok=True)
     write_record(path := record_path(settings.root, work), _chain(settings, work), durable=True)
     return path
-
-
-def record_path(root: Path, work: Work) -> Path:
-    """A task that is taken up again and shipped anew keeps its earlier record."""
-    merge = work.shipment.merged
-    assert merge
-    return state_dir(root) / "records" / f"{work.key}-{merge.head[:12]}.json"
 
 
 def _chain(settings: Settings, work: Work) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from lab.settings import Settings
 from lab.settings.sections import Step
 from lab.tasks.changes import set_status
 from lab.text import count, one_line
-from lab.work import Work
+from lab.work import Work, record_path
 from lab.work.shipment import StepRun
 from lab.worktrees import list_worktrees
 from observe import eyes
@@ -33,7 +33,7 @@ from overseer.permissions import allowed, require
 from overseer.questions.secrets import ask_secret
 from overseer.shipping import Premature, Result, Status, note, result, shipping
 from overseer.shipping.approval import close_cases
-from overseer.shipping.record import record_path, save_record, step_receipts
+from overseer.shipping.record import save_record, step_receipts
 
 Ruling = Literal["passed", "failed"]
 _CHECKOUT = "ship-checkout"

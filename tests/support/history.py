@@ -13,7 +13,7 @@ from tests.support.world import wait_until
 
 FIRST = "zzzz"
 _TEXT = "The form checks each field as it is left, and says what to mend.\n" * 15
-_HOUR = 3600
+_APART = 2 * 3600
 
 
 def finish_one(world, root):
@@ -27,7 +27,7 @@ def finish_one(world, root):
 
 
 def copy_finished(root, count):
-    """Add the finished tasks `old0`, `old1` and so on, each an hour older than the last."""
+    """Add the finished tasks `old0`, `old1` and so on, each two hours older than the last."""
     names = [FIRST, *(case.id for case in load_cases(root).items)]
     name = re.compile("|".join(names))
     files = [path for top in (".ace-tasks", ".ace-local") for path in (root / top).rglob("*") if path.is_file()]
@@ -39,7 +39,7 @@ def copy_finished(root, count):
             return name.sub(lambda old: f"old{number}" if old[0] == FIRST else f"{old[0]}x{number}", text)
 
         def earlier(time, number=number):
-            return f"{time[1]}{json.dumps(float(time[2]) - (number + 1) * _HOUR)}"
+            return f"{time[1]}{json.dumps(float(time[2]) - (number + 1) * _APART)}"
 
         for path, text in texts.items():
             copy = f"{root}{renamed(path.removeprefix(str(root)))}"

@@ -22,6 +22,7 @@ def assert_all_shipped_once(world, root):
 
 def test_the_released_verbs_finish_each_task(world):
     lab, root = restore(world, RELEASED)
+    logs = [*root.glob(".ace-local/overseer/jobs/*/*/log"), *root.glob(".ace-local/overseer/runs/*/*/signals.jsonl")]
     revive(world, root, "worker-working-1", world.folder / "api.worktrees/working")
 
     def overseer(*args, **options):
@@ -57,3 +58,4 @@ def test_the_released_verbs_finish_each_task(world):
     assert list(world.folder.glob("api.worktrees/*")) == []
     assert world.json("status", cwd=lab)["needs"] == []
     assert not list(world.folder.glob("*/.ace-local/**/*damaged*"))
+    assert len(logs) > 10 and all(log.exists() for log in logs)

@@ -61,7 +61,7 @@ def test_a_long_past_is_neither_read_nor_watched_and_what_is_reopened_comes_back
     assert (status.tasks.by_status, status.tasks.ready, status.needs) == ({"done": 61, "pending": 1}, 1, ())
     assert {os.path.basename(path) for path in opened} == {"next-a-task.s.md"}
     assert open_seats(root) == []
-    world.settings(root, autopilot.settings(max_launches_per_day=40, eyes={"interval": 0.2}))
+    world.settings(root, autopilot.settings(max_launches_per_day=20, eyes={"interval": 0.2}))
     assert "has spent its budget" in capacity.refusals(load_settings(root))[0]  # Finished work's launches count.
 
     desk = Desk(root).launch()
@@ -122,7 +122,7 @@ def test_the_index_agrees_with_the_files_through_every_kind_of_change(world, ope
     write(paths[3].with_name(f"copy-{paths[3].name}"), paths[3].read_bytes())
     write(paths[4].parent / "notes/more" / paths[4].name, paths[4].read_text().replace("TASK-4", "TASK-40"))
     agrees()
-    for cached in (world.home / ".cache/overseer/finished").iterdir():
+    for cached in (world.home / ".cache/overseer/indexes").iterdir():
         cached.write_text(cached.read_text()[:50])
     agrees()
 

@@ -35,7 +35,8 @@ def test_open_rows_wake_once_and_then_only_changes_do(world):
     let_the_eyes_look(root, 1000)
     assert len(heard(world)) == 2
 
-    write_task(root, "t1", status="blocked")
+    # Saved whole: at this interval the eyes could read the file while it is empty, and revise the queue first.
+    write_task(world.folder, "t1", status="blocked").replace(next(root.glob(".ace-tasks/t1-*/*")))
     assert list(named(await_wake(world, 2))) == ["task:t1", "queue"]
     acked = world.json("ack", "--wake", first.splitlines()[-1], cwd=root)["rows"]
     assert {row["key"]: row["pending"] for row in acked} == {"hitl:q1": False, "task:t1": True}
