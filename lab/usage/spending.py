@@ -9,7 +9,7 @@ from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.settings.sections import Price
 from lab.topology import load_topology
-from lab.usage import Context, Spend, Total, store, total
+from lab.usage import Context, Spend, store, total
 from lab.usage.budgets import known_settings
 from lab.work import Work
 
@@ -29,11 +29,6 @@ def read_usage(
 
 def task_usage(settings: Settings, work: Work) -> store.Usage:
     return read_usage(settings, seats=[each.id for each in work.assignments])
-
-
-def task_total(settings: Settings, work: Work) -> Total:
-    """What all of a task's agents have used."""
-    return total(task_usage(settings, work).spends)
 
 
 def task_summary(settings: Settings, work: Work) -> str:

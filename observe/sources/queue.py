@@ -72,4 +72,5 @@ def _can_go_on(settings: Settings, tasks: Tasks, work: Work) -> bool:
 
     if not work.upcoming or is_spent(work, load_notes(settings.root, work.task), work.upcoming.role, settings.config):
         return False
-    return work.private or bool((task := tasks.get(work.task)) and not obstacles(tasks, task))
+    task = tasks.get(work.task)
+    return work.private or bool(task and not obstacles(tasks, task))

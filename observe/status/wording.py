@@ -112,8 +112,8 @@ def _progress_words(work: WorkStatus) -> str:
 def line(status: LabStatus) -> str:
     """Summarise a lab for tmux's status bar. It holds only counts, so nothing in it can be read as a format."""
     severities: Counter[str] = Counter(need.severity for need in status.needs)
-    parts = [count(number, noun) for noun in ("blocker", "failure") if (number := severities[noun])]
-    parts += [f"{number} unknown"] if (number := severities["missing_data"]) else []
+    parts = [count(severities[noun], noun) for noun in ("blocker", "failure") if severities[noun]]
+    parts += [f"{severities['missing_data']} unknown"] if severities["missing_data"] else []
     agents = [agent for each in status.roots for agent in agents_of(each.agent, each.work or ()) if agent.live]
     working = sum(agent.state == "working" for agent in agents)
     parts.append(f"{working}/{len(agents)} working" if agents else "no agents")

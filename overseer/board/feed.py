@@ -19,7 +19,7 @@ from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.tasks import STORES
 from lab.work import work_dir
 from observe.eyes.database import ledger_file
-from observe.eyes.folders import Spot, locate
+from observe.eyes.folders import WatchedFolder, locate
 from observe.eyes.records import eyes_dir
 from observe.eyes.snapshot import snapshot_file
 from observe.eyes.trigger import Callback, Trigger
@@ -39,9 +39,9 @@ SWEEP_SECONDS = 60
 class _Signs:
     """Where a change to one root shows."""
 
-    spots: frozenset[Spot]
+    folders: frozenset[WatchedFolder]
     pids: tuple[int, ...]
-    """A death makes no file event."""
+    """The processes to poll, since a death causes no file event."""
     stamps: Mapping[str, float]
     """When the eyes last wrote their own records, whose events are ignored."""
     unsettled: bool
@@ -111,7 +111,7 @@ class Feed:
             self._watcher.forget(self._triggers.pop(root))
         for root, each in signs.items():
             trigger = self._triggers.setdefault(root, Callback(partial(self.read_again, root)))
-            self._watcher.listen(trigger, each.spots, began)
+            self._watcher.listen(trigger, each.folders, began)
 
     async def _pulse(self) -> None:
         def moved(signs: dict[Path, _Signs]) -> list[Path]:

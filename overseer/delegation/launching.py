@@ -80,7 +80,8 @@ Decide = Callable[[Work | None], Work | None]
 def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_run: bool) -> Dispatch:
     """Reserve and launch what `decide` plans, or else finish and report the assignment that is under way."""
     root = settings.root
-    wanted = decide(before := load_work(root, task_id))
+    before = load_work(root, task_id)
+    wanted = decide(before)
     if wanted and wanted.upcoming:
         _pass_gates(settings, before, wanted, wanted.upcoming)  # Before any side effect.
         if dry_run:
@@ -91,7 +92,9 @@ def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_r
         arm_eyes(settings, task_id)
 
     with hold_work(root, task_id):
-        if wanted := decide(before := load_work(root, task_id)):
+        before = load_work(root, task_id)
+        wanted = decide(before)
+        if wanted:
             if wanted.is_plan:  # It may need a fix task first, and only the life cycle knows.
                 return _report(root, save_work(root, wanted), "reused", "The autopilot takes it from here.")
             reserve(settings, before, wanted)

@@ -136,7 +136,8 @@ def take_report(
     root, assignment = settings.root, work.assignment(name)
     assert assignment
     case = read_case(case.path) if case else None
-    if case and assignment.state == "reserved" and isinstance(mismatch := _match(root, case), str):
+    mismatch = _match(root, case) if case and assignment.state == "reserved" else None
+    if case and isinstance(mismatch, str):
         raise OverseerError(f"{mismatch}. To dismiss it, set `status: closed` in {case.path}")
     outcome = Outcome("accepted", assignment.report_id, work.task, name, case.result if case else "", "")
     work, outcome, job = _advance(settings, work, outcome, case, again)

@@ -89,8 +89,9 @@ def gate_of(settings: Settings, view: View) -> Gate:
     status: Literal["ready", "blocked", "merged"] = "blocked" if any(each.blocks for each in found) else "ready"
     if isinstance(view.forge, Details) and view.forge.pull.state == "merged":
         status = "merged"
-    if work.shipment.obstacle and isinstance(mended := course(view, config, now), Do):
-        decision = mended
+    without_obstacle = course(view, config, now) if work.shipment.obstacle else None
+    if isinstance(without_obstacle, Do):
+        decision = without_obstacle
     unseen = view.forge if isinstance(view.forge, str) and pull_id(work) else None
     return Gate(status, work.task, view.heads.head, *place, found, unseen, next_command(view, decision))
 

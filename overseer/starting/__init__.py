@@ -23,7 +23,7 @@ from overseer.starting.recovery import recover
 from overseer.starting.reports import LabReport, Report, blocked, planned
 from overseer.starting.resuming import begin
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
-from overseer.starting.watching import hushed, note_reported, reports_known, with_eyes
+from overseer.starting.watching import note_reported, pausing_wakes, reports_known, with_eyes
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def start_lab(settings: Settings, options: Options, own: Target | None = None) -
     unlisted = [] if options.dry_run else _update_members(lab, projects)
     watched = settings.config.eyes.enabled and not options.dry_run
     with (
-        hushed(lab) if watched else nullcontext(),
+        pausing_wakes(lab) if watched else nullcontext(),
         starting_on_hosts(lab, everyone, options.dry_run, options.fresh) as remote,
     ):
         known_reports = reports_known(lab, everyone) if watched else {}

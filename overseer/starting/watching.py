@@ -41,7 +41,7 @@ def with_eyes(
 
 
 @contextmanager
-def hushed(lab: Path) -> Iterator[None]:
+def pausing_wakes(lab: Path) -> Iterator[None]:
     """Keep wakes from the lab's agent while its projects start."""
     with ExitStack() as held:
         with suppress(OverseerError, OSError):  # Another start holds it, or the arming will say what is wrong.
@@ -90,3 +90,6 @@ def note_reported(
                     known.append(row)
         if known:
             note_known(lab, known)
+
+
+hushed = pausing_wakes  # Its name in the first release.
