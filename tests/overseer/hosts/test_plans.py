@@ -90,7 +90,8 @@ def test_dependencies_run_from_a_host_to_the_lab_and_on_to_another_host(world, b
         }
         assert not (load_work(web, "t2") or load_work(app, "t3"))
         world.run("run", "api/t1", cwd=lab)
-        auto.await_phase(app, "t3", "done")
+        for root, name in ((api, "t1"), (web, "t2"), (app, "t3")):
+            auto.await_phase(root, name, "done")
         brief = auto.heard(far, "worker-t3-1")[0]
         for name, root in (("api/t1", api), ("web/t2", web)):
             assert f"{name} was merged into main as {world.git(root, 'rev-parse', 'main')}" in brief
