@@ -46,7 +46,9 @@ def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) ->
     names = ", ".join(each.name for each in waiting[:5]) + " and more" * (len(waiting) > 5)
     blockers = [Blocker("", "moving", f"it waits for {names} to land")] if waiting else []
     cases = tuple(case for case in view.cases if not case.page.text("plan"))  # Those are for the plan's home to read.
-    return _blocked_by(replace(view, plan=facts, cases=cases), blockers)
+    # Others take turns with the whole for its files. The whole changes none itself, so it waits for nobody's.
+    task = replace(view.facts, blockers=tuple(blockers)) if view.facts else None
+    return replace(view, plan=facts, cases=cases, facts=task)
 
 
 def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | None) -> Iterator[Member]:
