@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from lab.roots import is_lab
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.usage import DAY, NO_MODEL, Budget, Spend, total
+from lab.usage.prices import QUARTER_HOUR
 from lab.work import Work, work_of_seat
 
 RECENT_SECONDS = 1
@@ -86,6 +88,14 @@ def refuse_if_spent(root: Path, seat: str) -> None:
         if budget.spent:
             remedy = "The Captain can run `overseer retry`" if budget.task else "Wait, or have the Captain raise it"
             raise OverseerError(budget.spent_reason, remedy)
+
+
+def last_day(settings: Settings) -> list[Charge]:
+    """What this root alone has spent in the last 24 hours, for a budget that it shares with other machines."""
+    quarters = defaultdict(list)
+    for spend in _spends(settings, time.time() - DAY):
+        quarters[spend.at // QUARTER_HOUR].append(spend)
+    return [Charge(max(each.at for each in spends), total(spends).usd) for _, spends in sorted(quarters.items())]
 
 
 def _task_limit(settings: Settings) -> float | None:

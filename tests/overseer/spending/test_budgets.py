@@ -107,6 +107,7 @@ def test_a_day_is_the_last_24_hours_and_opens_when_enough_has_dropped_out(world)
     append(past_run(root), *(call(usd=usd, at=now - hours * 3600) for hours, usd in spent.items()))
     [budget] = budgets.day_budgets(load_settings(root))
     assert (budget.used, budget.spent, budget.until) == (6, True, now - 10 * 3600 + 86400)
+    assert [charge.usd for charge in budgets.last_day(load_settings(root))] == [1, 2, 3]
 
 
 def test_a_model_with_no_price_is_a_need_only_under_a_budget(world):
