@@ -1,4 +1,4 @@
-"""`make soak`: edits and delegation under random faults, then one reconcile, then the checks.
+"""`make soak`: edits, delegation and plans under random faults, then one reconcile, then the checks.
 
 The seed fixes the order of the faults and the edits. Which instant each one hits is up to the machine.
 """
@@ -16,9 +16,9 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from tests.soak import captain, checks
+from tests.soak import captain, checks, plans
 from tests.soak.faults import Faults, own_disk
-from tests.soak.site import Site
+from tests.soak.site import KINDS, Site
 from tests.support.loopback import serve
 from tests.support.world import World
 
@@ -29,7 +29,11 @@ _PATIENCE = 180
 
 def torment(site, seed, number, can_fill):
     faults, edits, tasks = Faults(site, Random(seed), can_fill), Random(f"edits {seed}"), Random(f"tasks {seed}")
+    goals = Random(f"plans {seed}")
     for done in range(number):
+        # The last ones would meet too few faults to be worth the wait.
+        if len(plans.unshipped(site)) < 1 + len(site.edited) // 10 and done <= max(number - 20, 0):
+            plans.commission(site, goals, KINDS)
         if len(site.open_tasks(*site.edited)) < 5 + len(site.edited) // 10:
             site.commission(tasks)
         kind, luck = faults.choose()
@@ -73,7 +77,7 @@ def soak(site, options):
     first = captain.command(site, *captain.START, cwd=site.lab)
     assert not first.returncode, first.stdout + first.stderr
     with ExitStack() as chores:
-        for seconds, chore in ((2, captain.hand_over), (3, captain.decide), (7, captain.prune)):
+        for seconds, chore in ((2, captain.hand_over), (2, captain.propose), (3, captain.decide), (7, captain.prune)):
             chores.enter_context(captain.every(seconds, chore, site))
         with captain.every(5, captain.start, site), captain.every(13, captain.start, site):  # At times both at once.
             torment(site, options.seed, options.faults, options.own_mounts)
@@ -91,7 +95,7 @@ def soak(site, options):
 def summarise(site):
     edits, launches, heard = sum(map(len, site.titles.values())), site.log("launched"), site.log("heard")
     tasks = f"{len(site.commissioned)} tasks ({len(site.abandoned)} given up after an accident)"
-    print(f"{edits} edits, {tasks}, {len(launches)} launches, {len(heard)} messages")
+    print(f"{edits} edits, {tasks}, {len(site.plans)} plans, {len(launches)} launches, {len(heard)} messages")
     why = Counter(entry.get("why") for entry in site.log("merged", "mended"))
     print(f"Rework: {why[None]} red commits, {why['red']} red merges, {why['conflict']} conflicts")
     print("The person met these needs:", ", ".join(f"{times} {kind}" for kind, times in site.needs_met.most_common()))

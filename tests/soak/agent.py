@@ -86,6 +86,8 @@ def cowork(brief):
             work(task, brief)
         except OSError:
             raise Failed from None
+    elif role == "goal-planner":
+        overseer("plan", "submit", re.search(r"Submit (\S+\.yml)", brief)[1])
     overseer("report", "--result", "success", "--summary", "Done.")
     append("steps", SEAT)
 
@@ -103,12 +105,14 @@ def work(task, brief):
     run("git", "commit", "--allow-empty", "-qm", f"Take notes as {SEAT}")
     run("git", "reset", "-q", "--hard")
     run("git", "clean", "-fdq")
-    for base in re.findall(r"`git merge (\w+)`", brief)[:1]:
+    for base in re.findall(r"`git merge ([\w/-]+)`", brief)[:1]:
         run("git", "merge", "-q", "--no-edit", "-X", "theirs", base)
         log("merged", task=task, why="red" if "verification fails" in brief else "conflict")
 
-    kind = re.search(r"Kind: (\w+)", brief)[1]
-    if kind == "numbered":
+    kind = "fix" if "the whole was sent back" in brief else re.search(r"Kind: (\w+)", brief)[1]
+    if kind == "fix":
+        renumber()
+    elif kind == "numbered":
         for mine in Path().glob(f"migration-*-{task}"):
             mine.unlink()
         number = max((int(path.name.split("-")[1]) for path in Path().glob("migration-*")), default=0) + 1
@@ -122,6 +126,16 @@ def work(task, brief):
         log("mended", task=task)
     run("git", "add", "--all")
     run("git", "commit", "--allow-empty", "-qm", f"Work as {SEAT}")
+
+
+def renumber():
+    """Give a new number to each migration that shares its own with one on the base."""
+    on_base = run("git", "ls-tree", "--name-only", "main").split()
+    numbers = {path: int(path.name.split("-")[1]) for path in Path().glob("migration-*")}
+    for path, number in sorted(numbers.items()):
+        if path.name not in on_base and list(numbers.values()).count(number) > 1:
+            numbers[path] = max(numbers.values()) + 1
+            path.rename(f"migration-{numbers[path]}-{path.name.split('-', 2)[2]}")
 
 
 def hear(message):

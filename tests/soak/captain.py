@@ -7,6 +7,8 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 
+from tests.soak import plans
+
 START = ("start", "--scope", "lab")
 _MENDED_BY_THEIR_COMMAND = ("step_failed", "work_failed", "shipping_held")
 
@@ -52,15 +54,26 @@ def hand_over(site):
             site.handed.add(task)
 
 
+def propose(site):
+    """Submit each new plan, or its goal, until one such command has succeeded."""
+    for plan in [plan for plan in site.plans if not plan.id]:
+        done = command(site, *plan.command, "--format", "json", cwd=site.lab)
+        if not done.returncode:
+            plan.id = json.loads(done.stdout)["id"]
+
+
 def decide(site):
     """Approve each merge, rule on each step that was cut short, and restart what the autopilot has given up on."""
     for need in needs(site):
         kind, subject = need["kind"], need["subject"]
         if kind == "approval":
-            args = ["hitl", "answer", subject, "yes"]
+            if not (answer := plans.answer(site, subject) if need["cwd"] == str(site.lab) else "yes"):
+                continue
+            args = ["hitl", "answer", subject, answer]
         elif kind == "step_unknown":
-            args = ["ship", "--task", subject, "--outcome", "passed" if subject in site.released() else "failed"]
-        elif kind in _MENDED_BY_THEIR_COMMAND and site.drivers.get(need["project"], "verbs") != "verbs":
+            outcome = "passed" if (need["project"], subject) in site.releases() else "failed"
+            args = ["ship", "--task", subject, "--outcome", outcome]
+        elif kind in _MENDED_BY_THEIR_COMMAND and not site.is_moved_by_verbs(need["project"], subject):
             args = shlex.split(need["command"])[1:]
         else:
             continue
@@ -71,8 +84,9 @@ def decide(site):
 def prune(site):
     """In one project that has a released task's worktree. The autopilot prunes its own."""
     trees = (tree for tree in site.world.folder.glob("*.worktrees/*") if tree.name in site.released())
-    for root in (tree.parent.with_suffix("") for tree in trees):
-        if site.drivers[root.name] == "verbs":
+    for tree in trees:
+        root = tree.parent.with_suffix("")
+        if site.is_moved_by_verbs(root.name, tree.name):
             command(site, "prune", "--yes", cwd=root)
             return
 

@@ -6,15 +6,13 @@ The evidence is the agents' own record, the process table, tmux, git and the byt
 import json
 import re
 from collections import Counter, defaultdict
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from tests.soak import captain
-from tests.soak.site import GONE, processes
+from tests.soak import captain, plans
+from tests.soak.site import GONE, NOTE, processes
 
 ROW = re.compile(r'^- (\S+) ([0-9a-f]{16}) (".*")$', re.MULTILINE)
-NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")
 NOT_THE_PERSONS = re.compile(
     rf"{NOTE.pattern}|/CHANGES$|/migration-[^/]+$|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
 )
@@ -84,27 +82,15 @@ def no_doubled_launch(site):
     yield from (f"{name}: {seat} was launched {times} times" for (name, seat), times in launches.items() if times > 1)
 
 
-def _positions(site, name):
-    """The files of each commit that the project's base has been at, oldest first."""
-    root = site.world.folder / name
-    commits = site.world.git(root, "reflog", "--format=%H", "main").split()[::-1]
-    return [(commit, _files(site.world, root, commit)) for commit in commits]
-
-
-@cache
-def _files(world, root, commit):
-    return frozenset(world.git(root, "ls-tree", "-r", "--name-only", commit).splitlines())
-
-
 def each_task_shipped_once(site):
     released = Counter(site.released())
     for name in site.names:
-        merged = Counter()
-        for (_, before), (commit, after) in pairwise(_positions(site, name)):
-            tasks = {note[1] for note in map(NOTE.match, after - before) if note}
-            merged.update(tasks)
-            if len(tasks) != 1:
-                yield f"{name}: the move of main to {commit} brought the tasks {sorted(tasks)}"
+        merged, planned = Counter(), {plans.task_id(path) for _, _, path in plans.made(site, name)}
+        for move in site.moves(name):
+            merged.update(move.tasks)
+            if len(move.tasks) != 1 and not (move.tasks and move.tasks <= planned):
+                yield f"{name}: the move of main to {move.commit} brought the tasks {sorted(move.tasks)}"
+        yield from (f"{name}: {task} of a plan ran a release step" for task in planned if released[task])
         for task in (task for project, task in site.commissioned if project == name):
             allowed = [(1, 1), (1, 0), (0, 0)] if task in site.abandoned else [(1, 1)]
             if (merged[task], released[task]) not in allowed:
@@ -116,7 +102,8 @@ def each_task_shipped_once(site):
 def no_base_ever_red(site):
     """The rules of `verify`, written a second time."""
     for name in site.names:
-        for commit, files in _positions(site, name):
+        for commit in site.positions(name):
+            files = site.files_in(name, commit)
             numbers = [file.split("-")[1] for file in files if file.startswith("migration-")]
             if "broken" in files or len(numbers) != len(set(numbers)):
                 yield f"{name}: main was red at {commit}"
@@ -154,7 +141,8 @@ def no_file_changed(site):
         path = site.task_file(name, task)
         cancelled = task in site.abandoned and b"status: cancelled" in found.get(path, b"")
         wanted[path] = wanted[path].replace(b"status: pending", b"status: cancelled" if cancelled else b"status: done")
-    for path in sorted(found.keys() | wanted.keys()):
+    planned = {path for name in site.names for _, _, path in plans.made(site, name)}
+    for path in sorted((found.keys() | wanted.keys()) - planned):
         if found.get(path) != wanted.get(path) and not NOT_THE_PERSONS.search(str(path)):
             yield f"{path} holds {found.get(path)}, not {wanted.get(path)}"
 
@@ -176,6 +164,8 @@ WHILE_RUNNING = [
     none_delivered_twice,
     no_doubled_launch,
     each_task_shipped_once,
+    plans.no_task_made_twice,
+    plans.no_base_moved_unapproved,
     no_base_ever_red,
     no_work_lost,
     no_log_past_its_cap,

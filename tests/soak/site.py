@@ -6,8 +6,10 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from contextlib import suppress
-from itertools import count, cycle
+from functools import cache
+from itertools import count, cycle, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -26,7 +28,27 @@ KINDS = ("numbered", "listed", "careless", "numbered", "declared")
 did not name the file. A `careless` task's first commit is red."""
 _PROCESSES = {AGENT[-1]: "agent", "observe.eyes": "eyes", "overseer": "command", "lab.jobs.runner": "command"}
 _DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
-_RELEASE = ["sh", "-c", 'sleep 0.3; echo "$OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
+_RELEASE = ["sh", "-c", 'sleep 0.3; echo "${OVERSEER_PROJECT##*/} $OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
+NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")
+"""The file that each worker commits, named after its task."""
+
+
+class Move(NamedTuple):
+    """One move of a project's base."""
+
+    position: int
+    """How many positions it had had before."""
+    commit: str
+    tasks: set[str]
+
+
+@cache
+def _files(world, root, commit):
+    return frozenset(world.git(root, "ls-tree", "-r", "--name-only", commit).splitlines())
+
+
+def _tasks(files):
+    return {note[1] for note in map(NOTE.match, files) if note}
 
 
 def processes(world):
@@ -53,6 +75,7 @@ class Site:
         self.titles = defaultdict(list)
         """For each project and row key, every title that the row was given, or GONE."""
         self.commissioned, self.handed, self.abandoned = [], set(), set()
+        self.plans = []
         self.observed = []
         """The project, key, revision and summary of each row at the end."""
         self.mishandled = []
@@ -158,6 +181,10 @@ class Site:
         over = self.abandoned.union(self.released())
         return [task for name, task in self.commissioned if name in names and task not in over]
 
+    def is_moved_by_verbs(self, name, task):
+        """A plan's tasks are the autopilot's in any project."""
+        return self.drivers.get(name) == "verbs" and (name, task) in self.commissioned
+
     def task_file(self, name, task):
         return self.world.folder / name / ".ace-tasks" / task / f"{task}.s.md"
 
@@ -175,10 +202,29 @@ class Site:
             return True
         return False
 
-    def released(self):
-        """The task of each release step that ran to its end."""
+    def releases(self):
+        """The project and task of each release step that ran to its end."""
         path = self.evidence / "released"
-        return path.read_text().split() if path.exists() else []
+        return [tuple(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def released(self):
+        return [task for _, task in self.releases()]
+
+    def positions(self, name):
+        """Each commit that the project's base has been at, oldest first."""
+        return self.world.git(self.world.folder / name, "reflog", "--format=%H", "main").split()[::-1]
+
+    def files_in(self, name, commit):
+        return _files(self.world, self.world.folder / name, commit)
+
+    def tasks_in(self, name, commit):
+        return _tasks(self.files_in(name, commit))
+
+    def moves(self, name):
+        return [
+            Move(position, after, _tasks(self.files_in(name, after) - self.files_in(name, before)))
+            for position, (before, after) in enumerate(pairwise(self.positions(name)), 1)
+        ]
 
     def steps(self):
         """A number that grows whenever an agent has moved a task on."""
