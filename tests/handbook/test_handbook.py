@@ -14,7 +14,9 @@ PAGES = sorted([REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md"), *REP
 def commands_in(text):
     """The `overseer …` commands in a page's code, whether fenced or inline."""
     for index, part in enumerate(text.split("```")):
-        spans = part.splitlines() if index % 2 else re.findall(r"`([^`]+)`", part.replace("\n", " "))
+        spans = (
+            part.replace("\\\n", " ").splitlines() if index % 2 else re.findall(r"`([^`]+)`", part.replace("\n", " "))
+        )
         for span in spans:
             if found := re.search(r"(?:^|\$ |&& |\$\()overseer ((?:--)?[a-z].*)", span):
                 yield re.split(r" [|>#&] ?|\)[\"']", found[1])[0]
