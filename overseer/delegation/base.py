@@ -118,6 +118,16 @@ def starting_point(settings: Settings, base: str, offline: bool = False) -> str:
     return fetched
 
 
+def make_local_base(settings: Settings, base: str) -> None:
+    """Make the branch that a local merge will move, as `git switch` would, if only the remote has it so far."""
+    root = settings.root
+    if settings.config.ship.forge or git.commit_of(root, _HEADS + base):
+        return
+    remote = remote_of(root)
+    if remote and git.commit_of(root, tracking := f"refs/remotes/{remote}/{base}"):
+        git.git(root, "branch", "--quiet", "--", base, tracking)
+
+
 def _fetch(settings: Settings, remote: Remote, base: str) -> str | None:
     """Fetch `base`, and refuse one that the remote has renamed or no longer has as its default."""
     root, chosen = settings.root, settings.config.work.base

@@ -21,6 +21,7 @@ from overseer.delegation.base import (
     base_ref,
     fetch_branch,
     hold_git,
+    make_local_base,
     remote_of,
     starting_point,
 )
@@ -143,6 +144,7 @@ def _check_out(settings: Settings, work: Work) -> jobs.Job:
     root, path, branch = settings.root, str(work.worktree), str(work.branch)
     command = ["git", "worktree", "add", "--quiet"]
     with hold_git(root):
+        make_local_base(settings, str(work.base))
         if not git.commit_of(root, f"refs/heads/{branch}"):
             command += ["--no-track", "-b", branch, path, str(work.base_commit)]
         else:

@@ -44,6 +44,17 @@ def test_work_follows_the_remotes_new_default_branch(world, upstream, root, chan
     assert start(root, offline=True) == ("main", newest)
 
 
+def test_a_renamed_base_that_only_the_remote_has_takes_the_merge(world, upstream, root):
+    world.git(upstream, "branch", "-m", "release/trunk")
+    newest = commit(world, upstream)
+    world.settings(root, autopilot.settings())
+    write_task(root, "t1")
+    world.run("run", "t1", cwd=root)
+    assert autopilot.await_end(root, "t1") == ["done"]
+    assert world.git(root, "diff", "--name-only", newest, "release/trunk") == "t1.txt"
+    assert world.git(root, "branch", "--show-current") == "master"
+
+
 def test_a_default_branch_that_was_only_guessed_is_refused_once_the_remote_answers(world, upstream, root):
     world.git(upstream, "switch", "-qc", "main")
     with pytest.raises(OverseerError, match="default branch of origin is main, not master"):
