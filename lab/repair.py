@@ -10,13 +10,17 @@ from pathlib import Path
 from lab import membership, runs
 from lab.errors import OverseerError
 from lab.files import DamagedRecord, names_in, read_record
+from lab.plans import branch_of, part_task
 from lab.roots import make_state_dir, state_dir
 from lab.work import damaged_work
+from lab.work.handovers import load_handover
 
 _RECORDS = (
     "*.json",
     "*/[!.]*.json",
     "autopilot/tasks/[!.]*.json",
+    "autopilot/plans/*/[!.]*.json",
+    "autopilot/plans/parts/*/[!.]*.json",
     "runs/*/*.json",
     "runs/*/*/run.json",
     "secrets/*/order.json",
@@ -25,6 +29,7 @@ _RECORDS = (
 # The eyes write theirs anew, and work records have a stricter check.
 _CHECKED_ELSEWHERE = ("damaged", "eyes", "work")
 _WRITTEN_ANEW = ("advance.json", "autopilot/halted.json", "default-branch.json", "copied/", "identities/")
+_PARTS = "autopilot/plans/parts/"
 
 
 def damaged_records(root: Path) -> list[Path]:
@@ -72,11 +77,19 @@ def _rebuild(root: Path, path: Path, lab: Path | None) -> bool:
         membership.join(root, lab)
     elif path.name == "run.json" and name.startswith("runs/"):
         runs.save(runs.derive(path.parent))
-    elif name.startswith(_WRITTEN_ANEW):
+    elif name.startswith(_WRITTEN_ANEW) or (name.startswith(_PARTS) and _is_under_way(root, path.parent.name)):
         path.unlink()
     else:
         return False
     return True
+
+
+def _is_under_way(root: Path, plan: str) -> bool:
+    """Whether the autopilot still drives this project's part of a plan, and so writes the part's records anew."""
+    with suppress(OverseerError):
+        handover = load_handover(root, part_task(plan))
+        return handover is not None and handover.state == "open"
+    return False
 
 
 def set_aside_records(root: Path) -> list[Path]:
@@ -95,6 +108,17 @@ def consequence(kept: Path) -> str:
     if kept.name.startswith("autopilot-tasks-"):
         task = kept.stem.removeprefix("autopilot-tasks-")
         return f"The task {task} now moves only when told to. `overseer run {task}` hands it over; delete that file."
+    if kept.name.startswith("autopilot-plans-open-"):
+        plan = kept.stem.removeprefix("autopilot-plans-open-")
+        return (
+            f"The plan {plan} is forgotten and will not be merged. Its work is on the branch {branch_of(plan)} of "
+            "each project. Merge or remove that with git, and set its tasks' status; then delete that file."
+        )
+    if kept.name.startswith("autopilot-plans-parts-"):
+        plan = kept.name.removeprefix("autopilot-plans-parts-").partition("-")[0]
+        return (
+            f"If the plan {plan} is still open and does not move, run `overseer plan cancel {plan}`. Delete that file."
+        )
     if kept.name.startswith("notes-"):
         return (
             f"The task {kept.stem.removeprefix('notes-')} goes on, but every attempt that it has had now counts "

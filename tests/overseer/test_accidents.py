@@ -12,11 +12,13 @@ import pytest
 from lab import installation, jobs, membership, repair, runs
 from lab.files import write_record
 from lab.roots import make_state_dir, state_dir
+from lab.tasks import load_tasks
 from lab.work import all_work, capacity
 from tests.support import autopilot
 from tests.support.agents import await_agent, await_screen, in_terminal, launches, scripted
+from tests.support.plans import await_plan, by_key, plan_file, task
 from tests.support.work import current, project
-from tests.support.world import write
+from tests.support.world import wait_until, write
 
 DAMAGE = {"empty": b"", "zeros": b"\0" * 300, "cut short": b'{"version": 1, "ro', "no object": b"[]"}
 
@@ -213,3 +215,22 @@ def test_damaged_records_of_the_autopilot_are_named_and_lose_no_task(world):
     assert not autopilot.standing(root, "t1").autopilot
     world.run("run", "t1", cwd=root)
     assert autopilot.await_end(root, "t1") == ["done"]
+
+
+def test_a_plan_outlives_the_records_of_its_part_and_a_lost_plan_is_named(world):
+    root = autopilot.project(world)
+    before = world.git(root, "rev-parse", "main")
+    by_key(world, "worker", "b", 'touch "$TEST_WORLD/began"; await power; usual')
+    path = plan_file(world, task("a"), task("b", after="a"))
+    plan = world.json("plan", "submit", path, cwd=root)["id"]
+    world.run("approve", plan, cwd=root)
+    wait_until((world.folder / "began").exists, 240, every=0.25)
+    world.end()
+    for name in ("order", "report", "made"):
+        write(state_dir(root) / f"autopilot/plans/parts/{plan}/{name}.json", "")
+    write(state_dir(root) / "autopilot/plans/open/b2bbb.json", ""), write(world.folder / "power", "")
+    said = world.run("advance", cwd=root).stderr
+    assert said.count("has been rebuilt") == 3 and "on the branch overseer/plan-b2bbb" in said
+    await_plan(root, plan, "awaiting_approval")
+    assert (len(load_tasks(root).by_id), world.git(root, "rev-parse", "main")) == (2, before)
+    assert len(world.git(root, "diff", "--name-only", "main", f"overseer/plan-{plan}").split()) == 2
