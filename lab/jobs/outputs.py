@@ -51,6 +51,14 @@ def made_by(job_folders: Iterable[Path]) -> set[tuple[str, str]]:
 def _untracked(worktree: Path) -> dict[str, str]:
     stamps = {}
     for path in filter(None, git.git(worktree, "ls-files", "--others", "-z", timeout=300).split("\0")):
-        with suppress(FileNotFoundError):
-            stamps[path] = stamp(f"{worktree}/{path}")
+        for file in _files_below(worktree, path) if path.endswith("/") else (path,):
+            with suppress(FileNotFoundError):
+                stamps[file] = stamp(f"{worktree}/{file}")
     return stamps
+
+
+def _files_below(worktree: Path, top: str) -> Iterator[str]:
+    """Git lists a nested checkout, such as a dependency that was cloned, by its folder alone."""
+    for folder, folders, files in os.walk(worktree / top):
+        links = (name for name in folders if os.path.islink(f"{folder}/{name}"))
+        yield from (f"{folder}/{name}".removeprefix(f"{worktree}/") for name in (*files, *links))

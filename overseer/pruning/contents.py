@@ -64,15 +64,22 @@ def unsaved(
     others = sorted(path for path in files if path not in accounted and not path.startswith(skipped))
     tops = {path.partition("/.git/")[0].removesuffix("/.git") for path in others if "/.git/" in f"{path}/"}
     nested = tuple(f"{top}/" for top in sorted(tops) if is_git_top(work.worktree / top))
-    yield from (("repository", top) for top in nested)
+    for top in nested:
+        if top in states or any(path.startswith(top) and path not in generated for path in others):
+            yield "repository", top
     caches = cache_folders(work.worktree, others)
     for path in others:
         if path.startswith(nested) or is_cache(path, caches) or is_our_copy(work, path):
             continue
         if path in states:
             yield "untracked", path
-        elif path not in generated and not is_disposable(path, disposable):
+        elif path not in generated and not is_disposable(path, disposable) and not _is_channel(work.worktree / path):
             yield "ignored", path
+
+
+def _is_channel(path: Path) -> bool:
+    """A socket or a named pipe, which a test's server may leave behind, holds no data."""
+    return not path.is_symlink() and (path.is_socket() or path.is_fifo())
 
 
 def _differing(folder: Path, entries: Mapping[str, tuple[str, str]]) -> Iterator[str]:

@@ -59,6 +59,15 @@ def test_ignored_files_that_our_jobs_made_go_and_a_persons_stay(world, root):
     assert kept_for(root) == {}
 
 
+def test_a_dependency_that_setup_cloned_goes_unless_someone_worked_in_it(world, root):
+    library = world.repo("library")
+    clones = "; ".join(f"git clone -q {library} {place}" for place in ("build/a", "build/b", "build/c", "unignored"))
+    tree = prepare(world, root, setup=[sh(f"{clones}; ln -s .git build/a/link; mkfifo server.pipe")])
+    write(tree / "build/b/README.md", "My fix.\n")
+    world.git(tree / "build/c", "commit", "--allow-empty", "-qm", "Mine")
+    assert kept_for(root) == {"repository": ["build/b/", "build/c/", "unignored/"]}
+
+
 def test_a_hook_that_setup_installed_serves_while_it_can_and_then_goes(world, root):
     other, last = (prepare(world, root, task, setup=[INSTALL]) for task in ("t10", "t1"))
     hook = root / ".git/hooks/pre-commit"
