@@ -17,7 +17,7 @@ from overseer.board.text import FAINT, block, line, state
 
 class PlansPage(Page):
     tab, crumb, heading = 3, "Plans", "Plans"
-    columns = Column("Plan", 56, shrinks=True), Column("Phase"), Column("Why", shrinks=True, optional=True)
+    columns = Column("Plan", 54), Column("Phase"), Column("Why", shrinks=True, optional=True)
 
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
         return (row for home in status.roots for plan in home.plans for row in _rows(status, home, plan))

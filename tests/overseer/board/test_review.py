@@ -195,7 +195,8 @@ async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
         await captain.press("2", "enter", then="Task t1")
         await captain.choose("t1")
         await captain.press("R", then="Would hand over t1")
-        await captain.press("y", then="awaiting approval")
+        await captain.press("y")
+        await captain.until(lambda: "awaiting approval" in captain.screen, 120)  # Two agents and `verify` come first.
 
         world.run("stop", "--all", "--yes", cwd=root)
         await captain.press("1", then="carry on")
@@ -210,11 +211,11 @@ async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
 
 
 @piloted
-async def test_a_goal_reaches_the_overseer_and_stays_a_draft_if_it_does_not(world):
+async def test_a_message_reaches_the_overseer_and_stays_a_draft_if_it_does_not(world):
     root = world.repo("api", scripted(start={"scope": "project"}))
     world.run("start", cwd=root)
     async with open_board(root) as captain:
-        await captain.see("m send goal")
+        await captain.see("m message")
         await captain.press("m", *"Add limits", "enter")
         await captain.until(lambda: "Add limits" in heard(world)[-1] and not captain.app.doing)
 
