@@ -48,6 +48,8 @@ RULES: dict[str, Rule] = {
     "prune": Rule("prune", DRIVERS),
     "cancel": Rule("cancel work", DRIVERS),
     "intake": Rule("take in issues", DRIVERS),
+    "scout": Rule("begin a scan", MANAGERS),
+    "learn": Rule("begin an edit to the notes", MANAGERS),
     "plan new": Rule("commission a plan", MANAGERS),
     "plan submit": Rule("submit this plan", DRIVERS, ("coworker",)),
     "plan try": Rule("check out a plan", MANAGERS),
@@ -62,6 +64,7 @@ RULES: dict[str, Rule] = {
     "hitl apply": Rule("apply an answer", EVERYONE),  # `require_asker` says to which cases.
     "hitl cancel": Rule("cancel a case", EVERYONE),
     "report --to": Rule("report to the lab", DRIVERS),
+    "report --lesson": Rule("keep a lesson", EVERYONE),
     "ack": Rule("acknowledge rows", MANAGERS, ("coworker",), at_home=True),
     "send": Rule("message any agent but its own overseer", DRIVERS, ("coworker",), at_home=True),
     # The lab itself.

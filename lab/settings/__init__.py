@@ -17,7 +17,17 @@ from lab.text import suggest
 
 Model = TypeVar("Model", bound=Section)
 
-BUILT_IN_ROLES = ("planner", "goal-planner", "worker", "reviewer", "bootstrap-worker", "bootstrap-verifier")
+BUILT_IN_ROLES = (
+    "planner",
+    "goal-planner",
+    "worker",
+    "reviewer",
+    "scout",
+    "screener",
+    "learner",
+    "bootstrap-worker",
+    "bootstrap-verifier",
+)
 _MAX_WARNINGS = 20
 _USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 

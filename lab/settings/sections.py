@@ -248,6 +248,25 @@ class Plans(Section):
     max_tasks: Annotated[int, Field(ge=1, le=100)] = 8
 
 
+def _time_or_off(text: str) -> str:
+    return "off" if text.strip().lower() in ("off", "false", "no", "never") else _time_of_day(text)
+
+
+class Routines(Section):
+    """The local time of day at which each begins by itself, or `off`."""
+
+    scout: Annotated[str, AfterValidator(_time_or_off)] | None = None
+    learn: Annotated[str, AfterValidator(_time_or_off)] | None = None
+
+
+class Scout(Section):
+    file_as: Annotated[Literal["draft", "issue"], BeforeValidator(lower)] = "draft"
+
+
+class Learn(Section):
+    max_words: Annotated[int, Field(ge=20, le=2000)] = 400
+
+
 class Intake(Section):
     server: Name
     label: Name
@@ -280,5 +299,8 @@ class Config(Section):
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)
     plans: Plans = Field(default_factory=Plans)
+    routines: Routines = Field(default_factory=Routines)
+    scout: Scout = Field(default_factory=Scout)
+    learn: Learn = Field(default_factory=Learn)
     intake: Intake | None = None
     prices: dict[Name, Price] = Field(default_factory=dict)

@@ -5,6 +5,7 @@ from collections import deque
 
 from lab.errors import OverseerError
 from lab.tasks import Tasks
+from lab.tasks.outside import source_of
 from lab.tasks.task import PRIORITIES, Task
 from lab.text import one_line
 
@@ -57,7 +58,7 @@ def obstacles(tasks: Tasks, task: Task) -> list[str]:
 
 
 def approval_needed(task: Task) -> str:
-    return f"its text came from outside, and awaits the Captain's `overseer task approve {task.id}`"
+    return f"its text came from {source_of(task.issue)}, and awaits the Captain's `overseer task approve {task.id}`"
 
 
 def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:

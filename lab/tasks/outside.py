@@ -1,4 +1,4 @@
-"""Tasks whose text came from a forge's issue, and the Captain's approvals of that text."""
+"""Tasks whose text came from a forge's issue or from a scout, and the Captain's approvals of that text."""
 
 import os
 import re
@@ -14,6 +14,8 @@ from lab.tasks.task import Task, unread
 
 MARK = "Intake: "
 """The prefix of the line that names a task's issue. It is in the body, because Backlog.md drops unknown keys."""
+PROPOSED = "scout:"
+"""A task that a scout proposed has no issue. In place of a URL, it is recorded under a name with this prefix."""
 _MARKED = re.compile(rf"^{MARK}(https?://\S+)$", re.MULTILINE)
 _BOOKKEEPING = re.compile(r"^(?:status|updated_date):[^#\n]*\n", re.MULTILINE | re.IGNORECASE)
 
@@ -48,6 +50,11 @@ def marked_issue(text: str) -> str:
     """Return the issue URL in a task's text, or "". Only the first mark counts: the rest is the issue's own text."""
     mark = _MARKED.search(text) if MARK in text else None
     return mark[1] if mark else ""
+
+
+def source_of(issue: str) -> str:
+    """Complete "its text came from ..."."""
+    return "a scout" if issue.startswith(PROPOSED) else "outside"
 
 
 def digest(task: Task) -> str:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lab.schedule import scheduled
 from lab.settings import Settings
 from lab.work import work_dir
 from lab.work.handovers import autopilot_dir
@@ -14,7 +15,8 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 
     def look() -> Reading:
         root.stat()  # A root that has gone is not a root without work.
-        if not (work_dir(root).exists() or autopilot_dir(root).exists() or settings.config.work.dispatch == "auto"):
+        by_itself = settings.config.work.dispatch == "auto" or scheduled(settings)
+        if not (work_dir(root).exists() or autopilot_dir(root).exists() or by_itself):
             return Reading()
         from observe.sources import work_rows
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab import jobs, runs
+from lab import jobs, runs, schedule
 from lab.cases import FOLDER, Case
 from lab.errors import OverseerError, describe
 from lab.files import DamagedRecord
@@ -137,7 +137,10 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
     dispatching = settings.config.work.dispatch == "auto" and not scene.halted_at
     if watches or driving or dispatching:
         watches += _shared_watches(settings.root)
-    advance_at = 0 if due and not (scene.halted_at or settings.stand_in) else math.inf
+    advance_at = math.inf
+    if not (scene.halted_at or settings.stand_in):
+        advance_at = 0 if due else schedule.due_at(settings, now)
+        driving |= bool(schedule.scheduled(settings))
     reading = Reading(rows, fault, holds_until=holds_until, advance_at=advance_at, keeps_eyes=driving or dispatching)
     return reading, list(dict.fromkeys(watches))
 

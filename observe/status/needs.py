@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from lab.cases import Case
+from lab.tasks.outside import source_of
 from lab.tasks.task import FINISHED
 from lab.text import one_line
 from lab.work.handovers import halted_at
@@ -182,7 +183,8 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
             elif row.open and row.facts.get("unapproved"):
                 task, since = row.facts["id"], modified(place.root / row.facts["path"])
                 command = f"overseer task approve {shlex.quote(task)}"
-                yield place.need("intake", task, since, f"{task} came from outside: {row.facts['title']}", command)
+                summary = f"{task} came from {source_of(row.facts['issue'])}: {row.facts['title']}"
+                yield place.need("intake", task, since, summary, command)
 
 
 def of_file(place: Place, path: Path, summary: str, episode: object = None) -> Need:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import jobs
+from lab import jobs, schedule
 from lab.errors import OverseerError, describe
 from lab.files import DamagedRecord, locked
 from lab.lifecycle.decide import decide, is_automatic, subject_of
@@ -23,7 +23,7 @@ from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings, load_settings
 from lab.work import hold_work
-from lab.work.handovers import end_handover
+from lab.work.handovers import end_handover, halted_at
 from lab.work.notes import change_notes
 from observe.views import view_of
 from overseer import pruning, questions
@@ -38,6 +38,7 @@ _log = logging.getLogger(__name__)
 LINGER_SECONDS = 1
 """How long to wait for a job that has just been started. A quick one then costs no second command."""
 _MOST_STEPS = 200  # For one task in one command. More means that a step does not have its effect.
+_ITS_TIME = "Its time in `routines` has come."
 _AT_THE_GATE = ("merge", "begin_trial", "update", "rework", "record_merge")
 """The steps that are decided once more, on a fresh word from the forge and with the merge queue held."""
 
@@ -57,6 +58,7 @@ def advance(root: Path, only: str | None = None, *, ask_forge: bool = False) -> 
     taken: list[Taken] = []
     unread, broken = set[str](), set[str]()
     with _advancing(root):
+        taken += [] if only else _begin_routines(load_settings(root))
         while True:
             settings, before, running = load_settings(root), len(taken), []
             _steer_plans(settings, only, ask_forge, taken, broken)
@@ -81,6 +83,20 @@ def advance(root: Path, only: str | None = None, *, ask_forge: bool = False) -> 
                 return taken
 
 
+def _begin_routines(settings: Settings) -> Iterator[Taken]:
+    now = time.time()
+    if schedule.due_at(settings, now) > now or halted_at(settings.root):
+        return
+    from overseer.routines.starting import begin_due
+
+    for routine, start in begin_due(settings):
+        _log.info("%s: %s", routine, start if isinstance(start, str) else start.message)
+        if isinstance(start, str):
+            yield Taken(routine, "begin_routine", _ITS_TIME, start)
+        else:
+            yield Taken(start.task or routine, "begin_routine", start.message)
+
+
 def _steer_plans(settings: Settings, only: str | None, at_once: bool, taken: list[Taken], broken: set[str]) -> None:
     for plan in plan_ids(settings.root, "open"):
         name = part_task(plan)
@@ -99,6 +115,7 @@ def due(settings: Settings, only: str | None = None) -> list[Taken]:
     """The next step of each task that has one. It changes nothing."""
     scene, now = Scene(settings), time.time()
     found = [Taken(task.id, "begin", "`work.dispatch: auto` takes it.") for task in scene.to_dispatch if not only]
+    found += [Taken(name, "begin_routine", _ITS_TIME) for name in schedule.due_routines(settings, now) if not only]
     for plan in open_plans(settings.root):
         next_up = course(look_at_plan(scene, plan))
         if isinstance(next_up, Do) and only in (None, part_task(plan.id)):

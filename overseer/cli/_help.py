@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 # To place a new command, add its name here. A name that has no file in this folder is not shown.
 GROUPS = {
-    "Hand work over (the Captain)": "start task plan run send intake pause resume stop",
+    "Hand work over (the Captain)": "start task plan run send intake scout learn pause resume stop",
     "Follow and review it (the Captain)": "digest board status why diff approve reject hitl cost record attach",
     "Set up (the Captain)": "demo init projects hosts config doctor notify service completion",
     "Move one task step by step (an overseer, or you)": (

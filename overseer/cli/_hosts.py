@@ -30,6 +30,8 @@ LAB_WIDE: dict[str, Callable[[Params], object]] = {
     "prune": lambda params: not params["task"],
     "stop": lambda params: params["everything"],
     "eyes status": lambda params: True,
+    "scout": lambda params: not params["project"],
+    "learn": lambda params: not params["project"],
     "plan list": lambda params: True,
 }
 _MANY_TASKS = {"run": "tasks"}

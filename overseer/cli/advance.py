@@ -5,6 +5,7 @@ import click
 from lab.errors import OverseerError, describe
 from lab.logs import log_to_file
 from lab.runs import refuse_sandbox
+from lab.schedule import scheduled
 from lab.text import short_hashes
 from lab.work import load_work
 from lab.work.handovers import has_autopilot_work, set_halted
@@ -62,9 +63,14 @@ def command(task: str | None, from_eyes: bool, dry_run: bool, output: str) -> No
     sys.exit(troubled)
 
 
+def _has_work(target: Target) -> bool:
+    settings = target.settings()
+    return has_autopilot_work(settings) or bool(scheduled(settings))
+
+
 def _advance(target: Target) -> list[Taken]:
     root = target.root
-    if not has_autopilot_work(target.settings()):
+    if not _has_work(target):
         return []
     refuse_sandbox()
     recover({root: None}, warn)
@@ -72,7 +78,7 @@ def _advance(target: Target) -> list[Taken]:
     log_to_file(root, "autopilot")
     with as_autopilot():
         taken = advance(root, target.task or None, ask_forge=True)
-    arming = eyes.arm(root) if has_autopilot_work(target.settings()) else None
+    arming = eyes.arm(root) if _has_work(target) else None
     if arming and arming.failed:
         warn(arming.message)
     return taken

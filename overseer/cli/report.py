@@ -7,13 +7,14 @@ from lab import lab_reports, membership, runs
 from lab.errors import OverseerError
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
 from overseer.delegation.findings import Evidence, read_handed_in
+from overseer.delegation.knowledge import take_lesson
 from overseer.delegation.reporting import MAX_SUMMARY, report
 from overseer.permissions import require
 
 
 @click.command()
 @click.option("--result", type=click.Choice(["success", "error"], case_sensitive=False), help="How it ended.")
-@click.option("--summary", required=True, help="What was done, or what is wrong. - is standard input.")
+@click.option("--summary", help="What was done, or what is wrong. - is standard input.")
 @click.option("--to", type=click.Choice(["lab"], case_sensitive=False), help="Tell the lab's overseer instead.")
 @click.option(
     "--finding",
@@ -25,20 +26,29 @@ from overseer.permissions import require
 @click.option("--findings", metavar="FILE", help="The same as a YAML or JSON list. - is standard input.")
 @click.option("--refute", nargs=2, multiple=True, metavar="NUMBER PROOF", help="As a refuter, a claim that is false.")
 @click.option("--file", metavar="FILE", help="The YAML or JSON that your brief asks for. - is standard input.")
+@click.option("--lesson", metavar="TEXT", help="What the next agent should know, for `learn`. It may stand alone.")
 @dry_run_option
 @format_option()
 def command(
     result: str | None,
-    summary: str,
+    summary: str | None,
     to: str | None,
     finding: tuple[tuple[str, ...], ...],
     findings: str | None,
     refute: tuple[tuple[str, ...], ...],
     file: str | None,
+    lesson: str | None,
     dry_run: bool,
     output: str,
 ) -> None:
     """As a coworker, report on your assignment. As a project's overseer, tell the lab that a goal is done or stuck."""
+    if summary is None:
+        if lesson is None or result or to or finding or findings or refute or file:
+            raise click.UsageError("Missing option '--summary'.")
+        kept = take_lesson(lesson, dry_run)
+        text = "The lesson would be kept." if dry_run else "The lesson is kept, for `overseer learn`."
+        print_result({"status": "dry_run" if dry_run else "kept", "id": kept.id, "message": text}, text, output)
+        return
     if [summary, findings, file].count("-") > 1:
         raise click.UsageError("Only one of --summary, --findings and --file can be standard input.")
     if to and (finding or findings or refute or file):
@@ -48,6 +58,8 @@ def command(
     summary = given.decode("utf-8-sig", "replace")
     if not summary.strip() or len(summary) > MAX_SUMMARY:
         raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
+    if lesson is not None and (to or result):  # First, since a coworker may be ended as soon as it has reported.
+        take_lesson(lesson, dry_run)
     if to:
         require("report --to")
         run = runs.caller()

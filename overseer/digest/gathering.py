@@ -18,6 +18,7 @@ from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
 from lab.usage.spending import read_usage
 from lab.work import WORKER, Work, all_work
+from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
 from observe.status.model import Need, ProjectStatus, WorkStatus
@@ -45,6 +46,8 @@ class _Root:
     statuses: Mapping[str, WorkStatus]
     works: Mapping[str, Work] = field(default_factory=dict)
     cases: Sequence[Case] = ()
+    outcomes: Mapping[str, str] = field(default_factory=dict)
+    """Of its errands, by task. A planner's is left out, since its plan is shown."""
     spends: Sequence[Spend] = ()
     """Those since the digest's beginning."""
     costs: Mapping[str, Total] = field(default_factory=dict)
@@ -98,7 +101,7 @@ def gather_here(here: Path, seconds: float) -> Digest:
         since=since,
         at=status.at,
         needs=tuple(needs),
-        done=_in_order(entry for root in every for entry in _done(root, since)),
+        done=_in_order(entry for root in every for entry in (*_done(root, since), *_concluded(root, since))),
         assumptions=_in_order(entry for root in every for entry in _assumptions(root, since)),
         running=tuple(sorted(running, key=lambda entry: entry.kind == "queued")),
         failed=(*failed, *_in_order(entry for root in every for entry in _cancelled(root, since))),
@@ -120,6 +123,7 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
         return root
     try:
         root.works = {work.task: work for work in all_work(path)}
+        root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
     except (OverseerError, OSError) as error:
         problems.append(f"What {project.id} has done may be missing: {describe(error)}")
@@ -190,6 +194,14 @@ def _done(root: _Root, since: float) -> Iterator[Entry]:
             yield root.entry(
                 work.task, "done" if work.shipment.done_at else "merged", reason, merge.at, head=merge.head
             )
+
+
+def _concluded(root: _Root, since: float) -> Iterator[Entry]:
+    """The errands that had nothing to merge."""
+    for work in root.works.values():
+        at = work.shipment.done_at
+        if at and at >= since and not work.shipment.merged and (outcome := root.outcomes.get(work.task)):
+            yield root.entry(work.task, "done", outcome, at)
 
 
 def _assumptions(root: _Root, since: float) -> Iterator[Entry]:

@@ -14,6 +14,7 @@ from lab.work import Work, save_work
 from lab.work.errands import Errand, save_errand
 from lab.worktrees import list_worktrees
 from overseer.delegation.base import RemoteUnreachable, base_branch, hold_git, starting_point
+from overseer.errands.kinds import kind_of
 
 _JOB = "checkout"
 
@@ -28,6 +29,7 @@ def prepare(settings: Settings, errand: Errand, work: Work) -> Work:
 
     Nothing is copied in, and no setup runs.
     """
+    kind_of(errand).check(settings, errand)
     root, checkouts = settings.root, checkouts_of(settings.root, errand, work)
     roles = [each.role for each in work.assignments if each.state != "planned"]
     same_role = len(set(roles[-2:])) == 1

@@ -15,6 +15,7 @@ from lab.work import hold_work
 from lab.work.errands import Errand, load_errand, save_errand
 from overseer.autopilot.handing import hand_over
 from overseer.delegation.roles import cast
+from overseer.errands.kinds import kind_of
 
 
 def check(settings: Settings, errand: Errand) -> None:
@@ -22,6 +23,7 @@ def check(settings: Settings, errand: Errand) -> None:
     store, root = STORES[PRIVATE], settings.root
     page = editing.compose({"id": errand.task, "status": "pending"}, "")
     task = store.parse(root, str(store.folders(root)[0] / errand.task / f"{errand.task}.s.md"), page)
+    kind_of(errand).check(settings, errand)
     terminal().check()
     for role in errand.roles:
         find_program(cast(settings, role, task).agent)

@@ -14,6 +14,8 @@ from lab.work.errands import Errand
 
 KINDS = {
     "plan": "overseer.plans.planner",
+    "scout": "overseer.routines.scouting",
+    "learn": "overseer.routines.learning",
 }
 """The module whose `KIND` describes each. It is imported when first needed."""
 
@@ -42,6 +44,8 @@ class Kind:
 
     conclude: Callable[[Context], str]
     """Act on the results, and say in one line what came of it. It may be killed or fail, and is then called again."""
+    check: Callable[[Settings, Errand], None] = lambda settings, errand: None
+    """Raise if the settings would keep it from being concluded, so that no agent is paid for nothing."""
     brief: Callable[[Context, Assignment], str] = lambda context, assignment: ""
     """More Markdown for a coworker's brief. An error keeps it from being launched."""
     files: Mapping[str, Callable[[Context, object], JsonValue]] = field(default_factory=dict)

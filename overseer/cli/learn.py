@@ -1,0 +1,17 @@
+import click
+
+from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._routines import project_argument, run_routine
+
+
+@click.command()
+@project_argument
+@dry_run_option
+@format_option()
+def command(project: str | None, dry_run: bool, output: str) -> None:
+    """Turn new lessons, rejections, red checks and your answers into an edit to the roles' notes.
+
+    It returns at once, and the edit comes to you for approval. With nothing new, no agent is started.
+    In a lab, it covers every project unless one is named.
+    """
+    run_routine("learn", project, dry_run, output)
