@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere, on_hosts
+from lab.plans import plan_of
 from lab.roots import is_lab
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
@@ -19,10 +21,12 @@ from lab.usage import NO_MODEL, Budget, Spend, Total, store, total
 from lab.usage.budgets import RECENT_SECONDS, day_budgets
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
+from lab.work.notes import load_notes
 from overseer.addressing import lab_hosts
 
-KEYS = ("task", "project", "role", "profile", "model", "day")
+KEYS = ("task", "plan", "project", "role", "profile", "model", "day")
 NO_TASK = "(no task)"
+NO_PLAN = "(no plan)"
 
 
 @dataclass(frozen=True)
@@ -133,8 +137,10 @@ def _settings(root: Path, report: Report) -> Settings:
 
 
 def _key_function(by: str, root: Path, project: str, prefix: str) -> Callable[[Spend], str]:
+    plan = cache(partial(plan_of, root))
     keys: dict[str, Callable[[Spend], str]] = {
         "task": lambda spend: prefix + spend.task if spend.task else NO_TASK,
+        "plan": lambda spend: (spend.task and plan(spend.task)) or NO_PLAN,
         "project": lambda spend: project,
         "role": lambda spend: spend.role,
         "profile": lambda spend: spend.profile,
@@ -149,20 +155,25 @@ def _first_attempts(settings: Settings, since: float) -> Iterator[_FirstAttempt]
     for spend in read_usage(settings).spends:
         by_task[(spend.task or "").lower()].append(spend)
     for work in all_work(settings.root):
+        if work.is_plan:  # The review of a plan's whole is no task, and would lower the mean cost of one.
+            continue
         cost = total(by_task[work.task.lower()]) if work.shipment.merged else None
         for each in work.assignments:
-            passed = _passed_first_time(work, each)
+            passed = _passed_first_time(settings.root, work, each)
             if passed is not None and each.profile and (each.reserved_at or 0) >= since:
                 yield _FirstAttempt(each.role, each.profile, passed, cost)
 
 
-def _passed_first_time(work: Work, assignment: Assignment) -> bool | None:
-    """None for a later attempt, and while a later role may still send the work back."""
+def _passed_first_time(root: Path, work: Work, assignment: Assignment) -> bool | None:
+    """Say whether a role's first attempt was enough. One that was repeated through no fault of its own has not failed.
+
+    Return None for a later attempt, and while a later role may still send the work back.
+    """
     if assignment.attempt != 1:
         return None
-    if assignment.state == "failed" or any(
-        each.role == assignment.role for each in work.assignments if each.attempt > 1
-    ):
+    *repeated, last = (each for each in work.assignments if each.role == assignment.role)
+    setbacks = {each.id for each in repeated} | ({last.id} if last.state == "failed" else set())
+    if setbacks and setbacks - set(load_notes(root, work.task).excused):
         return False
     return True if work.finished else None
 

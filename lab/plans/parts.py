@@ -10,6 +10,7 @@ from lab.plans.text import PlannedTask
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir
 from lab.tasks.task import Task
+from lab.usage import Total
 from lab.work import load_work
 from lab.work.notes import load_notes
 
@@ -78,6 +79,8 @@ class Report:
     fork: str = field(default="", compare=False)
     evidence: str = field(default="", compare=False)
     """What the approval says about this part."""
+    cost: Total = field(default=Total(), compare=False)
+    """Up to this report, for a home on another machine."""
 
     @property
     def is_merged(self) -> bool:

@@ -209,6 +209,8 @@ class PlanStatus:
     tasks: tuple[PlanTask, ...]
     parts: tuple[PlanTask, ...]
     """Its branch in each project, in the order of merging."""
+    cost: Total | None = None
+    """Of its planners, tasks and reviews in every project."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ from dataclasses import replace
 from lab import runs
 from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
+from lab.plans.records import load_plan
+from lab.settings import Settings
 from lab.usage import DAY, Budget, Spend, Total, total
 from lab.usage.limits import Limits
-from observe.status.model import Agent, AssignmentStatus, Need, ProjectStatus, WorkStatus, oldest_first
+from observe.status.model import Agent, AssignmentStatus, Need, PlanStatus, ProjectStatus, WorkStatus, oldest_first
 from observe.status.needs import Place
 
 
@@ -31,11 +33,23 @@ def with_spending(status: ProjectStatus, place: Place, scene: Scene) -> ProjectS
             return replace(status, needs=oldest_first([*status.needs, unread]))
     return replace(
         status,
+        plans=tuple(with_plan_cost(scene.settings, plan) for plan in status.plans),
         budgets=budgets,
         limits=tuple(limits.values()),
         needs=oldest_first([*status.needs, *_needs(place, budgets)]),
         warnings=tuple(_warnings(place, budgets)),
     )
+
+
+def with_plan_cost(settings: Settings, status: PlanStatus) -> PlanStatus:
+    """Add the plan's cost, unless a part of it cannot be read. That is the project's own need."""
+    from lab.plans.costs import plan_cost
+
+    with suppress(OverseerError, OSError):
+        plan = load_plan(settings.root, status.id)
+        if plan and (cost := plan_cost(settings, plan)).calls:
+            return replace(status, cost=cost)
+    return status
 
 
 def _with_usage(status: ProjectStatus, scene: Scene, limits: Limits) -> ProjectStatus:

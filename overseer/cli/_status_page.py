@@ -65,7 +65,8 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
 
 def _plans(status: LabStatus) -> Iterator[RenderableType]:
     for plan in (plan for each in status.roots for plan in each.plans):
-        heading = f"Plan {plan.id} {one_line(plan.title, 40)}", plan.status.replace("_", " ")
+        standing = ", ".join(filter(None, (plan.status.replace("_", " "), wording.cost_words(plan.cost))))
+        heading = f"Plan {plan.id} {one_line(plan.title, 40)}", standing
         grid = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
         grid.add_row(*(Text(cell, "bold") for cell in heading))
         for lines, task in tree(plan):

@@ -2,6 +2,7 @@ import time
 from dataclasses import replace
 
 from lab.work import Assignment, Work, save_work
+from lab.work.notes import change_notes
 from lab.work.shipment import Merge, Shipment
 from tests.support.usage import append, call, past_run
 
@@ -30,6 +31,8 @@ def test_a_lab_is_summed_by_each_key(world):
     assert costs(world, lab) == {"(no task)": 8, "web/a": 4, "api/a": 3}
     assert costs(world, api) == {"a": 3}
     assert costs(world, lab, "--by", "PROJECT") == {"lab": 8, "web": 4, "api": 3}
+    change_notes(api, "a", plan="k3x9p")
+    assert costs(world, lab, "--by", "plan") == {"(no plan)": 12, "k3x9p": 3}
     assert costs(world, lab, "--by", "role") == {"overseer": 8, "worker": 5, "reviewer": 2}
     assert costs(world, lab, "--by", "model", "--since", "1d") == {"fast-model": 5, "strong-model": 2}
     assert costs(world, lab, "--by", "day", env={"TZ": "JST-9"})["1970-01-12"] == 8
@@ -67,3 +70,11 @@ def test_it_shows_whether_the_cheap_profile_is_enough(world):
         ["worker", "fast", 2, 1, 0.5, 2, 5],
     ]
     assert "1 of 2 (50%)" in world.run("cost", "--by", "role", cwd=root).stdout
+
+
+def test_an_attempt_that_was_repeated_through_no_fault_of_its_own_is_not_held_against_the_profile(world):
+    root, again = world.repo("api"), (("worker", 1, "fast", "failed", 1), ("worker", 2, "fast", "succeeded", 1))
+    delegated(root, "a", *again, merged=True)
+    change_notes(root, "a", excused=("worker-a-1",))
+    [outcome] = world.json("cost", "--by", "role", cwd=root)["outcomes"]
+    assert (outcome["passed_first_time"], outcome["usd_per_merged_task"]) == (1, 2)
