@@ -5,6 +5,7 @@ The caller holds the part's work.
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from lab import git, jobs, merges
@@ -13,6 +14,7 @@ from lab.errors import OverseerError
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions, critical_match
 from lab.lifecycle.view import InPlan, View
+from lab.plans.costs import part_cost
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
 from lab.plans.text import PlannedTask
 from lab.remotes import base_ref, base_remote
@@ -164,4 +166,6 @@ def report(settings: Settings, view: View, news: Report) -> None:
         options = ("--no-ext-diff", "--no-color", "--stat=100", "--stat-count=20")
         changes = git.git(root, "diff", *options, f"{fork}..{news.head}").encode(errors="replace").decode()
         news = replace(news, fork=fork, evidence="\n".join([*lines, "", changes]))
+    with suppress(OverseerError, OSError):  # Usage that cannot be read is a need of its own, and holds up no plan.
+        news = replace(news, cost=part_cost(settings, plan.order.plan))
     save_report(root, plan.order.plan, news)
