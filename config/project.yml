@@ -19,6 +19,9 @@ eyes:
   settle: 0.3               # changes this close together join one wake
   max_wakes_per_hour: 60
   mute: []
+  compact_at: 60            # compact an idle overseer whose context is this many percent full
+
+work: {max_usd_per_task: 5, max_usd_per_day: 50}   # at list prices: see docs/cost.md
 
 intake: {server: work, label: overseer}   # `overseer intake` makes drafts of the issues with this label
 

@@ -144,6 +144,7 @@ def show(plan_id: str, output: str) -> None:
         return
     status = showing.live_status(settings, plan)
     lines = [f"{plan.id}: {status.title}", f"{status.status.replace('_', ' ').capitalize()}. {status.reason}"]
+    lines += [f"Cost: {status.cost} at list prices"] if status.cost else []
     lines += [f"Next: {status.command}"] if status.command else []
     lines += ["", *showing.tree_lines(status, reasons=not plan.ended_at)] if status.tasks else []
     lines += ["", plan.answers_text] if plan.answers else []

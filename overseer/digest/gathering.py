@@ -12,7 +12,6 @@ from lab.errors import OverseerError, describe
 from lab.files import names_in
 from lab.hosts import is_satellite
 from lab.hosts.calls import anywhere
-from lab.plans import part_task
 from lab.roots import state_dir
 from lab.settings import load_settings
 from lab.text import one_line, short_hashes
@@ -52,8 +51,6 @@ class _Root:
     spends: Sequence[Spend] = ()
     """Those since the digest's beginning."""
     costs: Mapping[str, Total] = field(default_factory=dict)
-    plan_costs: Mapping[str, Total | None] = field(default_factory=dict)
-    """The whole cost of each open plan that was submitted here, by the name of its task."""
 
     @property
     def prefix(self) -> str:
@@ -65,7 +62,6 @@ class _Root:
     def entry(self, task: str | None, kind: str, reason: str, at: float | None, **more: Any) -> Entry:
         known = self.works.get(task or "") or self.statuses.get(task or "")
         pull = known.shipment.pull if isinstance(known, Work) else None
-        key = (task or "").lower()
         return Entry(
             project=self.id,
             root=self.root,
@@ -76,7 +72,7 @@ class _Root:
             at=at,
             kind=kind,
             url=pull.url or None if pull else None,
-            cost=None if kind == "assumption" else self.plan_costs.get(key, self.costs.get(key)),
+            cost=None if kind == "assumption" else self.costs.get((task or "").lower()),
             **more,
         )
 
@@ -136,7 +132,6 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
             root.spends, root.costs = _usage(path, since)
     except (OverseerError, OSError) as error:
         problems.append(f"The cost of {project.id} is left out: {describe(error)}")
-    root.plan_costs = {part_task(plan.id): plan.cost for plan in project.plans}
     return root
 
 

@@ -3,14 +3,16 @@
 import difflib
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from lab.cases import Case
+from lab.errors import OverseerError, describe
 from lab.lifecycle.plans import PlanView, heads_in
 from lab.plans import branch_of, part_task
+from lab.plans.costs import plan_cost
 from lab.plans.parts import Report
 from lab.plans.records import Answer, Declined, Plan
 from lab.plans.text import digest_of
+from lab.settings import Settings
 from lab.text import count, one_line, printable
 from lab.work.approvals import decision
 from overseer import questions
@@ -19,7 +21,7 @@ from overseer.questions.wording import MAX_TEXT
 _ROOM = MAX_TEXT - 4000
 
 
-def ask_captain(root: Path, view: PlanView) -> Case:
+def ask_captain(settings: Settings, view: PlanView) -> Case:
     plan, draft = view.plan, view.draft
     assert draft
     fields: dict[str, object] = {"task": part_task(plan.id), "plan": plan.id, "round": plan.round}
@@ -39,10 +41,18 @@ def ask_captain(root: Path, view: PlanView) -> Case:
         fields["digest"] = digest_of(plan.text)
         asked = [f"Make and run its {count(len(draft.tasks), 'task')}? Answer `yes`, or `no` and what must change."]
         title, kind, notes = f"Approve {name}?", "approval", _text_notes(plan)
-    context = printable("\n\n".join(filter(None, [unclear, *notes])))
+    context = printable("\n\n".join(filter(None, [unclear, _cost_note(settings, plan), *notes])))
     if len(context) > _ROOM:
         context = f"{context[:_ROOM]}\n\nThis is cut short. `overseer plan show {plan.id}` has the rest."
-    return questions.ask(root, title, kind=kind, questions=asked, context=context, fields=fields).case
+    return questions.ask(settings.root, title, kind=kind, questions=asked, context=context, fields=fields).case
+
+
+def _cost_note(settings: Settings, plan: Plan) -> str:
+    try:
+        cost = plan_cost(settings, plan)
+    except (OverseerError, OSError) as error:
+        return f"Its cost cannot be read: {describe(error)}"
+    return f"Its cost so far: {cost} at list prices." if cost.calls else ""
 
 
 def _text_notes(plan: Plan) -> list[str]:

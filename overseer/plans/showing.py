@@ -22,6 +22,7 @@ from lab.work import load_work
 from observe.status import agents
 from observe.status.model import PlanStatus, WorkStatus
 from observe.status.plans import plan_status, tree, with_phases
+from observe.status.spending import with_plan_cost
 from overseer.addressing import lab_hosts, lab_roots
 from overseer.hosts.listing import identify
 
@@ -68,11 +69,11 @@ def all_plans(root: Path) -> list[Plan]:
 
 def live_status(settings: Settings, plan: Plan) -> PlanStatus:
     """With each task's phase as its own life cycle has it."""
-    status = plan_status(Scene(settings), plan)
+    if not plan.ended_at:
+        reach_parts(settings.root, plan)
+    status = with_plan_cost(settings, plan_status(Scene(settings), plan))
     if plan.ended_at:
         return status
-    if reach_parts(settings.root, plan):
-        status = plan_status(Scene(settings), plan)
     works: dict[str | None, list[WorkStatus]] = {}
     for project in {task.project for task in (*status.tasks, *status.parts)}:
         with suppress(OverseerError, OSError):  # That is a need of its own, and the rough phases stand.

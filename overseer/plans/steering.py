@@ -65,7 +65,7 @@ def _apply(settings: Settings, view: PlanView, step: str) -> Plan:
             assert view.edit is not None
             return submitting.with_text(settings, view.edit, Path(plan.file), plan)
         case "ask_captain":
-            asking.ask_captain(root, view)
+            asking.ask_captain(settings, view)
         case "take_answer":
             assert view.case
             return asking.answered(view, view.case)
