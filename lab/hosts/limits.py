@@ -15,7 +15,7 @@ from lab.hosts.protocol import Load, Reserve, checked
 from lab.settings import load_settings
 from lab.work import unpruned_work, work_dir
 
-SHARED_LIMITS = ("max_active", "max_launches_per_day")
+SHARED_LIMITS = ("max_active", "max_launches_per_day", "max_usd_per_day", "max_usd_per_task")
 _DAY = 86400
 _GRANT_SECONDS = 15
 
@@ -64,9 +64,21 @@ def own_load(lab: Path) -> Load:
         with suppress(OverseerError, OSError):  # That project's own need.
             assignments = [each for work in unpruned_work(root) for each in work.assignments]
             active += sum(holds_slot(root, each) for each in assignments)
-            launches += [each.reserved_at for each in assignments if each.reserved_at and each.reserved_at > since]
+            launches += [each.launched_at for each in assignments if each.launched_at and each.launched_at > since]
             launches += finished_launches(root, since)
-    return Load(active, sorted(launches))
+    return Load(active, sorted(launches), sorted(_own_spends(lab)))
+
+
+def _own_spends(lab: Path) -> Iterator[tuple[float, float]]:
+    """Yield the times and dollars of this machine's last 24 hours, if the lab has a budget for the day."""
+    from lab.usage.budgets import known_settings, last_day
+
+    own = known_settings(lab).own
+    if not (own and own.get("work", "max_usd_per_day") is not None):
+        return
+    for root in {lab, *membership.members(lab)}:
+        with suppress(OverseerError, OSError):  # That project's own need.
+            yield from ((charge.at, charge.usd) for charge in last_day(known_settings(root)))
 
 
 def has_limits(lab: Path) -> bool:

@@ -54,6 +54,11 @@ class Assignment:
     """The log of the `verify` commands on `head`, if any ran."""
     ended_at: float | None = None
 
+    @property
+    def launched_at(self) -> float | None:
+        """When it took one of the day's launches. A plan's assembly takes none, since no agent does it."""
+        return None if self.id.startswith(f"{ASSEMBLY}-plan-") else self.reserved_at
+
 
 @with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
@@ -197,9 +202,9 @@ def _scan(root: Path) -> tuple[list[Work | Path | None], Entries]:
     def summarise(work: Work | Path | None) -> Summary | None:
         if not (isinstance(work, Work) and work.pruned):
             return None
-        return [work.key, {each.id: each.reserved_at for each in work.assignments}, work.task]
+        return [work.key, {each.id: each.launched_at for each in work.assignments}, work.task]
 
-    return read_records(work_dir(root), "work 2", _read_or_path, summarise)
+    return read_records(work_dir(root), "work 3", _read_or_path, summarise)
 
 
 def _read_or_path(path: Path) -> Work | Path | None:

@@ -130,7 +130,7 @@ def _past(
     if slots is not None and held + sum(holds_slot(root, each) for root, each in known) >= slots:
         yield Hold(f"{who} has no free slot (work.max_active is {slots})", 0 if slots else math.inf)
     since = time.time() - _DAY
-    spent = sorted(at for at in (*launches, *(each.reserved_at for _, each in known)) if at and at > since)
+    spent = sorted(at for at in (*launches, *(each.launched_at for _, each in known)) if at and at > since)
     if budget is not None and len(spent) >= budget:
         reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
         yield Hold(reason, spent[-budget] + _DAY if budget else math.inf)
