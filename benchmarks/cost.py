@@ -17,7 +17,7 @@ ROLES = ("worker", "reviewer")
 
 
 def main():
-    for open_tasks in (13, 173):
+    for open_tasks in (0, 13, 173):
         reading(open_tasks)
     summing()
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ _REPLAY_SECONDS = 0.3
 _MOST_RETRIES = 2
 _GEMINI = "gemini-cli"
 _IDLE, _WORKING = "idle · Enter sends, Ctrl-J is a new line, Ctrl-D ends the agent", "working · Esc interrupts"
+_AFRESH = "Your earlier conversation was full, so this is a new one. Read the state with `overseer observe --brief`."
 _GUIDE = "These are your standing instructions, called your guide. `overseer guide --mine` prints them again."
 
 
@@ -60,7 +61,7 @@ class Courier:
         self._meter: Meter | None = None
         self._turn: _Turn | None = None
         self._typed: deque[str] = deque()
-        self._owes_guide = False
+        self._owes_guide, self._afresh = False, False
         self._context, self._updates = 0, 0
         self._commands: list[str] = []
 
@@ -97,13 +98,26 @@ class Courier:
         run = str(self._run)
         if courier.requested(run, "interrupt"):
             self.interrupt()
-        compact = "compact" in self._commands and courier.requested(run, "compact")
+        compact = courier.requested(run, "compact")
         if turn:
             return turn
+        if compact and "compact" not in self._commands:
+            compact = False
+            if not (self._typed or self._screen.has_draft):
+                self._leave_conversation()
         if self._typed or compact:
             return asyncio.create_task(self._take_turn(self._typed.popleft() if self._typed else "/compact", None))
         text = courier.take(run)
         return None if text is None else asyncio.create_task(self._take_turn(text, courier.message_id(text)))
+
+    def _leave_conversation(self) -> None:
+        """Have the next message begin a new conversation, for an agent that cannot compact a full one."""
+        if self._meter:
+            self._meter.poll()
+        self._conversation, self._meter, self._context, self._afresh = None, None, 0, True
+        self._options = replace(self._options, resume=None)
+        self._signal("context", context=None)
+        self._screen.note("This conversation is full. The next message begins a new one.")
 
     def close(self) -> None:
         self._asker.withdraw()
@@ -191,6 +205,8 @@ class Courier:
     async def _prompt(self, session: str, meter: Meter, turn: _Turn, text: str) -> tuple[str, bool] | None:
         """Send a prompt. Return why the turn failed and whether that may pass, or None if it ended well."""
         guide = self._options.guide if self._owes_guide and not text.startswith("/") else None
+        if self._afresh and not text.startswith("/"):
+            text, self._afresh = f"{_AFRESH}\n\n{text}", False
         if guide:
             text = f"{_GUIDE}\n\n<guide>\n{conversation.guide_text(guide)}\n</guide>\n\n{text}"
         reply = None

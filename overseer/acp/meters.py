@@ -29,7 +29,7 @@ class Meter:
     def __init__(self, run: Path, session: str, resumed: bool, model: str) -> None:
         self.model = model
         self._run, self._session, self._file = run, session, run.parent / "billed.json"
-        self._turns, self._context, self._in_turn = 0, 0, False
+        self._context, self._in_turn = 0, False
         self._priced = False
         """Whether the agent has stated a cost in this turn."""
         self._billed: float | None = 0
@@ -65,14 +65,13 @@ class Meter:
         """Signal what has been used since the last call, where that can be known during a turn."""
 
     def end_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
-        self._turns += 1
         self._in_turn = False
         self._count_turn(usage, answered, used_tools, cancelled)
         (self._run / USAGE_PENDING).unlink(missing_ok=True)
 
     def _count_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
         """Calls with no figures, such as the one that a cancel cuts off, count as one unpriced call, never as free."""
-        name, counts = f"turn-{self._turns}", _counts(usage) if usage else {}
+        name, counts = f"turn-{os.urandom(6).hex()}", _counts(usage) if usage else {}
         whole_input = sum(counts.values()) - counts.get("output", 0)
         # A turn with tools has several calls, whose inputs add up to more than the context holds.
         only_last_call = used_tools and whole_input <= self._context

@@ -71,6 +71,10 @@ class Screen:
         with patch_stdout(raw=True), suppress(EOFError):
             await self._session.prompt_async(key_bindings=keys, handle_sigint=False, set_exception_handler=False)
 
+    @property
+    def has_draft(self) -> bool:
+        return bool(self._session.default_buffer.text)
+
     def set_status(self, status: str) -> None:
         self._status = status
         self._session.app.invalidate()

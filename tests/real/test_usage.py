@@ -11,6 +11,7 @@ from lab.harnesses import MODEL_HARNESSES
 from lab.usage import store, total
 from tests.real.test_conformance import Rig
 from tests.support.agents import await_agent, kill_agent, state
+from tests.support.eyes import let_the_eyes_look
 from tests.support.gemini_wire import THOUGHTS
 from tests.support.model import KEY, Fail, Say, Shell, Tool
 from tests.support.real import agent_module, real_agent
@@ -177,3 +178,51 @@ def test_compaction_keeps_a_draft_and_the_agent_can_be_woken_after_it(rig):
     turn(rig, "After the compaction")
     wait_until(lambda: "half a thought" in rig.screen())
     assert not rig.model.heard("half a thought")
+
+
+def with_eyes(rig, **sections):
+    start, profile = {"scope": "project", "first_turn_timeout": 120}, rig.agent.PROFILE | {"permissions": "full"}
+    rig.world.settings(rig.root, {"start": start, "profiles": {"overseer-default": profile}, **sections})
+
+
+@pytest.mark.parametrize("rig", ["claude", "gemini"], indirect=True)
+def test_a_full_overseer_that_cannot_compact_starts_afresh_but_not_over_a_draft(rig):
+    with_eyes(rig, eyes={"compact_at": 1, "interval": 0.5})
+    rig.started()
+    rig.press("-l", "half a thought")
+    wait_until(lambda: "half a thought" in rig.screen())
+    first = runs.latest(rig.root)
+    turn(rig, "Remember the heron")
+    wait_until((first.folder / "compact-after").exists, 60)
+    wait_until(lambda: not any("refresh" in each.cmdline() for each in rig.world.processes()), 60)
+    let_the_eyes_look(rig.root)
+    assert runs.latest(rig.root).id == first.id and "half a thought" in rig.screen()
+
+    rig.press("C-u")
+    wait_until(lambda: "half a thought" not in rig.screen())
+    turn(rig, "Which bird was it?")
+    assert "Remember the heron" in "".join(rig.model.answered[-1].users)
+    wait_until(lambda: runs.latest(rig.root).id != first.id or progress(rig).context is None, 120)
+    wait_until(lambda: state(rig.root).first_turn == "confirmed" and state(rig.root).agent == "idle", 120)
+    turn(rig, "And now?")
+    last = rig.model.heard("And now?")[-1]
+    assert "heron" not in "".join(last.users) and "# Project overseer" in rig.guide(last)
+    await_sums(rig)
+
+
+def test_a_budget_stops_an_agent_that_would_go_on_for_ever(rig):
+    prices = {"m1": {"input": 1, "output": 1}}
+    with_eyes(rig, prices=prices, work={"max_usd_per_day": 1000})
+    rig.started()
+    await_sums(rig)
+    each = rig.world.json("cost", cwd=rig.root)["total"]["usd"]
+    with_eyes(rig, prices=prices, work={"max_usd_per_day": each * 2.5})
+    rig.model.rule = lambda request: Shell(f"sleep 2; echo {request.tokens['input']}")
+    rig.confirmed(rig.wake("Never stop"))
+    wait_until((runs.latest(rig.root).folder / "interrupt-after").exists, 120)
+    await_agent(rig.root, "idle")
+    calls = len(rig.model.answered)
+    let_the_eyes_look(rig.root, 3)
+    assert len(rig.model.answered) == calls >= 3
+    assert [need["kind"] for need in rig.world.json("status", cwd=rig.root)["needs"]] == ["budget_spent"]
+    print(f"{harness(rig)}: {calls - 3} calls after the one that crossed the limit")

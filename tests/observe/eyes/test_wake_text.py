@@ -30,3 +30,10 @@ def test_a_failure_comes_with_its_cause_and_command_and_many_stay_small():
     text = wake_text("msg-1", rows, 0)
     assert '  failure: "2 tests fail' in text and "  log: /logs/1\n  next: overseer handoff --task t1\n" in text
     assert text.count("\n- assignment:") == 20 and len(text) < 3500
+
+
+def test_a_few_tasks_come_with_their_files_and_many_are_only_listed():
+    rows = [make_row(f"task:t{n}", "tasks", "pending: Do it", {"path": f"t{n}.md"}, open=True) for n in range(4)]
+    assert wake_text("msg-1", rows[:3], 0).count("  file: ") == 3
+    listed = wake_text("msg-1", [*rows, case()], 0)
+    assert (listed.count("\n- task:"), listed.count("  file: ")) == (4, 1)

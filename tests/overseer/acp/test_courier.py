@@ -146,3 +146,26 @@ def test_a_model_that_cannot_be_set_fails_the_turn_instead_of_running_another(wo
 def test_a_harness_is_one_kind_or_the_other(world, harness):
     root = world.repo("api", {"harnesses": {"mine": harness}})
     assert "Give either `command`, or `acp`" in world.run("config", "show", cwd=root, code=1).stderr
+
+
+def test_an_agent_that_cannot_compact_begins_a_new_conversation_but_not_over_a_draft(world):
+    rig = Rig(world)
+    rig.start()
+    request = runs.latest(rig.root).folder / "compact"
+
+    def prompt_after_a_request(text):
+        request.touch()
+        wait_until(lambda: not request.exists())
+        rig.send(text)
+        wait_until(lambda: text in rig.prompts()[-1])
+        await_agent(rig.root, "idle")
+        return rig.prompts()[-1]
+
+    rig.press("-l", "half a thought")
+    rig.shows("half a thought")
+    assert "<guide>" not in prompt_after_a_request("Number one") and len(rig.wire("session/new")) == 1
+    rig.press("C-c")
+    wait_until(lambda: "half a thought" not in world.screen(runs.latest(rig.root).pane))
+    fresh = prompt_after_a_request("Number two")
+    assert "<guide>" in fresh and "this is a new one" in fresh and len(rig.wire("session/new")) == 2
+    assert rig.json("cost")["total"]["calls"] == 3
