@@ -17,7 +17,10 @@ def overseer(*args: str) -> str:
 
 
 def pretend(role: str) -> None:
-    """Act out a role for the demo: a worker commits one line, and every role reports success."""
+    """Act out a role for the demo: a worker commits a line, a planner submits the given plan, and all succeed."""
+    if role == "goal-planner":
+        print(overseer("plan", "submit", sys.argv[-1]))
+        return
     if role == "worker":
         with open("CLERK.md", "a") as file:
             file.write("The clerk was here in place of a worker.\n")

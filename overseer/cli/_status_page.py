@@ -64,13 +64,18 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
 
 
 def _plans(status: LabStatus) -> Iterator[RenderableType]:
-    for plan in (plan for each in status.roots for plan in each.plans):
+    works = {(each.id, work.task): work for each in status.roots for work in each.work or ()}
+    for home, plan in ((each, plan) for each in status.roots for plan in each.plans):
         standing = ", ".join(filter(None, (plan.status.replace("_", " "), wording.cost_words(plan.cost))))
         heading = f"Plan {plan.id} {one_line(plan.title, 40)}", standing
         grid = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
         grid.add_row(*(Text(cell, "bold") for cell in heading))
         for lines, task in tree(plan):
-            grid.add_row(Text(lines + one_line(task.label)), Text(task.phase.replace("_", " ")))
+            work = works.get((task.project or home.id, task.task or ""))
+            context = wording.context_words(work.current.agent if work and work.current else None)
+            cost = wording.cost_words(work.cost if work else None)
+            words = task.phase.replace("_", " "), cost, context and f"context {context}"
+            grid.add_row(Text(lines + one_line(task.label)), Text(", ".join(filter(None, words))))
         yield from (Text(), grid)
 
 
@@ -80,6 +85,8 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
         skip = 0 if status.lab else 1
         return _table(("Project", *headers)[skip:], (row[skip:] for row in rows))
 
+    plans = ((each, plan) for each in status.roots for plan in each.plans)
+    in_trees = {(task.project or home.id, task.task) for home, plan in plans for task in (*plan.tasks, *plan.parts)}
     yield from table(
         ("Task", "Assignment", "Context", "Cost", "Next"),
         (
@@ -93,6 +100,7 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
             )
             for each in status.roots
             for work in each.work or ()
+            if (each.id, work.task) not in in_trees
         ),
     )
     yield from table(

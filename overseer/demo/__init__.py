@@ -9,7 +9,8 @@ from lab.installation import python_module
 from lab.terminal import terminal
 from overseer.demo.stage import Stage, throwaway_lab
 
-EDITED, DELEGATED = "8r6.t.a02", "8r6.t.a01"
+EDITED = "8r6.t.a02"
+GOAL = "Rate-limit the API, and make the web client back off"
 
 
 def tour(harness: str) -> None:
@@ -20,7 +21,7 @@ def tour(harness: str) -> None:
             click.echo("Its agent is the clerk, which follows fixed rules and is not a model.")
         _start(stage)
         _change(stage)
-        _run(stage)
+        _plan(stage)
         if sys.stdin.isatty() and sys.stdout.isatty() and click.confirm("\nLook at api's overseer? (Ctrl-b d leaves)"):
             stage.run(*python_module("overseer", "attach", "api"), at="lab", stdout=None)
     click.echo("\nThe demo's agents, tmux server and files are gone.")
@@ -70,15 +71,34 @@ def await_approval(stage: Stage) -> None:
     stage.wait("an approval", approvals)
 
 
-def _run(stage: Stage) -> None:
-    task = f"api/{DELEGATED}"
-    _heading(f"Hand {DELEGATED} to the autopilot. The clerk stands in for the worker and the reviewer.")
-    stage.show("run", task)
+def _plan(stage: Stage) -> None:
+    _heading("In the evening, hand over a goal. The clerk stands in for the planner, the workers and the reviewers.")
+    stage.show("plan", "new", GOAL)
     await_approval(stage)
-    _heading("In the morning it is written, verified and reviewed, and the merge waits. The demo approves it for you.")
+    plan = stage.ask("plan", "list")["plans"][0]["id"]
+    stage.show("plan", "show", plan)
+    stage.show("approve", plan)
+    _heading("Overnight each task is written, verified, reviewed and landed on the plan's branch. No base moves.")
+    _follow(stage, plan, "awaiting_approval")
+    _heading("In the morning one approval covers both repositories. The demo gives it for you.")
     stage.show("digest")
-    stage.show("diff", task, "--stat")
-    stage.show("approve", task)
-    stage.wait("the merge", lambda: not stage.ask("status", "api")["projects"][0]["work"])
-    _heading("The autopilot merged it into main, ran the one ship step, and cleared the worktree away.")
-    stage.show("why", task)
+    stage.show("diff", plan, "--stat")
+    stage.show("approve", plan)
+    stage.wait("the merge", lambda: stage.ask("plan", "list")["plans"][0]["status"] == "done")
+    _heading("The autopilot merged it into each main, ran the ship steps, and cleared the worktrees away.")
+    stage.show("plan", "show", plan)
+
+
+def _follow(stage: Stage, plan: str, until: str) -> None:
+    """Print each task of the plan as it lands, until the plan has the status `until`."""
+    landed: set[str] = set()
+
+    def arrived() -> bool:
+        now = stage.ask("plan", "show", plan)
+        for task in now["tasks"]:
+            if task["phase"] == "landed" and task["key"] not in landed:
+                landed.add(task["key"])
+                click.echo(f"{task['project']}/{task['task']} {task['title']}: landed")
+        return bool(now["status"] == until and now["case"])
+
+    stage.wait("the plan's tasks", arrived)

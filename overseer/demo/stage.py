@@ -38,6 +38,20 @@ work:
 ship:
   steps: [{name: accept, command: [grep, clerk, CLERK.md]}]
 """
+_LAB = """start: {{profile: demo}}
+profiles:
+  demo: {{harness: {harness}}}
+  planner: {{harness: clerk, args: [--pretend, {plan}]}}
+roles:
+  goal-planner: {{profile: planner}}
+"""
+_PLAN = """title: Rate limits
+goal: The API answers 429 to a flood, and the web client backs off.
+tasks:
+  - {key: count, project: api, title: Count requests, text: Count them for each key.}
+  - {key: reply, project: api, title: Answer 429, text: Send Retry-After too., after: [count]}
+  - {key: client, project: web, title: Back off, text: Wait as Retry-After says., after: [count]}
+"""
 _QUESTION = """---
 id: 8qr5kx
 title: Which session store?
@@ -57,7 +71,7 @@ class Stage:
     folder: Path
     env: dict[str, str]
     patience: float
-    """How long an agent may take over one step."""
+    """How long the tour waits for anything, which may be a whole plan."""
 
     def show(self, *args: str, at: str = "lab", code: int = 0) -> None:
         """Run a command in view. It must exit with `code`."""
@@ -79,7 +93,7 @@ class Stage:
         while not (found := look()):
             if time.monotonic() > deadline:
                 raise OverseerError(f"the demo waited {self.patience:g} s for {what}")
-            time.sleep(0.2)
+            time.sleep(0.5)
         return found
 
     def task_file(self, project: str, task_id: str) -> Path:
@@ -94,7 +108,7 @@ def throwaway_lab(harness: str) -> Iterator[Stage]:
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 40 else "/tmp"
     with tempfile.TemporaryDirectory(prefix="overseer-demo-", dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        stage = Stage(folder, _environment(folder, harness), 60 if harness == "clerk" else 300)
+        stage = Stage(folder, _environment(folder, harness), 300)
         _build(stage, harness)
         try:
             yield stage
@@ -122,8 +136,10 @@ def _build(stage: Stage, harness: str) -> None:
     write(Path("gitconfig"), "[user]\nname = Overseer demo\nemail = demo@example.test\n[init]\ndefaultBranch = main\n")
     listed = "".join(f"    - {{id: {project}, path: ../{project}}}\n" for project in TASKS)
     write("lab" / TOPOLOGY_FILE, f"schema_version: 1\ntopology:\n  projects:\n{listed}")
-    write("lab" / SETTINGS_FILE, f"start: {{profile: demo}}\nprofiles:\n  demo: {{harness: {harness}}}\n")
+    write("lab" / SETTINGS_FILE, _LAB.format(harness=harness, plan=json.dumps(str(stage.folder / "plan.yml"))))
+    write(Path("plan.yml"), _PLAN)
     write("api" / SETTINGS_FILE, _DELEGATION)
+    write("web" / SETTINGS_FILE, _DELEGATION)
     for project, tasks in TASKS.items():
         for task_id, title, status in tasks:
             write(stage.task_file(project, task_id), f"---\nid: {task_id}\nstatus: {status}\n---\n\n# {title}\n")

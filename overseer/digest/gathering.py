@@ -11,7 +11,8 @@ from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.files import names_in
 from lab.hosts import is_satellite
-from lab.hosts.calls import anywhere
+from lab.hosts.calls import anywhere, on_hosts
+from lab.plans import part_task
 from lab.roots import state_dir
 from lab.settings import load_settings
 from lab.text import one_line, short_hashes
@@ -21,12 +22,15 @@ from lab.work import WORKER, Work, all_work
 from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
-from observe.status.model import Need, ProjectStatus, WorkStatus
+from observe.status.model import Need, PlanStatus, ProjectStatus, WorkStatus
 from observe.status.needs import modified
+from observe.status.plans import tree
 from observe.status.reading import read_status
 from observe.status.wording import command_from
-from overseer.addressing import qualify
+from overseer.addressing import lab_hosts, qualify
 from overseer.delegation.base import BRANCH_PREFIX
+from overseer.digest import plans
+from overseer.digest.hosts import with_hosts
 from overseer.digest.model import Digest, Entry, Lane, Span
 
 FAILURES = frozenset(("attempts_spent", "work_failed", "stale", "silent", "step_failed", "step_unknown"))
@@ -46,6 +50,8 @@ class _Root:
     statuses: Mapping[str, WorkStatus]
     works: Mapping[str, Work] = field(default_factory=dict)
     cases: Sequence[Case] = ()
+    plans: Sequence[PlanStatus] = ()
+    """Those submitted here that are open, or that ended since the digest's beginning."""
     outcomes: Mapping[str, str] = field(default_factory=dict)
     """Of its errands, by task. A planner's is left out, since its plan is shown."""
     spends: Sequence[Spend] = ()
@@ -76,12 +82,15 @@ class _Root:
             **more,
         )
 
+    def plan_entry(self, plan: PlanStatus, kind: str, reason: str, at: float | None, **more: Any) -> Entry:
+        entry = self.entry(None, kind, reason, at, title=plan.title, plan=plan.id, tree=tuple(tree(plan)), **more)
+        return replace(entry, name=self.name(part_task(plan.id)), cost=plan.cost)
+
 
 def gather(here: Path, seconds: float) -> Digest:
-    """The digest of a lab or a project for the last `seconds`."""
-    from overseer.digest.hosts import with_hosts
-
-    return with_hosts(gather_here(here, seconds), seconds)
+    """Make the digest of a lab or a project for the last `seconds`."""
+    own = gather_here(here, seconds)
+    return plans.with_members_marked(with_hosts(own, on_hosts(here, lab_hosts(here), gather_here, seconds)))
 
 
 @anywhere
@@ -91,9 +100,11 @@ def gather_here(here: Path, seconds: float) -> Digest:
     roots = {each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root}
     needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in status.needs]
     needs.sort(key=lambda entry: entry.kind != "approval")
-    waiting = {(entry.root, entry.task) for entry in needs}
+    waiting = {(entry.root, entry.task, entry.plan) for entry in needs}
     every = roots.values()
-    running = (entry for root in every for entry in _running(root) if (entry.root, entry.task) not in waiting)
+    running = (
+        entry for root in every for entry in _running(root) if (entry.root, entry.task, entry.plan) not in waiting
+    )
     failed = [entry for entry in needs if entry.kind in FAILURES and entry.task]
     lanes = [lane for root in every for lane in _lanes(root, since)]
     return Digest(
@@ -116,14 +127,15 @@ def _in_order(entries: Iterator[Entry]) -> tuple[Entry, ...]:
 
 
 def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems: list[str]) -> _Root:
-    """A part that cannot be read is added to `problems`, and hides no other."""
-    root = _Root(project.id, path, here, {work.task: work for work in project.work or ()})
+    """Read one root's records. A part that cannot be read is added to `problems`, and hides no other."""
+    root = _Root(project.id, path, here, {work.task: work for work in project.work or ()}, plans=project.plans)
     if project.problem:
         problems.append(f"{project.id} is left out: {project.problem}")
         return root
     try:
         root.works = {work.task: work for work in all_work(path)}
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
+        root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
     except (OverseerError, OSError) as error:
         problems.append(f"What {project.id} has done may be missing: {describe(error)}")
@@ -150,6 +162,14 @@ def _usage(root: Path, since: float) -> tuple[list[Spend], dict[str, Total]]:
 
 def _need(root: _Root, need: Need) -> Entry:
     case = next((each for each in root.cases if each.id == need.subject), None) if need.kind in _CASES else None
+    plan = next((each for each in root.plans if case and each.case == case.id), None)
+    if plan and case and need.kind == "approval":
+        reason, command = plans.approval(root.root, plan, case, root.name(part_task(plan.id)))
+        head = case.page.text("head") or None
+        return root.plan_entry(plan, need.kind, reason, need.since, command=command, case=case.id, head=head)
+    if plan and case:
+        command = f"overseer hitl answer {shlex.quote(f'{root.prefix}/{case.id}'.lstrip('/'))}"
+        return root.plan_entry(plan, need.kind, " ".join(case.questions), need.since, command=command, case=case.id)
     seats = {each.id: work.task for work in root.statuses.values() for each in work.assignments}
     named = need.subject if need.subject in root.statuses or need.kind in ("intake", "dependency") else None
     task = case.task or None if case else named or seats.get(need.subject)
@@ -181,7 +201,14 @@ def _awaiting(root: Path, work: Work, head: str, cases: Sequence[Case]) -> str:
     return "It rests on an assumption. " * assumed + "A blocking finding was refuted. " * unmended + said
 
 
+def _plans(root: _Root, *statuses: str) -> Iterator[Entry]:
+    for plan in root.plans:
+        if plan.status in statuses:
+            yield root.plan_entry(plan, plan.status, plans.outcome(plan), plan.since)
+
+
 def _done(root: _Root, since: float) -> Iterator[Entry]:
+    yield from _plans(root, "done")
     for work in root.works.values():
         merge = work.shipment.merged
         if merge and merge.at and merge.at >= since:
@@ -205,7 +232,7 @@ def _concluded(root: _Root, since: float) -> Iterator[Entry]:
 
 
 def _assumptions(root: _Root, since: float) -> Iterator[Entry]:
-    """An older one stays for as long as its task can still be changed."""
+    """Yield the period's assumptions. An older one stays for as long as its task can still be changed."""
     for case in root.cases:
         work = root.works.get(case.task)
         changeable = work is not None and not (work.closed or work.shipment.merged or work.shipment.cancelled)
@@ -215,6 +242,7 @@ def _assumptions(root: _Root, since: float) -> Iterator[Entry]:
 
 
 def _running(root: _Root) -> Iterator[Entry]:
+    yield from _plans(root, "planning", "proposed", "running", "awaiting_approval")
     for work in root.statuses.values():
         if work.phase not in ("done", "cancelled") and (work.waits_for != "nothing" or work.command or work.autopilot):
             entry = root.entry(work.task, work.phase, work.reason, work.since)
@@ -224,6 +252,7 @@ def _running(root: _Root) -> Iterator[Entry]:
 
 
 def _cancelled(root: _Root, since: float) -> Iterator[Entry]:
+    yield from _plans(root, "cancelled")
     for work in root.works.values():
         if work.shipment.cancelled and not work.shipment.merged:
             stopped = [each.ended_at for each in work.assignments if each.state == "cancelled" and each.ended_at]

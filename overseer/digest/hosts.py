@@ -1,19 +1,16 @@
 """Adding each host's digest to the lab's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 
 from lab.errors import OverseerError
 from lab.hosts import remote_root
-from lab.hosts.calls import on_hosts
 from lab.usage import Total
-from overseer.addressing import lab_hosts
-from overseer.digest.gathering import gather_here
 from overseer.digest.model import Digest, Entry
 
 
-def with_hosts(digest: Digest, seconds: float) -> Digest:
-    for host, theirs in on_hosts(digest.root, lab_hosts(digest.root), gather_here, seconds).items():
+def with_hosts(digest: Digest, by_host: Mapping[str, Digest | OverseerError]) -> Digest:
+    for host, theirs in by_host.items():
         digest = _without(digest, host, theirs) if isinstance(theirs, OverseerError) else _joined(digest, host, theirs)
     return digest
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.usage import Total
+from observe.status.model import PlanTask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,14 @@ class Entry:
     """Of its pull request."""
     cost: Total | None = None
     """Of the whole task, if any of its calls is recorded."""
+    plan: str | None = None
+    """The plan that the task belongs to. An entry with a plan and no task is the plan's own."""
+    tree: tuple[tuple[str, PlanTask], ...] = ()
+    """A plan's tasks, each with the lines that are drawn before it."""
+
+    @property
+    def is_plan(self) -> bool:
+        return bool(self.plan and not self.task)
 
 
 @dataclass(frozen=True)

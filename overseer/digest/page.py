@@ -8,14 +8,19 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
+from lab.lifecycle.plans import heads_in
+from lab.plans import part_task
+from lab.plans.reach import part_root
+from lab.plans.records import load_plan
 from lab.settings import load_settings
 from lab.text import one_line, printable, revealed
-from lab.work import load_work
+from lab.work import ASSEMBLY, load_work
 from lab.work.findings import for_approval
 from lab.work.notes import load_notes
 from overseer.changes import Change, ChangedFile, change_of, changed_files, patch
 from overseer.digest import wording
 from overseer.digest.model import Digest, Entry
+from overseer.questions.finding import find_case
 
 MOST_FILES, MOST_LINES, LONGEST_LINE = 100, 3000, 1000
 """For each approval. What is left out is said."""
@@ -34,7 +39,7 @@ class _File:
 @dataclass(frozen=True)
 class _Review:
     reports: list[tuple[str, str]]
-    """The refuted and minor findings, and the last summary of each role."""
+    """Each with its heading: the findings and each role's last summary, or the tasks of a proposed plan."""
     files: list[_File]
     unfolded: bool
     note: str
@@ -51,17 +56,28 @@ def as_html(digest: Digest) -> str:
     return pages.get_template("page.html").render(
         digest=digest,
         wording=wording,
-        reviews={entry: _review(entry) for entry in digest.needs if entry.head},
+        reviews={entry: _reviews(entry) for entry in digest.needs if entry.kind == "approval"},
         ticks=[began, began + length / 2, digest.at],
         percent=lambda moment: round(100 * min(max((moment - began) / length, 0), 1), 2),
     )
 
 
-def _review(entry: Entry) -> _Review:
+def _reviews(entry: Entry) -> dict[str, _Review]:
+    """Return what an approval is about, by project for a plan in a lab."""
     try:
-        return _read_review(entry.root, str(entry.task), entry.head)
+        if entry.is_plan:
+            return _read_plan(entry.root, str(entry.plan), str(entry.case))
+        return {"": _read_review(entry.root, str(entry.task), entry.head)} if entry.head else {}
     except (OverseerError, OSError) as error:
-        return _Review([], [], False, f"Its diff cannot be read: {describe(error)}")
+        return {"": _Review([], [], False, f"Its diff cannot be read: {describe(error)}")}
+
+
+@anywhere
+def _read_plan(root: Path, plan_id: str, case_id: str) -> dict[str, _Review]:
+    heads, plan = heads_in(find_case(root, case_id).case), load_plan(root, plan_id)
+    if heads or not plan:
+        return {name: _read_review(part_root(root, name), part_task(plan_id), head) for name, head in heads.items()}
+    return {"": _Review([("The plan", printable(plan.text))], [], False, " ".join(plan.warnings))}
 
 
 @anywhere
@@ -76,9 +92,14 @@ def _read_review(root: Path, task: str, head: str | None) -> _Review:
         left -= len(files[-1].lines)
     notes = [f"{len(stats) - MOST_FILES} more files are not shown."] * (len(stats) > MOST_FILES)
     notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != head)
-    reports = {each.role: printable(each.summary) for each in work.assignments if each.summary}
-    findings = for_approval(work, load_notes(root, task).findings, change.head)
+    reports = {_heading(each.role): printable(each.summary) for each in work.assignments if each.summary}
+    found = for_approval(work, load_notes(root, task).findings, change.head)
+    findings = [("More findings" if label == "more" else f"A {label} finding", text) for label, text in found]
     return _Review([*findings, *reports.items()], files, MOST_LINES - left <= _OPEN_LINES, " ".join(notes))
+
+
+def _heading(role: str) -> str:
+    return "Its tasks" if role == ASSEMBLY else f"The {role}'s report"
 
 
 def _file(root: Path, change: Change, stat: ChangedFile, room: int) -> _File:

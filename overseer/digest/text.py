@@ -47,6 +47,10 @@ def _entry_lines(entry: Entry, names: int, width: int | None) -> Iterator[Text]:
     if width:
         text.truncate(max(20, width - len(cost)), overflow="ellipsis")
     yield text.append(cost)
+    tasks = wording.tree(entry)
+    longest = max((cell_len(label) for label, _ in tasks), default=0)
+    for label, phase in tasks:
+        yield Text.assemble("    ", label, " " * (longest - cell_len(label) + 2), (phase, "dim"))
     if commands := wording.commands(entry):
         yield Text("    $ " + "  # then ".join(map(one_line, commands)), "cyan")
 
@@ -64,7 +68,8 @@ def _item(entry: Entry) -> str:
     words = (wording.label(entry), entry.reason, f"({entry.cost})" if entry.cost else "")
     title, reason, cost = map(_escaped, words)
     line = f"- **{_escaped(entry.name)}** " + " ".join(filter(None, (title and f"{title} —", reason, cost)))
-    return "\n".join([line, *(f"  - {_code(command)}" for command in wording.commands(entry))])
+    tasks = (f"  - {_escaped(label.lstrip('├└│─ '))}: {phase}" for label, phase in wording.tree(entry))
+    return "\n".join([line, *tasks, *(f"  - {_code(command)}" for command in wording.commands(entry))])
 
 
 def _escaped(text: str) -> str:

@@ -4,7 +4,7 @@ import shlex
 import time
 from typing import NamedTuple
 
-from lab.text import count
+from lab.text import count, one_line
 from overseer.digest.model import Digest, Entry
 
 
@@ -15,23 +15,48 @@ class Section(NamedTuple):
 
 
 def sections(digest: Digest) -> list[Section]:
-    """Return the sections that have entries. A failed task appears once, under Failed."""
+    """Return the sections that have entries. A failed task appears once, under Failed.
+
+    A plan's entry stands for those of its tasks that need nobody.
+    """
     needs = tuple(entry for entry in digest.needs if entry not in digest.failed)
     every = (
         Section("needs", "Needs you", needs),
-        Section("done", "Done", digest.done),
+        Section("done", "Done", _without_members(digest.done)),
         Section("assumptions", "Assumed", digest.assumptions),
-        Section("running", "Running", digest.running),
-        Section("failed", "Failed", digest.failed),
+        Section("running", "Running", _without_members(digest.running)),
+        Section("failed", "Failed", tuple(each for each in digest.failed if each.command or not _is_member(each))),
     )
     return [section for section in every if section.entries]
 
 
+def _is_member(entry: Entry) -> bool:
+    return bool(entry.plan and entry.task)
+
+
+def _without_members(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
+    return tuple(entry for entry in entries if not _is_member(entry))
+
+
+def tree(entry: Entry) -> list[tuple[str, str]]:
+    """Return a line and a phase for each task of a plan. A part is left out unless it is being checked or is stuck."""
+    quiet = ("queued", "awaiting_approval", "approved", "merged", "done", "cancelled")
+    shown = [(lines, task) for lines, task in entry.tree if task.key or task.phase not in quiet]
+    last = max((at for at, (lines, _) in enumerate(shown) if len(lines) == 3), default=0)
+    return [
+        (
+            (lines if at < last else ("└─ " if at == last else "   ") + lines[3:]) + one_line(task.label),
+            task.phase.replace("_", " "),
+        )
+        for at, (lines, task) in enumerate(shown)
+    ]
+
+
 def headline(digest: Digest) -> str:
-    needs = len(digest.needs)
-    parts = [f"{needs} need{'s' * (needs == 1)} you" if needs else "Nothing needs you", f"{len(digest.done)} done"]
+    needs, sizes = len(digest.needs), {section.key: len(section.entries) for section in sections(digest)}
+    parts = [f"{needs} need{'s' * (needs == 1)} you" if needs else "Nothing needs you", f"{sizes.get('done', 0)} done"]
     parts += [count(len(digest.assumptions), "assumption")] if digest.assumptions else []
-    parts += [f"{len(entries)} {word}" for word in ("running", "failed") if (entries := getattr(digest, word))]
+    parts += [f"{sizes[word]} {word}" for word in ("running", "failed") if word in sizes]
     return ", ".join(parts) + "."
 
 
@@ -53,9 +78,11 @@ def clock(moment: float, now: float) -> str:
 
 def label(entry: Entry) -> str:
     """What the entry is about: `Approve: Add a limit`, or the title alone."""
-    return f"Approve: {entry.title}" if entry.kind == "approval" and entry.head else entry.title
+    return f"Approve: {entry.title}" if entry.kind == "approval" and (entry.head or entry.is_plan) else entry.title
 
 
 def commands(entry: Entry) -> list[str]:
     look = [f"overseer diff {shlex.quote(entry.name)}"] if entry.kind == "approval" and entry.head else []
+    if entry.kind == "approval" and entry.is_plan and not entry.head:
+        look = [f"overseer plan show {entry.plan}"]
     return [*look, entry.command] if entry.command else []

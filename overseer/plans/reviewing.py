@@ -38,7 +38,7 @@ def why(root: Path, plan: Plan, status: PlanStatus) -> Why:
 
 
 def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str | None, dry_run: bool) -> Verdict:
-    """Approve, or with a `reason` reject. `seen` is the start of the head of any one of its projects."""
+    """Approve, or with a `reason` reject. `seen` has the starts of one or more of its heads, joined by commas."""
     require("approve" if reason is None else "reject")
     root, name = settings.root, part_task(plan.id)
     with nullcontext() if dry_run else hold_plans(root):
@@ -53,10 +53,9 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
             cause = f"the plan {plan.id} awaits no approval. {now.reason.rstrip('.')}"
             raise OverseerError(cause, remedy or f"See `overseer plan show {plan.id}`")
         heads = list(heads_in(case).values())
-        if seen is not None:
-            check_head(
-                name, next((x for x in heads if x.startswith(seen.strip().lower())), next(iter(heads), None)), seen
-            )
+        for start in () if seen is None else seen.split(","):
+            matching = [head for head in heads if head.startswith(start.strip().lower())]
+            check_head(name, next(iter(matching or heads), None), start)
         questions.answer(root, case.id, "yes" if reason is None else f"Rejected: {reason.strip()}", dry_run)
     what = f"the {'merge of the ' * bool(heads)}plan {plan.id}."
     head = next(iter(heads), None)

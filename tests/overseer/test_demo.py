@@ -9,11 +9,10 @@ def test_the_demo_runs_the_main_job_and_leaves_nothing(world):
     shown = world.run("demo", cwd=world.folder).stdout
     assert len(re.findall(r"started +confirmed", shown)) == len(re.findall(r"reused +confirmed", shown)) == 3
     assert "hitl:8qr5kx" in shown and re.search(r"task:8r6.t.a02 .*\n1 of \d rows moved", shown)
-    assert re.search(r"confirmed\n +task:8r6.t.a02 .*\n\nHand", shown)
-    assert "overseer approve api/8r6.t.a01 --head" in shown and "CLERK.md | 1 +" in shown
-    assert re.search(
-        r"(?s)reviewer-8r6.t.a01-1 succeeded.*merged into main.*the ship step accept passed.*  done", shown
-    )
+    assert re.search(r"confirmed\n +task:8r6.t.a02 .*\n\nIn the evening", shown)
+    assert re.search(r"overseer approve plan-\w+ --head \w{12},\w{12}", shown)
+    assert "CLERK.md | 2 +" in shown and "CLERK.md | 1 +" in shown
+    assert len(re.findall(r"─ (api|web)/.*  done\n", shown.partition("The autopilot merged")[2])) == 3 + 2
     assert not Path(re.search(r"is in (\S+),", shown)[1]).exists()
     wait_until(lambda: not world.processes())
     assert [path.name for path in world.home.iterdir()] == [".gitconfig"]
