@@ -5,7 +5,7 @@ TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
 
-.PHONY: demo test lint test-real test-old wheel soak soak-links bench schemas tmux
+.PHONY: demo test lint test-real test-live test-old wheel soak soak-links bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -22,6 +22,10 @@ lint: $(VENV)
 test-real: tmux wheel test-old $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
+
+# It writes to a repository of yours on a real forge, so no other target runs it. See docs/forges.md.
+test-live: $(VENV)
+	$(BIN)/python -m tests.live
 
 # The oldest tmux and git that the README claims, and the one tmux that prints `$` differently.
 test-old: $(VENV) .tools/old/installed

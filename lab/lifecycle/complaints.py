@@ -30,7 +30,8 @@ def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> 
     seen, threads = view.forge, []
     if isinstance(seen, Details) and view.heads and seen.pull.head == view.heads.head:
         commits, sent = rules.lineage(view), {key for key in view.notes.complaints if was_sent(view, key)}
-        found += [*_the_forges(view, seen, config, missing), *feedback.objections(seen, commits)]
+        found += _the_forges(view, seen, config, missing)
+        found += feedback.objections(seen, commits, sent if view.handover else None)
         found += feedback.fix_requests(seen, sent) if view.handover else ()
         threads = list(feedback.threads(seen, commits, sent))
     yield from found

@@ -56,6 +56,7 @@ def words(decision):
 
 DRAFT, YES = {"pull": replace(PULL, draft=True)}, (case("c1", "yes", head="a"),)
 FIX, APPROVAL = said("/overseer fix it", kind="comment"), said("", kind="approval", id=9, commit="a")
+CROSSED = {"remarks": [said("No", kind="changes_requested", commit="older")]}
 TABLE = {
     "green": (published(), "do merge"),
     "CI may yet begin": (published(since=NOW - 1), "wait for forge"),
@@ -94,6 +95,8 @@ TABLE = {
         published(thread(said("Rename"), said("No", id=2)), complaints={"thread 1 1": "worker-t1-1"}),
         "do rework for free",
     ),
+    "an objection that crossed with a push": (published(CROSSED), "do rework for free"),
+    "an objection that was worked on": (published(CROSSED, complaints={"objection 1": "worker-t1-1"}), "need: review"),
     "fix": (published({"remarks": [FIX]}), "do rework for free"),
     "fix, once": (published({"remarks": [FIX]}, complaints={"fix comment 1": "worker-t1-1"}), "do merge"),
     "fix in code": (published({"remarks": [replace(FIX, text="```\n/overseer fix\n```")]}), "do merge"),
