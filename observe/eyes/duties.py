@@ -31,6 +31,8 @@ _WANTED: Mapping[str, Callable[[Config], object]] = {
     "linking.Linker": lambda config: config.hosts,
     "awake.KeepAwake": lambda config: config.eyes.keep_awake,
     "accounting.Accountant": lambda config: config.work.max_usd_per_task or config.work.max_usd_per_day,
+    "intake.IntakeTimer": lambda config: config.intake and config.intake.interval,
+    "revoking.Revoker": lambda config: any(role.revoke_command for role in config.roles.values()),
     "expiring.Expirer": lambda config: config.work.keep_logs_days is not None,
 }
 

@@ -17,7 +17,7 @@ from lab.text import one_line
 from lab.usage import Context, Total, total
 from lab.usage.spending import contexts, task_usage
 from lab.usage.store import Usage
-from lab.work import Assignment, Work, record_path
+from lab.work import Assignment, Work, leases, record_path
 from lab.work.standing import standing
 from overseer.shipping import shippable
 from overseer.shipping.gating import judge
@@ -52,6 +52,7 @@ def _chain(settings: Settings, work: Work) -> dict[str, Any]:
         "stage": now.stage if now else "delegated",
         "task": {"id": work.task, "title": work.title, "branch": work.branch, "base": work.base},
         "assignments": [_assignment(each, usage) for each in work.assignments if each.state != "planned"],
+        "leases": [_lease(settings.root, each) for each in leases.leases_of(settings.root, work.task)],
         "cost": asdict(total(usage.spends)),
         "cases": [_case(case) for case in cases if case.task == work.task and case.type != "report"],
         "pull_request": {name: getattr(pull, name) for name in ("server", "repo", "number", "url")}
@@ -74,6 +75,12 @@ def _assignment(each: Assignment, usage: Usage) -> dict[str, object]:
     fill, cost = contexts(usage).get(each.id), total(spend for spend in usage.spends if spend.seat == each.id)
     used = {"cost": asdict(cost), "context": fill and fill.used, "context_limit": fill and fill.limit}
     return {name: getattr(each, name) or None for name in names} | times | used
+
+
+def _lease(root: Path, lease: leases.Lease) -> dict[str, object]:
+    job = leases.revocation(root, lease)
+    named = {name: getattr(lease, name) for name in ("id", "account", "role", "assignment")}
+    return named | {"issued_at": _at(lease.at), "expires_at": _at(lease.expires_at), "revocation": job and job.status}
 
 
 def _case(case: Case) -> dict[str, object]:
@@ -103,6 +110,10 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
         "Assignments": [
             _item(f"{each['id']} ({each['profile']}): {each['state']}", each, "head", "reason", "summary", "failure")
             for each in chain["assignments"]
+        ],
+        "Leases": [
+            _item(f"{each['id'] or 'A token'} for {each['assignment']}", each, "account", "expires_at", "revocation")
+            for each in chain.get("leases", ())
         ],
         "Cost": list(_cost_items(chain)),
         "Cases": [_item(f"{each['id']} ({each['status']}): {each['title']}", each, *_SAID) for each in chain["cases"]],

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from lab.tasks import load_tasks
 from tests.support.agents import await_screen, heard, in_terminal, launches
 from tests.support.trackers import rows
 from tests.support.work import as_seat, commit, killed_at, project, report
-from tests.support.world import write
+from tests.support.world import wait_until, write
 
 
 class Tracker:
@@ -120,6 +121,16 @@ def test_kills_races_lost_records_and_deleted_tasks_make_no_second_task(world, t
     assert tracker.task("show", tasks[0]["id"])["unapproved"]
     shutil.rmtree(tracker.root / ".ace-tasks")
     assert {each["status"] for each in tracker.take()} == {"known"}
+
+
+def test_the_eyes_take_issues_in_on_their_timer(world, tracker):
+    intake = {"server": "work", "label": "overseer", "interval": 1}
+    world.settings(tracker.root, {"intake": intake, "eyes": {"grace": 600}})
+    world.run("eyes", "start", cwd=tracker.root)
+    for number in (1, 2):
+        tracker.open(f"Issue {number}")
+        wait_until(lambda number=number: len(load_tasks(tracker.root).by_id) == number, 120, every=0.5)
+    assert [(task["status"], task["unapproved"]) for task in tracker.task("list")["tasks"]] == [("draft", True)] * 2
 
 
 def test_it_is_off_until_configured_and_a_bad_token_makes_nothing(world, tracker):

@@ -325,6 +325,16 @@ def test_a_merge_by_hand_is_recorded_as_such_and_ships(forge, world):
     assert world.json("prune", "--yes", cwd=job.root)["worktrees"][0]["status"] == "pruned"
 
 
+@only("gitea")
+def test_a_repository_that_is_renamed_under_a_published_task_still_takes_its_merge(forge, world):
+    job, head = forge.published()
+    forge.review(head)
+    new = forge.repo.name = forge.repo.api("PATCH", "", {"name": f"{forge.name.split('/')[1]}-renamed"})["full_name"]
+    assert f"has been renamed to {new}" in world.run("doctor", cwd=job.root, code=None).stdout
+    job.configure(server="work", repo=new, approval="forge")
+    assert job.merge().status == "merged" and [merged for *_, merged in forge.pulls()] == [True]
+
+
 @only("github")
 def test_doctor_tries_the_account_that_will_ship(forge, world):
     root = forge.job().root

@@ -1,0 +1,54 @@
+"""Running `overseer intake` every `intake.interval` seconds."""
+
+import math
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+from lab.commands import run_command
+from lab.environment import caller_environment
+from lab.installation import python_module
+from lab.text import one_line
+from observe.eyes.duties import Duties, Duty
+from observe.threads import in_thread
+
+_TIMEOUT = 300
+_LASTING = 3  # Failures in a row that are shown among the eyes' errors.
+
+
+class IntakeTimer(Duty):
+    cares_about = ("settings",)
+
+    def __init__(self, duties: Duties) -> None:
+        super().__init__(duties)
+        self._ran_at: dict[Path, float] = {}
+        self._failures: dict[Path, int] = {}
+
+    async def step(self) -> float:
+        next_at = math.inf
+        for root, loop in list(self.loops.items()):
+            interval = loop.settings and loop.settings.intake and loop.settings.intake.interval
+            if not interval:
+                loop.report("intake", "")
+                continue
+            if time.monotonic() >= self._ran_at.get(root, -math.inf) + interval:
+                failure = await in_thread(partial(_take_in, root))
+                self._ran_at[root] = time.monotonic()
+                self._failures[root] = self._failures.get(root, 0) + 1 if failure else 0
+                loop.report(
+                    "intake", f"`overseer intake` keeps failing: {failure}" * (self._failures[root] >= _LASTING)
+                )
+            next_at = min(next_at, self._ran_at[root] + interval)
+        return next_at - time.monotonic()
+
+
+def _take_in(root: Path) -> str:
+    """Return why it failed, if it did."""
+    command = python_module("overseer", "intake", "--from-eyes")
+    try:
+        done = run_command(command, timeout=_TIMEOUT, env=caller_environment(), cwd=root)
+    except subprocess.TimeoutExpired:
+        return f"it did not end in {_TIMEOUT} s"
+    said = (done.stderr or done.stdout).decode(errors="replace")
+    return one_line(said or f"exit status {done.returncode}", 600) if done.returncode else ""
