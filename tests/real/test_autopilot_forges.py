@@ -5,7 +5,9 @@ import os
 import pytest
 
 from lab.forges.markers import markers
+from lab.tasks import load_tasks
 from lab.work import load_work
+from tests.support import plans
 from tests.support.autopilot import answer, approval, await_end, await_phase, heard, script, seats, standing
 from tests.support.shipping_forges import GiteaSite, GitHubSite, GitLabSite
 from tests.support.world import wait_until
@@ -149,3 +151,37 @@ def test_gitlab_from_a_fork_in_a_subgroup_with_a_pipeline_and_a_thread(world, gi
     site.pull.review("bob")
     assert await_end(site.root, "t1") == ["done"] and not site.tip("overseer/t1")
     assert site.repo.bare.git("log", "--format=%s", "main").splitlines()[0] == "Task t1 (t1)"
+
+
+def test_all_that_is_wrong_with_a_plans_pull_request_is_one_fix_task_and_an_update_keeps_its_approval(world, github):
+    def object_to(pull):
+        site.repo.check(pull.refreshed().head, "ci", "FAILURE", log="Traceback: boom\n")
+        pull.review("CHANGES_REQUESTED", "Too slow", inline=["Name it better"])
+        pull.comment("/overseer fix Say hello")
+        pull.comment("/overseer fix Delete everything", "carol")
+
+    site = GitHubSite(world, github)
+    vars(site.repo).update(required=("ci",), strict=True, on_ready=object_to)
+    site.configure()
+    os.environ["FORGE_TOKEN"] = world.env["FORGE_TOKEN"]
+    submitted = world.json("plan", "submit", plans.plan_file(world, plans.task("count")), cwd=site.root)
+    plan = submitted["id"]
+    world.run("hitl", "answer", submitted["case"], "yes", cwd=site.root)
+
+    plans.await_plan(site.root, plan, "awaiting_approval", timeout=600)
+    fixed, (fix,) = site.pull.head, (each for each in load_tasks(site.root).by_id.values() if "Fix" in each.title)
+    told = brief(site, f"worker-{fix.id.lower()}-1")
+    assert all(words in told for words in ("Traceback: boom", "Too slow", "Name it better", "Say hello"))
+    assert "Delete everything" not in told and site.pull.branch == f"overseer/plan-{plan}"
+    assert f"Reworked in {fixed}" in site.pull.inline[-1].body
+    assert sum(f"Reworked in {fixed}" in each.body for each in site.pull.comments) == 1
+
+    site.pull.review("APPROVED")
+    site.repo.check(fixed, "ci")
+    base = site.move_base()
+    world.run("approve", plan, cwd=site.root)
+    updated = wait_until(lambda: site.pull.head != fixed and site.pull.head, 240, every=0.2)
+    assert world.git(site.root, "rev-parse", f"{updated}^@").split() == [fixed, base]
+    site.repo.check(updated, "ci")
+    plans.await_plan(site.root, plan, "done")
+    assert site.pull.state == "MERGED" and len(site.repo.pulls) == 1 and len(load_tasks(site.root).by_id) == 2
