@@ -72,7 +72,7 @@ RULES: dict[str, Rule] = {
     "stop": Rule("stop agents", MANAGERS),
     "pause": Rule("pause work", MANAGERS),
     "resume": Rule("end a pause", MANAGERS),
-    "eyes start": Rule("start the eyes", DRIVERS),
+    "eyes start": Rule("start the eyes", DRIVERS, ("coworker",), at_home=True),
     "eyes stop": Rule("stop the eyes", MANAGERS),
     "eyes resume": Rule("release held wakes", MANAGERS),
     "eyes deadline": Rule("set a deadline: only an overseer has deadlines", MANAGERS),

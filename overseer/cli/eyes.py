@@ -81,8 +81,8 @@ def _clock(stamp: str) -> str:
 @format_option()
 def start(foreground: bool, dry_run: bool, output: str) -> None:
     """Arm the eyes, unless current ones run. In a project of a lab, these are the lab's."""
-    require("eyes start")
     root = current_root()
+    require("eyes start", root)
     if not arming.enabled(root):
         raise OverseerError("the eyes are disabled here", "Set `eyes.enabled: true`")
     if dry_run:

@@ -51,7 +51,7 @@ def run(line, env):
 FORBIDDEN = [
     *("pause", "resume", "stop", "stop --all", "start --scope project", "process-reports", "prune", "intake", "init"),
     *(f"{verb} --task t1" for verb in ("work-on", "handoff", "retry", "cancel", "publish", "merge", "ship")),
-    *("eyes start", "eyes stop", "eyes resume", "eyes deadline x --in 1m", "projects add .", "projects remove x"),
+    *("eyes stop", "eyes resume", "eyes deadline x --in 1m", "projects add .", "projects remove x"),
     *(f"task update t1 {change}" for change in ("--status done", "--text x", "--depends-on t2", "--set risk=")),
     *("task update t1 --note x --status done", "task update t2 --note x", "task approve t2", "task create x --private"),
     *("report --to lab --summary x", "hitl answer x yes", f"send {WORKER} hello"),
