@@ -60,7 +60,10 @@ def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
         spent = stage == "planned" and leads and isinstance(decision, Ask) and decision.need == "attempts_spent"
         summary = f"{each.role} of {work.task}: {stage.replace('_', ' ')}" + (", but its attempts are spent" * spent)
         asks = bool(command) and not (shipping and command == shipping.command)
-        yield make_row(f"assignment:{each.id}", NAME, summary, facts, meaning=[stage, spent, *driver], open=asks)
+        # Whether a row is routine is recorded only with a new revision, so a call for judgement is part of it.
+        calls = ["overseer"] if driver and isinstance(decision, Ask) and facts["waits_for"] == "overseer" else []
+        meaning = [stage, spent, *driver, *calls]
+        yield make_row(f"assignment:{each.id}", NAME, summary, facts, meaning=meaning, open=asks)
         coworker = view.coworker if current and view.coworker else read_coworker(root, each, ())
         if coworker:
             status, detail = coworker.condition.status, coworker.condition.detail
