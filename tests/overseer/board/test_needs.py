@@ -42,7 +42,7 @@ async def test_needs_come_oldest_first_and_the_cursor_stays_with_its_row(world, 
         await captain.see("Needs you (1)", "Newer?")
         write_case(web, "q2", title="Older?", created_at="2020-01-01T00:00:00Z", kind="approval")
         write_task(web, "t1", status=None)
-        lines = (await captain.see("Needs you (3)")).splitlines()[3:6]
+        lines = (await captain.see("Needs you (3)", "Older?", "Newer?", "edit the file")).splitlines()[3:6]
         assert [line.strip("│ ▸").split()[1:4] for line in lines] == [
             ["web", "!", "approval"],
             ["api", "!", "question"],
