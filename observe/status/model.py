@@ -16,7 +16,7 @@ Severity = Literal["blocker", "failure", "missing_data", "warning"]
 KINDS: Mapping[str, tuple[Severity, str]] = {
     "question": ("blocker", "a question awaits an answer"),
     "approval": ("blocker", "an approval is needed"),
-    "intake": ("blocker", "a task from outside awaits approval"),
+    "intake": ("blocker", "a task from an issue or a scout awaits approval"),
     "secret": ("blocker", "a command awaits a secret"),
     "dialog": ("blocker", "a dialog awaits a person"),
     "breaker": ("blocker", "wakes are held"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 import handbook
-from lab import git
+from lab import git, role_notes
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import MIB, read_text
@@ -23,7 +23,6 @@ from overseer.doctor.mentions import Mention, mentions
 from overseer.starting.targets import Target
 
 _NAMES = ("agents.md", "claude.md", "claude.local.md", "gemini.md")
-_NOTES = ".ace/overseer/notes"
 _MOST_PER_FILE = 10
 _MANIFESTS = r"pyproject\.toml|package\.json|Gemfile|requirements.*\.txt|setup\.(cfg|py)|\.?mise\.toml|\.tool-versions"
 _LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin", "bin")
@@ -61,7 +60,7 @@ def _pages(project: "_Project", target: Target) -> list[Path]:
     root, packaged = project.root, Path(handbook.__file__).parent
     names = sorted({*os.listdir(root), ".claude/CLAUDE.md", *project.files})
     pages = [root / name for name in names if os.path.basename(name).lower() in _NAMES]
-    pages += sorted((root / _NOTES).glob("*.md"))
+    pages += sorted((root / role_notes.FOLDER).glob("*.md"))
     pages += [path for path in (*handbook.guides(root).values(), target.guide.path) if packaged not in path.parents]
     unique: dict[Path, Path] = {}
     for page in pages:

@@ -19,10 +19,10 @@ from overseer.proposing import inline, propose
 from overseer.starting.targets import Target
 from overseer.toolchains import detect
 
-_PER_PROJECT = ("work", "ship", "roles", "intake", "plans")
+_PER_PROJECT = ("work", "ship", "roles", "intake", "scout", "learn")
 _FOR_THE_LAB = {
     *(("work", limit) for limit in ("max_active", "max_launches_per_day", "max_usd_per_day")),
-    *(("roles", role) for role in BOOTSTRAP_ROLES),
+    *(("roles", role) for role in (*BOOTSTRAP_ROLES, "goal-planner")),
 }
 _LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
