@@ -19,8 +19,10 @@ from lab.tasks.task import Task
 from lab.text import one_line, printable
 from lab.work import Assignment, Work
 from lab.work.approvals import decision
+from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
-from overseer.delegation import Refusal, refuting
+from overseer.delegation import Refusal, knowledge, refuting
+from overseer.errands.kinds import Context, kind_of
 from overseer.plans.briefing import about_plan
 
 _INLINE = 20_000  # A longer text goes in a file: some harnesses take the prompt as one argument.
@@ -45,6 +47,8 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
     ]
     if decisions := _decisions(work, load_cases(settings.root).items):
         parts += ["## Questions and answers so far", quoted("decisions", decisions)]
+    if notes := knowledge.notes(settings.root, work, assignment.role):
+        parts += ["## The project's notes for you", quoted("notes", notes)]
     if is_refuter(work, assignment):
         claims = quoted("claims", refuting.claims(settings.root, work))
         return "\n\n".join([*parts, "## The claims to refute", claims, "## How to report", refuting.HOW_TO_REFUTE])
@@ -53,6 +57,11 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
         parts += ["## Its plan", quoted("plan", plan)]
     if followed := "\n".join(_merged_elsewhere(settings.root, task)):
         parts += ["## What it follows in other projects", quoted("followed", followed)]
+    errand = errand_of(settings.root, work)
+    if errand and (more := kind_of(errand).brief(Context(settings, errand, work), assignment)):
+        parts.append(more)
+    if lessons := knowledge.lessons(settings.root, work):
+        parts += ["## Lessons from this task so far", quoted("lessons", lessons)]
     if assignment.reason:
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:

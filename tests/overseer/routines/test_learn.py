@@ -4,11 +4,17 @@ import re
 
 import pytest
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.lessons import all_lessons, keep_lesson
 from lab.role_notes import FOLDER, mapped_paths, notes_for
 from lab.work import Assignment
+from lab.worktrees import list_worktrees
+from observe import routine
+from observe.reading import Reading
+from observe.sources.worktrees import worktree_row
 from overseer import questions
+from overseer.autopilot.advancing import advance
 from overseer.errands.kinds import Context
 from overseer.routines.learning import KIND
 from overseer.routines.records import new_records
@@ -17,7 +23,7 @@ from tests.support import autopilot as auto
 from tests.support.autopilot import await_end, heard, project, script
 from tests.support.shipping import Job
 from tests.support.trackers import write_task
-from tests.support.world import write
+from tests.support.world import wait_until, write
 
 MAP = "## Map\n- `README.md`: says what it is\n"
 
@@ -102,3 +108,19 @@ def test_notes_are_read_as_people_save_them_and_a_link_is_none(world):
     world.git(root, "commit", "-qm", "Notes")
     assert notes_for(root, "HEAD", "worker") == "For all."
     assert mapped_paths(notes_for(root, "HEAD", "goal-planner")) == ["README.md"]
+
+
+def test_a_labs_planner_gets_each_projects_map_and_its_checkouts_wake_no_overseer(world):
+    api = project(world)
+    write(api / FOLDER / "planner.md", MAP)
+    world.git(api, "add", ".")
+    world.git(api, "commit", "-qm", "Notes")
+    lab = world.lab("api", "web", settings=auto.settings(eyes={"enabled": False}))
+    membership.adopt(lab, api, "api")
+    script(world, "goal-planner", "await never")
+    plan = world.json("plan", "new", "Stop floods.", cwd=lab)["id"]
+    advance(lab)
+    (brief,) = wait_until(lambda: heard(world, f"goal-planner-plan-{plan}-draft1-1"), 60)
+    assert "> # In api/\n>\n> ## Map\n> - `README.md`" in brief and "In web/" not in brief
+    reading = routine.marked(api, Reading([worktree_row(tree) for tree in list_worktrees(api)]))
+    assert [row.routine for row in reading.rows] == [False, True]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from lab import schedule
+from lab import membership, schedule
 from lab.errors import OverseerError
 from lab.settings import load_settings
 from lab.work.errands import all_errands
@@ -74,3 +74,11 @@ def test_the_eyes_begin_a_labs_missed_routines_once_in_each_project_that_has_not
     await_end(api, "scout-1")
     assert advance(lab) == []
     assert ([each.task for each in all_errands(api)], all_errands(web)) == (["scout-1"], [])
+
+
+def test_a_time_in_the_users_file_is_kept_by_the_lab_alone(world):
+    lab, alone = world.lab("api"), world.repo("alone")
+    world.settings(world.home, "routines: {scout: 02:00}\n")
+    membership.adopt(lab, world.folder / "api", "api")
+    kept = [schedule.scheduled(load_settings(root)) for root in (lab, world.folder / "api", alone)]
+    assert kept == [{"scout": "02:00"}, {}, {"scout": "02:00"}]

@@ -10,10 +10,12 @@ from lab.work.errands import Errand, load_errand
 from overseer.autopilot.advancing import advance
 from overseer.delegation.steps import cancel
 from overseer.digest.gathering import gather
+from overseer.errands import ending
 from overseer.errands.commissioning import commission
 from overseer.errands.kinds import Malformed
 from overseer.routines import filing
 from overseer.routines.scouting import KIND, proposed_in
+from overseer.routines.starting import begin
 from tests.support import autopilot as auto
 from tests.support.autopilot import await_end, heard, needs, project, script
 from tests.support.scouting import proposal, reporting, screened, screening, scripts
@@ -147,3 +149,28 @@ def test_a_draft_is_made_once_across_a_kill_and_a_twin_not_at_all(world, monkeyp
     assert KIND.conclude(context) == KIND.conclude(context)
     (task,) = load_tasks(root).by_id.values()
     assert (task.title, task.status, task.unapproved) == ("Say what it does", "draft", True)
+
+
+def test_a_scan_waits_for_the_days_budget_like_any_task(world):
+    root = project(world, max_launches_per_day=0, eyes={"enabled": False})
+    begin(load_settings(root), "scout")
+    assert advance(root) == [] and not world.panes()
+    assert "work.max_launches_per_day" in auto.standing(root, "scout-1").reason
+
+
+def test_a_scheduled_scan_that_could_file_nothing_pays_no_agent_and_says_why(world):
+    root = project(world, sections={"scout": {"file_as": "issue"}}, eyes={"enabled": False})
+    with pytest.raises(OverseerError, match="names no forge"):
+        begin(load_settings(root), "scout")
+    begin(load_settings(root), "scout", by="routine")
+    assert "names no forge" in advance(root)[0].error and not world.panes()
+
+
+def test_a_scan_that_is_killed_as_it_ends_is_concluded_once_and_not_cancelled(world, monkeypatch):
+    root = project(world, eyes={"enabled": False})
+    commission(load_settings(root), screened(world, root, [proposal()], ["new"]).errand)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ending, "save_work", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        advance(root)
+    assert [each.step for each in advance(root)] == ["conclude"]
+    assert (await_end(root, "scout-1"), titles(root)) == (["done"], ["Say what it does"])
