@@ -31,6 +31,8 @@ _NAMING = (
     ["diff"],
 )
 """Commands whose one argument may be written PROJECT/ID."""
+_DAY_BUDGET = "work.max_usd_per_day"
+"""The lab reports its own budget for the day, so a host's need for the same is left out."""
 _NEED_KEY = re.compile(r"[a-z_]+:[0-9a-f]{1,64}")
 
 
@@ -111,8 +113,10 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
             cwd=lab,
         )
         for need in status.needs
+        if need.root == status.root or need.subject != _DAY_BUDGET
     )
-    return replace(status, id=project.id, root=root, needs=needs, host=project.host)
+    budgets = tuple(budget for budget in status.budgets if budget.scope != "lab")
+    return replace(status, id=project.id, root=root, needs=needs, budgets=budgets, host=project.host)
 
 
 def command_in_lab(project: str, command: str, in_project: bool) -> str:

@@ -1,7 +1,8 @@
 import click
 
+from lab import membership
 from overseer.cli._dispatch import offline_option, print_dispatch, task_option, wait_option
-from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._output import current_root, dry_run_option, format_option
 from overseer.cli._target import targeting
 from overseer.delegation.steps import work_on
 from overseer.permissions import require
@@ -18,5 +19,7 @@ def command(task: str, bootstrap: str | None, offline: bool, wait: bool, dry_run
     """Give a task a worktree, and launch its first role there. A second run launches nothing."""
     require("work-on")
     with targeting(task) as target:
+        if not dry_run:
+            membership.adopt(current_root(), target.root, target.project)
         report = work_on(target.settings(), target.task, bootstrap, wait=wait, dry_run=dry_run, offline=offline)
     print_dispatch(report, output, target)
