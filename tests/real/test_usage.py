@@ -180,14 +180,15 @@ def test_compaction_keeps_a_draft_and_the_agent_can_be_woken_after_it(rig):
     assert not rig.model.heard("half a thought")
 
 
-def with_eyes(rig, **sections):
+def with_eyes(rig, compact_at=None, **sections):
+    sections["eyes"] = {"interval": 0.5, "compact_at": compact_at}
     start, profile = {"scope": "project", "first_turn_timeout": 120}, rig.agent.PROFILE | {"permissions": "full"}
     rig.world.settings(rig.root, {"start": start, "profiles": {"overseer-default": profile}, **sections})
 
 
 @pytest.mark.parametrize("rig", ["claude", "gemini"], indirect=True)
 def test_a_full_overseer_that_cannot_compact_starts_afresh_but_not_over_a_draft(rig):
-    with_eyes(rig, eyes={"compact_at": 1, "interval": 0.5})
+    with_eyes(rig, compact_at=1)
     rig.started()
     rig.press("-l", "half a thought")
     wait_until(lambda: "half a thought" in rig.screen())
