@@ -46,20 +46,17 @@ def test_the_eyes_revoke_after_a_crash_and_a_failure_to_revoke_is_reported(world
     root = leasing(world, revoke="exit 3", eyes=True)
     world.run("work-on", "--task", "t1", cwd=root)
     os.kill(runs.latest(root, "worker-t1-1").process.pid, signal.SIGKILL)
-    assert wait_until(lambda: revoked(world, root), 120) == ["lease-7"]
-    (problem,) = leases.not_revoked(root)
+    (problem,) = wait_until(lambda: leases.not_revoked(root), 120)
+    assert revoked(world, root) == ["lease-7"]
     assert "the lease lease-7 of worker-t1-1 may still be valid" in problem
 
 
 def test_a_launch_that_is_killed_leaves_no_lease_behind(world):
     root = leasing(world)
-    hook = write(
-        world.bin / "tmux",
-        f'#!/bin/sh\n[ ! -d {root}/.ace-local/overseer/leases ] || kill -9 $PPID\nPATH=${{PATH#*:}} exec tmux "$@"\n',
-    )
+    killer = f"[ ! -d {root}/.ace-local/overseer/leases ] || kill -9 $PPID"
+    hook = write(world.folder / "first/tmux", f'#!/bin/sh\n{killer}\nexec {world.bin}/tmux "$@"\n')
     hook.chmod(0o755)
-    world.run("work-on", "--task", "t1", cwd=root, code=-9)
-    hook.unlink()
+    world.run("work-on", "--task", "t1", cwd=root, env={"PATH": f"{hook.parent}:{world.env['PATH']}"}, code=-9)
     assert len(leases.revoke_ended(root)) == 1 and revoked(world, root) == ["lease-7"]
 
 
