@@ -90,11 +90,13 @@ class OnGitHub(Forge):
         self.bare = world.folder / "bare.git"
         world.git(self.root, "clone", "-q", "--bare", ".", self.bare)
         world.git(self.root, "remote", "add", "origin", self.bare)
+        github.repo(self.name)
         github.interfere = self._follow_branches
 
     def _follow_branches(self, request):
         for pull in self.server.pulls.values():
-            pull.head = self.world.git(self.bare, "rev-parse", pull.branch)
+            if pull.state == "OPEN":
+                pull.head = self.world.git(self.bare, "rev-parse", pull.branch)
 
     @property
     def pull(self):
@@ -195,9 +197,9 @@ def test_the_authors_own_approval_does_not_count(forge):
 def test_the_account_of_a_workers_own_token_is_noted_at_its_launch(forge, world):
     job, _ = forge.published()
     path = job.root / ".ace/overseer/config.yml"
-    path.write_text(path.read_text() + "roles: {worker: {token_command: [printenv, BOB]}}\n")
+    path.write_text(path.read_text() + "roles: {worker: {token_command: [printenv, BOB], revoke_command: [echo]}}\n")
     job.cli("handoff", "--role", "worker", "--reason", "More", env={"BOB": forge.server.tokens["bob"]})
-    assert job.work.current.account == "bob"
+    assert job.work.current.account == "bob" == job.record()["leases"][0]["account"]
 
 
 def test_a_push_between_the_gate_and_the_merge_is_refused_and_never_overwritten(forge, monkeypatch):
@@ -338,7 +340,14 @@ def test_a_repository_that_is_renamed_under_a_published_task_still_takes_its_mer
 @only("github")
 def test_doctor_tries_the_account_that_will_ship(forge, world):
     root = forge.job().root
-    assert "it ships to team/api on work, as alice" in world.run("doctor", cwd=root, code=None).stdout
+    vars(forge.server.repo(forge.name)).update(required=("ci",), approvals=1, methods=("squash",))
+    said = world.run("doctor", cwd=root, code=None).stdout
+    assert "it ships to team/api on work, as alice" in said
+    assert "allows squash; its base branch requires check ci, 1 approving review" in said
+    said = world.run(
+        "doctor", cwd=forge.job("t2", method="merge").root, env={"FORGE_TOKEN": forge.server.tokens["carol"]}, code=1
+    ).stdout
+    assert "carol may not push to team/api" in said and "ship.method is merge, but team/api allows squash" in said
     assert "refuses the token" in world.run("doctor", cwd=root, env={"FORGE_TOKEN": "old"}, code=1).stdout
 
 
@@ -351,6 +360,7 @@ def test_unpushed_commits_of_the_local_base_stay_out_of_a_task(forge, world):
 
 
 @only("github")
+@pytest.mark.timeout(900)
 def test_publish_and_merge_killed_at_any_step_write_everything_once(forge, world):
     for step in count(1):
         job = forge.job(f"t{step}", verify=[])
