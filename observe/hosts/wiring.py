@@ -77,7 +77,9 @@ def _shared_settings(lab: Path) -> dict[str, Any]:
     settings = load_settings(lab)
     config, own = settings.config, settings.own
     limits = {name: getattr(config.work, name) for name in SHARED_LIMITS if own and own.get("work", name) is not None}
-    return {"work": limits, "prices": {name: price.model_dump() for name, price in config.prices.items()}}
+    routines = {name: time for name, time in config.routines if time and own and own.get("routines", name) is not None}
+    prices = {name: price.model_dump() for name, price in config.prices.items()}
+    return {"work": limits, "prices": prices, "routines": routines}
 
 
 def _machine_id() -> str:

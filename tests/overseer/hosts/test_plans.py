@@ -1,13 +1,18 @@
 """Plans and dependencies that cross hosts."""
 
+from pathlib import Path
+
 import pytest
 
 from lab.cases import load_cases
 from lab.hosts.siblings import known_siblings
 from lab.plans.parts import Member, Report
 from lab.plans.reach import hear, keep_report
+from lab.schedule import scheduled
+from lab.settings import load_settings
 from lab.tasks import load_tasks
 from lab.work import load_work
+from overseer.board import plan_evidence
 from overseer.hosts import copying
 from tests.support import autopilot as auto
 from tests.support.hosts import entry, lab_with, plug_in, unplug
@@ -15,7 +20,7 @@ from tests.support.plans import await_plan, briefs, by_key, plan_file, task
 from tests.support.world import new_world, wait_until, write
 
 
-def test_a_plan_crosses_a_link_that_is_lost_midway_and_takes_two_actions(world, box):
+def test_a_plan_crosses_a_link_that_is_lost_midway_and_takes_two_actions(world, box, monkeypatch):
     web, api = auto.project(world, name="web"), auto.project(box, name="api")
     lab = lab_with(world, {"box": [api]}, ["web"])
     tasks = [task("types", project="web"), task("reply", project="api", after=["types"], files=["gone.py"])]
@@ -42,6 +47,10 @@ def test_a_plan_crosses_a_link_that_is_lost_midway_and_takes_two_actions(world, 
     assert auto.needs(world, lab) == [("approval", asked)]
     assert [part["head"] for part in world.json("diff", plan, cwd=lab)["parts"]] == heads
     assert "+++ b/reply.txt" in world.run("diff", plan, "--format", "table", cwd=lab).stdout
+    monkeypatch.chdir(lab)
+    on_board = plan_evidence.gather(lab, asked)
+    assert not on_board.diff_error and "reply.txt" in repr(on_board.whole)
+    assert on_board.parts[1].title == "Merge web, then api?"
     tried = world.json("plan", "try", plan, "--project", "api", cwd=lab)
     assert tried["path"] == f"box:{load_work(api, f'plan-{plan}').worktree}"
     world.run("approve", plan, cwd=lab)
@@ -124,3 +133,9 @@ def test_a_host_reports_only_for_its_own_project_and_only_commit_ids(world):
     assert (member.project, member.checkout) == ("api", "box:/w")
     with pytest.raises(ValueError, match="commit"):
         keep_report(lab, "box", "api", "b2cdf", Report("ready", head="abc web"))
+
+
+def test_a_host_is_given_the_labs_own_schedule(world, box):
+    lab = lab_with(world, {"box": [box.repo("api")]}, settings={"routines": {"scout": "02:30"}})
+    (host,) = world.json("hosts", cwd=lab)["hosts"]
+    assert scheduled(load_settings(Path(host["satellite"]))) == {"scout": "02:30"}
