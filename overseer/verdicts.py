@@ -74,7 +74,7 @@ def _answer(settings: Settings, task: str, reason: str | None, seen: str | None,
 def _approval(scene: Scene, view: View) -> Case:
     """The case about the task as it is now. What a coworker asks leave for is no approval of its task."""
     work, task = view.work, view.task
-    own = [case for case in scene.cases if case.task.lower() == task.lower() and case.kind == "approval"]
+    own = [case for case in scene.cases_for(task) if case.task.lower() == task.lower() and case.kind == "approval"]
     if work and view.heads and (standing := gate.standing_approval(view)):
         return standing
     asked = approval_cases(work, own) if work else []

@@ -7,7 +7,7 @@ from lab.errors import OverseerError, describe
 from lab.files import read_text
 from lab.lifecycle.plans import PlanView
 from lab.lifecycle.scene import Scene
-from lab.plans import planner_task
+from lab.plans import part_task, planner_task
 from lab.plans.reach import hear, project_ids
 from lab.plans.records import Plan
 from lab.plans.text import MAX_BYTES, Draft, parse
@@ -17,7 +17,8 @@ from lab.settings import Settings
 def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
     view = PlanView(plan, plan.draft, halted_at=scene.halted_at)
     if not plan.ended_at:
-        view = replace(view, cases=tuple(case for case in scene.cases if case.page.text("plan") == plan.id))
+        cases = scene.cases_for(part_task(plan.id))
+        view = replace(view, cases=tuple(case for case in cases if case.page.text("plan") == plan.id))
     if plan.draft:
         heard = {project: hear(scene.root, project, plan.id) for project in plan.draft.projects}
         orders, reports = {name: each.order for name, each in heard.items()}, {n: h.report for n, h in heard.items()}

@@ -15,7 +15,7 @@ from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
 from lab.plans.parts import without_landed
 from lab.settings import Settings, load_settings
-from lab.tasks import Tasks, load_tasks, stores
+from lab.tasks import Tasks, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
 from lab.tasks.lookup import chain, obstacles, ready_tasks
@@ -24,6 +24,7 @@ from lab.tasks.paths import overlap
 from lab.tasks.task import Task
 from lab.usage import Budget, budgets, limits
 from lab.work import Work, capacity, open_work
+from lab.work.finished import is_pruned, load_open_cases, load_open_tasks
 from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
 from lab.work.identity import earlier_work
 from lab.work.notes import Trial, load_notes
@@ -37,15 +38,20 @@ class Scene:
 
     @cached_property
     def cases(self) -> Sequence[Case]:
-        return load_cases(self.root).items if self._cases is None else self._cases
+        """Those of finished work may be left out."""
+        return load_open_cases(self.root).items if self._cases is None else self._cases
+
+    def cases_for(self, task_id: str) -> Sequence[Case]:
+        """As `cases`, but with all of this task's, even if it is finished."""
+        return load_cases(self.root).items if is_pruned(self.root, task_id) else self.cases
 
     @cached_property
     def tasks(self) -> Tasks:
-        return load_tasks(self.root)
+        return load_open_tasks(self.root)
 
     @cached_property
     def private_tasks(self) -> Tasks:
-        return load_tasks(self.root, private=True)
+        return load_open_tasks(self.root, private=True)
 
     @cached_property
     def works(self) -> dict[str, Work]:

@@ -33,7 +33,7 @@ def scan_tasks(
     """As `scan`. With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends."""
     if not to_index or not (is_loaded(top) or os.path.isdir(top)):
         return scan(top, wanted, read, id_of, skip)
-    index = index_of(top, f"tasks 1 {settings}", to_index.kind)
+    index = index_of(top, f"tasks 2 {settings}", to_index.kind)
     index.recheck()
 
     def summarise(tasks: Sequence[Task]) -> dict[str, Summary]:
@@ -46,12 +46,12 @@ def scan_tasks(
 
 def _summary(task: Task) -> Summary:
     issue = marked_issue(task.page.body)
-    return [*task[:8], text_digest(task), issue, digest(task) if issue else ""]
+    return [*task[:8], text_digest(task), issue, digest(task) if issue else "", task.plan]
 
 
 def _tasks(read: Callable[[str], Task], entries: Entries) -> list[Task]:
     tasks = []
-    for path, (name, title, status, priority, parent, needs, place, store, *digests) in entries.summaries():
-        page = cast(Page, UnreadPage(path, read, *digests))
+    for path, (name, title, status, priority, parent, needs, place, store, *facts) in entries.summaries():
+        page = cast(Page, UnreadPage(path, read, *facts))
         tasks.append(Task(name, title, status, priority, parent, tuple(needs), place, store, page))
     return tasks

@@ -58,6 +58,8 @@ class Task(NamedTuple):
     @property
     def plan(self) -> str:
         """The plan that made it, if one did. Its file says so from the first, before any record of ours does."""
+        if page := unread(self):
+            return page.plan
         mark = re.fullmatch(r"(\w{5})/[\w.-]+", self.page.text("plan"))
         return mark[1] if mark else ""
 
@@ -67,10 +69,13 @@ class Task(NamedTuple):
 
 
 class UnreadPage:
-    """Stands in for the page of an indexed task, which is read only if more than these digests is asked of it."""
+    """Stands in for the page of an indexed task, which is read only if more than these facts is asked of it."""
 
-    def __init__(self, path: str, read: Callable[[str], Task], text_digest: str, issue: str, digest: str) -> None:
-        self.path, self._read, self.text_digest, self.issue, self.digest = path, read, text_digest, issue, digest
+    def __init__(
+        self, path: str, read: Callable[[str], Task], text_digest: str, issue: str, digest: str, plan: str
+    ) -> None:
+        self.path, self._read = path, read
+        self.text_digest, self.issue, self.digest, self.plan = text_digest, issue, digest, plan
 
     @cached_property
     def _page(self) -> Page:

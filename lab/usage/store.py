@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -20,7 +20,8 @@ from lab.store import transaction
 from lab.usage import Spend
 from lab.usage.prices import QUARTER_HOUR, list_price
 from lab.usage.signals import Call, News, Progress, read_news
-from lab.work import all_work
+from lab.work import all_work, unpruned_work
+from lab.work.finished import open_seats
 
 _VERSIONS = [
     """
@@ -46,6 +47,10 @@ _VERSIONS = [
 _PROGRESS = [each.name for each in fields(Progress)]
 _SUMS = "max(at), sum(input), sum(output), sum(cache_read), sum(cache_write), sum(usd)"
 _OF_SEATS = "(:seats IS NULL OR seat IN (SELECT value FROM json_each(:seats)))"
+_WORTH_REMEMBERING = 16_384  # Bytes.
+
+_quiet: dict[Path, tuple[tuple[int, int], int]] = {}
+"""For a file of signals: its inode and copied offset, and the offset up to which the rest is not about usage."""
 
 
 class RunUsage(NamedTuple):
@@ -106,10 +111,12 @@ def renaming(root: Path, seat: str, new_seat: str, task: str) -> Iterator[None]:
 
 def read(root: Path, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False) -> Usage:
     """The calls made from `since` on. With `by_time`, no Spend covers more than a quarter of an hour."""
+    # The agents of work that was pruned before `since` had ended by then, so their runs are passed over.
+    active = open_seats(root, or_pruned_after=since) if since and seats is None else seats
     with _reading(root) as db:
-        known = _stored_runs(db, seats)
+        known = _stored_runs(db, active)
         spends = _stored_spends(db, since, seats, by_time) if db else []
-        for each in list(_uncopied(root, db, known, seats)):
+        for each in list(_uncopied(root, db, known, active)):
             known[each.run.seat, each.run.id] = each.run
             sums = _by_quarter([call for call in each.calls if call.at >= since])
             owner = each.run.seat, each.run.task, each.run.role, each.run.profile
@@ -157,7 +164,8 @@ def _stored_spends(db: Connection, since: float, seats: Collection[str] | None, 
 def _uncopied(
     root: Path, db: Connection | None, known: Mapping[tuple[str, str], RunUsage], seats: Collection[str] | None
 ) -> Iterator[_Uncopied]:
-    owners: dict[str, tuple[str | None, str]] = {}
+    owners: dict[str, tuple[str | None, str]] = {runs.OVERSEER: (None, runs.OVERSEER)}
+    unread_work = iter((unpruned_work, all_work))  # Finished work is read only for a seat that no other has.
     for seat in runs.seats(root) if seats is None else seats:
         seat_dir = runs.seat_dir(root, seat)
         for name in (name for name in names_in(seat_dir) if name[0].isdigit()):
@@ -167,13 +175,16 @@ def _uncopied(
                 file = os.stat(f"{seat_dir}/{name}/signals.jsonl")
                 if file.st_size == before.offset:
                     continue
-                news = read_news(seat_dir / name / "signals.jsonl", before, file.st_size, file.st_mtime)
+                news = _news(seat_dir / name / "signals.jsonl", before, file)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             if news.progress == before or not (db or _is_about_usage(news)):  # No database for nothing.
                 continue
             if not run:
-                owners = owners or _owners(root)
+                for read_work in unread_work if seat not in owners else ():
+                    owners |= {each.id: (work.task, each.role) for work in read_work(root) for each in work.assignments}
+                    if seat in owners:
+                        break
                 task, role = owners.get(seat, (None, "unknown"))
                 record = runs.load(seat_dir / name)
                 launched = (record.profile, record.harness) if record else ("", "")
@@ -185,10 +196,16 @@ def _uncopied(
             yield _Uncopied(run._replace(progress=news.progress), before.offset, calls)
 
 
-def _owners(root: Path) -> dict[str, tuple[str | None, str]]:
-    """The task and role of each seat."""
-    owners: dict[str, tuple[str | None, str]] = {runs.OVERSEER: (None, runs.OVERSEER)}
-    return owners | {each.id: (work.task, each.role) for work in all_work(root) for each in work.assignments}
+def _news(path: Path, before: Progress, file: os.stat_result) -> News:
+    """As `read_news`. Signals that say nothing of usage are never copied, so a process remembers how far they go."""
+    start, (known_as, quiet_to) = before, _quiet.get(path, (None, 0))
+    if known_as == (file.st_ino, before.offset) and quiet_to <= file.st_size:
+        start = replace(before, offset=quiet_to)
+    news = read_news(path, start, file.st_size, file.st_mtime)
+    says_nothing = not news.calls and replace(news.progress, offset=before.offset) == before
+    if says_nothing and file.st_size - before.offset > _WORTH_REMEMBERING:
+        _quiet[path] = (file.st_ino, before.offset), news.progress.offset
+    return news
 
 
 def _stored_ids(db: Connection, run: RunUsage, ids: Collection[str]) -> list[str]:

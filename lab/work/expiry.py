@@ -1,6 +1,5 @@
 """Deleting the logs of work that was finished long ago. Its records, cases and costs stay."""
 
-import os
 import shutil
 import time
 from pathlib import Path
@@ -20,8 +19,8 @@ def expire_logs(root: Path, days: float, dry_run: bool = False) -> list[str]:
     with_logs = {*runs.seats(root), *names_in(state_dir(root) / "jobs")}
     before = time.time() - days * _DAY
     due = []
-    for path, (key, seats, task) in pruned_entries(root).summaries():
-        if not with_logs.isdisjoint([key, *seats]) and os.stat(path).st_mtime < before:
+    for _, (key, seats, task, pruned_at) in pruned_entries(root).summaries():
+        if pruned_at < before and not with_logs.isdisjoint([key, *seats]):
             work = load_work(root, task)
             if work and _logs(root, work):
                 due.append(work)

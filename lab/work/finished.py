@@ -4,6 +4,7 @@ A task's work is finished once its worktree is pruned. From then on its record, 
 from an index, and its seats are passed over. Nothing is moved, so the ordinary readers still see all of it.
 """
 
+import math
 import os
 from bisect import bisect
 from collections.abc import Mapping, Sequence
@@ -57,6 +58,15 @@ def _finished_tasks(root: Path, read: Sequence[Task]) -> list[Task]:
 def load_open_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
     """As `load_cases`, without the cases of finished work that need no more action."""
     return open_and_finished_cases(root, worktrees)[0]
+
+
+def cases_for(root: Path, task_id: str) -> list[Case]:
+    """Return the root's cases. They include all of this task's, but those of other finished work may be left out."""
+    return (cases.load_cases(root) if is_pruned(root, task_id) else load_open_cases(root)).items
+
+
+def is_pruned(root: Path, task_id: str) -> bool:
+    return work_key(task_id) in _pruned_keys(root)
 
 
 def open_and_finished_cases(
@@ -119,20 +129,30 @@ def finished_seats(root: Path) -> frozenset[str]:
     )
 
 
-def open_seats(root: Path) -> list[str]:
-    """As `runs.seats`, without those of finished work."""
+def open_seats(root: Path, or_pruned_after: float = math.inf) -> list[str]:
+    """As `runs.seats`, without those of finished work, unless it was pruned after the given time."""
     try:
         names = os.listdir(state_dir(root) / "runs")
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return sorted(name for name in set(names) - finished_seats(root) if name[0] != ".")
+    passed_over = finished_seats(root)
+    recent = _seats_pruned_after(root, or_pruned_after) if or_pruned_after < math.inf else set()
+    return sorted(name for name in names if (name not in passed_over or name in recent) and name[0] != ".")
+
+
+def _seats_pruned_after(root: Path, since: float) -> set[str]:
+    def by_time(entries: Entries) -> list[Summary]:
+        return sorted((summary for _, summary in entries.summaries()), key=itemgetter(3))
+
+    every = _pruned(root).derive("by time", by_time)
+    return {seat for each in every[bisect(every, since, key=itemgetter(3)) :] for seat in each[1]}
 
 
 def finished_launches(root: Path, since: float, but: str = "") -> list[float]:
     """Return the times after `since` of the launches for pruned work, except that with the key `but`."""
 
     def launches(entries: Entries) -> list[tuple[float, str]]:
-        return sorted((at, key) for _, (key, seats, _) in entries.summaries() for at in seats.values() if at)
+        return sorted((at, key) for _, (key, seats, *_) in entries.summaries() for at in seats.values() if at)
 
     every = pruned_entries(root).derive("launches", launches)
     return [at for at, key in every[bisect(every, since, key=itemgetter(0)) :] if key != but]

@@ -88,7 +88,7 @@ def _events(scene: Scene, view: View) -> Iterator[tuple[float, str]]:
         found.append((handover.at, f"handed to the autopilot by {by[handover.by]}"))
     if view.notes.failure:
         found.append((view.notes.failure.at, f"{view.notes.failure.step} failed: {view.notes.failure.cause}"))
-    for case in scene.cases:
+    for case in scene.cases_for(view.task):
         if case.task == view.task and case.type != "report":
             # A case's times are whole seconds. Its question follows what happened in the same second.
             asked = math.floor(asked_at(case) or 0) + 0.999

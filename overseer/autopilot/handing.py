@@ -11,12 +11,13 @@ from lab.errors import OverseerError
 from lab.roots import is_git_top
 from lab.runs.launch import find_program
 from lab.settings import Settings
-from lab.tasks import PRIVATE, load_tasks
+from lab.tasks import PRIVATE
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
 from lab.work import Work, load_work
 from lab.work.errands import Errand, load_errand
+from lab.work.finished import load_open_tasks
 from lab.work.handovers import (
     By,
     Handover,
@@ -37,7 +38,7 @@ _KEPT_SECONDS = 86400  # After a handover has ended. The task's own record stays
 
 def ready(root: Path) -> list[Task]:
     """The tasks that can start now, and that nobody has begun with `work-on`."""
-    works = ((task, _own_work(root, task)) for task in ready_tasks(load_tasks(root)))
+    works = ((task, _own_work(root, task)) for task in ready_tasks(load_open_tasks(root)))
     return [task for task, work in works if not work or (work.shipment.cancelled and not work.shipment.merged)]
 
 
@@ -45,7 +46,7 @@ def check(settings: Settings, task: Task) -> None:
     """Refuse now what would only fail during the night. A dependency that is not done yet is no reason."""
     root = settings.root
     work = _own_work(root, task)
-    reasons = obstacles(load_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
+    reasons = obstacles(load_open_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
     if work and work.shipment.done_at and not work.pruned and not reasons:
         reasons.append("it is merged and done already: make a new task, or prune this one first")
     errand = _errand(root, task)

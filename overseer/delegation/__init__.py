@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.tasks import load_tasks
 from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.work import Work, load_work
+from lab.work.finished import load_open_tasks
 from overseer.permissions import RULES, enforce
 
 
@@ -20,7 +20,7 @@ class Refusal(OverseerError):
 
 def named_task(root: Path, part: str) -> Task:
     """The project's task that `part` names, else the private tree's."""
-    tasks, private, wanted = load_tasks(root), load_tasks(root, private=True), part.strip().lower()
+    tasks, private, wanted = load_open_tasks(root), load_open_tasks(root, private=True), part.strip().lower()
     ids = tasks.by_id.keys() | tasks.doubtful
     whole = wanted in private.by_id and wanted not in ids
     return find_task(private if whole or not (tasks.unseen or any(wanted in name for name in ids)) else tasks, part)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs, runs
-from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, SETUP
 from lab.lifecycle.decisions import Complaint
@@ -15,6 +14,7 @@ from lab.processes import end_marked
 from lab.runs.ending import end_seat
 from lab.work import WORKER, Work, save_work
 from lab.work.approvals import approval_cases
+from lab.work.finished import cases_for
 from lab.work.notes import change_notes, load_notes
 from overseer import questions
 from overseer.delegation.roles import planned_from
@@ -89,7 +89,7 @@ def give_up(root: Path, work: Work) -> Work:
     end_checks(root, work)
     with suppress(OverseerError):  # The next launch tries again.
         leave_trial(root, work)
-    cases, secrets = load_cases(root).items, {run.case for run in work.shipment.runs}
+    cases, secrets = cases_for(root, work.task), {run.case for run in work.shipment.runs}
     for case in (*approval_cases(work, cases), *(case for case in cases if case.id in secrets)):
         with suppress(OverseerError):  # It is closed, or its command has begun.
             questions.cancel(root, case.id, "The task was cancelled.")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal
 
 from lab import git, jobs, membership, runs
-from lab.cases import load_cases
 from lab.errors import OverseerError, describe
 from lab.lifecycle.assignments import INTERRUPTED, launched_run, read_progress, report_of
 from lab.lifecycle.coworkers import is_spent
@@ -22,7 +21,6 @@ from lab.runs.launch import Order, find_program, launch
 from lab.runs.receipts import await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.settings import Settings
-from lab.tasks import load_tasks
 from lab.tasks.asks import ask_digest
 from lab.tasks.changes import set_status
 from lab.tasks.lookup import find_task, obstacles
@@ -31,6 +29,7 @@ from lab.terminal import terminal, workspace_name
 from lab.usage.budgets import task_budget
 from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
 from lab.work.errands import errand_of
+from lab.work.finished import cases_for, load_open_tasks
 from lab.work.identity import note_identity
 from lab.work.notes import change_notes, load_notes
 from lab.work.progress import next_of
@@ -104,7 +103,7 @@ def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_r
 
 
 def task_of(root: Path, work: Work) -> Task:
-    return find_task(load_tasks(root, private=work.private), work.task)
+    return find_task(load_open_tasks(root, private=work.private), work.task)
 
 
 def _pass_gates(settings: Settings, before: Work | None, work: Work, assignment: Assignment) -> None:
@@ -114,7 +113,7 @@ def _pass_gates(settings: Settings, before: Work | None, work: Work, assignment:
 
 def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment: Assignment) -> Iterator[str]:
     root, limit = settings.root, settings.config.work.max_attempts
-    tasks = load_tasks(root, private=work.private)
+    tasks = load_open_tasks(root, private=work.private)
     task = find_task(tasks, work.task)
     yield from obstacles(tasks, without_landed(root, task))
     unreserved = work.with_assignment(assignment.id, state="planned", reserved_at=None)
@@ -241,7 +240,7 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
     problem = "" if assignment.state != "reserved" else redact(receipt.problem, os.environ)
     told(settings, work)
     report = replace(_report(root, work, status, assignment=assignment), first_turn=receipt.state.first_turn)
-    if assignment.state == "reserved" and report_of(assignment, load_cases(root).items):
+    if assignment.state == "reserved" and report_of(assignment, cases_for(root, work.task)):
         return replace(report, progress="reported", message="It has reported. Next: `overseer process-reports`.")
     if problem and receipt.state.agent == "dead":
         remedy = f"overseer handoff --task {work.task} --role {assignment.role} --reason TEXT"
@@ -253,7 +252,7 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
 
 def _standing(settings: Settings, work: Work) -> Dispatch:
     """Report on a task with no agent at work, and none to be launched by this command."""
-    command = next_of(settings, work, load_cases(settings.root).items)
+    command = next_of(settings, work, cases_for(settings.root, work.task))
     then = f" Next: `{command}`." if command else ""
     if work.finished:
         return _report(settings.root, work, "finished", f"Every role has succeeded.{then}")

@@ -14,6 +14,7 @@ from lab.runs.ending import end_seat
 from lab.settings import Settings
 from lab.work import BOOTSTRAP_ROLES, REVIEWER, Assignment, Work, all_work, capacity, hold_work, load_work, save_work
 from lab.work.errands import errand_of
+from lab.work.finished import cases_for
 from lab.work.progress import next_of
 from overseer.delegation import refuting
 from overseer.delegation.attempts import plan_attempt, worker_role
@@ -122,7 +123,7 @@ def _step(
         message = f"{describe(error)} Run this again to go on."
         result = case.result if case else ""
         return Outcome("error", assignment.report_id, work.task, assignment.id, result, "", message), None
-    return replace(outcome, next=None if job else next_of(settings, work, load_cases(root).items)), job
+    return replace(outcome, next=None if job else next_of(settings, work, cases_for(root, work.task))), job
 
 
 def take_report(

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
-from lab.cases import Case, load_cases
+from lab.cases import Case
 from lab.errors import OverseerError
 from lab.settings import Settings
-from lab.tasks import load_tasks
 from lab.tasks.task import Task
 from lab.work import Work
+from lab.work.finished import cases_for, load_open_tasks
 from observe import eyes
 from observe.eyes.ledger import GONE
 from observe.sources.cases import case_row
@@ -28,8 +28,8 @@ def told(settings: Settings, work: Work, task: Task | None = None, case: Case | 
     """Spare the calling agent a wake for what this command wrote. A row that asks for a next step still wakes it."""
     root = settings.root
     with suppress(OverseerError, OSError):  # The worst that follows is one needless wake.
-        rows = [row for row in work_rows(settings, work, load_cases(root).items) if not row.open]
-        rows += [task_row(root, load_tasks(root, private=work.private), task)] if task else []
+        rows = [row for row in work_rows(settings, work, cases_for(root, work.task)) if not row.open]
+        rows += [task_row(root, load_open_tasks(root, private=work.private), task)] if task else []
         rows += [case_row(root, case)] if case else []
         for row in rows:
             eyes.note_written(root, row.key, row.revision)

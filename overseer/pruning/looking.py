@@ -10,9 +10,9 @@ from lab.errors import OverseerError, describe
 from lab.jobs import outputs
 from lab.roots import is_git_top, own_git_dir
 from lab.settings import load_settings
-from lab.tasks import load_tasks
 from lab.tasks.lookup import find_task
 from lab.work import Work
+from lab.work.finished import load_open_tasks
 from lab.work.identity import is_retired
 from lab.worktrees import list_worktrees
 from overseer.pruning import commits, contents, occupants, removal
@@ -40,7 +40,7 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
         if is_retired(work):  # Its file is gone, and another task has its id.
             status = "done" if work.shipment.done_at else "cancelled"
             return
-        tasks = load_tasks(root, private=work.private)
+        tasks = load_open_tasks(root, private=work.private)
         if work.task.lower() not in tasks.by_id.keys() | tasks.doubtful and not tasks.unseen:
             raise OverseerError(f"the task {work.task} is in no tracker", "Restore its file")
         status = find_task(tasks, work.task).status

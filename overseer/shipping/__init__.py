@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from lab.cases import load_cases
 from lab.errors import OverseerError, describe
 from lab.files import Busy
 from lab.forges.model import ForgeError
 from lab.settings import Settings
 from lab.work import Work, hold_work, load_work, save_work
+from lab.work.finished import cases_for
 from lab.work.progress import next_of
 from lab.work.shipment import Condition
 from overseer.delegation import find_work
@@ -45,7 +45,7 @@ def result(settings: Settings, work: Work, status: Status, message: str, **more:
     pull, merged = work.shipment.pull, work.shipment.merged
     known: dict[str, Any] = {"number": pull.number, "url": pull.url or None} if pull else {}
     known |= {"head": merged.head, "commit": merged.commit} if merged else {}
-    known["next"] = next_of(settings, work, load_cases(settings.root).items)
+    known["next"] = next_of(settings, work, cases_for(settings.root, work.task))
     return Result(status=status, task=work.task, message=message, **known | more)
 
 

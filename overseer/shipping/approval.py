@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab import git, merges
-from lab.cases import Case, load_cases
+from lab.cases import Case
 from lab.errors import OverseerError
 from lab.forges.model import Details
 from lab.lifecycle import gate
@@ -22,6 +22,7 @@ from lab.usage.spending import task_summary
 from lab.work import Work
 from lab.work.approvals import approval_cases, round_of
 from lab.work.findings import for_approval
+from lab.work.finished import cases_for
 from overseer import questions
 
 
@@ -80,7 +81,7 @@ def _on_the_forge(view: View, config: Config) -> list[str]:
 
 def close_cases(root: Path, work: Work, keep: str | None = None) -> None:
     """Apply the task's answered approvals and withdraw its unanswered ones, except those about the head `keep`."""
-    for case in approval_cases(work, load_cases(root).items):
+    for case in approval_cases(work, cases_for(root, work.task)):
         if not case.closed and case.page.text("head") != keep:
             with suppress(OverseerError):  # Someone else closed it just now.
                 if case.answer:

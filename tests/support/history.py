@@ -48,6 +48,7 @@ def copy_finished(root, count):
                 os.link(path, copy)
             else:
                 Path(copy).write_text(re.sub(r'((?:_|")at": )([0-9.]+)', earlier, renamed(text)))
+                os.utime(copy, (0, os.stat(path).st_mtime - (number + 1) * _APART))
 
 
 def watched_folders(pid):

@@ -94,6 +94,20 @@ def test_a_long_past_is_neither_read_nor_watched_and_what_is_reopened_comes_back
     assert FIRST not in str(pending_rows(root))
 
 
+def test_observe_opens_only_the_tasks_that_changed_since_it_last_ran(world, opened):
+    root = world.repo("api")
+    for number in range(120):
+        write_task(root, f"t{number}", dependencies=[f"t{number - 1}"] * (number % 2), plan="abcde/one")
+    let_stamps_age(root)
+    cold = rows(root)
+    file_index._indexes.clear()  # As in a new process.
+    opened.clear()
+    assert (rows(root), opened) == (cold, [])
+    assert cold["task:t7"].facts["plan"] == "abcde"
+    changed = write_task(root, "t6", status="done")
+    assert (rows(root)["task:t7"].facts["dependencies_met"], opened) == (True, [str(changed)])
+
+
 @pytest.mark.parametrize("write_one, done", [(write_task, "done"), (write_backlog_task, "Done")])
 def test_the_index_agrees_with_the_files_through_every_kind_of_change(world, opened, monkeypatch, write_one, done):
     monkeypatch.setattr(finished, "STILL_READ", 1)
