@@ -1,14 +1,19 @@
 """The background process, as `arming` starts it. Its standard output is for one thing: why it cannot serve."""
 
+import gc
 import os
 import sys
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from observe.eyes.loop import serve
+from observe.eyes.claim import claim_home
 
+gc.set_threshold(20_000)  # The default searches the modules for cycles again and again as they load.
 try:
-    serve(Path(sys.argv[1]), foreground=False)
+    claim = claim_home(Path(sys.argv[1]), foreground=False)
+    from observe.eyes.loop import serve_claimed  # Only now, so that the start which waits for the claim can go on.
+
+    serve_claimed(claim)
 except (OverseerError, OSError) as error:
     os.write(1, describe(error).encode(errors="replace"))
     sys.exit(1)

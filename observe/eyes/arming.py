@@ -3,7 +3,6 @@
 import math
 import os
 import select
-import signal
 import subprocess
 import time
 from collections.abc import Collection, Iterator
@@ -17,16 +16,15 @@ from lab.environment import caller_environment
 from lab.errors import OverseerError, describe
 from lab.files import write_record
 from lab.installation import python_module
-from lab.processes import Process
 from lab.roots import eyes_pid_file, make_state_dir
 from lab.settings import load_settings
 from lab.text import one_line
 from observe.eyes import database, records
+from observe.eyes.claim import end
 from observe.eyes.records import Server
 
 _ARMING_SECONDS = 60
 _RETRY_SECONDS = 2  # An error that the eyes still show this long after a poke is no old one.
-_ENDING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -203,16 +201,3 @@ def disarm(root: Path, whose: Literal["own", "any"] = "own") -> Server | None:
         end(server.process, at_once=records.is_frozen(server))
         forbid_revival()  # They may have taken up a root meanwhile.
     return server
-
-
-def end(process: Process, at_once: bool = False) -> None:
-    """End a process of the eyes. Frozen ones are ended `at_once`, since they would not handle SIGTERM."""
-    for number in [signal.SIGKILL] if at_once else [signal.SIGTERM, signal.SIGKILL]:
-        with suppress(ProcessLookupError):
-            if process.alive():
-                os.kill(process.pid, number)
-        deadline = time.monotonic() + _ENDING_SECONDS
-        while process.alive() and time.monotonic() < deadline:
-            time.sleep(0.01)
-    if process.alive():
-        raise OverseerError(f"the eyes (pid {process.pid}) would not end", "End them yourself")

@@ -14,13 +14,13 @@ from anyio.abc import TaskGroup
 
 from lab import logs
 from lab.errors import OverseerError
-from lab.files import allow_open_files, write_whole
-from lab.processes import this_process
+from lab.files import allow_open_files
 from lab.roots import never_creating_state
 from lab.runs import Run
 from lab.topology import MAX_PROJECTS
 from observe.eyes import advancing, records, roster
-from observe.eyes.database import note, peek, use
+from observe.eyes.claim import Claim, claim_home
+from observe.eyes.database import note, use
 from observe.eyes.duties import Duties
 from observe.eyes.lookout import Lookout
 from observe.eyes.records import Progress, Server
@@ -37,15 +37,15 @@ _DELETION_SECONDS = 2
 
 def serve(home: Path, foreground: bool) -> None:
     """Run the eyes for `home`. Raise OverseerError if other eyes serve it, or its state cannot be written."""
+    serve_claimed(claim_home(home, foreground))
+
+
+def serve_claimed(claim: Claim) -> None:
     allow_open_files(8 * MAX_PROJECTS)
-    server = Server(this_process(), home, records.build(), foreground)
-    peek(home, lambda db: None, None)  # A ledger from a newer version is refused before anything is claimed.
-    claim = roster.Claim(home, server)
-    write_whole(records.heartbeat_file(home), str(server.process.pid))
-    logs.log_to_file(home, "eyes")
+    logs.log_to_file(claim.root, "eyes")
 
     async def run() -> None:
-        await _Eyes(server, claim).run()
+        await _Eyes(claim.server, claim).run()
 
     try:
         with never_creating_state():
@@ -56,7 +56,7 @@ def serve(home: Path, foreground: bool) -> None:
 
 
 class _Eyes:
-    def __init__(self, server: Server, claim: roster.Claim) -> None:
+    def __init__(self, server: Server, claim: Claim) -> None:
         self._server, self._home = server, server.home
         self._claims = {self._home: claim}
         self._loops: dict[Path, Lookout] = {}
@@ -137,7 +137,7 @@ class _Eyes:
                     deleted = deleted and not await in_thread(partial(roster.deletion_is_over, root))
                     if not deleted and await in_thread(partial(roster.wanted, root, self._home)):
                         if root not in self._claims:
-                            self._claims[root] = await in_thread(partial(roster.Claim, root, self._server))
+                            self._claims[root] = await in_thread(partial(Claim, root, self._server))
                         self._refusals.pop(root, None)
                         deleted = await self._serve(root, trigger)
                         if deleted:  # The rest of the folder may be about to go too.

@@ -132,7 +132,8 @@ def poke(root: Path) -> None:
 def build() -> str:
     """Return an id of this installation's code, which differs after an upgrade."""
     top = Path(__file__).resolve().parents[2]
-    files = sorted(str(path) for package in ("observe", "lab") for path in (top / package).rglob("*.py"))
+    folders = (each for package in ("observe", "lab") for each in os.walk(top / package))
+    files = sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(".py"))
     stamps = [(path, os.stat(path).st_mtime_ns) for path in files]
     return hashlib.sha256(ascii((os.path.realpath(sys.prefix), stamps)).encode()).hexdigest()[:16]
 

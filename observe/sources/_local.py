@@ -9,7 +9,6 @@ from lab.file_index import Entries, Index, indexes_in
 from lab.scanning import Invalid
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
-from observe.threads import in_thread
 
 DEADLINE = 8
 GIT_DEADLINE = 7  # Shorter, so that a hung git is ended and not left behind.
@@ -29,6 +28,8 @@ class LocalSource:
     _looking: threading.Lock = field(default_factory=threading.Lock, compare=False, repr=False)
 
     async def read(self) -> Reading:
+        from observe.threads import in_thread  # Here, so that a command which only calls `look` loads no asyncio.
+
         return await in_thread(self._look_alone)
 
     def watches(self) -> Sequence[Watch]:
