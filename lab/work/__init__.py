@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -15,6 +16,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from lab.file_index import Entries, Summary, read_records
 from lab.files import DamagedRecord, is_locked, locked, names_in, read_record, write_record
 from lab.roots import former_paths, make_state_dir, state_dir
+from lab.stamps import MTIME, stamp_of
 from lab.work import moves
 from lab.work.shipment import Shipment
 
@@ -194,7 +196,7 @@ def record_path(root: Path, work: Work) -> Path:
 
 
 def pruned_entries(root: Path) -> Entries:
-    """Return the index of pruned work. A summary is a record's key, the time of each seat's launch, and its task."""
+    """Return the index of pruned work. A summary is a key, each seat's launch time, the task, and the prune's time."""
     return _scan(root)[1]
 
 
@@ -202,9 +204,10 @@ def _scan(root: Path) -> tuple[list[Work | Path | None], Entries]:
     def summarise(work: Work | Path | None) -> Summary | None:
         if not (isinstance(work, Work) and work.pruned):
             return None
-        return [work.key, {each.id: each.launched_at for each in work.assignments}, work.task]
+        pruned_at = stamp_of(f"{work_dir(root)}/{work.key}.json")[MTIME] / 1e9 or time.time()
+        return [work.key, {each.id: each.launched_at for each in work.assignments}, work.task, pruned_at]
 
-    return read_records(work_dir(root), "work 3", _read_or_path, summarise)
+    return read_records(work_dir(root), "work 4", _read_or_path, summarise)
 
 
 def _read_or_path(path: Path) -> Work | Path | None:
@@ -219,7 +222,7 @@ def _read_or_path(path: Path) -> Work | Path | None:
 
 def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
     unpruned, pruned = _scan(root)
-    having = (_read_or_path(Path(path)) for path, (_, seats, _) in pruned.summaries() if seat in seats)
+    having = (_read_or_path(Path(path)) for path, (_, seats, *_) in pruned.summaries() if seat in seats)
     for work in chain(unpruned, having):
         found = work.assignment(seat) if isinstance(work, Work) else None
         if found and isinstance(work, Work):

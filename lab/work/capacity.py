@@ -15,7 +15,8 @@ from lab.roots import is_lab, make_state_dir
 from lab.settings import Settings, load_settings
 from lab.usage import Budget
 from lab.usage.budgets import day_budgets
-from lab.work import Assignment, Work, all_work, work_dir
+from lab.work import Assignment, Work, unpruned_work, work_dir
+from lab.work.finished import finished_launches
 
 _DAY = 86400
 
@@ -84,9 +85,12 @@ def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budg
         for each, name in names.items()
         if (why := pause_of(each)) is not None
     ]
-    works = {work.key: work for work in (*all_work(root), asking) if work}
+    works = {work.key: work for work in (*unpruned_work(root), asking) if work}
+    since = time.time() - _DAY
+    finished = finished_launches(root, since, but=asking.key if asking else "")
     own = [(root, each) for work in works.values() for each in work.assignments]
-    reasons += _past("the lab" if lab == root else "the project", own, limits.max_active, limits.max_launches_per_day)
+    who = "the lab" if lab == root else "the project"
+    reasons += _past(who, own, limits.max_active, limits.max_launches_per_day, launches=finished)
     shared = (settings if lab == root else load_settings(lab)) if lab else None
     if shared and shared.own:
         slots, budget = (
@@ -95,8 +99,12 @@ def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budg
         )
         if slots is not None or budget is not None:
             others = {shared.root, *membership.members(shared.root)} - {root}
-            theirs = [(other, each) for other in others for work in _readable_work(other) for each in work.assignments]
-            reasons += _past("the lab", own + theirs, slots, budget, *_on_other_machines(shared.root, slots))
+            for other in others:
+                with suppress(OverseerError, OSError):  # That project's need, which must not stop this one's launches.
+                    own += [(other, each) for work in unpruned_work(other) for each in work.assignments]
+                    finished += finished_launches(other, since)
+            held, launches = _on_other_machines(shared.root, slots)
+            reasons += _past("the lab", own, slots, budget, held, [*finished, *launches])
     budgets = day_budgets(settings) if budgets is None else budgets
     reasons += [Hold(each.spent_reason, each.until or math.inf) for each in budgets if each.spent]
     return list({hold.reason: hold for hold in reasons}.values())
@@ -110,13 +118,6 @@ def _on_other_machines(lab: Path, slots: int | None) -> tuple[int, Sequence[floa
 
     load = load_elsewhere(lab, slots)
     return load.active, load.launches
-
-
-def _readable_work(root: Path) -> list[Work]:
-    """Another project's records. A fault there is that project's need, and must not stop this one's launches."""
-    with suppress(OverseerError, OSError):
-        return all_work(root)
-    return []
 
 
 def _past(
