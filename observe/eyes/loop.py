@@ -31,6 +31,7 @@ from observe.sources import sessions
 from observe.threads import in_thread, submit
 
 _TICK_SECONDS = 1
+_CLOCK_DRIFT_SECONDS = 0.2
 _ROOTS_AT_ONCE = 4
 _DELETION_SECONDS = 2
 
@@ -55,6 +56,15 @@ def serve_claimed(claim: Claim) -> None:
         raise
 
 
+def _all_exist(pids: list[int]) -> bool:
+    try:
+        for pid in pids:
+            os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
+
+
 class _Eyes:
     def __init__(self, server: Server, claim: Claim) -> None:
         self._server, self._home = server, server.home
@@ -68,6 +78,7 @@ class _Eyes:
         self._ending: tuple[str, bool] | None = None
         self._ended = anyio.Event()
         self._last_living: list[Run] = []
+        self._living_pids: list[int] = []
         self._alone_since = time.monotonic()
 
     async def run(self) -> None:
@@ -173,20 +184,24 @@ class _Eyes:
 
     def _count_living_agents(self) -> None:
         living = [run for loop in self._loops.values() for run in loop.living]
+        self._living_pids = [run.process.pid for run in living]
         if living:
             self._last_living, self._alone_since = living, math.inf
         else:
             self._alone_since = min(self._alone_since, time.monotonic())
 
     async def _tick(self) -> None:
-        beat_at, last_seen = -math.inf, None
+        beat_at, last_seen, clock_gap = -math.inf, None, 0.0
         while True:
             now = time.time()
             if abs(now - beat_at) >= records.HEARTBEAT_SECONDS:
                 beat_at = now
                 submit(self._beat)
-            for loop in self._loops.values():
-                loop.pulse(now)
+            gap = now - time.monotonic()  # It changes when the machine has slept, or its clock was set.
+            if abs(gap - clock_gap) > _CLOCK_DRIFT_SECONDS or not _all_exist(self._living_pids):
+                clock_gap = gap
+                for loop in self._loops.values():
+                    loop.pulse(now)
             seen = self._watcher.error, sum(loop.observations for loop in self._loops.values())
             if seen != last_seen:
                 last_seen = seen

@@ -6,9 +6,8 @@ import sys
 
 import click
 
-from observe.observation import Observation, observe, row_document
+from observe.observation import Observation, observe_now, row_document
 from observe.rows import Row
-from observe.threads import run_loop
 from overseer.cli._output import current_root, format_option, print_json, print_table, say, warn
 
 
@@ -27,8 +26,13 @@ def command(pending: bool, wait: bool, timeout: float | None, brief: bool, outpu
         raise click.UsageError("--timeout needs --wait, which needs --pending, which prints a table or JSON.")
     if brief and output == "ace":
         raise click.UsageError("--brief prints a table or JSON.")
+    if not pending:
+        _observe(brief, output)
+        return
+    from observe.threads import run_loop
+
     seconds = (math.inf if timeout is None else timeout) if wait else 0
-    run_loop(_pending(seconds, brief, output) if pending else _observe(brief, output))
+    run_loop(_pending(seconds, brief, output))
 
 
 async def _pending(seconds: float, brief: bool, output: str) -> None:
@@ -45,11 +49,11 @@ async def _pending(seconds: float, brief: bool, output: str) -> None:
     _leave_if_stuck(observation)
 
 
-async def _observe(brief: bool, output: str) -> None:
+def _observe(brief: bool, output: str) -> None:
     if output == "ace":
         from observe import ace
 
-    observation = await observe(current_root(), ace.SECONDS if output == "ace" else math.inf)
+    observation = observe_now(current_root(), ace.SECONDS if output == "ace" else math.inf)
     warn(*observation.warnings)
     if brief:
         _print_brief(observation.rows, output, pending=False)

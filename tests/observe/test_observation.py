@@ -5,7 +5,7 @@ import pytest
 
 from lab.errors import OverseerError
 from lab.git import GitTimeout
-from observe.observation import read_source
+from observe.observation import observe_now, read_source
 from observe.reading import Reading
 from observe.sources import SOURCES
 from observe.sources._local import LocalSource
@@ -51,6 +51,23 @@ def test_sources_are_read_side_by_side(world, monkeypatch):
     monkeypatch.setitem(SOURCES, "pair", lambda *_: [LocalSource(name, meet, list, deadline=60) for name in "ab"])
     health = look(world.folder).health
     assert health["a"] == health["b"] == {"status": "ok"}
+
+
+def test_without_an_event_loop_a_stuck_or_failing_source_spoils_no_other(world, monkeypatch):
+    release = threading.Event()
+    odd = [LocalSource("stuck", release.wait, list, deadline=0.05), LocalSource("failing", lambda: {}["no"], list)]
+    monkeypatch.setitem(SOURCES, "odd", lambda *_: odd)
+    write_task(world.folder, "a")
+    try:
+        rows = {row.key: row.facts.get("class") for row in observe_now(world.folder).rows}
+    finally:
+        release.set()
+    assert rows == {
+        "queue": None,
+        "source-health:failing": "malformed",
+        "source-health:stuck": "timeout",
+        "task:a": None,
+    }
 
 
 def test_broken_settings_leave_the_local_sources(world):
