@@ -23,7 +23,9 @@ from lab.terminal import Pane, TerminalError, terminal
 from lab.topology import Project, find_project, load_topology
 from lab.usage.budgets import refuse_if_spent
 from lab.work import load_work
-from observe.eyes.arming import disarm, end
+from lab.work.finished import open_seats
+from observe.eyes.arming import disarm
+from observe.eyes.claim import end
 from observe.eyes.records import live_server
 from overseer.addressing import lab_roots, project_root
 from overseer.permissions import require
@@ -76,7 +78,8 @@ def named_seat(root: Path, name: str | None) -> Seat:
     owner, _, seat = name.rpartition("/")
     if seat != runs.OVERSEER and not owner and seat in runs.seats(root):
         return Seat(name, root, seat)
-    if coworker := next((each for each in all_seats(root) if each.name == name), None) if owner else None:
+    coworker = next((each for each in all_seats(root, finished=True) if each.name == name), None) if owner else None
+    if coworker:
         return coworker
     lab = lab_around(root)
     try:
@@ -137,10 +140,11 @@ def all_roots(root: Path) -> dict[Path, str]:
     return names | {root: root.name}
 
 
-def all_seats(root: Path) -> list[Seat]:
+def all_seats(root: Path, finished: bool = False) -> list[Seat]:
     """Every agent of this root and, if it is a lab, of its projects. Its own overseer comes last.
 
     They are found by their records, and by tmux and the process table, which still show those that lost theirs.
+    Pruning ended the agents of `finished` work, so their records are left out unless asked for.
     """
     panes, folders = _panes(), folders_in_use()
     seats = []
@@ -148,7 +152,7 @@ def all_seats(root: Path) -> list[Seat]:
         found = {folder.parent.name for folder in folders if folder.parent.parent == runs.seat_dir(each).parent}
         found |= {pane.label for pane in panes if pane.root == str(each) and pane.label not in ("", label(each))}
         with suppress(OSError):
-            found.update(runs.seats(each))
+            found.update(runs.seats(each) if finished else open_seats(each))
         seats += [Seat(f"{name}/{seat}", each, seat) for seat in sorted(found - {runs.OVERSEER})]
         seats.append(Seat(name, each))
     return seats
