@@ -101,7 +101,7 @@ def facts_of(root: Path, task: str, head: str, cases: Sequence[Case], last_answe
     if not work:
         raise OverseerError(f"the record of {task} is gone")
     facts = _facts(load_settings(root), work, head, cases, last_answer)
-    return [(name, _short_hashes(text)) for name, text in facts]
+    return [(name, _short_hashes(text)) for name, text in facts if text]
 
 
 def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], last_answer: str) -> Iterator[Fact]:
@@ -143,10 +143,11 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
 def _plan_warnings(settings: Settings, view: View, members: Sequence[str], head: str) -> Iterator[Fact]:
     """Yield what no person has seen yet of a plan's tasks: critical paths, and findings that were refuted."""
     root, patterns = settings.root, settings.config.work.critical_paths
-    assert view.work
+    assert view.work and view.part
     base = git.commit_of(root, base_ref(settings, str(view.work.base))) if patterns else None
     critical = [file for file in (merges.touched(root, base, head) if base else ()) if critical_match([file], patterns)]
-    yield line("! critical", WARN), line(", ".join(critical))
+    marked = [f"the task {task.key}" for task in view.part.order.tasks if task.critical]
+    yield line("! critical", WARN), line(", ".join([*marked, *critical]))
     for work in filter(None, (load_work(root, task) for task in members if task)):
         landed = work.shipment.merged
         for label, text in for_approval(work, load_notes(root, work.task).findings, landed.head) if landed else ():
