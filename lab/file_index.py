@@ -49,7 +49,7 @@ class Entries:
 
     @cached_property
     def stamps(self) -> list[tuple[str, int, str]]:
-        """Each path to check, the hash that its stamp must have, and the path of its entry."""
+        """Return each path to check, the hash that its stamp must have, and the path of its entry."""
         return [(path + rest, was, path) for path, entry in self.by_path.items() for rest, was in entry[0].items()]
 
     def derive(self, name: str, compute: Callable[["Entries"], Derived]) -> Derived:
@@ -221,7 +221,7 @@ def indexes_in(folder: Path) -> list[Index]:
 def read_records(
     folder: Path, version: str, read: Callable[[Path], Item], summarise: Callable[[Item], Summary | None]
 ) -> tuple[list[Item], Entries]:
-    """As `Index.read_records`. Most roots have no such folder, and then need no index."""
+    """Read a folder's records through its index. Most roots have no such folder, and then need no index."""
     if not os.path.lexists(folder):
         return [], _NONE
     return index_of(str(folder), version).read_records(read, summarise)

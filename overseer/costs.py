@@ -76,7 +76,7 @@ class _FirstAttempt(NamedTuple):
 
 
 def cost_report(root: Path, by: str, since: float) -> Report:
-    """For a project, or for a lab with all its projects."""
+    """Report the cost of a project, or of a lab with all its projects."""
     report = _report_here(root, by, since)
     for host, theirs in on_hosts(root, lab_hosts(root), _report_here, by, since).items():
         if isinstance(theirs, OverseerError):

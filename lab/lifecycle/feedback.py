@@ -40,7 +40,7 @@ def objections(seen: Details, commits: Sequence[str], sent: Collection[str] | No
 
 
 def fix_requests(seen: Details, sent: Collection[str]) -> Iterator[Complaint]:
-    """Each writer's `/overseer fix` outside a thread that no worker has had."""
+    """Yield each writer's `/overseer fix` outside a thread that has not been sent to a worker."""
     in_threads = {each for thread in seen.threads for each in thread.remarks}
     for each in seen.remarks:
         key = _key(each)
@@ -50,7 +50,7 @@ def fix_requests(seen: Details, sent: Collection[str]) -> Iterator[Complaint]:
 
 
 def threads(seen: Details, commits: Sequence[str], sent: Collection[str]) -> Iterator[tuple[Complaint, bool]]:
-    """Each open thread in which a writer has said something new, and whether that alone calls for rework.
+    """Yield each open thread in which a writer has said something new, and whether that alone calls for rework.
 
     It does not if they approve all the same. It then only goes along with other rework.
     """
@@ -79,7 +79,7 @@ def request_of(seen: Details, key: str) -> Remark | None:
 
 
 def _key(request: Remark) -> str:
-    """A review is the same request whether or not it has been dismissed since."""
+    """Return the key of a request for a fix. A review keeps its key when it is dismissed."""
     return f"fix {'comment' if request.kind == 'comment' else 'review'} {request.id}"
 
 
@@ -108,5 +108,5 @@ def _quotes(line: str, strangers: str) -> bool:
 
 
 def _words(text: str) -> str:
-    """Without Markdown's marks, which a quotation of a selection may lack."""
+    """Return only the words of a text, since a quotation of it may lack Markdown's marks."""
     return " ".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -66,7 +66,7 @@ class PlanView:
 
 
 def decide_plan(view: PlanView, now: float) -> Decision:
-    """Its phase is the plan's status."""
+    """Decide what comes next for a plan. The decision's phase is the plan's status."""
     decision, failure = course(view), view.plan.failure
     if not isinstance(decision, Do):
         return decision
@@ -196,7 +196,7 @@ def _progress(view: PlanView) -> str:
 
 
 def all_members(view: PlanView) -> list[Member]:
-    """In the plan's order, and then the fixes."""
+    """List a plan's tasks in its own order, and then its fix tasks."""
     heard = {(name, each.key): each for name, report in view.reports.items() if report for each in report.members}
     planned = {
         (task.project, task.key): Member(task.key, task.title, task.project, after=task.after)

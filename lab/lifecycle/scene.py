@@ -60,7 +60,7 @@ class Scene:
 
     @cached_property
     def handovers(self) -> dict[str, Handover]:
-        """Also those that were released or have ended, oldest first, by their task's id in lower case."""
+        """Return every handover, released and ended ones too, oldest first, by its task's id in lower case."""
         return {each.task.lower(): each for each in all_handovers(self.root)}
 
     @cached_property
@@ -99,7 +99,7 @@ class Scene:
 
     @cached_property
     def digest(self) -> str:
-        """Of the settings."""
+        """Return a hash of the settings."""
         return hashlib.sha256(repr(self.settings.config).encode(errors="replace")).hexdigest()[:16]
 
     @cached_property
@@ -108,7 +108,7 @@ class Scene:
         return tuple(str(folder.relative_to(self.root)) for folder in folders if folder.is_relative_to(self.root))
 
     def handover(self, task_id: str) -> Handover | None:
-        """Only while the autopilot drives the task."""
+        """Return a task's handover while the autopilot drives it, and otherwise None."""
         found = self.handovers.get(task_id.lower())
         return found if found and found.state == "open" else None
 
@@ -129,7 +129,10 @@ class Scene:
         return [task for task in ready_tasks(self.tasks) if self.would_dispatch(task)]
 
     def task_facts(self, task_id: str, private: bool, begun: bool) -> TaskFacts | None:
-        """None if the task's file cannot be read. Only a task that has not `begun` waits for one that shares files."""
+        """Read a task's facts, or return None if its file cannot be read.
+
+        Only a task that has not `begun` waits for one that shares files.
+        """
         tasks = self.private_tasks if private else self.tasks
         task = tasks.by_id.get(task_id.lower())
         if not task:
@@ -184,5 +187,5 @@ class Scene:
 
 
 def why_critical(task: Task, patterns: Sequence[str]) -> str:
-    """Empty for a task that is not critical."""
+    """Say why a task is critical, or return an empty string."""
     return "the task says risk: critical" if task.risk == "critical" else critical_match(task.files, patterns)

@@ -129,7 +129,7 @@ def fix_key(attempt: int) -> str:
 
 
 def without_landed(root: Path, task: Task) -> Task:
-    """`task` without the dependencies that have landed on its plan's branch, which meets them."""
+    """Return `task` without the dependencies that have landed on its plan's branch, which meets them."""
     plan = load_notes(root, task.id).plan if task.dependencies else None
     if not plan:
         return task

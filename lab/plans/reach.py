@@ -48,7 +48,7 @@ def part_root(home: Path, project: str) -> Path:
 
 
 def local_roots(home: Path, projects: list[str]) -> dict[str, Path]:
-    """Those of these projects that are on this machine, and can be read."""
+    """Return the roots of those of `projects` that are on this machine and can be read."""
     listed = load_topology(home) if projects else ()
     return {x.id: x.root for x in listed if x.id in projects and x.root and not x.problem}
 

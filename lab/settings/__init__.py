@@ -47,13 +47,13 @@ class Settings:
         return [document for document in (self.user, self.own) if document]
 
     def error(self, keys: Keys, cause: str, remedy: str) -> OverseerError:
-        """An error at the line that set `keys`."""
+        """Return an error at the line that set `keys`."""
         if not self.documents:
             return OverseerError(cause, remedy)
         return origin(self.documents, keys).error(keys, cause, remedy)
 
     def path(self, keys: Keys, written: str) -> Path:
-        """A path given at `keys`: `~` expands, and a relative one starts in the folder that holds `.ace`."""
+        """Return a path given at `keys`: `~` expands, and a relative one starts in the folder that holds `.ace`."""
         return origin(self.documents, keys).path.parents[2] / os.path.expanduser(written)
 
 

@@ -65,7 +65,7 @@ class Eyes(Section):
 
 
 def _time_of_day(text: str) -> str:
-    """As `HH:MM`, from `7`, `7:30`, `07.30` or `10pm`."""
+    """Normalise a time such as `7`, `7:30`, `07.30` or `10pm` to `HH:MM`."""
     found = re.fullmatch(r"(\d\d?)(?:[:.]([0-5]\d))? *([ap]m)?", text.strip().lower(), re.ASCII)
     if found:
         hour, minutes, half = int(found[1]), found[2] or "00", found[3]

@@ -26,7 +26,10 @@ def projects_beside(root: Path) -> dict[str, Path]:
 
 
 def read_elsewhere(root: Path, names: Iterable[str]) -> dict[str, Task | None]:
-    """These tasks and the unfinished ones that they follow, so that a cycle shows. A missing one is left out."""
+    """Read tasks of other projects, and the unfinished ones that they follow, so that a cycle shows.
+
+    A missing one is left out.
+    """
     found: dict[str, Task | None] = {}
     left, seen = list(names), set[str]()
     try:

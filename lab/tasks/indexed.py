@@ -30,7 +30,10 @@ def scan_tasks(
     skip: str = "",
     settings: object = None,
 ) -> Scan[Task]:
-    """As `scan`. With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends."""
+    """Scan a folder for tasks.
+
+    With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends.
+    """
     if not to_index or not (is_loaded(top) or os.path.isdir(top)):
         return scan(top, wanted, read, id_of, skip)
     index = index_of(top, f"tasks 2 {settings}", to_index.kind)

@@ -76,7 +76,10 @@ def refusals(settings: Settings, asking: Work | None = None) -> list[str]:
 
 
 def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budget] | None = None) -> list[Hold]:
-    """`budgets` are the day's, for a caller that has read them."""
+    """List the reasons why no coworker may be launched now.
+
+    `budgets` are the day's, for a caller that has read them.
+    """
     root, limits = settings.root, settings.config.work
     lab = lab_over(root)
     names = {lab or root: "project", root: "project"} | ({lab: "lab"} if lab else {})

@@ -41,7 +41,7 @@ class FinishedCase(NamedTuple):
 
 
 def load_open_tasks(root: Path, *, private: bool = False) -> Tasks:
-    """As `load_tasks`, but a finished task's file is only checked with `stat`, and is read if its text is used."""
+    """Load the tasks, but check a finished one's file only with `stat`, and read it only if its text is used."""
     return load_tasks(root, private=private, to_index=ToIndex(FINISHED, partial(_finished_tasks, root)))
 
 
@@ -56,7 +56,7 @@ def _finished_tasks(root: Path, read: Sequence[Task]) -> list[Task]:
 
 
 def load_open_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
-    """As `load_cases`, without the cases of finished work that need no more action."""
+    """Load the cases, without those of finished work that need no more action."""
     return open_and_finished_cases(root, worktrees)[0]
 
 

@@ -58,7 +58,10 @@ def hold_handovers(root: Path) -> Iterator[None]:
 
 
 def load_handover(root: Path, task_id: str) -> Handover | None:
-    """A damaged record counts as `released`, so that its task moves only when told to."""
+    """Load a task's handover to the autopilot.
+
+    A damaged record counts as `released`, so that its task moves only when told to.
+    """
     try:
         return load_record(_file(root, task_id), Handover)
     except DamagedRecord:
@@ -66,7 +69,7 @@ def load_handover(root: Path, task_id: str) -> Handover | None:
 
 
 def all_handovers(root: Path) -> list[Handover]:
-    """Oldest first, without the damaged ones, which must not hold up other tasks."""
+    """List the handovers, oldest first. Damaged ones are left out, so that they hold up no other task."""
     read, entries = _scan(root)
     return sorted([*entries.derive("ended", _ended), *(each for each in read if isinstance(each, Handover))], key=_age)
 

@@ -92,7 +92,7 @@ def check(pushed: object) -> None:
 
 
 def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | None = None) -> ProjectStatus:
-    """A remote project's status as the lab shows it: `fresh`, else what was pushed, else unknown."""
+    """Return a remote project's status as the lab shows it: `fresh`, else what was pushed, else unknown."""
     assert project.host
     pushed = mirror.projects.get(project.id)
     status = fresh or (pushed.status if pushed else None)
@@ -120,7 +120,10 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
 
 
 def command_in_lab(project: str, command: str, in_project: bool) -> str:
-    """A host's command as it is typed in the lab. It may be pasted into a shell, so it is one `overseer` command."""
+    """Rewrite a host's command as it is typed in the lab.
+
+    It may be pasted into a shell, so it is one `overseer` command.
+    """
     try:
         program, *words = shlex.split(command.partition(" && ")[0])
     except ValueError:

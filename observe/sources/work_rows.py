@@ -34,7 +34,7 @@ _LISTED = 50
 
 
 def work_rows(settings: Settings, work: Work, cases: Sequence[Case]) -> Iterator[Row]:
-    """For a command that holds the task's work, or has just let go of it."""
+    """Return a task's rows, for a command that holds the task's lock or has just released it."""
     view = view_of(Scene(settings, cases), work.task, work, holding=True)
     return rows_of(settings.root, view, decide(view, settings.config, time.time()))
 
@@ -74,7 +74,10 @@ def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
 
 
 def waits_for(view: View, decision: Decision) -> str:
-    """A step that is due waits for nothing under the autopilot, and else for the overseer's command."""
+    """Name whom a task waits for.
+
+    A step that is due waits for nothing under the autopilot, and else for the overseer's command.
+    """
     if isinstance(decision, Do):
         return "nothing" if is_automatic(view, decision) else "overseer"
     return "nothing" if isinstance(decision, Over) else decision.waits_for
@@ -94,7 +97,7 @@ def _shipment_row(work: Work, now: Standing, driver: list[str]) -> Row:
 
 
 def _commission_row(scene: Scene) -> Iterator[Row]:
-    """One row for all that the overseer has handed over. It is news once, when the last of that has ended."""
+    """Yield one row for all that the overseer has handed over. It is news once, when the last of that has ended."""
     own = [each for each in scene.handovers.values() if each.by == "overseer" and each.state != "released"]
     if not own:
         return

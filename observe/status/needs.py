@@ -39,7 +39,7 @@ class Place:
         episode: object = None,
         cwd: Path | None = None,
     ) -> Need:
-        """`episode` tells this need from an earlier one of the same kind and subject."""
+        """Build a need of this root. `episode` tells this need from an earlier one of the same kind and subject."""
         key = f"{kind}:{revision([str(self.root), subject, episode])}"
         severity, text = KINDS[kind][0], one_line(summary, 500)
         return Need(key, self.name, self.root, kind, severity, subject, since, text, command, cwd or self.root)
@@ -148,7 +148,7 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
 
 
 def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
-    """A pending task that waits for a cancelled one will never start by itself."""
+    """Yield a need for each pending task that waits for a cancelled one, since it will never start by itself."""
     facts = {row.facts["id"].lower(): row.facts for row in tasks.rows if row.key.startswith("task:")}
     for task in facts.values():
         if task["status"] != "pending" or task["parked"] or task["dependencies_met"] is not False:
@@ -163,7 +163,7 @@ def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
 
 
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
-    """`told` are the faults that have a need of their own."""
+    """Yield the needs about the eyes themselves. `told` are the faults that have a need of their own."""
     if not eyes.running and eyes.enabled and any(agent.live and not agent.starting for agent in agents):
         home = Place(place.lab.name, place.lab, place.lab) if place.lab else place  # One need for a whole lab.
         yield home.need("eyes", "", None, "the eyes are not running, so no agent is woken", "overseer eyes start")

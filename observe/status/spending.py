@@ -91,12 +91,12 @@ def _cost(spends: Sequence[Spend]) -> Total | None:
 
 
 def _place_of(place: Place, budget: Budget) -> Place:
-    """A lab's budget makes one need, however many of its projects see it."""
+    """Return the root that owns a budget, so that a lab's makes one need, however many of its projects see it."""
     return place if budget.root == place.root else Place(budget.root.name, budget.root, budget.root)
 
 
 def _needs(place: Place, budgets: Sequence[Budget]) -> Iterator[Need]:
-    """A task's spent budget is the life cycle's need."""
+    """Yield the needs about budgets, except a task's spent one, which the life cycle reports."""
     for budget in budgets:
         home = _place_of(place, budget)
         if budget.spent and not budget.task:

@@ -138,7 +138,7 @@ def advancing_process(root: Path) -> Process | None:
 
 @contextmanager
 def _advancing(root: Path) -> Iterator[None]:
-    """One command at a time for each root, and on record, so that `stop --all` can end it."""
+    """Let one `advance` at a time run in a root, and record it, so that `stop --all` can end it."""
     with locked(make_state_dir(root) / "advance.lock", timeout=3600):
         save_record(state_dir(root) / "advance.json", this_process())
         try:

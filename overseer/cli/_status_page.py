@@ -129,7 +129,7 @@ def _place(tree: WorktreeStatus, here: Path, host: str | None) -> str:
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[RenderableType]:
-    """A column with nothing in it is left out."""
+    """Yield a table, leaving out any column with nothing in it."""
     cells = [["?" if value is None else one_line(str(value)) for value in row] for row in rows]
     kept = [at for at in range(len(headers)) if any(row[at] for row in cells)]
     table = Table(*(Column(headers[at], overflow="fold") for at in kept), box=None, pad_edge=False)

@@ -56,7 +56,7 @@ def command(task: str, paths: tuple[str, ...], stat: bool, since_review: bool, o
 
 
 def _parts_of(name: str) -> list[str]:
-    """A plan stands for its part in each project."""
+    """Return the tasks to diff: a plan's part in each project, or else `name` itself."""
     found = locate_plan(current_root(), name)
     if not found:
         return [name]

@@ -109,7 +109,7 @@ def _place(settings: Settings, work: Work) -> str:
 
 
 def _decisions(work: Work, cases: Sequence[Case]) -> str:
-    """Each of the task's questions with its answer, whoever asked it. A plain yes to a merge decides nothing here."""
+    """List a task's questions with their answers, whoever asked them. A plain yes to a merge decides nothing here."""
     entries = []
     for case in sorted(cases, key=lambda case: (case.page.text("created_at"), case.id)):
         if case.page.text("plan"):  # The plan's own section has what counts of those.

@@ -76,7 +76,10 @@ def _fix(work: Work, upcoming: Assignment) -> PlannedTask:
 
 
 def _create(settings: Settings, plan: str, planned: PlannedTask, dependencies: list[str]) -> Task:
-    """Each task bears its plan and key, by which it is found if a kill came before its id was saved."""
+    """Create a planned task, once.
+
+    It bears its plan and key, by which it is found if a kill came before its id was saved.
+    """
     root, mark = settings.root, f"{plan}/{planned.key}"
     tasks = load_tasks(root)
     found = next((task for task in tasks.by_id.values() if task.page.text("plan") == mark), None)
@@ -115,7 +118,7 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
 
 
 def _merge_base_in(settings: Settings, work: Work) -> str:
-    """Returns what to tell a worker if that conflicts."""
+    """Merge the base into the plan's branch. If that conflicts, return what to tell a worker."""
     root, name = settings.root, str(work.base)
     if settings.config.ship.forge:
         worktree.fetch_branch(root, name, base_remote(settings))

@@ -68,7 +68,7 @@ def _text(order: Order) -> str:
 
 
 def _cancel_tasks(root: Path, plan: str) -> None:
-    """A part that is merged already goes on to its end."""
+    """Cancel a plan's tasks in one project, unless its part there is merged already and goes on to its end."""
     with hold_work(root, part_task(plan)):
         work, tasks = load_work(root, part_task(plan)), load_tasks(root)
         if work and work.shipment.merged:

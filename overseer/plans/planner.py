@@ -27,7 +27,7 @@ def check(settings: Settings, plan: Plan) -> None:
 
 
 def commission(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> None:
-    """`touched` are the projects of the revision that is to be replaced."""
+    """Hand the autopilot a planner's errand. `touched` are the projects of the revision that is to be replaced."""
     names = _projects(settings.root, plan, touched)
     errand = _errand(settings, plan, names, _copies(settings.root, names, required=bool(plan.projects)))
     with hold_work(settings.root, errand.task):

@@ -62,13 +62,13 @@ def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
 
 
 def all_plans(root: Path) -> list[Plan]:
-    """Oldest first."""
+    """List a root's open and ended plans, oldest first."""
     plans = (load_plan(root, name) for name in dict.fromkeys([*plan_ids(root, "open"), *plan_ids(root, "ended")]))
     return sorted(filter(None, plans), key=lambda plan: plan.at)
 
 
 def live_status(settings: Settings, plan: Plan) -> PlanStatus:
-    """With each task's phase as its own life cycle has it."""
+    """Build a plan's status, with each task's phase as its own life cycle has it."""
     if not plan.ended_at:
         reach_parts(settings.root, plan)
     status = with_plan_cost(settings, plan_status(Scene(settings), plan))

@@ -80,7 +80,7 @@ def keep(root: Path, plan: Plan) -> Plan:
 
 
 def planners_plan() -> tuple[Path, Plan] | None:
-    """If the caller is a plan's planner: that plan, and its home."""
+    """Return the home and the plan of the caller if it is a planner, and otherwise None."""
     run = runs.caller()
     found = work_of_seat(run.root, run.seat) if run and run.seat != runs.OVERSEER else None
     name = plan_of(run.root, found[0].task) if run and found else None

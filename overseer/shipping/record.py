@@ -27,7 +27,7 @@ _SAID = ("suggestion", "answer", "assumption", "secret")
 
 
 def record(settings: Settings, name: str) -> dict[str, Any]:
-    """It uses no network. Its `status` is `done`, or `partial` for the chain so far."""
+    """Return a task's record, with no network. Its `status` is `done`, or `partial` for the chain so far."""
     work = shippable(settings.root, name)
     return (work.shipment.done_at and read_record(record_path(settings.root, work))) or _chain(settings, work)
 
@@ -134,7 +134,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
 
 
 def _cost_items(chain: Mapping[str, Any]) -> Iterator[str]:
-    """A record that was saved before costs were counted has none."""
+    """Yield the record's lines on cost. One that was saved before costs were counted has none."""
     if not chain.get("cost", {}).get("calls"):
         return
     yield _item(f"In all, at list prices: {Total(**chain['cost'])}")
