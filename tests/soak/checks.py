@@ -15,8 +15,9 @@ from tests.soak.site import GONE, NOTE, processes
 ROW = re.compile(r'^- (\S+) ([0-9a-f]{16}) (".*")$', re.MULTILINE)
 NOT_THE_PERSONS = re.compile(
     rf"{NOTE.pattern}|/CHANGES$|/migration-[^/]+$|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
+    r"|/\.ace-tasks/_overseer/(\.gitignore|plan-[\w-]+/plan-[\w-]+\.s\.md)$"
 )
-"""Merged work, the cases of agents, and the draft of a write that was killed."""
+"""Merged work, the cases of agents, a plan's private tasks, and the draft of a write that was killed."""
 
 
 def _told(site, event):
