@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from lab import git, merges
-from lab.cases import Case, load_cases
+from lab.cases import Case
 from lab.files import write_whole
 from lab.hosts.siblings import known_siblings
 from lab.remotes import base_ref
@@ -21,6 +21,7 @@ from lab.work import Assignment, Work
 from lab.work.approvals import decision
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
+from lab.work.finished import cases_for
 from overseer.delegation import Refusal, knowledge, refuting
 from overseer.errands.kinds import Context, kind_of
 from overseer.plans.briefing import about_plan
@@ -45,7 +46,7 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
         "## The task",
         quoted("task", task.whole_text()),
     ]
-    if decisions := _decisions(work, load_cases(settings.root).items):
+    if decisions := _decisions(work, cases_for(settings.root, work.task)):
         parts += ["## Questions and answers so far", quoted("decisions", decisions)]
     if notes := knowledge.notes(settings.root, work, assignment.role):
         parts += ["## The project's notes for you", quoted("notes", notes)]
