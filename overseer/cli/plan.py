@@ -157,16 +157,18 @@ def show(plan_id: str, output: str) -> None:
 @format_option()
 def list_plans(output: str) -> None:
     """List the plans. In a lab, also those of its projects."""
-    entries, lines = [], []
+    entries, lines, troubles = [], [], []
     for root, project in lab_roots(current_root()).items():
-        plans = showing.all_plans(root)
-        scene = Scene(load_settings(root)) if plans else None
-        for status in (plan_status(scene, plan) for plan in plans if scene):
+        statuses, unread = showing.all_statuses(root)
+        troubles += unread
+        for status in statuses:
             entries.append(asdict(status) | {"project": project or None})
             where = f"{project}: " if project else ""
             lines.append(f"{status.id}  {status.status.replace('_', ' '):<17}  {where}{one_line(status.title, 80)}")
-    text = "\n".join(lines) or 'No plans yet. `overseer plan new "GOAL"` begins one.'
-    print_result({"plans": entries, "count": len(entries)}, text, output)
+    warn(*troubles)
+    none = "No plan can be read." if troubles else 'No plans yet. `overseer plan new "GOAL"` begins one.'
+    print_result({"plans": entries, "count": len(entries)}, "\n".join(lines) or none, output)
+    sys.exit(bool(troubles))
 
 
 @command.command("try")

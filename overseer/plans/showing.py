@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lab import membership
-from lab.errors import OverseerError
+from lab.errors import OverseerError, describe
 from lab.hosts import Elsewhere
 from lab.hosts.calls import PATIENCE, anywhere, at_project, on_hosts
 from lab.lifecycle.look_at_plan import look_at_plan
@@ -61,10 +61,19 @@ def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
     return found
 
 
-def all_plans(root: Path) -> list[Plan]:
-    """List a root's open and ended plans, oldest first."""
-    plans = (load_plan(root, name) for name in dict.fromkeys([*plan_ids(root, "open"), *plan_ids(root, "ended")]))
-    return sorted(filter(None, plans), key=lambda plan: plan.at)
+def all_statuses(root: Path) -> tuple[list[PlanStatus], list[str]]:
+    """Say how each of a root's open and ended plans stands, oldest first, and why any other cannot be read."""
+    found, troubles = [], []
+    names = dict.fromkeys([*plan_ids(root, "open"), *plan_ids(root, "ended")])
+    scene = Scene(load_settings(root)) if names else None
+    for name in names:
+        try:
+            plan = load_plan(root, name)
+            if plan and scene:
+                found.append((plan.at, plan_status(scene, plan)))
+        except (OverseerError, OSError) as error:
+            troubles.append(describe(error))
+    return [status for _, status in sorted(found, key=lambda each: each[0])], troubles
 
 
 def live_status(settings: Settings, plan: Plan) -> PlanStatus:

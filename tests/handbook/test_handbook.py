@@ -24,6 +24,8 @@ def commands_in(text):
 
 def mistakes(line):
     words = [word.strip("[].") for word in shlex.split(line.replace("\\|", "|"))]
+    if words[:2] == ["hosts", "run"] and words[3:]:  # It runs the command that follows its WHERE.
+        words = words[3:]
     commands, context = [cli], click.Context(cli)
     while words and isinstance(commands[0], click.Group) and re.fullmatch(r"[a-z][a-z|-]*", words[0]):
         group, names = commands[0], words.pop(0).split("|")

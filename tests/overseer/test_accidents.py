@@ -229,6 +229,7 @@ def test_a_plan_outlives_the_records_of_its_part_and_a_lost_plan_is_named(world)
     for name in ("order", "report", "made"):
         write(state_dir(root) / f"autopilot/plans/parts/{plan}/{name}.json", "")
     write(state_dir(root) / "autopilot/plans/open/b2bbb.json", ""), write(world.folder / "power", "")
+    assert world.run("plan", "list", cwd=root, code=1).stderr.count("warning:") == 2
     said = world.run("advance", cwd=root).stderr
     assert said.count("has been rebuilt") == 3 and "on the branch overseer/plan-b2bbb" in said
     await_plan(root, plan, "awaiting_approval")
