@@ -143,7 +143,7 @@ def _running(view: PlanView) -> Decision:
     if case:
         return _with_the_captain(view, "running" if case.answer else "awaiting_approval")
     if unsent(view):
-        return Do("running", "Its projects have news to hear.", Step("send_orders"))
+        return Do("running", _progress(view), Step("send_orders"))
     if all(report and report.stage == "done" for report in reports):
         return Do("running", "All of it is merged.", Step("end_plan"))
     if not _is_whole(view):

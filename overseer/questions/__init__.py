@@ -146,7 +146,8 @@ def answer(
         if case.secret:
             remedy = f"Run `overseer hitl answer {case.id}` and type it unseen. Your shell's history may hold this one"
             raise OverseerError(f"{case.id} asks for a secret, which is never given as text", remedy)
-        fields = {"status": "answered", "answered": True, "answered_at": _now(), "answered_via": via}
+        at = _now() if "request" in case.page.fields else None  # Another tool's file gets no more than it needs.
+        fields = {"status": "answered", "answered": True, "answered_at": at, "answered_via": via}
         return update_case(case, fields, answer=as_text(text, "answer"), dry_run=dry_run)
 
 

@@ -61,8 +61,10 @@ def test_a_broken_project_stops_nothing_for_the_others(world, lab):
 def test_tasks_are_made_and_listed_from_the_lab(world, lab):
     made = world.json("task", "create", "Later", "--depends-on", "api/BACK-1", cwd=lab)
     assert (made["project"], made["dependencies"]) == ("api", ["BACK-1"])
-    crossing = world.json("task", "create", "X", "--project", "web", "--depends-on", "api/1", cwd=lab, code=1)
-    assert "in another project" in crossing["message"]
+    crossing = world.json("task", "create", "X", "--project", "web", "--depends-on", "api/1", cwd=lab)
+    assert (crossing["project"], crossing["dependencies"]) == ("web", ["api/BACK-1"])
+    child = world.json("task", "create", "X", "--project", "web", "--parent", "api/1", cwd=lab, code=1)
+    assert "in another project" in child["message"]
     table = world.run("task", "list", "--project", "api", cwd=lab).stdout
     assert f"api/{made['id']}" in table and "web/" not in table
 
