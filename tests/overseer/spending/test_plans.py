@@ -26,7 +26,8 @@ def test_a_plan_shows_its_whole_cost_and_assembling_it_is_no_launch(world):
     world.run("approve", plan, cwd=lab)
     assert "$23.00 at list prices" in asked("awaiting_approval")
     assert "awaiting approval, $23.00" in world.run("status", cwd=lab, code=None).stdout
-    assert [each["cost"]["usd"] for each in world.json("digest", cwd=lab)["needs"]] == [23]
+    approval, *launches = world.json("digest", cwd=lab)["needs"]
+    assert (approval["cost"]["usd"], {each["kind"] for each in launches}) == (23, {"budget_spent"})
     world.run("approve", plan, cwd=lab)
     await_plan(lab, plan, "done")
 
