@@ -319,7 +319,8 @@ class Gitea:
             if not found:
                 return logins & await self._listed_writers(repo)
             writers |= {login} if found.can_write else set()
-        return writers
+        # That answer is `none` for a member of a team whose rights are set for each unit.
+        return writers if writers == logins else writers | (logins & (await self._team_writers(repo) or set()))
 
     async def _listed_writers(self, repo: str) -> set[str]:
         """Return the accounts that can be assigned and can write.
@@ -327,20 +328,26 @@ class Gitea:
         In an organization, members of a team that may only read can be assigned too, so those are left out.
         """
         assignees = {user.login for user in await self._get(list[User], f"repos/{repo}/assignees")}
+        members = await self._team_writers(repo)
+        if members is None:
+            return assignees
+        collaborators = await self._if_allowed(list[User], f"repos/{repo}/collaborators") or ()
+        return assignees & (members | {user.login for user in collaborators})
+
+    async def _team_writers(self, repo: str) -> set[str] | None:
+        """Return the members of the teams that may write its code, or None for a person's repository."""
         owner = await self._get(gitea_rules.Settings, f"repos/{repo}")
         teams = await attempt(self._get(list[_Team], f"repos/{owner.full_name}/teams"))
         if isinstance(teams, ForgeError):
-            if teams.status == 405:  # It is a person's repository.
-                return assignees
-            if teams.status not in (403, 404):
+            if teams.status not in (403, 404, 405):
                 raise teams
-            teams = []
-        known = {user.login for user in await self._if_allowed(list[User], f"repos/{repo}/collaborators") or ()}
+            return None if teams.status == 405 else set()
+        found = set()
         for team in teams:
             if Permission(permission=(team.units_map or {}).get("repo.code", team.permission)).can_write:
                 members = await attempt(self._list(f"teams/{team.id}/members", _users))
-                known |= set() if isinstance(members, ForgeError) else {user.login for user in members}
-        return assignees & known
+                found |= set() if isinstance(members, ForgeError) else {user.login for user in members}
+        return found
 
     async def _rules(self, repo: str, branch: str) -> gitea_rules.Branch:
         found = await self._if_allowed(gitea_rules.Branch, f"repos/{repo}/branches/{quote(branch)}")
