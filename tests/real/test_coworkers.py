@@ -5,7 +5,7 @@ import pytest
 from lab.cases import load_cases
 from lab.work import load_work
 from tests.support.agents import await_agent
-from tests.support.autopilot import approval, await_end
+from tests.support.autopilot import await_end, await_phase
 from tests.support.model import Shell
 from tests.support.real import AGENTS, agent_module, real_agent
 from tests.support.trackers import write_task
@@ -35,7 +35,7 @@ def test_after_a_reboot_a_worker_carries_on_in_its_own_conversation(world, tools
 
         world.run("hitl", "answer", question.id, "The heron", cwd=root)
         world.run("advance", cwd=root)
-        approval(root, "t1")
+        await_phase(root, "t1", "unreviewed")
         (request,) = model.heard("this conversation was resumed")
     assert "overseer hitl ask 'Which bird?'" in str(request.body).replace("\\", "")  # Only its own history has that.
     assert "The Captain's answer: The heron" in request.new
