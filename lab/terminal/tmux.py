@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from lab.environment import caller_environment
+from lab.processes import identify
 from lab.terminal import Pane, TerminalError, Window
 from lab.text import one_line
 
@@ -104,7 +105,8 @@ class Tmux:
             self._checked_call("mark our panes", *chain(*batch))
         for window, pane in zip(windows, results, strict=True):
             for old in window.replaces if isinstance(pane, Pane) else ():
-                self._call(*([["kill-pane", "-t", old.id]] if old.dead else _unmark(old)))  # It may be gone.
+                dead = old.dead or not identify(old.pid)  # It may have died since it was listed.
+                self._call(*([["kill-pane", "-t", old.id]] if dead else _unmark(old)))  # It may be gone.
         return results
 
     def close(self, pane: Pane) -> None:

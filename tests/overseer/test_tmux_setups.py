@@ -2,12 +2,15 @@
 
 import os
 import pty
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
-from lab.terminal import terminal
+from lab.processes import identify
+from lab.terminal import Window, terminal
 from tests.support.agents import launches, scripted, state
 from tests.support.world import wait_until, write
 
@@ -96,3 +99,13 @@ def test_an_announcement_reaches_the_client_of_every_session(world):
         terminal().announce("-api:100%d#{pid}")
         one_shows("-api:100%d#{pid}")
         two_shows("-api:100%d#{pid}")
+
+
+def test_a_pane_that_dies_after_it_was_listed_is_closed_when_it_is_replaced(world):
+    tmux, window = terminal(), Window("api", "overseer-api", world.folder, world.folder, ["sleep", "600"])
+    (old,) = tmux.open([window], [])
+    seen = tmux.panes()
+    os.kill(old.pid, signal.SIGKILL)
+    wait_until(lambda: not identify(old.pid))
+    (new,) = tmux.open([replace(window, replaces=seen)], seen)
+    assert world.panes("#{pane_id}") == [new.id]
