@@ -4,8 +4,9 @@ VENV := .venv/installed
 TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
+MAIN_PATHS := $(patsubst %,tests/real/test_%.py,cold_cycle conformance autopilot_forges plans ssh phone)
 
-.PHONY: demo test lint test-real test-live test-old wheel soak soak-links bench schemas tmux
+.PHONY: demo test lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas tmux
 
 demo: tmux $(VENV)
 	$(BIN)/overseer demo
@@ -22,6 +23,10 @@ lint: $(VENV)
 test-real: tmux wheel test-old $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
+
+# The part of test-real that every change gets: each real agent, Gitea, sshd and ntfy, on its main path.
+test-main-paths: tmux wheel $(TOOLS)
+	tests/real/offline $(BIN)/pytest -q -n 2 $(MAIN_PATHS)
 
 # It writes to a repository of yours on a real forge, so no other target runs it. See docs/forges.md.
 test-live: $(VENV)

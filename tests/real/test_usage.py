@@ -61,6 +61,8 @@ def await_sums(rig):
 
 
 def test_our_sums_are_what_the_model_sent_over_turns_a_subagent_and_a_resume(rig):
+    if harness(rig) == "gemini":  # Over the protocol it refuses a subagent that is not named.
+        rig.configure(permissions="full", args=["--allowed-tools", "generalist"])
     rig.started()
     rig.model.on("Use a tool", Shell("true"))
     turn(rig, "Use a tool")
