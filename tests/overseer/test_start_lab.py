@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from lab import runs
+from lab.processes import identify
 from lab.roots import state_dir
 from tests.support.agents import (
     await_agent,
@@ -197,7 +198,7 @@ def test_a_deleted_state_folder_does_not_double_the_agent(world):
     api = reconcile(world, lab, code=1)[1]["api"]
     assert (api["status"], api["first_turn"], len(launches(world))) == ("reused", "unconfirmed", 1)
     assert world.json("start", "--restart", "api", "--yes", cwd=lab)["first_turn"] == "confirmed"
-    assert len(world.panes()) == 1 and not psutil.pid_exists(launches(world)[0]["pid"])
+    assert len(world.panes()) == 1 and not identify(launches(world)[0]["pid"])  # A zombie has ended too.
 
 
 def wrap_tmux(world, script):
