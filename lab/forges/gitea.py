@@ -7,25 +7,36 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import anyio
-from pydantic import AliasPath, Field, PositiveInt
 
 from lab import git
 from lab.forges import checks, gitea_rules
+from lab.forges.gitea_replies import (
+    Inline,
+    Inspected,
+    Jobs,
+    Limits,
+    PullRequest,
+    Team,
+    comments_in,
+    reviews_in,
+    statuses_in,
+    threads_of,
+    tickets_in,
+    users_in,
+)
 from lab.forges.http import Http
 from lab.forges.markers import asks_for_fix, marked, markers
 from lab.forges.model import (
     Check,
-    CheckState,
     Details,
     ForgeError,
     Issue,
     Mergeability,
     MergeMethod,
-    Pull,
     PullId,
     Refused,
     Remark,
@@ -39,19 +50,15 @@ from lab.forges.model import (
 from lab.forges.polling import poll_each
 from lab.forges.replies import (
     MAX_PAGES,
-    Authored,
     Comment,
     Permission,
     Review,
-    Sha,
-    Shape,
     Ticket,
     User,
     issues_among,
     label_filter,
     labelled,
     parse,
-    place_of,
     too_long,
     written,
 )
@@ -60,78 +67,6 @@ _PAGE = 50
 _DRAFT = re.compile(r"^(\s*(wip:|\[wip\]))+\s*", re.IGNORECASE)
 # With GitHub's spelling, APPROVE, Gitea answers 200 and leaves an unsent review.
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVED", "changes_requested": "REQUEST_CHANGES"}
-_STATES: dict[str, CheckState] = {
-    **dict.fromkeys(("success", "warning"), "success"),
-    **dict.fromkeys(("failure", "error"), "failure"),
-    "skipped": "skipped",
-}
-
-
-class _Branch(Shape):
-    sha: Sha
-    ref: str = ""
-
-
-class _Pull(Authored):
-    state: Literal["open", "closed"]
-    merged: bool
-    title: str
-    head: _Branch
-    draft: bool = False
-    mergeable: object = None
-    base_head: object = Field(None, validation_alias=AliasPath("base", "sha"))
-
-    def pull(self) -> Pull:
-        state = "merged" if self.merged else self.state
-        return Pull(state, self.draft, self.title, self.head.sha, self.author, self.html_url)
-
-
-class _Inspected(_Pull):
-    base: _Branch
-    mergeable: bool
-    merge_commit_sha: Sha | None = None
-
-
-class _Status(Shape):
-    context: str
-    status: str
-    target_url: object = None
-    description: object = None
-
-    def check(self) -> Check:
-        url = str(self.target_url or "")
-        job = re.search(r"/actions/runs/\d+/jobs/\d+$", url)  # Gitea's own CI.
-        state = _STATES.get(self.status, "pending")
-        return Check(self.context, state, False, url, str(self.description or ""), job[0] if job else "")
-
-
-class _Inline(Comment):
-    original_position: int | None = None
-    """The line, if it is one that the change removes."""
-    resolver: User | None = None
-
-
-class _Job(Shape):
-    id: int
-    html_url: str
-
-
-class _Jobs(Shape):
-    jobs: list[_Job] | None
-
-
-class _Team(Shape):
-    id: int
-    permission: str
-    units_map: dict[str, str] | None = None
-
-
-class _Combined(Shape):
-    statuses: list[_Status] | None
-
-
-class _Limits(Shape):
-    max_response_items: PositiveInt
 
 
 class Gitea:
@@ -143,7 +78,7 @@ class Gitea:
         return await poll_each(pulls, self._read_pull)
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
-        found = await self._get(_Inspected, f"repos/{id.repo}/pulls/{id.number}")
+        found = await self._get(Inspected, f"repos/{id.repo}/pulls/{id.number}")
         mergeability: Mergeability = "clean" if found.mergeable else "unknown"
         if checkout and found.state == "open" and not found.mergeable:
             mergeability = await anyio.to_thread.run_sync(_test_merge, checkout, found.base.sha, found.head.sha)
@@ -182,10 +117,10 @@ class Gitea:
 
     async def issues(self, repo: str, label: str) -> list[Issue]:
         query = urlencode({"type": "issues", "state": "open", **label_filter(label)})
-        return labelled(await self._list(f"repos/{repo}/issues?{query}", _tickets), label)
+        return labelled(await self._list(f"repos/{repo}/issues?{query}", tickets_in), label)
 
     async def all_issues(self, repo: str) -> list[Issue]:
-        return issues_among(await self._list(f"repos/{repo}/issues?type=issues&state=all", _tickets))
+        return issues_among(await self._list(f"repos/{repo}/issues?type=issues&state=all", tickets_in))
 
     async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
         body = {"title": title, "body": marked(text, marker)}
@@ -194,9 +129,9 @@ class Gitea:
     async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
         # No list can be narrowed to a branch, and `pulls/BASE/HEAD` may give an old one.
         query = urlencode({"type": "pulls", "state": "all", "created_by": await self.account()})
-        for ticket in await self._list(f"repos/{repo}/issues?{query}", _tickets):
+        for ticket in await self._list(f"repos/{repo}/issues?{query}", tickets_in):
             if marker in markers(ticket.body):
-                head = (await self._get(_Pull, f"repos/{repo}/pulls/{ticket.number}")).head
+                head = (await self._get(PullRequest, f"repos/{repo}/pulls/{ticket.number}")).head
                 if head.ref in (branch, f"refs/pull/{ticket.number}/head"):  # The latter once the branch is deleted.
                     return PullId(repo, ticket.number)
         return None
@@ -210,8 +145,11 @@ class Gitea:
 
     async def mark_ready(self, id: PullId) -> None:
         path = f"{id.repo}/pulls/{id.number}"
-        pull = await self._get(_Pull, f"repos/{path}")
-        if pull.draft and written(_Pull, await self._write("PATCH", path, {"title": _DRAFT.sub("", pull.title)})).draft:
+        pull = await self._get(PullRequest, f"repos/{path}")
+        if (
+            pull.draft
+            and written(PullRequest, await self._write("PATCH", path, {"title": _DRAFT.sub("", pull.title)})).draft
+        ):
             raise Refused("config", f"the title of {id} still marks it as a draft", "Change the title")
 
     async def comment(self, id: PullId, text: str, marker: str) -> None:
@@ -236,7 +174,7 @@ class Gitea:
         if not check.job:
             return ""
         for page in range(1, MAX_PAGES + 1):
-            jobs = (await self._get(_Jobs, f"repos/{repo}/actions/jobs?status=failure&limit={_PAGE}&page={page}")).jobs
+            jobs = (await self._get(Jobs, f"repos/{repo}/actions/jobs?status=failure&limit={_PAGE}&page={page}")).jobs
             if not jobs:
                 break
             if job := next((job for job in jobs if job.html_url.endswith(check.job)), None):
@@ -263,7 +201,7 @@ class Gitea:
     async def _submit(self, id: PullId, review: object) -> None:
         path, account = f"{id.repo}/pulls/{id.number}/reviews", await self.account()
         # Gitea would publish a person's half-written review as part of ours.
-        for each in await self._list(f"repos/{path}", _reviews, some_hidden=True):
+        for each in await self._list(f"repos/{path}", reviews_in, some_hidden=True):
             if each.state == "PENDING" and each.author == account:
                 raise Refused("config", f"{account} has an unsent review of {id}", "Submit or delete it")
         written(Review, await self._write("POST", path, review))
@@ -272,7 +210,7 @@ class Gitea:
         return (await self._http.write(method, f"{self._api}/repos/{path}", body)).data
 
     async def _read_pull(self, id: PullId) -> Seen:
-        found = await self._get(_Pull, f"repos/{id.repo}/pulls/{id.number}")
+        found = await self._get(PullRequest, f"repos/{id.repo}/pulls/{id.number}")
         said, runs = await attempt(self._discussion(id)), await attempt(self._runs(id.repo, found.head.sha))
         states = [] if isinstance(runs, ForgeError) else sorted((run.name, run.state) for run in runs)
         return Seen(
@@ -284,13 +222,13 @@ class Gitea:
 
     async def _discussion(self, id: PullId) -> tuple[list[Remark], list[Thread]]:
         path = f"repos/{id.repo}/pulls/{id.number}/reviews"
-        comments = await self._list(f"repos/{id.repo}/issues/{id.number}/comments", _comments)
+        comments = await self._list(f"repos/{id.repo}/issues/{id.number}/comments", comments_in)
         remarks, threads = [comment.remark("comment") for comment in comments], []
-        for review in await self._list(path, _reviews, some_hidden=True):
+        for review in await self._list(path, reviews_in, some_hidden=True):
             if review.submitted:
                 remarks.append(review.remark())
                 if review.comments_count:
-                    threads += _threads(review, await self._get(list[_Inline], f"{path}/{review.id}/comments"))
+                    threads += threads_of(review, await self._get(list[Inline], f"{path}/{review.id}/comments"))
         return remarks + [remark for thread in threads for remark in thread.remarks], threads
 
     async def _with_writers(
@@ -337,7 +275,7 @@ class Gitea:
     async def _team_writers(self, repo: str) -> set[str] | None:
         """Return the members of the teams that may write its code, or None for a person's repository."""
         owner = await self._get(gitea_rules.Settings, f"repos/{repo}")
-        teams = await attempt(self._get(list[_Team], f"repos/{owner.full_name}/teams"))
+        teams = await attempt(self._get(list[Team], f"repos/{owner.full_name}/teams"))
         if isinstance(teams, ForgeError):
             if teams.status not in (403, 404, 405):
                 raise teams
@@ -345,7 +283,7 @@ class Gitea:
         found = set()
         for team in teams:
             if Permission(permission=(team.units_map or {}).get("repo.code", team.permission)).can_write:
-                members = await attempt(self._list(f"teams/{team.id}/members", _users))
+                members = await attempt(self._list(f"teams/{team.id}/members", users_in))
                 found |= set() if isinstance(members, ForgeError) else {user.login for user in members}
         return found
 
@@ -355,7 +293,7 @@ class Gitea:
 
     async def _runs(self, repo: str, commit: str) -> list[Check]:
         """Fetch the newest status of each check. The server's own total covers only one page."""
-        statuses = await self._list(f"repos/{repo}/commits/{commit}/status", _statuses) if commit else []
+        statuses = await self._list(f"repos/{repo}/commits/{commit}/status", statuses_in) if commit else []
         return [status.check() for status in statuses]
 
     async def _if_allowed(self, shape: type[T], path: str) -> T | None:
@@ -381,49 +319,12 @@ class Gitea:
             if len(items) >= total >= 0 or (total < 0 and len(items) == known):
                 return list(items.values())
             if some_hidden and total >= 0:
-                size = size or min(_PAGE, (await self._get(_Limits, "settings/api")).max_response_items)
+                size = size or min(_PAGE, (await self._get(Limits, "settings/api")).max_response_items)
                 if page * size >= total:
                     return list(items.values())
             elif len(items) == known:
                 raise ForgeError("malformed", "a list changed while its pages were read", "Try again")
         raise too_long()
-
-
-def _threads(review: Review, comments: Sequence[_Inline]) -> list[Thread]:
-    """Group a review's comments into threads.
-
-    A conversation is one review's comments on one line. Its first comment says whether it is resolved.
-    """
-    by_line: dict[tuple[str, str, int], list[_Inline]] = {}
-    for comment in sorted(comments, key=lambda comment: comment.id):
-        side, line = ("new", comment.line) if comment.line else ("old", comment.original_position or 0)
-        by_line.setdefault((comment.path, side, line), []).append(comment)
-    threads = []
-    for (path, side, line), said in by_line.items():
-        name, place = f"{said[0].id} {review.commit_id or ''} {side} {line} {path}", place_of(path, line)
-        remarks = tuple(replace(comment.remark("inline_comment"), place=place) for comment in said)
-        threads.append(Thread(name, place, said[0].resolver is not None, remarks, outdated=side == "old"))
-    return threads
-
-
-def _users(data: object) -> dict[Hashable, User]:
-    return {user.login: user for user in parse(list[User], data)}
-
-
-def _comments(data: object) -> dict[Hashable, Comment]:
-    return {comment.id: comment for comment in parse(list[Comment], data)}
-
-
-def _reviews(data: object) -> dict[Hashable, Review]:
-    return {review.id: review for review in parse(list[Review], data)}
-
-
-def _statuses(data: object) -> dict[Hashable, _Status]:
-    return {status.context: status for status in parse(_Combined, data).statuses or ()}
-
-
-def _tickets(data: object) -> dict[Hashable, Ticket]:
-    return {ticket.number: ticket for ticket in parse(list[Ticket], data)}
 
 
 def _test_merge(checkout: Path, base: str, head: str) -> Mergeability:
