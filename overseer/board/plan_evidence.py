@@ -10,14 +10,12 @@ from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
 from lab.lifecycle.plans import PlanView, heads_in, spans_in
 from lab.lifecycle.scene import Scene
-from lab.plans import part_task, plan_of
+from lab.plans import part_task
+from lab.plans.costs import plan_cost
 from lab.plans.reach import part_root
 from lab.plans.text import digest_of
 from lab.settings import Settings, load_settings
 from lab.text import count
-from lab.usage import Spend, total
-from lab.usage.spending import task_usage
-from lab.work import all_work
 from lab.work.approvals import round_of
 from observe.status.plans import plan_status, tree
 from overseer.board import details, diffs, evidence, plan_details
@@ -59,7 +57,7 @@ def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | 
     earlier = heads_in(last_answer) if last_answer else {}
     if last_shown and last_shown != head and " " in last_shown:  # Without a space it is the digest of the text.
         earlier = {project: commit for commit, _, project in (x.partition(" ") for x in last_shown.split("\n"))}
-    parts = [plan_details.goal_panel(view), *or_fault(partial(_findings, root, view, case, last_answer))]
+    parts = [plan_details.goal_panel(view), *or_fault(partial(_findings, settings, view, case, last_answer))]
     try:
         found = {
             project: evidence.changes(part_root(root, project), *commits, earlier.get(project))
@@ -73,14 +71,13 @@ def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | 
     return Evidence(case, parts, head, whole, diffs.joined(since) if known else None)
 
 
-def _findings(root: Path, view: PlanView, case: Case, last_answer: Case | None) -> list[Part]:
+def _findings(settings: Settings, view: PlanView, case: Case, last_answer: Case | None) -> list[Part]:
     """List what is amiss in any project first, since a small panel shows only the first few facts."""
-    plan, heads = view.plan.id, heads_in(case)
+    root, plan, heads = settings.root, view.plan.id, heads_in(case)
     found = {project: _part_facts(part_root(root, project), plan, head) for project, head in heads.items()}
     warnings = [_in(project, fact) for project, facts in found.items() for fact in facts if _warns(fact)]
     facts: list[Fact] = [*warnings, ("You said", block(last_answer.answer if last_answer else ""))]
-    roots = {root, *(part_root(root, project) for project in view.reports)}
-    cost = total(spend for each in roots for spend in _spends(each, plan))
+    cost = plan_cost(settings, view.plan)
     facts += [("Cost", line(f"{cost} at list prices" if cost.calls else "")), ("Merged", line(", ".join(view.merged)))]
     for project, own in found.items():
         report = view.reports.get(project)
@@ -100,10 +97,3 @@ def _in(project: str, fact: Fact) -> Fact:
 @anywhere
 def _part_facts(root: Path, plan: str, head: str) -> list[Fact]:
     return evidence.facts_of(root, part_task(plan), head, load_cases(root).items)
-
-
-@anywhere
-def _spends(root: Path, plan: str) -> list[Spend]:
-    settings = load_settings(root)
-    works = (work for work in all_work(root) if plan_of(root, work.task) == plan)
-    return [spend for work in works for spend in task_usage(settings, work).spends]

@@ -135,7 +135,7 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
     try:
         root.works = {work.task: work for work in all_work(path)}
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
-        root.plans = plans.with_costs(path, [*root.plans, *plans.ended_since(path, since)])
+        root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
     except (OverseerError, OSError) as error:
         problems.append(f"What {project.id} has done may be missing: {describe(error)}")

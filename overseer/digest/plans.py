@@ -32,11 +32,8 @@ def ended_since(root: Path, since: float) -> Iterator[PlanStatus]:
         plan = load_plan(root, name)
         if not plan or (plan.ended_at or 0) < since:
             return
-        yield plan_status(Scene(load_settings(root)), plan)
-
-
-def with_costs(root: Path, plans: Sequence[PlanStatus]) -> list[PlanStatus]:
-    return [with_plan_cost(load_settings(root), plan) for plan in plans]
+        settings = load_settings(root)
+        yield with_plan_cost(settings, plan_status(Scene(settings), plan))
 
 
 def outcome(plan: PlanStatus) -> str:
