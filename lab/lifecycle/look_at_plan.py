@@ -23,7 +23,8 @@ def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
         heard = {project: hear(scene.root, project, plan.id) for project in plan.draft.projects}
         orders, reports = {name: each.order for name, each in heard.items()}, {n: h.report for n, h in heard.items()}
         cut_off = {name: each.cut_off for name, each in heard.items() if each.cut_off}
-        return replace(view, orders=orders, reports=reports, cut_off=cut_off)
+        folders = tuple(folder for each in heard.values() for folder in each.watches)
+        return replace(view, orders=orders, reports=reports, cut_off=cut_off, folders=folders)
     if plan.awaits_planner:
         name = planner_task(plan.id, plan.planners)
         task = scene.private_tasks.by_id.get(name)

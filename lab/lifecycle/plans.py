@@ -6,6 +6,7 @@ Nothing here reads or writes. The work itself is done by tasks, on their own lif
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from lab.cases import Case
 from lab.lifecycle.decide import DELAYS, OUTAGE_DELAY
@@ -36,6 +37,8 @@ class PlanView:
     halted_at: float | None = None
     cut_off: Mapping[str, str] = field(default_factory=dict)
     """The host of each project whose link is down. Its report is the last that was heard, and its order waits."""
+    folders: tuple[Path, ...] = ()
+    """Where its orders and reports change."""
 
     @property
     def case(self) -> Case | None:
@@ -186,9 +189,9 @@ def _progress(view: PlanView) -> str:
     members = all_members(view)
     landed = sum(each.state == "landed" for each in members)
     if view.merged:
-        left = ", ".join(view.unmerged)
-        merged = f"Merged: {', '.join(view.merged)}. Not yet: {left}." if left else "It is merged"
-        return merged if left else f"{merged}. Its ship steps and clean-up are under way."
+        if view.unmerged:
+            return f"Merged: {', '.join(view.merged)}. Not yet: {', '.join(view.unmerged)}."
+        return "It is merged. Its ship steps and clean-up are under way."
     if any(each.state == "waiting" for each in members):
         return f"{landed} of its {count(len(members), 'task')} {'has' if landed == 1 else 'have'} landed."
     approved = _covers(view.plan.heads, view.heads)

@@ -2,14 +2,12 @@
 
 import math
 import time
-from pathlib import Path
 
 from lab.errors import OverseerError, describe
 from lab.lifecycle.decisions import Do, Over
 from lab.lifecycle.look_at_plan import look_at_plan
-from lab.lifecycle.plans import PlanView, all_members, decide_plan
+from lab.lifecycle.plans import all_members, decide_plan
 from lab.lifecycle.scene import Scene
-from lab.plans.reach import hear
 from lab.plans.records import load_plan, plan_ids, recently_ended
 from lab.text import one_line
 from observe.reading import Fault, Reading, Watch
@@ -28,7 +26,7 @@ def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
             if not plan:
                 continue
             view = look_at_plan(scene, plan)
-            watches += [] if plan.ended_at else _watches(root, view)
+            watches += [] if plan.ended_at else [Watch(folder, recursive=False) for folder in view.folders]
         except (OverseerError, OSError) as error:
             fault = Fault("io", describe(error))
             continue
@@ -52,8 +50,3 @@ def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
     keeps_eyes = bool(open_ids) and not scene.halted_at
     advance_at = 0 if due and not scene.settings.stand_in else math.inf
     return Reading(rows, fault, holds_until=holds_until, advance_at=advance_at, keeps_eyes=keeps_eyes), watches
-
-
-def _watches(root: Path, view: PlanView) -> list[Watch]:
-    folders = (folder for project in view.reports for folder in hear(root, project, view.plan.id).watches)
-    return [Watch(folder, recursive=False) for folder in folders]

@@ -79,7 +79,7 @@ def all_statuses(root: Path) -> tuple[list[PlanStatus], list[str]]:
 def live_status(settings: Settings, plan: Plan) -> PlanStatus:
     """Build a plan's status, with each task's phase as its own life cycle has it."""
     if not plan.ended_at:
-        reach_parts(settings.root, plan)
+        _reach_parts(settings.root, plan)
     status = with_plan_cost(settings, plan_status(Scene(settings), plan))
     if plan.ended_at:
         return status
@@ -91,11 +91,11 @@ def live_status(settings: Settings, plan: Plan) -> PlanStatus:
     return with_phases(status, works)
 
 
-def reach_parts(home: Path, plan: Plan) -> bool:
-    """Bring up the links to the plan's hosts, each of which begins with its reports. Return whether it has any."""
+def _reach_parts(home: Path, plan: Plan) -> None:
+    """Bring up the links to the plan's hosts, each of which begins with its reports."""
     projects = plan.draft.projects if plan.draft else ()
     hosts = {str(each.host) for each in remote_projects(home) if each.id in projects}
-    return bool(on_hosts(home, hosts, identify))
+    on_hosts(home, hosts, identify)
 
 
 @anywhere
