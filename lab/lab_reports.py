@@ -1,12 +1,12 @@
 """Reports from a project's overseer to the lab's, which reads them in the project's `session:` row."""
 
 import hashlib
-import time
 from pathlib import Path
 from typing import Any
 
 from lab import runs
 from lab.files import read_record, write_record
+from lab.text import utc_time
 
 KEPT = 20
 
@@ -25,7 +25,7 @@ def add_report(root: Path, result: str | None, summary: str) -> dict[str, Any]:
         if last and (last["result"], last["summary"]) == (result, summary):
             return last
         name = hashlib.sha256(ascii((last and last["id"], result, summary)).encode()).hexdigest()[:8]
-        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        at = utc_time()
         reports.append({"id": name, "at": at, "result": result, "summary": summary})
         write_record(runs.seat_dir(root) / "reports.json", {"reports": reports[-KEPT:]}, durable=True)
         return reports[-1]

@@ -1,6 +1,7 @@
 """Make untrusted text safe to show on a terminal or to put in a prompt."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Iterable
 
@@ -63,3 +64,8 @@ def count(number: int, noun: str) -> str:
 def short_hashes(text: str) -> str:
     """Cut each whole commit id to 12 characters, for a person to read. One in a path or a link stays whole."""
     return re.sub(r"(?<![\w/=-])([0-9a-f]{12})(?:[0-9a-f]{28}|[0-9a-f]{52})(?![\w/-])", r"\1", text)
+
+
+def utc_time(at: float | None = None) -> str:
+    """Write a time, or else the present, as ISO 8601 in UTC, to the second."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))

@@ -20,7 +20,7 @@ from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
 from lab.tasks.lookup import chain, obstacles, ready_tasks
 from lab.tasks.origins import made_by_coworker
-from lab.tasks.paths import overlap
+from lab.tasks.paths import first_shared
 from lab.tasks.task import Task
 from lab.usage import Budget, budgets, limits
 from lab.work import Work, capacity, open_work
@@ -180,7 +180,7 @@ class Scene:
             other = (self.private_tasks if work.private else self.tasks).by_id.get(name)
             under_way = work.current and not (work.shipment.merged or work.shipment.cancelled)
             if other and other.id != task.id and under_way and not other.finished:
-                shared = next((file for file in task.files for theirs in other.files if overlap(file, theirs)), None)
+                shared = first_shared(task.files, other.files)
                 if shared:
                     found.append(Blocker(other.id, "moving", f"it waits for {other.id}, which also touches {shared}"))
         return found

@@ -14,7 +14,7 @@ from lab import yamltext
 from lab.errors import OverseerError
 from lab.settings.document import Document, validate
 from lab.settings.schema import Section, lower
-from lab.tasks.paths import overlap
+from lab.tasks.paths import first_shared
 from lab.text import one_line, suggest
 
 MAX_BYTES = 100_000
@@ -157,6 +157,6 @@ def shared_files(tasks: Sequence[PlannedTask]) -> Iterator[str]:
         earlier[task.key] = {*task.after, *(key for after in task.after for key in earlier[after])}
     for one, other in combinations(tasks, 2):
         if one.project == other.project and one.key not in earlier[other.key]:
-            shared = next((file for file in one.files for theirs in other.files if overlap(file, theirs)), None)
+            shared = first_shared(one.files, other.files)
             if shared:
                 yield f"{one.key} and {other.key} are parallel, but share {one_line(shared, 200)}, so they take turns."

@@ -11,7 +11,7 @@ from lab.lifecycle.decisions import Ask, Step, printed
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.settings import Settings
-from lab.text import one_line
+from lab.text import one_line, utc_time
 from lab.work import load_work
 from lab.work.identity import earlier_work
 from observe.sources.work_rows import waits_for
@@ -61,7 +61,7 @@ def why(settings: Settings, name: str, timeline: bool = True) -> Why:
     command, waiting = next_command(view, decision), waits_for(view, decision)
     if isinstance(decision, Ask) and decision.step:
         command = printed(decision.step, view.task)
-    until = _stamp(decision.until) if waiting == "time" and now < decision.until < float("inf") else None
+    until = utc_time(decision.until) if waiting == "time" and now < decision.until < float("inf") else None
     events = sorted(_events(scene, view), key=lambda event: event[0]) if timeline else []
     return Why(
         task=view.task,
@@ -72,12 +72,8 @@ def why(settings: Settings, name: str, timeline: bool = True) -> Why:
         waits_for=waiting,
         until=until,
         next=command,
-        timeline=tuple(Event(_stamp(at), one_line(text, 300)) for at, text in events),
+        timeline=tuple(Event(utc_time(at), one_line(text, 300)) for at, text in events),
     )
-
-
-def _stamp(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
 def _events(scene: Scene, view: View) -> Iterator[tuple[float, str]]:

@@ -1,6 +1,5 @@
 """`why`, `approve` and `reject`, when they name a plan."""
 
-import time
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from lab.lifecycle.scene import Scene
 from lab.plans import part_task
 from lab.plans.records import Plan, hold_plans, load_plan
 from lab.settings import Settings
-from lab.text import one_line
+from lab.text import one_line, utc_time
 from observe.status.model import PlanStatus
 from observe.status.needs import asked_at
 from overseer import questions
@@ -28,7 +27,7 @@ def why(root: Path, plan: Plan, status: PlanStatus) -> Why:
             events.append((asked_at(case) or plan.at, f"{case.id} asks: {case.title} {case.answer}".strip()))
     events += [(plan.ended_at, status.status)] if plan.ended_at else []
     timeline = tuple(
-        Event(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at)), one_line(text, 300))
+        Event(utc_time(at), one_line(text, 300))
         for at, text in (events[0], *sorted(events[1:], key=lambda event: event[0]))
     )
     name, waits_for = part_task(plan.id), status.waits_for

@@ -18,7 +18,7 @@ from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.roots import state_dir
 from lab.secret_runs import secret_dir
-from lab.text import one_line
+from lab.text import one_line, utc_time
 from observe.rows import revision
 from overseer.questions.callers import author, calling_run, note_own, refuse_agents, refuse_strangers
 from overseer.questions.finding import cases_in, find_case
@@ -103,7 +103,7 @@ def write_request(root: Path, case_id: str, request: Mapping[str, Any], dry_run:
     parts = [f"# {title}", "## Questions", "\n".join(f"- {question}" for question in request["questions"])]
     parts += ["## Context", escape(context)] if context else []
     parts += ["## Secret", _SECRET_NOTE.format(id=case_id)] if "secret_variable" in request else ["## Answer"]
-    stamps = {"status": "pending", "answered": False, "created_at": _now(), "request": _digest(request)}
+    stamps = {"status": "pending", "answered": False, "created_at": utc_time(), "request": _digest(request)}
     if "default_wait" in request:
         stamps |= {"default_wait": None, "default_at": timestamp(time.time() + request["default_wait"])}
     case = write_case(root, case_id, title, {**request, "context": None, **stamps}, "\n\n".join(parts), dry_run)
@@ -146,7 +146,7 @@ def answer(
         if case.secret:
             remedy = f"Run `overseer hitl answer {case.id}` and type it unseen. Your shell's history may hold this one"
             raise OverseerError(f"{case.id} asks for a secret, which is never given as text", remedy)
-        at = _now() if "request" in case.page.fields else None  # Another tool's file gets no more than it needs.
+        at = utc_time() if "request" in case.page.fields else None  # Another tool's file gets no more than it needs.
         fields = {"status": "answered", "answered": True, "answered_at": at, "answered_via": via}
         return update_case(case, fields, answer=as_text(text, "answer"), dry_run=dry_run)
 
@@ -182,7 +182,7 @@ def apply(root: Path, name: str, dry_run: bool = False) -> Case:
         if not case.answer:
             cause = f"{case.id} has no answer yet" + (", only a suggestion" if case.suggestion else "")
             raise OverseerError(cause, "Wait for the Captain's answer")
-        receipt = {"answer": case.answer, "at": _now()}
+        receipt = {"answer": case.answer, "at": utc_time()}
         applied = update_case(case, _applied(**receipt), dry_run=True)  # A file that can't take it spends nothing.
         if dry_run:
             return applied
@@ -253,7 +253,3 @@ def _applied(answer: str, at: str) -> dict[str, object]:
 
 def _digest(request: Mapping[str, object]) -> str:
     return revision({key: editing.render(value) for key, value in request.items()})
-
-
-def _now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +12,7 @@ from lab.files import read_record, write_record
 from lab.lifecycle.assignments import step_outcome
 from lab.roots import make_state_dir
 from lab.settings import Settings
-from lab.text import one_line
+from lab.text import one_line, utc_time
 from lab.usage import Context, Total, total
 from lab.usage.spending import contexts, task_usage
 from lab.usage.store import Usage
@@ -98,7 +97,7 @@ def step_receipts(root: Path, work: Work) -> Iterator[dict[str, object]]:
 
 
 def _at(moment: float | None) -> str | None:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment)) if moment else None
+    return utc_time(moment) if moment else None
 
 
 def as_markdown(chain: Mapping[str, Any]) -> str:
