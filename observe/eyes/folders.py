@@ -14,6 +14,8 @@ from observe.reading import Watch
 __all__ = ["COARSEST_TICK", "Spot", "Survey", "WatchedFolder", "changed_since", "ignored", "locate", "survey"]
 
 
+BATCH_SECONDS = 0.09
+"""How long file events are gathered, so that the writes of one save are seen together."""
 _STATE = "/.ace-local/overseer/"
 _MANY_RECORDS = 100
 
@@ -29,6 +31,15 @@ class WatchedFolder(NamedTuple):
 
 
 Spot = WatchedFolder
+
+
+class FileEvent(NamedTuple):
+    path: str
+    comes_or_goes: bool
+    """Whether it was made, moved or deleted, and not only written to."""
+
+
+Events = Iterable[FileEvent]
 
 
 class Survey(NamedTuple):
@@ -125,3 +136,11 @@ def _nearest(folder: str) -> str:
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
     return folder
+
+
+def and_above(folder: str) -> Iterator[str]:
+    """Yield a folder and each one above it."""
+    while folder not in ("", "/"):
+        yield folder
+        folder = folder.rpartition("/")[0]
+    yield "/"

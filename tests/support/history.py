@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from lab.cases import load_cases
@@ -51,12 +52,14 @@ def copy_finished(root, count):
                 os.utime(copy, (0, os.stat(path).st_mtime - (number + 1) * _APART))
 
 
-def watched_folders(pid):
-    """How many inotify watches a process holds, on Linux."""
-    count = 0
+def watched_inodes(pid):
+    """The inode of each inotify watch that a process holds, on Linux."""
+    inodes = []
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        try:
-            count += path.read_text().count("inotify wd:")
-        except OSError:  # It was closed meanwhile.
-            continue
-    return count
+        with suppress(OSError):  # It was closed meanwhile.
+            inodes += [int(inode, 16) for inode in re.findall(r"inotify wd:\w+ ino:(\w+)", path.read_text())]
+    return inodes
+
+
+def watched_folders(pid):
+    return len(watched_inodes(pid))

@@ -1,12 +1,12 @@
 """One root's loop in the test's own process, where file events and sources can be made to fail."""
 
+import errno
 import os
 import threading
 from pathlib import Path
 
 import anyio
 import pytest
-import watchfiles
 
 from observe.eyes import listing, readers
 from observe.eyes import lookout as module
@@ -37,10 +37,10 @@ def reads(monkeypatch):
 
 
 async def test_the_interval_alone_finds_an_edit_that_keeps_size_and_mtime(world, monkeypatch, reads):
-    def no_watches(*folders, **options):
-        raise OSError("OS file watch limit reached")
+    def no_watches(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(watchfiles, "watch", no_watches)
+    monkeypatch.setattr(pytest.importorskip("asyncinotify").Inotify, "add_watch", no_watches)
     desk = Desk(world.repo("api", {"eyes": {"interval": 0.1, "settle": 0}})).launch()
     path = write_task(desk.root, "t1", "# One", status="done")
     async with serving(desk.root) as (lookout, watcher):
@@ -74,20 +74,16 @@ async def test_a_change_reads_only_its_source_and_waits_for_no_forge(world, monk
 
 
 async def test_the_work_tree_is_not_watched(world, monkeypatch):
-    asked, watch = [], watchfiles.watch
-
-    def spy(*folders, recursive, **options):
-        asked.extend((Path(folder), recursive) for folder in folders)
-        return watch(*folders, recursive=recursive, **options)
-
-    monkeypatch.setattr(watchfiles, "watch", spy)
+    inotify = pytest.importorskip("asyncinotify").Inotify
+    asked, add = [], inotify.add_watch
+    monkeypatch.setattr(inotify, "add_watch", lambda own, path, mask: asked.append(Path(path)) or add(own, path, mask))
     root = world.repo("api")
     world.git(root, "worktree", "add", "-q", world.folder / "tree")
     sources = [write(top / "src/main.py", "").parent for top in (root, world.folder / "tree")]
     task = write_task(root, "t1")
     async with serving(root):
-        await until(lambda: (task.parent, False) in asked)
-    assert not any(each == top or (deep and each.is_relative_to(top)) for each in sources for top, deep in asked)
+        await until(lambda: task.parent in asked)
+    assert not set(sources) & set(asked)
 
 
 async def test_a_job_that_is_killed_is_noticed_though_no_file_changes(world, monkeypatch):

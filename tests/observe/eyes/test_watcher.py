@@ -1,17 +1,22 @@
-"""The watcher on macOS, where FSEvents takes whole trees but only a few of them. The platform is faked."""
+"""File events: real inotify on Linux, and the few whole trees that FSEvents takes on macOS, which is faked."""
 
+import os
 import resource
+import shutil
+import sys
 import threading
 import time
+from pathlib import Path
 
 import anyio
 import pytest
 import watchfiles
 
-from observe.eyes import watcher
+from observe.eyes import fsevents, watcher
 from observe.eyes.folders import locate
 from observe.eyes.trigger import Trigger
 from observe.reading import Watch
+from tests.support.history import watched_inodes
 from tests.support.serving import until
 from tests.support.world import write
 
@@ -21,7 +26,7 @@ from tests.support.world import write
     [(3, {"/c/api/x", "/c/api/y", "/c/web"}), (2, {"/c/api", "/c/web"}), (1, {"/c"})],
 )
 def test_folders_are_covered_by_as_few_trees_as_allowed(limit, tops):
-    assert watcher.covering_trees(["/c/api/x", "/c/api/x/deep", "/c/api/y", "/c/web"], limit) == tops
+    assert fsevents.covering_trees(["/c/api/x", "/c/api/x/deep", "/c/api/y", "/c/web"], limit) == tops
 
 
 def test_fifty_projects_stay_within_the_paths_that_256_open_files_allow(tmp_path, monkeypatch):
@@ -38,8 +43,8 @@ def test_fifty_projects_stay_within_the_paths_that_256_open_files_allow(tmp_path
                 live.remove(len(folders))
 
     monkeypatch.setattr(watchfiles, "watch", counted)
-    monkeypatch.setattr(watcher, "_WATCHES_TREES", True)
-    monkeypatch.setattr(watcher, "allow_open_files", lambda count: None)
+    monkeypatch.setattr(watcher, "_Watches", fsevents.TreeWatches)
+    monkeypatch.setattr(fsevents, "allow_open_files", lambda count: None)
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (256, 256))
     projects = [tmp_path.resolve() / f"p{number}" for number in range(50)]
     files = [[write(project / name / "a/file", "") for name in ("tasks", "cases")] for project in projects]
@@ -57,3 +62,52 @@ def test_fifty_projects_stay_within_the_paths_that_256_open_files_allow(tmp_path
 
     anyio.run(serve)
     assert 0 < max(most) <= 256 // 12
+
+
+def renamed(top):
+    top.rename(top.with_name("old"))
+    write(top / "a/file", "")
+
+
+def deleted(top):
+    shutil.rmtree(top)
+    write(top / "a/file", "")
+
+
+def replaced_during_an_overflow(top):
+    with (top / "one").open("wb", 0) as one, (top / "two").open("wb", 0) as two:
+        for _ in range(int(Path("/proc/sys/fs/inotify/max_queued_events").read_text()) // 2 + 1):
+            one.write(b"x")
+            two.write(b"x")
+    renamed(top)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
+@pytest.mark.parametrize("replace", [renamed, deleted, replaced_during_an_overflow])
+def test_a_folder_that_is_replaced_is_watched_again_and_no_watch_is_left_behind(tmp_path, replace):
+    file = write(tmp_path.resolve() / "tasks/a/file", "")
+    top = file.parents[1]
+
+    def watched():
+        inodes = watched_inodes(os.getpid())
+        return {folder for folder in tmp_path.resolve().rglob("*") if folder.stat().st_ino in inodes}
+
+    async def serve():
+        shared, event = watcher.Watcher(), Trigger()
+        async with anyio.create_task_group() as group:
+            group.start_soon(shared.run)
+            shared.listen(event, locate([Watch(top)]), time.time() + 3600)  # Only an event can set it.
+            await until(lambda: watched() == {top, file.parent})
+            replace(top)
+            await until(event.is_set)
+            while event.is_set():
+                await event.wait()
+                await anyio.sleep(0.5)
+            await until(lambda: watched() == {top, file.parent})
+            write(file, "changed")
+            await until(event.is_set)
+            shared.forget(event)
+            await until(lambda: not watched())
+            group.cancel_scope.cancel()
+
+    anyio.run(serve)
