@@ -14,6 +14,8 @@ from lab.work.notes import Notes
 
 IDLE_SECONDS = 3
 """How long a coworker may be idle with no report before its reminder, and again before a new attempt."""
+NEWS_SECONDS = 15
+"""How long it may take to hear that a dependency on another machine was handed over together with this task."""
 MOST_EXCUSED = 40
 """After this many assignments that spent no attempt, all do: no loop may be free for ever."""
 
@@ -30,7 +32,7 @@ def is_spent(work: Work, notes: Notes, role: str, config: Config) -> bool:
     return attempts_used(work, notes, role) >= config.work.max_attempts + work.extra_attempts
 
 
-def decide_launch(view: View, config: Config) -> Decision:
+def decide_launch(view: View, config: Config, now: float) -> Decision:
     """Decide for a task whose next coworker has yet to be reserved, or whose work has not begun."""
     work = view.work
     current = work.current if work and not work.pruned else None
@@ -42,7 +44,7 @@ def decide_launch(view: View, config: Config) -> Decision:
         return _spent(work, phase, upcoming.reason)
     if view.part and view.part.unmade:
         return Do(phase, "Its branch and its tasks are to be made.", Step("make_tasks"))
-    waiting = _over_budget(view, phase) or _blocked(view, phase, step) or _held(view, phase, step)
+    waiting = _over_budget(view, phase) or _blocked(view, phase, step, now) or _held(view, phase, step)
     if waiting:
         return waiting
     failed_setup = view.setup if upcoming and upcoming.reserved_at and view.setup else None
@@ -51,13 +53,13 @@ def decide_launch(view: View, config: Config) -> Decision:
     return Do(phase, f"Its {upcoming.role} can be launched." if upcoming else "It can start.", step)
 
 
-def _blocked(view: View, phase: str, step: Step) -> Decision | None:
+def _blocked(view: View, phase: str, step: Step, now: float) -> Decision | None:
     if not view.facts:
         return None
     if view.facts.barred:
         return Wait("blocked", f"{view.facts.barred}.", "captain", step)
     rank = {"hopeless": 0, "idle": 1, "moving": 2}
-    blocker = min(view.facts.blockers, key=lambda each: rank[each.state], default=None)
+    blocker = min(view.facts.blockers, key=lambda each: (rank[each.state], each.distant), default=None)
     if not blocker:
         return None
     reason = f"{blocker.reason[0].upper()}{blocker.reason[1:]}."
@@ -66,6 +68,9 @@ def _blocked(view: View, phase: str, step: Step) -> Decision | None:
         drop = Step("edit_task", reason=change)
         return Ask(phase, reason, "captain", drop, "dependency")
     if blocker.state == "idle" and view.handover:
+        heard_by = view.handover.at + NEWS_SECONDS
+        if blocker.distant and view.handover.at <= now < heard_by:
+            return Wait(phase, reason, "dependency", step, heard_by)
         return Ask(phase, f"{reason} Nobody has started it.", "dependency", Step("run", blocker.task), "dependency")
     return Wait(phase, reason, "dependency", step)
 
@@ -126,7 +131,7 @@ def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision
             return _at_work(view, work, current, view.coworker, config, now)
         return _preparing(view)
     if work.upcoming:
-        return decide_launch(view, config)
+        return decide_launch(view, config, now)
     if is_spent(work, view.notes, current.role, config):
         return _spent(work, "failed", "")
     reason = f"Its {current.role} failed: {current.failure}"

@@ -86,7 +86,7 @@ def course(view: View, config: Config, now: float) -> Decision:
             return decide_roles(view, work, config, now)
         return Over("cancelled", f"Its task is {status}.")
     if not work or work.pruned or not work.current or work.current.state == "cancelled":
-        return decide_launch(view, config)
+        return decide_launch(view, config, now)
     if not work.finished:
         return decide_roles(view, work, config, now)
     if ends_unmerged(view.errand, work):

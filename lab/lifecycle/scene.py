@@ -157,7 +157,8 @@ class Scene:
             return Blocker(name, "moving", reason)  # The file that cannot be read is a need of its own.
         if not needed or needed.finished or needed.place == "archived" or chain(tasks, needed, needed):
             return Blocker(name, "hopeless", reason)
-        return Blocker(needed.id, "moving" if self.is_moving(tasks, needed) else "idle", reason)
+        distant = needed.store == siblings.STORE
+        return Blocker(needed.id, "moving" if self.is_moving(tasks, needed) else "idle", reason, distant)
 
     def is_moving(self, tasks: Tasks, task: Task) -> bool:
         """Whether someone has begun the task, or will."""

@@ -83,6 +83,8 @@ class Blocker:
     state: Literal["moving", "idle", "hopeless"]
     """`idle` if nobody has started it; `hopeless` if it is cancelled, missing or in a cycle."""
     reason: str
+    distant: bool = False
+    """Whether it is on another machine, so that what is known of it may be some seconds old."""
 
 
 @dataclass(frozen=True)

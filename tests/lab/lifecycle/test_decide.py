@@ -24,6 +24,11 @@ def waiting_for(state):
     return queued(facts=replace(OPEN, blockers=(Blocker("t0", state, "its dependency t0 is not done"),)))
 
 
+def waiting_for_another_machine(seconds):
+    facts = replace(OPEN, blockers=(Blocker("api/t0", "idle", "its dependency api/t0 is not done", distant=True),))
+    return queued(facts=facts, handover=replace(HANDED, at=NOW - seconds))
+
+
 def failing(count, at=NOW - 1, **more):
     return queued(notes=Notes(failure=Failure("launch", "", "No tmux.", count, at, "", **more)))
 
@@ -54,6 +59,8 @@ TABLE = {
     "new": (queued(), "do begin"),
     "dependency under way": (waiting_for("moving"), "wait for dependency"),
     "dependency that nobody has begun": (waiting_for("idle"), "ask dependency: dependency"),
+    "its handover elsewhere may not be heard of yet": (waiting_for_another_machine(2), "wait for dependency"),
+    "nobody has begun it elsewhere": (waiting_for_another_machine(20), "ask dependency: dependency"),
     "cancelled dependency": (waiting_for("hopeless"), "ask captain: dependency"),
     "no slot": (queued(holds=(Hold("no slot", 0),)), "wait for slot"),
     "paused": (queued(holds=(Hold("paused", math.inf),)), "wait for captain"),
