@@ -8,16 +8,13 @@ from pathlib import Path
 
 from rich.text import Text
 
-from lab import git, merges
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
-from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.gate import by_hand, reasons_to_ask
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, View
-from lab.remotes import base_ref
 from lab.settings import Settings, load_settings
 from lab.usage.spending import task_summary
 from lab.work import ASSEMBLY, Work, load_work
@@ -29,6 +26,7 @@ from overseer.board.diffs import Diff
 from overseer.board.panels import or_fault
 from overseer.board.rows import Part
 from overseer.board.text import BAD, FAINT, ODD, WARN, Label, Styled, block, line
+from overseer.plans.unseen import critical_files, refuted_findings
 from overseer.shipping.gating import gate_of
 
 Fact = tuple[Label, Styled]
@@ -142,17 +140,11 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
 
 def _plan_warnings(settings: Settings, view: View, members: Sequence[str], head: str) -> Iterator[Fact]:
     """Yield what no person has seen yet of a plan's tasks: critical paths, and findings that were refuted."""
-    root, patterns = settings.root, settings.config.work.critical_paths
     assert view.work and view.part
-    base = git.commit_of(root, base_ref(settings, str(view.work.base))) if patterns else None
-    critical = [file for file in (merges.touched(root, base, head) if base else ()) if critical_match([file], patterns)]
     marked = [f"the task {task.key}" for task in view.part.order.tasks if task.critical]
-    yield line("! critical", WARN), line(", ".join([*marked, *critical]))
-    for work in filter(None, (load_work(root, task) for task in members if task)):
-        landed = work.shipment.merged
-        for label, text in for_approval(work, load_notes(root, work.task).findings, landed.head) if landed else ():
-            if label == "refuted":
-                yield line("! refuted", WARN), line(f"{work.task}: {text}")
+    yield line("! critical", WARN), line(", ".join([*marked, *critical_files(settings, view.work, head)]))
+    for text in refuted_findings(settings.root, members):
+        yield line("! refuted", WARN), line(text)
 
 
 def _short_hashes(text: Text) -> Text:

@@ -228,8 +228,8 @@ def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
     whole = load_work(settings.root, part_task(plan)) if plan else None
     if whole and not (whole.closed or whole.shipment.merged or whole.shipment.cancelled):
         # No person looks at it before it lands, so it has a reviewer whatever `work.roles` says.
-        roles = settings.config.work.roles
-        roles += (REVIEWER,) * (REVIEWER not in roles)
+        listed = settings.config.work.roles
+        roles = in_order(listed if REVIEWER in listed else (*listed, REVIEWER))
         return Work(task.id, task.title, False, path, branch, whole.branch, None, roles)
     handover = load_handover(settings.root, task.id)
     offline = offline or bool(handover and handover.state == "open" and handover.offline)

@@ -12,7 +12,7 @@ from lab import git, jobs, merges
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle import gate
-from lab.lifecycle.concerns import assumptions, critical_match
+from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
@@ -31,6 +31,7 @@ from overseer.delegation import Refusal, launching, worktree
 from overseer.delegation.attempts import plan_attempt
 from overseer.delegation.reporting import changed_files
 from overseer.delegation.roles import planned_from
+from overseer.plans.unseen import critical_files, refuted_findings
 from overseer.shipping import local
 
 _CONFLICTS = "The plan's branch conflicts"
@@ -137,7 +138,7 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
 
 def _contents(settings: Settings, plan: InPlan, work: Work, head: str) -> Iterator[str]:
     """The part's tasks, what they assumed, and the critical paths that they touch."""
-    root, patterns = settings.root, settings.config.work.critical_paths
+    root = settings.root
     critical = {task.key for task in plan.order.tasks if task.critical}
     for each in plan.members:
         marks = " (critical)" * (each.key in critical) + " (cancelled, and left out)" * (each.state == "cancelled")
@@ -145,11 +146,8 @@ def _contents(settings: Settings, plan: InPlan, work: Work, head: str) -> Iterat
     own = {work.task, *(each.task for each in plan.members)}
     for case in assumptions([case for case in load_cases(root).items if case.task in own]):
         yield f"- assumed by {case.task}: {case.title} {one_line(case.assumption, 1000)}"
-    base = git.commit_of(root, base_ref(settings, str(work.base)))
-    matches = (
-        [critical_match([file], patterns) for file in merges.touched(root, base, head)] if base and patterns else []
-    )
-    yield from (f"- critical: {one_line(match, 300)}" for match in list(filter(None, matches))[:40])
+    matches = list(critical_files(settings, work, head).values())
+    yield from (f"- critical: {one_line(match, 300)}" for match in matches[:40])
 
 
 def report(settings: Settings, view: View, news: Report) -> None:
@@ -159,6 +157,8 @@ def report(settings: Settings, view: View, news: Report) -> None:
     if work and view.heads and news.stage in ("ready", "approved"):
         fork = merges.fork_point(root, base_ref(settings, str(work.base)), news.head, str(work.base_commit))
         lines = list(_contents(settings, plan, load_work(root, work.task) or work, news.head))
+        refuted = refuted_findings(root, [work.task, *(each.task for each in plan.members)])
+        lines += [f"- refuted in {one_line(text, 1000)}" for text in refuted]
         proofs = (
             each for each in gate.conditions(view, settings.config) if each.name in ("verify", "review", "checks")
         )

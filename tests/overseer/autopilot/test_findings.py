@@ -10,6 +10,8 @@ from lab.work.notes import load_notes
 from overseer.delegation import citations
 from tests.support import autopilot as auto
 from tests.support.autopilot import answer, await_end, heard, project, script, seats
+from tests.support.plans import await_plan, by_key, plan_file, task
+from tests.support.plans import case as case_named
 from tests.support.world import write
 
 ROLES = ["worker", "reviewer", "refuter"]
@@ -60,6 +62,20 @@ def test_when_all_is_refuted_no_worker_is_paid_and_a_person_is_asked(world):
     assert "A blocking finding was refuted" in world.json("digest", cwd=root)["needs"][0]["reason"]
     answer(root, "t1")
     assert await_end(root, "t1") == ["done"]
+
+
+def test_in_a_plan_a_refuter_comes_only_for_a_blocking_finding_and_the_approval_lists_what_it_refuted(world):
+    root = project(world, roles=ROLES)
+    by_key(world, "reviewer", "b", f"{REJECT} --finding blocking README.md:1 'It is stale'")
+    by_key(world, "refuter", "b", f"{REFUTE} --refute 1 'It is current'")
+    plan = world.json("plan", "submit", plan_file(world, task("a"), task("b")), cwd=root)["id"]
+    world.run("approve", plan, cwd=root)
+
+    status = await_plan(root, plan, "awaiting_approval")
+    a, b = (each.task for each in status.tasks)
+    assert [[seat.partition("-")[0] for seat in seats(root, each)] for each in (a, b)] == [ROLES[:2], ROLES]
+    listed = f"- refuted in {b}: README.md:1: It is stale The refuter: It is current"
+    assert listed in case_named(root, status.case).context
 
 
 def test_what_stands_is_mended_a_refuter_that_edits_refutes_nothing_and_the_rest_still_asks(world):
