@@ -2,6 +2,7 @@
 
 import math
 import time
+from pathlib import Path
 
 from lab.errors import OverseerError, describe
 from lab.lifecycle.decisions import Do, Over
@@ -14,13 +15,22 @@ from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
 
 _ENDED_LISTED = 20
+_FINAL = ("landed", "cancelled")
+_ended_rows: dict[Path, dict[str, Row]] = {}
+"""By root and id, the rows of ended plans, which no longer change and so are read once."""
 
 
 def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
     root, now = scene.root, time.time()
     rows, watches, fault = list[Row](), list[Watch](), None
     due, holds_until, open_ids = False, math.inf, plan_ids(root, "open")
-    for name in dict.fromkeys([*open_ids, *recently_ended(root, _ENDED_LISTED)]):
+    ended = [name for name in recently_ended(root, _ENDED_LISTED) if name not in open_ids]
+    known = _ended_rows.get(root, {})
+    _ended_rows[root] = kept = {name: known[name] for name in ended if name in known}
+    for name in [*open_ids, *ended]:
+        if name in kept:
+            rows.append(kept[name])
+            continue
         try:
             plan = load_plan(root, name)
             if not plan:
@@ -47,6 +57,8 @@ def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
         rows.append(
             make_row(f"plan:{plan.id}", source, summary, facts, meaning=meaning, open=not over, routine=routine)
         )
+        if plan.ended_at and all(each.state in _FINAL for each in all_members(view)):
+            kept[name] = rows[-1]
     keeps_eyes = bool(open_ids) and not scene.halted_at
     advance_at = 0 if due and not scene.settings.stand_in else math.inf
     return Reading(rows, fault, holds_until=holds_until, advance_at=advance_at, keeps_eyes=keeps_eyes), watches
