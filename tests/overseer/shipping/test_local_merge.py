@@ -112,7 +112,7 @@ def test_only_a_plain_yes_approves(job):
 def test_the_last_answer_about_a_commit_decides_although_the_clock_was_set_back(job, monkeypatch):
     job.reviewed()
     job.approve("Maybe")
-    monkeypatch.setattr(questions, "_now", lambda: "2001-01-01T00:00:00Z")
+    monkeypatch.setattr(questions, "utc_time", lambda: "2001-01-01T00:00:00Z")
     questions.answer(job.root, job.merge().case, "No. Rename the file.")
     assert [job.merge().status, job.merge().status] == ["rework", "rework"]
 
