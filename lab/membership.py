@@ -19,17 +19,18 @@ def lab_of(root: Path) -> Path | None:
     return Path(record["root"]) if is_lab(Path(record["root"])) else None
 
 
-def join(root: Path, lab: Path) -> None:
+def join(root: Path, lab: Path, durable: bool = False) -> None:
+    """Record the project's lab. A start need not wait for the disk, since the next one rebuilds this record."""
     with suppress(DamagedRecord):
         if lab_of(root) == lab:
             return
-    write_record(make_state_dir(root) / "lab.json", {"root": lab}, durable=True)
+    write_record(make_state_dir(root) / "lab.json", {"root": lab}, durable=durable)
 
 
 def adopt(lab: Path, root: Path, project: str) -> None:
     """Put a project that no lab has started under this lab's eyes, limits and default profile."""
     if is_lab(lab) and root != lab and lab_of(root) is None:
-        join(root, lab)
+        join(root, lab, durable=True)
         save_members(lab, members(lab) | {root: project})
 
 

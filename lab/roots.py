@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from lab.errors import OverseerError
@@ -100,6 +101,8 @@ def checkout_of_bare(git_dir: Path, current: Path | None = None) -> Path | None:
 
 def repository_of(folder: Path) -> Path:
     """The main checkout of the repository that a person named: by any of its checkouts, or by its bare folder."""
+    if _is_plain_checkout(folder):
+        return folder
     git_dir = common_git_dir(folder) if is_git_top(folder) else folder
     if is_bare(git_dir):
         checkout = checkout_of_bare(git_dir, folder)
@@ -115,6 +118,12 @@ def repository_of(folder: Path) -> Path:
     raise OverseerError(cause, "Correct the path, or run `git init` there")
 
 
+def _is_plain_checkout(folder: Path) -> bool:
+    git_dir = folder / ".git"
+    linked = os.path.islink(git_dir) or os.path.exists(f"{git_dir}/commondir")
+    return os.path.isfile(f"{git_dir}/HEAD") and not linked and not is_bare(git_dir)
+
+
 def _pointer(path: Path) -> str:
     return os.fsdecode(path.read_bytes()).rstrip("\r\n")
 
@@ -123,6 +132,7 @@ def label(root: Path) -> str:
     return f"overseer-{root.name}"
 
 
+@lru_cache(maxsize=1024)  # Joining paths is slow, and a look at a lab asks thousands of times.
 def state_dir(root: Path) -> Path:
     """Where our state for `root` lives. It may not exist: readers must not make it."""
     return root / ".ace-local/overseer"

@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lab import membership
 from lab.errors import OverseerError, describe
@@ -11,8 +11,10 @@ from lab.files import names_in
 from lab.hosts import Elsewhere
 from lab.hosts.calls import anywhere, on_hosts
 from lab.roots import is_lab, state_dir
-from lab.tasks import load_tasks
 from lab.text import one_line, suggest
+
+if TYPE_CHECKING:
+    from lab.tasks import Tasks
 
 HERE = "."
 _LISTED = 8
@@ -190,7 +192,7 @@ def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     if task:
         return _WHOLE, [task]
     try:
-        for tasks in (load_tasks(root), load_tasks(root, private=True)):
+        for tasks in (_tasks(root), _tasks(root, private=True)):
             ids |= {each: each for each in tasks.doubtful} | {each: task.id for each, task in tasks.by_id.items()}
     except (OverseerError, OSError):
         return _NO_FIT, []
@@ -201,9 +203,15 @@ def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     return (_ENDING, endings) if endings else (_PART, parts) if parts else (_NO_FIT, [])
 
 
+def _tasks(root: Path, private: bool = False) -> "Tasks":
+    from lab.tasks import load_tasks  # Commands that name no task do without the task stores.
+
+    return load_tasks(root, private=private)
+
+
 def _unreadable(root: Path) -> list[str]:
     try:
-        return load_tasks(root).unseen
+        return _tasks(root).unseen
     except (OverseerError, OSError) as error:
         return [describe(error)]
 

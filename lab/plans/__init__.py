@@ -8,11 +8,12 @@ A plan lives in its home, which is the lab or project where it was submitted. Ea
 from pathlib import Path
 
 from lab.work import PLAN_BRANCH
-from lab.work.notes import load_notes
 
 
 def plan_of(root: Path, task_id: str) -> str | None:
     """The id of the plan that a task belongs to. That includes its planner's task and its parts."""
+    from lab.work.notes import load_notes  # It loads the forges' models, which a start does not need.
+
     return load_notes(root, task_id).plan
 
 

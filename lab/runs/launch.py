@@ -57,8 +57,12 @@ class _Prepared:
 
 def find_program(agent: Agent) -> str:
     """Find an agent's program on the PATH that the agent will have."""
+    return _find_program(agent, caller_environment())
+
+
+def _find_program(agent: Agent, caller: Mapping[str, str]) -> str:
     name = agent.harness.program
-    found = shutil.which(name, path=agent.env.get("PATH") or caller_environment()["PATH"])
+    found = shutil.which(name, path=agent.env.get("PATH") or caller["PATH"])
     if not found:
         cause = f"the program '{name}' of the profile '{agent.name}' was not found"
         raise OverseerError(cause, "Install it, or choose another harness in .ace/overseer/config.yml")
@@ -69,10 +73,11 @@ def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) ->
     """Open a pane for each order, side by side. One failure stops no other."""
     results: dict[int, Run | OverseerError] = {}
     ready: dict[int, tuple[_Prepared, FileIO]] = {}
+    caller = caller_environment()
     with ExitStack() as pipes:
         for index, order in enumerate(orders):
             try:
-                prepared = _prepare(order)
+                prepared = _prepare(order, caller)
                 os.mkfifo(prepared.folder / "launch", 0o600)
                 pipe = FileIO(os.open(prepared.folder / "launch", os.O_RDWR | os.O_NONBLOCK), "w")
                 ready[index] = prepared, pipes.enter_context(pipe)
@@ -106,7 +111,7 @@ def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) ->
 
 def become(order: Order) -> NoReturn:
     """Replace this process with the agent. It keeps our pid, and the seat's lock ends with the exec."""
-    prepared = _prepare(order)
+    prepared = _prepare(order, caller_environment())
     server = os.environ.get("TMUX", "").rsplit(",", 2)[0] or None
     pane = os.environ.get("TMUX_PANE") if server else None
     _record(prepared, this_process(), server, pane, None, foreground=True)
@@ -116,10 +121,10 @@ def become(order: Order) -> NoReturn:
     launcher.become(prepared.argv, prepared.env, str(order.cwd))
 
 
-def _prepare(order: Order) -> _Prepared:
+def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
     runs.refuse_sandbox()
-    agent, caller = order.agent, caller_environment()
-    program = find_program(agent)
+    agent = order.agent
+    program = _find_program(agent, caller)
     folder = runs.new_folder(order.root, order.seat)
     instructions = folder / "instructions.md"
     write_whole(instructions, order.guide.text)

@@ -6,12 +6,13 @@ it is killed before that, the pipe ends and no agent starts. Run by path, withou
 """
 
 import marshal
-import os
+import posix
 import sys
 
-TYPE_CHECKING = False  # Importing `typing`, or `signal` with its enums, would double this script's start-up.
+TYPE_CHECKING = False  # Importing `os`, `typing`, or `signal` with its enums, would double this script's start-up.
 if TYPE_CHECKING:
     import signal
+    from collections.abc import Mapping
     from typing import NoReturn
 else:
     import _signal as signal
@@ -19,23 +20,24 @@ else:
 _TERMINAL_VARIABLES = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE")
 
 
-def become(argv: list[str], env: dict[str, str], cwd: str) -> "NoReturn":
-    os.chdir(cwd)
+def become(argv: list[str], env: "Mapping[str, str | bytes]", cwd: str) -> "NoReturn":
+    posix.chdir(cwd)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(argv[0], argv, env | {"PWD": cwd})
+    posix.execve(argv[0], argv, {**env, "PWD": cwd})
 
 
 def main(pipe: str) -> None:
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-        os.set_blocking(file.fileno(), True)
+    with open(posix.open(pipe, posix.O_RDONLY | posix.O_NONBLOCK), "rb") as file:
+        posix.set_blocking(file.fileno(), True)
         try:
             argv, env, cwd = marshal.load(file)
         except EOFError:
             sys.exit("The command that opened this pane was interrupted. Run it again.")
-    os.unlink(pipe)
+    posix.unlink(pipe)
+    ours = {name.decode("latin-1"): value for name, value in posix.environ.items()}
     try:
-        become(argv, env | {name: os.environ[name] for name in _TERMINAL_VARIABLES if name in os.environ}, cwd)
+        become(argv, env | {name: ours[name] for name in _TERMINAL_VARIABLES if name in ours}, cwd)
     except OSError as error:
         print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -76,6 +76,17 @@ def load_settings(root: Path) -> Settings:
             cause = f"notify.{key} cannot be set by a repository, which could send your notices and tokens elsewhere"
             raise own.error(["notify", key], cause, f"Move it to {user_file}")
 
+    config, warnings = _combined(user, own)
+    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
+        keys: Keys = ("ship", "approval")
+        cause = "auto needs a work.verify, or nothing would test what it merges"
+        raise origin([each for each in (user, own) if each], keys).error(keys, cause, "Set one")
+    return Settings(root, config, user, own, warnings)
+
+
+@lru_cache(maxsize=8)  # A lab's settings are loaded again for each of its projects.
+def _combined(user: Document | None, own: Document | None) -> tuple[Config, tuple[str, ...]]:
+    """Merge and validate the two files. Return the settings, and warnings."""
     documents = [document for document in (user, own) if document]
     data: dict[str, Any] = {}
     warnings = []
@@ -90,18 +101,13 @@ def load_settings(root: Path) -> Settings:
             warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
         data = _merge(data, sections)
     config = _validated(data, documents)
-    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
-        keys: Keys = ("ship", "approval")
-        raise origin(documents, keys).error(
-            keys, "auto needs a work.verify, or nothing would test what it merges", "Set one"
-        )
     roles = {*BUILT_IN_ROLES, *config.work.roles}
     for name in sorted(config.roles.keys() - roles)[:_MAX_WARNINGS]:
         # Only a near miss: the user's file may hold a role that other projects use.
         if (remedy := suggest(name, roles)).endswith("?"):
             keys = ("roles", name)
             warnings.append(str(origin(documents, keys).error(keys, f"the role '{name}' is never used", remedy)))
-    return Settings(root, config, user, own, tuple(warnings))
+    return config, tuple(warnings)
 
 
 def _validated(data: dict[str, Any], documents: list[Document]) -> Config:
@@ -114,9 +120,12 @@ def _constructed(model: type[Model], given: dict[str, Any]) -> Model:
     """Make a model of values that are valid already, and of defaults."""
     makers = {name: field.default_factory for name, field in model.model_fields.items() if name not in given}
     sections = {name: make for name, make in makers.items() if isinstance(make, type) and issubclass(make, Section)}
-    return model.model_construct(
-        set(given), **given, **{name: _constructed(each, {}) for name, each in sections.items()}
-    )
+    return model.model_construct(set(given), **given, **{name: _defaults(each) for name, each in sections.items()})
+
+
+@cache
+def _defaults(section: type[Section]) -> Section:
+    return _constructed(section, {})
 
 
 @cache

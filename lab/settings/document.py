@@ -1,7 +1,8 @@
 """A YAML file that can say on which line a value is wrong."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args
@@ -34,7 +35,7 @@ _EXPECTED = {
 class Document:
     path: Path
     text: str
-    data: dict[str, Any]
+    data: dict[str, Any] = field(hash=False)
 
     def get(self, *keys: str | int) -> Any:
         """The value at `keys`, or None."""
@@ -59,6 +60,11 @@ def read_document(path: Path) -> Document | None:
         return None
     except OSError as error:
         raise OverseerError(f"cannot be read: {error.strerror}", "Check its permissions", path=path) from None
+    return _parsed(path, text)
+
+
+@lru_cache(maxsize=8)  # The user's file and the lab's are read again for each project.
+def _parsed(path: Path, text: str) -> Document:
     data = yamltext.parse(text, path)
     if not isinstance(data, dict | None):
         raise OverseerError("expected a mapping", "Write sections as 'name:'", path=path, line=1)
@@ -109,4 +115,4 @@ def _keys(annotation: Any, keys: Keys) -> list[str]:
             annotation = next(arg for arg in get_args(annotation) if hasattr(arg, "model_fields"))
         if isinstance(annotation, UnionType):  # An optional section.
             annotation = get_args(annotation)[0]
-    return [field.alias or name for name, field in annotation.model_fields.items()]
+    return [each.alias or name for name, each in annotation.model_fields.items()]

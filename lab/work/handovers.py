@@ -12,7 +12,6 @@ from lab.files import DamagedRecord, locked, names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
-from lab.tasks.origins import made_by_coworker
 from lab.work import load_work, work_key
 
 By = Literal["captain", "overseer", "dispatch", "plan", "routine"]
@@ -126,6 +125,8 @@ def forget_handover(root: Path, task_id: str) -> None:
 
 def may_dispatch(root: Path, task_id: str) -> bool:
     """Whether `work.dispatch: auto` may take a pending task: not if someone has it, or a coworker has made it."""
+    from lab.tasks.origins import made_by_coworker  # It loads the task stores, which a start does not need.
+
     known = load_handover(root, task_id)
     if (known and known.state != "ended") or made_by_coworker(root, task_id):
         return False

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import select
 import sys
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from observe.eyes.claim import claim_home
 gc.set_threshold(20_000)  # The default searches the modules for cycles again and again as they load.
 try:
     claim = claim_home(Path(sys.argv[1]), foreground=False)
+    if "--caller-first" in sys.argv[2:]:
+        select.select([1], [], [], 1)  # The pipe counts as readable once the caller has closed its end.
     from observe.eyes.loop import serve_claimed  # Only now, so that the start which waits for the claim can go on.
 
     serve_claimed(claim)

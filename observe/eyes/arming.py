@@ -68,17 +68,20 @@ def arm(root: Path) -> Arming:
 
 
 @contextmanager
-def arming(home: Path) -> Iterator["Attempt"]:
-    """Start the eyes of `home` unless they run, and let the caller do other work while they come up."""
+def arming(home: Path, caller_first: bool = False) -> Iterator["Attempt"]:
+    """Start the eyes of `home` unless they run, and let the caller do other work while they come up.
+
+    With `caller_first`, they claim `home` and then leave the CPU to the caller's block, for up to a second.
+    """
     with ExitStack() as pipes:
-        attempt = Attempt(home, pipes)
+        attempt = Attempt(home, pipes, caller_first)
         attempt.revive()
         yield attempt
 
 
 class Attempt:
-    def __init__(self, home: Path, pipes: ExitStack) -> None:
-        self.home, self._pipes = home, pipes
+    def __init__(self, home: Path, pipes: ExitStack, caller_first: bool = False) -> None:
+        self.home, self._pipes, self._caller_first = home, pipes, caller_first
         self._output: IO[bytes] | None = None
         self._failure = ""
         self._began = time.time()
@@ -92,7 +95,7 @@ class Attempt:
                 end(server.process, at_once=records.is_frozen(server))
                 server = None
             if not server:
-                self._output = self._pipes.enter_context(_spawn(self.home))
+                self._output = self._pipes.enter_context(_spawn(self.home, self._caller_first))
         except (OverseerError, OSError) as error:
             self._failure = describe(error)
 
@@ -159,11 +162,12 @@ def _must_be_replaced(server: Server) -> bool:
     return records.is_frozen(server) or (server.build != records.build() and not server.foreground)
 
 
-def _spawn(home: Path) -> IO[bytes]:
+def _spawn(home: Path, caller_first: bool) -> IO[bytes]:
     """Start the eyes as nobody's child. Return a pipe that says why they cannot serve, and closes when they end."""
     runs.refuse_sandbox()
     records.make_eyes_dir(home)
     argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("observe.eyes", str(home))]
+    argv += ["--caller-first"] if caller_first else []
     ours, theirs = os.pipe()
     with ExitStack() as on_failure, open(theirs, "wb") as output, _crash_log(home).open("wb") as errors:
         pipe = on_failure.enter_context(open(ours, "rb"))

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, is_dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -86,16 +87,29 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    styled = [[_text_and_style(cell) for cell in row] for row in rows]
+    lines = [headers, *([text for text, _ in row] for row in styled)]
+    if not sys.stdout.isatty() and all(text.isascii() and text.isprintable() for line in lines for text in line):
+        widths = [
+            max(map(len, column)) for column in zip_longest(*lines, fillvalue="")
+        ]  # Importing rich takes far longer.
+        click.echo("\n".join("  ".join(map(str.ljust, line, widths)) for line in lines))
+        return
+
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
     table = Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
-    for row in rows:
-        cells = (cell if isinstance(cell, tuple) else (cell, "") for cell in row)
-        table.add_row(*(Text("-" if value is None else printable(str(value)), style) for value, style in cells))
+    for row in styled:
+        table.add_row(*(Text(text, style) for text, style in row))
     # In a pipe nothing is wrapped, so that a row stays one line for grep.
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def _text_and_style(cell: Cell) -> tuple[str, str]:
+    value, style = cell if isinstance(cell, tuple) else (cell, "")
+    return "-" if value is None else printable(str(value)), style
 
 
 def fail(message: str, ctx: click.Context, code: int = 1) -> NoReturn:

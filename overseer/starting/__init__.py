@@ -128,7 +128,7 @@ def _start(
         return None, [planned(target) for target in targets]
     finished: list[Report] = []
     options.progress(targets, finished)
-    with arming(home) if watched else nullcontext() as attempt:
+    with arming(home, caller_first=is_lab(home)) if watched else nullcontext() as attempt:
         for _, report in start_all(targets, options.fresh):
             finished.append(report)
             options.progress(targets, finished)

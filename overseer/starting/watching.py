@@ -12,9 +12,8 @@ from lab.lab_reports import read_reports
 from lab.roots import is_lab
 from lab.topology import Project
 from observe.eyes.arming import DISABLED, Arming, Attempt
-from observe.eyes.pending import is_known, note_known, pending_changes
+from observe.eyes.database import ledger_file
 from observe.eyes.records import hush_file, make_eyes_dir
-from observe.sources.sessions import TROUBLED, session_row
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target
 
@@ -56,6 +55,11 @@ def reports_known(lab: Path, projects: Sequence[Project]) -> dict[str, object]:
     A reconcile does not show them.
     """
     known: dict[str, object] = {}
+    if not ledger_file(lab).exists():
+        return known
+    from observe.eyes.pending import is_known  # A lab's first start does without these.
+    from observe.sources.sessions import session_row
+
     with suppress(OverseerError, OSError):
         run = runs.latest(lab)
         run_id = run.id if run and run.process.alive() is not False else ""
@@ -74,6 +78,11 @@ def note_reported(
 
     `told` is what `reports_known` gave before the start.
     """
+    if not ledger_file(lab).exists():
+        return
+    from observe.eyes.pending import note_known, pending_changes
+    from observe.sources.sessions import TROUBLED, session_row
+
     with suppress(OverseerError, OSError):
         caller, run = runs.caller(), runs.latest(lab)
         itself = bool(caller and (caller.root, caller.seat) == (lab, runs.OVERSEER))
