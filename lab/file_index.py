@@ -72,13 +72,17 @@ class Index:
                 self.entries = self._saved = Entries(record["entries"])
 
     def recheck(self, limit: float = math.inf) -> None:
-        """Drop the entries whose files have changed. With a `limit`, check only so many paths, taking turns."""
+        """Drop the entries whose files have changed.
+
+        With a `limit`, check only so many paths: a fifth of them those indexed last, and the others in turn.
+        """
         with self.lock:
             stamps = self.entries.stamps
             if len(stamps) > limit:
+                newest = stamps[len(stamps) - int(limit) // 5 :]
                 start = self._next % len(stamps)
-                self._next = start + int(limit)
-                stamps = stamps[start : self._next] + stamps[: max(0, self._next - len(stamps))]
+                self._next = start + int(limit) - len(newest)
+                stamps = newest + stamps[start : self._next] + stamps[: max(0, self._next - len(stamps))]
             self.change(drop={entry for path, was, entry in stamps if hash(stamp_of(path)) != was})
 
     def change(self, drop: Collection[str] = (), add: Mapping[str, Entry] | None = None) -> None:

@@ -12,7 +12,7 @@ from lab.cases import FOLDER, Case, case_folders, load_cases, read_case, with_se
 from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.text import one_line
-from lab.work.finished import CASES_AT_ONCE, FinishedCase, open_and_finished_cases
+from lab.work.finished import FinishedCase, open_and_finished_cases
 from lab.worktrees import Worktree, list_worktrees
 from observe.faults import fault_of
 from observe.reading import Finished, Reading, Source, Watch
@@ -21,12 +21,14 @@ from observe.sources._local import GIT_DEADLINE, FinishedCheck, LocalSource, fil
 from observe.sources.worktrees import record_watches
 
 _FACTS = ("id", "title", "type", "kind", "status", "suggestion", "answer", "result", "task", "assignment", "asked_by")
+_CHECKED_AT_ONCE = 20
+"""How many paths of finished cases the eyes check at one interval."""
 
 
 def sources(root: Path, settings: Settings) -> list[Source]:
     worktrees: list[Worktree] = []  # As last listed, since `watches` must not wait for git.
 
-    check = FinishedCheck(CASES_AT_ONCE)
+    check = FinishedCheck(_CHECKED_AT_ONCE)
 
     def look(whole: bool) -> Reading:
         fault = None

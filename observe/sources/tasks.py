@@ -23,7 +23,7 @@ from observe.sources import queue
 from observe.sources._local import FinishedCheck, LocalSource, file_reading, open_watch
 
 _PREFIXES = {False: "task", True: "overseer-task"}
-_CHECKED_AT_ONCE = 1000
+_CHECKED_AT_ONCE = 160
 """How many paths of finished tasks the eyes check at one interval. The check covers the private tree too."""
 
 
