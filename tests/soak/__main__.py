@@ -27,7 +27,7 @@ _PATIENCE = 180
 """Seconds that a fault may wait for its victim. The lab has five times as long to come to rest."""
 
 
-def torment(site, seed, number, can_fill):
+def torment(site, seed, number, can_fill, pace):
     faults, edits, tasks = Faults(site, Random(seed), can_fill), Random(f"edits {seed}"), Random(f"tasks {seed}")
     goals = Random(f"plans {seed}")
     for done in range(number):
@@ -42,7 +42,7 @@ def torment(site, seed, number, can_fill):
             site.edit(edits)
             faults.pause(0.3)
         # Work must get on between faults, however slow the machine, or none would meet its later stages.
-        faults.wait_for(lambda steps=steps: site.steps() > steps, 2)
+        faults.wait_for(lambda steps=steps: site.steps() > steps, pace)
         struck = faults.wait_for(partial(faults.strike, kind, luck), _PATIENCE)
         assert struck, f"no {kind} came back to be struck: see {site.evidence}"
         if done % 50 == 49:
@@ -80,7 +80,7 @@ def soak(site, options):
         for seconds, chore in ((2, captain.hand_over), (2, captain.propose), (3, captain.decide), (7, captain.prune)):
             chores.enter_context(captain.every(seconds, chore, site))
         with captain.every(5, captain.start, site), captain.every(13, captain.start, site):  # At times both at once.
-            torment(site, options.seed, options.faults, options.own_mounts)
+            torment(site, options.seed, options.faults, options.own_mounts, options.pace)
         last = captain.command(site, *captain.START, cwd=site.lab)
         found = [f"the last reconcile failed: {last.stdout}{last.stderr}"] if last.returncode else []
         site.observed = observed(site)
@@ -106,6 +106,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=500)
     parser.add_argument("--projects", type=int, default=20)
+    parser.add_argument("--pace", type=float, default=2, help="the most seconds that a fault waits for work to move on")
     parser.add_argument("--own-mounts", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.own_mounts:

@@ -12,7 +12,8 @@ import psutil
 from tests.soak.accidents import ACCIDENTS
 from tests.soak.site import AGENT, processes
 
-WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4} | dict.fromkeys(ACCIDENTS, 1)
+WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4} | dict.fromkeys(ACCIDENTS, 0.25)
+"""An accident is rare because no other fault strikes until the person has dealt with it."""
 _PAGE = 4096
 
 
@@ -88,7 +89,7 @@ class Faults:
     def wait_for(self, condition, seconds):
         deadline = time.monotonic() + seconds
         while not (met := condition()) and time.monotonic() < deadline:
-            self.pause(0.05)
+            self.pause(0.1)
         return met
 
     def heal(self, everything=False):
