@@ -38,7 +38,7 @@ export function signal(event, fields = {}) {
   if (unwritten.push(JSON.stringify({ event, ...fields, detail, at }) + "\n") === 1) flush("");
 }
 
-let emptyAt; // Opening a folder is a file event for the eyes, so an inbox known to be empty is only stat'ed.
+let emptyAt; // An inbox that is known to be empty is only stat'ed, which costs less than a listing.
 
 // The oldest message in the inbox, which is then ours alone to deliver.
 export function take() {

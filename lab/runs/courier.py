@@ -38,7 +38,7 @@ def signal(run: str, event: str, **fields: object) -> None:
 
 
 def waiting(run: str) -> list[str]:
-    """List the inbox, oldest first. A listing causes a file event, so an unchanged empty inbox is not listed again."""
+    """List the inbox, oldest first. An empty one is not listed again until it has changed."""
     inbox = f"{run}/inbox"
     changed = os.stat(inbox).st_mtime
     if _empty_at.get(run) == changed:
