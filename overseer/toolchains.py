@@ -93,7 +93,9 @@ def _python(project: _Project) -> Commands | None:
     dependencies = [_table(pyproject, "project").get("dependencies"), tools.get("uv"), tools.get("poetry")]
     declared = bool(extra or group or _PYTEST.search(str(dependencies)))
     required = any(_PYTEST.search(project.text(name)) for name in requirements)
-    test = _python_test(project, declared or required or "pytest" in tools or project.has("pytest.ini", "conftest.py"))
+    configured = "pytest" in tools or project.has("pytest.ini", "conftest.py")
+    configured = configured or any(_PYTEST.search(project.text(name)) for name in ("setup.cfg", "tox.ini"))
+    test = _python_test(project, declared or required or configured)
     add_pytest = "pytest" in test and not declared
 
     if project.has("poetry.lock") or ("poetry" in tools and not project.has("uv.lock")):
@@ -134,10 +136,15 @@ def _python_test(project: _Project, uses_pytest: bool) -> Command:
     if tests and project.has("manage.py") and not uses_pytest:
         return ("manage.py", "test")
     folders = {name.rpartition("/")[0] or "." for name in tests}
-    plain = all(Path(name).name.startswith("test") and "import unittest" in project.text(name) for name in tests)
+    plain = all(Path(name).name.startswith("test") and _needs_only_unittest(project.text(name)) for name in tests)
     if not uses_pytest and plain and len(folders) == 1:
         return ("-m", "unittest", "discover", "-s", *folders)
     return ("-m", "pytest", "-q")
+
+
+def _needs_only_unittest(source: str) -> bool:
+    """Whether unittest finds every test in a file. It passes over plain functions without a word."""
+    return "import unittest" in source and not re.search(r"\bpytest|^(async )?def test", source, re.MULTILINE)
 
 
 def _node(project: _Project) -> Commands | None:

@@ -47,6 +47,15 @@ KINDS = [
         {"requirements.txt": "", "tests/test_a.py": "import unittest"},
         (f"{PIP} -r requirements.txt", ".venv/bin/python -m unittest discover -s tests"),
     ),
+    *(
+        ({"setup.py": "", "test_a.py": "import unittest"} | sign, (f"{PIP} -e . pytest", f".venv/bin/{PYTEST}"))
+        for sign in (
+            {"test_a.py": "import unittest\nimport pytest"},
+            {"test_a.py": "import unittest\ndef test_a(): ..."},
+            {"setup.cfg": "[tool:pytest]"},
+            {"tox.ini": "[testenv]\ndeps = pytest"},
+        )
+    ),
     (NODE | {"package-lock.json": ""}, ("npm ci", "npm test")),
     (NODE, ("npm install --no-package-lock", "npm test")),
     (NODE | {"pnpm-lock.yaml": ""}, ("pnpm install --frozen-lockfile", "pnpm test")),
