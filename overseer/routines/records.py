@@ -1,6 +1,6 @@
 """What `learn` reads: lessons, rejections, red checks and the Captain's words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -9,9 +9,10 @@ from typing import Literal
 from lab.cases import Case, load_cases
 from lab.lessons import all_lessons
 from lab.text import one_line
-from lab.work import Work, all_work
+from lab.work import Assignment, Work, all_work
 from lab.work.approvals import decision
 from lab.work.errands import Errand, all_errands
+from lab.work.findings import Finding, blocking
 from lab.work.notes import load_notes
 from observe.status.needs import modified
 
@@ -53,16 +54,26 @@ def _was_read(errand: Errand, works: Mapping[str, Work]) -> bool:
 
 def _of_work(root: Path, work: Work) -> Iterator[Record]:
     rejections = {each.id for each in work.verdicts if each.state != "succeeded"}
-    red_on_forge = {name for key, name in load_notes(root, work.task).complaints.items() if _is_red(key)}
+    notes = load_notes(root, work.task)
+    red_on_forge = {name for key, name in notes.complaints.items() if _is_red(key)}
     for each, following in zip_longest(work.assignments, work.assignments[1:]):
         at = each.ended_at or each.reserved_at or 0
         if each.id in rejections:
-            yield Record(f"rejection {each.id}", "rejection", work.task, one_line(each.summary, _TEXT), at)
+            if text := _objection(each, notes.findings):
+                yield Record(f"rejection {each.id}", "rejection", work.task, one_line(text, _TEXT), at)
         elif each.state == "failed" and each.verify_log:  # The next attempt's reason ends with the log's last lines.
             text = following.reason if following and following.reason else each.failure
             yield Record(f"verify {each.id}", "red check", work.task, _ends(text), at)
         if each.id in red_on_forge:
             yield Record(f"checks {each.id}", "red check", work.task, _ends(each.reason), at)
+
+
+def _objection(review: Assignment, findings: Sequence[Finding]) -> str:
+    """What a review held against the work, without the claims that were refuted: no note may rest on those."""
+    found = blocking(findings, review)
+    if not any(each.refutation for each in found):
+        return review.summary
+    return " ".join(f"{each.place}: {each.claim}" for each in found if not each.refutation)
 
 
 def _is_red(complaint: str) -> bool:

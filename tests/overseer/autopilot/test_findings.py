@@ -8,6 +8,7 @@ from lab.settings import load_settings
 from lab.work import Assignment, Work
 from lab.work.notes import load_notes
 from overseer.delegation import citations
+from overseer.routines.records import new_records
 from tests.support import autopilot as auto
 from tests.support.autopilot import answer, await_end, heard, project, script, seats
 from tests.support.plans import await_plan, by_key, plan_file, task
@@ -62,6 +63,7 @@ def test_when_all_is_refuted_no_worker_is_paid_and_a_person_is_asked(world):
     assert "A blocking finding was refuted" in world.json("digest", cwd=root)["needs"][0]["reason"]
     answer(root, "t1")
     assert await_end(root, "t1") == ["done"]
+    assert new_records(root) == []  # A refuted claim teaches nothing.
 
 
 def test_in_a_plan_a_refuter_comes_only_for_a_blocking_finding_and_the_approval_lists_what_it_refuted(world):
@@ -92,6 +94,8 @@ def test_what_stands_is_mended_a_refuter_that_edits_refutes_nothing_and_the_rest
     assert "- t1.txt:1: It is wrong\n> These were refuted, so leave them:\n> - README.md:1: It is stale" in told
     assert [each.claim for each in load_notes(root, "t1").findings if each.refutation] == ["It is stale"]
     assert "It is stale The refuter: It is current" in case.context and "Still wrong" not in case.context
+    newer, older = (each.text for each in new_records(root))
+    assert older == "t1.txt:1: It is wrong" and "Still wrong" in newer
 
 
 @pytest.fixture
