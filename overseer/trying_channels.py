@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import anyio
-
 from lab.errors import OverseerError, describe
 from lab.settings import Settings, load_settings
 from observe.eyes import notifying
@@ -53,14 +51,10 @@ async def _try_remote(settings: Settings, message: Message, dry_run: bool) -> li
         if isinstance(channel, NtfyChannel) and channel.has_buttons:
             actions["ntfy replies"] = channel.try_reply
     trials = {name: Trial(name, "dry_run" if dry_run else "sent") for name in actions}
-
-    async def attempt(name: str) -> None:
+    # One by one: an Apprise URL may lead to the same ntfy server, which refuses some requests that overlap.
+    for name in () if dry_run else actions:
         try:
             await actions[name]()
         except (OverseerError, OSError) as error:
             trials[name] = Trial(name, "failed", describe(error))
-
-    async with anyio.create_task_group() as group:
-        for name in () if dry_run else actions:
-            group.start_soon(attempt, name)
     return list(trials.values())

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -26,6 +26,8 @@ TIMEOUT = 15
 SILENCE = 100
 """The server sends a keepalive every 45 s. After two are missed, the connection is taken for dead."""
 _MAX_LINE = 256 * 1024
+_TURN_SECONDS = 1
+_turn = anyio.Lock()
 
 
 class Event(BaseModel):
@@ -116,7 +118,9 @@ class NtfyChannel:
             cause = "the environment's proxy or certificate settings cannot be used"
             raise OverseerError(cause, "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE") from None
         try:
-            async with client, client.stream(method, f"{site}/{path}", json=body) as response:
+            async with client, AsyncExitStack() as stack:
+                async with _in_turn():
+                    response = await stack.enter_async_context(client.stream(method, f"{site}/{path}", json=body))
                 if not response.is_success:
                     raise _refusal(site, response.status_code, token)
                 if "text/html" in response.headers.get("content-type", ""):  # As from a hotel's login page.
@@ -127,6 +131,19 @@ class NtfyChannel:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = f"{site} cannot be reached: {one_line(str(error), 200) or type(error).__name__}"
             raise OverseerError(cause, "Check the server and notify.ntfy.url") from None
+
+
+@asynccontextmanager
+async def _in_turn() -> AsyncIterator[None]:
+    """Wait until the server has begun to answer our last request, unless that one hangs.
+
+    ntfy keeps one current user for each client address. Of two requests that overlap, it may judge one by the other's
+    token, or by none, and refuse it with HTTP 403.
+    """
+    async with AsyncExitStack() as stack:
+        with anyio.move_on_after(_TURN_SECONDS):
+            await stack.enter_async_context(_turn)
+        yield
 
 
 @cache

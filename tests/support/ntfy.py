@@ -19,13 +19,16 @@ class Ntfy:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self.client = httpx2.Client(base_url=self.url, timeout=60, trust_env=False)
+        # A phone has an address of its own. ntfy mixes up the users of overlapping requests from one address.
+        phone = {"X-Forwarded-For": "127.0.0.2"}
+        self.client = httpx2.Client(base_url=self.url, headers=phone, timeout=60, trust_env=False)
         self._program, self._folder, self._process, self.tokens = program, folder, None, {}
         settings = {
             "listen-http": f"127.0.0.1:{self.port}",
             "base-url": self.url,
             "cache-file": str(folder / "cache.db"),
-            "visitor-request-limit-exempt-hosts": "127.0.0.1",
+            "visitor-request-limit-exempt-hosts": "127.0.0.1,127.0.0.2",
+            "behind-proxy": True,
         }
         if protected:
             settings |= {"auth-file": str(folder / "auth.db"), "auth-default-access": "deny-all"}

@@ -1,8 +1,10 @@
 """Notices to a stand-in for ntfy and to Apprise's JSON service, both on loopback."""
 
+import asyncio
 import json
 import subprocess
 import sys
+import threading
 import time
 from datetime import datetime
 
@@ -13,7 +15,8 @@ from lab.settings import load_settings
 from lab.settings.sections import QuietHours
 from observe.eyes import notifying, read_status
 from observe.eyes.delivering import delay_after
-from observe.notices import channels, outbox, quiet
+from observe.notices import channels, ntfy, outbox, quiet
+from observe.notices.channel import Message
 from tests.support.eyes import QUICK, kill_eyes
 from tests.support.loopback import Response, serve
 from tests.support.trackers import write_case
@@ -221,6 +224,32 @@ def test_notify_test_reports_each_channel_and_no_secret(world, server):
     }
     assert "hunter2" not in json.dumps(report)
     assert messages(server) == messages(server, "/chat") == ["api: a test of the notices"]
+
+
+def test_requests_to_ntfy_do_not_overlap_and_one_that_hangs_holds_up_no_other(world, monkeypatch):
+    seen, last_came = [], threading.Event()
+
+    def answer(request):
+        title = request.json["title"]
+        seen.append(title)
+        if title == "last":
+            last_came.set()
+        last_came.wait(60 if title == "hangs" else 0.1)
+        seen.append(title)
+        return Response({})
+
+    async def send(*titles):
+        await asyncio.gather(*(channel.send(Message(title, "")) for title in titles))
+
+    with serve(answer) as url:
+        world.settings(world.home, {"notify": {"ntfy": {"url": url, "topic": "lab"}}})
+        [channel] = channels.configured(load_settings(world.home))
+        monkeypatch.setattr(ntfy, "_TURN_SECONDS", 60)
+        asyncio.run(send("a", "b", "c"))
+        assert seen[::2] == seen[1::2] and sorted(seen[::2]) == ["a", "b", "c"]
+        monkeypatch.setattr(ntfy, "_TURN_SECONDS", 0.1)
+        asyncio.run(send("hangs", "last"))
+        assert "last" in seen[6:8]
 
 
 @pytest.mark.parametrize(
