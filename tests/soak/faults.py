@@ -1,6 +1,7 @@
 """What goes wrong during the soak. Only processes of the soak's own world are ever signalled."""
 
 import os
+import shutil
 import subprocess
 import time
 from collections import Counter
@@ -41,6 +42,7 @@ class Faults:
         self.site, self.random, self.done = site, random, Counter()
         self._weights = {kind: weight for kind, weight in WEIGHTS.items() if can_fill or kind != "disk"}
         self._ballast = site.world.folder / "ballast"
+        self._disk_size = shutil.disk_usage(site.world.folder).total
         self._ends = {}
 
     def choose(self):
@@ -97,6 +99,7 @@ class Faults:
             del self._ends[kind]
             if kind == "disk":
                 self._ballast.unlink()
+                self._resize(self._disk_size).check_returncode()
             else:
                 self.site.forge_is_up = True
 
@@ -105,7 +108,13 @@ class Faults:
         busy = list(filter(_is_busy, victims)) if luck < 0.7 else []
         return (busy or victims)[int(luck * 1000) % len(busy or victims)]
 
+    def _resize(self, size):
+        command = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", self.site.world.folder]
+        return subprocess.run(command, capture_output=True)
+
     def _fill(self, spare):
+        # A gigabyte of ballast takes seconds, and misses the busy moment. A disk that has just grown refuses to shrink.
+        self._resize(shutil.disk_usage(self.site.world.folder).used + 2**22)
         with self._ballast.open("wb", buffering=0) as ballast:
             size, step = 0, 2**26
             while step >= _PAGE:
