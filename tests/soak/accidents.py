@@ -94,10 +94,9 @@ def trash(site, random):
 
 def _busy_spare(site, random):
     """Return the spare project's root, once a coworker has been launched there."""
-    if not site.open_tasks(SPARE):
+    while not (tasks := site.open_tasks(SPARE)):  # Before the start, during which the last of them may ship.
         site.commission(random, SPARE)
     captain.start(site)
-    tasks = site.open_tasks(SPARE)
     wait_until(lambda: any(entry["task"] in tasks for entry in site.log("wrote")), 600, every=0.5)
     time.sleep(3 * random.random())
     return site.world.folder / SPARE
