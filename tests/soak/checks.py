@@ -113,8 +113,9 @@ def no_base_ever_red(site):
 def no_work_lost(site):
     for entry in site.log("wrote"):
         root = site.world.folder / entry["root"]
-        # What was given up may have stayed in its worktree.
-        folders = [root, *[root.with_suffix(".worktrees") / entry["task"]] * (entry["task"] in site.abandoned)]
+        # What was given up may have stayed in its worktree, which is beside the trash if it was made meanwhile.
+        trees = (root.with_suffix(".worktrees"), site.world.home / "trash.worktrees")
+        folders = [root, *(tree / entry["task"] for tree in trees if entry["task"] in site.abandoned)]
         texts = [path.read_text() for folder in folders if (path := folder / entry["name"]).exists()]
         if f"The work of {entry['seat']}.\n" not in texts:
             yield f"what {entry['seat']} wrote is not in {root / entry['name']}"

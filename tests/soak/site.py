@@ -234,5 +234,9 @@ class Site:
     def log(self, *events):
         """What the agents recorded, in order."""
         path = self.evidence / "agents.jsonl"
-        entries = map(json.loads, path.read_text().split("\n")[:-1] if path.exists() else [])
+        entries = [json.loads(line) for line in (path.read_text().split("\n")[:-1] if path.exists() else [])]
+        launches = Counter()
+        for entry in entries:  # A long soak uses each process id many times.
+            launches[entry["pid"]] += entry["event"] == "launched"
+            entry["pid"] = f"{entry['pid']} (use {launches[entry['pid']]})"
         return [entry for entry in entries if entry["event"] in events]
