@@ -15,8 +15,11 @@ _MAX_PATHS = 200  # Beyond this, git is asked about all paths, so that its argum
 _MAX_CANDIDATES = 1000
 
 
-def has_landed(root: Path, tip: str, base: str) -> bool:
-    """Whether `base` contains `tip`, or at some commit contained every change that `tip` made."""
+def has_landed(root: Path, tip: str, base: str, merged: str | None = None) -> bool:
+    """Whether `base` contains `tip`, or at some commit contained every change that `tip` made.
+
+    `merged` is the head that the task's record names as merged. If that commit is empty, it need have left no trace.
+    """
     if git.is_ancestor(root, tip, base):
         return True
     fork = git.run(root, "merge-base", tip, base)
@@ -25,11 +28,11 @@ def has_landed(root: Path, tip: str, base: str) -> bool:
     net = _changes(root, git.output(root, fork), tip)
     if not net:
         parents = git.git(root, "rev-parse", f"{tip}^@").split()  # The base may have been merged back after a squash.
-        return len(parents) > 1 and all(has_landed(root, parent, base) for parent in parents)
+        return len(parents) > 1 and all(has_landed(root, parent, base, merged) for parent in parents)
 
     own = git.git(root, "rev-list", "--no-merges", f"{base}..{tip}").split()
     steps = {commit: _changes(root, "--root", commit) for commit in own}
-    if steps.get(tip) == {} and not _subject_in_base(root, tip, base):
+    if steps.get(tip) == {} and tip != merged and not _subject_in_base(root, tip, base):
         return False
     # Every version counts, not only the first: a commit that undoes part of a squashed change has not landed.
     versions: dict[str, set[Entry]] = {}

@@ -105,6 +105,7 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
     """The commits of the branch, of whatever is checked out instead, and of detached HEADs that were left."""
     root = bases.root
     tips = [branch_tip, *([_ask(record, "rev-parse", "HEAD"), *_left_behind(root, record)] if record else [])]
+    merged = work.shipment.merged.head if work.shipment.merged else None
     trouble = None
     for tip in dict.fromkeys(filter(None, tips)):
         start = git.commit_of(root, work.base_commit) if work.base_commit else None
@@ -113,7 +114,7 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
         seen = [start] if start else []
         try:
             for base in _places(work, bases):
-                if has_landed(root, tip, base):
+                if has_landed(root, tip, base, merged):
                     break
                 seen.append(base)
             else:
