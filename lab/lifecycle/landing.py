@@ -53,6 +53,8 @@ def _at_the_gate(view: View, work: Work, heads: Heads, phase: str, config: Confi
     if view.trial and view.trial.status == "running":
         reason = f"`verify` is running on its merge with {work.base}. Its log is {view.trial.log}."
         return Wait("verifying", reason, "job", until=0, job=view.trial)
+    if view.half_checkout:
+        return Do(phase, "A checkout in its worktree failed half way, and is to be undone.", Step("end_trial"))
     if gate.on_trial(view):
         return Do(phase, f"`verify` has ended on its merge with {work.base}.", Step("end_trial"))
     if heads.landed:

@@ -19,6 +19,7 @@ from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
 from lab.work import Work, capacity, load_work
 from lab.work.errands import ends_unmerged, errand_of, load_errand
+from lab.work.half_checkouts import TRIAL_CHECKOUT, needs_clearing
 from lab.work.notes import Notes, Trial, load_notes
 from lab.work.ship_rules import settings_for
 
@@ -133,6 +134,7 @@ def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | Non
         verify=verify,
         trial=trials[-1] if trials else None,
         trial_runs=sum(job.status != "lost" and not job.never_started for job in trials),
+        half_checkout=bool(heads.changed) and needs_clearing(jobs.latest(scene.root, work.key, TRIAL_CHECKOUT)),
         log_tail=failed.last_lines() if failed else "",
         turn=_turn(scene, work, heads.base),
         protected=scene.tracker_folders if heads.touched else (),

@@ -209,6 +209,8 @@ class View:
     trial: Job | None = None
     """The run of `verify` on the merge in `notes.trial`."""
     trial_runs: int = 0
+    half_checkout: bool = False
+    """The worktree has changes, and a checkout of Overseer's own failed there and has yet to be undone."""
     log_tail: str = ""
     """The end of the log of `verify` or, if that has not failed, of `trial`."""
     turn: Turn | None = None

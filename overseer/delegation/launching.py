@@ -40,7 +40,7 @@ from overseer.delegation.briefs import RESUMED, brief
 from overseer.delegation.failures import note_failure
 from overseer.delegation.roles import cast
 from overseer.delegation.telling import arm_eyes, told
-from overseer.delegation.trials import leave_trial
+from overseer.delegation.trials import leave_trial, settle
 from overseer.errands import checkouts
 
 Status = Literal["started", "reused", "preparing", "finished", "blocked", "dry_run"]
@@ -176,6 +176,8 @@ def end_trial(root: Path, work: Work) -> None:
         end_checks(root, work)
         leave_trial(root, work)
         change_notes(root, work.task, trial=None)
+    else:
+        settle(root, work)
 
 
 def leave_forge_queue(settings: Settings, work: Work) -> None:

@@ -8,20 +8,25 @@ from lab.roots import is_git_top
 from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes
+from lab.work.half_checkouts import TRIAL_CHECKOUT, clear_half_checkout
 from lab.work.notes import change_notes, load_notes
 
-_JOB = "trial-checkout"
 _TIMEOUT = 3600
+
+
+def settle(root: Path, work: Work) -> None:
+    """Wait for the last checkout, and undo it if it failed half way."""
+    if (earlier := jobs.latest(root, work.key, TRIAL_CHECKOUT)) and is_git_top(work.worktree):
+        clear_half_checkout(work.worktree, earlier)
 
 
 def check_out(root: Path, work: Work, *target: str) -> None:
     """Check out `target` in a job, so that a kill cannot leave half a checkout. Git overwrites no edit."""
-    if earlier := jobs.latest(root, work.key, _JOB):
-        jobs.wait(earlier)
+    settle(root, work)
     command = ["git", "-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--no-overwrite-ignore", *target, "--"]
     # With git's usual words in the reflog, `prune` would take a merge that never landed for someone's lost commit.
     env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
-    job = jobs.wait(jobs.start(root, work.key, _JOB, [command], work.worktree, _TIMEOUT, env))
+    job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, [command], work.worktree, _TIMEOUT, env))
     if job.status != "passed":
         said = one_line(job.last_lines(800).partition("\n")[2], 600) or job.cause
         raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {said}")
@@ -29,6 +34,7 @@ def check_out(root: Path, work: Work, *target: str) -> None:
 
 def leave_trial(root: Path, work: Work) -> None:
     """Put the worktree back on its branch, if it is at the merge that was verified. No job may be running there."""
+    settle(root, work)
     trial = load_notes(root, work.task).trial
     if not (trial and work.branch and is_git_top(work.worktree)) or work.shipment.merged:
         return

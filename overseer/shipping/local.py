@@ -1,8 +1,6 @@
 """Merging into the local base branch. The commit is made aside, so a checkout sees only a fast-forward."""
 
-import math
-import shutil
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from lab.settings import Settings
 from lab.tasks.carrying import carrying_task_edits
 from lab.text import one_line
 from lab.work import Work
-from lab.work.checkout import changes
+from lab.work.half_checkouts import clear_half_checkout
 from lab.work.handovers import load_handover
 from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
@@ -57,31 +55,6 @@ def settle(root: Path, work: Work) -> None:
     """Wait for a move of the base that outlived the command which began it."""
     if job := jobs.latest(root, work.key, _JOB):
         jobs.wait(job)
-
-
-def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
-    """Undo what a job wrote before it failed, as on a full disk. Git would take those files for a person's edits.
-
-    The job's last word is the commit that it was checking out. A file is undone only if that commit changes it, git
-    shows it as changed, it was written while the job ran, and it holds nothing but the start of that commit's version.
-    A person's edit can look just like that, so each is moved to `set-aside` in the job's folder, never deleted.
-    """
-    if not job or job.status == "passed":
-        return
-    commit, began = job.commands[-1][-1], (job.folder / "job.json").stat().st_mtime
-    brought = git.run(folder, "diff", "--name-only", "--no-renames", "-z", f"HEAD...{commit}", "--").stdout.split("\0")
-    changed = {path: state for state, path in changes(folder) if state in ("??", " M")}
-    for name in changed.keys() & brought:
-        path, kept = folder / name, job.folder / "set-aside" / name
-        with suppress(OSError, git.GitError):
-            written_then = began <= path.lstat().st_ctime <= (job.ended_at or math.inf)
-            if written_then and git.blob(folder, f"{commit}:{name}").startswith(path.read_bytes()):
-                kept.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, kept)
-                if changed[name] == "??":
-                    path.unlink()
-                else:
-                    git.git(folder, "checkout-index", "--force", "--index", "--", name)
 
 
 def move_base(settings: Settings, work: Work, commit: str) -> None:

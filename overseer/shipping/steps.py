@@ -21,10 +21,12 @@ from lab.settings.sections import Step
 from lab.tasks.changes import set_status
 from lab.text import count, one_line
 from lab.work import Work, record_path
+from lab.work.half_checkouts import clear_half_checkout
 from lab.work.shipment import StepRun
 from lab.worktrees import list_worktrees
 from observe import eyes
 from observe.sources.worktrees import worktree_row
+from overseer.delegation import trials
 from overseer.delegation.launching import task_of
 from overseer.delegation.reporting import changed_files, head_of
 from overseer.delegation.telling import told
@@ -174,6 +176,9 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
     if earlier := jobs.latest(root, work.key, _CHECKOUT):
         jobs.wait(earlier)
+    if is_git_top(folder):
+        trials.settle(root, work)
+        clear_half_checkout(folder, earlier)
     if not is_git_top(folder):
         command, cwd = ["git", "worktree", "add", "--quiet", "--force", "--detach", str(folder), merge.commit], root
     elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):

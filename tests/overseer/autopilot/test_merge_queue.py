@@ -4,7 +4,7 @@ import pytest
 
 from lab import jobs
 from lab.work import load_work
-from overseer.shipping.local import clear_half_checkout
+from lab.work.half_checkouts import clear_half_checkout
 from tests.support import autopilot as auto
 from tests.support.autopilot import answer, await_end, await_phase, heard, project, script, seats
 from tests.support.shipping import Job
@@ -71,6 +71,18 @@ def test_a_persons_edit_that_looks_like_half_a_checkout_is_kept(world):
     clear_half_checkout(root, failed)
     assert ((root / "theirs.txt").read_text(), (root / "README.md").read_text()) == ("one\n", "A project.\n")
     assert (failed.folder / "set-aside/README.md").read_text() == "First line.\n"
+
+
+def test_a_squashed_branch_that_ends_in_an_empty_commit_is_pruned(world):
+    root = world.repo("api")
+    job = Job(world, root).configure(method="squash")
+    job.commit()
+    world.git(job.folder, "commit", "-q", "--allow-empty", "-m", "Nothing to mend")
+    job.accept()
+    job.approve()
+    assert (job.merge().status, job.ship().status) == ("merged", "done")
+    world.run("prune", "--yes", cwd=root)
+    assert job.work.pruned
 
 
 def test_a_waiting_task_is_reworked_as_soon_as_the_base_conflicts(world):

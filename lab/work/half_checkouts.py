@@ -1,0 +1,73 @@
+"""Undoing what git wrote before a checkout of ours failed, as on a full disk. It would pass for a person's edits."""
+
+import math
+import os
+import shutil
+from pathlib import Path
+
+from lab import git, jobs
+from lab.work.checkout import changes
+
+TRIAL_CHECKOUT = "trial-checkout"
+"""The name of the job that puts a task's worktree at its merge with the base, or back on its branch."""
+_CLEARED = "cleared"
+
+
+def needs_clearing(job: jobs.Job | None) -> bool:
+    return job is not None and job.status in ("failed", "lost") and not (job.folder / _CLEARED).exists()
+
+
+def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
+    """Undo a failed job's changes in `folder`, once. Raise if that fails, so that no other checkout begins.
+
+    The job's last word, but for `--`, names the commit that it was checking out. A file is undone only if that commit
+    changes it, it was written or removed while the job ran, and it holds only the start of that commit's version.
+    A person's edit can look just like that, so each is copied to `set-aside` in the job's folder first.
+    """
+    job = job and jobs.wait(job)
+    if not (job and needs_clearing(job)):
+        return
+    if commit := git.commit_of(folder, next(word for word in reversed(job.commands[-1]) if word != "--")):
+        for name, state in _half_written(folder, job, commit).items():
+            path, kept = folder / name, job.folder / "set-aside" / name
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(path) and not kept.is_symlink():
+                shutil.copy2(path, kept, follow_symlinks=False)
+            if state == "??":
+                path.unlink()
+            else:
+                restore = ("restore", "--source=HEAD", "--staged", "--worktree", "--", f":(literal){name}")
+                git.git(folder, "-c", "core.hooksPath=/dev/null", *restore)
+    (job.folder / _CLEARED).touch()
+
+
+def _half_written(folder: Path, job: jobs.Job, commit: str) -> dict[str, str]:
+    """Return git's two-letter state of each file to undo."""
+
+    def differing(*args: str) -> set[str]:
+        return set(git.git(folder, "diff", "--name-only", "--no-renames", "-z", *args, commit, "--").split("\0"))
+
+    # If it could write its index, git moves HEAD although it could not write a file.
+    before = git.commit_of(folder, "HEAD@{1}") if git.commit_of(folder, "HEAD") == commit else None
+    brought, staged_otherwise = differing(before or "HEAD"), differing("--cached")
+    began = (job.folder / "job.json").stat().st_mtime
+
+    def is_ours(name: str, state: str) -> bool:
+        path = folder / name
+        if state[0] not in " ?" and name in staged_otherwise:
+            return False
+        if not os.path.lexists(path):
+            return began <= next(each for each in path.parents if each.exists()).stat().st_ctime
+        if not (path.is_symlink() or path.is_file()):
+            return False
+        content = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
+        if os.path.lexists(job.folder / "set-aside" / name) and _begins_with(folder, f"HEAD:{name}", content):
+            return True  # Undoing it met a full disk too.
+        written_then = began <= path.lstat().st_ctime <= (job.ended_at or math.inf)
+        return written_then and _begins_with(folder, f"{commit}:{name}", content)
+
+    return {name: state for state, name in changes(folder) if name in brought and is_ours(name, state)}
+
+
+def _begins_with(folder: Path, blob: str, content: bytes) -> bool:
+    return not git.run(folder, "cat-file", "-e", blob).returncode and git.blob(folder, blob).startswith(content)

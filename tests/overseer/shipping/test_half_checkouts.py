@@ -1,0 +1,67 @@
+"""A checkout of Overseer's own that fails half way, as on a full disk, holds no task up for good."""
+
+import pytest
+
+from lab import jobs
+from lab.work.half_checkouts import clear_half_checkout
+from tests.support.shipping import Job
+from tests.support.work import commit
+from tests.support.world import write
+
+DAMAGE = {
+    "no index": "printf 'on' > shared.txt; : > new.txt; rm gone.txt",
+    "no new HEAD": 'git read-tree -mu "$0"',
+    "a new HEAD, but not its files": 'git checkout -q --detach "$0"; : > shared.txt; rm new.txt',
+}
+
+
+def fail_half_way(job, name, target, damage):
+    return jobs.wait(jobs.start(job.root, job.task, name, [["sh", "-c", f"{damage}; exit 1", target]], job.folder, 60))
+
+
+@pytest.fixture
+def job(world):
+    """An approved task whose base has since changed one file, added one and removed one."""
+    root = world.repo("api")
+    commit(world, root, "shared.txt", "old\n")
+    commit(world, root, "gone.txt", "gone\n")
+    job = Job(world, root).configure(steps=[{"name": "release", "command": ["grep", "-q", "one", "shared.txt"]}])
+    job.reviewed()
+    job.approve()
+    world.git(root, "rm", "-q", "gone.txt")
+    commit(world, root, "shared.txt", "one\n")
+    commit(world, root, "new.txt", "new\n")
+    return job
+
+
+@pytest.mark.parametrize("damage", [DAMAGE["no index"], ": > new.txt"], ids=["edits", "new files alone"])
+def test_the_merge_goes_on(world, job, damage):
+    fail_half_way(job, "trial-checkout", "main", damage)
+    assert job.merge().status == "merged"
+    assert not world.git(job.folder, "status", "--porcelain")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_the_ship_steps_go_on_with_the_whole_merged_tree(world, job, damage):
+    fail_half_way(job, "ship-checkout", job.merge().commit, DAMAGE[damage])
+    assert job.ship().status == "done"
+    assert not world.git(job.folder, "status", "--porcelain")
+
+
+def test_a_persons_work_in_the_same_files_stays(world, job):
+    staged = "echo mine > new.txt; git add new.txt; : > new.txt"
+    failed = fail_half_way(job, "trial-checkout", "main", f"{staged}; echo mine > shared.txt; rm README.md")
+    before = world.git(job.folder, "status", "--porcelain")
+    clear_half_checkout(job.folder, failed)
+    assert world.git(job.folder, "status", "--porcelain") == before
+    write(job.folder / "shared.txt", "on")
+    assert "uncommitted changes" in job.merge().missing[0].evidence
+    assert (job.folder / "shared.txt").read_text() == "on"
+
+
+def test_undoing_that_was_itself_cut_short_is_taken_up_again(world, job):
+    failed = fail_half_way(job, "trial-checkout", "main", DAMAGE["no index"])
+    write(failed.folder / "set-aside/shared.txt", "on")
+    write(job.folder / "shared.txt", "ol")
+    clear_half_checkout(job.folder, failed)
+    assert not world.git(job.folder, "status", "--porcelain")
