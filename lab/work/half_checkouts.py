@@ -47,8 +47,9 @@ def _half_written(folder: Path, job: jobs.Job, commit: str) -> dict[str, str]:
     def differing(*args: str) -> set[str]:
         return set(git.git(folder, "diff", "--name-only", "--no-renames", "-z", *args, commit, "--").split("\0"))
 
-    # If it could write its index, git moves HEAD although it could not write a file.
-    before = git.commit_of(folder, "HEAD@{1}") if git.commit_of(folder, "HEAD") == commit else None
+    before = git.commit_of(folder, "HEAD")
+    if before == commit:  # Git moves HEAD if it could write its index, though not a file. The reflog may be off.
+        before = git.run(folder, "rev-parse", "--verify", "--quiet", "HEAD@{1}").stdout.strip()
     brought, staged_otherwise = differing(before or "HEAD"), differing("--cached")
     began = (job.folder / "job.json").stat().st_mtime
 

@@ -48,6 +48,12 @@ def test_the_ship_steps_go_on_with_the_whole_merged_tree(world, job, damage):
     assert not world.git(job.folder, "status", "--porcelain")
 
 
+def test_a_failure_after_a_whole_checkout_needs_no_reflog(world, job):
+    hook_fails = 'git checkout -q --detach "$0"; git reflog expire --expire=all HEAD'
+    fail_half_way(job, "ship-checkout", job.merge().commit, hook_fails)
+    assert job.ship().status == "done"
+
+
 def test_a_persons_work_in_the_same_files_stays(world, job):
     staged = "echo mine > new.txt; git add new.txt; : > new.txt"
     failed = fail_half_way(job, "trial-checkout", "main", f"{staged}; echo mine > shared.txt; rm README.md")
