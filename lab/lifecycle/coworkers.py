@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait, WaitsFor
 from lab.lifecycle.view import Coworker, View
+from lab.plans import part_task
 from lab.settings.sections import Config
 from lab.usage import dollars
 from lab.work import REVIEWER, Assignment, Work
@@ -42,6 +43,9 @@ def decide_launch(view: View, config: Config, now: float) -> Decision:
     phase = "reviewing" if upcoming and upcoming.role == REFUTER else phase
     if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
         return _spent(work, phase, upcoming.reason)
+    if view.notes.plan and view.task == part_task(view.notes.plan) and not view.part:
+        # Without its order it looks like any task, and would get a worker.
+        return Wait(phase, "Its plan's order has yet to be saved.", "dependency", until=now + NEWS_SECONDS)
     if view.part and view.part.unmade:
         return Do(phase, "Its branch and its tasks are to be made.", Step("make_tasks"))
     waiting = _over_budget(view, phase) or _blocked(view, phase, step, now) or _held(view, phase, step)

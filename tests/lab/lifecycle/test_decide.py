@@ -62,6 +62,7 @@ TABLE = {
     "its handover elsewhere may not be heard of yet": (waiting_for_another_machine(2), "wait for dependency"),
     "nobody has begun it elsewhere": (waiting_for_another_machine(20), "ask dependency: dependency"),
     "cancelled dependency": (waiting_for("hopeless"), "ask captain: dependency"),
+    "a plan's branch before its order": (queued(task="plan-x1", notes=Notes(plan="x1")), "wait for dependency"),
     "no slot": (queued(holds=(Hold("no slot", 0),)), "wait for slot"),
     "paused": (queued(holds=(Hold("paused", math.inf),)), "wait for captain"),
     "halted": (queued(halted_at=5), "ask captain: halted"),
