@@ -61,7 +61,8 @@ def end_coworkers(root: Path, work: Work) -> None:
 def excuse_coworker(root: Path, work: Work) -> None:
     """Mark the current coworker as interrupted before it is ended, so that it resumes and spends no attempt."""
     run = runs.latest(root, work.current.id) if work.current and work.current.state == "reserved" else None
-    if run and run.process.alive():
+    # One that has just died counts too. Ending it would otherwise pass for a person's `stop` of this one agent.
+    if run and (run.process.alive() or not run.stopped):
         (run.folder / INTERRUPTED).touch()
 
 

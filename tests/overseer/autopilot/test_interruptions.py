@@ -8,8 +8,9 @@ import pytest
 
 from lab import jobs, runs
 from lab.work import load_work
+from lab.work.handovers import set_halted
 from tests.support import work as flow
-from tests.support.agents import await_agent, set_mode
+from tests.support.agents import await_agent, kill_agent, set_mode
 from tests.support.autopilot import await_end, await_phase, heard, needs, project, script, seats, settings, standing
 from tests.support.trackers import rows, write_task
 from tests.support.world import wait_until, write
@@ -50,6 +51,18 @@ def test_stop_all_ends_agents_and_checks_leaves_a_ship_step_and_start_takes_it_a
     world.run("start", cwd=root)
     assert await_end(root, "t1", "t2", "t3") == ["done"] * 3
     assert (len(seats(root, "t2")), len(load_work(root, "t3").shipment.runs)) == (2, 1)
+
+
+def test_a_worker_that_died_just_before_stop_all_is_taken_up_again(world):
+    root = project(world, "t1", sections={"start": {"scope": "project"}})
+    script(world, "worker-t1-1", "await never")
+    world.run("run", "t1", cwd=root)
+    await_phase(root, "t1", "working", "agent")
+    set_halted(root, True)  # So that the autopilot cannot hear of the death first.
+    kill_agent(root, "worker-t1-1")
+    world.run("stop", "--all", "--yes", cwd=root)
+    world.run("start", cwd=root)
+    assert await_end(root, "t1") == ["done"]
 
 
 def test_a_pause_holds_launches_and_a_persons_status_stops_the_task(world):
