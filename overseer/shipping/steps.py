@@ -176,10 +176,10 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
     if earlier := jobs.latest(root, work.key, _CHECKOUT):
         jobs.wait(earlier)
-    if is_git_top(folder):
+    if is_there := is_git_top(folder):
         trials.settle(root, work)
         clear_half_checkout(folder, earlier)
-    if not is_git_top(folder):
+    if not is_there:
         command, cwd = ["git", "worktree", "add", "--quiet", "--force", "--detach", str(folder), merge.commit], root
     elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):
         return here
