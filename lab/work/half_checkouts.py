@@ -21,8 +21,9 @@ def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
     """Undo a failed job's changes in `folder`, once. Raise if that fails, so that no other checkout begins.
 
     The job's last word, but for `--`, names the commit that it was checking out. A file is undone only if that commit
-    changes it, it was written or removed while the job ran, and it holds only the start of that commit's version.
+    changes it, it was written while the job ran, and it holds only the start of that commit's version.
     A person's edit can look just like that, so each is copied to `set-aside` in the job's folder first.
+    A missing file that the commit changes is put back if its folder has changed since the job began.
     """
     job = job and jobs.wait(job)
     if not (job and needs_clearing(job)):
