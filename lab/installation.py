@@ -20,11 +20,12 @@ def python_module(module: str, *args: str) -> list[str]:
 def shim_dir() -> Path:
     """Make and return a folder for an agent's PATH that holds this `overseer` and nothing else."""
     script = _script()
-    folder = _shims() / _name(script)
-    if _read(folder / "overseer") != script or not os.access(folder / "overseer", os.X_OK):
-        folder.mkdir(parents=True, exist_ok=True)
-        write_whole(folder / "overseer", script, mode=0o755, durable=True)
-    return folder
+    shim = _shims() / _name(script) / "overseer"
+    # A process can outlive its installation, and must not undo what `mend_shims` has done since.
+    if not os.access(shim, os.X_OK) or (_read(shim) != script and _has_overseer(sys.executable)):
+        shim.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(shim, script, mode=0o755, durable=True)
+    return shim.parent
 
 
 def broken_shims() -> list[Path]:
@@ -56,7 +57,14 @@ def _works(shim: Path) -> bool:
         return True
     try:
         _, python, *_ = shlex.split(os.fsdecode(script), comments=True)
-        # The interpreter may outlive the package, as after `pip uninstall`.
+    except ValueError:
+        return False
+    return _has_overseer(python)
+
+
+def _has_overseer(python: str) -> bool:
+    """The interpreter may outlive the package, as after `pip uninstall`."""
+    try:
         return not run_command([python, "-E", "-P", "-c", "import overseer"], timeout=30).returncode
     except (ValueError, OSError):
         return False

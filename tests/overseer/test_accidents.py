@@ -187,6 +187,21 @@ def test_running_agents_get_a_working_overseer_after_a_reinstall_elsewhere(world
     assert "hooks of the agent overseer" in str(world.json("doctor", cwd=root, code=1))
 
 
+def test_a_process_that_outlives_its_installation_leaves_the_redirected_shim_alone(world, monkeypatch):
+    old = world.folder / "old-installation"
+    old.symlink_to(sys.prefix)
+    with monkeypatch.context() as before:
+        before.setattr(sys, "executable", str(old / "bin/python"))
+        shim = installation.shim_dir() / "overseer"
+    old.unlink()
+    assert installation.mend_shims() == [shim]
+    monkeypatch.setattr(sys, "executable", str(old / "bin/python"))
+    assert installation.shim_dir() == shim.parent and world.call(shim, "--version")
+
+    old.symlink_to(sys.prefix)  # Installed there again, it takes its script back.
+    assert installation.shim_dir() == shim.parent and str(old) in shim.read_text()
+
+
 def test_a_shim_whose_python_has_lost_the_package_is_redirected(world):
     python = write(world.folder / "python", "#!/bin/sh\necho No module named overseer >&2; exit 1\n")
     shim = write(
