@@ -11,8 +11,8 @@ from lab import membership, runs
 from lab.errors import OverseerError
 from lab.files import DamagedRecord, names_in, read_record
 from lab.plans import branch_of, part_task
-from lab.roots import make_state_dir, state_dir
-from lab.work import damaged_work
+from lab.roots import former_paths, make_state_dir, state_dir
+from lab.work import damaged_work, moves, unpruned_work
 from lab.work.handovers import load_handover
 
 _RECORDS = (
@@ -51,7 +51,10 @@ def _is_damaged(path: Path) -> bool:
 
 
 def repair(root: Path, lab: Path | None = None) -> Iterator[str]:
-    """Rebuild or set aside each damaged record, and yield a sentence on each. `lab` is the root's lab, if known."""
+    """Rebuild or set aside each damaged record, and yield a sentence on each. `lab` is the root's lab, if known.
+
+    If the root has been moved, this also repairs git's links to its worktrees.
+    """
     state = state_dir(root)
     if _is_damaged(state / "root.json"):
         (state / "root.json").unlink(missing_ok=True)
@@ -67,6 +70,9 @@ def repair(root: Path, lab: Path | None = None) -> Iterator[str]:
                 kept.parent.mkdir(exist_ok=True)
                 path.replace(kept)
                 yield f"{path} was damaged, and is set aside as {kept}. {consequence(kept)}"
+    if former_paths(root):
+        make_state_dir(root)  # A copy must not take the worktrees of its original.
+        moves.reconnect_all(root, (work.worktree for work in unpruned_work(root) if work.branch))
 
 
 def _rebuild(root: Path, path: Path, lab: Path | None) -> bool:

@@ -1,7 +1,7 @@
 """Finding a task's worktree and logs after the project, or a folder above it, has been moved or renamed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,6 +50,14 @@ def reconnect(root: Path, worktree: Path) -> None:
         from lab import git
 
         git.git(root, "worktree", "repair", str(worktree))
+
+
+def reconnect_all(root: Path, recorded: Iterable[Path]) -> None:
+    """Reconnect these worktrees and all that git lists, also those whose task no command will open again."""
+    listed = filter(None, map(_checkout_of, (common_git_dir(root) / "worktrees").glob("*")))
+    for worktree in (*recorded, *listed):
+        if os.path.isfile(worktree / ".git"):
+            reconnect(root, worktree)
 
 
 def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:

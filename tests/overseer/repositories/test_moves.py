@@ -2,7 +2,10 @@ import shutil
 
 import pytest
 
-from lab.work import load_work
+from lab.errors import OverseerError
+from lab.repair import repair as repair_root
+from lab.roots import own_git_dir
+from lab.work import hold_work, load_work, work_dir
 from tests.support.prepared import kept_for, prepare, sh
 from tests.support.shipping import Job
 
@@ -44,6 +47,28 @@ def test_a_project_that_moved_alone_keeps_its_worktrees_where_they_are(world, jo
     job.root = job.root.rename(world.folder / "elsewhere")
     job.approve()
     assert (job.work.worktree, job.merge().status) == (job.folder, "merged")
+
+
+@pytest.mark.parametrize("case", ["folder above renamed", "away and back", "away and back, record lost"])
+def test_a_start_reconnects_worktrees_whose_task_no_command_opens(world, job, case):
+    if case == "folder above renamed":
+        moved(world, job, repair=False)
+    else:
+        away = job.root.rename(world.folder / "trash")
+        with hold_work(away, "t1"):
+            assert own_git_dir(job.folder).is_relative_to(away)
+        away.rename(job.root)
+    if case.endswith("lost"):
+        shutil.rmtree(work_dir(job.root))
+    assert list(repair_root(job.root)) == []
+    assert world.git(job.folder, "rev-parse", "--git-common-dir") == f"{job.root}/.git"
+
+
+def test_a_start_in_a_copy_leaves_the_worktrees_to_the_original(world, job):
+    copy = shutil.copytree(job.root, world.folder / "copy", symlinks=True)
+    with pytest.raises(OverseerError, match="copy"):
+        list(repair_root(copy))
+    assert own_git_dir(job.folder).is_relative_to(job.root)
 
 
 def test_setup_runs_again_in_a_worktree_that_has_moved(world):
