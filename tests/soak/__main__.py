@@ -122,8 +122,12 @@ def main():
         site = Site(World(folder), evidence, options.projects)
         site.build(stack.enter_context(serve(site.answer)))
         stack.callback(site.world.end)
-        if found := soak(site, options):
-            subprocess.run(["cp", "-a", folder, evidence / "world"])
+        found = None
+        try:
+            found = soak(site, options)
+        finally:
+            if found != []:
+                subprocess.run(["cp", "-a", folder, evidence / "world"])
     print(*found, f"{len(found)} breaches in {time.monotonic() - began:.0f} s", sep="\n")
     if found:
         sys.exit(f"The agents' record, the faults and a copy of the lab are in {evidence}")
