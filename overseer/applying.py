@@ -33,7 +33,7 @@ def apply(settings: Settings, view: View, step: Step) -> None:
         return
     assert work
     settings = settings_for(settings, work)
-    if work.shipment.cancelled and step.kind != "stop":  # Its task has been opened again.
+    if work.shipment.cancelled and step.kind not in ("stop", "take_report"):  # Its task has been opened again.
         work = note(root, work, cancelled=False)
         view = replace(view, work=work)
     match step.kind:
@@ -44,8 +44,9 @@ def apply(settings: Settings, view: View, step: Step) -> None:
         case "tell_edit":
             messaging.tell_edit(settings, work)
         case "take_report":
-            assert work.current
-            processing.take_report(settings, work, work.current.id, report_of(work.current, view.cases), step.again)
+            author = work.assignment(step.subject) or work.current
+            assert author
+            processing.take_report(settings, work, author.id, report_of(author, view.cases), step.again)
         case "new_attempt":
             _new_attempt(settings, view, work, step)
         case "stop":

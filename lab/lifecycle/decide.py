@@ -29,9 +29,19 @@ def decide(view: View, config: Config, now: float) -> Decision:
     """The one answer, allowing for who drives the task and for what has failed."""
     decision = course(view, config, now)
     if view.handover:
-        decision = _under_autopilot(view, decision, now)
+        decision = _under_autopilot(view, _closing_reports(view, decision), now)
         return _as_part(view, decision, config, now) if view.part else decision
     return _when_told(view, decision, config, now)
+
+
+def _closing_reports(view: View, decision: Decision) -> Decision:
+    """Before waiting or pruning, close a report that outlived its assignment. An open case keeps the worktree."""
+    if view.work and (not isinstance(decision, Do) or decision.step.kind == "prune"):
+        left_open = {case.id for case in view.cases if case.open}
+        for each in view.work.assignments:
+            if each.report_id in left_open and each.state in ("succeeded", "failed", "cancelled"):
+                return Do(decision.phase, f"The report of {each.id} is to be closed.", Step("take_report", each.id))
+    return decision
 
 
 def _as_part(view: View, decision: Decision, config: Config, now: float) -> Decision:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs
+from lab.cases import Case
 from lab.errors import OverseerError
 from lab.files import names_in
 from lab.forges.model import Details
@@ -54,7 +55,8 @@ def _alone(
     if work and work.shipment.done_at and not (handover and work.pruned):
         notes = load_notes(root, work.task) if handover else Notes()
         halted_at, errand = scene.halted_at if handover else None, errand_of(root, work)
-        return View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand)
+        cases = _cases_of(scene, work.task) if handover else ()
+        return View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand, cases=cases)
 
     task_id = work.task if work else task_id
     private = work.private if work else private or bool(handover and handover.private)
@@ -71,13 +73,17 @@ def _alone(
     )
     if not work or work.pruned:
         return _with_spending(scene, replace(view, holds=tuple(scene.holds)))
-    view = replace(view, cases=tuple(case for case in scene.cases if case.task.lower() == task_id.lower()))
+    view = replace(view, cases=_cases_of(scene, task_id))
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
         view = replace(view, last_step=assignments.last_step(root, work))
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
     return replace(view, changed_at=_changed_at(view, work))
+
+
+def _cases_of(scene: Scene, task_id: str) -> tuple[Case, ...]:
+    return tuple(case for case in scene.cases if case.task.lower() == task_id.lower())
 
 
 def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> View:

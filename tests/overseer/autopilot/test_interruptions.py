@@ -7,11 +7,24 @@ import time
 import pytest
 
 from lab import jobs, runs
+from lab.case_files import update_case
+from lab.cases import load_cases
 from lab.work import load_work
 from lab.work.handovers import set_halted
 from tests.support import work as flow
 from tests.support.agents import await_agent, kill_agent, set_mode
-from tests.support.autopilot import await_end, await_phase, heard, needs, project, script, seats, settings, standing
+from tests.support.autopilot import (
+    approval,
+    await_end,
+    await_phase,
+    heard,
+    needs,
+    project,
+    script,
+    seats,
+    settings,
+    standing,
+)
 from tests.support.trackers import rows, write_task
 from tests.support.world import wait_until, write
 
@@ -129,6 +142,25 @@ def test_an_advance_that_is_killed_again_and_again_launches_merges_and_releases_
     assert [len(heard(world, seat)) for seat in seats(root, "t1")] == [1, 1]
     assert world.git(root, "log", "--format=%s").splitlines() == ["Task t1 (t1)", "Moved", "Begin"]
     assert (world.folder / "released").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("end", ["done", "cancelled"])
+def test_a_report_that_a_kill_left_open_is_closed_and_keeps_no_worktree(world, end):
+    root = project(world, "t1", approval="captain")
+    world.run("run", "t1", cwd=root)
+    case = approval(root, "t1")
+    world.run("stop", "--all", "--yes", cwd=root)
+    for report in (each for each in load_cases(root).items if each.type == "report"):
+        update_case(report, {"status": "pending"})
+    if end == "done":
+        world.run("hitl", "answer", case.id, "yes", cwd=root)
+    else:
+        world.run("task", "update", "t1", "--status", "cancelled", cwd=root)
+    world.run("advance", cwd=root)
+    assert await_end(root, "t1") == [end]
+    assert [each.id for each in load_cases(root).items if each.open] == []
+    assert (load_work(root, "t1").pruned, load_work(root, "t1").shipment.cancelled) == (end == "done", end != "done")
+    assert seats(root, "t1") == ["worker-t1-1", "reviewer-t1-1"]
 
 
 class TestNothingNeedsYou:
