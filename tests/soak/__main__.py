@@ -18,7 +18,7 @@ from random import Random
 
 from tests.soak import captain, checks, plans
 from tests.soak.faults import Faults, own_disk
-from tests.soak.site import KINDS, Site
+from tests.soak.site import DRIVERS, KINDS, Site
 from tests.support.loopback import serve
 from tests.support.world import World
 
@@ -34,8 +34,10 @@ def torment(site, seed, number, can_fill, pace):
         # The last ones would meet too few faults to be worth the wait.
         if len(plans.unshipped(site)) < 1 + len(site.edited) // 10 and done <= max(number - 20, 0):
             plans.commission(site, goals, KINDS)
-        if len(site.open_tasks(*site.edited)) < 5 + len(site.edited) // 10:
-            site.commission(tasks)
+        for driver in DRIVERS:  # Each has its own supply, or the slowest would soon hold all the open tasks.
+            names = [name for name in site.edited if site.drivers[name] == driver]
+            if names and len(site.open_tasks(*names)) < 2 + len(names) // 5:
+                site.commission(tasks, tasks.choice(names))
         kind, luck = faults.choose()
         steps = site.steps()
         for _ in range(faults.random.randrange(3)):
@@ -58,10 +60,10 @@ def breaches(site, wanted):
 def settled_breaches(site, wanted, patience=60):
     """What is still wrong once the agents have had nothing to do for a good while. Nothing, as soon as all is well."""
     began = last_news = time.monotonic()
-    news = 0
+    news = None
     while (found := breaches(site, wanted)) and time.monotonic() < min(last_news + patience, began + 5 * _PATIENCE):
         time.sleep(2)
-        if news != (news := len(site.log("heard"))):
+        if news != (news := (len(site.log("heard")), site.steps())):
             last_news = time.monotonic()
     return found
 

@@ -165,10 +165,9 @@ class Site:
         if kind == "pr" or self._save(self.world.folder / name / place, content):
             history.append(title)
 
-    def commission(self, random, name=None):
-        """Add two tasks of one kind to one project, so that they meet. The first pairs go to one project each."""
+    def commission(self, random, name):
+        """Add two tasks of one kind to one project, so that they meet. The first pairs have each kind in turn."""
         pair = next(self._pairs)
-        name = name or (self.edited[pair] if pair < min(len(DRIVERS), len(self.edited)) else random.choice(self.edited))
         kind = KINDS[pair] if pair < len(KINDS) else random.choice(KINDS)
         for _ in range(2):
             task = f"t{next(self._numbers)}"
