@@ -17,7 +17,7 @@ from lab.ports import port_environment
 from lab.processes import end_family
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
-from lab.text import printable
+from lab.text import one_line, printable
 
 NEVER_STARTED = "never-started"
 """A marker file beside `result.json`, because older readers refuse that record with one more field."""
@@ -50,6 +50,11 @@ class Job:
     def trouble(self) -> str:
         """Return one sentence on a job that failed or was lost."""
         return f"{self.cause}. Its log is {self.log}."
+
+    @property
+    def complaint(self) -> str:
+        """Return what a failed command printed, as one line, or how it ended if it printed nothing."""
+        return one_line(self.last_lines(1500).partition("\n")[2], 600) or self.cause
 
     def last_lines(self, size: int = 4000) -> str:
         return last_lines(self.log, size)

@@ -5,7 +5,6 @@ from pathlib import Path
 from lab import git, jobs
 from lab.errors import OverseerError
 from lab.roots import is_git_top
-from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes
 from lab.work.half_checkouts import TRIAL_CHECKOUT, clear_half_checkout
@@ -28,8 +27,7 @@ def check_out(root: Path, work: Work, *target: str) -> None:
     env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
     job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, [command], work.worktree, _TIMEOUT, env))
     if job.status != "passed":
-        said = one_line(job.last_lines(800).partition("\n")[2], 600) or job.cause
-        raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {said}")
+        raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {job.complaint}")
 
 
 def leave_trial(root: Path, work: Work) -> None:

@@ -90,7 +90,7 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
         setup = None  # It ran in a worktree that has since been removed.
     in_use = work.prepared or setup or (again and _is_whole(root, work))
     if checkout and checkout.status != "passed" and not in_use:
-        raise SetupFailed(f"the worktree could not be made: {checkout.last_lines(500)}", f"See {checkout.log}")
+        raise SetupFailed(f"the worktree could not be made: {checkout.complaint}", f"See {checkout.log}")
     if setup and setup.status == "running":
         return setup
 
@@ -114,7 +114,7 @@ def check_out(settings: Settings, work: Work) -> None:
     if not is_git_top(work.worktree):
         _, job = _start_afresh(settings, work)
         if job.status != "passed":
-            raise SetupFailed(f"the worktree could not be made: {job.last_lines(500)}", f"See {job.log}")
+            raise SetupFailed(f"the worktree could not be made: {job.complaint}", f"See {job.log}")
 
 
 def _start_afresh(settings: Settings, work: Work) -> tuple[Work, jobs.Job]:

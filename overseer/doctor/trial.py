@@ -63,7 +63,7 @@ def _try(settings: Settings, folder: Path) -> Iterator[tuple[Status, str, str]]:
         command = ["git", "worktree", "add", "--quiet", "--detach", str(folder), commit]
         checkout = jobs.wait(jobs.start(root, _NAME, "checkout", [command], root, config.command_timeout))
     if checkout.status != "passed":
-        raise OverseerError(f"the worktree could not be made: {checkout.last_lines(500)}", f"See {checkout.log}")
+        raise OverseerError(f"the worktree could not be made: {checkout.complaint}", f"See {checkout.log}")
     work = Work(_NAME, "", False, folder, None, branch, commit, ())
     copies = copying.plan(root, work, copying.matches(root, config.copy_))
     copying.apply(folder, copies)

@@ -45,7 +45,7 @@ def prepare(settings: Settings, errand: Errand, work: Work) -> Work:
         with hold_git(source):
             job = jobs.wait(jobs.start(root, work.key, _JOB, [command], source, settings.config.work.command_timeout))
         if job.status != "passed":
-            raise OverseerError(f"the worktree could not be made: {job.last_lines(500)}", f"See {job.log}")
+            raise OverseerError(f"the worktree could not be made: {job.complaint}", f"See {job.log}")
     return save_work(root, replace(work, prepared=True))
 
 

@@ -10,7 +10,6 @@ from lab.lifecycle.gate import local_conflicts
 from lab.lifecycle.view import Heads
 from lab.settings import Settings
 from lab.tasks.carrying import carrying_task_edits
-from lab.text import one_line
 from lab.work import Work
 from lab.work.half_checkouts import clear_half_checkout
 from lab.work.handovers import load_handover
@@ -81,6 +80,5 @@ def move_base(settings: Settings, work: Work, commit: str) -> None:
     with carrying_task_edits(root, holder, commit) if holder else nullcontext():
         job = jobs.wait(jobs.start(root, work.key, _JOB, [command], holder or root, timeout))
         if not git.is_ancestor(root, commit, ref):
-            said = one_line(job.last_lines(1500).partition("\n")[2], 600) or job.cause
-            cause = f"{work.base} in {holder or root} could not take the merge: {said}"
+            cause = f"{work.base} in {holder or root} could not take the merge: {job.complaint}"
             raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")

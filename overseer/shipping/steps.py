@@ -190,7 +190,7 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
     job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], cwd, settings.config.work.command_timeout))
     if job.status != "passed":
-        raise OverseerError(f"the merged commit could not be checked out: {one_line(job.last_lines(600))}")
+        raise OverseerError(f"the merged commit could not be checked out: {job.complaint}")
     for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
         eyes.note_written(root, row.key, row.revision)
     return merge.commit

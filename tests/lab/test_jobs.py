@@ -28,6 +28,14 @@ def test_a_command_that_is_missing_or_hangs_fails(world):
     assert "ended after 0.2 s" in jobs.wait(start(world, ["sleep", "600"], timeout=0.2)).failure
 
 
+def test_a_failure_is_explained_also_if_its_command_printed_nothing(world):
+    assert jobs.wait(start(world, ["sh", "-c", "echo no; echo room; exit 1"])).complaint == "no room"
+    silent = jobs.wait(start(world, ["false"]))
+    assert silent.complaint == "`false` exited with status 1"
+    silent.log.write_text("")  # As on a full disk.
+    assert silent.complaint == "`false` exited with status 1"
+
+
 def test_a_job_runs_while_its_command_does_and_is_lost_with_no_runner(world):
     job = start(world, ["sleep", "600"])
     (sleeper,) = wait_until(lambda: [process for process in world.processes() if process.name() == "sleep"])
