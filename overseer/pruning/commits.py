@@ -114,7 +114,7 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
         seen = [start] if start else []
         try:
             for base in _places(work, bases):
-                if has_landed(root, tip, base, merged):
+                if _merged_by_us(root, work, tip, base) or has_landed(root, tip, base, merged):
                     break
                 seen.append(base)
             else:
@@ -124,6 +124,14 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
             yield from _listed(root, tip, seen)
     if trouble:
         raise trouble
+
+
+def _merged_by_us(root: Path, work: Work, tip: str, base: str) -> bool:
+    """Whether Overseer itself merged exactly `tip`, as a commit that `base` has. A squash may leave no other proof."""
+    merge = work.shipment.merged
+    if not (merge and merge.commit and merge.head == tip) or merge.by_hand:
+        return False
+    return bool(git.commit_of(root, merge.commit)) and git.is_ancestor(root, merge.commit, base)
 
 
 def _places(work: Work, bases: Bases) -> Iterator[str]:

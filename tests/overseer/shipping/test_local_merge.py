@@ -9,6 +9,7 @@ from lab.work.approvals import decision
 from overseer import questions
 from tests.support import work as flow
 from tests.support.callers import as_seat
+from tests.support.prepared import kept_for
 from tests.support.shipping import Job
 from tests.support.trackers import rows, write_task
 from tests.support.world import write
@@ -279,3 +280,21 @@ def test_a_dependant_starts_on_what_was_merged_here_although_the_remote_has_move
     write_task(job.root, "t2", dependencies=["t1"])
     tree = world.json("work-on", "--task", "t2", cwd=job.root)["worktree"]
     assert world.git(tree, "rev-parse", "HEAD") == head
+
+
+def test_a_squash_is_pruned_although_the_branch_once_held_a_version_that_the_base_never_had(world):
+    root = world.repo("api")
+    job = Job(world, root).configure(method="squash")
+    job.commit("CHANGES", "dropped in a conflict\n")
+    flow.commit(world, root, "CHANGES", "one\n")
+    world.git(job.folder, "merge", "-q", "--no-edit", "-X", "theirs", "main")
+    job.reviewed()
+    job.approve()
+    flow.commit(world, root, "CHANGES", "one\ntwo\n")
+    assert (job.merge().status, job.ship().status) == ("merged", "done")
+
+    squash = world.git(root, "rev-parse", "main")
+    world.git(root, "reset", "-q", "--keep", "main~")
+    assert list(kept_for(root)) == ["unlanded"]
+    world.git(root, "reset", "-q", "--keep", squash)
+    assert kept_for(root) == {} and not job.folder.exists()
