@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import editing, frontmatter
 from lab.cases import FOLDER, SUFFIX, Case, case_of, escape
 from lab.errors import OverseerError
-from lab.files import locked, read_bytes, write_whole
+from lab.files import locked, make_folders, read_bytes, write_whole
 from lab.frontmatter import LIMIT
 from lab.roots import make_state_dir
 
@@ -21,7 +21,7 @@ def hold_cases(root: Path) -> AbstractContextManager[None]:
 def make_cases_dir(root: Path) -> Path:
     folder = root / FOLDER
     if not (folder / ".gitignore").exists():
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folders(folder)
         write_whole(folder / ".gitignore", "*\n")
     return folder
 

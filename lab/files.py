@@ -139,6 +139,17 @@ def allow_open_files(count: int) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
+def make_folders(folder: Path) -> None:
+    """Make a folder and its parents, but never the root that holds state or tasks: it may just have been moved."""
+    try:
+        folder.mkdir(exist_ok=True)
+    except FileNotFoundError:
+        if folder.name in (".ace-local", ".ace-tasks"):
+            raise
+        make_folders(folder.parent)
+        folder.mkdir(exist_ok=True)
+
+
 def names_in(folder: Path) -> list[str]:
     """The sorted names in one of our folders, without drafts; none if it has not been made."""
     try:

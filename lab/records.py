@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from lab.files import DamagedRecord, read_record, write_record
+from lab.files import DamagedRecord, make_folders, read_record, write_record
 
 Record = TypeVar("Record")
 
@@ -26,7 +26,7 @@ def load_record(path: Path, shape: type[Record]) -> Record | None:
 
 def save_record(path: Path, record: Any) -> None:
     """Write a dataclass so that it survives a power cut. The state folder must exist; any below it is made."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(path.parent)
     write_record(path, asdict(record), durable=True)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab.environment import caller_environment
-from lab.files import DamagedRecord, is_locked, names_in, read_record, write_record
+from lab.files import DamagedRecord, is_locked, make_folders, names_in, read_record, write_record
 from lab.installation import python_module
 from lab.ports import port_environment
 from lab.processes import end_family
@@ -125,7 +125,8 @@ def start(
     order = {"commands": commands, "cwd": cwd, "timeout": timeout}
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
-    folder.mkdir(parents=True)
+    make_folders(folder.parent)
+    folder.mkdir()
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The runner inherits it, so there is no moment at which nobody holds it.
         write_record(folder / "job.json", order | {"record_outputs": name.startswith(("setup", "verify"))})

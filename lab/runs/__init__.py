@@ -10,7 +10,7 @@ from typing import Any
 
 from lab.callers import is_autopilot
 from lab.errors import OverseerError
-from lab.files import DamagedRecord, locked, names_in, read_record, write_record
+from lab.files import DamagedRecord, locked, make_folders, names_in, read_record, write_record
 from lab.processes import Process
 from lab.roots import make_state_dir, state_dir
 from lab.runs.process_table import LiveAgent, live_agents
@@ -69,7 +69,7 @@ def seat_dir(root: Path, seat: str = OVERSEER) -> Path:
 def hold_seat(root: Path, seat: str = OVERSEER, timeout: float = 60) -> AbstractContextManager[None]:
     """Lock a seat. Hold the lock from reading its state until launching, messaging or stopping its agent."""
     make_state_dir(root)
-    seat_dir(root, seat).mkdir(parents=True, exist_ok=True)
+    make_folders(seat_dir(root, seat))
     return locked(seat_dir(root, seat) / "lock", timeout)
 
 
@@ -155,7 +155,7 @@ def new_folder(root: Path, seat: str) -> Path:
         for each in old:
             shutil.rmtree(each, ignore_errors=True)
     folder = seat_dir(root, seat) / f"{number:06}-{os.urandom(4).hex()}"
-    (folder / "inbox").mkdir(parents=True)
+    make_folders(folder / "inbox")
     return folder
 
 

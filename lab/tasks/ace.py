@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lab import editing, frontmatter
 from lab.errors import OverseerError
-from lab.files import write_whole
+from lab.files import make_folders, write_whole
 from lab.frontmatter import Page
 from lab.scanning import Scan
 from lab.tasks.indexed import ToIndex, scan_tasks
@@ -71,7 +71,7 @@ class Ace:
     def writing(self, root: Path, task: Task | None) -> Iterator[None]:
         ignore = root / self.folder / ".gitignore"
         if self.private and not ignore.exists():
-            ignore.parent.mkdir(parents=True, exist_ok=True)
+            make_folders(ignore.parent)
             write_whole(ignore, "*\n", 0o666)
         yield
 

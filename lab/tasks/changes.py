@@ -9,7 +9,7 @@ from typing import Any
 
 from lab import editing, git
 from lab.errors import OverseerError
-from lab.files import locked, read_bytes, write_whole
+from lab.files import locked, make_folders, read_bytes, write_whole
 from lab.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir, poke_eyes
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores, with_elsewhere
@@ -64,7 +64,7 @@ def create_task(
         if change.task.store != "backlog" and not change.task.parent:
             issued.add(change.task.id)
         record_origin(root, change.task.id)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folders(path.parent)
         write_whole(path, change.after, 0o666)
     return change
 

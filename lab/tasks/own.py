@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lab import editing
-from lab.files import write_whole
+from lab.files import make_folders, write_whole
 from lab.tasks import PRIVATE, STORES
 from lab.tasks.store import Fields
 from lab.tasks.task import Task
@@ -17,6 +17,6 @@ def create_own_task(root: Path, task_id: str, title: str, text: str, fields: Fie
     if not path.exists():
         header = {"id": task_id, "status": "pending", "title": one_line(title, 200), **(fields or {})}
         with store.writing(root, None):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_folders(path.parent)
             write_whole(path, editing.compose(header, text), 0o666)
     return store.parse(root, str(path), path.read_text(errors="replace"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab import runs
 from lab.errors import OverseerError
-from lab.files import names_in
+from lab.files import make_folders, names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.runs import Run
@@ -63,7 +63,7 @@ def share(run: Run, limit: Limit, now: float) -> None:
 def lift(root: Path) -> None:
     """Forget every limit that was met so far in this root's lab, as after buying more."""
     make_state_dir(_home(root))
-    _folder(root).mkdir(parents=True, exist_ok=True)
+    make_folders(_folder(root))
     (_folder(root) / "lifted").touch()
     announce_change(root)
 

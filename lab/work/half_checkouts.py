@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from lab import git, jobs
+from lab.files import make_folders
 from lab.work.checkout import changes
 
 TRIAL_CHECKOUT = "trial-checkout"
@@ -31,7 +32,7 @@ def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
     if commit := git.commit_of(folder, next(word for word in reversed(job.commands[-1]) if word != "--")):
         for name, state in _half_written(folder, job, commit).items():
             path, kept = folder / name, job.folder / "set-aside" / name
-            kept.parent.mkdir(parents=True, exist_ok=True)
+            make_folders(kept.parent)
             if os.path.lexists(path) and not kept.is_symlink():
                 shutil.copy2(path, kept, follow_symlinks=False)
             if state == "??":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab.file_index import Entries, Summary, read_records
-from lab.files import DamagedRecord, locked, names_in
+from lab.files import DamagedRecord, locked, make_folders, names_in
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings
@@ -51,7 +51,7 @@ def handovers_dir(root: Path) -> Path:
 def hold_handovers(root: Path) -> Iterator[None]:
     """The lock to hold from reading a handover until its change is saved. It is never held for long."""
     make_state_dir(root)
-    handovers_dir(root).mkdir(parents=True, exist_ok=True)
+    make_folders(handovers_dir(root))
     with locked(state_dir(root) / "handovers.lock"):
         yield
 

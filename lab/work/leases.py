@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lab import jobs, runs
 from lab.errors import OverseerError
-from lab.files import locked, names_in
+from lab.files import locked, make_folders, names_in
 from lab.processes import Process
 from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
@@ -64,7 +64,7 @@ def revoke_ended(root: Path) -> list[jobs.Job]:
                 env = {"OVERSEER_LEASE_ID": lease.id or "", "OVERSEER_LEASE_ROLE": lease.role}
                 env |= {"OVERSEER_LEASE_TASK": lease.task, "OVERSEER_LEASE_ACCOUNT": lease.account or ""}
                 started.append(jobs.start(root, _group(lease), "revoke", [lease.revoke_command], root, _TIMEOUT, env))
-            _ended_dir(root, lease.task).mkdir(parents=True, exist_ok=True)
+            make_folders(_ended_dir(root, lease.task))
             os.replace(_open_dir(root) / f"{lease.name}.json", _ended_dir(root, lease.task) / f"{lease.name}.json")
     return started
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from lab import git, runs
 from lab.callers import current_caller
 from lab.errors import OverseerError
-from lab.files import write_whole
+from lab.files import make_folders, write_whole
 from lab.hosts import HostDown
 from lab.hosts.calls import anywhere, at_project
 from lab.lifecycle.look_at_plan import is_another_plan, read_draft
@@ -74,7 +74,7 @@ def keep(root: Path, plan: Plan) -> Plan:
     """Save a plan whose text may be new. The caller holds the plans."""
     if plan.file == str(editable_copy(root, plan.id)) and not plan.draft:
         make_state_dir(root)
-        plans_dir(root).mkdir(parents=True, exist_ok=True)
+        make_folders(plans_dir(root))
         write_whole(Path(plan.file), plan.text, durable=True)
     return save_plan(root, plan)
 

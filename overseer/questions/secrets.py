@@ -15,7 +15,7 @@ from lab.case_files import case_path, hold_cases
 from lab.cases import Case, with_secret_run
 from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.files import locked, read_record, write_record
+from lab.files import locked, make_folders, read_record, write_record
 from lab.installation import python_module
 from lab.runs import refuse_sandbox
 from lab.secret_runs import SecretRun, job_group, read_secret_run, secret_dir
@@ -63,7 +63,8 @@ def ask_secret(
             planned = SecretRun("waiting", "", tuple(command), str(cwd))
             return Asked(write_request(root, case_id, request, True)._replace(secret_run=planned), True)
         folder = secret_dir(root, case_id)
-        folder.mkdir(parents=True)
+        make_folders(folder.parent)
+        folder.mkdir()
         os.mkfifo(folder / "pipe", 0o600)
         order = {"variable": variable, "command": list(command), "cwd": cwd, "timeout": timeout, "patience": PATIENCE}
         write_record(folder / "order.json", order | {"case": case_path(root, case_id, str(request["title"]))})

@@ -2,7 +2,9 @@ import shutil
 
 import pytest
 
+from lab import runs
 from lab.errors import OverseerError
+from lab.records import save_record
 from lab.repair import repair as repair_root
 from lab.roots import own_git_dir
 from lab.work import hold_work, load_work, work_dir
@@ -69,6 +71,17 @@ def test_a_start_in_a_copy_leaves_the_worktrees_to_the_original(world, job):
     with pytest.raises(OverseerError, match="copy"):
         list(repair_root(copy))
     assert own_git_dir(job.folder).is_relative_to(job.root)
+
+
+def test_a_launch_or_a_write_that_is_under_way_does_not_make_a_moved_project_again(world, job):
+    work = job.work
+    with runs.hold_seat(job.root, "worker-t1-2"):
+        job.root.rename(world.folder / "trash")
+        with pytest.raises(FileNotFoundError):
+            runs.new_folder(job.root, "worker-t1-2")
+        with pytest.raises(FileNotFoundError):
+            save_record(work_dir(job.root) / "t1.json", work)
+    assert not job.root.exists()
 
 
 def test_setup_runs_again_in_a_worktree_that_has_moved(world):
