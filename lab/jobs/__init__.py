@@ -125,7 +125,7 @@ def start(
     order = {"commands": commands, "cwd": cwd, "timeout": timeout}
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
-    make_folders(folder.parent)
+    make_folders(parent)
     folder.mkdir()
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The runner inherits it, so there is no moment at which nobody holds it.

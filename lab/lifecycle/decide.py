@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lab.lifecycle import assignments
 from lab.lifecycle.coworkers import decide_launch, decide_roles
 from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, Wait, printed
 from lab.lifecycle.landing import decide_merge, decide_steps
@@ -37,9 +38,8 @@ def decide(view: View, config: Config, now: float) -> Decision:
 def _closing_reports(view: View, decision: Decision) -> Decision:
     """Before waiting or pruning, close a report that outlived its assignment. An open case keeps the worktree."""
     if view.work and (not isinstance(decision, Do) or decision.step.kind == "prune"):
-        left_open = {case.id for case in view.cases if case.open}
         for each in view.work.assignments:
-            if each.report_id in left_open and each.state in ("succeeded", "failed", "cancelled"):
+            if each.state in ("succeeded", "failed", "cancelled") and assignments.report_of(each, view.cases):
                 return Do(decision.phase, f"The report of {each.id} is to be closed.", Step("take_report", each.id))
     return decision
 

@@ -1,7 +1,7 @@
 """Finding a task's worktree and logs after the project, or a folder above it, has been moved or renamed."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,9 +40,8 @@ def reconnect(root: Path, worktree: Path) -> None:
     """Run `git worktree repair` for one of our worktrees, if a move has broken the links between it and git."""
     if not os.path.isfile(worktree / ".git"):
         # Git cannot repair one that was deleted, and would go on holding its branch for the old path.
-        for git_dir in (common_git_dir(root) / "worktrees").glob("*"):
-            listed = _checkout_of(git_dir)
-            if listed and listed != worktree and not listed.exists() and _moved(root, listed, is_git_top) == worktree:
+        for git_dir, listed in _checkouts(root):
+            if listed != worktree and not listed.exists() and _moved(root, listed, is_git_top) == worktree:
                 write_whole(git_dir / "gitdir", f"{worktree}/.git\n", mode=0o666)
         return
     git_dir = own_git_dir(worktree)
@@ -54,7 +53,7 @@ def reconnect(root: Path, worktree: Path) -> None:
 
 def reconnect_all(root: Path, recorded: Iterable[Path]) -> None:
     """Reconnect these worktrees and all that git lists, also those whose task no command will open again."""
-    listed = filter(None, map(_checkout_of, (common_git_dir(root) / "worktrees").glob("*")))
+    listed = (checkout for _, checkout in _checkouts(root))
     for worktree in (*recorded, *listed):
         if os.path.isfile(worktree / ".git"):
             reconnect(root, worktree)
@@ -63,13 +62,19 @@ def reconnect_all(root: Path, recorded: Iterable[Path]) -> None:
 def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
     """Find the worktree in git's own list, by its branch or, since shipping detaches HEAD, by its name."""
     with suppress(OSError):
-        for git_dir in (common_git_dir(root) / "worktrees").iterdir():
-            checkout = _checkout_of(git_dir)
-            if checkout and checkout.name == name and is_git_top(checkout):
+        for git_dir, checkout in _checkouts(root):
+            if checkout.name == name and is_git_top(checkout):
                 head = os.fsdecode((git_dir / "HEAD").read_bytes()).strip()
                 if head == f"ref: refs/heads/{branch}" or (git_dir.name == name and not head.startswith("ref:")):
                     return checkout
     return None
+
+
+def _checkouts(root: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield git's own folder for each linked worktree, and where git takes that worktree to be."""
+    for git_dir in (common_git_dir(root) / "worktrees").glob("*"):
+        if checkout := _checkout_of(git_dir):
+            yield git_dir, checkout
 
 
 def _checkout_of(git_dir: Path) -> Path | None:
