@@ -83,7 +83,7 @@ def _create(settings: Settings, plan: str, planned: PlannedTask, dependencies: l
     """
     root, mark = settings.root, f"{plan}/{planned.key}"
     tasks = load_tasks(root)
-    found = next((task for task in tasks.by_id.values() if task.page.text("plan") == mark), None)
+    found = next((task for task in tasks.by_id.values() if task.page.fields.get("plan") == mark), None)
     if found:
         return found
     fields = {"plan": mark, "dependencies": dependencies, "files": planned.files, "risk": "critical" * planned.critical}

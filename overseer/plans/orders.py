@@ -74,6 +74,9 @@ def _cancel_tasks(root: Path, plan: str) -> None:
         if work and work.shipment.merged:
             return
         own = load_tasks(root, private=True).by_id.get(part_task(plan))
-        for task in (*map(tasks.get, load_made(root, plan).values()), own):
+        # A kill may have come between making a task and saving its id.
+        marked = (task for task in tasks.by_id.values() if str(task.page.fields.get("plan")).startswith(f"{plan}/"))
+        made = dict.fromkeys((*load_made(root, plan).values(), *(task.id for task in marked)))
+        for task in (*map(tasks.get, made), own):
             if task and not task.finished:
                 set_status(root, task, "cancelled")

@@ -9,6 +9,7 @@ from lab.plans.text import parse, shared_files
 from lab.tasks import load_tasks
 from tests.support.autopilot import await_end, heard, project, settings
 from tests.support.plans import await_plan, plan_file, task
+from tests.support.trackers import write_task
 from tests.support.work import as_seat
 from tests.support.world import wait_until, write
 
@@ -107,6 +108,13 @@ def test_an_edit_voids_the_approval_and_tasks_are_made_once(world):
         "Do a": (),
         "Delete it all": (made["a"],),
     }
+    write_task(root, "t9", plan=["A person's own field."])
+    save_made(root, plan, {})
+    world.run("advance", cwd=root)
+    assert load_made(root, plan) == made
+    save_made(root, plan, {})
+    world.run("plan", "cancel", plan, cwd=root)
+    assert {each.id for each in load_tasks(root).by_id.values() if each.status == "cancelled"} == set(made.values())
 
 
 def test_a_planner_in_a_lab_gets_the_answers_and_the_no_and_its_worktrees_go(world):
