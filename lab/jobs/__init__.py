@@ -53,8 +53,9 @@ class Job:
 
     @property
     def complaint(self) -> str:
-        """Return what a failed command printed, as one line, or how it ended if it printed nothing."""
-        return one_line(self.last_lines(1500).partition("\n")[2], 600) or self.cause
+        """Return the end of what a failed command printed, as one line, or how it ended if it printed nothing."""
+        printed = one_line(self.last_lines(1500).partition("\n")[2])
+        return (printed if len(printed) <= 600 else "…" + printed[-599:]) or self.cause
 
     def last_lines(self, size: int = 4000) -> str:
         return last_lines(self.log, size)

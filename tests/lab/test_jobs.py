@@ -30,6 +30,7 @@ def test_a_command_that_is_missing_or_hangs_fails(world):
 
 def test_a_failure_is_explained_also_if_its_command_printed_nothing(world):
     assert jobs.wait(start(world, ["sh", "-c", "echo no; echo room; exit 1"])).complaint == "no room"
+    assert jobs.wait(start(world, ["sh", "-c", "seq 999; echo no room; exit 1"])).complaint.endswith("999 no room")
     silent = jobs.wait(start(world, ["false"]))
     assert silent.complaint == "`false` exited with status 1"
     silent.log.write_text("")  # As on a full disk.
