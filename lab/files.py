@@ -139,14 +139,17 @@ def allow_open_files(count: int) -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
-def make_folders(folder: Path) -> None:
-    """Make a folder and its parents, but never the root that holds state or tasks: it may just have been moved."""
+def make_folders(folder: Path, root: Path | None = None) -> None:
+    """Make a folder and its parents, but never the project's root: it may just have been moved.
+
+    The root is the parent of `.ace-local` or `.ace-tasks`. For a folder outside those, give it.
+    """
     try:
         folder.mkdir(exist_ok=True)
     except FileNotFoundError:
-        if folder.name in (".ace-local", ".ace-tasks"):
+        if folder.name in (".ace-local", ".ace-tasks") or folder.parent == root:
             raise
-        make_folders(folder.parent)
+        make_folders(folder.parent, root)
         folder.mkdir(exist_ok=True)
 
 

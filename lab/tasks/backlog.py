@@ -143,8 +143,9 @@ class Backlog:
         locks = self._required_folder(root) / ".locks"
         if task:
             name = re.sub(r"[^a-z0-9._-]+", "-", task.id.lower())
-            return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}")
-        return folder_lock((common_git_dir(root) / "backlog.md/locks" if is_git_top(root) else locks) / "create")
+            return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}", root=root)
+        shared = common_git_dir(root) / "backlog.md/locks" if is_git_top(root) else locks
+        return folder_lock(shared / "create", root=root)
 
     def _required_folder(self, root: Path) -> Path:
         folder = self.folder(root)

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab.files import Busy
+from lab.files import Busy, make_folders
 
 _STALE_SECONDS = 10  # Its holder touches a lock more often than this, for as long as it lives.
 
 
 @contextmanager
-def folder_lock(path: Path, timeout: float = 60) -> Iterator[None]:
+def folder_lock(path: Path, timeout: float = 60, root: Path | None = None) -> Iterator[None]:
     """Hold a lock by creating the folder `path`. One that has not been touched for a while is taken over."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(path.parent, root)
     deadline = time.monotonic() + timeout
     while True:
         with suppress(FileExistsError):

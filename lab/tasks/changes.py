@@ -64,7 +64,7 @@ def create_task(
         if change.task.store != "backlog" and not change.task.parent:
             issued.add(change.task.id)
         record_origin(root, change.task.id)
-        make_folders(path.parent)
+        make_folders(path.parent, root)
         write_whole(path, change.after, 0o666)
     return change
 

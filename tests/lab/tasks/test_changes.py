@@ -8,7 +8,7 @@ import pytest
 
 from lab.errors import OverseerError
 from lab.files import Busy
-from lab.tasks import PRIVATE, load_tasks
+from lab.tasks import PRIVATE, STORES, load_tasks
 from lab.tasks.ace import id_at
 from lab.tasks.backlog_lock import folder_lock
 from lab.tasks.changes import create_task, set_status, uncommitted_tasks, update_task
@@ -155,6 +155,15 @@ def test_writers_at_once_lose_nothing(root, store):
     shared = tasks.get(shared.id)
     assert (len(tasks.by_id), set(shared.dependencies), tasks.invalid) == (11, ids, [])
     assert all(f"key{n}" in shared.page.fields and f"Note {n}." in shared.page.body for n in range(10))
+
+
+def test_backlogs_lock_does_not_make_a_moved_project_again(root):
+    write_backlog_task(root, "task-1")
+    writing = STORES["backlog"].writing(root, None)
+    root.rename(root.with_name("moved"))
+    with pytest.raises(FileNotFoundError), writing:
+        pass
+    assert not root.exists()
 
 
 def test_backlogs_lock_is_respected_until_it_is_stale(root):
