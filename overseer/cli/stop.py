@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from lab import runs
 from lab.errors import OverseerError, describe
 from lab.text import count
 from overseer import agents
@@ -31,12 +32,17 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     if not dry_run:
         confirm_ending(seats, yes)
     eyes, halts, problems = False, list[Halt](), list[str]()
+    ended: dict[agents.Seat, agents.Stop] = {}
     if everything and not dry_run:
         # First, so that the deaths wake nobody and launch nothing. A project's stop leaves its lab's eyes alone.
-        eyes, problems = _stop_eyes(root)
+        eyes, _ = _stop_eyes(root)
+        ended = _stop_overseers(seats)
+        armed_again, problems = _stop_eyes(root)  # By an overseer's last command.
+        eyes |= armed_again
         halts = _halt_autopilot(root, problems)
         seats = agents.all_seats(root)  # One may have been launched since they were listed.
     stops = [agents.stop(seat, dry_run) for seat in seats]
+    stops = [ended.get(seat, stop) if stop.was == "dead" else stop for seat, stop in zip(seats, stops, strict=True)]
     failed = problems or any(stop.status == "blocked" for stop in stops)
     status = "dry_run" if dry_run else "partial" if failed else "stopped"
     if output == "json":
@@ -47,6 +53,17 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
         lines = [f"{stop.name}: {stop.message or words[stop.status]}" for stop in shown] or ["No agent was running."]
         say("\n".join([*lines, *["The eyes have stopped."] * eyes, *_about_halts(halts), *problems]))
     sys.exit(status == "partial")
+
+
+def _stop_overseers(seats: Sequence[agents.Seat]) -> dict[agents.Seat, agents.Stop]:
+    """End the overseers, the lab's first, or one would start again what has just been stopped.
+
+    Return those that were ended. One that is running this command is spared for now.
+    """
+    caller = runs.caller()
+    spared = (caller.root, caller.seat) if caller else None
+    overseers = (seat for seat in reversed(seats) if seat.seat == runs.OVERSEER and (seat.root, seat.seat) != spared)
+    return {seat: stop for seat in overseers if (stop := agents.stop(seat, dry_run=False)).status == "stopped"}
 
 
 def _halt_autopilot(root: Path, problems: list[str]) -> list[Halt]:

@@ -74,6 +74,18 @@ def test_stop_asks_before_ending_a_working_agent(world):
     await_screen(terminal, "api: stopped")
 
 
+def test_stop_all_ends_the_labs_overseer_before_it_can_start_a_project_again(world):
+    lab = world.lab("api", "web", settings=scripted())
+    world.run("start", "--scope", "lab", cwd=lab)
+    alive = {root: runs.latest(root, runs.OVERSEER).process for root in (lab, world.folder / "api")}
+    with runs.hold_seat(world.folder / "api", runs.OVERSEER):  # So that the stop gets no further.
+        stop = subprocess.Popen([OVERSEER, "stop", "--all", "--yes"], cwd=lab, env=world.env, stdout=subprocess.PIPE)
+        wait_until(lambda: not alive[lab].alive(), 30)
+        assert alive[world.folder / "api"].alive()
+    assert stop.communicate()[0].decode().splitlines()[:3] == ["api: stopped", "web: stopped", "lab: stopped"]
+    assert (stop.returncode, world.panes()) == (0, [])
+
+
 def test_attach_shows_the_pane_and_inside_tmux_switches_the_client(world):
     lab = started(world, "api", "web")
     in_terminal(world, "attach", "api", cwd=lab)
