@@ -25,6 +25,7 @@ from lab.tasks.changes import create_task, set_status
 from lab.tasks.task import Task
 from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
+from lab.work.half_checkouts import clear_half_checkout
 from lab.work.notes import change_notes
 from overseer.autopilot.handing import hand_over
 from overseer.delegation import Refusal, launching, worktree
@@ -35,6 +36,8 @@ from overseer.plans.unseen import critical_files, refuted_findings
 from overseer.shipping import local
 
 _CONFLICTS = "The plan's branch conflicts"
+_MERGE_IN = "merge-base-in"
+"""The job that merges the base into the plan's branch, in the plan's worktree."""
 
 
 def make_tasks(settings: Settings, view: View) -> None:
@@ -99,6 +102,7 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
     assert assignment and view.plan
     with launching.giving_back(root, work):
         launching.end_trial(root, work)
+        clear_half_checkout(work.worktree, jobs.latest(root, work.key, _MERGE_IN))
         if files := changed_files(work):
             cause = f"{work.worktree} has uncommitted changes: {one_line(', '.join(files), 300)}"
             raise OverseerError(cause, "Commit or restore them")
@@ -132,7 +136,7 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
         listed = one_line(", ".join(files), 300)
         return f"{_CONFLICTS} with {name}: {listed}. Run `git merge {base}`, resolve the conflicts, and commit."
     into_plan = replace(work, base=work.branch, title=f"{name} into {work.title}")
-    local.move_base(settings, into_plan, local.merged_commit(settings, into_plan, base, tip))
+    local.move_base(settings, into_plan, local.merged_commit(settings, into_plan, base, tip), _MERGE_IN)
     return ""
 
 

@@ -56,7 +56,7 @@ def settle(root: Path, work: Work) -> None:
         jobs.wait(job)
 
 
-def move_base(settings: Settings, work: Work, commit: str) -> None:
+def move_base(settings: Settings, work: Work, commit: str, job_name: str = _JOB) -> None:
     """Move the base to `commit`, in a job so that a kill cannot leave half a checkout. Git overwrites no edit."""
     root, ref = settings.root, f"refs/heads/{work.base}"
     tree = next((tree for tree in list_worktrees(root) if tree.branch == work.base), None)
@@ -64,7 +64,7 @@ def move_base(settings: Settings, work: Work, commit: str) -> None:
     if tree and handover and handover.state == "open":  # The autopilot's merge is no news for the overseer.
         note_known(root, [worktree_row(replace(tree, head=commit))])
     if holder:
-        clear_half_checkout(holder, jobs.latest(root, work.key, _JOB))
+        clear_half_checkout(holder, jobs.latest(root, work.key, job_name))
         command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
     else:  # Unlike update-ref, this spares a branch that is being rebased.
         command = [
@@ -78,7 +78,7 @@ def move_base(settings: Settings, work: Work, commit: str) -> None:
         ]
     timeout = settings.config.work.command_timeout
     with carrying_task_edits(root, holder, commit) if holder else nullcontext():
-        job = jobs.wait(jobs.start(root, work.key, _JOB, [command], holder or root, timeout))
+        job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout))
         if not git.is_ancestor(root, commit, ref):
             cause = f"{work.base} in {holder or root} could not take the merge: {job.complaint}"
             raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")

@@ -84,6 +84,26 @@ def test_a_merge_that_fails_halfway_says_what_has_merged_and_carries_on(world):
     await_plan(lab, plan, "done")
 
 
+def test_an_assembly_goes_on_after_merging_the_base_in_failed_half_way(world):
+    root = project(world)
+    once = '[ -f "$TEST_WORLD/full" ] && case "$PWD" in */plan-*) rm "$TEST_WORLD/full"; exit 1;; esac; cat'
+    world.git(root, "config", "filter.full.smudge", once)
+    world.git(root, "config", "filter.full.clean", "cat")
+    world.git(root, "config", "filter.full.required", "true")
+    write(root / ".git/info/attributes", "z.txt filter=full\n")
+    by_key(world, "worker", "a", 'until [ -f "$TEST_WORLD/full" ]; do sleep 0.1; done; save a.txt; report')
+    plan = world.json("plan", "submit", plan_file(world, task("a")), cwd=root)["id"]
+    world.run("approve", plan, cwd=root)
+    wait_until(lambda: load_work(root, f"plan-{plan}"))
+    commit(world, root, "README.md", "Changed meanwhile.\n")
+    commit(world, root, "z.txt")
+    write(world.folder / "full", "")
+
+    await_plan(root, plan, "awaiting_approval", timeout=90)
+    assert not (world.folder / "full").exists()
+    assert not world.git(load_work(root, f"plan-{plan}").worktree, "status", "--porcelain")
+
+
 def test_a_stuck_task_holds_only_what_follows_it_and_cancel_keeps_the_branch(world):
     root = project(world, sections={"start": {"scope": "project"}})
     by_key(world, "worker", "a", "report error 'No database.'")
