@@ -210,8 +210,12 @@ class Site:
         return [task for _, task in self.releases()]
 
     def positions(self, name):
-        """Each commit that the project's base has been at, oldest first."""
-        return self.world.git(self.world.folder / name, "reflog", "--format=%H", "main").split()[::-1]
+        """Each commit that the project's base has been at, oldest first.
+
+        On a full disk git leaves half a line for a move that failed. `git reflog` then hides the next move too.
+        """
+        lines = (self.world.folder / name / ".git/logs/refs/heads/main").read_text().split("\n")[:-1]
+        return [re.findall(r"[0-9a-f]{40} ([0-9a-f]{40}) ", line)[-1] for line in lines]
 
     def files_in(self, name, commit):
         return _files(self.world, self.world.folder / name, commit)

@@ -1,6 +1,7 @@
 """The soak's checks on wakes can fail."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from observe.eyes.wakes import wake_text
 from observe.rows import make_row
 from tests.soak import checks
 from tests.soak.site import Site
+from tests.support.work import commit
 
 
 @pytest.mark.parametrize(
@@ -31,3 +33,12 @@ def test_a_lost_or_doubled_wake_is_a_breach(world, written, heard_by_run, lost, 
                 for event in ("heard", "answered"):
                     print(json.dumps({"event": event, "root": "p1", "pid": pid, "text": text}), file=log)
     assert (any(checks.no_change_lost(site)), any(checks.none_delivered_twice(site))) == (lost, twice)
+
+
+def test_a_move_of_the_base_is_seen_also_after_half_a_line_in_the_reflog(world):
+    root = world.repo("p1")
+    first = world.git(root, "rev-parse", "main")
+    with (root / ".git/logs/refs/heads/main").open("a") as log:
+        log.write(f"{first} {'f' * 22}")
+    later = [commit(world, root, name) for name in ("a", "b")]
+    assert Site.positions(SimpleNamespace(world=world), "p1") == [first, *later]
