@@ -3,15 +3,26 @@
 import math
 import os
 import shutil
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from lab import git, jobs
 from lab.files import make_folders
+from lab.installation import python_module
 from lab.work.checkout import changes
 
 TRIAL_CHECKOUT = "trial-checkout"
 """The name of the job that puts a task's worktree at its merge with the base, or back on its branch."""
 _CLEARED = "cleared"
+
+
+def checked(checkout: Sequence[str]) -> list[Sequence[str]]:
+    """Return a job's commands that run `git checkout`, and fail if it did not write every file whole.
+
+    Git itself then only prints an error: it moves HEAD, and exits with 0.
+    """
+    return [checkout, ["sh", "-c", 'git diff-files --quiet || exec "$@"', "sh", *python_module(__name__)]]
 
 
 def needs_clearing(job: jobs.Job | None) -> bool:
@@ -21,15 +32,15 @@ def needs_clearing(job: jobs.Job | None) -> bool:
 def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
     """Undo a failed job's changes in `folder`, once. Raise if that fails, so that no other checkout begins.
 
-    The job's last word, but for `--`, names the commit that it was checking out. A file is undone only if that commit
-    changes it, it was written while the job ran, and it holds only the start of that commit's version.
+    A file is undone only if the commit that was being checked out changes it, it was written while the job ran, and it
+    holds only the start of that commit's version.
     A person's edit can look just like that, so each is copied to `set-aside` in the job's folder first.
     A missing file that the commit changes is put back if its folder has changed since the job began.
     """
     job = job and jobs.wait(job)
     if not (job and needs_clearing(job)):
         return
-    if commit := git.commit_of(folder, next(word for word in reversed(job.commands[-1]) if word != "--")):
+    if commit := _target(folder, job):
         for name, state in _half_written(folder, job, commit).items():
             path, kept = folder / name, job.folder / "set-aside" / name
             make_folders(kept.parent)
@@ -41,6 +52,11 @@ def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
                 restore = ("restore", "--source=HEAD", "--staged", "--worktree", "--", f":(literal){name}")
                 git.git(folder, "-c", "core.hooksPath=/dev/null", *restore)
     (job.folder / _CLEARED).touch()
+
+
+def _target(folder: Path, job: jobs.Job) -> str | None:
+    """Return the commit that a job checks out. The last word of its first command, but for `--`, names it."""
+    return git.commit_of(folder, next(word for word in reversed(job.commands[0]) if word != "--"))
 
 
 def _half_written(folder: Path, job: jobs.Job, commit: str) -> dict[str, str]:
@@ -74,3 +90,18 @@ def _half_written(folder: Path, job: jobs.Job, commit: str) -> dict[str, str]:
 
 def _begins_with(folder: Path, blob: str, content: bytes) -> bool:
     return not git.run(folder, "cat-file", "-e", blob).returncode and git.blob(folder, blob).startswith(content)
+
+
+def _refuse_short_files(folder: Path, job: jobs.Job) -> None:
+    """Fail the running job for a file that its checkout left missing or short. Other edits may be carried along."""
+    commit = _target(folder, job)
+    for name in _half_written(folder, job, commit) if commit else ():
+        path = folder / name
+        if not os.path.lexists(path) or path.lstat().st_size < len(git.blob(folder, f"{commit}:{name}")):
+            sys.exit(f"git could not write all of {name}. Is the disk full?")
+
+
+if __name__ == "__main__":
+    running = jobs.read(Path(os.environ["OVERSEER_JOB"]))
+    assert running
+    _refuse_short_files(Path.cwd(), running)

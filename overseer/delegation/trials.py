@@ -7,7 +7,7 @@ from lab.errors import OverseerError
 from lab.roots import is_git_top
 from lab.work import Work
 from lab.work.checkout import changes
-from lab.work.half_checkouts import TRIAL_CHECKOUT, clear_half_checkout
+from lab.work.half_checkouts import TRIAL_CHECKOUT, checked, clear_half_checkout
 from lab.work.notes import change_notes, load_notes
 
 _TIMEOUT = 3600
@@ -25,7 +25,7 @@ def check_out(root: Path, work: Work, *target: str) -> None:
     command = ["git", "-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--no-overwrite-ignore", *target, "--"]
     # With git's usual words in the reflog, `prune` would take a merge that never landed for someone's lost commit.
     env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
-    job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, [command], work.worktree, _TIMEOUT, env))
+    job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, checked(command), work.worktree, _TIMEOUT, env))
     if job.status != "passed":
         raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {job.complaint}")
 

@@ -21,7 +21,7 @@ from lab.settings.sections import Step
 from lab.tasks.changes import set_status
 from lab.text import count, one_line
 from lab.work import Work, record_path
-from lab.work.half_checkouts import clear_half_checkout
+from lab.work.half_checkouts import checked, clear_half_checkout
 from lab.work.shipment import StepRun
 from lab.worktrees import list_worktrees
 from observe import eyes
@@ -188,7 +188,8 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         raise OverseerError(cause, "Commit or restore them")
     else:
         command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
-    job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], cwd, settings.config.work.command_timeout))
+    commands = checked(command) if is_there else [command]
+    job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, cwd, settings.config.work.command_timeout))
     if job.status != "passed":
         raise OverseerError(f"the merged commit could not be checked out: {job.complaint}")
     for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):

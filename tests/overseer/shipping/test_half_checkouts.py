@@ -3,7 +3,7 @@
 import pytest
 
 from lab import jobs
-from lab.work.half_checkouts import clear_half_checkout
+from lab.work.half_checkouts import checked, clear_half_checkout
 from tests.support.shipping import Job
 from tests.support.work import commit
 from tests.support.world import write
@@ -46,6 +46,29 @@ def test_the_ship_steps_go_on_with_the_whole_merged_tree(world, job, damage):
     fail_half_way(job, "ship-checkout", job.merge().commit, DAMAGE[damage])
     assert job.ship().status == "done"
     assert not world.git(job.folder, "status", "--porcelain")
+
+
+def test_a_checkout_fails_if_git_could_not_write_a_file_but_not_for_an_edit_that_it_carries(world, job):
+    target = commit(world, job.root, "big.txt", "x" * 100_000)
+    write(job.folder / "README.md", "Mine.\n")
+
+    def check_out(most_blocks):
+        command = ["sh", "-c", f'trap "" XFSZ; ulimit -f {most_blocks}; git checkout -q --detach "$0"', target]
+        return jobs.wait(jobs.start(job.root, job.task, "trial-checkout", checked(command), job.folder, 60))
+
+    failed = check_out(32)
+    assert failed.status == "failed" and "big.txt" in failed.complaint
+    clear_half_checkout(job.folder, failed)
+    assert check_out(1000).status == "passed"
+    assert world.git(job.folder, "diff", "--name-only", target) == "README.md"
+
+
+def test_no_ship_step_runs_on_a_file_that_was_written_short(world, job):
+    job.merge()
+    write(job.root / ".git/hooks/post-checkout", '#!/bin/sh\nprintf one > shared.txt; rm "$0"\n').chmod(0o755)
+    assert "could not write all of shared.txt" in world.run("ship", "--task", job.task, cwd=job.root, code=1).stderr
+    assert job.ship().status == "done"
+    assert (job.folder / "shared.txt").read_text() == "one\n"
 
 
 def test_a_failure_after_a_whole_checkout_needs_no_reflog(world, job):
