@@ -46,7 +46,7 @@ def pushing(**status):
 @pytest.mark.parametrize(
     ("options", "lines", "said"),
     [
-        ({"hello": HELLO | {"protocol": 9, "version": "3.0"}}, [], "3.0 there speaks protocol 9, and 0.1.0 here"),
+        ({"hello": HELLO | {"protocol": 9, "version": "3.0"}}, [], "3.0 there speaks protocol 9, and 0.2.0 here"),
         ({}, [MAX_LINE + 1], "longer than 16 MiB"),
         ({}, [pushing(pending="many")], "does not fit the schema (status.pending"),
     ],
