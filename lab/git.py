@@ -94,5 +94,11 @@ def is_ancestor(folder: Path, older: str, newer: str) -> bool:
     return done.returncode != 1 and output(folder, done) == ""
 
 
+def head_ref(git_dir: Path) -> str | None:
+    """The full name of the branch that HEAD names in a git folder, whose checkout may be gone. None if detached."""
+    done = run(git_dir, "--git-dir=.", "symbolic-ref", "--quiet", "HEAD")
+    return None if done.returncode == 1 else output(git_dir, done)
+
+
 def current_branch(folder: Path) -> str | None:
     return git(folder, "branch", "--show-current") or None

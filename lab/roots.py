@@ -55,6 +55,21 @@ def common_git_dir(top: Path) -> Path:
     return git_dir.resolve()
 
 
+def linked_checkouts(common: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield git's own folder for each linked worktree, and where git takes that worktree to be.
+
+    No git command pairs the two once a worktree has been moved or deleted.
+    """
+    for git_dir in sorted((common / "worktrees").glob("*")):
+        with suppress(OSError):
+            yield git_dir, checkout_of(git_dir)
+
+
+def checkout_of(git_dir: Path) -> Path:
+    """Where git takes the linked worktree to be whose own folder is `git_dir`."""
+    return (git_dir / _pointer(git_dir / "gitdir")).parent.resolve()
+
+
 def main_checkout(top: Path) -> Path:
     """The checkout that the worktree at `top` is linked to; `top` itself if there is none."""
     common = common_git_dir(top)
@@ -87,14 +102,19 @@ def checkout_of_bare(git_dir: Path, current: Path | None = None) -> Path | None:
 
     That is the one that has our state, else the one with our settings, else the one on the default branch.
     """
-    default = _pointer(git_dir / "HEAD")
+    checkouts = {checkout: record for record, checkout in linked_checkouts(git_dir) if is_git_top(checkout)}
+    with_state = [checkout for checkout in checkouts if os.path.exists(state_dir(checkout) / _OWNER)]
+    if len(with_state) == 1:  # The usual case, for which no command has to wait for git.
+        return with_state[0]
+    from lab import git
+
+    default = git.head_ref(git_dir)
     ranks = {}
-    for record in sorted((git_dir / "worktrees").glob("*")):
-        with suppress(OSError):
-            checkout, head = (record / _pointer(record / "gitdir")).parent.resolve(), _pointer(record / "HEAD")
-            if is_git_top(checkout) and not head.startswith("ref: refs/heads/overseer/"):
-                has_state = os.path.exists(state_dir(checkout) / _OWNER)
-                has_settings = os.path.exists(checkout / SETTINGS_FILE)
+    for checkout, record in checkouts.items():
+        with suppress(git.GitError):
+            head = git.head_ref(record)
+            if not (head and head.startswith("refs/heads/overseer/")):
+                has_state, has_settings = checkout in with_state, os.path.exists(checkout / SETTINGS_FILE)
                 ranks[checkout] = (has_state, has_state and checkout == current, has_settings, head == default)
     return max(ranks, key=ranks.__getitem__, default=None)
 

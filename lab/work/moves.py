@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lab.errors import OverseerError
 from lab.files import write_whole
-from lab.roots import common_git_dir, former_paths, is_git_top, own_git_dir, state_dir
+from lab.roots import checkout_of, common_git_dir, former_paths, is_git_top, linked_checkouts, own_git_dir, state_dir
 
 _STATE = f"/{state_dir(Path())}/"
 
@@ -45,7 +46,7 @@ def reconnect(root: Path, worktree: Path) -> None:
                 write_whole(git_dir / "gitdir", f"{worktree}/.git\n", mode=0o666)
         return
     git_dir = own_git_dir(worktree)
-    if not git_dir.is_dir() or _checkout_of(git_dir) != worktree.resolve():
+    if not (git_dir / "gitdir").is_file() or checkout_of(git_dir) != worktree.resolve():
         from lab import git
 
         git.git(root, "worktree", "repair", str(worktree))
@@ -61,24 +62,16 @@ def reconnect_all(root: Path, recorded: Iterable[Path]) -> None:
 
 def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
     """Find the worktree in git's own list, by its branch or, since shipping detaches HEAD, by its name."""
-    with suppress(OSError):
+    with suppress(OSError, OverseerError):
         for git_dir, checkout in _checkouts(root):
             if checkout.name == name and is_git_top(checkout):
-                head = os.fsdecode((git_dir / "HEAD").read_bytes()).strip()
-                if head == f"ref: refs/heads/{branch}" or (git_dir.name == name and not head.startswith("ref:")):
+                from lab import git
+
+                head = git.head_ref(git_dir)
+                if head == f"refs/heads/{branch}" or (git_dir.name == name and not head):
                     return checkout
     return None
 
 
 def _checkouts(root: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield git's own folder for each linked worktree, and where git takes that worktree to be."""
-    for git_dir in (common_git_dir(root) / "worktrees").glob("*"):
-        if checkout := _checkout_of(git_dir):
-            yield git_dir, checkout
-
-
-def _checkout_of(git_dir: Path) -> Path | None:
-    try:
-        return (git_dir / os.fsdecode((git_dir / "gitdir").read_bytes()).rstrip("\r\n")).parent.resolve()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    return linked_checkouts(common_git_dir(root))

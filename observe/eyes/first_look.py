@@ -14,6 +14,8 @@ from observe.eyes.records import first_look_file
 from observe.rows import Row
 from observe.sources import queue
 
+_WORKTREE_FILES = ("HEAD", "logs/HEAD", "reftable/tables.list", "locked")
+
 
 def news(root: Path, rows: Iterable[Row]) -> set[str]:
     """Return the keys of the rows whose files have changed since that start began. Ask after reading the rows."""
@@ -32,7 +34,7 @@ def _files(root: Path, row: Row) -> list[Path]:
     """Return the files of which one is written whenever the row is revised."""
     if row.key.startswith("worktree:"):
         with suppress(OSError):
-            return [own_git_dir(Path(row.facts["path"])) / name for name in ("HEAD", "logs/HEAD", "locked")]
+            return [own_git_dir(Path(row.facts["path"])) / name for name in _WORKTREE_FILES]
     elif row.facts.get("path"):
         return [root / row.facts["path"]]
     elif row.facts.get("task"):

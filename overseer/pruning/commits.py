@@ -10,7 +10,7 @@ from lab import git
 from lab.errors import OverseerError
 from lab.landing import has_landed
 from lab.remotes import base_remote, usual_remote
-from lab.roots import common_git_dir
+from lab.roots import checkout_of, common_git_dir
 from lab.settings import load_settings
 from lab.work import Work
 from lab.worktrees import linked_git_dirs
@@ -18,12 +18,11 @@ from lab.worktrees import linked_git_dirs
 Found = Iterator[tuple[str, str]]
 """Each obstacle's kind and name."""
 
-_OPERATIONS = {
+_OPERATION_REFS = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+# These are files however refs are stored, and git has no command for scripts that reports them.
+_OPERATION_FILES = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase or am",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick or revert",
     "BISECT_LOG": "bisect",
 }
@@ -71,15 +70,17 @@ def record_of(root: Path, folder: Path) -> Path | None:
     """The folder in which git keeps this worktree's HEAD and index. It outlasts the worktree's own."""
     for record in linked_git_dirs(common_git_dir(root)):
         with suppress(FileNotFoundError, NotADirectoryError):
-            pointer = os.fsdecode((record / "gitdir").read_bytes()).rstrip("\r\n")
-            if (record / pointer).parent.resolve() == folder:
+            if checkout_of(record) == folder:
                 return record
     return None
 
 
 def in_record(record: Path) -> Found:
     """Find what only the worktree's git folder holds: operations under way, staged changes, submodules' commits."""
-    yield from (("operation", name) for file, name in _OPERATIONS.items() if (record / file).exists())
+    for ref, name in _OPERATION_REFS.items():
+        if _ask(record, "rev-list", "-1", "--ignore-missing", ref, "--"):
+            yield "operation", name
+    yield from (("operation", name) for file, name in _OPERATION_FILES.items() if (record / file).exists())
     if (record / "index").exists():
         staged = _ask(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
         yield from (("changed", path) for path in staged.split("\0") if path)
@@ -154,9 +155,8 @@ def _listed(root: Path, tip: str, bases: list[str]) -> Found:
 def _left_behind(root: Path, record: Path) -> list[str]:
     """Commits that only this worktree's own refs and reflog still reach."""
     own = _ask(record, "for-each-ref", "--format=%(objectname)", "refs/worktree").split()
-    with suppress(FileNotFoundError):
-        log = (record / "logs/HEAD").read_text(errors="replace")
-        own += re.findall(r"\tcheckout: moving from ([0-9a-f]{40,64}) to ", log)
+    log = _ask(record, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--")
+    own += reversed(re.findall(r"^checkout: moving from ([0-9a-f]{40,64}) to ", log, re.MULTILINE))
     reached = ("--not", "--branches", "--tags", "--remotes")
     return [tip for tip in own if git.commit_of(root, tip) and git.git(root, "rev-list", "-1", tip, *reached)]
 
