@@ -14,7 +14,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
-def world():
+def world(request):
     """Code called in the test's own process sees the same environment as the commands that it runs."""
     with new_world() as world, mock.patch.dict(os.environ, world.env, clear=True):
+        world.forks = not request.node.get_closest_marker("fresh_process") and request.path.parent.name != "real"
         yield world

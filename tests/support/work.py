@@ -1,7 +1,5 @@
 """A project whose coworkers are the scripted agent, and acting in their name."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 from lab import runs
@@ -65,7 +63,6 @@ def reviewed(world, root, task, name="work.txt", text="Done.\n"):
 
 def killed_at(world, step, *args, cwd, env=None):
     """Run `overseer ARGS`, and kill it before its `step`th change. False if it ended before it came that far."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("crash.py")), str(step), *args]
-    done = subprocess.run(command, cwd=cwd, env=world.env | (env or {}), capture_output=True, text=True)
-    assert done.returncode in (0, -9), done.stdout + done.stderr
-    return done.returncode == -9
+    status, stdout, stderr = world.fork(*args, cwd=cwd, env={"TEST_KILL_AT": str(step), **(env or {})})
+    assert status in (0, -9), stdout + stderr
+    return status == -9

@@ -1,5 +1,6 @@
 """A private HOME, tmux server and folder of repositories, in which tests act as a user."""
 
+import atexit
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,9 +17,15 @@ import libtmux
 import psutil
 import yaml
 
+from lab.forks import ForkServer
+
 REPOSITORY = Path(__file__).parents[2]
 OVERSEER = str(Path(sys.executable).with_name("overseer"))
 BUG = "a bug in Overseer stopped"
+READ_AT_START_UP = ("LANG", "LC_", "PYTHON", "TZ")
+"""A command that is given one of these variables cannot be forked."""
+PRELOADED = ForkServer([sys.executable, "-P", str(Path(__file__).with_name("preloaded.py"))], {"LANG": "C.UTF-8"})
+atexit.register(PRELOADED.close)
 
 
 def wait_until(condition, timeout=30, every=0.05):
@@ -41,6 +49,8 @@ def write(path, content):
 class World:
     def __init__(self, folder):
         self.folder = folder
+        self.forks = False
+        """Whether `run` forks its commands from a preloaded process, instead of starting `OVERSEER`."""
         self.home = folder / "home"
         self.bin = folder / "bin"
         self.home.mkdir()
@@ -69,11 +79,35 @@ class World:
 
     def run(self, *args, cwd, env=None, code=0, input=""):
         """`overseer ARGS`, which must exit with `code` (None for any) and show no traceback."""
+        forks = self.forks and not any(name.startswith(READ_AT_START_UP) for name in env or ())
+        status, stdout, stderr = (self.fork if forks else self._exec)(*args, cwd=cwd, env=env, input=input)
+        assert "Traceback" not in stderr and BUG not in stdout, stdout + stderr + "".join(self.bugs())
+        assert code in (None, status), f"exit {status}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(args, status, stdout, stderr)
+
+    def _exec(self, *args, cwd, env, input):
         with self.spawn(*args, cwd=cwd, env=env, stdin=subprocess.PIPE) as process:
             stdout, stderr = process.communicate(input)
-        assert "Traceback" not in stderr and BUG not in stdout, stdout + stderr + "".join(self.bugs())
-        assert code in (None, process.returncode), f"exit {process.returncode}\n{stdout}\n{stderr}"
-        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+        return process.returncode, stdout, stderr
+
+    def fork(self, *args, cwd, env=None, input=""):
+        """The exit status, output and errors of `overseer ARGS`. It reads its pipes to their end, as a shell does."""
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+        with tempfile.TemporaryFile("w+") as stdin, open(out) as stdout, open(err) as stderr:
+            stdin.write(input)
+            stdin.seek(0)
+            with open(out_end, "w"), open(err_end, "w"):
+                files = stdin.fileno(), out_end, err_end
+                child = PRELOADED.start(list(map(str, args)), cwd, self.env | (env or {}), files)
+            with ThreadPoolExecutor(1) as pool:
+                errors = pool.submit(stderr.read)
+                try:
+                    output = stdout.read()
+                    return child.wait(), output, errors.result()
+                except BaseException:  # The test has run out of time.
+                    os.kill(child.pid, 9)
+                    self.end()
+                    raise
 
     def bugs(self):
         """The tracebacks that commands have saved."""

@@ -11,6 +11,8 @@ from lab import logs
 from overseer.cli._help import UNGROUPED, grouped
 from tests.support.world import write
 
+pytestmark = pytest.mark.fresh_process
+
 
 def run_broken_doctor(world, fault, *args):
     """Run the real entry point, with `fault` as the body of `overseer doctor`."""
