@@ -9,7 +9,7 @@ from typing import Literal
 from lab.editing import render
 from lab.errors import OverseerError, describe
 from lab.files import locked, write_whole
-from lab.harnesses import BUILT_IN, MODEL_HARNESSES
+from lab.harnesses import BUILT_IN, MODEL_HARNESSES, gemini
 from lab.profiles import installed_harnesses
 from lab.roots import (
     SETTINGS_FILE,
@@ -254,6 +254,8 @@ def initialize(
     if files[-1].status == "kept" and (keys := unapplied(settings, profile)):
         notes.append(f"Not applied: {', '.join(keys)}. Set them under `profiles` in {files[-1].path}.")
         partial = True
+    if profile.get("harness") == "gemini":
+        notes.append(gemini.WHO_CAN_LOG_IN)
     eyes = settings.config.eyes
     if not (eyes.restart_overseers and eyes.keep_awake) and unattended and files[-1].status == "kept":
         notes.append(f"Not applied: restart_overseers, keep_awake. Set them under `eyes` in {files[-1].path}.")

@@ -9,6 +9,10 @@ from lab.harnesses import Command, Launch, acp, options
 program = "gemini"
 resumes = True
 TESTED = "0.72.0"
+WHO_CAN_LOG_IN = (
+    "Gemini CLI needs a Code Assist Standard or Enterprise licence, or a paid API or Vertex key. "
+    "A personal Google login (free, Pro or Ultra) does not work."
+)
 
 
 def command(launch: Launch) -> Command:

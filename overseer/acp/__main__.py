@@ -9,12 +9,11 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-import acp
-
 from lab.harnesses.acp import OPTIONS_FILE, Options
 from lab.records import load_record
 from lab.runs.courier import redact
 from lab.text import one_line
+from overseer.acp.agent import spawn
 from overseer.acp.courier import Courier
 from overseer.acp.screen import Screen
 
@@ -42,7 +41,7 @@ async def main(argv: list[str]) -> int:
         while process.returncode is None:  # `wait` would also wait for any child that has kept its pipes.
             await asyncio.sleep(0.2)
 
-    async with acp.spawn_agent_process(courier, *argv, env=dict(os.environ)) as (agent, process):  # type: ignore[arg-type]
+    async with spawn(courier, argv) as (agent, process):
         assert process.stderr
         log = asyncio.create_task(read_log(process.stderr))
         parts = [courier.serve(agent), screen.run(courier), exited(), ending.wait()]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acp import RequestError, schema
-from acp.client.connection import ClientSideConnection
 
 from lab.errors import OverseerError
 from lab.harnesses.acp import Options
 from lab.text import one_line, suggest
+from overseer.acp.agent import Agent
 
 _LOGIN_NEEDED, _NO_SUCH_METHOD = -32000, -32601
 _LASTING = re.compile("insufficient_quota|credit balance|billing", re.IGNORECASE)
@@ -34,31 +34,30 @@ class Conversation:
     choices: ConfigOptions
 
 
-async def open_conversation(
-    agent: ClientSideConnection, abilities: schema.AgentCapabilities, options: Options
-) -> Conversation:
+async def open_conversation(agent: Agent, abilities: schema.AgentCapabilities, options: Options) -> Conversation:
     """Resume the conversation that `options` name, or else begin a new one."""
-    offered, cwd, guide = abilities.session_capabilities or schema.SessionCapabilities(), os.getcwd(), None
+    offered = abilities.session_capabilities or schema.SessionCapabilities()
+    params: dict[str, object] = {"cwd": os.getcwd(), "mcpServers": []}
     if options.guide and offered.system_prompt is not None:
-        block = {"type": "text", "text": guide_text(options.guide)}
-        guide = schema.SystemPrompt.model_validate({"mode": "append", "content": [block]})
+        params["systemPrompt"] = {"mode": "append", "content": [{"type": "text", "text": guide_text(options.guide)}]}
+    has_guide = "systemPrompt" in params
     if options.resume and (offered.resume is not None or abilities.load_session):
-        reopen = agent.load_session if offered.resume is None else agent.resume_session
+        method = "session/load" if offered.resume is None else "session/resume"  # Their replies are alike.
         try:
-            reply = await reopen(cwd=cwd, session_id=options.resume, mcp_servers=[], system_prompt=guide)
-            return Conversation(options.resume, True, guide is not None, reply.config_options or ())
+            reply = await agent.request(method, schema.LoadSessionResponse, sessionId=options.resume, **params)
+            return Conversation(options.resume, True, has_guide, reply.config_options or ())
         except RequestError as error:
             if error.code == _LOGIN_NEEDED:
                 raise
-    new = await agent.new_session(cwd=cwd, mcp_servers=[], system_prompt=guide)
-    return Conversation(new.session_id, False, guide is not None, new.config_options or ())
+    new = await agent.request("session/new", schema.NewSessionResponse, **params)
+    return Conversation(new.session_id, False, has_guide, new.config_options or ())
 
 
 def guide_text(path: str) -> str:
     return Path(path).read_bytes().decode(errors="replace")
 
 
-async def configure(agent: ClientSideConnection, conversation: Conversation, options: Options) -> ConfigOptions:
+async def configure(agent: Agent, conversation: Conversation, options: Options) -> ConfigOptions:
     """Set the model, and then the thinking level, whose choices depend on it. Return the choices after that."""
     choices = conversation.choices
     for category, what, value in (("model", "model", options.model), ("thought_level", "level", options.thinking)):
@@ -68,17 +67,20 @@ async def configure(agent: ClientSideConnection, conversation: Conversation, opt
             if value not in known:
                 raise OverseerError(f"the agent has no {what} '{value}'", one_line(suggest(value, known), 500))
             if value != choice.current_value:
-                reply = await agent.set_config_option(config_id=choice.id, session_id=conversation.id, value=value)
+                params = {"sessionId": conversation.id, "configId": choice.id, "value": value}
+                reply = await agent.request(
+                    "session/set_config_option", schema.SetSessionConfigOptionResponse, **params
+                )
                 choices = reply.config_options or choices
         elif value and category == "model":
             await _set_model(agent, conversation.id, value)
     return choices
 
 
-async def _set_model(agent: ClientSideConnection, session: str, model: str) -> None:
-    """The protocol's earlier way, which many agents still use and the SDK has no method for."""
+async def _set_model(agent: Agent, session: str, model: str) -> None:
+    """The protocol's earlier way, which many agents still use."""
     try:
-        await agent._conn.send_request("session/set_model", {"sessionId": session, "modelId": model})
+        await agent.connection.send_request("session/set_model", {"sessionId": session, "modelId": model})
     except RequestError as error:
         if error.code != _NO_SUCH_METHOD:
             raise

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from acp import PROTOCOL_VERSION, RequestError, schema
-from acp.client.connection import ClientSideConnection
 from pydantic import ValidationError
 
 from lab.errors import OverseerError, describe
@@ -18,6 +17,7 @@ from lab.harnesses.acp import Options
 from lab.runs import courier
 from lab.text import one_line
 from overseer.acp import conversation, requests, rules
+from overseer.acp.agent import Agent
 from overseer.acp.asking import Asker
 from overseer.acp.meters import GeminiMeter, Meter
 from overseer.acp.screen import Screen
@@ -55,7 +55,7 @@ class Courier:
         self.ready = False
         self._run, self._options, self._screen = run, options, screen
         self._asker = Asker(run, screen)
-        self._agent: ClientSideConnection
+        self._agent: Agent
         self._hello: schema.InitializeResponse
         self._conversation: conversation.Conversation | None = None
         self._meter: Meter | None = None
@@ -65,9 +65,9 @@ class Courier:
         self._context, self._updates = 0, 0
         self._commands: list[str] = []
 
-    async def serve(self, agent: ClientSideConnection) -> None:
+    async def serve(self, agent: Agent) -> None:
         self._agent = agent
-        self._hello = await agent.initialize(protocol_version=PROTOCOL_VERSION)
+        self._hello = await agent.initialize()
         if self._hello.protocol_version != PROTOCOL_VERSION:
             raise OverseerError(f"it speaks version {self._hello.protocol_version} of ACP, not {PROTOCOL_VERSION}")
         self.ready = True
@@ -142,7 +142,7 @@ class Courier:
         turn.cancelled = True
         self._asker.withdraw()
         if self._conversation:
-            self._cancelling = asyncio.ensure_future(self._agent.cancel(session_id=self._conversation.id))
+            self._cancelling = asyncio.ensure_future(self._agent.cancel(self._conversation.id))
 
     # Turns.
 
@@ -212,8 +212,7 @@ class Courier:
         reply = None
         meter.begin_turn()
         try:
-            blocks = [schema.TextContentBlock(type="text", text=text.encode(errors="replace").decode())]
-            reply = await self._agent.prompt(session_id=session, prompt=[*blocks])
+            reply = await self._agent.prompt(session, text)
         except RequestError:
             if not turn.cancelled:
                 raise
@@ -227,7 +226,7 @@ class Courier:
             return None
         if reply.stop_reason == "refusal":
             return "the model refused to go on", False
-        if not turn.answered and reply.usage and reply.usage.output_tokens:  # It answered with no words.
+        if not turn.answered and meter.turn_tokens["output"]:  # It answered with no words.
             self._model_answered(turn)
         if reply.stop_reason != "end_turn":
             self._screen.warn(f"The turn was cut short: {reply.stop_reason}")
@@ -254,6 +253,8 @@ class Courier:
             self._context = update.used or self._context
             meter.update(update)
             meter.poll()
+        elif isinstance(update, schema.SessionUpdateTokenUsage):
+            meter.count_call(update)
         elif isinstance(update, schema.ConfigOptionUpdate):
             model = conversation.choice_of(update.config_options, "model")
             meter.model = model.current_value if model else meter.model
@@ -314,11 +315,12 @@ class Courier:
             return _chosen(None)
         self._model_answered(turn)
         request = requests.read_request(self._tool(turn, tool_call), title_is_command=self._is_gemini)
-        # Never an "always", which an agent may write into the user's settings.
+        # The rules never choose an "always", which an agent may write into the user's settings.
         once = {option.kind: option.option_id for option in reversed(options)}
         if "allow_once" in once and rules.allows(wanted.permissions, request, Path.cwd(), wanted.verify):
             return _chosen(once["allow_once"])
-        answer = await self._asker.ask(request)
+        only_always = "allow_always" in once and "allow_once" not in once
+        answer = await self._asker.ask(replace(request, yes_is_remembered=only_always))
         if self._turn is turn:
             self._signal("working")
         if answer is None or turn.cancelled:

@@ -1,10 +1,11 @@
-"""Signalling what an agent's model calls used. The protocol gives totals for a turn, which agents count differently."""
+"""Signalling what an agent's model calls used. Agents report it by call, by turn or as a running total."""
 
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from acp import schema
 
@@ -13,6 +14,9 @@ from lab.records import load_record, save_record
 from lab.runs import courier
 from lab.runs.ending import USAGE_PENDING
 from lab.runs.messages import json_objects
+from lab.usage import COUNTS
+from lab.usage.prices import Tokens, list_price
+from overseer.acp.tokens import Counts, Tally, counts_of
 
 
 @dataclass(frozen=True)
@@ -20,46 +24,56 @@ class _Billed:
     """How much of a conversation's cost has been signalled. It outlives a run, as the conversation does."""
 
     session: str
-    usd: float
+    usd: float | None
+    tokens: dict[str, int] | None = None
+    """The last running total of its tokens."""
 
 
 class Meter:
-    """One usage signal for each turn, from the reply to the prompt and the conversation's running cost."""
+    """Signals the tokens and the dollars that an agent reports, each once.
+
+    A turn is priced by the agent's own cost or by the price list, never by both: whichever can price it first.
+    """
 
     def __init__(self, run: Path, session: str, resumed: bool, model: str) -> None:
         self.model = model
+        self.turn_tokens = Counts()
+        """What the turn under way, or else the last one, has used."""
         self._run, self._session, self._file = run, session, run.parent / "billed.json"
-        self._context, self._in_turn = 0, False
-        self._priced = False
-        """Whether the agent has stated a cost in this turn."""
-        self._billed: float | None = 0
-        if resumed:
-            self._billed = None
-            with suppress(OverseerError, OSError):
-                before = load_record(self._file, _Billed)
-                self._billed = before.usd if before and before.session == session else None
+        self._context, self._in_turn, self._reports_calls = 0, False, False
+        self._priced_by: Literal["agent", "list"] | None = None
+        self._held: list[tuple[str | None, Counts]] = []
+        """Tokens, with their model, that wait for the agent to state a cost or to end the turn."""
+        before = _Billed(session, None) if resumed else _Billed(session, 0, {})
+        with suppress(OverseerError, OSError):
+            saved = load_record(self._file, _Billed) if resumed else None
+            before = saved if saved and saved.session == session else before
+        self._billed = before.usd
+        self._tally = Tally(None if before.tokens is None else Counts(before.tokens))
 
     def begin_turn(self) -> None:
-        self._in_turn, self._priced = True, False
+        self._in_turn, self._reports_calls, self._priced_by, self.turn_tokens = True, False, None, Counts()
         with suppress(OSError):
             (self._run / USAGE_PENDING).touch()
-        if self._billed == 0:
-            self._save(0)
+        self._save()
 
     def update(self, update: schema.UsageUpdate) -> None:
         if update.used:
             self._context = update.used
             self._signal("context", context=update.used, context_limit=update.size or None)
-        total = update.cost.amount if update.cost and update.cost.currency.upper() == "USD" else 0
-        if total <= 0 or total == self._billed:  # An agent says 0 for a model that it has no price for.
-            return
-        # A cost that comes after a turn's end is of tokens that were already signalled, to be priced by the list.
-        if self._billed is not None and (self._in_turn or self._priced):
-            # A total that has fallen was started anew, as some agents do on each launch.
-            usd = total - self._billed if total > self._billed else total
-            self._signal("usage", id=f"cost-{os.urandom(6).hex()}", model=self.model or None, usd=round(usd, 9))
-            self._priced = True
-        self._save(total)
+        if update.cost and update.cost.currency.upper() == "USD":
+            self._count_cost(update.cost.amount)
+        if update.cumulative_usage:
+            for model, counts in self._tally.add_total(update.cumulative_usage):
+                self._count(model, counts)
+            self._save()
+
+    def count_call(self, call: schema.TokenUsage) -> None:
+        if counts := counts_of(call.usage):
+            self._reports_calls = True
+            self._count(call.model, self._tally.add_calls(counts))
+        elif call.usage.total_tokens:
+            self._held.append((call.model, counts))
 
     def poll(self) -> None:
         """Signal what has been used since the last call, where that can be known during a turn."""
@@ -71,38 +85,64 @@ class Meter:
 
     def _count_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
         """Calls with no figures, such as the one that a cancel cuts off, count as one unpriced call, never as free."""
-        name, counts = f"turn-{os.urandom(6).hex()}", _counts(usage) if usage else {}
-        whole_input = sum(counts.values()) - counts.get("output", 0)
+        reported_early = bool(self.turn_tokens or self._held)
+        if usage and not self._reports_calls:
+            self._count(None, self._tally.add_calls(counts_of(usage)))
+        self._signal_held()
+        whole_input = self.turn_tokens.total() - self.turn_tokens["output"]
         # A turn with tools has several calls, whose inputs add up to more than the context holds.
         only_last_call = used_tools and whole_input <= self._context
-        if any(counts.values()):
-            self._signal("usage", id=name, model=self.model or None, usd=0 if self._priced else None, **counts)
-        incomplete = not self._priced and (only_last_call or not any(counts.values()))
+        incomplete = self._priced_by != "agent" and not reported_early and (only_last_call or not self.turn_tokens)
         if answered and (incomplete or cancelled):
-            self._signal("usage", id=f"{name}-unknown")
+            self._signal("usage", id=_new_id("unknown"))
 
-    def _save(self, usd: float) -> None:
-        self._billed = usd
+    def _count_cost(self, total: float) -> None:
+        if total <= 0 or total == self._billed:  # An agent says 0 for a model that it has no price for.
+            return
+        # A cost that first comes after a turn's end is of tokens that were already signalled, to be priced by the list.
+        if self._billed is not None and (self._priced_by == "agent" or (self._in_turn and not self._priced_by)):
+            # A total that has fallen was started anew, as some agents do on each launch.
+            usd = total - self._billed if total > self._billed else total
+            self._signal("usage", id=_new_id("cost"), model=self.model or None, usd=round(usd, 9))
+            self._priced_by = "agent"
+            self._signal_held()
+        self._billed = total
+        self._save()
+
+    def _count(self, model: str | None, counts: Counts) -> None:
+        if counts:
+            self.turn_tokens += counts
+            self._held.append((model, counts))
+            if self._can_price(model, counts):
+                self._signal_held()
+
+    def _can_price(self, model: str | None, counts: Counts) -> bool:
+        """Whether there is no reason to wait for a cost that the agent may yet state."""
+        if self._priced_by or not self._in_turn:
+            return True
+        tokens = Tokens(*(counts[name] for name in COUNTS))
+        return list_price(model or self.model, tokens, time.time()) is not None
+
+    def _signal_held(self) -> None:
+        for model, counts in self._held:
+            self._priced_by = self._priced_by or "list"
+            usd = 0 if self._priced_by == "agent" else None
+            named = {"model": model or self.model or None} if counts else {}
+            self._signal("usage", id=_new_id("tokens"), usd=usd, **named, **counts)
+        self._held.clear()
+
+    def _save(self) -> None:
+        total = self._tally.total
         with suppress(OSError):
-            save_record(self._file, _Billed(self._session, usd))
+            save_record(self._file, _Billed(self._session, self._billed, None if total is None else dict(total)))
 
     def _signal(self, event: str, **fields: object) -> None:
         with suppress(FileNotFoundError):  # The run's folder was deleted.
             courier.signal(str(self._run), event, **fields)
 
 
-def _counts(usage: schema.Usage) -> dict[str, int]:
-    """The total shows whether the agent counts the cache inside its input, and thoughts inside its output."""
-    read, written, thoughts = usage.cached_read_tokens or 0, usage.cached_write_tokens or 0, usage.thought_tokens or 0
-    beyond = usage.total_tokens - usage.input_tokens - usage.output_tokens
-    cache_apart = beyond >= read + written
-    thoughts_apart = beyond - (read + written if cache_apart else 0) >= thoughts
-    return {
-        "input": usage.input_tokens if cache_apart else max(usage.input_tokens - read - written, 0),
-        "output": usage.output_tokens + (thoughts if thoughts_apart else 0),
-        "cache_read": read,
-        "cache_write": written,
-    }
+def _new_id(kind: str) -> str:
+    return f"{kind}-{os.urandom(6).hex()}"
 
 
 class GeminiMeter(Meter):
@@ -140,8 +180,15 @@ class GeminiMeter(Meter):
 
     def _count_turn(self, usage: schema.Usage | None, answered: bool, used_tools: bool, cancelled: bool) -> None:
         self.poll()
-        if not self._counted:  # A new version may keep its record elsewhere.
+        if self._counted:
+            self._held.clear()
+            self.turn_tokens = counts_of(usage) if usage else self.turn_tokens
+        else:  # A new version may keep its record elsewhere.
             super()._count_turn(usage, answered, used_tools, cancelled)
+
+    def _can_price(self, model: str | None, counts: Counts) -> bool:
+        """Figures that come over the protocol wait for the turn's end, since its record may hold the same calls."""
+        return False
 
     def _new_calls(self) -> list[dict[str, Any]]:
         pattern = f"session-*-{self._session[:8]}.jsonl"

@@ -20,6 +20,7 @@ from lab.text import one_line, revealed
 from overseer.acp.rules import Request
 
 _LONGEST_DETAILS = 20_000
+_REMEMBERED = "This agent offers no yes for one time. It will remember a yes, and may save it in your settings."
 
 
 class Answer(NamedTuple):
@@ -61,13 +62,15 @@ def _diff(edit: schema.FileEditToolCallContent) -> str:
 def summary(request: Request) -> str:
     verb = {"execute": "run", "other": "use"}.get(request.kind, request.kind.replace("_", " "))
     what = ", ".join(request.paths) if request.paths and request.kind != "execute" else request.title
-    return one_line(redact(f"{verb} {what}", os.environ), 200)
+    lasting = ", now and from now on" if request.yes_is_remembered else ""
+    return one_line(redact(f"{verb} {what}", os.environ), 200) + lasting
 
 
 def in_full(request: Request) -> str:
     """Describe all that a yes would allow. Characters that a person would not see are spelt out."""
     place = f"in {Path.cwd() / request.folder}" if request.command else "\n".join(request.paths)
-    text = revealed(redact("\n".join(filter(None, (request.title, place, request.details))), os.environ))
+    warning = _REMEMBERED if request.yes_is_remembered else ""
+    text = revealed(redact("\n".join(filter(None, (warning, request.title, place, request.details))), os.environ))
     cut = len(text) - _LONGEST_DETAILS
     return text if cut <= 0 else f"{text[:_LONGEST_DETAILS]}\n… and {cut:,} more characters, which are not shown"
 
@@ -78,11 +81,12 @@ def open_case(folder: Path, request: Request) -> Case:
     run = runs.load(folder)
     if not run:
         raise OverseerError("the run's record is gone")
+    question = "Allow this from now on?" if request.yes_is_remembered else "Allow this once?"
     return questions.ask(
         run.root,
         f"May {run.seat} {summary(request)}?",
         kind="approval",
-        questions=["Allow this once? Answer `yes`, or `no` and what it should do instead."],
+        questions=[f"{question} Answer `yes`, or `no` and what it should do instead."],
         context=f"The agent waits, and asks for this:\n\n{textwrap.indent(in_full(request), '    ')}",
         fields={"permission_for_run": run.id},
     ).case

@@ -36,6 +36,8 @@ class Request:
     paths: Sequence[str] = ()
     details: str = ""
     """For a person: the diff, or the tool's arguments."""
+    yes_is_remembered: bool = False
+    """The agent offers only "always" for a yes."""
 
 
 def allows(level: str | None, request: Request, home: Path, verify: list[list[str]]) -> bool:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from lab.harnesses import gemini
 from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings
 from lab.text import count, printable
@@ -61,6 +62,8 @@ def command(
         harness, *others = initializing.harness_choices(settings, harness)
         if asking and not settings.own:
             if others:
+                if "gemini" in (harness, *others):
+                    click.echo(gemini.WHO_CAN_LOG_IN, err=True)
                 harness = _choose("Harness", (harness, *others))
             if permissions is None:
                 click.echo(_ABOUT_PERMISSIONS, err=True)

@@ -1,7 +1,7 @@
 """A scripted agent that speaks ACP by hand. `acp_agent.py LOG [ABILITY...]`; the prompt's last words say what it does.
 
-RUN command: ask to run it.  HANG: stream until cancelled.  FAIL code: an error.
-CRASH: exit.  NOISE: send what is not ACP.
+RUN command: ask to run it.  ALWAYS command: the same, with no yes for one time.
+HANG: stream until cancelled.  FAIL code: an error.  CRASH: exit.  NOISE: send what is not ACP.
 """
 
 import json
@@ -33,10 +33,15 @@ def say(text):
     update("agent_message_chunk", content={"type": "text", "text": text})
 
 
+def tokens(calls):
+    each = {"totalTokens": 110, "inputTokens": 100, "outputTokens": 10, "cachedReadTokens": 30}
+    return {name: number * calls for name, number in each.items()}
+
+
 def turn(text):
     global turns
     turns += 1
-    verb, rest = [*[("", "")], *re.findall(r"\b(RUN|HANG|FAIL|CRASH|NOISE)\b ?(.*)", text)][-1]
+    verb, rest = [*[("", "")], *re.findall(r"\b(RUN|ALWAYS|HANG|FAIL|CRASH|NOISE)\b ?(.*)", text)][-1]
     if verb == "FAIL":
         return {"error": {"code": int(rest), "message": f"refused {os.environ.get('AGENT_KEY')}"}}
     if verb == "CRASH":
@@ -47,12 +52,13 @@ def turn(text):
         update("from_a_newer_version")
         say("\x1b]0;a new title\x07 and on\n")
     say("On it.")
-    if verb == "RUN":
+    if verb in ("RUN", "ALWAYS"):
+        options = [option for option in OPTIONS if verb == "RUN" or option["kind"] != "allow_once"]
         call = {"toolCallId": "c1", "title": "A command", "kind": "execute", "rawInput": {"command": rest}}
         send(
             id="p",
             method="session/request_permission",
-            params={"sessionId": "s1", "toolCall": call, "options": OPTIONS},
+            params={"sessionId": "s1", "toolCall": call, "options": options},
         )
         while receive().get("id") != "p":
             stop = "cancelled"
@@ -61,7 +67,11 @@ def turn(text):
         stop = "cancelled"
     if "cost" in ABILITIES:
         update("usage_update", used=100, size=1000, cost={"amount": turns * 0.25, "currency": "USD"})
-    return {"result": {"stopReason": stop}}
+    if "token_usage" in ABILITIES:
+        update("token_usage", usage=tokens(1), model="claude-opus-4-1")
+    if "cumulative" in ABILITIES:
+        update("usage_update", used=100, size=1000, cumulativeUsage=tokens(turns))
+    return {"result": {"stopReason": stop} | ({"usage": tokens(1)} if "reply" in ABILITIES else {})}
 
 
 while True:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,34 @@ def test_a_request_dies_with_its_agent_and_cost_is_counted_once_across_a_resume_
     total = rig.json("cost")["total"]
     # Its total was $0.25, $0.25 and $0.50. That leaves the second turn unpriced, and the call that was cut off.
     assert (total["usd"], total["unpriced"]) == (0.5, 2)
+
+
+@pytest.mark.parametrize("places", ["reply", "token_usage cumulative reply"])
+def test_tokens_count_once_wherever_the_agent_sends_them(world, places):
+    rig = Rig(world, *places.split())
+    rig.start()
+    rig.json("send", ".", "Once more")
+    wait_until(lambda: len(rig.prompts()) == 2)
+    await_agent(rig.root, "idle")
+    total = rig.json("cost")["total"]
+    assert [total[name] for name in ("input", "output", "cache_read", "calls")] == [140, 20, 60, 2]
+    assert total["unpriced"] == (0 if "token_usage" in places else 2)  # Only that update names the model.
+    hello = rig.wire("initialize")[0]["params"]
+    assert hello["clientInfo"] == {"name": "lab-overseer", "title": "Overseer", "version": version("lab-overseer")}
+    assert hello["clientCapabilities"] == {"session": {"tokenUsage": {}}}
+
+
+def test_a_yes_that_the_agent_would_remember_is_asked_for_as_that_even_at_full(world):
+    rig = Rig(world, permissions="full")
+    rig.start()
+    rig.send("ALWAYS make deploy")
+    await_agent(rig.root, "blocked")
+    (case,) = load_cases(rig.root).items
+    assert rig.json("status")["needs"][0]["summary"] == "May overseer run make deploy, now and from now on?"
+    assert case.questions[0].startswith("Allow this from now on?") and "It will remember a yes" in case.context
+    rig.json("hitl", "answer", case.id, "yes")
+    await_agent(rig.root, "idle")
+    assert rig.outcomes() == ["allow_always"]
 
 
 def test_a_missing_login_an_outage_and_a_crash_say_what_happened_without_the_key(world):

@@ -91,3 +91,9 @@ def test_without_a_harness_it_writes_nothing(world, code):
 def test_a_path_without_a_repository_is_refused(world, code, path, words):
     with pytest.raises(OverseerError, match=words):
         find_place(code, [code / "api", world.folder / path], print)
+
+
+@pytest.mark.parametrize("harness", ["gemini", "claude"])
+def test_it_says_that_gemini_serves_no_personal_login(world, harness):
+    said = world.run("init", "--harness", harness, cwd=world.repo("api")).stdout
+    assert ("A personal Google login" in said) == (harness == "gemini")
