@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,11 @@ class GitTimeout(GitError):
     """Git gave no answer in time."""
 
 
-def run(folder: Path, *args: str, timeout: float = 30) -> subprocess.CompletedProcess[str]:
+def run(
+    folder: Path, *args: str, timeout: float = 30, more_env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """Run git in `folder`, for callers that read its exit status."""
-    return _run(folder, args, timeout, encoding="utf-8", errors="surrogateescape")
+    return _run(folder, args, timeout, more_env, encoding="utf-8", errors="surrogateescape")
 
 
 def blob(folder: Path, name: str) -> bytes:
@@ -44,9 +46,11 @@ def blob(folder: Path, name: str) -> bytes:
     return done.stdout
 
 
-def _run(folder: Path, args: Sequence[str], timeout: float, **text: Any) -> subprocess.CompletedProcess[Any]:
+def _run(
+    folder: Path, args: Sequence[str], timeout: float, more_env: Mapping[str, str] | None = None, **text: Any
+) -> subprocess.CompletedProcess[Any]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(more_env or {})}
     _log.debug("git %s (in %s)", _without_credentials(args), folder)
     try:
         return run_command(["git", "-C", folder, *args], timeout=timeout, env=env, **text)

@@ -167,12 +167,10 @@ class GitHub:
         await self._api.mutate(queries.ENQUEUE, {"id": (await self._handle(id)).id, "head": head})
 
     async def dequeue(self, id: PullId) -> None:
-        found = await self._handle(id)
-        if found.isInMergeQueue:
-            await self._api.mutate(queries.DEQUEUE, {"id": found.id})
+        await self._api.mutate(queries.DEQUEUE, {"id": (await self._handle(id)).id})
 
     async def _handle(self, id: PullId) -> queries.Draft:
-        return parse(queries.Draft, await self._fields(id, "id isDraft isInMergeQueue"))
+        return parse(queries.Draft, await self._fields(id, "id isDraft"))
 
     async def _parse_polled(self, id: PullId, answer: Answer, alias: str) -> Seen:
         node, errors = _node(answer, alias)

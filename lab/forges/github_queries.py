@@ -147,7 +147,6 @@ class Inspected(Polled):
 class Draft(Shape):
     id: str
     isDraft: bool
-    isInMergeQueue: bool = False
 
 
 class Viewer(Shape):

@@ -1,14 +1,16 @@
 """Models of GitLab's replies. Unknown fields are ignored, and a null boolean means false."""
 
+import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import AliasPath, Field
 
 from lab.forges.model import (
+    BY_A_PERSON,
     Action,
     Check,
-    Checks,
     CheckState,
     Issue,
     MergeMethod,
@@ -47,6 +49,13 @@ _MERGE_STATES: dict[str, tuple[Action, str]] = {
     "need_rebase": ("update", "it must be up to date with its base"),
     "conflict": ("rework", "it conflicts with its base"),
 }
+# The system notes about a train. Only a removal that GitLab made by itself goes on with a reason.
+_TRAIN_NOTE = re.compile(
+    r"(?P<added>started a|added this merge request to the|enabled automatic add to) merge train.*"
+    r"|((removed|aborted) this merge request from the|(cancell?ed|aborted) automatic add to) merge train"
+    r"( because (?P<reason>.*?))?[.\s]*(\[Learn more\].*)?",
+    re.DOTALL,
+)
 
 
 class Account(Shape):
@@ -65,6 +74,16 @@ class Pipeline(Shape):
     @property
     def state(self) -> CheckState:
         return _RESULTS.get(self.status, "pending")
+
+    @property
+    def kind(self) -> str:
+        """`merge` or `train` if it runs on a commit that GitLab made for that purpose; otherwise empty."""
+        match = re.fullmatch(r"refs/merge-requests/\d+/(merge|train)", self.ref)
+        return match[1] if match else ""
+
+
+class Commit(Shape):
+    parent_ids: tuple[Sha, ...]
 
 
 class Job(Shape):
@@ -109,7 +128,9 @@ class MergeRequest(Listed):
     has_conflicts: bool | None = None
     merge_commit_sha: Sha | None = None
     squash_commit_sha: Sha | None = None
-    merge_error: str | None = None
+    squash: bool | None = None
+    merge_when_pipeline_succeeds: bool | None = None
+    """Whether any kind of auto-merge is set, a place on a train included."""
     can_merge: bool | None = Field(True, validation_alias=AliasPath("user", "can_merge"))
     head_pipeline: Pipeline | None = None
 
@@ -122,23 +143,21 @@ class MergeRequest(Listed):
         return "head_pipeline" not in self.model_fields_set
 
     @property
-    def checks(self) -> Checks:
-        """Just after a push, the pipeline is still the old one. That of a merged result has a commit of its own."""
+    def left_a_train(self) -> bool:
+        """Whether its newest pipeline is a train's, which GitLab cancels for a request that is taken off."""
         pipeline = self.head_pipeline
-        if not pipeline:
-            return "none"
-        if pipeline.sha != self.sha and not pipeline.ref.endswith(("/merge", "/train")):
-            return "pending"
-        results: dict[str, Checks] = {"success": "success", "skipped": "none", "failure": "failure"}
-        return results.get(pipeline.state, "pending")
+        return bool(pipeline and pipeline.kind == "train" and pipeline.status in ("canceling", "canceled"))
+
+    @property
+    def needs_pipeline_to_rejoin(self) -> bool:
+        """Where pipelines must pass, the cancelled one keeps it off the train until there is a newer one."""
+        return self.left_a_train and self.detailed_merge_status in ("ci_must_pass", "ci_still_running")
 
     @property
     def merge_state(self) -> MergeState:
         status = self.detailed_merge_status
         if self.state == "locked":
             return MergeState("wait", "it is being merged", brief=True)
-        if status == "ci_must_pass" and self.checks == "failure":
-            return MergeState("rework", "its pipeline must pass, and has failed")
         action, why = _MERGE_STATES.get(status, ("hold", f"GitLab says {status}"))
         if action == "merge" and not self.can_merge:
             return MergeState("person", "this account may not merge, so a maintainer must")
@@ -186,6 +205,13 @@ class Discussion(Shape):
         remarks, at = tuple(note.remark(request.web_url) for note in notes), notes[0].position
         outdated = bool(at and (at.head_sha != request.sha or not at.new_line))
         return Thread(self.id, notes[0].place, all(n.resolved for n in notes if n.resolvable), remarks, outdated)
+
+
+def why_off_the_train(discussions: Sequence[Discussion]) -> str:
+    """Why the merge request last left the train; empty if it has not since it last joined."""
+    notes = sorted((note for each in discussions for note in each.notes if note.system), key=lambda note: -note.id)
+    newest = next(filter(None, (_TRAIN_NOTE.fullmatch(note.body) for note in notes)), None)
+    return "" if not newest or newest["added"] else newest["reason"] or BY_A_PERSON
 
 
 class Approver(Shape):

@@ -18,6 +18,8 @@ MergeMethod = Literal["merge", "squash", "rebase"]
 CheckState = Literal["pending", "success", "failure", "skipped", "cancelled", "unknown"]
 Action = Literal["merge", "wait", "person", "update", "enqueue", "queued", "rework", "hold"]
 METHODS: tuple[MergeMethod, ...] = ("merge", "squash", "rebase")
+BY_A_PERSON = "MANUAL"
+"""`Details.dequeued` for a pull request that an account took out of the merge queue. The word is GitHub's."""
 
 
 class ForgeError(OverseerError):
@@ -174,6 +176,8 @@ class Details:
     """Whether a rule is known to require that the head contain the base."""
     dequeued: str = ""
     """Why it last left the forge's merge queue."""
+    linear: bool = False
+    """Whether the base is to get no merge commit from a branch, although only a squash would leave one out."""
 
     @property
     def approvers(self) -> list[str]:
@@ -262,4 +266,7 @@ class Forge(Protocol):
         """Put exactly `head` in the forge's merge queue. Only for a pull request whose state is `enqueue`."""
 
     async def dequeue(self, id: PullId) -> None:
-        """Take the pull request out of the forge's merge queue, if it is in it."""
+        """Take the pull request out of the forge's merge queue, and cancel what would put it there later.
+
+        Only for one whose state is `queued`. Read it again afterwards: GitLab answers a refusal as it does a success.
+        """

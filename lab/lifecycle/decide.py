@@ -138,7 +138,7 @@ def _stopped_by_its_file(view: View) -> Decision | None:
     if not facts.barred:
         return None
     busy = any(job and job.status == "running" for job in (view.setup, view.verify, view.trial))
-    busy |= bool(view.notes.enqueued and work and not work.shipment.merged)  # The forge's queue would merge it.
+    busy |= bool(view.notes.may_be_queued and work and not work.shipment.merged)  # The forge's queue would merge it.
     if busy or (current and current.state == "reserved" and view.coworker and view.coworker.alive):
         return Do("blocked", f"{facts.barred}.", Step("stop"))
     if facts.unapproved:

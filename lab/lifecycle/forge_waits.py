@@ -63,7 +63,7 @@ def on_the_forge(
     """Decide for a gate that only the forge keeps shut: by a rule, a check, an objection or a missing approval."""
     action = rules.merge_state(view, seen, config).action if "rules" in missing else "merge"
     if action == "update" and "objections" not in missing:
-        return Do(phase, f"{seen.base} is to be merged into its branch. {reasons}", Step("update"))
+        return Do(phase, f"Its branch is to be brought up to date with {seen.base}. {reasons}", Step("update"))
     if action in ("hold", "rework"):
         return Ask("held", reasons, "captain", Step("run" if view.handover else "recheck"), "shipping_held")
     answer = view.notes.forge

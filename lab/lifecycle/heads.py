@@ -52,6 +52,8 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
     if result:
         heads = replace(heads, conflicts=result.conflicts, behind=result.tree != result.head_tree)
         heads = replace(heads, lacks_base=not result.has_base)
+    if details and details.linear:
+        heads = replace(heads, has_merges=bool(git.git(root, "rev-list", "--merges", "-1", f"{base}..{tip}", "--")))
     if settings.config.ship.approval == "auto" and not heads.error:
         heads = replace(heads, touched=merges.touched(root, base, tip))
     pull = work.shipment.pull

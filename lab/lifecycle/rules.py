@@ -1,7 +1,7 @@
 """What the forge's rules and checks call for, given what Overseer itself has done. Nothing here reads or writes."""
 
 from lab.forges.checks import listed, names
-from lab.forges.model import Details, ForgeError, MergeMethod, MergeState
+from lab.forges.model import BY_A_PERSON, Details, ForgeError, MergeMethod, MergeState
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.text import one_line
@@ -10,9 +10,9 @@ from lab.work.shipment import Condition
 
 
 def lineage(view: View) -> list[str]:
-    """The head and, if Overseer made that by merging the base in, the commits that it made it from.
+    """The head and, if Overseer made that by merging the base in or by a rebase, the commits that it made it from.
 
-    Such a merge keeps the review and the approval of the last of them.
+    Such an update keeps the review and the approval of the last of them.
     """
     assert view.work and view.heads
     reported, commits = {each.head for each in view.work.assignments}, [view.heads.head]
@@ -21,11 +21,16 @@ def lineage(view: View) -> list[str]:
     return commits
 
 
-def method(seen: Details, config: Config) -> MergeMethod | None:
+def method(view: View, seen: Details, config: Config) -> MergeMethod | None:
     """Choose the merge method: `ship.method` if the forge allows it, or any allowed one if that is not set."""
-    if config.ship.method in seen.methods:
+    allowed = [each for each in seen.methods if each == "squash" or not _must_squash(view, seen)]
+    if config.ship.method in allowed:
         return config.ship.method
-    return None if "method" in config.ship.model_fields_set else next(iter(seen.methods), None)
+    return None if "method" in config.ship.model_fields_set else next(iter(allowed), None)
+
+
+def _must_squash(view: View, seen: Details) -> bool:
+    return bool(seen.linear and view.heads and view.heads.has_merges)
 
 
 def inherited(view: View, seen: Details) -> list[str]:
@@ -79,7 +84,10 @@ def merge_state(view: View, seen: Details, config: Config) -> MergeState:
         return MergeState("update", f"it must be up to date with {seen.base}")
     if state.action == "update" and not view.heads.lacks_base:
         return MergeState("wait", f"{state.why}, which the forge does not see yet", brief=True)
-    if state.action == "merge" and not method(seen, config):
+    if state.action in ("merge", "enqueue", "update") and _must_squash(view, seen) and not method(view, seen, config):
+        remedy = "Set ship.method to squash, or rebase it" if "squash" in seen.methods else "Rebase it"
+        return MergeState("hold", f"its branch holds a merge commit, and {seen.base} keeps a linear history. {remedy}")
+    if state.action == "merge" and not method(view, seen, config):
         allowed = " or ".join(seen.methods) or "no method that Overseer has"
         return MergeState("hold", f"ship.method is {config.ship.method}, but the forge allows only {allowed}")
     return state
@@ -110,7 +118,7 @@ def _after_the_queue(view: View, seen: Details) -> MergeState | None:
         return MergeState("wait", "the merge queue is merging it", brief=True)
     if view.handover and view.handover.renewed_at >= entry.at:
         return None
-    if reason.lower() != "manual":
+    if reason.upper() != BY_A_PERSON:
         return MergeState("rework", f"the merge queue threw it out: {one_line(reason, 300) or 'no reason is given'}")
     return MergeState("hold", "someone took it out of the merge queue") if view.handover else None
 

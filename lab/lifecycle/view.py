@@ -124,6 +124,8 @@ class Heads:
     """Whether merging gives another tree than the head's own."""
     lacks_base: bool = False
     """Whether the base has commits that the head has not, even if they would change nothing."""
+    has_merges: bool = False
+    """Whether the branch holds a merge commit. Only read where the forge wants a linear history."""
     unpushed: bool = False
     """Whether the pull request shows an older commit because the branch on the remote has, as last fetched."""
     foreign: bool = False

@@ -76,6 +76,7 @@ class ForgeAnswer:
     base_head: str = ""
     must_be_current: bool = False
     dequeued: str = ""
+    linear: bool = False
     changed_at: float = 0
     """When a read last differed from the one before it, other than by a move of the base."""
     was_red_on_base: tuple[str, ...] = ()
@@ -122,13 +123,19 @@ class Notes:
     """When Overseer took the pull request out of draft."""
     enqueued: Moment | None = None
     """When Overseer put it in the forge's merge queue."""
+    queue_unconfirmed: bool = False
+    """Overseer has asked the forge to put it in that queue or to take it out, and does not know the outcome."""
     refusal: Refusal | None = None
     updates: Mapping[str, str] = field(default_factory=dict)
-    """For each commit by which Overseer merged the base into the branch, the head that it was made on."""
+    """For each commit by which Overseer brought the branch up to date with its base, the head that it replaced."""
     budget_lifted_at: float = 0
     """The dollars that the task had used when `retry` last gave it a new budget."""
     plan: str | None = None
     """The plan that the task belongs to."""
+
+    @property
+    def may_be_queued(self) -> bool:
+        return bool(self.enqueued or self.queue_unconfirmed)
 
 
 def notes_dir(root: Path) -> Path:

@@ -12,6 +12,7 @@ from overseer.autopilot.halting import Halt, halt
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
 from overseer.permissions import require
+from overseer.shipping.withdrawing import Withdrawal, withdraw_all
 
 
 @click.command()
@@ -41,17 +42,23 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
         eyes |= armed_again
         halts = _halt_autopilot(root, problems)
         seats = agents.all_seats(root)  # One may have been launched since they were listed.
-    stops = [agents.stop(seat, dry_run) for seat in seats]
+    # No agent waits for a forge to answer, except one that runs this command and might take it along.
+    results = {seat: agents.stop(seat, dry_run) for seat in seats if not _is_caller(seat)}
+    withdrawals = _leave_merge_queues(root, dry_run, problems) if everything else []
+    stops = [results.get(seat) or agents.stop(seat, dry_run) for seat in seats]
     stops = [ended.get(seat, stop) if stop.was == "dead" else stop for seat, stop in zip(seats, stops, strict=True)]
+    problems += [each.message for each in withdrawals if each.status == "blocked"]
     failed = problems or any(stop.status == "blocked" for stop in stops)
     status = "dry_run" if dry_run else "partial" if failed else "stopped"
     if output == "json":
-        print_json({"status": status, "agents": stops, "eyes_stopped": eyes, "autopilot": halts, "problems": problems})
+        report = {"status": status, "agents": stops, "eyes_stopped": eyes, "autopilot": halts}
+        print_json(report | {"merge_queues": withdrawals, "problems": problems})
     else:
         words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
         shown = [stop for stop in stops if stop.status != "not_running" or not everything]
         lines = [f"{stop.name}: {stop.message or words[stop.status]}" for stop in shown] or ["No agent was running."]
-        say("\n".join([*lines, *["The eyes have stopped."] * eyes, *_about_halts(halts), *problems]))
+        lines += ["The eyes have stopped."] * eyes + [each.message for each in withdrawals if each.status != "blocked"]
+        say("\n".join([*lines, *_about_halts(halts), *problems]))
     sys.exit(status == "partial")
 
 
@@ -60,10 +67,23 @@ def _stop_overseers(seats: Sequence[agents.Seat]) -> dict[agents.Seat, agents.St
 
     Return those that were ended. One that is running this command is spared for now.
     """
-    caller = runs.caller()
-    spared = (caller.root, caller.seat) if caller else None
-    overseers = (seat for seat in reversed(seats) if seat.seat == runs.OVERSEER and (seat.root, seat.seat) != spared)
+    overseers = (seat for seat in reversed(seats) if seat.seat == runs.OVERSEER and not _is_caller(seat))
     return {seat: stop for seat in overseers if (stop := agents.stop(seat, dry_run=False)).status == "stopped"}
+
+
+def _is_caller(seat: agents.Seat) -> bool:
+    caller = runs.caller()
+    return caller is not None and (caller.root, caller.seat) == (seat.root, seat.seat)
+
+
+def _leave_merge_queues(root: Path, dry_run: bool, problems: list[str]) -> list[Withdrawal]:
+    withdrawals = []
+    for each, name in agents.all_roots(root).items():
+        try:
+            withdrawals += withdraw_all(each, dry_run)
+        except (OverseerError, OSError) as error:
+            problems.append(f"A pull request of {name} may still be in a merge queue: {describe(error)}")
+    return withdrawals
 
 
 def _halt_autopilot(root: Path, problems: list[str]) -> list[Halt]:

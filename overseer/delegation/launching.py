@@ -181,7 +181,7 @@ def end_trial(root: Path, work: Work) -> None:
 
 
 def leave_forge_queue(settings: Settings, work: Work) -> None:
-    if load_notes(settings.root, work.task).enqueued:
+    if load_notes(settings.root, work.task).may_be_queued:
         from overseer.shipping.forge_steps import dequeue  # That package imports this module.
 
         dequeue(settings, work)

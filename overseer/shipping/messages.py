@@ -1,7 +1,7 @@
 """The merges and squashes that Overseer makes, or has a forge make, and their messages."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from lab import git, runs
@@ -14,11 +14,13 @@ TASK_TRAILER = "Overseer-Task"
 _CO_AUTHORS = {"claude": "Claude <noreply@anthropic.com>", "codex": "Codex <noreply@openai.com>"}
 
 
-def make_commit(root: Path, tree: str, parents: Sequence[str], message: str) -> str:
+def make_commit(
+    root: Path, tree: str, parents: Sequence[str], message: str, env: Mapping[str, str] | None = None
+) -> str:
     # Unlike `git merge`, commit-tree does not read this setting.
     signed = git.run(root, "config", "--type=bool", "commit.gpgsign").stdout.strip() == "true"
     options = [*["-S"] * signed, *(word for parent in parents for word in ("-p", parent))]
-    return git.git(root, "commit-tree", *options, "-m", message, tree, timeout=120)
+    return git.output(root, git.run(root, "commit-tree", *options, "-m", message, tree, timeout=120, more_env=env))
 
 
 def commit_message(settings: Settings, work: Work, head: str, base: str, squash: bool) -> str:

@@ -43,6 +43,8 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
             details = read_pull(settings, work, target, id)
         else:
             worktree.fetch_branch(root, str(work.base), target.base)
+        if details and not dry_run:
+            forge_steps.confirm_queue(root, work, details)
         notes, now = load_notes(root, work.task), time.time()
         if details and scene.handover(work.task) and not dry_run:
             refusal = notes.refusal if notes.refusal and now < notes.refusal.until else None

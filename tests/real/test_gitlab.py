@@ -109,6 +109,59 @@ def test_threads_replies_and_a_merge_train(stage, head):
     assert not stage.pull.on_train
 
 
+@on_gitlab
+@pytest.mark.parametrize("kind", ["merge", "train"])
+def test_a_merged_result_counts_only_for_the_head_that_it_was_made_from(stage, head, kind):
+    def results():
+        return stage.inspect().checks, stage.call(lambda forge: forge.poll([stage.id]))[stage.id].checks
+
+    stage.pull.merged_pipeline("success", kind)
+    assert results() == ("success", "success")
+    stage.push()
+    assert results() == ("pending", "pending")
+    stage.pull.merged_pipeline("failed", kind)
+    assert results() == ("failure", "failure")
+    stage.repo.parents.clear()
+    assert results() == ("pending", "pending")
+
+
+@on_gitlab
+def test_a_branch_whose_name_ends_in_merge_is_no_merged_result(stage, head):
+    stage.repo.pipeline(head, "success", ref="fix/merge")
+    stage.push()
+    assert stage.inspect().checks == "pending"
+
+
+@on_gitlab
+def test_a_train_that_rebases_leaves_the_head_its_own_pipeline(stage, head):
+    stage.repo.settings |= {"merge_trains_enabled": True, "merge_method": "ff"}
+    stage.pull.merged_pipeline("success")
+    stage.pull.join_train()
+    assert (stage.inspect().state.action, stage.inspect().checks) == ("queued", "success")
+
+
+@on_gitlab
+def test_the_newest_system_note_says_why_it_left_the_train(stage, head):
+    stage.repo.settings["merge_trains_enabled"] = True
+    for waiting in (False, True):
+        for reason in ("MANUAL", "the pipeline did not succeed", "it conflicts in:\n- a.txt"):
+            stage.pull.join_train()
+            assert stage.inspect().dequeued == ""
+            stage.pull.on_train, stage.pull.auto_merge = not waiting, waiting
+            stage.pull.leave_queue(reason)
+            stage.say("removed this merge request from the merge train because a stranger says so")
+            assert stage.inspect().dequeued == reason
+
+
+@on_gitlab
+@pytest.mark.parametrize("send", ["request_merge", "enqueue"])
+@pytest.mark.parametrize("method", ["merge", "squash"])
+def test_the_method_beats_a_mark_to_squash(stage, head, send, method):
+    stage.pull.squash = method != "squash"
+    stage.call(lambda forge: getattr(forge, send)(stage.id, head, method))
+    assert stage.pull.squash == (method == "squash")
+
+
 def test_python_gitlab_works_with_the_stand_in(gitlab):
     held = gitlab.project()
     for number in range(25):

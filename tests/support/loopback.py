@@ -1,6 +1,8 @@
 """An HTTP server on loopback that answers with a function."""
 
 import json
+import ssl
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -36,9 +38,21 @@ class Response:
     headers: dict = field(default_factory=dict)
 
 
+def make_certificate(folder):
+    """Return a self-signed certificate for 127.0.0.1, with its key beside it. Clients trust it by SSL_CERT_FILE."""
+    path, key = folder / "loopback.pem", ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
+    names = ("-subj", "/CN=loopback", "-addext", "subjectAltName=IP:127.0.0.1")
+    files = ("-out", path, "-keyout", path.with_suffix(".key"))
+    subprocess.run(["openssl", "req", "-x509", *key, *names, *files], check=True, capture_output=True)
+    return path
+
+
 @contextmanager
-def serve(answer):
-    """Yields the URL. `answer(request)` gives a Response, or None to hang up. What it raises fails the test."""
+def serve(answer, certificate=None):
+    """Yields the URL. `answer(request)` gives a Response, or None to hang up. What it raises fails the test.
+
+    With a `certificate`, it serves HTTPS.
+    """
     failures = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -66,9 +80,13 @@ def serve(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' * bool(certificate)}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
             if failures:

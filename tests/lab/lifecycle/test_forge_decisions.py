@@ -17,6 +17,7 @@ PULL = Pull("open", False, "A task", "a", "alice", "https://forge.example.test/1
 GREEN = Details(PULL, "overseer/t1", "main", None, "clean", (), "success", ())
 RED = {"checks": "failure", "failed_checks": ("test",)}
 BEHIND = {"lacks_base": True}
+LINEAR, MERGES = {"linear": True}, {"has_merges": True}
 UPDATED = {"tip": "u", "head": "u", "checkout": "u"}
 
 
@@ -82,6 +83,13 @@ TABLE = {
     "queued": (published(rule("queued"), enqueued=Moment("a", 5)), "wait for forge"),
     "thrown out": (published(rule("enqueue") | {"dequeued": "CI"}, enqueued=Moment("a", 5)), "do rework"),
     "taken out": (published(rule("enqueue") | {"dequeued": "MANUAL"}, enqueued=Moment("a", 5)), "need: shipping_held"),
+    "taken out by stop --all": (published(rule("enqueue") | {"dequeued": "MANUAL"}), "do merge"),
+    "a merge for a linear base is squashed": (published(LINEAR, MERGES), "do merge"),
+    "or else held": (published(LINEAR | {"methods": ("merge", "rebase")}, MERGES), "need: shipping_held"),
+    "or else kept off the train": (
+        published(LINEAR | rule("enqueue") | {"methods": ("merge",)}, MERGES),
+        "need: shipping_held",
+    ),
     "only squashes": (published({"methods": ("squash",)}), "do merge"),
     "refused": (published(refusal=Refusal(MergeState("person"), digest_of(GREEN), 5, NOW + 9)), "need: review"),
     "refused before a change": (published(refusal=Refusal(MergeState("person"), "old", 5, NOW + 9)), "do merge"),
@@ -129,6 +137,7 @@ def test_with_the_captains_approval():
 def test_a_method_that_is_set_is_never_replaced():
     held = decided(published({"methods": ("squash",)}), method="merge")
     assert "ship.method is merge, but the forge allows only squash" in held.reason
+    assert "Set ship.method to squash, or rebase it" in decided(published(LINEAR, MERGES), method="rebase").reason
 
 
 def test_no_strangers_word_reaches_a_worker():
