@@ -2,15 +2,16 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import anyio
 from platformdirs import user_cache_path
 
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
+from lab.files import Busy, locked, read_record, write_record
 
 LONGEST_HOLD = 86400
 _MAX_BACKOFF = 900
@@ -61,10 +62,17 @@ def last_write(site: str) -> float:
     return at
 
 
-def lock_file(key: str) -> Path:
-    """Return a file by which processes can take turns at `key`."""
+@asynccontextmanager
+async def turn(key: str) -> AsyncIterator[None]:
+    """Hold a lock that other processes heed too, without keeping this one's other tasks waiting."""
     _file(key).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return _file(key).with_suffix(".lock")
+    with ExitStack() as held:
+        while True:
+            with suppress(Busy):
+                held.enter_context(locked(_file(key).with_suffix(".lock"), timeout=0))
+                break
+            await anyio.sleep(0.1)
+        yield
 
 
 def _file(key: str) -> Path:

@@ -11,6 +11,8 @@ from lab.text import one_line, printable
 LOG_LINES, LOG_CHARACTERS = 80, 6000
 # Colour codes, GitLab's section marks, and the time with which Actions begins each line.
 _NOISE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|section_(?:start|end):\d+:\S+\r|^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.M)
+# GitLab's runner begins each line with the time, its stream, and `+` if it continues that stream's last line.
+_RUNNER_LINE = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z (?P<stream>[0-9a-f]{2}[OE])(?P<mark>[ +]|$)")
 
 
 def overall(runs: Sequence[Check]) -> Checks | ForgeError:
@@ -59,7 +61,25 @@ def listed(words: Sequence[str]) -> str:
 
 def log_tail(log: str) -> str:
     """The end of a job's log as plain text. On Actions, it ends at the last error: clean-up follows that."""
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in _NOISE.sub("", log).rstrip().split("\n")]
+    lines = [
+        line.rstrip("\r").rpartition("\r")[2]
+        for line in _NOISE.sub("", _without_stream_marks(log)).rstrip().split("\n")
+    ]
     errors = [number for number, line in enumerate(lines) if line.startswith("##[error]")]
     lines = lines[: errors[-1] + 1] if errors else lines
     return printable("\n".join(lines[-LOG_LINES:]))[-LOG_CHARACTERS:]
+
+
+def _without_stream_marks(log: str) -> str:
+    lines: list[str] = []
+    last_of_stream: dict[str, int] = {}
+    for line in log.split("\n"):
+        header = _RUNNER_LINE.match(line)
+        if not header:
+            lines.append(line)
+        elif header["mark"] == "+" and header["stream"] in last_of_stream:
+            lines[last_of_stream[header["stream"]]] += line[header.end() :]
+        else:
+            last_of_stream[header["stream"]] = len(lines)
+            lines.append(line[header.end() :])
+    return "\n".join(lines)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
-from lab.forges import checks
+from lab.forges import checks, gitlab_polling
 from lab.forges import gitlab_pipelines as pipelines
 from lab.forges import gitlab_replies as replies
 from lab.forges.gitlab_api import Api, project_path, request_path, segment
@@ -31,7 +31,6 @@ from lab.forges.model import (
     Verdict,
     attempt,
 )
-from lab.forges.polling import poll_each
 from lab.forges.replies import label_filter, seconds, written
 
 _MAINTAINER = 40
@@ -44,7 +43,7 @@ class GitLab:
         self._api = Api(http)
 
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
-        return await poll_each(pulls, self._read_pull)
+        return await gitlab_polling.poll(self._api, pulls, self._read_pull)
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
         project = await self._api.project(id.repo)

@@ -118,7 +118,9 @@ class Listed(Shape):
         return Issue(self.iid, self.title, self.description or "", self.author, self.web_url, state)
 
 
-class MergeRequest(Listed):
+class Request(Listed):
+    """What lists of merge requests say too."""
+
     draft: bool | None = None
     sha: Sha | None
     """None for a moment after it is opened."""
@@ -131,6 +133,9 @@ class MergeRequest(Listed):
     squash: bool | None = None
     merge_when_pipeline_succeeds: bool | None = None
     """Whether any kind of auto-merge is set, a place on a train included."""
+
+
+class MergeRequest(Request):
     can_merge: bool | None = Field(True, validation_alias=AliasPath("user", "can_merge"))
     head_pipeline: Pipeline | None = None
 

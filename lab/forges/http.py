@@ -50,7 +50,7 @@ class Http:
         """The seconds that this forge wants between two writes."""
         self._client, self._token, self._patience = client, token, patience
         self._limit_key = f"limit {site}"  # A limit is the account's, whichever of its tokens is used.
-        self._token_key = f"token {site} {token.secret if token else ''}"
+        self._secrets = [token.secret] if token else []
         self._down: ForgeError | None = None
 
     async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Reply:
@@ -127,8 +127,14 @@ class Http:
         """Record for all processes that `reply` is a rate limit, and return the error to raise."""
         return self._limit_error(cache.hold(self._limit_key, _retry_after(reply.headers)), reply.status)
 
+    @property
+    def _token_key(self) -> str:
+        return f"token {self.site} {self._token.secret if self._token else ''}"
+
     def _without_token(self, text: str) -> str:
-        return text.replace(self._token.secret, "[token]") if self._token else text
+        for secret in self._secrets:
+            text = text.replace(secret, "[token]")
+        return text
 
     def _headers(self) -> dict[str, str]:
         return {**self.headers, **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
@@ -139,7 +145,10 @@ class Http:
         redirects = (301, 302, 303, 307, 308) if method == "GET" else (301, 307, 308)
         for left in reversed(range(5)):
             await self._wait_if_blocked()
+            sent = self._token
             reply = await self._exchange(method, url, body, headers)
+            if reply.status == 401 and await self._replace_token(sent):
+                reply = await self._exchange(method, url, body, headers)
             target = _same_origin(url, reply.headers.get("location")) if reply.status in redirects else None
             if reply.status in refusals:
                 said = self.quote(_error_message(reply.data))
@@ -153,6 +162,14 @@ class Http:
                 if not (error.kind == "rate_limit" and left and self.will_wait()):
                     raise
         raise AssertionError("the last try returns or raises")
+
+    async def _replace_token(self, refused: Token | None) -> bool:
+        """Return whether there is a newer token. A login may have expired, or been renewed by another process."""
+        if not (refused and refused.renew and (token := await refused.renew())):
+            return False
+        self._token = token
+        self._secrets.append(token.secret)
+        return token.secret != refused.secret
 
     async def _wait_if_blocked(self) -> None:
         while (until := cache.held_until(self._limit_key)) and self.will_wait():
@@ -231,15 +248,19 @@ class Http:
         if not self._token:
             return ForgeError("auth", f"{self.site} needs a token", "Set the server's token_env", status=status)
         cause = f"{self.site} refuses the token from {self._token.origin} ({detail})"
-        return ForgeError("auth", cause, "Replace the token", status=status)
+        return ForgeError("auth", cause, self._token.remedy, status=status)
 
 
 def _error_message(data: object) -> str:
-    """Extract the message of an error reply. GitHub gives the real reason for a 422 in `errors`."""
+    """Extract the message of an error reply.
+
+    GitHub gives the real reason for a 422 in `errors`. GitLab uses OAuth's fields for what is wrong with a token.
+    """
     if not isinstance(data, dict):
         return ""
     parts = [data, *(data["errors"] if isinstance(data.get("errors"), list) else ())]
-    messages = (part.get("message") if isinstance(part, dict) else part for part in parts)
+    messages = [part.get("message") if isinstance(part, dict) else part for part in parts]
+    messages += [data.get("error"), data.get("error_description")]
     return ": ".join(str(words) for words in messages if words)
 
 

@@ -11,9 +11,19 @@ class Login:
     command: str
     """It prints the token for the host that is appended to it."""
     public_variables: tuple[str, ...]
-    """Read only for the forge's public site."""
+    """Read only for the sites that the forge's maker runs."""
     other_variables: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    tenant_domain: str = ""
+    """The forge's maker runs every host below this domain, and `public_variables` are read for those too."""
+    expires_command: str = ""
+    """It prints `true` if the login to the host that is appended to it lasts only hours."""
+    renew_command: str = ""
+    """A git credential helper, which renews such a login if it has expired."""
+
+    @property
+    def program(self) -> str:
+        return self.command.split()[0]
 
 
 @dataclass(frozen=True)
@@ -33,12 +43,17 @@ class Kind:
 
 
 _GH = Login(
-    "gh auth token --hostname", ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+    "gh auth token --hostname",
+    ("GH_TOKEN", "GITHUB_TOKEN"),
+    ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    tenant_domain=".ghe.com",
 )
 _GLAB = Login(
     "glab config get token --host",
     ("GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "OAUTH_TOKEN"),
     env={"GLAB_CHECK_UPDATE": "false"},
+    expires_command="glab config get is_oauth2 --host",
+    renew_command="glab auth git-credential get",
 )
 
 KINDS = {

@@ -1,14 +1,13 @@
 """Polling many pull requests: side by side on one server, and once for all the projects that watch it."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import anyio
 
-from lab.files import Busy, locked
 from lab.forges import cache
 from lab.forges.addresses import site
 from lab.forges.kinds import KINDS
@@ -23,7 +22,7 @@ _MAX_CONCURRENT = 4
 _WANTED_FOR = 3  # Intervals for which a pull request stays in the shared poll after a project last asked for it.
 
 
-async def poll_each(pulls: Sequence[PullId], read: Callable[[PullId], Awaitable[Seen]]) -> Answers:
+async def poll_each(pulls: Sequence[PullId], read: Callable[[PullId], Awaitable[Seen | ForgeError]]) -> Answers:
     """Poll each pull request with a request of its own, for a forge that has no batch query."""
     seen: Answers = {}
     limiter = anyio.Semaphore(_MAX_CONCURRENT)
@@ -68,43 +67,31 @@ async def _ask(server: Server, token: Token | None, pulls: Sequence[PullId]) -> 
 async def _shared(server: Server, token: Token | None, pulls: Sequence[PullId], interval: float) -> Answers:
     key = f"{site(server)} {token.secret if token else ''} {interval}"
     asked_at = time.time()
-    async with _turn(f"wanted {key}"):
+    async with cache.turn(f"wanted {key}"):
         before = cache.recall(f"wanted {key}").items()
         wanted = {name: at for name, at in before if abs(asked_at - at) < _WANTED_FOR * max(interval, 10)}
         cache.remember(f"wanted {key}", wanted | dict.fromkeys(map(str, pulls), asked_at))
-    async with _turn(f"answers {key}"):
+    async with cache.turn(f"answers {key}"):
         last = cache.recall(f"answers {key}")
         newer = max(cache.last_write(site(server)), cache.recall(f"polled alone {site(server)}").get("at", 0))
         current = max(asked_at - asked_at % interval, newer) <= last.get("began", 0) <= time.time()
         known: dict[str, Any] = last["answers"] if current else {}
         if all(str(pull) in known for pull in pulls):
             with suppress(ForgeError):
-                return {pull: parse(_Kept, known[str(pull)]).answer() for pull in pulls}
+                return {pull: parse(StoredAnswer, known[str(pull)]).answer() for pull in pulls}
             known = {}
         others = (
             PullId(name.rpartition("#")[0], int(name.rpartition("#")[2])) for name in cache.recall(f"wanted {key}")
         )
         began = last["began"] if known else time.time()
         answers = await _ask(server, token, sorted({*pulls, *(pull for pull in others if str(pull) not in known)}))
-        kept = {str(pull): asdict(_Kept.of(answer)) for pull, answer in answers.items()}
+        kept = {str(pull): asdict(StoredAnswer.of(answer)) for pull, answer in answers.items()}
         cache.remember(f"answers {key}", {"began": began, "answers": known | kept})
         return {pull: answers[pull] for pull in pulls}
 
 
-@asynccontextmanager
-async def _turn(key: str) -> AsyncIterator[None]:
-    """Hold a lock that other processes heed too, without keeping this one's other tasks waiting."""
-    with ExitStack() as held:
-        while True:
-            with suppress(Busy):
-                held.enter_context(locked(cache.lock_file(key), timeout=0))
-                break
-            await anyio.sleep(0.1)
-        yield
-
-
 @dataclass(frozen=True)
-class _Kept:
+class StoredAnswer:
     """An answer as plain data."""
 
     pull: Pull | None
@@ -114,7 +101,7 @@ class _Kept:
     errors: Mapping[str, tuple[Failure, str, str]]
 
     @classmethod
-    def of(cls, seen: Seen | ForgeError) -> "_Kept":
+    def of(cls, seen: Seen | ForgeError) -> "StoredAnswer":
         if isinstance(seen, ForgeError):
             return cls(None, (), "none", "", {"pull": (seen.kind, seen.cause, seen.remedy)})
         parts = {"remarks": seen.remarks, "checks": seen.checks}.items()

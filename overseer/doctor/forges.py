@@ -1,12 +1,14 @@
 """Each server's token, the pull requests that it must be able to read, and where each project ships."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import anyio
 
 from lab.errors import OverseerError
-from lab.forges.model import ForgeError, Repository
-from lab.forges.tokens import find_token
+from lab.forges.addresses import named_server
+from lab.forges.model import ForgeError, Repository, attempt
+from lab.forges.tokens import Token, find_token
 from lab.settings import Settings
 from lab.settings.sections import Server
 from lab.text import one_line
@@ -27,6 +29,7 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
     """Ask each server that is in use. For any other, only look for its token."""
     findings: list[Finding] = []
     unused = {name: server for each in targets.values() for name, server in each.settings.config.servers.items()}
+    used: dict[str, Server] = {}
 
     async def ask(subject: str, source: Source) -> None:
         findings.append(await _ask(subject, source))
@@ -39,12 +42,32 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
             for source in remote.sources(target.root, target.settings):
                 server = source.name.removeprefix("remote:")
                 unused.pop(server, None)
+                used |= _known(target.settings, server)
                 group.start_soon(ask, f"{name}: {server}", source)
             if forge := target.settings.config.ship.forge:
                 unused.pop(forge, None)
+                used |= _known(target.settings, forge)
                 group.start_soon(ask_account, f"{name}: ship", target.settings, forge)
     findings += [await _look_for_token(name, server) for name, server in unused.items()]
+    findings += [_lapses(name) for name, server in used.items() if await _has_expiring_login(server)]
     return sorted(findings, key=lambda finding: finding.subject)
+
+
+def _known(settings: Settings, name: str) -> dict[str, Server]:
+    with suppress(OverseerError):  # Asking it reports that.
+        return {name: named_server(settings, "ship", name)}
+    return {}
+
+
+async def _has_expiring_login(server: Server) -> bool:
+    token = await attempt(find_token(server))
+    return isinstance(token, Token) and token.renew is not None
+
+
+def _lapses(name: str) -> Finding:
+    message = "Its token is a browser login, which must be renewed every two hours. If a renewal is lost, work stops."
+    remedy = "For unattended work, give `glab auth login` a personal access token, or set the server's token_env."
+    return Finding("forge", f"{name}: login", "warning", message, remedy)
 
 
 async def _ask(subject: str, source: Source) -> Finding:

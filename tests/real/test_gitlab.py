@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import gitlab as python_gitlab
 import pytest
@@ -38,6 +39,52 @@ def test_each_event_revises_exactly_its_rows(world, gitlab):
     assert watcher.revised() == {"pr", "pr-checks"} and watcher.facts("pr-checks")["result"] == "pending"
     request.project.hides_pipelines = True
     assert (len(watcher.read().rows), watcher.read().fault.kind) == (2, "auth")
+
+
+def test_a_quiet_poll_is_two_requests_for_a_project_and_misses_no_change(world, gitlab, monkeypatch):
+    def after(seconds):
+        """Poll that much later. Return the kinds of row that changed, and the merge requests that were read."""
+        now = time.time() + seconds
+        monkeypatch.setattr(time, "time", lambda: now)
+        gitlab.requests.clear()
+        kinds = watcher.revised()
+        return kinds, [int(each.path.split("/")[-2]) for each in gitlab.requests if each.path.endswith("/discussions")]
+
+    first, second, *_ = requests = [gitlab.open_request(source_branch=f"b{number}") for number in range(11)]
+    watcher = Watcher(world, "gitlab", gitlab.url, gitlab.tokens["alice"], *(each.url for each in requests))
+    after(0), after(61)
+    assert after(30) == (set(), []) and len(gitlab.requests) == 2
+    pipeline = second.merged_pipeline("running")
+    assert after(30) == ({"pr-checks"}, [2])
+    pipeline["status"] = "failed"
+    assert after(30) == ({"pr-checks"}, [2])
+
+    note = first.comment("Hello")["notes"][0]
+    assert after(30) == ({"pr-activity"}, [1])
+    first.review("bob")  # Too soon after the comment for the list to show it.
+    assert after(61) == ({"pr-activity"}, [1])
+    assert after(30) == (set(), [])
+    note["body"] = "A change that no list shows"
+    assert after(600)[0] == {"pr-activity"}
+
+    watcher.watch(first.url, f"{first.url}99")
+    assert (len(watcher.read().rows), watcher.read().fault.kind) == (3, "not_found")
+
+
+def test_a_forks_pipeline_is_noticed_in_a_quiet_poll(world, gitlab, monkeypatch):
+    request = gitlab.open_request(source=gitlab.project("carol/api"))
+    watcher, later = Watcher(world, "gitlab", gitlab.url, gitlab.tokens["alice"], request.url), time.time() + 100
+    watcher.revised()
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert watcher.revised() == set()
+    request.source.pipeline(request.head, "success", ref="feature")
+    assert watcher.revised() == {"pr-checks"}
+
+
+def test_what_is_wrong_with_a_token_is_said_in_gitlabs_words(world, gitlab):
+    watcher = Watcher(world, "gitlab", gitlab.url, gitlab.tokens["alice"], gitlab.open_request().url)
+    gitlab.expired.add(gitlab.tokens["alice"])
+    assert "HTTP 401: invalid_token: Token is expired." in watcher.read().fault.error
 
 
 @on_gitlab

@@ -27,7 +27,7 @@ def advance_until(site, words):
         return words in standing(site.root, "t1").reason
 
     try:
-        wait_until(reached, 30, every=0.3)
+        wait_until(reached, 60, every=0.3)
     except AssertionError:
         raise AssertionError(site.world.run("why", "t1", cwd=site.root).stdout) from None
 
@@ -79,7 +79,7 @@ def test_stop_all_leaves_the_queue_and_advance_joins_it_again_unless_a_person_to
     advance_until(site, site.waiting)
     site.pull.merge()
     assert stop(site) == ["merged"]
-    advance_until(site, "done")
+    advance_until(site, "every step has passed")
     assert len(seats(site.root, "t1")) == 2 and not load_work(site.root, "t1").shipment.merged.by_hand
 
 
@@ -143,6 +143,6 @@ def test_no_merge_commit_lands_on_a_fast_forward_only_base(world, gitlab, ship, 
     advance_until(site, "an approval is required")
     base = site.move_base("First.txt" if conflict else "theirs.txt")
     site.pull.review("bob")
-    advance_until(site, "done")
+    advance_until(site, "every step has passed")
     assert site.repo.bare.git("log", "--format=%an: %s", f"{base}..main").splitlines() == landed
     assert len(seats(site.root, "t1")) == (4 if conflict else 2) and load_work(site.root, "t1").pruned

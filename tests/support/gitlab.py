@@ -6,7 +6,7 @@ It has not been compared with GitLab itself. alice maintains each project, bob d
 import os
 import re
 from contextlib import contextmanager
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from tests.support.gitlab_data import LEVELS, MergeRequest, Project, pipeline_json, user_json
 from tests.support.loopback import Response, serve
@@ -23,6 +23,8 @@ class GitLab:
     def __init__(self):
         self.url, self.projects, self.requests = None, {}, []
         self.tokens = {user: f"glpat-{os.urandom(10).hex()}" for user in LEVELS}
+        self.expired, self.refresh_tokens = set(), {}
+        """Access tokens that have run out, and whose each unused refresh token is."""
         self.interfere = lambda request: None
         """A test's own function, which may give a Response in the stand-in's place."""
         self.routes = {
@@ -69,14 +71,28 @@ class GitLab:
         project.requests[iid] = MergeRequest(project, source or project, iid, url, **fields).refreshed()
         return project.requests[iid]
 
+    def log_in(self, user):
+        """Give an account new OAuth tokens, which ends its old ones."""
+        self.expired.add(self.tokens[user])
+        self.tokens[user], refresh = os.urandom(32).hex(), os.urandom(32).hex()
+        self.refresh_tokens = {token: owner for token, owner in self.refresh_tokens.items() if owner != user}
+        self.refresh_tokens[refresh] = user
+        return {"access_token": self.tokens[user], "refresh_token": refresh, "token_type": "Bearer", "expires_in": 7200}
+
     def answer(self, request):
         self.requests.append(request)
         token = request.headers.get("private-token") or request.headers.get("authorization", "").removeprefix("Bearer ")
         request.user = next((user for user, known in self.tokens.items() if known == token), None)
         try:
-            return self.interfere(request) or self._route(request)
+            return self.interfere(request) or self._oauth(request, token) or self._route(request)
         except Refusal as refusal:
             return refusal.response
+
+    def _oauth(self, request, token):
+        if request.path == "/oauth/token":
+            user = self.refresh_tokens.get(dict(parse_qsl(request.body.decode()))["refresh_token"])
+            return _json(self.log_in(user)) if user else _oauth_error(400, "invalid_grant", "The grant is invalid.")
+        return _oauth_error(401, "invalid_token", "Token is expired.") if token in self.expired else None
 
     def _route(self, request):
         if not request.user:
@@ -145,7 +161,9 @@ class GitLab:
     def _list(self, request, project):
         names = {"state": "state", "source_branch": "source_branch", "author_username": "author"}
         wanted = {name: request.query[key] for key, name in names.items() if request.query.get(key, "all") != "all"}
-        return [each.listed() for each in project.requests.values() if wanted.items() <= vars(each).items()]
+        iids = [int(value) for key, value in parse_qsl(request.target.partition("?")[2]) if key == "iids[]"]
+        found = (each for each in project.requests.values() if wanted.items() <= vars(each).items())
+        return [each.refreshed().listed() for each in found if each.iid in iids or not iids]
 
     def _create(self, request, source):
         fields = request.json
@@ -223,13 +241,17 @@ def _require_mergeable(request, mr):
     _require_head(request, mr)
 
 
+def _oauth_error(status, error, description):
+    return Response({"error": error, "error_description": description}, status, {"Content-Type": "application/json"})
+
+
 def _json(body, method="GET"):
     kind = "text/plain" if isinstance(body, bytes) else "application/json"
     return Response(body, 201 if method == "POST" else 200, {"Content-Type": kind})
 
 
 @contextmanager
-def running_gitlab():
+def running_gitlab(certificate=None):
     gitlab = GitLab()
-    with serve(gitlab.answer) as gitlab.url:
+    with serve(gitlab.answer, certificate) as gitlab.url:
         yield gitlab

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
@@ -93,6 +94,7 @@ class MergeRequest:
     versions: list = field(default_factory=list)
     discussions: list = field(default_factory=list)
     verdicts: dict = field(default_factory=dict)
+    updated_at: float = field(default_factory=lambda: time.time())
 
     @property
     def head(self):
@@ -139,12 +141,17 @@ class MergeRequest:
             self.comment(f"{'aborted' if because else 'cancelled'} automatic add to merge train{because}", system=True)
         self.on_train = self.auto_merge = False
 
+    def touch(self):
+        """A note moves `updated_at` at most once a minute. A pipeline never does."""
+        self.updated_at = time.time() if time.time() - self.updated_at > 60 else self.updated_at
+
     def push(self, head=None):
         self.versions.append({"id": _next_id(), "head_commit_sha": head or os.urandom(20).hex(), "created_at": _now()})
         return self.head
 
     def comment(self, body, author="bob", by_hand=True, **more):
         note = _note(author, body, by_hand=by_hand, **more)
+        self.touch()
         self.discussions.append(
             {"id": os.urandom(20).hex(), "individual_note": not note["resolvable"], "notes": [note]}
         )
@@ -157,6 +164,7 @@ class MergeRequest:
     def reply(self, discussion, body, author="bob", by_hand=True):
         shared = {key: value for key, value in discussion["notes"][0].items() if key.startswith(("resolv", "position"))}
         discussion["notes"].append(_note(author, body, by_hand=by_hand, **shared))
+        self.touch()
         return discussion["notes"][-1]
 
     def review(self, user, approve=True):
@@ -213,6 +221,8 @@ class MergeRequest:
         fields |= {"id": self.iid + 500, "project_id": self.project.id, "source_project_id": self.source.id}
         fields |= {"target_project_id": self.project.id, "web_url": self.url, "author": user_json(self.author)}
         fields |= {"detailed_merge_status": self.merge_status(), "has_conflicts": self.conflicts, "labels": []}
+        fields["user_notes_count"] = sum(not note["system"] for each in self.discussions for note in each["notes"])
+        fields["updated_at"] = datetime.fromtimestamp(self.updated_at, UTC).isoformat()
         fields |= {"squash": self.squash, "merge_when_pipeline_succeeds": self.queued}
         return fields | {"merge_commit_sha": self.merge_commit, "created_at": self.versions[0]["created_at"]}
 

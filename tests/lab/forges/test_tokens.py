@@ -34,7 +34,9 @@ def test_github_looks_where_gh_does(world):
     assert secret("https://github.com") == "first"
 
 
-@pytest.mark.parametrize("host", ["git.example.test:8443", "github.com.example.test", "team.ghe.com"])
+@pytest.mark.parametrize(
+    "host", ["git.example.test:8443", "github.com.example.test", "team.ghe.com.example.test", "notghe.com"]
+)
 def test_no_other_host_gets_the_token_for_github_com(world, host):
     os.environ.update(GH_TOKEN="public", GITHUB_TOKEN="public")
     install_gh(world)
@@ -42,6 +44,15 @@ def test_no_other_host_gets_the_token_for_github_com(world, host):
     assert secret(f"https://{host}", "gitea") is None
     os.environ["GITHUB_ENTERPRISE_TOKEN"] = "enterprise"
     assert secret(f"https://{host}") == "enterprise"
+
+
+def test_a_host_that_github_runs_gets_gh_token_and_never_an_enterprise_servers(world):
+    os.environ["GH_ENTERPRISE_TOKEN"] = "enterprise"
+    write(world.bin / "gh", '#!/bin/sh\necho "${GH_ENTERPRISE_TOKEN:-login-$4}"\n').chmod(0o755)
+    assert secret("https://team.ghe.com") == "login-team.ghe.com"
+    os.environ["GH_TOKEN"] = "public"
+    assert secret("https://team.ghe.com") == "public"
+    assert secret("http://team.ghe.com") != "public"
 
 
 @pytest.mark.parametrize(
