@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from lab.errors import OverseerError, describe
@@ -57,12 +58,16 @@ def scan(
     id_of: Callable[[str], str],
     skip: str = "",
     known: Container[str] = (),
+    glob: str = "",
 ) -> Scan[Item]:
-    """`read` each file under `top` whose lower-case name is `wanted`, but not what is `known` or under `skip`."""
+    """`read` each file under `top` whose lower-case name is `wanted`, but not what is `known` or under `skip`.
+
+    With a `glob`, only the files directly in `top` whose names match it count.
+    """
     for _ in range(3):  # A file that moves during a walk may be missed in both places, so walk again.
         found: Scan[Item] = Scan()
         with suppress(FileNotFoundError):
-            for path in sorted(_walk(top, wanted, skip, known, found)):
+            for path in sorted(_walk(top, wanted, skip, known, glob, found)):
                 try:
                     found.items.append(read(path))
                 except OverseerError as error:
@@ -118,7 +123,9 @@ def _invalid(path: str, error: OverseerError, id_of: Callable[[str], str]) -> In
     return Invalid(path, error, frozenset(ids))
 
 
-def _walk(top: str, wanted: Callable[[str], bool], skip: str, known: Container[str], found: Scan[Item]) -> list[str]:
+def _walk(
+    top: str, wanted: Callable[[str], bool], skip: str, known: Container[str], glob: str, found: Scan[Item]
+) -> list[str]:
     unseen = found.unseen
     if _absent(top, unseen):
         return []
@@ -129,6 +136,8 @@ def _walk(top: str, wanted: Callable[[str], bool], skip: str, known: Container[s
             with os.scandir(folders.pop()) as entries:
                 for entry in entries:
                     if entry.name[0] == "." or entry.path == skip:  # Editors' locks and our temp files are hidden.
+                        continue
+                    if glob and (not fnmatchcase(entry.name, glob) or entry.is_dir(follow_symlinks=False)):
                         continue
                     if entry.path in known:
                         found.passed.append(entry.path)

@@ -36,7 +36,7 @@ def _describe(project: str, scene: Scene, task_id: str) -> Sibling | None:
     own = scene.tasks.by_id.get(task_id)
     if not own:
         return None if scene.tasks.is_done(task_id) is None else Sibling()
-    task, work = qualified(project, own), load_work(scene.root, own.id)
+    task, work = qualified(project, scene.tasks, own), load_work(scene.root, own.id)
     merge = work.shipment.merged if work else None
     landed = (str(work.base), merge.commit or merge.head) if work and merge else ("", "")
     return Sibling(task.id, task.status, task.place, task.dependencies, scene.is_moving(scene.tasks, own), *landed)

@@ -68,8 +68,9 @@ def _blocked(view: View, phase: str, step: Step, now: float) -> Decision | None:
         return None
     reason = f"{blocker.reason[0].upper()}{blocker.reason[1:]}."
     if blocker.state == "hopeless":
-        change = f"--drop-dependency {shlex.quote(blocker.task)}" if blocker.task else "--status cancelled"
-        drop = Step("edit_task", reason=change)
+        otherwise = "--set parent=" if blocker.holder else "--status cancelled"
+        change = f"--drop-dependency {shlex.quote(blocker.task)}" if blocker.task else otherwise
+        drop = Step("edit_task", blocker.holder, change)
         return Ask(phase, reason, "captain", drop, "dependency")
     if blocker.state == "idle" and view.handover:
         heard_by = view.handover.at + NEWS_SECONDS

@@ -173,5 +173,5 @@ def printed(step: Step, task: str) -> str:
         case "edit_plan":
             return f"${{EDITOR:-vi}} {subject}"
         case "edit_task":
-            return f"overseer task update {name} {step.reason}"
+            return f"overseer task update {subject if step.subject else name} {step.reason}"
     return f"overseer {verb_of(step) or 'advance'} --task {name}"

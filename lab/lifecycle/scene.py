@@ -18,7 +18,8 @@ from lab.settings import Settings, load_settings
 from lab.tasks import Tasks, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
-from lab.tasks.lookup import chain, obstacles, ready_tasks
+from lab.tasks.family import Prerequisite
+from lab.tasks.lookup import chain, link_to_cut, own_obstacles, ready_tasks, why_waiting
 from lab.tasks.origins import made_by_coworker
 from lab.tasks.paths import first_shared
 from lab.tasks.task import Task
@@ -138,25 +139,26 @@ class Scene:
         if not task:
             return None if tasks.unseen or task_id.lower() in tasks.doubtful else TaskFacts("archived")
         task = without_landed(self.root, task)
-        blockers = [self._blocker(tasks, task, name) for name in task.dependencies if not tasks.is_done(name)]
+        blockers = [self._blocker(tasks, task, each) for each in tasks.waits_for(task)]
         blockers += [] if begun or not self.handover(task.id) else self._sharing_files(task)
         return TaskFacts(
             status="archived" if task.place == "archived" and not task.finished else task.status,
             digest=ask_digest(task),
-            barred="; ".join(obstacles(tasks, task._replace(dependencies=()))),
+            barred="; ".join(own_obstacles(task)),
             unapproved=task.unapproved,
             critical=why_critical(task, self.settings.config.work.critical_paths),
             blockers=tuple(blockers),
             path=task.path.removeprefix(f"{self.root}/"),
         )
 
-    def _blocker(self, tasks: Tasks, task: Task, name: str) -> Blocker:
-        reason = obstacles(tasks, task._replace(dependencies=(name,)))[-1]
+    def _blocker(self, tasks: Tasks, task: Task, awaited: Prerequisite) -> Blocker:
+        name, reason = awaited.name, why_waiting(tasks, awaited)
         needed = tasks.get(name)
         if tasks.is_done(name) is None:
             return Blocker(name, "moving", reason)  # The file that cannot be read is a need of its own.
         if not needed or needed.finished or needed.place == "archived" or chain(tasks, needed, needed):
-            return Blocker(name, "hopeless", reason)
+            holder, dependency = link_to_cut(tasks, task, awaited)
+            return Blocker(dependency, "hopeless", reason, holder=holder)
         distant = needed.store == siblings.STORE
         return Blocker(needed.id, "moving" if self.is_moving(tasks, needed) else "idle", reason, distant)
 

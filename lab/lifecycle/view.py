@@ -85,6 +85,8 @@ class Blocker:
     reason: str
     distant: bool = False
     """Whether it is on another machine, so that what is known of it may be some seconds old."""
+    holder: str = ""
+    """If it is hopeless, the task whose file lists it. With no `task`, it is that one's parent that must go."""
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from lab.scanning import Invalid, Scan, duplicates
 from lab.tasks.ace import Ace
 from lab.tasks.backlog import Backlog
+from lab.tasks.family import Families, Prerequisite
 from lab.tasks.indexed import ToIndex
 from lab.tasks.outside import judged
 from lab.tasks.store import Store
@@ -49,8 +51,26 @@ class Tasks:
             return None
         return self.project.is_done(name) if self.project else False
 
+    @cached_property
+    def families(self) -> Families:
+        return Families(self.by_id, self.doubtful, bool(self.unseen))
+
+    def prerequisites(self, task: Task) -> list[Prerequisite]:
+        """Its dependencies, those of the tasks above it, and its open subtasks. Each is listed once."""
+        if self.project and task.store != PRIVATE:
+            return self.project.prerequisites(task)
+        found: dict[str, Prerequisite] = {}
+        for each in (*map(Prerequisite, task.dependencies), *self.families.prerequisites(task)):
+            found.setdefault(each.name.lower(), each)
+        return list(found.values())
+
+    def waits_for(self, task: Task) -> list[Prerequisite]:
+        """The prerequisites that are not known to be done."""
+        return [each for each in self.prerequisites(task) if not self.is_done(each.name)]
+
     def dependencies_met(self, task: Task) -> bool | None:
-        answers = [self.is_done(name) for name in task.dependencies]
+        """Whether all its prerequisites are done, or None if that lies in a file that cannot be read."""
+        answers = [self.is_done(each.name) for each in self.prerequisites(task)]
         return False if False in answers else None if None in answers else True
 
 
@@ -77,14 +97,18 @@ def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None =
     """Load a root's tasks, without those in other projects that they depend on."""
     root.stat()  # A root that has gone, as with an unplugged disk, is not a root without tasks.
     found: Scan[Task] = Scan()
+    archived: set[str] = set()
     for store in stores(private):
-        found.add(store.scan(root, to_index) if to_index else store.scan(root))
+        scan = store.scan(root, to_index) if to_index else store.scan(root)
+        archived.update(bad.path for bad in scan.invalid if store.is_archived(bad.path))
+        found.add(scan)
     by_id, clashes = _one_per_id(found.items)
     invalid = found.invalid + clashes
     doubtful = frozenset(name.lower() for bad in invalid for name in bad.ids)
-    for name in doubtful & by_id.keys():
-        if by_id[name].place == "archived":  # The invalid file may be the task that has this id now.
-            del by_id[name]
+    for bad in invalid:
+        for name in {name.lower() for name in bad.ids} & by_id.keys():
+            if by_id[name].place == "archived" and not (bad.path in archived and by_id[name].status == "done"):
+                del by_id[name]  # The invalid file may be the task that has this id now.
     if not private:
         by_id |= judged(root, by_id)
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
@@ -107,7 +131,7 @@ def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:
         place = min((task.place for task in group), key=_RANK.__getitem__)
         rivals = [task for task in group if task.place == place]
         if len(rivals) == 1 or place == "archived":
-            by_id[name] = min(rivals, key=lambda task: task.status == "done")  # Done only if all of them are.
+            by_id[name] = max(rivals, key=lambda task: task.status == "done")  # A scrapped one hides no done one.
         else:
             del by_id[name]
             clashes += duplicates({task.path: task.id for task in rivals})

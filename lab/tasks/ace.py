@@ -39,6 +39,9 @@ class Ace:
     def holds(self, path: str) -> bool:
         return _is_task(path.lower()) and not path.startswith(f"{self.folder}/{_PRIVATE_FOLDER}/")
 
+    def is_archived(self, path: str) -> bool:
+        return _place_of(path) == "archived"
+
     def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         top = str(root / self.folder)
         return scan_tasks(top, _is_task, self._read, _id_of, to_index, skip=f"{top}/{_PRIVATE_FOLDER}")
@@ -79,8 +82,7 @@ class Ace:
         return self._task(frontmatter.read(path))
 
     def _task(self, page: Page) -> Task:
-        name, inside = page.text("id") or _id_of(page.path), page.path.rpartition("/.ace-tasks")[2]
-        place: Place = "archived" if "/_archive/" in inside else "parked" if "/_maybe/" in inside else "current"
+        name, place = page.text("id") or _id_of(page.path), _place_of(page.path)
         title = page.text("title") or frontmatter.first_heading(page.body) or name
         status, priority, parent = status_of(page), page.word("priority"), page.text("parent")
         return Task(name, title, status, priority, parent, dependencies_of(page), place, self.name, page)
@@ -109,6 +111,11 @@ def _checked(fields: Fields) -> dict[str, object]:
         if fields.get(key):
             choose(key, str(fields[key]), {name: name for name in known})
     return dict(fields)
+
+
+def _place_of(path: str) -> Place:
+    inside = path.rpartition("/.ace-tasks")[2]
+    return "archived" if "/_archive/" in inside else "parked" if "/_maybe/" in inside else "current"
 
 
 def _is_task(name: str) -> bool:

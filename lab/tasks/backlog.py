@@ -1,4 +1,4 @@
-"""Backlog.md's tasks: `backlog/{tasks,completed,drafts,archive/tasks}/*.md`."""
+"""Backlog.md's tasks: `backlog/{tasks,completed,archive/tasks}/PREFIX-*.md` and `backlog/drafts/draft-*.md`."""
 
 import os
 import re
@@ -42,6 +42,8 @@ class Tracker:
     default: str = "To Do"
     priorities: tuple[str, ...] = ("high", "medium", "low")
     padding: int = 0
+    files: str = "*-[0-9]*.md"
+    """The names of task files. Without settings the prefix is unknown, so any counts."""
 
     @cached_property
     def meanings(self) -> dict[str, str]:
@@ -85,7 +87,10 @@ class Backlog:
         return self.folder(root) is not None
 
     def holds(self, path: str) -> bool:
-        return any(f"/{name}/" in path for name in _PLACES) and _is_task(os.path.basename(path).lower())
+        return _folder_of(path) is not None and _is_task(os.path.basename(path))
+
+    def is_archived(self, path: str) -> bool:
+        return _folder_of(path) in ("completed", "archive/tasks")
 
     def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         found: Scan[Task] = Scan()
@@ -101,8 +106,10 @@ class Backlog:
             return _task(tracker, frontmatter.read(path, quote_handles), path[len(str(folder)) + 1 :])
 
         for name in _PLACES:
-            found.add(scan_tasks(str(folder / name), _is_task, read, _id_of, to_index, settings=tracker))
-        found.invalid = [replace(bad, ids=frozenset(map(str.upper, bad.ids))) for bad in found.invalid]
+            glob = "draft-*.md" if name == "drafts" else tracker.files
+            scan = scan_tasks(str(folder / name), _is_task, read, _id_of, to_index, settings=tracker, glob=glob)
+            scan.invalid = [replace(bad, ids=frozenset(map(str.upper, bad.ids))) for bad in scan.invalid]
+            found.add(_without_reused(scan, found, tracker) if name == "archive/tasks" else scan)
         return replace(found, items=_with_current_ids(found, tracker))
 
     def parse(self, root: Path, path: str, text: str) -> Task:
@@ -118,7 +125,10 @@ class Backlog:
         above = number_of(parent.id, tracker) if parent else ()
         if parent and not above:
             raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
-        numbers = (number_of(name, tracker) for name in taken)
+        unread = (
+            _id_of(path.name) for path in folder.rglob("[a-zA-Z]*-*.md")
+        )  # Others may still refer to one that was moved.
+        numbers = (number_of(name, tracker) for name in (*taken, *unread))
         last = max((n[len(above)] for n in numbers if n[: len(above)] == above and n != above), default=0)
         if parent:
             name = f"{parent.id}.{last + 1:0{2 if tracker.padding else 1}}"
@@ -127,7 +137,8 @@ class Backlog:
         defaults = {"id": name, "title": "", "status": "", "assignee": [], "created_date": _now(), "labels": []}
         body = description_section(text) if text.strip() else ""
         content = editing.compose(defaults | {"dependencies": []} | tracker.spell(fields), body)
-        return folder / "tasks" / f"{name.lower()} - {slug(str(fields['title']))}.md", content
+        file = f"{tracker.prefix.lower()}-{name.rpartition('-')[2]}"  # A parent's id may have an earlier prefix.
+        return folder / "tasks" / f"{file} - {slug(str(fields['title']))}.md", content
 
     def edit(self, root: Path, task: Task, content: str, fields: Fields) -> str:
         if task.place == "parked" and fields.get("status", "draft") != "draft":
@@ -166,7 +177,7 @@ def read_tracker(folder: Path, root: Path | None = None) -> Tracker:
     digits = page.text("zero_padded_ids")
     padding = int(digits) if re.fullmatch(r"1?[0-9]", digits) else 0
     default, priorities = page.text("default_status") or statuses[0], page.texts("priorities") or Tracker.priorities
-    return Tracker(prefix, statuses, default, priorities, padding)
+    return Tracker(prefix, statuses, default, priorities, padding, f"{prefix.lower()}-*.md")
 
 
 def quote_handles(header: str) -> str:
@@ -180,6 +191,11 @@ def _now() -> str:
     return f"{datetime.now(UTC):%Y-%m-%d %H:%M}"
 
 
+def _folder_of(path: str) -> str | None:
+    """Which of the tracker's folders the file lies directly in."""
+    return next((name for name in reversed(_PLACES) if os.path.dirname(path).endswith(f"/{name}")), None)
+
+
 def _place_of(inside: str) -> Place | None:
     return next((place for name, place in _PLACES.items() if inside.startswith(f"{name}/")), None)
 
@@ -189,12 +205,28 @@ def _task(tracker: Tracker, page: Page, inside: str) -> Task:
     title = page.text("title") or frontmatter.first_heading(page.body) or name
     status = "draft" if place == "parked" else status_of(page)
     status, parent = tracker.meanings.get(status, status), page.text("parent_task_id")
+    if inside.startswith("completed/") and status not in FINISHED:  # Its column may have been renamed since.
+        status = "done"
     return Task(name, title, status, page.word("priority"), parent, dependencies_of(page), place, "backlog", page)
+
+
+def _ids(found: Scan[Task]) -> set[str]:
+    return {task.id for task in found.items}.union(*(bad.ids for bad in found.invalid))
+
+
+def _without_reused(scrapped: Scan[Task], others: Scan[Task], tracker: Tracker) -> Scan[Task]:
+    """Leave out the archived tasks whose number another task has been given since, however it is spelt."""
+    if not (scrapped.items or scrapped.invalid):
+        return scrapped
+    reused = {number_of(name, tracker) for name in _ids(others)} - {()}
+    items = [task for task in scrapped.items if number_of(task.id, tracker) not in reused]
+    invalid = [bad for bad in scrapped.invalid if not any(number_of(name, tracker) in reused for name in bad.ids)]
+    return replace(scrapped, items=items, invalid=invalid)
 
 
 def _with_current_ids(found: Scan[Task], tracker: Tracker) -> list[Task]:
     """Resolve references written under an earlier prefix or padding: `task-08` may now mean `BACK-8`."""
-    ids = {task.id for task in found.items}.union(*(bad.ids for bad in found.invalid))
+    ids = _ids(found)
     by_number = {number: name for name in sorted(ids) if (number := number_of(name, tracker))}
 
     def current(name: str) -> str:
@@ -215,7 +247,7 @@ def number_of(name: str, tracker: Tracker) -> tuple[int, ...]:
 
 
 def _is_task(name: str) -> bool:
-    return name.endswith(".md") and name != "readme.md"
+    return name.endswith(".md") and "-" in name
 
 
 def _id_of(path: str) -> str:

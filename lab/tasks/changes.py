@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,10 @@ def create_task(
         other = load_tasks(root, private=not tasks.private)
         taken = {*tasks.by_id, *tasks.doubtful, *other.by_id, *other.doubtful, *issued}
         path, content = chosen_store.new(root, given, text, parent, taken)
-        return Change(chosen_store.parse(root, str(path), _storable(content)), "", content)
+        task = chosen_store.parse(root, str(path), _storable(content))
+        if parent:
+            _refuse_loops(root, tasks, task._replace(parent="", dependencies=()), given)
+        return Change(task, "", content)
 
     change = plan()  # Refuses before anything is made, a lock included.
     if dry_run:
@@ -92,7 +95,7 @@ def update_task(
             kept = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
             added = (_find_dependency(root, tasks, part) for part in add_dependencies)
             given["dependencies"] = list({each.lower(): each for each in (*kept, *added)}.values())
-        _refuse_loops(with_elsewhere(root, tasks, given.get("dependencies", ())), task, given)
+        _refuse_loops(root, tasks, task, given)
         before = after = read_bytes(task.path, LIMIT).decode()
         if text is not None:
             after = with_text(task, after, _storable(text))
@@ -182,17 +185,29 @@ def _dependency_of(task: Task, part: str) -> str:
     return find_task(Tasks(own, [], [], frozenset()), part).id
 
 
-def _refuse_loops(tasks: Tasks, task: Task, given: dict[str, Any]) -> None:
-    for needed in filter(None, map(tasks.get, given.get("dependencies", ()))):
-        cycle = [task.id] if needed.path == task.path else chain(tasks, needed, task)
-        if cycle and needed.id.lower() not in map(str.lower, task.dependencies):
-            raise OverseerError(f"that would make a cycle: {' -> '.join([task.id, *cycle])}", "Drop one of those first")
-    above, seen = tasks.get(given.get("parent") or ""), set()
-    while above and above.path not in seen:
-        if above.path == task.path:
-            raise OverseerError(f"{task.id} would be a subtask of itself", "Choose another parent")
-        seen.add(above.path)
-        above = tasks.get(above.parent)
+def _refuse_loops(root: Path, tasks: Tasks, task: Task, given: dict[str, Any]) -> None:
+    """Refuse a parent or dependencies that would make a cycle. One that exists already stops no other edit."""
+    if not given.keys() & {"parent", "dependencies"}:
+        return
+    parent = tasks.by_id.get((given.get("parent") or "").lower())
+    if parent and any(each.path == task.path for each in (parent, *tasks.families.above(parent))):
+        raise OverseerError(f"{task.id} would be a subtask of itself", "Choose another parent")
+    dependencies = tuple(given.get("dependencies", task.dependencies))
+    changed = task._replace(parent=given.get("parent", task.parent) or "", dependencies=dependencies)
+    before = with_elsewhere(root, tasks, dependencies)
+    after = replace(before, by_id=before.by_id | {task.id.lower(): changed})
+    for cycle in _new_cycles(before, after, task, changed):
+        raise OverseerError(f"that would make a cycle: {' -> '.join(cycle)}", "Drop one of those first")
+
+
+def _new_cycles(before: Tasks, after: Tasks, task: Task, changed: Task) -> Iterator[list[str]]:
+    for member in (changed, *after.families.below(changed), *after.families.above(changed)):
+        earlier = before.prerequisites(task if member is changed else member)
+        known = {each.name.lower() for each in earlier}
+        added = (each.name for each in after.prerequisites(member) if each.name.lower() not in known)
+        for needed in filter(None, map(after.get, added)):
+            if back := [member.id] if needed.path == member.path else chain(after, needed, member):
+                yield [member.id, *back]
 
 
 def _storable(content: str) -> str:

@@ -54,8 +54,8 @@ def read_elsewhere(root: Path, names: Iterable[str]) -> dict[str, Task | None]:
             continue
         tasks = tasks_of(projects[project][1])
         task = tasks.get(task_id) if tasks else None
-        if task:
-            found[name] = named = qualified(projects[project][0], task)
+        if tasks and task:
+            found[name] = named = qualified(projects[project][0], tasks, task)
             left += named.dependencies if task.status != "done" else ()
         elif not tasks or tasks.is_done(task_id) is None:
             found[name] = None
@@ -90,7 +90,7 @@ def _readable_tasks(root: Path) -> Tasks | None:
         return None
 
 
-def qualified(project: str, task: Task) -> Task:
-    """`task` as other projects name it and its dependencies."""
-    needs = tuple(name if "/" in name else f"{project}/{name}" for name in task.dependencies)
-    return task._replace(id=f"{project}/{task.id}", dependencies=needs)
+def qualified(project: str, tasks: Tasks, task: Task) -> Task:
+    """`task` as other projects see it: under its whole name, and with all its prerequisites as dependencies."""
+    needs = tuple(name if "/" in name else f"{project}/{name}" for name, *_ in tasks.prerequisites(task))
+    return task._replace(id=f"{project}/{task.id}", parent="", dependencies=needs)

@@ -29,20 +29,21 @@ def scan_tasks(
     to_index: ToIndex | None,
     skip: str = "",
     settings: object = None,
+    glob: str = "",
 ) -> Scan[Task]:
     """Scan a folder for tasks.
 
     With `to_index`, an indexed task costs a `stat`. `settings` are those on which `read` depends.
     """
     if not to_index or not (is_loaded(top) or os.path.isdir(top)):
-        return scan(top, wanted, read, id_of, skip)
+        return scan(top, wanted, read, id_of, skip, glob=glob)
     index = index_of(top, f"tasks 2 {settings}", to_index.kind)
     index.recheck()
 
     def summarise(tasks: Sequence[Task]) -> dict[str, Summary]:
         return {task.path: _summary(task) for task in to_index.choose(tasks)}
 
-    found, entries = scan_unindexed(index, wanted, partial(scan, top, wanted, read, id_of, skip), summarise)
+    found, entries = scan_unindexed(index, wanted, partial(scan, top, wanted, read, id_of, skip, glob=glob), summarise)
     found.items += entries.derive("tasks", partial(_tasks, read))
     return found
 

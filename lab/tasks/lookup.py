@@ -2,9 +2,11 @@
 
 import re
 from collections import deque
+from itertools import pairwise
 
 from lab.errors import OverseerError
 from lab.tasks import Tasks
+from lab.tasks.family import Prerequisite
 from lab.tasks.outside import source_of
 from lab.tasks.task import PRIORITIES, Task
 from lab.text import one_line
@@ -32,6 +34,11 @@ def find_task(tasks: Tasks, part: str) -> Task:
 
 def obstacles(tasks: Tasks, task: Task) -> list[str]:
     """List every reason why work on `task` cannot start. Being in progress is not one."""
+    return own_obstacles(task) + [why_waiting(tasks, each) for each in tasks.waits_for(task)]
+
+
+def own_obstacles(task: Task) -> list[str]:
+    """List the obstacles that finishing other tasks would not remove."""
     reasons = []
     if task.status == "draft":
         reasons.append(f"{task.id} is a draft")
@@ -41,20 +48,36 @@ def obstacles(tasks: Tasks, task: Task) -> list[str]:
         reasons.append(f"{task.id} is {task.place}")
     if task.unapproved and not task.finished:
         reasons.append(approval_needed(task))
-    for name in task.dependencies:
-        done = tasks.is_done(name)
-        if done:
-            continue
-        needed = tasks.get(name)
-        if done is None:
-            reasons.append(f"its dependency {name} can't be read")
-        elif not needed:
-            reasons.append(f"its dependency {name} is missing")
-        elif loop := chain(tasks, needed, needed):
-            reasons.append(f"its dependency {needed.id} is in a cycle: {one_line(' -> '.join(loop), 300)}")
-        else:
-            reasons.append(f"its dependency {needed.id} is {needed.status}, not done")
     return reasons
+
+
+def why_waiting(tasks: Tasks, awaited: Prerequisite) -> str:
+    """Say why a prerequisite that is not done holds a task up."""
+    its = f"its parent {awaited.holder}'s dependency" if awaited.holder else f"its {awaited.kind}"
+    needed = tasks.get(awaited.name)
+    if tasks.is_done(awaited.name) is None:
+        return f"{its} {awaited.name} can't be read"
+    if not needed:
+        return f"{its} {awaited.name} is missing"
+    if loop := chain(tasks, needed, needed):
+        return f"{its} {needed.id} is in a cycle: {one_line(' -> '.join(loop), 300)}"
+    return f"{its} {needed.id} is {needed.status}, not done"
+
+
+def link_to_cut(tasks: Tasks, task: Task, awaited: Prerequisite) -> tuple[str, str]:
+    """For a prerequisite that will never be done, return the task to edit and the dependency to drop there.
+
+    A subtask is that only in a cycle. If the cycle is of parents alone, the dependency is empty.
+    """
+    if awaited.kind != "subtask":
+        return awaited.holder or task.id, awaited.name
+    subtask = tasks.by_id[awaited.name.lower()]
+    for name, following in pairwise(chain(tasks, subtask, subtask)):
+        waiting = tasks.by_id.get(name.lower())
+        for link in tasks.prerequisites(waiting) if waiting else ():
+            if link.name.lower() == following.lower() and link.kind != "subtask":
+                return link.holder or name, link.name
+    return subtask.id, ""
 
 
 def approval_needed(task: Task) -> str:
@@ -62,12 +85,12 @@ def approval_needed(task: Task) -> str:
 
 
 def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
-    """Return the ids on the shortest dependency path from `first` to `last`, or [] if there is none."""
+    """Return the ids on the shortest path of prerequisites from `first` to `last`, or [] if there is none."""
     came_from: dict[str, str] = {}
     queue = deque([first])
     while queue:
         task = queue.popleft()
-        for needed in filter(None, map(tasks.get, task.dependencies)):
+        for needed in filter(None, (tasks.get(each.name) for each in tasks.prerequisites(task))):
             if needed.path == last.path:
                 path = [last.id, task.id]
                 while path[-1] != first.id:

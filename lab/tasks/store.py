@@ -23,6 +23,9 @@ class Store(Protocol):
     def holds(self, path: str) -> bool:
         """Whether the file at `path`, relative to the root, is one of this store's tasks."""
 
+    def is_archived(self, path: str) -> bool:
+        """Whether a file that `scan` found lies among the archived tasks."""
+
     def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         """Read every task, including archived ones. It writes nothing, and reports failures in the result.
 

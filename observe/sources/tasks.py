@@ -44,7 +44,7 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
     prefix, met = _PREFIXES[task.store == PRIVATE], tasks.dependencies_met(task)
     dependencies, parked = sorted(task.dependencies), task.place == "parked"
-    facts = {
+    facts: dict[str, object] = {
         "id": task.id,
         "title": task.title,
         "status": task.status,
@@ -60,6 +60,8 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
     summary, unfinished = f"{task.status}: {task.title}", not (task.finished or parked)
     if task.status == "pending" and task.plan:
         facts["plan"] = task.plan
+    if not met and (inherited := {each.name: each.holder for each in tasks.waits_for(task) if each.holder}):
+        facts["inherited"] = inherited
     judged = tasks.by_id.get(task.id.lower(), task)  # `task` may be fresh from a write.
     if judged.issue:
         facts |= {"issue": judged.issue, "unapproved": judged.unapproved}
@@ -98,7 +100,9 @@ class _OpenTasks:
         shown = {name: task for name, task in listed.items() if not unread(task)}
         if not any(map(unread, tasks.by_id.values())):
             return _reading(self._settings, tasks, shown.values())
-        needed = {name.lower() for task in shown.values() if not task.finished for name in task.dependencies}
+        needed = {
+            each.name.lower() for task in shown.values() if not task.finished for each in tasks.prerequisites(task)
+        }
         with suppress(OverseerError, OSError):  # The `work` source reports it.
             needed |= {work.task.lower() for work in unpruned_work(root)}
             needed |= {handover.task.lower() for handover in open_handovers(root)}

@@ -12,10 +12,11 @@ from pathlib import Path
 from lab.cases import Case
 from lab.tasks.outside import source_of
 from lab.tasks.task import FINISHED
-from lab.text import one_line
+from lab.text import count, one_line
 from lab.work.handovers import halted_at
 from observe.reading import Reading
 from observe.rows import revision
+from observe.status.causes import by_fault
 from observe.status.model import KINDS, Agent, EyesStatus, Need, WorkStatus
 
 
@@ -153,13 +154,12 @@ def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
     for task in facts.values():
         if task["status"] != "pending" or task["parked"] or task["dependencies_met"] is not False:
             continue
-        for needed in filter(None, (facts.get(name.lower()) for name in task["dependencies"])):
-            if needed["status"] in FINISHED - {"done"}:
-                summary = f"{task['id']}: Its dependency {needed['id']} is {needed['status']}, not done."
-                command = (
-                    f"overseer task update {shlex.quote(task['id'])} --drop-dependency {shlex.quote(needed['id'])}"
-                )
-                yield place.need("dependency", task["id"], modified(place.root / needed["path"]), summary, command)
+        for name, holder in (dict.fromkeys(task["dependencies"], task["id"]) | task.get("inherited", {})).items():
+            needed = facts.get(name.lower())
+            if needed and needed["status"] in FINISHED - {"done"}:
+                summary = f"{holder}: Its dependency {needed['id']} is {needed['status']}, not done."
+                command = f"overseer task update {shlex.quote(holder)} --drop-dependency {shlex.quote(needed['id'])}"
+                yield place.need("dependency", holder, modified(place.root / needed["path"]), summary, command)
 
 
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
@@ -177,10 +177,12 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
         if fault := reading.fault:
             since, summary = changed_at.get(f"source-health:{name}"), f"{name} ({fault.kind}): {fault.error}"
             yield place.need("degraded", name, since, summary, "overseer doctor", episode=fault.kind)
+        for first, *others in by_fault(reading.rows):
+            also = f" `overseer observe` lists {count(len(others), 'more file')} with this fault." if others else ""
+            summary = one_line(f"{first.facts['path']}: {first.summary}", 500 - len(also))
+            yield of_file(place, place.root / first.facts["path"], summary + also)
         for row in reading.rows:
-            if row.key.startswith("invalid:"):
-                yield of_file(place, place.root / row.facts["path"], f"{row.facts['path']}: {row.summary}")
-            elif row.open and row.facts.get("unapproved"):
+            if row.open and row.facts.get("unapproved"):
                 task, since = row.facts["id"], modified(place.root / row.facts["path"])
                 command = f"overseer task approve {shlex.quote(task)}"
                 summary = f"{task} came from {source_of(row.facts['issue'])}: {row.facts['title']}"

@@ -30,6 +30,7 @@ from observe.reading import Reading
 from observe.sources import sessions, tasks
 from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
 from observe.status import agents, checkouts, lost, needs, plans, spending
+from observe.status.causes import one_per_awaited_task
 from observe.status.model import (
     Agent,
     EyesStatus,
@@ -119,7 +120,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         work=None if records is None or (damaged and not works) else works,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
-        needs=oldest_first(found),
+        needs=oldest_first(one_per_awaited_task(found)),
         plans=open_plans,
     )
     return spending.with_spending(status, place, Scene(settings, cases))

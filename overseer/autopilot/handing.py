@@ -12,7 +12,7 @@ from lab.roots import is_git_top
 from lab.runs.launch import find_program
 from lab.settings import Settings
 from lab.tasks import PRIVATE
-from lab.tasks.lookup import obstacles, ready_tasks
+from lab.tasks.lookup import own_obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
 from lab.work import Work, load_work
@@ -46,7 +46,7 @@ def check(settings: Settings, task: Task) -> None:
     """Refuse now what would only fail during the night. A dependency that is not done yet is no reason."""
     root = settings.root
     work = _own_work(root, task)
-    reasons = obstacles(load_open_tasks(root, private=task.store == PRIVATE), task._replace(dependencies=()))
+    reasons = own_obstacles(task)
     if work and work.shipment.done_at and not work.pruned and not reasons:
         reasons.append("it is merged and done already: make a new task, or prune this one first")
     errand = _errand(root, task)

@@ -344,7 +344,7 @@ def _standing(tasks: Tasks, task: Task) -> dict[str, object]:
 
 
 def _cells(target: Target, tasks: Tasks, task: Task) -> Cells:
-    waits = [name for name in task.dependencies if not (task.finished or tasks.is_done(name))]
+    waits = [] if task.finished else [each.name for each in tasks.waits_for(task)]
     waits += ["approval"] if task.unapproved and not task.finished else []
     status = task.status if task.place == "current" or task.status == "draft" else f"{task.status}, {task.place}"
     texts = (target.name(task.id), status, task.priority, ", ".join(waits), task.title)

@@ -1,11 +1,14 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task, update_task
+from lab.tasks.lookup import ready_tasks
 from tests.support.backlog import backlog_in
-from tests.support.trackers import rows
+from tests.support.trackers import rows, write_backlog_task
+from tests.support.world import write
 
 
 @pytest.fixture
@@ -58,7 +61,11 @@ def test_it_reads_what_we_wrote(world, root, backlog):
     tasks = load_tasks(root)
     assert "A note." in tasks.get("BACK-1").page.body
     ours = tasks.get("BACK-2")
-    assert (ours.title, ours.files, tasks.dependencies_met(ours)) == (title, ("a.py",), True)
+    assert (ours.title, ours.files) == (title, ("a.py",))
+    assert [(name, tasks.is_done(name)) for name, *_ in tasks.prerequisites(ours)] == [
+        ("BACK-1", True),
+        ("BACK-2.1", False),
+    ]
     assert ours.risk == "critical"
 
 
@@ -72,3 +79,24 @@ def test_it_and_we_never_take_the_same_number(root, backlog):
         assert all("Created" in future.result() for future in theirs)
     tasks = load_tasks(root)
     assert (len(tasks.by_id), tasks.invalid) == (ours + 3, [])
+
+
+def test_we_read_the_files_that_it_reads_and_find_the_same_tasks_ready(root, backlog):
+    write_backlog_task(root, "BACK-1", folder="completed", status="Shipped")
+    write_backlog_task(root, "BACK-1", folder="archive/tasks")
+    write_backlog_task(root, "BACK-2", dependencies=["BACK-1"])
+    write_backlog_task(root, "BACK-3", dependencies=["BACK-4"])
+    write_backlog_task(root, "BACK-4", folder="completed/old", status="Done")
+    write_backlog_task(root, "BACK-5", folder="tasks/epics/old")
+    write_backlog_task(root, "TASK-6")
+    for number, name in enumerate(("BACK-7 - A.md", "back-8 - A.MD", "plan.md", "back-unnumbered.md"), 7):
+        write_backlog_task(root, f"BACK-{number}").rename(root / "backlog/tasks" / name)
+    write(root / "backlog/tasks/epics/old/back-notes.md", "No front matter.")
+
+    def listed(*options):
+        return re.findall(r"^ +(\S+) - ", backlog("task", "list", "--plain", *options), re.MULTILINE)
+
+    tasks = load_tasks(root)
+    assert tasks.invalid == []
+    assert {task.id for task in tasks.by_id.values() if task.place == "current"} == set(listed())
+    assert [task.id for task in ready_tasks(tasks)] == listed("--ready") == ["BACK-2", "BACK-10"]

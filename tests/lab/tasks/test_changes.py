@@ -112,7 +112,7 @@ def test_dependencies_are_added_and_dropped_even_if_missing(root):
     ],
 )
 def test_bad_input_makes_nothing(root, store, fields, message):
-    write_task(root, "TASK-1") if store == "ace" else write_backlog_task(root, "TASK-1")
+    write_task(root, "BACK-1") if store == "ace" else write_backlog_task(root, "BACK-1")
     before = files(root)
     with pytest.raises(OverseerError, match=message):
         create_task(root, "A", fields=fields)

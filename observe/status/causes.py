@@ -1,0 +1,38 @@
+"""One cause is one need, however many files or tasks it touches."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from lab.text import count, one_line
+from observe.rows import Row
+from observe.status.model import Need
+
+_QUOTED = re.compile(r"'[^']*'")
+_AWAITED = re.compile(r"(?:^overseer run|--drop-dependency) (.+)")
+_NAMED = 5
+
+
+def by_fault(rows: Iterable[Row]) -> list[list[Row]]:
+    """Group the `invalid:` rows that have the same cause, whichever id or value each one quotes."""
+    groups: dict[str, list[Row]] = {}
+    for row in sorted((row for row in rows if row.key.startswith("invalid:")), key=lambda row: row.key):
+        groups.setdefault(_QUOTED.sub("", row.facts["cause"]), []).append(row)
+    return list(groups.values())
+
+
+def one_per_awaited_task(needs: Iterable[Need]) -> Iterator[Need]:
+    """Merge the needs of the tasks that one task holds up. Each command ends in that task's name."""
+    groups: dict[str, list[Need]] = {}
+    for need in needs:
+        if need.kind == "dependency" and (awaited := _AWAITED.search(need.command)):
+            groups.setdefault(awaited[0].lower(), []).append(need)
+        else:
+            yield need
+    for group in groups.values():
+        first, *others = sorted({need.subject for need in group})
+        names = ", ".join(others[:_NAMED]) + (" and more" if len(others) > _NAMED else "")
+        also = f" That holds up {count(len(others), 'other task')} too: {names}." if others else ""
+        yield from (
+            replace(need, summary=one_line(need.summary + also, 700)) for need in group if need.subject == first
+        )
