@@ -8,37 +8,42 @@ from urllib.parse import unquote
 
 import handbook
 
-_SHELLS = ("sh", "bash", "zsh", "shell", "console", "shell-session")
-_EXTENSIONS = (
-    "c|cc|cfg|cpp|cs|css|ex|exs|go|h|hpp|html|ini|java|js|json|jsx|kt|lock|lua|md|mdx|mjs|php|proto|py|rb|rs|rst"
-    "|scss|sh|sql|svelte|swift|tf|toml|ts|tsx|txt|vue|xml|yaml|yml"
-)
-_FILE = re.compile(rf"[^/.]\.(?:{_EXTENSIONS})$")
+_SHELLS = ("sh", "bash", "zsh", "shell", "console", "shell-session", "")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w-]*)")
 _SPAN = re.compile(r"`([^`]+)`")
 _LINK = re.compile(r"\]\(<?([^()\s<>]+)")
+_GUIDE = re.compile(rf"{handbook.SCHEME}[\w-]+(?:/[\w-]+)*(?![\w/<{{*-])")
 _PLACEHOLDER = re.compile(
-    r"(?:^|/)(?:path/to|foo|bar|baz|your|my|some)(?:[/._-]|$)|\.\.\.|xxx|(?-i:NNN|YYYY|\b(?:NAME|ID|FILE|DIR)\b)",
+    r"(?:^|[/_-])(?:path/to|foo|bar|baz|your|my|some|name|new|example)(?:[/._-]|$)|\.\.\.|xx"
+    r"|(?-i:NN|YY|(?<![A-Za-z])(?:NAME|ID|FILE|DIR|YEAR|DATE|N|X)(?![A-Za-z])|\b(?:My|Your|Foo|New)[A-Z])",
     re.IGNORECASE,
 )
-_EXAMPLE = re.compile(
-    r"(?:\be\.g\.|\bfor example|\bsuch as)[^.;)]*$|\b(?:creat|generat)(?:e|es|ing)(?: an?| the)? $", re.IGNORECASE
+_KNOWN_ABSENT = re.compile(
+    r"\b(?:removed|deleted|renamed|moved|replace[sd]|retired|gone|former(?:ly)?|previous(?:ly)?|old|legacy|was|were"
+    r"|no longer|used to|there is no|(?:not|n't) exist|(?:if|when) (?:present|\S+ exists)"
+    r"|re-?(?:introduce|create|add))\b|\b(?:no|not)\W+(?:an? )?CODE",
+    re.IGNORECASE,
 )
-_TO_RUN = re.compile(r"\b(?:run|runs|running|execute):? $", re.IGNORECASE)
+_EXAMPLE = re.compile(r"\be\.g\.|\b(?:examples?|such as|like)\b|CODE\s+(?:→|->)\s+CODE", re.IGNORECASE)
+_TO_BE_MADE = re.compile(
+    r"\b(?:creat|generat|writ|sav|stor|produc|output|emit|add|cop[yi]|new|nam(?:e|ing)|plan|will|optional|if\b)",
+    re.IGNORECASE,
+)
 _LONGEST_LINE = 5000
 
 
 class Mention(NamedTuple):
     line: int
-    kind: Literal["path", "maybe_path", "guide", "command", "maybe_command"]
-    """A `maybe_path`, such as `origin/main`, is a path only if it starts in a folder that exists. A `maybe_command`
-    is a command only if its program is a well-known one."""
+    kind: Literal["link", "path", "maybe_path", "guide", "command"]
+    """A `link` is a Markdown link or an `@` import. A `maybe_path` may be an example, or a file yet to be made."""
     words: tuple[str, ...]
 
 
 def mentions(page: str) -> Iterator[Mention]:
     fence, language, continued, heredoc = "", "", False, False
-    for number, line in enumerate(re.split(r"\r\n?|\n", page), 1):
+    page = re.sub(r"\r\n?", "\n", page)
+    page = re.sub(r"^ *<!--.*?(?:-->|\Z)", lambda comment: "\n" * comment[0].count("\n"), page, flags=re.S | re.M)
+    for number, line in enumerate(page.split("\n"), 1):
         marker = _FENCE.match(line)
         if marker and not fence and "`" not in line[marker.end() :]:
             fence, language, continued, heredoc = marker[1], marker[2].lower(), False, False
@@ -47,45 +52,44 @@ def mentions(page: str) -> Iterator[Mention]:
         elif len(line) > _LONGEST_LINE:
             continue
         elif not fence:
-            yield from _in_prose(number, line)
-        elif language in (*_SHELLS, ""):
-            prompted = line.lstrip().startswith("$ ")
-            is_output = language in ("console", "shell-session") and not prompted
+            for sentence in re.split(r"(?<=[.!?])(?<!e\.g\.)\s+(?=[A-Z`*@])", line):
+                yield from _in_sentence(number, sentence)
+        elif language in _SHELLS:
+            is_output = language in ("console", "shell-session") and not line.lstrip().startswith("$ ")
             if not (continued or heredoc or is_output):
-                yield from _in_shell(number, line.strip().removeprefix("$ "), sure=prompted or bool(language))
+                yield from _in_shell(number, line.strip())
             continued, heredoc = line.endswith("\\"), heredoc or "<<" in line
 
 
-def _in_prose(number: int, line: str) -> Iterator[Mention]:
-    for name in re.findall(rf"{handbook.SCHEME}[\w-]+(?:/[\w-]+)*(?![\w/<{{*-])", line):
-        yield Mention(number, "guide", (name,))
-    for span in _SPAN.finditer(line):
-        code, before = span[1].strip().removeprefix("$ "), line[max(0, span.start() - 100) : span.start()]
-        if _EXAMPLE.search(before):
-            continue
-        if " " in code:
-            has_option = re.fullmatch(r"[a-z][\w-]*(?: [\w./:=-]+)* --?[a-z].*", code)
-            yield from _in_shell(number, code, sure=bool(has_option or _TO_RUN.search(before)))
-        else:
-            yield from _path(number, code)
-    prose = _SPAN.sub(" ", line)
+def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
+    prose = _SPAN.sub(" CODE ", sentence)
+    unlinked = re.sub(r"\[[^\[\]]*\]\([^()]*\)", " ", prose)
+    words = re.sub(r"\S+[/.]\w\S*", " CODE ", unlinked)
+    if _KNOWN_ABSENT.search(words):
+        return
+    is_example = bool(_EXAMPLE.search(words))
+    sure = not (is_example or _TO_BE_MADE.search(words))
+    yield from (Mention(number, "guide", (name,)) for name in _GUIDE.findall(sentence))
+    for code in map(str.strip, _SPAN.findall(sentence)):
+        if " " not in code:
+            yield from _path(number, code.removeprefix("@"), sure and not code.startswith("@"), is_example)
+        elif not is_example:
+            yield from _in_shell(number, code)
     for target in _LINK.findall(prose):
-        if not re.match(r"[#/~]|[\w+.-]+:", target):
-            yield Mention(number, "path", (unquote(re.split("[#?]", target)[0]),))
-    for word in re.finditer(r"\S+", re.sub(r"\[[^\[\]]*\]\([^()]*\)", " ", prose)):
-        name = word[0].strip("()\"'*,;:!?").rstrip(".")
-        bare = name.removeprefix("@")  # As CLAUDE.md imports another file.
-        if (
-            ("/" in bare or bare != name)
-            and _FILE.search(bare)
-            and not _EXAMPLE.search(word.string[: word.start()][-100:])
-        ):
-            yield from _path(number, bare)
+        path = unquote(re.split("[#?]", target)[0])
+        if re.search("[./]", path) and not re.search(r"^[/~]|[:{$*]", path):
+            yield Mention(number, "maybe_path" if is_example or _PLACEHOLDER.search(path) else "link", (path,))
+    for word in unlinked.split():
+        name = word.strip("()\"'*,;:!?").rstrip(".")
+        if re.fullmatch(r"@(?:\./)?\.?\w[\w./-]*\.md", name):
+            yield Mention(number, "link", (name[1:],))
+        elif re.search(r"/.*\.\w+$", name):
+            yield from _path(number, name.removeprefix("@"), sure, is_example)
 
 
-def _in_shell(number: int, line: str, sure: bool) -> Iterator[Mention]:
-    """Find the programs and paths in a line of shell. `sure` is whether the line is known to be a command."""
-    lexer = shlex.shlex(line.removesuffix("\\"), posix=True, punctuation_chars=";&|()")
+def _in_shell(number: int, line: str) -> Iterator[Mention]:
+    """Find the commands in a line of shell, and the paths among their words."""
+    lexer = shlex.shlex(line.removeprefix("$ ").removesuffix("\\"), posix=True, punctuation_chars=";&|()")
     lexer.whitespace_split = True
     try:
         tokens = list(lexer)
@@ -97,22 +101,20 @@ def _in_shell(number: int, line: str, sure: bool) -> Iterator[Mention]:
             if words or not re.match(r"\w+=", token):
                 words.append(token)
         elif words:
-            yield Mention(number, "command" if sure else "maybe_command", tuple(words))
-            runs_script = re.fullmatch(r"(?:ba|z)?sh|python[\d.]*|node|ruby|pytest|source", words[0])
-            for word in words[: 2 if runs_script else 1]:
-                if word.startswith("./") or (sure and "/" in word) or (runs_script and word != words[0]):
-                    yield from _path(number, word)
+            yield Mention(number, "command", tuple(words))
+            script = words[1:2] if re.fullmatch(r"(?:ba|z)?sh|python[\d.]*|node|ruby", words[0]) else words[:1]
+            for word in words:
+                if "/" in word or word in script:
+                    yield from _path(number, word, sure=word in script)
             words = []
 
 
-def _path(number: int, text: str) -> Iterator[Mention]:
+def _path(number: int, text: str, sure: bool, is_example: bool = False) -> Iterator[Mention]:
     path = re.sub(r"(?::\d+(?:[-:]\d+)?|::.*|#.*)$", "", text)
-    if not re.fullmatch(r"[\w.][\w./+-]*", path) or _PLACEHOLDER.search(path) or not path.strip("./"):
+    if not re.fullmatch(r"[\w.][\w./+-]*", path) or not path.strip("./"):
         return
-    first = path.partition("/")[0]
-    if re.fullmatch(r"[A-Z]\w*\.js", first) or re.search(r"\w\.(?:com|org|net|io|dev|ai)$", first):  # Node.js, a host.
+    if re.match(r"[\w.-]+\.(?:com|org|net|io|dev|ai|in)/", path):  # A host.
         return
-    if _FILE.search(path) or path.startswith("./") or path.endswith("/"):
-        yield Mention(number, "path", (path,))
-    elif "/" in path:
-        yield Mention(number, "maybe_path", (path,))
+    if is_example and "/" not in path.strip("/"):  # It shows a form of name.
+        return
+    yield Mention(number, "path" if sure and not _PLACEHOLDER.search(path) else "maybe_path", (path,))

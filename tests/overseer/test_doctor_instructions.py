@@ -18,6 +18,12 @@ Rebase on `origin/main`; send `application/json` from `/api/cart`. We use `Node.
 A build writes `dist/app.js`. Name a test after its module, e.g. `tests/test_order.py`, or `tests/test_<name>.py`.
 Create `NOTES.md` if you need to. Call `cart.total()`, read `src/**/*.py`, and see [the site](https://example.test/a.md).
 Finish with `overseer report --result success --summary "Done"`, and follow wfi://roles/worker. @docs/map.md
+Name files like `snake_case.ts`, and branches `feature/` or `docs/topic`. Commit with wfi://git/commit.
+Sessions go to `state/sessions.json`; see `docs/report.md` afterwards. `cache.db` is kept. Run `frobnicate --all`.
+`src/shop/till.py` was removed. Do not reintroduce `till.py`. Add `tests/test_till.py` beside the others.
+We use `golang.org/x/text` and `yarn run tsc`. Each year has `src/shop/YEAR.py`. `make sure`, for example, is no target.
+<!-- `src/shop/till.py`
+[later](docs/later.md) -->
 
 ```bash
 # Set up
@@ -49,11 +55,28 @@ def root(world):
         "package.json": json.dumps({"scripts": {"lint": "true"}}),
         "pyproject.toml": 'dependencies = ["pytest"]',
         ".gitignore": "dist/\n",
+        "scripts/check.sh": "check --database cache.db > docs/report.md",
     }
+    gone = (
+        "src/shop/till.py",
+        "src/generated/a.py",
+        "src/feature/a.py",
+        "src/cache.db",
+        "vendor/golang.org/x/text/a.go",
+    )
+    for name in (*gone, "src/basket.py", "dist/app.js"):
+        write(root / name, "")
+    commit_all(world, root)
+    world.git(root, "rm", "-q", *gone, "src/basket.py", "dist/app.js")
     for name in (*files, "src/shop/cart.py", "docs/map.md", "scripts/check.sh", "tests/test_cart.py"):
         write(root / name, files.get(name, ""))
-    world.git(root, "add", ".")
+    commit_all(world, root)
     return root
+
+
+def commit_all(world, root):
+    world.git(root, "add", ".")
+    world.git(root, "commit", "-qm", "Change files")
 
 
 def audit(root):
@@ -63,7 +86,7 @@ def audit(root):
 def test_a_page_whose_names_all_exist_or_are_not_names_has_no_warning(root):
     write(root / "AGENTS.md", SOUND)
     (root / "CLAUDE.md").symlink_to("AGENTS.md")
-    assert audit(root) == ["1 file, and all that they name exists"]
+    assert audit(root) == ["1 file, with nothing found out of date"]
 
 
 def test_each_kind_of_missing_thing_is_named_with_its_line_however_the_file_was_saved(root):
@@ -75,7 +98,7 @@ def test_each_kind_of_missing_thing_is_named_with_its_line_however_the_file_was_
         "@RULES.md": "`RULES.md`, which does not exist",
         "Use `make check` and `make check`.": "`make check`, but no Makefile has that target",
         "Then `npm run build`.": "`npm run build`, but no package.json has that script",
-        "Run `frobnicate all`.": "the program `frobnicate`, which is not installed",
+        "Follow wfi://roles/wroker.": "the guide wfi://roles/wroker, which does not exist",
         "Then `overseer hitl tell X`.": "`overseer hitl tell`, which is not a command",
         "Then `overseer report --done`.": "`overseer report --done`, which has no such option",
     }
@@ -88,7 +111,13 @@ def test_nested_pages_notes_and_guides_are_audited_from_the_lab_and_a_flood_is_c
     root = world.folder / "api"
     write(root / "web/AGENTS.md", "`here.ts` and `gone.ts`\n\n```sh\n./run.sh\n```\n")
     write(root / "web/here.ts", "")
-    world.git(root, "add", ".")
+    write(root / "templates/AGENTS.md", "[Yours](docs/yours.md), and [more](docs/more.md)")
+    write(root / "docs/gemini.md", "[Not a page for agents](gone.md)")
+    gone = ["web/gone.ts", "web/run.sh", f"{GUIDES}/team/style.wf.md", *(f"lib/m{n}.py" for n in range(13))]
+    for name in gone:
+        write(root / name, "")
+    commit_all(world, root)
+    world.git(root, "rm", "-q", *gone)
     write(root / ".ace/overseer/notes/planner.md", "\n".join(f"- `lib/m{n}.py`: a module" for n in range(13)))
     write(root / GUIDES / "roles/worker.wf.md", "Follow wfi://team/style.")
     users = write(world.home / GUIDES / "mine.wf.md", "`any/file.py`, `overseer strat`")
@@ -102,3 +131,47 @@ def test_nested_pages_notes_and_guides_are_audited_from_the_lab_and_a_flood_is_c
         ".ace/overseer/notes/planner.md names 3 more that do not exist.",
         f"{GUIDES}/roles/worker.wf.md:1 names the guide wfi://team/style, which does not exist.",
     ]
+
+
+@pytest.mark.parametrize("stage", ["moved", "staged", "committed", "shallow"])
+def test_a_renamed_file_is_found_at_each_stage(world, root, stage):
+    renames = {
+        "src/shop/cart.py": "src/shop/trolley.py",
+        "docs/map.md": "src/map.md",
+        "scripts/check.sh": "scripts/ci.sh",
+    }
+    write(root / "AGENTS.md", "The cart is in `src/shop/cart.py`.\nRead docs/map.md.\n```\nsh scripts/check.sh\n```\n")
+    commit_all(world, root)
+    for old, new in renames.items():
+        (root / old).rename(root / new)
+    if stage != "moved":
+        world.git(root, "add", ".")
+    if stage in ("committed", "shallow"):
+        commit_all(world, root)
+    if stage == "shallow":
+        world.git(world.folder, "clone", "-q", "--depth=1", root.as_uri(), "copy")
+        root = world.folder / "copy"
+        world.settings(root, scripted(start={"scope": "project"}))
+    expected = zip((1, 2, 4), renames, strict=True)
+    assert audit(root) == [f"AGENTS.md:{line} names `{old}`, which does not exist." for line, old in expected]
+
+
+def test_a_path_that_moved_down_is_out_of_date_only_on_a_page_from_before_the_move(world, root):
+    write(root / "AGENTS.md", "`docs/map.md` and `Makefile`")
+    commit_all(world, root)
+    world.git(root, "mv", "docs", "src/docs")
+    world.git(root, "mv", "Makefile", "rules.mk")
+    write(root / "CLAUDE.md", "Under `src/`, `docs/map.md`")
+    commit_all(world, root)
+    assert audit(root) == [f"AGENTS.md:1 names `{name}`, which does not exist." for name in ("docs/map.md", "Makefile")]
+
+
+def test_what_a_sparse_checkout_or_a_submodule_leaves_out_is_not_missing(world, root):
+    write(
+        root / "AGENTS.md", "[Map](docs/map.md), `shop/cart.py`, [theirs](ext/lib/README.md), [next door](../web/a.md)"
+    )
+    commit_all(world, root)
+    world.git(root, "sparse-checkout", "set", ".ace")
+    world.git(root, "update-index", "--add", "--cacheinfo", f"160000,{world.git(root, 'rev-parse', 'HEAD')},ext/lib")
+    assert not (root / "docs").exists()
+    assert audit(root) == ["1 file, with nothing found out of date"]
