@@ -94,10 +94,10 @@ def _is_lost_path(repository: Repository, page: Path, mention: Mention) -> bool:
         lost = True
     elif repository.has_ending(name):
         lost = "/" in name and repository.lost_since_edit(name, page)
-    elif not re.search("[./]", name):  # Most such words are no files at all.
-        lost = repository.lost_since_edit(name, page)
+    elif not re.search("[./]", name):  # Such a word is seldom a file, unless it is like `Makefile`.
+        lost = name[0].isupper() and repository.lost_since_edit(name, page)
     else:
-        lost = repository.had(name, page) or (mention.kind == "path" and repository.would_hold(name, page))
+        lost = repository.had(name, page) or (mention.kind == "path" and repository.had_before_shallow_cut(name, page))
     return lost and not repository.ignores(name, page)
 
 

@@ -15,7 +15,8 @@ _LINK = re.compile(r"\]\(<?([^()\s<>]+)")
 _GUIDE = re.compile(rf"{handbook.SCHEME}[\w-]+(?:/[\w-]+)*(?![\w/<{{*-])")
 _PLACEHOLDER = re.compile(
     r"(?:^|[/_-])(?:path/to|foo|bar|baz|your|my|some|name|new|example)(?:[/._-]|$)|\.\.\.|xx"
-    r"|(?-i:NN|YY|(?<![A-Za-z])(?:NAME|ID|FILE|DIR|YEAR|DATE|N|X)(?![A-Za-z])|\b(?:My|Your|Foo|New)[A-Z])",
+    r"|(?-i:NN|YY|(?<![A-Za-z])(?:NAME|ID|FILE|DIR|YEAR|DATE|N|X)(?![A-Za-z])"
+    r"|(?<![A-Za-z])(?:My|Your|Foo|New)[A-Z]|Name|Here)",
     re.IGNORECASE,
 )
 _KNOWN_ABSENT = re.compile(

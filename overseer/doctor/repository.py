@@ -79,30 +79,28 @@ class Repository:
 
     def had(self, name: str, page: Path) -> bool:
         """Whether git has known such a path: in the index, at HEAD or in HEAD's history."""
-        if any(place in self._past for place in _places(name, page)):
-            return True
-        if all(FOR_ANOTHER_PROJECT.search(path) for path in self._past.ending(name)):
-            return False
-        # One word fits too much: `feature/` a folder anywhere, and `app.db` a file that was committed by mistake.
+        found = {path.rstrip("/") for path in self._past.ending(name) if not FOR_ANOTHER_PROJECT.search(path)}
         if "/" in name.strip("/") or name.endswith(_SOURCE):
+            return bool(found) or any(place in self._past for place in _places(name, page))
+        # One word fits too much: `feature/` a folder anywhere, and `app.db` a file that was committed by mistake.
+        folder = Path() if str(page).startswith(".") else page.parent
+        if str(folder / name) in found:
             return True
-        return not (name.endswith("/") or self._named_by_code(name))
+        below = any(Path(path).is_relative_to(folder) for path in found)
+        return below and not name.endswith("/") and not self._named_by_code(name)
 
-    def would_hold(self, name: str, page: Path) -> bool:
-        """Whether today's files alone show that the path is one of theirs, as they must in a shallow clone.
+    def had_before_shallow_cut(self, name: str, page: Path) -> bool:
+        """Guess for a shallow clone: just one file has that name, or the path's folder holds such files.
 
-        Either just one file has its name, or its folder holds such files. Where the history could have shown it
-        and does not, no code may name it either, as code that makes it would.
+        Hidden folders are left out, since tools put files of their own there.
         """
-        path = Path(name)
-        if not (path.parent.name and (self._is_shallow or self.has(path.parts[0], page))):
+        path = Path(os.path.normpath(name))
+        if not (path.parent.name and self._is_shallow) or re.search(r"(^|/)\.\w", name):
             return False
         if path.suffix and len(self._present.ending(path.name)) == 1:
             return True
         folders = _places(str(path.parent), page)
-        if not any(os.path.dirname(file) in folders and Path(file).suffix == path.suffix for file in self.tracked):
-            return False
-        return self._is_shallow or bool(path.suffix and not self._named_by_code(path.name))
+        return any(os.path.dirname(file) in folders and Path(file).suffix == path.suffix for file in self.tracked)
 
     def _named_by_code(self, name: str) -> bool:
         return git.run(self.root, "grep", "-qwIF", "-e", name, "--", ":!*.md", ":!*.mdx").returncode != 1

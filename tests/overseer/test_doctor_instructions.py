@@ -55,7 +55,7 @@ def root(world):
         "package.json": json.dumps({"scripts": {"lint": "true"}}),
         "pyproject.toml": 'dependencies = ["pytest"]',
         ".gitignore": "dist/\n",
-        "scripts/check.sh": "check --database cache.db > docs/report.md",
+        "scripts/check.sh": "check --database cache.db",
     }
     gone = (
         "src/shop/till.py",
@@ -64,10 +64,10 @@ def root(world):
         "src/cache.db",
         "vendor/golang.org/x/text/a.go",
     )
-    for name in (*gone, "src/basket.py", "dist/app.js"):
+    for name in (*gone, "src/basket.py", "docs/style.md", "dist/app.js"):
         write(root / name, "")
     commit_all(world, root)
-    world.git(root, "rm", "-q", *gone, "src/basket.py", "dist/app.js")
+    world.git(root, "rm", "-q", *gone, "src/basket.py", "docs/style.md", "dist/app.js")
     for name in (*files, "src/shop/cart.py", "docs/map.md", "scripts/check.sh", "tests/test_cart.py"):
         write(root / name, files.get(name, ""))
     commit_all(world, root)
@@ -109,7 +109,7 @@ def test_each_kind_of_missing_thing_is_named_with_its_line_however_the_file_was_
 def test_nested_pages_notes_and_guides_are_audited_from_the_lab_and_a_flood_is_counted(world):
     lab = world.lab("api", settings=scripted())
     root = world.folder / "api"
-    write(root / "web/AGENTS.md", "`here.ts` and `gone.ts`\n\n```sh\n./run.sh\n```\n")
+    write(root / "web/AGENTS.md", "`here.ts` and `gone.ts`, beside your `lib/`\n\n```sh\n./run.sh\n```\n")
     write(root / "web/here.ts", "")
     write(root / "templates/AGENTS.md", "[Yours](docs/yours.md), and [more](docs/more.md)")
     write(root / "docs/gemini.md", "[Not a page for agents](gone.md)")
