@@ -22,9 +22,10 @@ _PLACEHOLDER = re.compile(
 _KNOWN_ABSENT = re.compile(
     r"\b(?:removed|deleted|renamed|moved|replace[sd]|retired|gone|former(?:ly)?|previous(?:ly)?|old|legacy|was|were"
     r"|no longer|used to|there is no|(?:not|n't) exist|(?:if|when) (?:present|\S+ exists)"
-    r"|re-?(?:introduce|create|add))\b|\b(?:no|not)\W+(?:an? )?CODE",
+    r"|re-?(?:introduce|create|add))\b",
     re.IGNORECASE,
 )
+_REJECTED = re.compile(r"\b(?:no|not|instead(?: of)?|rather than)[^\w`]+(?:an? )?`[^`]+`", re.IGNORECASE)
 _EXAMPLE = re.compile(r"\be\.g\.|\b(?:examples?|such as|like)\b|CODE\s+(?:→|->)\s+CODE", re.IGNORECASE)
 _TO_BE_MADE = re.compile(
     r"\b(?:creat|generat|writ|sav|stor|produc|output|emit|add|cop[yi]|new|nam(?:e|ing)|plan|will|optional|if\b)",
@@ -63,9 +64,10 @@ def mentions(page: str) -> Iterator[Mention]:
 
 
 def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
+    sentence = _REJECTED.sub(" ", sentence)
     prose = _SPAN.sub(" CODE ", sentence)
     unlinked = re.sub(r"\[[^\[\]]*\]\([^()]*\)", " ", prose)
-    words = re.sub(r"\S+[/.]\w\S*", " CODE ", unlinked)
+    words = re.sub(r"\S+(?:/\w|\.\w\w)\S*", " CODE ", unlinked)
     if _KNOWN_ABSENT.search(words):
         return
     is_example = bool(_EXAMPLE.search(words))

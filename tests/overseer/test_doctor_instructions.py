@@ -22,6 +22,7 @@ Name files like `snake_case.ts`, and branches `feature/` or `docs/topic`. Commit
 Sessions go to `state/sessions.json`; see `docs/report.md` afterwards. `cache.db` is kept. Run `frobnicate --all`.
 `src/shop/till.py` was removed. Do not reintroduce `till.py`. Add `tests/test_till.py` beside the others.
 We use `golang.org/x/text` and `yarn run tsc`. Each year has `src/shop/YEAR.py`. `make sure`, for example, is no target.
+Use `cart.py` instead of `src/shop/till.py`. Modules have short names (e.g., `till.py`).
 <!-- `src/shop/till.py`
 [later](docs/later.md) -->
 
