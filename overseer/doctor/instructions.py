@@ -14,7 +14,7 @@ from lab.files import MIB, read_text
 from lab.text import count, one_line
 from overseer.doctor.finding import Finding, failure
 from overseer.doctor.mentions import Mention, mentions
-from overseer.doctor.repository import FOR_ANOTHER_PROJECT, Repository
+from overseer.doctor.repository import NOT_IN_USE, Repository
 from overseer.starting.targets import Target
 
 _PAGES = ("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
@@ -49,7 +49,7 @@ def _pages(repository: Repository, target: Target) -> list[Path]:
     """
     root, packaged = repository.root, Path(handbook.__file__).parent
     names = sorted({*_PAGES, ".claude/CLAUDE.md", *repository.tracked})
-    pages = [root / name for name in names if os.path.basename(name) in _PAGES and not FOR_ANOTHER_PROJECT.search(name)]
+    pages = [root / name for name in names if os.path.basename(name) in _PAGES and not NOT_IN_USE.search(name)]
     pages += sorted((root / role_notes.FOLDER).glob("*.md"))
     pages += [path for path in (*handbook.guides(root).values(), target.guide.path) if packaged not in path.parents]
     unique: dict[Path, Path] = {}
@@ -94,8 +94,8 @@ def _is_lost_path(repository: Repository, page: Path, mention: Mention) -> bool:
         lost = True
     elif repository.has_ending(name):
         lost = "/" in name and repository.lost_since_edit(name, page)
-    elif not re.search("[./]", name):  # Such a word is seldom a file, unless it is like `Makefile`.
-        lost = name[0].isupper() and repository.lost_since_edit(name, page)
+    elif mention.kind == "doubtful_path":
+        lost = repository.lost_since_edit(name, page)
     else:
         lost = repository.had(name, page) or (mention.kind == "path" and repository.had_before_shallow_cut(name, page))
     return lost and not repository.ignores(name, page)

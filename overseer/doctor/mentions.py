@@ -20,13 +20,18 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _KNOWN_ABSENT = re.compile(
-    r"\b(?:removed|deleted|renamed|moved|replace[sd]|retired|gone|former(?:ly)?|previous(?:ly)?|old|legacy|was|were"
+    r"\b(?:removed|deleted|renamed|moved|converted|migrated|replace[sd]|retired|gone"
+    r"|former(?:ly)?|previous(?:ly)?|old|legacy|was|were"
     r"|no longer|used to|there is no|(?:not|n't) exist|(?:if|when) (?:present|\S+ exists)"
     r"|re-?(?:introduce|create|add))\b",
     re.IGNORECASE,
 )
-_REJECTED = re.compile(r"\b(?:no|not|instead(?: of)?|rather than)[^\w`]+(?:an? )?`[^`]+`", re.IGNORECASE)
-_EXAMPLE = re.compile(r"\be\.g\.|\b(?:examples?|such as|like)\b|CODE\s+(?:→|->)\s+CODE", re.IGNORECASE)
+_REJECTED = re.compile(
+    r"\b(?:no|not|instead(?: of)?|rather than|convert|migrate|rename|move|remove|delete)[^\w`]+(?:an? )?`[^`]+`"
+    r"|`[^`\s]+`(?=\s*(?:→|->)\s*`)",
+    re.IGNORECASE,
+)
+_EXAMPLE = re.compile(r"\be\.g\.|\b(?:examples?|such as|like|create)\b|(?:→|->)\s+CODE", re.IGNORECASE)
 _TO_BE_MADE = re.compile(
     r"\b(?:creat|generat|writ|sav|stor|produc|output|emit|add|cop[yi]|new|nam(?:e|ing)|plan|will|optional|if\b)",
     re.IGNORECASE,
@@ -36,8 +41,9 @@ _LONGEST_LINE = 5000
 
 class Mention(NamedTuple):
     line: int
-    kind: Literal["link", "path", "maybe_path", "guide", "command"]
-    """A `link` is a Markdown link or an `@` import. A `maybe_path` may be an example, or a file yet to be made."""
+    kind: Literal["link", "path", "maybe_path", "doubtful_path", "guide", "command"]
+    """A `link` is a Markdown link or an `@` import. A `maybe_path` may be an example, or a file yet to be made.
+    A `doubtful_path` may be no path at all, or one that the page knows to be gone."""
     words: tuple[str, ...]
 
 
@@ -69,13 +75,19 @@ def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
     unlinked = re.sub(r"\[[^\[\]]*\]\([^()]*\)", " ", prose)
     words = re.sub(r"\S+(?:/\w|\.\w\w)\S*", " CODE ", unlinked)
     if _KNOWN_ABSENT.search(words):
+        yield from (path for code in _SPAN.findall(sentence) for path in _path(number, code, False, doubtful=True))
         return
     is_example = bool(_EXAMPLE.search(words))
     sure = not (is_example or _TO_BE_MADE.search(words))
     yield from (Mention(number, "guide", (name,)) for name in _GUIDE.findall(sentence))
     for code in map(str.strip, _SPAN.findall(sentence)):
         if " " not in code:
-            yield from _path(number, code.removeprefix("@"), sure and not code.startswith("@"), is_example)
+            yield from _path(
+                number,
+                code.removeprefix("@"),
+                sure and not code.startswith("@"),
+                is_example and "/" not in code.strip("/"),
+            )
         elif not is_example:
             yield from _in_shell(number, code)
     for target in _LINK.findall(prose):
@@ -87,7 +99,7 @@ def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
         if re.fullmatch(r"@(?:\./)?\.?\w[\w./-]*\.md", name):
             yield Mention(number, "link", (name[1:],))
         elif re.search(r"/.*\.\w+$", name):
-            yield from _path(number, name.removeprefix("@"), sure, is_example)
+            yield from _path(number, name.removeprefix("@"), sure)
 
 
 def _in_shell(number: int, line: str) -> Iterator[Mention]:
@@ -112,12 +124,16 @@ def _in_shell(number: int, line: str) -> Iterator[Mention]:
             words = []
 
 
-def _path(number: int, text: str, sure: bool, is_example: bool = False) -> Iterator[Mention]:
+def _path(number: int, text: str, sure: bool, doubtful: bool = False) -> Iterator[Mention]:
     path = re.sub(r"(?::\d+(?:[-:]\d+)?|::.*|#.*)$", "", text)
     if not re.fullmatch(r"[\w.][\w./+-]*", path) or not path.strip("./"):
         return
     if re.match(r"[\w.-]+\.(?:com|org|net|io|dev|ai|in)/", path):  # A host.
         return
-    if is_example and "/" not in path.strip("/"):  # It shows a form of name.
+    is_word = not re.search("[./]", path)
+    if is_word and not path[0].isupper():  # As `Makefile` is.
         return
-    yield Mention(number, "path" if sure and not _PLACEHOLDER.search(path) else "maybe_path", (path,))
+    if is_word or doubtful:
+        yield Mention(number, "doubtful_path", (path,))
+    else:
+        yield Mention(number, "path" if sure and not _PLACEHOLDER.search(path) else "maybe_path", (path,))

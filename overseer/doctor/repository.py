@@ -14,24 +14,9 @@ from lab.errors import OverseerError
 from lab.files import MIB, read_text
 from lab.roots import is_git_top
 
-FOR_ANOTHER_PROJECT = re.compile(r"(^|/)_*(templates?|fixtures?|testdata|vendor|third_party|node_modules)_*/")
-_SOURCE = (
-    ".c",
-    ".cpp",
-    ".cs",
-    ".ex",
-    ".go",
-    ".java",
-    ".kt",
-    ".php",
-    ".py",
-    ".rb",
-    ".rs",
-    ".swift",
-    ".ts",
-    ".tsx",
-    ".vue",
-)
+NOT_IN_USE = re.compile(r"(^|/)_*(archived?|templates?|fixtures?|testdata|vendor|third_party|node_modules)_*/")
+"""Folders of files that are put away, or that belong to another project."""
+_SOURCE = re.compile(r"\.(c|cpp|cs|ex|go|java|kt|php|py|rb|rs|swift|tsx?|vue)$")
 _COMMITS = 5000
 """How far back the history is read."""
 
@@ -79,8 +64,8 @@ class Repository:
 
     def had(self, name: str, page: Path) -> bool:
         """Whether git has known such a path: in the index, at HEAD or in HEAD's history."""
-        found = {path.rstrip("/") for path in self._past.ending(name) if not FOR_ANOTHER_PROJECT.search(path)}
-        if "/" in name.strip("/") or name.endswith(_SOURCE):
+        found = {path.rstrip("/") for path in self._past.ending(name) if not NOT_IN_USE.search(path)}
+        if "/" in name.strip("/") or _SOURCE.search(name):
             return bool(found) or any(place in self._past for place in _places(name, page))
         # One word fits too much: `feature/` a folder anywhere, and `app.db` a file that was committed by mistake.
         folder = Path() if str(page).startswith(".") else page.parent
@@ -135,13 +120,13 @@ class Repository:
 
     @cached_property
     def _ages(self) -> dict[str, int]:
-        """For each file that git has known, how many commits ago it last changed; 0 if it has gone since HEAD."""
-        committed, log = [], []
+        """For each file that git has known, how many commits ago it last changed; 0 if it has changed since HEAD."""
+        staged, log = [], []
         if self._is_git and git.commit_of(self.root, "HEAD"):
-            committed = self._listed("ls-tree", "-r", "--name-only", "HEAD")
+            staged = self._listed("diff-index", "--cached", "--name-only", "HEAD", "--")
             options = ("--format=tformat:/", "--name-only", "--no-renames", "--root", "--no-show-signature")
             log = self._listed("log", f"--max-count={_COMMITS}", *options)
-        ages, age = dict.fromkeys({*self.tracked, *committed} - self._files, 0), 0
+        ages, age = dict.fromkeys([*staged, *self._listed("ls-files", "--modified")], 0), 0
         for entry in log:
             if entry == "/":
                 age += 1

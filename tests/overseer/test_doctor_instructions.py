@@ -23,6 +23,7 @@ Sessions go to `state/sessions.json`; see `docs/report.md` afterwards. `cache.db
 `src/shop/till.py` was removed. Do not reintroduce `till.py`. Add `tests/test_till.py` beside the others.
 We use `golang.org/x/text` and `yarn run tsc`. Each year has `src/shop/YEAR.py`. `make sure`, for example, is no target.
 Use `cart.py` instead of `src/shop/till.py`. Modules have short names (e.g., `till.py`).
+Done: `src/shop/till.py` → `cart.py`. Convert `src/shop/till.py` first. Create your helpers in `till.py`.
 <!-- `src/shop/till.py`
 [later](docs/later.md) -->
 
@@ -175,4 +176,13 @@ def test_what_a_sparse_checkout_or_a_submodule_leaves_out_is_not_missing(world, 
     world.git(root, "sparse-checkout", "set", ".ace")
     world.git(root, "update-index", "--add", "--cacheinfo", f"160000,{world.git(root, 'rev-parse', 'HEAD')},ext/lib")
     assert not (root / "docs").exists()
+    assert audit(root) == ["1 file, with nothing found out of date"]
+
+
+def test_a_sentence_about_the_past_counts_only_if_its_file_went_after_it_was_written(world, root):
+    write(root / "AGENTS.md", "The legacy cart is in `src/shop/cart.py`.")
+    commit_all(world, root)
+    world.git(root, "mv", "src/shop/cart.py", "src/shop/trolley.py")
+    assert audit(root) == ["AGENTS.md:1 names `src/shop/cart.py`, which does not exist."]
+    write(root / "AGENTS.md", "`src/shop/cart.py` was renamed.")
     assert audit(root) == ["1 file, with nothing found out of date"]
