@@ -87,17 +87,21 @@ def _fault(repository: Repository, page: Path, mention: Mention) -> str | None:
 
 def _is_lost_path(repository: Repository, page: Path, mention: Mention) -> bool:
     """Most names that are not found are patterns, branches or files made at run time, so a warning needs evidence."""
-    name = mention.words[0]
+    name, kind = mention.words[0], mention.kind
     if repository.has(name, page):
         return False
-    if mention.kind == "link":
+    if kind == "link":
         lost = True
-    elif repository.has_ending(name):
-        lost = "/" in name and repository.lost_since_edit(name, page)
-    elif mention.kind == "doubtful_path":
-        lost = repository.lost_since_edit(name, page)
+    elif kind == "doubtful_path" or repository.has_ending(name):
+        still_found = "/" not in name and repository.has_ending(name)
+        lost = not still_found and repository.had_exactly(name, page)
+        lost = lost and repository.had_when_written(name, page, mention.line) is True
+    elif repository.had(name, page):
+        # Who names a folder or an example after it has gone often knows that, or expects it to be made again.
+        plain_file = kind == "path" and bool(Path(name).suffix)
+        lost = plain_file or repository.had_when_written(name, page, mention.line) is not False
     else:
-        lost = repository.had(name, page) or (mention.kind == "path" and repository.had_before_shallow_cut(name, page))
+        lost = kind == "path" and repository.had_before_shallow_cut(name, page)
     return lost and not repository.ignores(name, page)
 
 

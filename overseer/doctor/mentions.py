@@ -70,7 +70,7 @@ def mentions(page: str) -> Iterator[Mention]:
 
 
 def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
-    sentence = _REJECTED.sub(" ", sentence)
+    rejected = " ".join(_REJECTED.findall(sentence))
     prose = _SPAN.sub(" CODE ", sentence)
     unlinked = re.sub(r"\[[^\[\]]*\]\([^()]*\)", " ", prose)
     words = re.sub(r"\S+(?:/\w|\.\w\w)\S*", " CODE ", unlinked)
@@ -81,6 +81,8 @@ def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
     sure = not (is_example or _TO_BE_MADE.search(words))
     yield from (Mention(number, "guide", (name,)) for name in _GUIDE.findall(sentence))
     for code in map(str.strip, _SPAN.findall(sentence)):
+        if f"`{code}`" in rejected:
+            continue
         if " " not in code:
             yield from _path(
                 number,
@@ -131,7 +133,7 @@ def _path(number: int, text: str, sure: bool, doubtful: bool = False) -> Iterato
     if re.match(r"[\w.-]+\.(?:com|org|net|io|dev|ai|in)/", path):  # A host.
         return
     is_word = not re.search("[./]", path)
-    if is_word and not path[0].isupper():  # As `Makefile` is.
+    if (is_word and not path[0].isupper()) or (doubtful and re.fullmatch("[^/]+/", path)):  # `Makefile` is kept.
         return
     if is_word or doubtful:
         yield Mention(number, "doubtful_path", (path,))

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from math import inf
 from pathlib import Path
 
 from lab import git
@@ -58,15 +57,27 @@ class Repository:
         """Whether some path ends with `name`, which is how people often name a file."""
         return bool(self._present.ending(name))
 
-    def lost_since_edit(self, name: str, page: Path) -> bool:
-        """Whether git had exactly this missing path when the page was last committed."""
-        return any(self._ages.get(place, inf) < self._ages.get(str(page), 0) for place in _places(name, page))
+    def had_exactly(self, name: str, page: Path) -> bool:
+        """Whether git has known the path beside the page or at the root."""
+        return any(place in self._past for place in _places(name, page))
+
+    def had_when_written(self, name: str, page: Path, line: int) -> bool | None:
+        """Whether the commit that last changed a line of the page had such a path. None if no commit has the line."""
+        file = str((self.root / page).resolve())
+        commit = git.run(self.root, "blame", "--porcelain", "-w", "-M", f"-L{line},{line}", "--", file).stdout.split()[
+            :1
+        ]
+        if not (commit and commit[0].strip("0")):
+            return None
+        then = _Paths(self._listed("ls-tree", "-r", "--name-only", *commit))
+        beside = any(place in then for place in _places(name, page))
+        return beside or (not self.has_ending(name) and bool(then.ending(name)))
 
     def had(self, name: str, page: Path) -> bool:
         """Whether git has known such a path: in the index, at HEAD or in HEAD's history."""
         found = {path.rstrip("/") for path in self._past.ending(name) if not NOT_IN_USE.search(path)}
         if "/" in name.strip("/") or _SOURCE.search(name):
-            return bool(found) or any(place in self._past for place in _places(name, page))
+            return bool(found) or self.had_exactly(name, page)
         # One word fits too much: `feature/` a folder anywhere, and `app.db` a file that was committed by mistake.
         folder = Path() if str(page).startswith(".") else page.parent
         if str(folder / name) in found:
@@ -116,23 +127,11 @@ class Repository:
 
     @cached_property
     def _past(self) -> _Paths:
-        return _Paths(self._ages)
-
-    @cached_property
-    def _ages(self) -> dict[str, int]:
-        """For each file that git has known, how many commits ago it last changed; 0 if it has changed since HEAD."""
-        staged, log = [], []
-        if self._is_git and git.commit_of(self.root, "HEAD"):
-            staged = self._listed("diff-index", "--cached", "--name-only", "HEAD", "--")
-            options = ("--format=tformat:/", "--name-only", "--no-renames", "--root", "--no-show-signature")
-            log = self._listed("log", f"--max-count={_COMMITS}", *options)
-        ages, age = dict.fromkeys([*staged, *self._listed("ls-files", "--modified")], 0), 0
-        for entry in log:
-            if entry == "/":
-                age += 1
-            else:
-                ages.setdefault(entry.removeprefix("\n"), age)
-        return ages
+        if not (self._is_git and git.commit_of(self.root, "HEAD")):
+            return _Paths(self.tracked)
+        options = ("--format=", "--name-only", "--no-renames", "--root", "--no-show-signature")
+        changed = self._listed("log", f"--max-count={_COMMITS}", *options, "HEAD", "--")
+        return _Paths({*self.tracked, *self._listed("ls-tree", "-r", "--name-only", "HEAD"), *changed})
 
     @cached_property
     def _elsewhere(self) -> tuple[str, ...]:

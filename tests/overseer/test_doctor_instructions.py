@@ -24,6 +24,7 @@ Sessions go to `state/sessions.json`; see `docs/report.md` afterwards. `cache.db
 We use `golang.org/x/text` and `yarn run tsc`. Each year has `src/shop/YEAR.py`. `make sure`, for example, is no target.
 Use `cart.py` instead of `src/shop/till.py`. Modules have short names (e.g., `till.py`).
 Done: `src/shop/till.py` → `cart.py`. Convert `src/shop/till.py` first. Create your helpers in `till.py`.
+There is no `make a` / `make b` target. Generators fill `src/generated/`.
 <!-- `src/shop/till.py`
 [later](docs/later.md) -->
 
@@ -85,9 +86,10 @@ def audit(root):
     return [each.message for each in examine(root) if each.check == "instructions"]
 
 
-def test_a_page_whose_names_all_exist_or_are_not_names_has_no_warning(root):
+def test_a_page_whose_names_all_exist_or_are_not_names_has_no_warning(world, root):
     write(root / "AGENTS.md", SOUND)
     (root / "CLAUDE.md").symlink_to("AGENTS.md")
+    commit_all(world, root)
     assert audit(root) == ["1 file, with nothing found out of date"]
 
 
