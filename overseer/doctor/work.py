@@ -1,4 +1,4 @@
-"""Whether each project's setup and verify commands can start, and the lab's settings that reach no project."""
+"""Whether each project's setup and verify commands can start, and the lab's settings that have no effect."""
 
 import os
 import shutil
@@ -9,6 +9,7 @@ from lab import git
 from lab.editing import render
 from lab.environment import caller_environment
 from lab.errors import OverseerError
+from lab.hosts.limits import SHARED_LIMITS
 from lab.roots import SETTINGS_FILE, is_git_top, is_lab
 from lab.settings import Settings, user_settings_file
 from lab.topology import ignored_keys
@@ -19,9 +20,11 @@ from overseer.proposing import inline, propose
 from overseer.starting.targets import Target
 from overseer.toolchains import detect
 
-_PER_PROJECT = ("work", "ship", "roles", "intake", "scout", "learn")
-_FOR_THE_LAB = {
-    *(("work", limit) for limit in ("max_active", "max_launches_per_day", "max_usd_per_day")),
+_PER_PROJECT = ("work", "ship", "roles", "scout", "learn")
+_FOR_A_LABS_OWN_TASKS = ("work", "ship", "roles")
+_FOR_A_LABS_PLANNERS = ("worktrees", "command_timeout", "max_attempts", "max_silence", "keep_logs_days")
+_FOR_ANY_LAB = {
+    *(("work", key) for key in (*SHARED_LIMITS, *_FOR_A_LABS_PLANNERS)),
     *(("roles", role) for role in (*BOOTSTRAP_ROLES, "goal-planner")),
 }
 _LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
@@ -32,7 +35,7 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
     for name, target in targets.items():
         try:
             if is_lab(target.root):
-                for ignored in (*ignored_keys(target.root), *_not_inherited(target.settings, projects)):
+                for ignored in (*ignored_keys(target.root), *_without_effect(target.settings, projects)):
                     yield failure("settings", name, ignored, "warning")
             if target.scope == "project":
                 yield from _commands(name, target.settings)
@@ -41,15 +44,15 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
                 yield failure("work", name, error)
 
 
-def _not_inherited(lab: Settings, projects: list[Settings]) -> Iterator[OverseerError]:
-    if not lab.own or lab.own.path == user_settings_file():
+def _without_effect(lab: Settings, projects: list[Settings]) -> Iterator[OverseerError]:
+    """The settings of the lab's file that nothing reads. A lab that is a repository can have tasks of its own."""
+    if not lab.own or lab.own.path == user_settings_file() or any(project.root == lab.root for project in projects):
         return
     remedy = f"Move it to each project's {SETTINGS_FILE}, or to {user_settings_file()} for all of them"
+    used = _FOR_A_LABS_OWN_TASKS if is_git_top(lab.root) else ()
     for section in _PER_PROJECT:
         for key in lab.own.get(section) or ():
-            set_by_each = all(any(file.get(section, key) for file in each.documents) for each in projects)
-            for_its_own_tasks = is_git_top(lab.root) and set_by_each
-            if (section, key) not in _FOR_THE_LAB and not for_its_own_tasks:
+            if section not in used and (section, key) not in _FOR_ANY_LAB:
                 yield lab.own.error((section, key), f"no project takes {section}.{key} from the lab's file", remedy)
 
 
