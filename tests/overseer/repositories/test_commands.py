@@ -20,6 +20,8 @@ PYTEST = "python -m pytest -q"
 PROJECT = '[project]\nname = "api"\n'
 TESTS = {"tests/test_a.py": "def test_a(): pass\n"}
 NODE = {"package.json": json.dumps({"scripts": {"test": "vitest"}})}
+SCRIPT = "#!/bin/sh\n"
+RAILS = {"Gemfile": "", "config/application.rb": "", "bin/rails": SCRIPT}
 KINDS = [
     (
         {"uv.lock": "", "pyproject.toml": PROJECT + '[dependency-groups]\ndev = ["pytest>=8"]'},
@@ -71,13 +73,100 @@ KINDS = [
     ({"Makefile": "install:\r\ndeps:\r\ntest: deps\r\n"}, ("make deps", "make test")),
     ({"Makefile": ".PHONY: test\ntest := 1\n# check:\nunit-test:\n"}, ("", "")),
     ({"pyproject.toml": "[broken", "package.json": "[]"}, ("npm install --no-package-lock", "")),
+    (
+        {"package.json": '{"packageManager": "bun@1", "directories": {"test": "test"}}', "yarn.lock": ""},
+        ("bun install --no-save", ""),
+    ),
+    (
+        RAILS | NODE | {"package-lock.json": "", "db/schema.rb": "", "test/cart_test.rb": ""},
+        ("npm ci && bundle install && bin/rails db:test:prepare", "npm test && bin/rails test"),
+    ),
+    (RAILS | {"spec/cart_spec.rb": ""}, ("bundle install", "bundle exec rspec")),
+    (
+        RAILS | {"bin/rails": "", ".rspec": "", "test/cart_test.rb": ""},
+        ("bundle install", "bundle exec rspec && bundle exec rails test"),
+    ),
+    ({"Gemfile": "", "Rakefile": "", "test/test_a.rb": ""}, ("bundle install", "bundle exec rake test")),
+    ({"Gemfile": "", "Rakefile": "task default: :spec", "spec/a_spec.rb": ""}, ("bundle install", "bundle exec rspec")),
+    (
+        {"Gemfile": "", "Rakefile": "task default: :spec", "spec/spec_helper.rb": "require 'minitest'"},
+        ("bundle install", "bundle exec rake"),
+    ),
+    (NODE | {"Gemfile": "gem 'cocoapods'"}, ("npm install --no-package-lock", "npm test")),
+    ({"pom.xml": ""}, ("", "mvn -B test")),
+    ({"pom.xml": "", "mvnw": SCRIPT, "build.gradle": "", "gradlew": SCRIPT}, ("", "./mvnw -B test")),
+    ({"pom.xml": "", "settings.gradle.kts": "", "gradlew": SCRIPT}, ("", "./gradlew --no-daemon test")),
+    ({"build.gradle": "", "gradlew": ""}, ("", "sh gradlew --no-daemon test")),
+    ({"build.gradle.kts": ""}, ("", "gradle --no-daemon test")),
+    ({"Shop.sln": "", "src/Shop/Shop.csproj": ""}, ("dotnet restore", "dotnet test")),
+    ({"My Shop.slnx": "", "Shop.csproj": ""}, ("dotnet restore 'My Shop.slnx'", "dotnet test 'My Shop.slnx'")),
+    (
+        {"src/Shop.sln": "", "global.json": '{"test": {"runner": "Microsoft.Testing.Platform"}}'},
+        ("dotnet restore src/Shop.sln", "dotnet test --solution src/Shop.sln"),
+    ),
+    (
+        {"a/A.csproj": "", "b/B.csproj": "xunit", "c/C.fsproj": "NUnit"},
+        ("dotnet restore b/B.csproj && dotnet restore c/C.fsproj", "dotnet test b/B.csproj && dotnet test c/C.fsproj"),
+    ),
+    ({"Game.sln": "Game.vcxproj"}, ("", "")),
+    ({"mix.exs": "", "assets/package.json": "{}"}, ("mix deps.get", "mix test")),
+    (
+        {
+            "pyproject.toml": PROJECT
+            + """
+            [project.optional-dependencies]
+            all = ["PyYAML", "httpx", "torch", "ujson", "click", "Pillow"]
+            yaml = ["PyYAML"]
+            web = ["httpx"]
+            gpu = ["torch"]
+            fast = ["ujson"]
+            cli = ["click"]
+            images = ["Pillow"]
+            docs = ["sphinx", "pytest-examples"]
+            [dependency-groups]
+            base = ["freezegun"]
+            test = ["pytest", {include-group = "base"}]
+            cover = ["pytest-cov"]
+            """,
+            "tests/test_cli.py": "import yaml, pytest\nfrom api import web\npytest.importorskip('PIL.Image')",
+            "src/api/__init__.py": "try:\n  import ujson\nexcept ImportError:\n  pass",
+            "src/api/web.py": "from . import client",
+            "src/api/client.py": "import httpx",
+            "src/api/gpu.py": "import torch",
+        },
+        (f"{PIP} -e '.[yaml,web,cli,images]' pytest freezegun pytest-cov", f".venv/bin/{PYTEST}"),
+    ),
+    (
+        {
+            "pyproject.toml": PROJECT
+            + """
+            optional-dependencies = {db = ["psycopg2-binary"], old = ["six"], queue = ["redis"]}
+            [dependency-groups]
+            dev = ["pytest"]
+            tests = ["hypothesis"]
+            [tool.uv]
+            conflicts = [[{extra = "old"}, {group = "tests"}]]
+            """,
+            "tox.ini": "[testenv]\nextras =\n  queue\n  py38: old",
+            "tests/conftest.py": "import psycopg2, six",
+        },
+        ("uv sync --extra db --extra queue --group tests", f"uv run {PYTEST}"),
+    ),
+    (
+        {"setup.py": "T = ['pytest']\nsetup(extras_require={'dev': T + ['tox'], 'x': ['lxml']})"} | TESTS,
+        (f"{PIP} -e '.[dev]'", f".venv/bin/{PYTEST}"),
+    ),
+    (
+        {"setup.py": "", "setup.cfg": "[options.extras_require]\ntesting =\n  pytest\n  mock"},
+        (f"{PIP} -e '.[testing]'", f".venv/bin/{PYTEST}"),
+    ),
 ]
 
 
 def repo(world, files, name="api", settings=None):
     root = world.repo(name, settings)
     for path, text in files.items():
-        write(root / path, text)
+        write(root / path, text).chmod(0o755 if text == SCRIPT else 0o644)
     world.git(root, "add", "."), world.git(root, "commit", "-qm", "Add files", "--allow-empty")
     return root
 
@@ -148,6 +237,18 @@ def test_doctor_warns_of_what_the_labs_files_set_in_vain(world):
     machine, verify, method = faults(lab, "settings")
     assert "lab/config.yml:5: 'machine' is ignored" in machine
     assert "no project takes work.verify" in verify and "no project takes ship.method" in method
+
+
+def test_doctor_leaves_alone_what_has_an_effect_in_the_labs_file(world):
+    work = {"max_usd_per_task": 5, "max_usd_per_day": 50, "max_attempts": 2, "max_silence": 60, "keep_logs_days": 7}
+    work |= {"max_launches_per_day": 9, "worktrees": "../trees", "command_timeout": 60}
+    lab = world.lab("api", settings=scripted(work=work, intake={"server": "forge", "label": "ready"}))
+    assert faults(lab, "settings") == []
+
+    world.git(lab, "init", "-q")  # Now it can have tasks of its own, but still no scout.
+    world.settings(lab, scripted(work={"verify": [["true"]]}, ship={"method": "squash"}, scout={"file_as": "draft"}))
+    (scout,) = faults(lab, "settings")
+    assert "no project takes scout.file_as" in scout
 
 
 def test_deep_runs_the_commands_in_a_worktree_and_leaves_nothing(world):
