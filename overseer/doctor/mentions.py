@@ -94,7 +94,7 @@ def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
             yield from _in_shell(number, code)
     for target in _LINK.findall(prose):
         path = unquote(re.split("[#?]", target)[0])
-        if re.search("[./]", path) and not re.search(r"^[/~]|[:{$*]", path):
+        if re.search("[./]", path) and not re.search(r"^[/~]|[:{$*\x00]", path):
             yield Mention(number, "maybe_path" if is_example or _PLACEHOLDER.search(path) else "link", (path,))
     for word in unlinked.split():
         name = word.strip("()\"'*,;:!?").rstrip(".")

@@ -64,12 +64,11 @@ class Repository:
     def had_when_written(self, name: str, page: Path, line: int) -> bool | None:
         """Whether the commit that last changed a line of the page had such a path. None if no commit has the line."""
         file = str((self.root / page).resolve())
-        commit = git.run(self.root, "blame", "--porcelain", "-w", "-M", f"-L{line},{line}", "--", file).stdout.split()[
-            :1
-        ]
-        if not (commit and commit[0].strip("0")):
+        blame = git.run(self.root, "blame", "--porcelain", "-w", "-M", f"-L{line},{line}", "--", file)
+        commit = blame.stdout.partition(" ")[0]
+        if not commit.strip("0"):
             return None
-        then = _Paths(self._listed("ls-tree", "-r", "--name-only", *commit))
+        then = _Paths(self._listed("ls-tree", "-r", "--name-only", commit))
         beside = any(place in then for place in _places(name, page))
         return beside or (not self.has_ending(name) and bool(then.ending(name)))
 
@@ -104,7 +103,9 @@ class Repository:
     def ignores(self, name: str, page: Path) -> bool:
         """Whether git ignores the path, as it does what a build makes."""
         places = {*_places(name, page), *(self._past.ending(name))}
-        paths = [f"./{place.rstrip('/')}{end}" for place in sorted(places)[:100] for end in ("", "/")]
+        # Not a bare final slash, which git matches with a blank line of a .gitignore that has CRLF line ends.
+        ends = ("", "/file") if name.endswith("/") or not Path(name).suffix else ("",)
+        paths = [f"./{place.rstrip('/')}{end}" for place in sorted(places)[:100] for end in ends]
         return self._is_git and git.run(self.root, "check-ignore", "--no-index", "--", *paths).returncode != 1
 
     @cached_property

@@ -25,6 +25,7 @@ We use `golang.org/x/text` and `yarn run tsc`. Each year has `src/shop/YEAR.py`.
 Use `cart.py` instead of `src/shop/till.py`. Modules have short names (e.g., `till.py`).
 Done: `src/shop/till.py` → `cart.py`. Convert `src/shop/till.py` first. Create your helpers in `till.py`.
 There is no `make a` / `make b` target. Generators fill `src/generated/`.
+Its folder is `dist/`. [A bad link](a%00.md)
 <!-- `src/shop/till.py`
 [later](docs/later.md) -->
 
@@ -57,7 +58,7 @@ def root(world):
         "Makefile": "FLAGS := -x\ntest lint: deps\n\ttrue\n",
         "package.json": json.dumps({"scripts": {"lint": "true"}}),
         "pyproject.toml": 'dependencies = ["pytest"]',
-        ".gitignore": "dist/\n",
+        ".gitignore": "dist/\r\n\r\n*.log\r\n",
         "scripts/check.sh": "check --database cache.db",
     }
     gone = (
