@@ -27,11 +27,16 @@ _JOBS_SECONDS = 60
 _RETRY_SECONDS = 300
 
 
-def inhibitor(platform: str = sys.platform) -> list[str]:
-    """Return a command that holds off sleep until its standard input closes, as it does even if the eyes are killed."""
+def inhibitors(platform: str = sys.platform) -> list[list[str]]:
+    """Return the commands to try, in order.
+
+    Each holds off sleep until its standard input closes, as it does even if the eyes are killed.
+    """
     if platform == "darwin":
-        return ["caffeinate", "-i", "cat"]
-    return ["systemd-inhibit", "--what=idle:sleep", "--who=Overseer", "--why=Agents are working", "cat"]
+        return [["caffeinate", "-i", "cat"]]
+    # Outside a local session, as over SSH, only an administrator may hold off `sleep`.
+    reason = ["--who=Overseer", "--why=Agents are working"]
+    return [["systemd-inhibit", f"--what={what}", *reason, "cat"] for what in ("idle:sleep", "idle")]
 
 
 class KeepAwake(Duty):
@@ -64,26 +69,28 @@ class KeepAwake(Duty):
         return _LOOK_SECONDS if covered else math.inf
 
     async def _keep_hold(self, scope: anyio.CancelScope) -> None:
-        command, failure = inhibitor(), ""
         with scope:
-            try:
-                async with await anyio.open_process(
-                    command, stdout=subprocess.DEVNULL, env=caller_environment()
-                ) as process:
-                    with anyio.move_on_after(_LOOK_SECONDS):
-                        await process.wait()
-                    if process.returncode is None:
-                        self.report("hold", "")
-                    assert process.stderr
-                    said = b"".join([chunk async for chunk in process.stderr])
-                    status = await process.wait()
-                failure = f"{command[0]}: {one_line(said.decode(errors='replace'), 200) or f'exit status {status}'}"
-            except OSError as error:
-                failure = describe(error)
-        self._hold = None
-        if failure:
+            failures = [await self._run_inhibitor(command) for command in inhibitors()]
             self._failed_at = time.monotonic()
-            self.report("hold", f"Idle sleep cannot be held off, as eyes.keep_awake asks: {failure}")
+            self.report("hold", f"Idle sleep cannot be held off, as eyes.keep_awake asks: {failures[-1]}")
+        self._hold = None
+
+    async def _run_inhibitor(self, command: list[str]) -> str:
+        """Run it until it ends by itself, and say why it did."""
+        try:
+            async with await anyio.open_process(
+                command, stdout=subprocess.DEVNULL, env=caller_environment()
+            ) as process:
+                with anyio.move_on_after(_LOOK_SECONDS):
+                    await process.wait()
+                if process.returncode is None:
+                    self.report("hold", "")
+                assert process.stderr
+                said = b"".join([chunk async for chunk in process.stderr])
+                status = await process.wait()
+        except OSError as error:
+            return describe(error)
+        return f"{command[0]}: {one_line(said.decode(errors='replace'), 200) or f'exit status {status}'}"
 
 
 def _is_working(loop: Lookout) -> bool:

@@ -23,9 +23,9 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
                 keys = ("notify", "quiet_hours", "except")
                 yield failure(CHECK, name, target.settings.error(keys, cause, remedy))
     if any(target.settings.config.eyes.keep_awake for target in targets.values()):
-        from observe.eyes.awake import inhibitor
+        from observe.eyes.awake import inhibitors
 
-        program = inhibitor()[0]
+        program = inhibitors()[0][0]
         if not shutil.which(program):
             message = f"{program} is not on PATH, so idle sleep cannot be held off."
             yield Finding("eyes", "keep_awake", "warning", message, "Install it, or set `eyes.keep_awake: false`.")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from dataclasses import replace
 
 import psutil
@@ -83,7 +84,7 @@ def test_no_restart_unless_asked_nor_of_an_agent_in_a_persons_terminal(world):
 
 
 def stand_in(world, script):
-    write(world.bin / awake.inhibitor()[0], f"#!/bin/sh\n{script}\n").chmod(0o755)
+    write(world.bin / awake.inhibitors()[0][0], f"#!/bin/sh\n{script}\n").chmod(0o755)
 
 
 def test_sleep_is_held_off_while_an_agent_works_and_never_outlives_the_eyes(world):
@@ -109,6 +110,17 @@ def test_sleep_is_held_off_while_an_agent_works_and_never_outlives_the_eyes(worl
     process = await_hold()
     kill_eyes(root)
     await_release(process)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="caffeinate needs no permission")
+def test_where_sleep_may_not_be_held_off_idleness_is(world):
+    held = world.folder / "held"
+    stand_in(world, f'case $1 in *sleep*) echo "Access denied" >&2; exit 1;; esac; echo $1 > {held}; exec cat')
+    root = watched_project(world, keep_awake=True)
+    set_mode(world, "api", "busy")
+    world.run("start", cwd=root)
+    assert wait_until(lambda: held.exists() and held.read_text()) == "--what=idle\n"
+    assert not read_status(root).errors
 
 
 def test_a_hold_that_is_refused_shows_in_the_status(world):
