@@ -24,6 +24,9 @@ _OPTIONS = (
     "ControlPath=none",  # Through a shared connection, none of these would count.
     "RemoteCommand=none",
 )
+# These undo an alias that was made for tunnels. OpenSSH refuses them before 8.7, and `IgnoreUnknown` would displace
+# the user's own, so they are given only to an ssh that lists them.
+_NEWER_OPTIONS = {"sessiontype": "default", "stdinnull": "no", "forkafterauthentication": "no"}
 
 
 def configured_hosts() -> dict[str, Host]:
@@ -51,20 +54,22 @@ def dial(host: Host, *words: str, terminal: bool = False) -> tuple[list[str], di
     options = _OPTIONS if terminal else (*_OPTIONS, "BatchMode=yes")
     ssh = ["ssh", *(f"-o{each}" for each in options), *map(os.path.expanduser, host.args)]
     ssh += [f"-oConnectTimeout={CONNECT_SECONDS}", "-oServerAliveInterval=10", "-a", "-x", "-t" if terminal else "-T"]
-    sent = _sent_variables([*ssh, "-G", "--", host.ssh], env)
+    settings = _ssh_settings([*ssh, "-G", "--", host.ssh], env)
+    ssh[1:1] = [f"-o{name}={_NEWER_OPTIONS[name]}" for name, _ in settings if name in _NEWER_OPTIONS]
+    sent = [pattern for name, pattern in settings if name == "sendenv"]  # No option can switch these off.
     env = {name: value for name, value in env.items() if not any(fnmatchcase(name, each) for each in sent)}
     home, slash, rest = host.overseer.partition("/")
     program = f"~/{shlex.quote(rest)}" if home == "~" and slash else shlex.quote(host.overseer)
     return [*ssh, "--", host.ssh, " ".join([program, *words])], env
 
 
-def _sent_variables(command: list[str], env: dict[str, str]) -> list[str]:
-    """The patterns of the user's SendEnv settings, which no option can switch off."""
+def _ssh_settings(command: list[str], env: dict[str, str]) -> list[tuple[str, str]]:
+    """Return the names and values that `ssh -G` prints."""
     try:
         settings = run_command(command, timeout=CONNECT_SECONDS, env=env, errors="replace").stdout
     except subprocess.TimeoutExpired:
         raise OverseerError("ssh did not read its settings in time", "Check any `Match exec` in them") from None
-    return [line.split()[1] for line in settings.splitlines() if line.startswith("sendenv ")]
+    return [line.partition(" ")[::2] for line in settings.splitlines()]
 
 
 def our_version() -> str:

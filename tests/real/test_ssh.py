@@ -28,6 +28,7 @@ def test_one_connection_carries_every_command_and_nothing_of_this_machines(world
     (remote.home / "my bin/overseer").symlink_to(OVERSEER)
     world.settings(world.home, {"hosts": {"box": box.entry | {"overseer": "~/my bin/overseer"}}})
     write(box.config, box.config.read_text() + "  SendEnv LAB_*\n  ForwardAgent yes\n  RequestTTY force\n")
+    write(box.config, box.config.read_text() + "  SessionType none\n  StdinNull yes\n  ForkAfterAuthentication yes\n")
     world.env |= {"LAB_KEY": "sk-lab"}
     with ssh_agent(world):
         lab = world.lab(settings=scripted())
