@@ -22,10 +22,8 @@ from lab.installation import python_module
 from lab.membership import lab_of
 from lab.roots import is_git_top, is_lab, make_state_dir, state_dir
 from lab.settings import load_settings, user_settings_file
+from overseer.service import variables
 from overseer.service.managers import MARK, Launch, Manager
-
-# What decides where programs, the tmux socket and our own folders are. None of it is secret.
-_CARRIED = re.compile(r"PATH|SHELL|LANG|LC_ALL|LC_CTYPE|TZ|TMUX_TMPDIR|XDG_(CONFIG|STATE|CACHE|DATA)_HOME")
 
 
 class LastStart(BaseModel, frozen=True):
@@ -44,6 +42,8 @@ class Service:
     message: str
     missing_keys: Sequence[str] = ()
     """The variables that the settings name, and that a start at login would not have."""
+    missing_variables: Sequence[str] = ()
+    """The variables for logins and the network that are set now, and that a start at login would not have."""
     last_start: dict[str, object] | None = None
     text: str | None = None
     """In a dry run, what would be written."""
@@ -62,7 +62,7 @@ def install(root: Path, manager: Manager, projects_only: bool, dry_run: bool) ->
     launch = _launch(service, _start_arguments(root, projects_only))
     text, link = manager.text(launch), manager.link(service.name)
     _our_text(service.path)
-    service = replace(service, missing_keys=_missing_keys(root))
+    service = _with_missing(service, text)
     if dry_run:
         return replace(service, status="dry_run", text=text, message=f"Would write {service.path}.\n{_keys(service)}")
     service.path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +107,7 @@ def status(root: Path, manager: Manager) -> Service:
         notes.append(
             f"Its last start, at {when}, " + (f"failed: see {log_file(root)}." if last.exit_status else "was ready.")
         )
-    service = replace(service, missing_keys=_missing_keys(root), last_start=last.model_dump() if last else None)
+    service = replace(_with_missing(service, text), last_start=last.model_dump() if last else None)
     return replace(service, status="broken" if broken else "installed", message="\n".join([*notes, _keys(service)]))
 
 
@@ -136,7 +136,7 @@ def _service(root: Path, manager: Manager) -> Service:
 
 
 def _launch(service: Service, arguments: Sequence[str]) -> Launch:
-    carried = {name: value for name, value in sorted(caller_environment().items()) if _CARRIED.fullmatch(name)}
+    carried = variables.carried(caller_environment())
     return Launch(service.name, service.root, python_module("overseer", "service", "start", *arguments), carried)
 
 
@@ -167,10 +167,14 @@ def _saved_keys() -> dict[str, str]:
     return read_env_file(keys_file()) if os.path.lexists(keys_file()) else {}
 
 
-def _missing_keys(root: Path) -> list[str]:
+def _with_missing(service: Service, text: str) -> Service:
+    """Add what a start at login would lack, given the text of the service's file."""
     saved = _saved_keys()
     # A name with small letters may be the token itself, pasted in the wrong place.
-    return sorted({name for name in _named_variables(root) if name.isupper() and not saved.get(name)})
+    keys = {name for name in _named_variables(service.root) if name.isupper() and not saved.get(name)}
+    present = {*saved, *keys, *re.findall(r"\w+", text)}
+    others = [name for name in variables.needed(caller_environment()) if name not in present]
+    return replace(service, missing_keys=sorted(keys), missing_variables=others)
 
 
 def _named_variables(root: Path) -> Iterator[str]:
@@ -188,5 +192,8 @@ def _keys(service: Service) -> str:
         "At login no shell runs, so keys that you export there are not set. They must come from a harness's own\n"
         f"login, a profile's `env_file`, or NAME=value lines in {service.keys_file} (chmod 600)."
     )
-    missing = ", ".join(service.missing_keys)
-    return f"{text}\nYour settings name {missing}, which that file lacks." if missing else text
+    if service.missing_keys:
+        text += f"\nYour settings name {', '.join(service.missing_keys)}, which that file lacks."
+    if service.missing_variables:
+        text += f"\nSet in this shell, but not by the service or that file: {', '.join(service.missing_variables)}."
+    return text

@@ -60,6 +60,21 @@ def test_what_the_file_runs_brings_the_lab_back_with_the_keys_file(world, manage
     assert "keys.env:1: not a variable" in (lab / ".ace-local/overseer/service.log").read_text()
 
 
+@pytest.mark.parametrize("manager", ["systemd", "launchd"])
+def test_places_are_carried_and_other_variables_that_logins_need_are_named(world, manager):
+    root = world.repo("api")
+    carried = {"CODEX_HOME": "/srv/codex", "SSL_CERT_FILE": "/srv/ca.pem", "http_proxy": "http://127.0.0.1:3128"}
+    env = carried | {"HTTPS_PROXY": "http://me:hunter2@127.0.0.1:3128", "SSH_AUTH_SOCK": str(world.folder / "agent")}
+    installed = service(world, root, "install", manager=manager, env=env)
+    text = Path(installed["path"]).read_text()
+    assert all(value in text for value in carried.values()) and "hunter2" not in text + installed["message"]
+    assert installed["missing_variables"] == ["HTTPS_PROXY", "SSH_AUTH_SOCK"]
+
+    write(Path(installed["keys_file"]), f"HTTPS_PROXY={env['HTTPS_PROXY']}\n")
+    status = service(world, root, "status", manager=manager, env=env | {"CLAUDE_CONFIG_DIR": "/srv/claude"})
+    assert status["message"].endswith(": CLAUDE_CONFIG_DIR, SSH_AUTH_SOCK.")
+
+
 def test_install_and_remove_can_be_repeated_and_touch_only_their_own_file(world):
     root, units = world.repo("api"), world.home / ".config/systemd/user"
     assert service(world, root, "status")["status"] == "not_installed"
