@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -12,16 +12,19 @@ from lab.stamps import INODE, MISSING, stamp_of
 
 _BUSY_SECONDS = 30
 
+Upgrade = str | Callable[[sqlite3.Connection], None]
+"""An SQL script, or a function that is called inside a transaction."""
+
 
 class Damaged(OverseerError):
     """The file is no database, or is corrupt."""
 
 
 @contextmanager
-def transaction(path: Path, versions: Sequence[str], write: bool = True) -> Iterator[sqlite3.Connection]:
+def transaction(path: Path, versions: Sequence[Upgrade], write: bool = True) -> Iterator[sqlite3.Connection]:
     """Commit on leaving, and roll back on an exception. A file that is missing is made, but not its folder.
 
-    `versions[n]` is the script that takes the file from version n to n + 1. Writers take turns; readers wait for none.
+    `versions[n]` takes the file from version n to n + 1. Writers take turns; readers wait for none.
     """
     with _translated_errors(path), closing(_connect(path)) as db, _transaction(db, path, versions, write):
         yield db
@@ -30,7 +33,7 @@ def transaction(path: Path, versions: Sequence[str], write: bool = True) -> Iter
 class KeptOpen:
     """A file that stays open between transactions, and is opened anew when a `stat` shows that it has changed."""
 
-    def __init__(self, path: Path, versions: Sequence[str]) -> None:
+    def __init__(self, path: Path, versions: Sequence[Upgrade]) -> None:
         self._path, self._versions = path, versions
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
@@ -72,7 +75,7 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 @contextmanager
-def _transaction(db: sqlite3.Connection, path: Path, versions: Sequence[str], write: bool) -> Iterator[None]:
+def _transaction(db: sqlite3.Connection, path: Path, versions: Sequence[Upgrade], write: bool) -> Iterator[None]:
     outdated, changes = _version(db, path, versions) < len(versions), db.total_changes
     db.execute("PRAGMA synchronous = NORMAL")
     if outdated:
@@ -119,17 +122,23 @@ def damaged_copy(path: Path) -> Path:
     return Path(f"{path}.damaged")
 
 
-def _version(db: sqlite3.Connection, path: Path, versions: Sequence[str]) -> int:
+def _version(db: sqlite3.Connection, path: Path, versions: Sequence[Upgrade]) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(versions):
         raise OverseerError("written by a newer version of Overseer", "Upgrade Overseer", path=path)
     return version
 
 
-def _upgrade(db: sqlite3.Connection, path: Path, versions: Sequence[str]) -> None:
+def _upgrade(db: sqlite3.Connection, path: Path, versions: Sequence[Upgrade]) -> None:
     with locked(Path(f"{path}.lock")):  # SQLite does not wait its turn to change the journal mode.
         first = _version(db, path, versions)
         if first < len(versions):
             db.execute("PRAGMA journal_mode = WAL")
-        for number, script in enumerate(versions[first:], first + 1):
-            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+        for number, upgrade in enumerate(versions[first:], first + 1):
+            if isinstance(upgrade, str):
+                db.executescript(f"BEGIN IMMEDIATE; {upgrade}")
+            else:
+                db.execute("BEGIN IMMEDIATE")
+                upgrade(db)
+            db.execute(f"PRAGMA user_version = {number}")
+            db.execute("COMMIT")

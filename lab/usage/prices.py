@@ -1,9 +1,11 @@
 """List prices from genai-prices, which is imported only when a harness gave no price of its own."""
 
-import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
+
+from lab.usage import models
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -31,24 +33,27 @@ class _Tier(NamedTuple):
 _tiers_by_price: dict[str, list[_Tier]] = {}
 
 
-def list_price(model: str, tokens: Tokens, at: float) -> float | None:
-    """The price of one call in dollars, or None if the model is unknown."""
+def list_price(model: str, tokens: Tokens, at: float, service_tier: str = "") -> float | None:
+    """The price of one call in dollars, or None if it is unknown. A service tier that is not listed changes nothing."""
+    if models.is_local(model):
+        return 0.0
     whole_input = tokens.input + tokens.cache_read + tokens.cache_write
-    for tier in _tiers(model, int(at // QUARTER_HOUR)):
+    for tier in _tiers(model, service_tier, int(at // QUARTER_HOUR)):
         if whole_input >= tier.start:
             return tier.per_call + sum(number * rate for number, rate in zip(tokens, tier.per_token, strict=True))
     return None
 
 
 @lru_cache(maxsize=256)
-def _tiers(model: str, quarter: int) -> list[_Tier]:
+def _tiers(model: str, service_tier: str, quarter: int) -> list[_Tier]:
     """The highest first. The library takes 0.4 ms a call, so it is asked only for each tier's rates."""
     from genai_prices.types import TieredPrices
 
     info = _find(model) if model else None
     if not info:
         return []
-    price = info.get_prices(datetime.fromtimestamp(quarter * QUARTER_HOUR, UTC))
+    moment = datetime.fromtimestamp(quarter * QUARTER_HOUR, UTC)
+    price = info.get_prices(moment, {"service_tier": service_tier} if service_tier else None)
     rates = [rate for rate in vars(price).values() if rate is not None]
     if not rates:  # Listed with no price, which is not the same as free.
         return []
@@ -86,17 +91,24 @@ def _tier(price: "ModelPrice", start: int) -> _Tier:
 
 @lru_cache(maxsize=256)
 def _find(model: str) -> "ModelInfo | None":
-    """Look a model up in genai-prices.
+    """Look a model up under its provider, else under its maker, else as one of Bedrock's ids.
 
-    Harnesses write `provider/model` and `model[1m]`, which the library does not read.
+    A provider that the list does not know may be the user's own machine, so only a closed model has its maker's price.
     """
     from genai_prices import Usage, calc_price
 
-    name = re.sub(r"\[\w+\]$", "", model.strip())
-    provider, _, rest = name.partition("/")
-    for reference, provider_id in [(rest, provider), (name.rpartition("/")[2], None)] if rest else [(name, None)]:
-        try:
+    provider, name = models.split(model)
+    bare = name.rpartition("/")[2]
+    places: list[tuple[str, str | None]] = [(name, provider)] if provider else []
+    if not provider or _is_listed(provider) or models.has_closed_weights(bare):
+        places += [(bare, None), (bare, "aws")]
+    for reference, provider_id in [] if models.has_ollama_tag(name) else places:
+        with suppress(LookupError):
             return calc_price(Usage(input_tokens=0), reference, provider_id=provider_id).model
-        except LookupError:
-            continue
     return None
+
+
+def _is_listed(provider: str) -> bool:
+    from genai_prices.data import providers
+
+    return any(listed.id == provider for listed in providers)

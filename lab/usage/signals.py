@@ -28,6 +28,7 @@ class _ContextLine(TypedDict, total=False):
 class _UsageLine(_ContextLine):
     id: Annotated[str, Field(min_length=1, max_length=500)]
     model: NotRequired[Annotated[str, Field(max_length=500)] | None]
+    service_tier: NotRequired[Annotated[str, Field(max_length=500)] | None]
     input: NotRequired[_Count]
     output: NotRequired[_Count]
     cache_read: NotRequired[_Count]
@@ -45,6 +46,7 @@ class Call(NamedTuple):
     model: str
     tokens: Tokens
     usd: float | None
+    service_tier: str
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def _call(fields: dict[str, Any], at: float) -> Call:
     written = get("cache_write") or 0
     for_an_hour = min(get("cache_write_1h") or 0, written)
     tokens = Tokens(get("input") or 0, get("output") or 0, get("cache_read") or 0, written, for_an_hour)
-    return Call(fields["id"], at, get("model") or "", tokens, get("usd"))
+    return Call(fields["id"], at, get("model") or "", tokens, get("usd"), get("service_tier") or "")
 
 
 def _problem(error: ValidationError) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from lab import membership
@@ -9,8 +10,9 @@ from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.settings.sections import Price
 from lab.topology import load_topology
-from lab.usage import Context, Spend, store, total
+from lab.usage import Context, Spend, models, store, total
 from lab.usage.budgets import known_settings
+from lab.usage.schema import Priced
 from lab.work import Work
 
 
@@ -18,13 +20,12 @@ def read_usage(
     settings: Settings, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False
 ) -> store.Usage:
     """The user's prices are applied on reading, so that one added later also covers earlier calls."""
-    usage = store.read(settings.root, since, seats, by_time)
-    if all(spend.usd is not None for spend in usage.spends):
-        return usage
     lab = membership.lab_of(settings.root)
-    prices = dict(known_settings(lab).config.prices) if lab else {}
-    prices = {model.lower(): price for model, price in (prices | settings.config.prices).items()}
-    return store.Usage([_with_price(spend, prices) for spend in usage.spends], usage.runs)
+    layers = [known_settings(lab).config.prices if lab else {}, settings.config.prices]
+    prices = {model.lower(): price for layer in layers for model, price in layer.items()}
+    if not prices:
+        return store.read(settings.root, since, seats, by_time)
+    return store.read(settings.root, since, seats, by_time, partial(_with_price, prices))
 
 
 def task_usage(settings: Settings, work: Work) -> store.Usage:
@@ -55,10 +56,10 @@ def lab_roots(lab: Path) -> dict[Path, str]:
     return roots
 
 
-def _with_price(spend: Spend, prices: Mapping[str, Price]) -> Spend:
-    model = spend.model.lower()
-    price = prices.get(model) or prices.get(model.partition("/")[2])
-    if spend.usd is not None or not price:
+def _with_price(prices: Mapping[str, Price], spend: Spend, priced: Priced) -> Spend:
+    """Put the user's price in place of any other. Dollars that came apart from their tokens stay, unless it is 0."""
+    price = next((prices[name] for name in models.names(spend.model) if name in prices), None)
+    if not price or (priced is Priced.APART and any(rate for _, rate in price)):
         return spend
     cache_read = price.input if price.cache_read is None else price.cache_read
     cache_write = price.input if price.cache_write is None else price.cache_write

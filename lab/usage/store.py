@@ -6,12 +6,12 @@
 import json
 import math
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lab import runs
 from lab.files import names_in
@@ -19,31 +19,11 @@ from lab.roots import make_state_dir, state_dir
 from lab.store import transaction
 from lab.usage import Spend
 from lab.usage.prices import QUARTER_HOUR, list_price
+from lab.usage.schema import VERSIONS, Priced
 from lab.usage.signals import Call, News, Progress, read_news
 from lab.work import all_work, unpruned_work
 from lab.work.finished import open_seats
 
-_VERSIONS = [
-    """
-    CREATE TABLE runs (
-        number INTEGER PRIMARY KEY, seat TEXT NOT NULL, id TEXT NOT NULL, task TEXT COLLATE NOCASE, role TEXT NOT NULL,
-        profile TEXT NOT NULL, harness TEXT NOT NULL, offset INTEGER NOT NULL, context INTEGER, context_limit INTEGER,
-        skipped INTEGER NOT NULL, problem TEXT NOT NULL, UNIQUE (seat, id)
-    );
-    CREATE TABLE calls (
-        run INTEGER NOT NULL, id TEXT NOT NULL, at REAL NOT NULL, model TEXT NOT NULL, input INTEGER NOT NULL,
-        output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL, usd REAL,
-        PRIMARY KEY (run, id)
-    ) WITHOUT ROWID;
-    CREATE INDEX calls_by_time ON calls (at);
-    -- The sums of `calls` for each quarter of an hour, so that no report reads every call.
-    CREATE TABLE quarters (
-        run INTEGER NOT NULL, model TEXT NOT NULL, quarter INTEGER NOT NULL, priced INTEGER NOT NULL, at REAL NOT NULL,
-        input INTEGER NOT NULL, output INTEGER NOT NULL, cache_read INTEGER NOT NULL, cache_write INTEGER NOT NULL,
-        usd REAL, calls INTEGER NOT NULL, PRIMARY KEY (run, model, quarter, priced)
-    ) WITHOUT ROWID
-    """
-]
 _PROGRESS = [each.name for each in fields(Progress)]
 _SUMS = "max(at), sum(input), sum(output), sum(cache_read), sum(cache_write), sum(usd)"
 _OF_SEATS = "(:seats IS NULL OR seat IN (SELECT value FROM json_each(:seats)))"
@@ -74,7 +54,7 @@ class _Uncopied(NamedTuple):
     run: RunUsage
     since: int
     """The offset in its signals from which this was read."""
-    calls: list[Call]
+    calls: list[tuple[Call, Priced]]
 
 
 def usage_dir(root: Path) -> Path:
@@ -89,7 +69,7 @@ def collect(root: Path, seats: Collection[str] | None = None) -> None:
         return
     make_state_dir(root)
     usage_dir(root).mkdir(exist_ok=True)
-    with transaction(_file(root), _VERSIONS) as db:
+    with transaction(_file(root), VERSIONS) as db:
         offsets = {key: run.progress.offset for key, run in _stored_runs(db, seats).items()}
         if any(offsets.get((each.run.seat, each.run.id), 0) != each.since for each in uncopied):
             uncopied = list(_uncopied(root, db, _stored_runs(db, seats), seats))  # Another process came between.
@@ -104,23 +84,30 @@ def renaming(root: Path, seat: str, new_seat: str, task: str) -> Iterator[None]:
     if not _file(root).exists():
         yield
         return
-    with transaction(_file(root), _VERSIONS) as db:
+    with transaction(_file(root), VERSIONS) as db:
         db.execute("UPDATE runs SET seat = ?, task = ? WHERE seat = ?", (new_seat, task, seat))
         yield
 
 
-def read(root: Path, since: float = 0, seats: Collection[str] | None = None, by_time: bool = False) -> Usage:
+def read(
+    root: Path,
+    since: float = 0,
+    seats: Collection[str] | None = None,
+    by_time: bool = False,
+    reprice: Callable[[Spend, Priced], Spend] = lambda spend, _: spend,
+) -> Usage:
     """The calls made from `since` on. With `by_time`, no Spend covers more than a quarter of an hour."""
     # The agents of work that was pruned before `since` had ended by then, so their runs are passed over.
     active = open_seats(root, or_pruned_after=since) if since and seats is None else seats
     with _reading(root) as db:
         known = _stored_runs(db, active)
-        spends = _stored_spends(db, since, seats, by_time) if db else []
+        rows = _stored_sums(db, since, seats, by_time) if db else []
         for each in list(_uncopied(root, db, known, active)):
             known[each.run.seat, each.run.id] = each.run
-            sums = _by_quarter([call for call in each.calls if call.at >= since])
+            sums = _by_quarter([(call, priced) for call, priced in each.calls if call.at >= since])
             owner = each.run.seat, each.run.task, each.run.role, each.run.profile
-            spends += [Spend._make([*owner, model, *numbers]) for (model, _, _), numbers in sums.items()]
+            rows += [(priced, *owner, model, *numbers) for (model, _, priced), numbers in sums.items()]
+    spends = [reprice(Spend._make(row[1:]), Priced(row[0])) for row in rows]
     return Usage(spends, [known[key] for key in sorted(known)])
 
 
@@ -133,7 +120,7 @@ def _reading(root: Path) -> Iterator[Connection | None]:
     if not _file(root).exists():
         yield None
         return
-    with transaction(_file(root), _VERSIONS, write=False) as db:
+    with transaction(_file(root), VERSIONS, write=False) as db:
         yield db
 
 
@@ -147,18 +134,21 @@ def _stored_runs(db: Connection | None, seats: Collection[str] | None) -> dict[t
     return {(row[0], row[1]): RunUsage._make([*row[:6], Progress(*row[6:])]) for row in rows}
 
 
-def _stored_spends(db: Connection, since: float, seats: Collection[str] | None, by_time: bool) -> list[Spend]:
-    """Whole quarters come from their sums, and the one in which `since` falls from its calls."""
+def _stored_sums(db: Connection, since: float, seats: Collection[str] | None, by_time: bool) -> list[Sequence[Any]]:
+    """Return rows of a Priced and a Spend's fields.
+
+    Whole quarters come from their sums, and the one in which `since` falls from its calls.
+    """
     first = math.ceil(since / QUARTER_HOUR)
     query = f"""
-        SELECT seat, task, role, profile, model, {_SUMS}, sum(calls) FROM quarters JOIN runs ON run = number
+        SELECT priced, seat, task, role, profile, model, {_SUMS}, sum(calls) FROM quarters JOIN runs ON run = number
         WHERE quarter >= :first AND {_OF_SEATS} GROUP BY run, model, {"quarter," if by_time else ""} priced
         UNION ALL
-        SELECT seat, task, role, profile, model, {_SUMS}, count(*)
+        SELECT priced, seat, task, role, profile, model, {_SUMS}, count(*)
         FROM calls INDEXED BY calls_by_time JOIN runs ON run = number
-        WHERE at >= :since AND at < :first * {QUARTER_HOUR} AND {_OF_SEATS} GROUP BY run, model, usd IS NULL
+        WHERE at >= :since AND at < :first * {QUARTER_HOUR} AND {_OF_SEATS} GROUP BY run, model, priced
     """
-    return list(map(Spend._make, db.execute(query, _chosen(seats) | {"first": first, "since": since})))
+    return db.execute(query, _chosen(seats) | {"first": first, "since": since}).fetchall()
 
 
 def _uncopied(
@@ -214,8 +204,11 @@ def _stored_ids(db: Connection, run: RunUsage, ids: Collection[str]) -> list[str
     return [row[0] for row in db.execute(query, (run.seat, run.id, json.dumps(list(ids))))]
 
 
-def _priced(call: Call) -> Call:
-    return call if call.usd is not None else call._replace(usd=list_price(call.model, call.tokens, call.at))
+def _priced(call: Call) -> tuple[Call, Priced]:
+    if call.usd is not None:
+        return call, Priced.BY_TOKENS if call.usd and any(call.tokens) else Priced.APART
+    usd = list_price(call.model, call.tokens, call.at, call.service_tier)
+    return call._replace(usd=usd), Priced.NOT if usd is None else Priced.BY_TOKENS
 
 
 def _is_about_usage(news: News) -> bool:
@@ -225,14 +218,14 @@ def _is_about_usage(news: News) -> bool:
 _Sums = tuple[float, int, int, int, int, float | None, int]
 
 
-def _by_quarter(calls: list[Call]) -> dict[tuple[str, int, bool], _Sums]:
-    groups: dict[tuple[str, int, bool], list[Call]] = {}
-    for call in calls:
-        groups.setdefault((call.model, int(call.at // QUARTER_HOUR), call.usd is not None), []).append(call)
-    sums: dict[tuple[str, int, bool], _Sums] = {}
+def _by_quarter(calls: list[tuple[Call, Priced]]) -> dict[tuple[str, int, Priced], _Sums]:
+    groups: dict[tuple[str, int, Priced], list[Call]] = {}
+    for call, priced in calls:
+        groups.setdefault((call.model, int(call.at // QUARTER_HOUR), priced), []).append(call)
+    sums: dict[tuple[str, int, Priced], _Sums] = {}
     for (model, quarter, priced), group in groups.items():
         tokens = [sum(column) for column in zip(*(call.tokens for call in group), strict=True)]
-        usd = math.fsum(call.usd or 0 for call in group) if priced else None
+        usd = None if priced is Priced.NOT else math.fsum(call.usd or 0 for call in group)
         last = max(call.at for call in group)
         sums[model, quarter, priced] = (last, tokens[0], tokens[1], tokens[2], tokens[3], usd, len(group))
     return sums
@@ -246,8 +239,8 @@ def _save(db: Connection, uncopied: _Uncopied) -> None:
     db.execute(f"INSERT INTO runs VALUES (NULL, {marks}) ON CONFLICT (seat, id) DO UPDATE SET {changes}", values)
     number = db.execute("SELECT number FROM runs WHERE seat = ? AND id = ?", (run.seat, run.id)).fetchone()[0]
     db.executemany(
-        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        ((number, call.id, call.at, call.model, *call.tokens[:4], call.usd) for call in uncopied.calls),
+        "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ((number, call.id, call.at, call.model, *call.tokens[:4], call.usd, priced) for call, priced in uncopied.calls),
     )
     added = ("input", "output", "cache_read", "cache_write", "usd", "calls")
     db.executemany(

@@ -14,9 +14,9 @@ from lab.hosts import is_satellite
 from lab.hosts.calls import anywhere, on_hosts
 from lab.plans import part_task
 from lab.roots import state_dir
-from lab.settings import load_settings
 from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
+from lab.usage.budgets import known_settings
 from lab.usage.spending import read_usage
 from lab.work import WORKER, Work, all_work
 from lab.work.errands import all_errands
@@ -148,12 +148,10 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
 
 
 def _usage(root: Path, since: float) -> tuple[list[Spend], dict[str, Total]]:
-    spends = store.read(root).spends
-    if not spends:
-        return [], {}
-    settings = load_settings(root)
+    settings = known_settings(root)
+    spends = read_usage(settings).spends
     by_task: dict[str, list[Spend]] = defaultdict(list)
-    for spend in spends if all(each.usd is not None for each in spends) else read_usage(settings).spends:
+    for spend in spends:
         if spend.task:
             by_task[spend.task.lower()].append(spend)
     recent = read_usage(settings, since).spends if any(spend.at >= since for spend in spends) else []
