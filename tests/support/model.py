@@ -77,6 +77,10 @@ class Model:
     refused: list[Request] = field(default_factory=list)
     metered: bool = False
     """Give each answer its own token counts. Side requests, which harnesses do not report, get none."""
+    headers: dict = field(default_factory=dict)
+    """More headers for each answer."""
+    pages: dict = field(default_factory=dict)
+    """The JSON that a GET of each path gives."""
 
     def heard(self, text):
         """The answered requests that brought `text` to the model."""
@@ -119,7 +123,13 @@ def scripted_model(wire):
             self.wfile.write(json.dumps(error).encode())
 
         def do_GET(self):
-            self.refuse(Fail(404))
+            if "Upgrade" in self.headers:  # Told so, a client that asked for a WebSocket turns to HTTP at once.
+                self.protocol_version = "HTTP/1.1"
+                return self.refuse(Fail(426))
+            if (page := model.pages.get(self.path.partition("?")[0])) is None:
+                return self.refuse(Fail(404))
+            self.head(200, "application/json")
+            return self.wfile.write(json.dumps(page).encode())
 
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -138,7 +148,7 @@ def scripted_model(wire):
             if isinstance(reply, Fail):
                 return self.refuse(reply)
             with suppress(OSError):  # An interrupted agent hangs up.
-                self.head(200, "text/event-stream")
+                self.head(200, "text/event-stream", model.headers)
                 for event in wire.events(request, pieces(reply) if isinstance(reply, Say) else reply):
                     self.wfile.write(f"{event}\n\n".encode())
             return None

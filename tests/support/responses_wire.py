@@ -23,7 +23,7 @@ def _read(body):
         users=texts(items, "user"),
         new="\n".join(texts(fresh, "user")),
         result="\n".join(results) if results else None,
-        tools=bool(body.get("tools")),
+        tools=any(part.get("tools") for part in (body, *items)),  # Newer models get them as an item.
         body=body,
     )
 

@@ -19,7 +19,13 @@ program = "codex"
 resumes = True
 TESTED = "0.177.3"
 
-_DIALOGS = ("Trust this folder?", "Hooks need review", "Sign in with ChatGPT")
+_DIALOGS = {
+    **{words: words for words in ("Trust this folder?", "Hooks need review", "Sign in with ChatGPT", "Try new model")},
+    "Skip until next version": "Update available",  # Its title is also that of a banner which stops nothing.
+    "Codex now uses": "The model is no longer available",
+}
+# Menus that would wait for a key. `server` adds the one that offers a model's successor.
+_NO_MENUS = {"check_for_update_on_startup": False, "notice.hide_rate_limit_model_nudge": True}
 _ARGUMENT_BYTES = 128 * 1024  # Linux takes no longer argument.
 _AS_SETTING = {
     "-s": "sandbox_mode",
@@ -36,8 +42,8 @@ def command(launch: Launch) -> Command:
     given, folders, rest = _sort_args(profile.args)
     own = config.read(launch.cwd, launch.env, given)
     path = config.lookup(own, "shell_environment_policy.set.PATH") or launch.env["PATH"]
-    chosen = {"model": profile.model, "model_reasoning_effort": profile.thinking, **permissions.level(launch)}
-    shared = [*given, *config.flags(chosen)]
+    chosen = {"model": profile.model, "model_reasoning_effort": profile.thinking, **permissions.level(launch, given)}
+    shared = [*config.flags(_NO_MENUS), *given, *config.flags(chosen)]
     needed = {
         # Commands run in a login shell, whose profile may replace PATH.
         "shell_environment_policy.set.PATH": f"{shim_dir()}{os.pathsep}{path}",
@@ -61,7 +67,7 @@ def command(launch: Launch) -> Command:
 
 
 def dialog(screen: str) -> str | None:
-    return next((words for words in _DIALOGS if words in screen), None)
+    return next((name for words, name in _DIALOGS.items() if words in screen), None)
 
 
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:

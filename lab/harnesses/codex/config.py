@@ -29,6 +29,11 @@ def read(folder: Path, env: Mapping[str, str], given: Sequence[Flag]) -> Layers:
     layers = list(users(env))
     if trust(layers, folder) == "trusted":
         layers.insert(0, _file(folder / ".codex/config.toml"))
+    return [*from_flags(given), *layers]
+
+
+def from_flags(given: Sequence[Flag]) -> Layers:
+    layers: list[Mapping[str, Any]] = []
     for flag, setting in given:
         if flag == "-c":
             key, _, text = setting.partition("=")

@@ -158,7 +158,7 @@ class Courier:
             server.call("thread/name/set", threadId=thread_id, name=self.name)
         resumed = server.call("thread/resume", threadId=thread_id, excludeTurns=True)
         status = resumed["thread"]["status"]
-        self.meter.joined(thread_id, resumed.get("model"))
+        self.meter.joined(thread_id, resumed)
         if self.resume and thread_id not in self.renewed:
             self._renew_permissions(server, thread_id)
         if self.thread:
@@ -179,7 +179,8 @@ class Courier:
         server.call("thread/unsubscribe", threadId=new["thread"]["id"])
         profile = (new.get("activePermissionProfile") or {}).get("id", ":")
         sandbox = {"sandboxPolicy": new["sandbox"]} if profile.startswith(":") else {"permissions": profile}
-        server.call("thread/settings/update", threadId=thread_id, approvalPolicy=new["approvalPolicy"], **sandbox)
+        approvals = {name: new[name] for name in ("approvalPolicy", "approvalsReviewer")}
+        server.call("thread/settings/update", threadId=thread_id, **approvals, **sandbox)
         self.renewed.add(thread_id)
 
     def _item(self, item: Mapping[str, Any]) -> None:

@@ -40,8 +40,12 @@ def advice(launch: Launch) -> str:
     return f"{ADVICE}\n\n{_VERIFY_ADVICE}" if verify_commands(launch) else ADVICE
 
 
-def level(launch: Launch) -> dict[str, str]:
-    return _LEVELS.get(launch.profile.permissions or "", {})
+def level(launch: Launch, given: Sequence[config.Flag]) -> dict[str, str]:
+    """Return the settings of the profile's level. Only its `args` can hand a level's approvals to a model."""
+    if not launch.profile.permissions:
+        return {}
+    reviewer = config.lookup(config.from_flags(given), "approvals_reviewer") or "user"
+    return _LEVELS[launch.profile.permissions] | {"approvals_reviewer": reviewer}
 
 
 def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:

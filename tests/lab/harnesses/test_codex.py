@@ -1,5 +1,6 @@
 import shlex
 import subprocess
+import time
 import tomllib
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from lab.harnesses import Launch, codex
 from lab.harnesses.codex import config
 from lab.harnesses.codex.allow import is_plain_overseer
 from lab.harnesses.codex.courier import may_pass
+from lab.harnesses.codex.usage import Meter
 from lab.settings.sections import Profile
 from tests.support.world import write
 
@@ -69,8 +71,34 @@ def test_ours_is_added_to_the_users_and_to_a_trusted_projects_settings(world):
 def test_the_interface_gets_no_setting_that_it_would_refuse(world):
     args = ["-s", "read-only", "-c", "sandbox_workspace_write.network_access=true", "--no-alt-screen"]
     fresh, resumed = command(world, args=args), command(world, args=args, resume="earlier")
-    assert (settings(fresh.args), settings(resumed.args)) == ({"sandbox_mode": "read-only"}, {})
+    no_menus = {"check_for_update_on_startup": False, "notice.hide_rate_limit_model_nudge": True}
+    assert (settings(fresh.args), settings(resumed.args)) == (no_menus | {"sandbox_mode": "read-only"}, no_menus)
     assert settings(resumed.wrapper)["sandbox_mode"] == "read-only" and resumed.args[-1] == "--no-alt-screen"
+
+
+def test_at_a_level_only_the_profiles_args_hand_approvals_to_a_model(world):
+    def reviewer(**profile):
+        return settings(command(world, **profile).wrapper).get("approvals_reviewer")
+
+    write(world.home / ".codex/config.toml", 'approvals_reviewer = "auto_review"')
+    assert [reviewer(permissions=level) for level in (None, "ask", "edit", "full")] == [None, "user", "user", "user"]
+    assert reviewer(permissions="edit", args=["-c", "approvals_reviewer=auto_review"]) == "auto_review"
+
+
+def test_news_of_one_quota_leaves_anothers_reset_alone():
+    meter, now = Meter("unused"), time.time()
+
+    def resets_after(quota, percent, reset, window="primary"):
+        limits = {"limitId": quota, window: {"usedPercent": percent, "resetsAt": reset}}
+        meter.handle(None, "account/rateLimits/updated", {"rateLimits": limits}, None)
+        return meter.resets_at
+
+    assert resets_after("codex", 100, now + 100) == now + 100
+    assert resets_after("other", 5, now + 900) == now + 100
+    assert resets_after("other", 100, now + 900) == now + 900
+    assert resets_after(None, 100, now + 200, "secondary") == now + 200
+    assert resets_after("other", 100, now - 1) == now + 200
+    assert resets_after("codex", 0, now + 999, "secondary") == now + 100
 
 
 def test_what_cannot_reach_codex_is_refused(world):

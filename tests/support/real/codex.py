@@ -1,4 +1,6 @@
+import base64
 import json
+import time
 
 from tests.support.model import KEY
 from tests.support.real import link_programs
@@ -13,7 +15,6 @@ INTERRUPT = ["Escape"]
 _CONFIG = """\
 model = "m0"
 model_provider = "scripted"
-check_for_update_on_startup = false
 
 [model_providers.scripted]
 name = "scripted"
@@ -28,6 +29,11 @@ stream_max_retries = 0
 exclude_slash_tmp = true
 exclude_tmpdir_env_var = true
 """
+_ACCOUNT_CONFIG = """\
+openai_base_url = "{url}/v1"
+chatgpt_base_url = "{url}/backend-api"
+features.enable_request_compression = false  # The scripted model reads no zstd.
+"""
 
 
 def config_file(world):
@@ -37,9 +43,38 @@ def config_file(world):
 def set_up(world, tools, model):
     link_programs(world, tools, "codex")
     write(config_file(world), _CONFIG.format(url=model.url))
+    newer = {"latest_version": "99.0.0", "last_checked_at": _now()}
+    write(world.home / ".codex/version.json", json.dumps(newer))
     # Codex makes the helpers of its sandbox only if its home is outside the temporary folder.
     (world.folder / "tmp").mkdir(exist_ok=True)
     world.env |= {"CODEX_TEST_KEY": KEY, "TMPDIR": str(world.folder / "tmp")}
+
+
+def log_in(world, model):
+    """Replace the custom provider with OpenAI's own, and a made-up saved ChatGPT login.
+
+    Return the account's catalogue of models, which a test may change.
+    """
+    catalogue = json.loads(world.call("codex", "debug", "models", "--bundled"))
+    model.pages["/v1/models"] = catalogue
+    account = {"chatgpt_plan_type": "pro", "chatgpt_account_id": "account", "chatgpt_user_id": "user"}
+    claims = {"email": "me@example.com", "exp": int(time.time()) + 86400, "https://api.openai.com/auth": account}
+    parts = (base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims, "unsigned"))
+    model.key = ".".join(part.decode().rstrip("=") for part in parts)
+    tokens = {"id_token": model.key, "access_token": model.key, "refresh_token": KEY, "account_id": "account"}
+    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": _now()}
+    write(world.home / ".codex/auth.json", json.dumps(login))
+    write(config_file(world), _ACCOUNT_CONFIG.format(url=model.url))
+    routing = {
+        "workspace_backend_origin": model.url.replace("http", "https"),
+        "account_routing_override": "NO_CONSTRAINT",
+    }
+    model.pages["/backend-api/wham/accounts/check"] = {"accounts": [{"id": "account", **routing}]}
+    return catalogue["models"]
+
+
+def _now():
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def trust(world, folder):
