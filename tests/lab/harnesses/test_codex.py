@@ -82,7 +82,7 @@ def test_at_a_level_only_the_profiles_args_hand_approvals_to_a_model(world):
 
     write(world.home / ".codex/config.toml", 'approvals_reviewer = "auto_review"')
     assert [reviewer(permissions=level) for level in (None, "ask", "edit", "full")] == [None, "user", "user", "user"]
-    assert reviewer(permissions="edit", args=["-c", "approvals_reviewer=auto_review"]) == "auto_review"
+    assert reviewer(permissions="edit", args=["-c", 'approvals_reviewer="auto_review"']) == "auto_review"
 
 
 def test_news_of_one_quota_leaves_anothers_reset_alone():

@@ -12,6 +12,7 @@ from lab.usage.spending import read_usage
 from tests.support.usage import append, call, past_run
 
 BEDROCK = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+NOON = 1_798_891_200  # Some prices fall at night.
 
 
 def cost(root, **options):
@@ -45,7 +46,7 @@ def cost(root, **options):
     ],
 )
 def test_a_price_depends_on_who_serves_the_model(model, usd):
-    assert list_price(model, Tokens(input=1000), time.time()) == pytest.approx(usd)
+    assert list_price(model, Tokens(input=1000), NOON) == pytest.approx(usd)
 
 
 @pytest.mark.parametrize(
