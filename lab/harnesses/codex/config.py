@@ -52,8 +52,13 @@ def lookup(layers: Layers, key: str) -> Any:
 
 def trust(layers: Layers, folder: Path) -> str | None:
     """Return the user's trust level for `folder`, if any. A worktree with none inherits its main checkout's."""
-    levels = (_first(layers, ["projects", str(each), "trust_level"]) for each in (folder.resolve(), find_root(folder)))
-    return next(filter(None, levels), None)
+    return own_trust(layers, folder) or own_trust(layers, find_root(folder))
+
+
+def own_trust(layers: Layers, folder: Path) -> str | None:
+    """Return the trust level that the user has given to this very folder, if any."""
+    level: str | None = _first(layers, ["projects", str(folder.resolve()), "trust_level"])
+    return level
 
 
 def flags(settings: Mapping[str, object]) -> list[Flag]:

@@ -51,10 +51,11 @@ def level(launch: Launch, given: Sequence[config.Flag]) -> dict[str, str]:
 def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:
     chosen, cwd = launch.profile.permissions, launch.cwd
     writable = [*_writable(launch), *(cwd / Path(folder).expanduser() for folder in folders)]
-    trusted = launch.coworker and launch.profile.trust_worktrees and not config.trust(own, cwd)
+    # As the client of a server, Codex does not apply a repository's trust to its worktrees, and would ask in each.
+    trust = config.trust(own, cwd) or ("trusted" if launch.coworker and launch.profile.trust_worktrees else None)
     return {
         _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
-        "projects": {str(cwd): {"trust_level": "trusted"}} if trusted else None,
+        "projects": {str(cwd): {"trust_level": trust}} if trust and not config.own_trust(own, cwd) else None,
         **({} if chosen == "full" else _hook(launch)),
     }
 

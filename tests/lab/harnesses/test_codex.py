@@ -55,6 +55,17 @@ def test_a_folder_that_the_user_distrusts_stays_so(world):
     assert "projects" not in settings(command(world, coworker=True, trust_worktrees=True).wrapper)
 
 
+@pytest.mark.parametrize("level", ["trusted", "untrusted"])
+@pytest.mark.parametrize("opted_in", [False, True])
+def test_a_worktree_is_given_the_users_answer_for_its_repository(world, level, opted_in):
+    api, tree = world.repo("api"), world.folder / "tree"
+    world.git(api, "worktree", "add", "-q", tree)
+    write(world.home / ".codex/config.toml", f'[projects."{api}"]\ntrust_level = "{level}"\n')
+    profile, guide = Profile(harness="codex", trust_worktrees=opted_in), write(world.folder / "guide", "A guide.")
+    launched = codex.command(Launch(world.folder, api, tree, profile, guide, "Begin", None, world.env, True))
+    assert settings(launched.wrapper)["projects"] == {str(tree): {"trust_level": level}}
+
+
 def test_ours_is_added_to_the_users_and_to_a_trusted_projects_settings(world):
     own = write(world.home / ".codex/config.toml", 'sandbox_workspace_write.writable_roots = ["/mine"]\r\n')
     write(world.folder / ".codex/config.toml", 'developer_instructions = "The project\'s."')
