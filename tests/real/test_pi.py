@@ -3,7 +3,7 @@ import json
 from lab.runs.messages import json_lines
 from tests.support.agents import in_terminal
 from tests.support.model import KEY, Shell
-from tests.support.real.pi import PROFILE
+from tests.support.real.pi import PROFILE, login_file
 from tests.support.world import REPOSITORY, wait_until, write
 
 FIRST = "Take your first turn"
@@ -40,7 +40,7 @@ def test_a_lab_with_no_settings_gives_each_project_the_guide_and_one_prompt(worl
 
 
 def test_a_missing_key_is_a_failed_first_turn_that_says_so(world, pi):
-    del world.env["PI_TEST_KEY"]
+    login_file(world).unlink()
     report = world.json("start", "--scope", "project", cwd=world.repo("api", SETTINGS), code=1)
     assert (report["status"], report["first_turn"]) == ("started", "failed")
     assert "no API key" in report["message"] and "needs a restart" in report["message"]

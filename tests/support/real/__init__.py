@@ -14,6 +14,8 @@ guide(request), if the guide is not in the system prompt: the text that holds it
 from contextlib import contextmanager
 from importlib import import_module
 
+import psutil
+
 from lab.harnesses import MODEL_HARNESSES
 from tests.support.model import scripted_model
 
@@ -23,6 +25,12 @@ OVER_ACP = ("gemini", "opencode_acp")
 
 def agent_module(name):
     return import_module(f"{__name__}.{name}")
+
+
+def has_network():
+    """False under `tests/real/offline`. There an agent keeps its start-up checks on, since they can reach nobody."""
+    addresses = (each for name, own in psutil.net_if_addrs().items() if name != "lo" for each in own)
+    return any(each.family != psutil.AF_LINK for each in addresses)
 
 
 def link_programs(world, tools, *names):

@@ -2,7 +2,7 @@ import json
 
 from tests.support.chat_wire import CHAT
 from tests.support.model import KEY
-from tests.support.real import link_programs
+from tests.support.real import has_network, link_programs
 from tests.support.world import write
 
 WIRE = CHAT
@@ -17,16 +17,15 @@ def set_up(world, tools, model):
     variants = {level: {"reasoningEffort": level} for level in ("low", "high")}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
-        "options": {"baseURL": f"{model.url}/v1", "apiKey": "{env:OPENCODE_TEST_KEY}"},
+        "options": {"baseURL": f"{model.url}/v1"},
         "models": {"m1": {"reasoning": True, "variants": variants}},
     }
     configure(world, provider={"scripted": provider}, enabled_providers=["scripted"])
-    world.env |= {
-        "OPENCODE_TEST_KEY": KEY,
-        "OPENCODE_DISABLE_AUTOUPDATE": "1",
-        "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "npm_config_offline": "true",  # Or its first launch spends over a minute trying to install a package.
-    }
+    login = {"scripted": {"type": "api", "key": KEY}}
+    write(world.home / ".local/share/opencode/auth.json", json.dumps(login)).chmod(0o600)
+    world.env["npm_config_offline"] = "true"  # Or its first launch spends over a minute trying to install a package.
+    if has_network():
+        world.env |= {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
 
 
 def configure(world, **settings):

@@ -2,7 +2,7 @@ import json
 
 from tests.support.chat_wire import CHAT
 from tests.support.model import KEY
-from tests.support.real import link_programs
+from tests.support.real import has_network, link_programs
 from tests.support.world import write
 
 WIRE = CHAT
@@ -13,12 +13,18 @@ INTERRUPT = ["Escape"]
 
 def set_up(world, tools, model):
     link_programs(world, tools, "pi")
-    provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions", "apiKey": "$PI_TEST_KEY"}
+    provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions"}
     provider["models"] = [{"id": "m1", "reasoning": True}]
     write(world.home / ".pi/agent/models.json", json.dumps({"providers": {"scripted": provider}}))
     settings = {"defaultProvider": "scripted", "defaultModel": "m1", "retry": {"maxRetries": 1, "baseDelayMs": 50}}
     write(world.home / ".pi/agent/settings.json", json.dumps(settings))
-    world.env |= {"PI_TEST_KEY": KEY, "PI_OFFLINE": "1"}
+    write(login_file(world), json.dumps({"scripted": {"type": "api_key", "key": KEY}})).chmod(0o600)
+    if has_network():
+        world.env["PI_OFFLINE"] = "1"
+
+
+def login_file(world):
+    return world.home / ".pi/agent/auth.json"
 
 
 def trust(world, folder):
