@@ -1,4 +1,4 @@
-"""The package as users get it. These tests need a package index."""
+"""The package as users get it, with no constraints. These tests need a package index."""
 
 import os
 import subprocess
@@ -23,7 +23,7 @@ def test_an_installed_copy_runs_the_demo_beside_other_packages_of_our_names(worl
     if source == "wheel":
         sh(sys.executable, "-m", "build", "--wheel", "--outdir", world.folder / "dist", REPOSITORY)
         (package,) = (world.folder / "dist").iterdir()
-    sh(venv / "bin/pip", "install", "-q", "-c", REPOSITORY / "constraints.txt", package)
+    sh(venv / "bin/pip", "install", "-q", package)
 
     theirs = world.folder / "theirs"
     for name in ("lab", "observe", "handbook"):

@@ -22,6 +22,16 @@ def tools():
 
 
 @pytest.fixture
+def installed(monkeypatch):
+    """Run `overseer` from the wheel. `make wheel` installs it, since that needs a package index."""
+    program = (REPOSITORY / ".wheel/bin/overseer").resolve()
+    if not program.exists():
+        (pytest.fail if CI else pytest.skip)("the wheel is not installed: run `make wheel`")
+    monkeypatch.setattr("tests.support.world.OVERSEER", str(program))
+    return program
+
+
+@pytest.fixture
 def pi(world, tools):
     """Real Pi on the world's PATH. The value is its scripted model."""
     with real_agent("pi", world, tools) as model:

@@ -16,7 +16,7 @@ from tests.support.model import Say, Shell
 from tests.support.real import real_agent
 from tests.support.real.pi import PROFILE
 from tests.support.sshd import running_box
-from tests.support.world import REPOSITORY, wait_until, write
+from tests.support.world import wait_until, write
 
 GOAL = "Make api greet people"
 SECRET = f"otp-{os.urandom(8).hex()}"
@@ -30,16 +30,6 @@ SCRIPTS = {
     "install": 'tar -xf "$TEST_WORLD/release.tar" -C "$TEST_WORLD/prefix"',
     "accept": 'test "$(sh "$TEST_WORLD/prefix/greet")" = Ahoy',
 }
-
-
-@pytest.fixture
-def installed(monkeypatch):
-    """`make wheel` installs it, since that needs a package index."""
-    program = REPOSITORY / ".wheel/bin/overseer"
-    if not program.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the wheel is not installed: run `make test-real`")
-    monkeypatch.setattr("tests.support.world.OVERSEER", str(program))
-    return program
 
 
 @pytest.fixture(params=["local", "remote"])
