@@ -1,17 +1,19 @@
-PYTHON ?= python3
+NEW_VENV := "$$(scripts/find-python)" -m venv
 BIN := .venv/bin
+RUNTIME := .venv/runtime
 VENV := .venv/installed
 TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
-MAIN_PATHS := $(patsubst %,tests/real/test_%.py,cold_cycle conformance autopilot_forges plans ssh phone)
+MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install cold_cycle conformance autopilot_forges plans ssh phone)
 
-.PHONY: demo test lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas tmux
+.PHONY: demo test lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas
+.PHONY: programs test-programs real-test-programs
 
-demo: tmux $(VENV)
+demo: $(RUNTIME)
 	$(BIN)/overseer demo
 
-test: tmux lint
+test: test-programs lint
 	$(BIN)/pytest -q -n auto
 
 lint: $(VENV)
@@ -20,12 +22,12 @@ lint: $(VENV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-real: tmux wheel test-old $(TOOLS)
+test-real: real-test-programs wheel test-old $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
 
 # The part of test-real that every change gets: each real agent, Gitea, sshd and ntfy, on its main path.
-test-main-paths: tmux wheel $(TOOLS)
+test-main-paths: real-test-programs wheel $(TOOLS)
 	tests/real/offline $(BIN)/pytest -q -n 2 $(MAIN_PATHS)
 
 # It writes to a repository of yours on a real forge, so no other target runs it. See docs/forges.md.
@@ -37,29 +39,42 @@ test-old: $(VENV) .tools/old/installed
 	PATH="$(CURDIR)/.tools/old/oldest/bin:$$PATH" $(BIN)/pytest -q -n 2 $(TMUX_TESTS) $(GIT_TESTS)
 	PATH="$(CURDIR)/.tools/old/tmux-3.4/bin:$$PATH" $(BIN)/pytest -q -n 2 $(TMUX_TESTS)
 
-# The cold cycle runs on this copy. It is installed here because the real tests have no network.
+# The package as a user gets it today: no constraints, and outside the checkout. `.wheel` links to it.
+# It is installed here because the real tests have no network.
 wheel: $(VENV)
-	$(PYTHON) -m venv --clear .wheel
+	rm -rf .wheel
+	ln -s "$${XDG_CACHE_HOME:-$$HOME/.cache}/overseer-test-wheel-$$(pwd -P | cksum | cut -d' ' -f1)" .wheel
+	$(NEW_VENV) --clear "$$(readlink .wheel)"
 	$(BIN)/python -m build --wheel --outdir .wheel/dist . >/dev/null
-	.wheel/bin/pip install -q -c constraints.txt .wheel/dist/*.whl
+	"$$(readlink .wheel)/bin/pip" install -q .wheel/dist/*.whl
 
-soak: tmux $(VENV)
+soak: real-test-programs $(VENV)
 	$(BIN)/python -m tests.soak $(SOAK)
 
-soak-links: tmux $(VENV) $(TOOLS)
+soak-links: real-test-programs $(VENV) $(TOOLS)
 	$(BIN)/python -m tests.soak.links $(SOAK)
 
-bench: tmux $(VENV)
+bench: $(VENV)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 schemas: $(VENV)
 	$(BIN)/python config/schemas.py
 
-tmux:
-	@command -v tmux >/dev/null || { echo "tmux is missing: run 'sudo apt install tmux' or 'brew install tmux'" >&2; exit 1; }
+programs:
+	@scripts/install-missing python git tmux
 
-$(VENV): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+test-programs:
+	@scripts/install-missing python git tmux bash fish zsh perl systemd-analyze
+
+real-test-programs: test-programs
+	@scripts/install-missing ip unshare
+
+$(RUNTIME): pyproject.toml constraints.txt | programs
+	$(NEW_VENV) .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+$(VENV): $(RUNTIME)
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
 	touch $@
 

@@ -24,8 +24,4 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - if: runner.os == 'Linux'
-        run: sudo apt-get update -q && sudo apt-get install -qy tmux
-      - if: runner.os == 'macOS'
-        run: brew install tmux
       - run: make test
