@@ -64,7 +64,7 @@ programs:
 	@scripts/install-missing python git tmux
 
 test-programs:
-	@scripts/install-missing python git tmux bash fish zsh perl systemd-analyze
+	@scripts/install-missing python git tmux bash fish zsh perl openssl systemd-analyze
 
 real-test-programs: test-programs
 	@scripts/install-missing ip unshare
