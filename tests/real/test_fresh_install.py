@@ -23,9 +23,12 @@ PLAN = {
 REPORT = "overseer report --result success --summary Done"
 
 
-def project(world, harness, **settings):
+def project(world, harness, model, **settings):
     agent = agent_module(harness)
     profile = agent.PROFILE | {"permissions": "edit", "trust_worktrees": True}
+    if harness == "codex":  # With an account, and a model whose successor it would offer.
+        agent.log_in(world, model)
+        profile["model"] = "gpt-5.5"
     start = {"scope": "project", "first_turn_timeout": 120}
     root = world.repo("api", {"profiles": {"overseer-default": profile}, "start": start, **settings})
     agent.trust(world, root)
@@ -36,7 +39,7 @@ def project(world, harness, **settings):
 def test_an_agent_takes_whole_turns_and_stays_alive(world, tools, installed, harness):
     with real_agent(harness, world, tools) as model:
         model.metered = True
-        root = project(world, harness, eyes={"enabled": False})
+        root = project(world, harness, model, eyes={"enabled": False})
         assert world.json("start", cwd=root)["first_turn"] == "confirmed"
         await_agent(root, "idle")
         run = runs.latest(root).id
@@ -76,7 +79,7 @@ def test_a_goal_is_planned_built_reviewed_and_merged_after_two_approvals(world, 
     agent = agent_module(harness)
     with real_agent(harness, world, tools) as model:
         model.rule = lambda request: play(agent, request)
-        root = project(world, harness, work={"verify": [["grep", "Ahoy", "hello.txt"]]}, eyes={"interval": 1})
+        root = project(world, harness, model, work={"verify": [["grep", "Ahoy", "hello.txt"]]}, eyes={"interval": 1})
         base = world.git(root, "rev-parse", "main")
         plan = world.json("plan", "new", GOAL, cwd=root)["id"]
 

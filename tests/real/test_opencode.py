@@ -117,6 +117,17 @@ def test_wakes_survive_a_reload_follow_a_new_conversation_and_wait_out_a_questio
     assert "A new topic" in request.users[0] and "# Project overseer" in request.system
 
 
+def test_a_newer_release_stops_no_turn(rig):
+    asked = []
+    with serve(lambda request: asked.append(request.path) or Response({"version": "1.99.0"})) as url:
+        rig.world.env["npm_config_registry"] = url
+        rig.world.env.pop("OPENCODE_DISABLE_AUTOUPDATE", None)
+        assert rig.started()["first_turn"] == "confirmed"
+        wait_until(lambda: "/opencode-ai/latest" in asked)
+        rig.confirmed(rig.wake("After the check"))
+        await_agent(rig.root, "idle")
+
+
 def test_a_limit_of_a_day_is_an_error_and_is_not_sat_out(rig, tools):
     with serve(lambda request: Response({"error": {"message": "Slow down"}}, 429, {"Retry-After": 86400})) as url:
         opencode.set_up(rig.world, tools, replace(rig.model, url=url))
