@@ -8,19 +8,22 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lab.processes import identify
+from tests.support import world as worlds
 from tests.support.agents import AGENT
+from tests.support.autopilot import COWORKER
 from tests.support.world import write
 
 
 def placeholders(world):
-    return {"<WORLD>": str(world.folder), "<PYTHON>": AGENT[0], "<AGENT>": AGENT[-1]}
+    programs = {"<OVERSEER>": worlds.OVERSEER, "<PYTHON>": AGENT[0], "<AGENT>": AGENT[-1], "<COWORKER>": COWORKER}
+    return programs | {"<WORLD>": str(world.folder)}
 
 
-def restore(world, version):
+def restore(world, name):
     """Return the lab and its project. No process of the stored state is alive."""
-    text = Path(__file__).with_name(f"{version}.json").read_text()
-    for name, value in placeholders(world).items():
-        text = text.replace(name, value)
+    text = Path(__file__).with_name(f"{name}.json").read_text()
+    for placeholder, value in placeholders(world).items():
+        text = text.replace(placeholder, value)
     stored = json.loads(text)
     root = world.folder / "api"
     world.git(world.folder, "init", "-q", root)

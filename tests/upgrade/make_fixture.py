@@ -1,6 +1,6 @@
-"""`python -m tests.upgrade.make_fixture COMMIT` stores the state that this commit's code writes, as `COMMIT.json`.
+"""`python -m tests.upgrade.make_fixture NAME` stores the state that a released commit writes, as `NAME.json`.
 
-That state is a lab with one project, whose five tasks are each at another stage. It needs a checkout with history.
+Each state is a lab with one project, whose work is midway. It needs a checkout with history.
 """
 
 import json
@@ -9,10 +9,15 @@ import sqlite3
 import sys
 import sysconfig
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+from tests.support import autopilot, scouting
 from tests.support import world as worlds
 from tests.support.agents import scripted, set_mode
+from tests.support.hosts import lab_with
+from tests.support.plans import by_key, plan_file, task
+from tests.support.spending import spend
 from tests.support.trackers import write_task
 from tests.support.work import commit
 from tests.support.world import REPOSITORY, new_world, wait_until, write
@@ -68,24 +73,64 @@ def advance(world, root, task):
         assert overseer("ship", "--task", task)["status"] == "done"
 
 
-def build(world):
+def by_hand(world):
+    """Five tasks, each at another stage."""
     record = 'sleep 1; echo "$OVERSEER_TASK $0" >> "$TEST_WORLD/steps.log"'
     steps = [{"name": name, "command": ["sh", "-c", record, name]} for name in ("first", "second")]
     world.settings(world.home, scripted(eyes={}))
     work = {"max_active": 5, "verify": [["test", "-f", "README.md"]]}
     root = world.repo("api", {"work": work, "ship": {"steps": steps}})
-    for task in TASKS:
-        write_task(root, task, f"# Task {task}")
+    for name in TASKS:
+        write_task(root, name, f"# Task {name}")
     lab = world.lab("api")
     world.run("start", "--scope", "lab", cwd=lab)
-    for task in TASKS:
-        advance(world, root, task)
+    for name in TASKS:
+        advance(world, root, name)
     world.end()
+
+
+def night(world, on_a_host=False):
+    """A finished task, one that awaits approval after rework, a scan, and a plan whose second task is being worked."""
+    step = {"name": "release", "command": ["sh", "-c", 'echo "$OVERSEER_TASK" >> "$TEST_WORLD/steps.log"']}
+    root = autopilot.project(world, "done", "reworked", approval="captain", ship={"steps": [step]})
+    lab = world.lab("api")
+    if on_a_host:
+        world.settings(world.home, {"hosts": {"box": {"command": [worlds.OVERSEER]}}})
+        lab_with(world, {"box": [root]})
+
+    def overseer(*args):
+        return world.json(*args, cwd=lab, code=None)
+
+    def await_phase(task, phase):
+        wait_until(lambda: overseer("why", f"api/{task}")["phase"] == phase, 120, every=0.5)
+
+    autopilot.script(world, "worker-done-1", f"{spend(1.5)}; usual")
+    autopilot.script(world, "reviewer-reworked-1", "report error 'It lacks a test.'")
+    by_key(world, "worker", "second", 'touch "$TEST_WORLD/began"; await the-upgrade')
+    scouting.scripts(world, [scouting.proposal()], ["new"])
+    overseer("run", "api/done")
+    await_phase("done", "awaiting_approval")
+    overseer("approve", "api/done")
+    await_phase("done", "done")
+    overseer("task", "update", "api/reworked", "--note", "Mind the edge cases.")
+    overseer("run", "api/reworked")
+    await_phase("reworked", "awaiting_approval")
+    world.run("scout", cwd=root)
+    await_phase("scout-1", "done")
+    tasks = task("first", project="api"), task("second", project="api", after=["first"])
+    overseer("approve", overseer("plan", "submit", plan_file(world, *tasks))["id"])
+    wait_until((world.folder / "began").exists, 120)
+    world.run("pause", "--reason", "For the upgrade.", cwd=lab)
+    world.end()
+
+
+BUILDS = {"df3b5e3": by_hand, "b354b44": night, "b354b44-host": partial(night, on_a_host=True)}
 
 
 def capture(world):
     root = world.folder / "api"
     tops = [root / ".ace-local", root / ".ace-tasks", world.folder / "lab", world.home / ".ace"]
+    tops += [each for each in world.home.glob(".local/s*/overseer/*") if each.name not in ("bin", "log")]
     paths = sorted(path for top in tops for path in top.rglob("*") if path.is_file())
     files, databases = {}, {}
     for path in [*paths, world.folder / "steps.log"]:
@@ -107,15 +152,15 @@ def capture(world):
     return {"history": history, "worktrees": worktrees, "files": files, "databases": databases}
 
 
-def main(version):
+def main(fixture):
     with new_world() as world:
-        worlds.OVERSEER = str(install(world, version) / "bin/overseer")
-        build(world)
+        worlds.OVERSEER = str(install(world, fixture.partition("-")[0]) / "bin/overseer")
+        BUILDS[fixture](world)
         text = json.dumps(capture(world), indent=1)
         for name, value in placeholders(world).items():
             text = text.replace(value, name)
     text = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "an earlier boot", text)
-    Path(__file__).with_name(f"{version}.json").write_text(text + "\n")
+    Path(__file__).with_name(f"{fixture}.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":
