@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from lab import editing, frontmatter
+from lab import editing, frontmatter, state
 from lab.cases import FOLDER, SUFFIX, Case, case_of, escape
 from lab.errors import OverseerError
 from lab.files import locked, make_folders, read_bytes, write_whole
 from lab.frontmatter import LIMIT
-from lab.roots import make_state_dir
+from lab.roots import make_state_dir, state_dir
 
 
 def hold_cases(root: Path) -> AbstractContextManager[None]:
@@ -40,6 +40,7 @@ def write_case(
     if not dry_run:
         make_cases_dir(root)
         path.parent.mkdir(exist_ok=True)
+        _keep(str(path), text)
         write_whole(path, text, durable=True)
     return case
 
@@ -58,7 +59,15 @@ def update_case(
         raise OverseerError("the text would not be read back", "Close the file's open code fence", path=case.path)
     if text != before and not dry_run:
         editing.replace_file(case.path, text)
+        _keep(case.path, text)
     return changed
+
+
+def _keep(path: str, text: str) -> None:
+    """Copy a case of the root's into its store, from which it is put back if `.ace-local` is deleted."""
+    root, _, name = path.rpartition(f"/{FOLDER}/")
+    if state_dir(Path(root)).is_dir():
+        state.keep_file(Path(root), f"{FOLDER}/{name}", text)
 
 
 def _parse(text: str, path: str) -> Case:

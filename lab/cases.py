@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from lab.errors import OverseerError
 from lab.frontmatter import Page
 from lab.scanning import Invalid, Scan, duplicates, scan
 from lab.secret_runs import SecretRun, read_secret_run
+from lab.state import recovery
 from lab.worktrees import Worktree, list_worktrees
 
 FOLDER = ".ace-local/hitl"
@@ -207,6 +209,9 @@ def merge_copies(root: Path, worktrees: Sequence[Worktree], found: Scan[Case]) -
 
 
 def case_folders(root: Path, worktrees: Sequence[Worktree]) -> list[Path]:
+    if not os.path.exists(root / FOLDER):
+        with suppress(OverseerError, OSError):  # Whoever reads the store reports it.
+            recovery.open_store(root)  # It puts back the cases that were deleted with it.
     return [top / FOLDER for top in dict.fromkeys([root, *(tree.path for tree in worktrees)])]
 
 

@@ -7,7 +7,6 @@ import hashlib
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -16,11 +15,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lab.errors import OverseerError
-from lab.files import names_in, read_record, write_record
-from lab.stamps import MISSING, Stamp, is_older, stamp_of
+from lab.files import read_record, write_record
+from lab.stamps import is_older, stamp_of
 
 Derived = TypeVar("Derived")
-Item = TypeVar("Item")
 
 Summary = Sequence[Any]
 """What is remembered of one file, as a JSON list."""
@@ -65,7 +63,6 @@ class Index:
         self.top, self.version, self.kind, self.lock = top, version, kind, threading.RLock()
         self.entries = self._saved = Entries({})
         self._next = int.from_bytes(os.urandom(4))  # So that short-lived processes do not all check the same part.
-        self._listed: tuple[Stamp, list[str]] = MISSING, []
         with suppress(OverseerError, OSError):
             record = read_record(self._file())
             if record and record.get("for") == [top, version]:
@@ -124,34 +121,6 @@ class Index:
         self.change(inside, {path: entry for path, entry in added.items() if path not in inside})
         return {path + rest for path, entry in added.items() for rest in entry[1]}
 
-    def read_records(
-        self, read: Callable[[Path], Item], summarise: Callable[[Item], Summary | None]
-    ) -> tuple[list[Item], Entries]:
-        """Read the unindexed files of one of our own folders, and index those for which there is a summary.
-
-        Such files are only ever replaced by a rename, so while the folder's stamp holds, so do all of theirs.
-        """
-        with self.lock:
-            now, folder = time.time(), stamp_of(self.top)
-            if folder != self._listed[0] or folder == MISSING:
-                self.recheck()
-                names = set(names_in(Path(self.top))) - self.entries.derive("names", _names)
-                self._listed = folder if is_older(folder, now) else MISSING, sorted(names)
-            items: dict[str, Item] = {}
-            added: dict[str, Entry] = {}
-            for name in self._listed[1]:
-                path = f"{self.top}/{name}"
-                stamp, item = stamp_of(path), read(Path(path))
-                summary = summarise(item)
-                if summary is None:
-                    items[name] = item
-                else:
-                    added[path] = {"": hash(stamp)}, {"": summary}
-            self._listed = self._listed[0], list(items)
-            self.change(add=added)
-            self.save()
-            return list(items.values()), self.entries
-
     def _folders_above(self, path: str) -> Iterator[str]:
         """Yield the folders between `path` and the top, innermost first."""
         path = path.rpartition("/")[0]
@@ -164,10 +133,6 @@ class Index:
 
         name = hashlib.sha256(os.fsencode(self.top)).hexdigest()[:16]
         return platformdirs.user_cache_path("overseer") / "indexes" / f"{name}-{self.kind}.json"
-
-
-def _names(entries: Entries) -> set[str]:
-    return {path.rpartition("/")[2] for path in entries.by_path}
 
 
 def _entry(top: str, known: Mapping[str, Summary], is_item: Callable[[str], bool], read_at: float) -> Entry | None:
@@ -200,7 +165,6 @@ def _tree(top: str, is_item: Callable[[str], bool]) -> Iterator[str]:
                 yield entry.path
 
 
-_NONE = Entries({})
 _indexes: dict[tuple[str, str], Index] = {}
 
 
@@ -220,12 +184,3 @@ def indexes_in(folder: Path) -> list[Index]:
     """Return the indexes of finished work that this process has loaded for `folder` and the folders below it."""
     loaded = list(_indexes.values())
     return [index for index in loaded if index.kind == FINISHED and f"{index.top}/".startswith(f"{folder}/")]
-
-
-def read_records(
-    folder: Path, version: str, read: Callable[[Path], Item], summarise: Callable[[Item], Summary | None]
-) -> tuple[list[Item], Entries]:
-    """Read a folder's records through its index. Most roots have no such folder, and then need no index."""
-    if not os.path.lexists(folder):
-        return [], _NONE
-    return index_of(str(folder), version).read_records(read, summarise)

@@ -43,11 +43,15 @@ def read_text(path: Path | str, limit: int) -> str:
     """Return a user's UTF-8 file, without its BOM and with `\n` for every line end."""
     data = read_bytes(path, limit)
     try:
-        text = data.decode().removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return as_text(data.decode())
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise OverseerError("not UTF-8 text", "Save it as UTF-8", path=path, line=line) from None
+
+
+def as_text(content: str) -> str:
+    text = content.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bool = False) -> None:
@@ -65,12 +69,17 @@ def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bo
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    if durable:  # The new name is the folder's to keep.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    if durable:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in `folder` survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_record(path: Path, fields: Mapping[str, object], version: int = 1, durable: bool = False) -> None:

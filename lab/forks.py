@@ -62,8 +62,8 @@ class ForkServer:
         self.close()
         ours, theirs = socket.socketpair()
         with theirs:
-            quiet = subprocess.DEVNULL
-            process = subprocess.Popen(self._argv, env=self._env, cwd="/", stdin=theirs, stdout=quiet, stderr=quiet)
+            requests, quiet = theirs.fileno(), subprocess.DEVNULL
+            process = subprocess.Popen(self._argv, env=self._env, cwd="/", stdin=requests, stdout=quiet, stderr=quiet)
         self._running = process, ours
 
     def _ask(self, request: bytes, files: Sequence[int]) -> Child | None:

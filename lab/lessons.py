@@ -5,10 +5,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from lab import state
 from lab.errors import OverseerError
-from lab.files import names_in
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir, state_dir
 from lab.text import printable
 
 MAX_LESSON = 2000
@@ -26,10 +24,12 @@ class Lesson:
     at: float
 
 
+_LESSONS = state.fact("lesson", Lesson)
+
+
 def all_lessons(root: Path) -> list[Lesson]:
     """Oldest first."""
-    folder = state_dir(root) / "lessons"
-    return sorted(filter(None, (load_record(folder / name, Lesson) for name in names_in(folder))), key=lambda x: x.at)
+    return sorted(_LESSONS.select(root), key=lambda lesson: lesson.at)
 
 
 def keep_lesson(root: Path, text: str, by: str, task: str = "", assignment: str = "", dry_run: bool = False) -> Lesson:
@@ -44,5 +44,5 @@ def keep_lesson(root: Path, text: str, by: str, task: str = "", assignment: str 
         raise OverseerError(f"an assignment keeps at most {MOST_PER_ASSIGNMENT} lessons", "Leave out --lesson")
     lesson = Lesson(name, text, by, task, assignment, time.time())
     if not dry_run:
-        save_record(make_state_dir(root) / "lessons" / f"{name}.json", lesson)
+        _LESSONS.save(root, name, lesson)
     return lesson

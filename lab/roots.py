@@ -13,6 +13,8 @@ from lab.files import read_record, write_record, write_whole
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
 _OWNER = "root.json"
+_OWNER_VERSION = 2  # Version 0.1 refuses a root that has it, and so writes no record that would go unread.
+_LOCAL = ".ace-local"
 _may_create_state = True
 _BARE = re.compile(rb"^\s*bare\s*=\s*(true|yes|on|1)\s*$", re.IGNORECASE | re.MULTILINE)
 
@@ -21,7 +23,7 @@ def find_root(folder: Path) -> Path:
     """The nearest lab or git top at or above `folder`, else `folder` itself."""
     folder = folder.resolve()
     for candidate in (folder, *folder.parents):
-        if is_git_top(candidate):
+        if is_git_top(candidate) and candidate.name != _LOCAL:
             return main_checkout(candidate)
         if is_lab(candidate):
             return candidate
@@ -155,7 +157,7 @@ def label(root: Path) -> str:
 @lru_cache(maxsize=1024)  # Joining paths is slow, and a look at a lab asks thousands of times.
 def state_dir(root: Path) -> Path:
     """Where our state for `root` lives. It may not exist: readers must not make it."""
-    return root / ".ace-local/overseer"
+    return root / _LOCAL / "overseer"
 
 
 def make_state_dir(root: Path) -> Path:
@@ -170,14 +172,35 @@ def make_state_dir(root: Path) -> Path:
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
         write_whole(folder / ".gitignore", "*\n")
-    owner = read_record(folder / _OWNER)
+    owner = read_record(folder / _OWNER, _OWNER_VERSION)
     if not owner or owner["root"] != str(root):
         original = state_dir(Path(owner["root"])) if owner else None
-        if original and read_record(original / _OWNER) == owner and not original.samefile(folder):
+        if original and read_record(original / _OWNER, _OWNER_VERSION) == owner and not original.samefile(folder):
             cause = f"this is a copy of {original}, so its agents and worktrees are another root's"
             raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
-        write_record(folder / _OWNER, {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)})
+        claim_state(root)
     return folder
+
+
+def claim_state(root: Path) -> None:
+    """Record whose state this is, and keep `git clean -xdf` from deleting it.
+
+    Git leaves a nested repository alone, so `.ace-local` is made to look like one, and is excluded from the project's.
+    """
+    owner = {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)}
+    write_record(state_dir(root) / _OWNER, owner, _OWNER_VERSION)
+    if not is_git_top(root):
+        return
+    with suppress(OSError):  # The store's backup then stands in.
+        exclude, line, nested = common_git_dir(root) / "info/exclude", f"/{_LOCAL}/".encode(), root / _LOCAL / ".git"
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("a+b") as file:
+            file.seek(0)
+            if line not in file.read().splitlines():
+                file.write(b"\n" + line + b"\n")
+        for folder in (nested, nested / "objects", nested / "refs"):
+            folder.mkdir(exist_ok=True)
+        write_whole(nested / "HEAD", "ref: refs/heads/main\n")
 
 
 @contextmanager
@@ -193,7 +216,7 @@ def never_creating_state() -> Iterator[None]:
 
 def former_paths(root: Path) -> list[Path]:
     """Where this root was before it was moved, the most recent first."""
-    owner = read_record(state_dir(root) / _OWNER)
+    owner = read_record(state_dir(root) / _OWNER, _OWNER_VERSION)
     paths = [owner["root"], *owner.get("moved_from", ())] if owner else []
     return [Path(path) for path in dict.fromkeys(paths) if path != str(root)]
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from lab import membership
-from lab.records import load_record, save_record
-from lab.roots import is_git_top, is_lab, make_state_dir, state_dir
+from lab import membership, state
+from lab.roots import is_git_top, is_lab
 from lab.settings import Settings
 
 
@@ -25,8 +24,7 @@ class _Marks:
     routines: Mapping[str, _Mark] = field(default_factory=dict)
 
 
-def schedule_dir(root: Path) -> Path:
-    return state_dir(root) / "autopilot"
+_MARKS = state.fact("schedule", _Marks)
 
 
 def scheduled(settings: Settings) -> dict[str, str]:
@@ -68,8 +66,7 @@ def note_schedule(settings: Settings, now: float, begun: str | None = None) -> N
     """Record a change to the schedule, and that the routine `begun` has had its turn. One `advance` at a time does."""
     marks = {name: _Mark(mark.time, now) if name == begun else mark for name, mark in _current(settings, now).items()}
     if marks != _load(settings.root):
-        make_state_dir(settings.root)
-        save_record(schedule_dir(settings.root) / "schedule.json", _Marks(marks))
+        _MARKS.save(settings.root, "", _Marks(marks))
 
 
 def _current(settings: Settings, now: float) -> dict[str, _Mark]:
@@ -87,4 +84,4 @@ def _is_ahead(mark: _Mark, now: float) -> bool:
 
 
 def _load(root: Path) -> Mapping[str, _Mark]:
-    return (load_record(schedule_dir(root) / "schedule.json", _Marks) or _Marks()).routines
+    return (_MARKS.load(root) or _Marks()).routines

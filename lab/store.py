@@ -26,7 +26,7 @@ def transaction(path: Path, versions: Sequence[Upgrade], write: bool = True) -> 
 
     `versions[n]` takes the file from version n to n + 1. Writers take turns; readers wait for none.
     """
-    with _translated_errors(path), closing(_connect(path)) as db, _transaction(db, path, versions, write):
+    with translated_errors(path), closing(_connect(path)) as db, _transaction(db, path, versions, write):
         yield db
 
 
@@ -43,7 +43,7 @@ class KeptOpen:
     @contextmanager
     def transaction(self, write: bool = True) -> Iterator[sqlite3.Connection]:
         """Run one transaction on the open database. Threads take turns."""
-        with self._lock, _translated_errors(self._path):
+        with self._lock, translated_errors(self._path):
             before = stamp_of(str(self._path))
             if before != self._stamp or before == MISSING:
                 self._close()
@@ -99,13 +99,14 @@ def _empty_the_log(db: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def _translated_errors(path: Path) -> Iterator[None]:
+def translated_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # These are about the statement, not the file.
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)  # Text that is not UTF-8 has none.
+        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise Damaged(f"this file is damaged: {error}", "Move it away and try again", path=path) from None
         raise OverseerError(str(error), "Check the disk and the folder's permissions", path=path) from None
 

@@ -1,16 +1,16 @@
 """Which rows the autopilot deals with, so that they do not wake the overseer."""
 
-import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
-from lab.files import names_in
+from lab.plans import part_task
 from lab.work import Work, load_work
 from lab.work.errands import load_errand
-from lab.work.handovers import all_handovers, autopilot_dir, may_dispatch
+from lab.work.handovers import all_handovers, may_dispatch, open_plan_ids
 from observe.reading import Reading
 from observe.rows import Row, revision
 
@@ -24,7 +24,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
     `dispatching` says that `work.dispatch` is `auto`, which makes most pending tasks the autopilot's.
     """
     reading = _with_labs_checkouts(root, reading)
-    if not (dispatching or os.path.isdir(autopilot_dir(root))):
+    if not (dispatching or _has_handovers(root)):
         return reading
     if reading.finished:
         read = reading.finished.rows
@@ -35,11 +35,12 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
     since = time.time() - _JUST_ENDED
     try:
         recent = [each for each in all_handovers(root) if each.state == "open" or (each.ended_at or 0) > since]
+        plans = open_plan_ids(root)
         works = filter(None, [load_work(root, each.task) for each in recent])
     except (OverseerError, OSError):  # The `work` source reports it, and a needless wake is the only cost.
         return reading
     driven = {each.task.lower(): each.state == "open" for each in recent}
-    driven |= {f"plan-{name.removesuffix('.json')}": True for name in names_in(autopilot_dir(root) / "plans/open")}
+    driven |= dict.fromkeys(map(part_task, plans), True)
     owners = {key: work.task for work in works for key in _keys_of(work)}
 
     def is_routine(row: Row) -> bool:
@@ -57,6 +58,12 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
         return dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name)
 
     return replace(reading, rows=[replace(row, routine=True) if is_routine(row) else row for row in reading.rows])
+
+
+def _has_handovers(root: Path) -> bool:
+    with suppress(OverseerError, OSError):  # The `work` source reports it.
+        return bool(all_handovers(root) or open_plan_ids(root))
+    return False
 
 
 def _with_labs_checkouts(root: Path, reading: Reading) -> Reading:

@@ -21,7 +21,6 @@ from lab.usage import NO_MODEL, Budget, Spend, Total, store, total
 from lab.usage.budgets import RECENT_SECONDS, day_budgets
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
-from lab.work.notes import load_notes
 from overseer.addressing import lab_hosts
 
 KEYS = ("task", "plan", "project", "role", "profile", "model", "day")
@@ -159,12 +158,12 @@ def _first_attempts(settings: Settings, since: float) -> Iterator[_FirstAttempt]
             continue
         cost = total(by_task[work.task.lower()]) if work.shipment.merged else None
         for each in work.assignments:
-            passed = _passed_first_time(settings.root, work, each)
+            passed = _passed_first_time(work, each)
             if passed is not None and each.profile and (each.reserved_at or 0) >= since:
                 yield _FirstAttempt(each.role, each.profile, passed, cost)
 
 
-def _passed_first_time(root: Path, work: Work, assignment: Assignment) -> bool | None:
+def _passed_first_time(work: Work, assignment: Assignment) -> bool | None:
     """Say whether a role's first attempt was enough. One that was repeated through no fault of its own has not failed.
 
     Return None for a later attempt, and while a later role may still send the work back.
@@ -172,8 +171,7 @@ def _passed_first_time(root: Path, work: Work, assignment: Assignment) -> bool |
     if assignment.attempt != 1:
         return None
     *repeated, last = (each for each in work.assignments if each.role == assignment.role)
-    setbacks = {each.id for each in repeated} | ({last.id} if last.state == "failed" else set())
-    if setbacks and setbacks - set(load_notes(root, work.task).excused):
+    if any(not each.excused for each in (*repeated, *[last] * (last.state == "failed"))):
         return False
     return True if work.finished else None
 

@@ -16,7 +16,7 @@ from lab.settings import Settings
 from lab.text import one_line, short_hashes
 from lab.work import hold_work, load_work
 from lab.work.approvals import approval_cases, decision
-from observe.views import view_of
+from observe.reports import report_on, view_of
 from overseer import questions
 from overseer.delegation import named_task
 from overseer.permissions import require
@@ -66,8 +66,8 @@ def _answer(settings: Settings, task: str, reason: str | None, seen: str | None,
     if dry_run:
         message = f"Would {'approve' if reason is None else 'reject'} {what}.{replaced}"
         return Verdict("dry_run", view.task, case.id, head, message, None)
-    after = view_of(Scene(settings), view.task, holding=True)
-    command = None if after.handover else next_command(after, decide(after, settings.config, time.time()))
+    after = report_on(Scene(settings), view.task, holding=True)
+    command = None if after.autopilot else after.next
     return Verdict(status, view.task, case.id, head, f"{status.capitalize()} {what}.{replaced}", command)
 
 

@@ -10,11 +10,12 @@ from typing import Any
 import anyio
 from platformdirs import user_cache_path
 
+from lab.backoff import doubling
 from lab.errors import OverseerError
 from lab.files import Busy, locked, read_record, write_record
 
 LONGEST_HOLD = 86400
-_MAX_BACKOFF = 900
+_REFUSALS = doubling(60, 900)
 
 
 def recall(key: str) -> dict[str, Any]:
@@ -42,11 +43,11 @@ def hold(key: str, seconds: float | None = None, *, spare: int = 0) -> float:
     Without `seconds` it lasts a minute, doubled for each refusal in a row. The first `spare` refusals block nothing.
     """
     now, before, in_force = time.time(), recall(key), held_until(key)
-    refusals = before.get("refusals", 0) if now - before.get("until", 0) < _MAX_BACKOFF else 0
+    refusals = before.get("refusals", 0) if now - before.get("until", 0) < _REFUSALS.delays[-1] else 0
     refusals += not in_force  # Requests that were already under way count as one.
     stated = seconds is not None
     if seconds is None:
-        seconds = 0 if refusals <= spare else min(60 * 2 ** (refusals - spare - 1), _MAX_BACKOFF)
+        seconds = 0 if refusals <= spare else _REFUSALS.after(refusals - spare)
     until = max(now + min(seconds, LONGEST_HOLD), in_force or 0)
     remember(key, {"until": until, "refusals": refusals, "stated": stated})
     return until

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Generic, Literal
 
 from lab.forges import github_checks, github_rules
-from lab.forges.checks import names
 from lab.forges.github_api import PAGE
 from lab.forges.model import Checks, Mergeability, Pull, PullId, State, T, Thread
 from lab.forges.replies import Authored, Comment, Review, Sha, Shape, User, parse, place_of
@@ -211,8 +210,3 @@ def rolled_up(node: object, head: str) -> Checks:
     if not rollup or (rollup.commit and rollup.commit.oid != head):
         return "none"
     return _CHECKS.get(rollup.state, "pending")
-
-
-def failed_checks(node: dict[str, object]) -> list[str]:
-    """The names of the failed checks on the first page of an inspected pull request."""
-    return names(github_checks.newest(github_checks.page_of(node.get("named")).nodes), "failure")

@@ -26,6 +26,7 @@ from lab.roots import make_state_dir
 FROZEN_SECONDS = 30
 """A holder touches its record every second. One that has not for this long, as after a sleep, is not believed."""
 _STARTING_SECONDS = 60
+_VERSION = 2  # The migration ends a holder whose record has version 1.
 
 
 class Holder(NamedTuple):
@@ -41,7 +42,7 @@ def holder_file(lab: Path) -> Path:
 def holder_of(lab: Path) -> Holder | None:
     """The living process that holds this lab's links."""
     with suppress(OverseerError, OSError, KeyError, TypeError):
-        record = read_record(holder_file(lab)) or {}
+        record = read_record(holder_file(lab), _VERSION) or {}
         process = Process(**record["process"])
         if process.alive() is not False:
             return Holder(process, record["socket"], time.time() - holder_file(lab).stat().st_mtime < FROZEN_SECONDS)
@@ -61,14 +62,14 @@ def link_is_down(lab: Path, host: str) -> bool:
 def listening(lab: Path) -> Iterator[socket.socket]:
     """Become the lab's holder. The socket lies where tmux keeps its own, since a socket's path must be short."""
     with suppress(OverseerError, OSError, KeyError):  # What a killed holder left.
-        left = Path((read_record(holder_file(lab)) or {})["socket"])
+        left = Path((read_record(holder_file(lab), _VERSION) or {})["socket"])
         left.unlink()
         left.parent.rmdir()
     place = os.environ.get("TMUX_TMPDIR") or "/tmp"
     with tempfile.TemporaryDirectory(prefix="overseer-", dir=place) as folder, socket.socket(socket.AF_UNIX) as server:
         server.bind(f"{folder}/link")
         server.listen(128)
-        write_record(holder_file(lab), {"process": asdict(this_process()), "socket": f"{folder}/link"})
+        write_record(holder_file(lab), {"process": asdict(this_process()), "socket": f"{folder}/link"}, _VERSION)
         yield server
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from lab import membership
+from lab import membership, state
 from lab.errors import OverseerError
 from lab.files import names_in, read_record, write_record
 from lab.hosts import hosts_dir, is_satellite
 from lab.hosts.client import channel, holder_of
 from lab.hosts.protocol import Load, Reserve, checked
 from lab.settings import load_settings
-from lab.work import unpruned_work, work_dir
+from lab.work import unpruned_work
 
 SHARED_LIMITS = ("max_active", "max_launches_per_day", "max_usd_per_day", "max_usd_per_task")
 _DAY = 86400
@@ -28,8 +28,7 @@ def save_load(lab: Path, side: str, load: Load) -> None:
     if read_loads(lab).get(side) != load:
         load_file(lab, side).parent.mkdir(exist_ok=True)
         write_record(load_file(lab, side), vars(load))
-        work_dir(lab).mkdir(exist_ok=True)
-        (work_dir(lab) / ".changed").touch()  # Tasks that wait for a slot watch it.
+        state.announce_change(lab)  # Tasks that wait for a slot watch it.
 
 
 def read_loads(lab: Path) -> dict[str, Load]:

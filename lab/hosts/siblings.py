@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lab import state
 from lab.errors import OverseerError
 from lab.files import DamagedRecord, locked, read_record
 from lab.frontmatter import Page
@@ -16,7 +17,6 @@ from lab.records import load_record, save_record
 from lab.roots import make_state_dir
 from lab.tasks.task import Place, Task
 from lab.topology import remote_projects
-from lab.work import work_dir
 
 STORE = "sibling"
 
@@ -87,5 +87,4 @@ def _change(lab: Path, tasks: Mapping[str, Sibling | None], replace: bool) -> No
             return
         save_record(siblings_file(lab), _Stored(after))
     if replace:
-        work_dir(lab).mkdir(exist_ok=True)
-        (work_dir(lab) / ".changed").touch()  # Tasks that wait for another watch it.
+        state.announce_change(lab)  # Tasks that wait for another watch it.

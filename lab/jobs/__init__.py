@@ -20,7 +20,7 @@ from lab.runs import refuse_sandbox
 from lab.text import one_line, printable
 
 NEVER_STARTED = "never-started"
-"""A marker file beside `result.json`, because older readers refuse that record with one more field."""
+"""A marker file beside `result.json`."""
 
 
 @dataclass(frozen=True)
@@ -115,15 +115,17 @@ def start(
     cwd: Path,
     timeout: float,
     env: Mapping[str, str] | None = None,
+    event: str = "",
 ) -> Job:
     """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group.
 
     A job in a worktree gets that worktree's ports. One named `setup…` or `verify…` records the files that it writes.
+    With an `event`, its end goes into the timeline of the task whose key is `group`, under that name.
     """
     refuse_sandbox()
     make_state_dir(root)
     ports = port_environment(cwd) if cwd != root else {}
-    order = {"commands": commands, "cwd": cwd, "timeout": timeout}
+    order = {"commands": commands, "cwd": cwd, "timeout": timeout, "event": event}
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
     make_folders(parent)

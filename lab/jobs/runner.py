@@ -9,10 +9,13 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lab import state
 from lab.commands import run_command
+from lab.errors import OverseerError
 from lab.files import read_record, write_record
 from lab.jobs import NEVER_STARTED, outputs
 from lab.jobs.log import capped_output
+from lab.state.transitions import Event
 
 
 class Failure(NamedTuple):
@@ -49,7 +52,12 @@ def main(folder: Path, lock: int) -> None:
         failure = next(filter(None, failures), Failure(""))
     if failure.never_started:
         (folder / NEVER_STARTED).touch()
-    result = {"failure": failure.cause, "cut_short": failure.cut_short, "ended_at": time.time()}
+    now = time.time()
+    if order["event"]:
+        with suppress(OverseerError, OSError):  # The result matters more.
+            event = Event(now, "job", f"{order['event']} {'failed' if failure.cause else 'passed'}")
+            state.append_event(folder.parents[4], folder.parent.name, event)
+    result = {"failure": failure.cause, "cut_short": failure.cut_short, "ended_at": now}
     write_record(folder / "result.json", result, durable=True)
 
 

@@ -16,7 +16,7 @@ from lab.lifecycle.view import Condition, Coworker, Progress, StepOutcome
 from lab.runs import Run
 from lab.runs.requests import was_interrupted
 from lab.runs.state import RunState, read_state
-from lab.secret_runs import State, read_secret_run
+from lab.secret_runs import State, read_secret_run, secret_dir
 from lab.settings import Settings
 from lab.work import Assignment, Work, is_held
 from lab.work.shipment import StepRun
@@ -28,6 +28,7 @@ REMINDER, EDIT = "reminder", "edit-"
 INTERRUPTED = "interrupted"
 """A marker file in the folder of a run or a job that Overseer ended for no fault of its own."""
 SPOILED = "The worktree changed while it was being verified, so the commit itself is not proven."
+_RESTORED = "It was under way when Overseer's store had to be restored."
 _MOST_RUNS = 20  # Of one assignment. Past that, each interruption starts a new one, which the day's budget counts.
 
 
@@ -55,7 +56,7 @@ def verify_name(commands: Sequence[Sequence[str]], commit: str) -> str:
 def verify_job(settings: Settings, work: Work, head: str) -> Job | None:
     """The newest run of today's `verify` commands on `head`, unless the files changed under it."""
     job = jobs.latest(settings.root, work.key, verify_name(settings.config.work.verify, head))
-    spoiled = {each.verify_log for each in work.assignments if each.failure == SPOILED}
+    spoiled = {each.verify_log for each in work.assignments if each.failed_by == "edit"}
     return as_it_ended(job) if job and str(job.log) not in spoiled else None
 
 
@@ -207,10 +208,14 @@ def step_outcome(root: Path, work: Work, number: int) -> StepOutcome:
     if run.case:
         secret = read_secret_run(root, run.case)
         outcome = StepOutcome(run, secret.state, secret.detail, secret.log)
+        if run.restored and not secret_dir(root, run.case).exists():
+            outcome = StepOutcome(run, "unknown", _RESTORED)
     elif job := jobs.latest(root, work.key, step_job(run, number)):
         state: State = "unknown" if job.status == "lost" or job.cut_short else job.status
         detail = f"{job.cause}." if state in ("failed", "unknown") else ""
         outcome = StepOutcome(run, state, detail, job.log)
+    elif run.restored:
+        outcome = StepOutcome(run, "unknown", _RESTORED)
     if run.ruling:
         return StepOutcome(run, run.ruling, f"{outcome.detail} The Captain found that it {run.ruling}.", outcome.log)
     return StepOutcome(run, "passed", "", outcome.log) if run.passed else outcome

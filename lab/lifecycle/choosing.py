@@ -10,7 +10,6 @@ from lab.settings.sections import Role
 from lab.usage import Limit
 from lab.usage.limits import Limits
 from lab.work import Assignment, Work
-from lab.work.notes import Notes
 
 
 @dataclass(frozen=True)
@@ -22,10 +21,10 @@ class Choice:
     """If this profile and all its fallbacks are at their limits: the one that ends first."""
 
 
-def follows_failure(work: Work, notes: Notes, assignment: Assignment) -> bool:
+def follows_failure(work: Work, assignment: Assignment) -> bool:
     """Whether an earlier attempt by the same role had to be repeated through its own fault."""
     earlier = (each for each in work.assignments if each.role == assignment.role and each.attempt < assignment.attempt)
-    return any(each.state != "planned" and each.id not in notes.excused for each in earlier)
+    return any(each.state != "planned" and not each.excused for each in earlier)
 
 
 def choose(settings: Settings, role: str, critical: str, after_failure: bool, limits: Limits) -> Choice:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from lab.forges.model import Details
 from lab.lifecycle import feedback, gate, rules
-from lab.lifecycle.decisions import Complaint
+from lab.lifecycle.steps import Complaint
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.work.approvals import decision
@@ -16,7 +16,7 @@ CHECKS = "checks "
 
 def was_sent(view: View, key: str) -> bool:
     """Whether a worker has been launched with this complaint."""
-    assignment = view.work.assignment(view.notes.complaints.get(key, "")) if view.work else None
+    assignment = view.work.complaints.get(key) if view.work else None
     return assignment is not None and assignment.state != "planned"
 
 
@@ -26,10 +26,12 @@ def declined_key(case_id: str) -> str:
 
 def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> Iterator[Complaint]:
     """Review threads that do not call for rework by themselves go along with whatever else does."""
+    work = view.work
+    assert work
     found = list(_own_and_the_captains(view, config, missing))
     seen, threads = view.forge, []
     if isinstance(seen, Details) and view.heads and seen.pull.head == view.heads.head:
-        commits, sent = rules.lineage(view), {key for key in view.notes.complaints if was_sent(view, key)}
+        commits, sent = rules.lineage(view), {key for key in work.complaints if was_sent(view, key)}
         found += _the_forges(view, seen, config, missing)
         found += feedback.objections(seen, commits, sent if view.handover else None)
         found += feedback.fix_requests(seen, sent) if view.handover else ()
@@ -48,7 +50,7 @@ def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Cond
     def about_base(kind: str, text: str) -> Complaint:
         """Make a complaint about a move of the base. It spends an attempt only if it was sent before."""
         about = f"{kind} {heads.base} "
-        again = any(key.startswith(about) and was_sent(view, key) for key in view.notes.complaints)
+        again = any(key.startswith(about) and was_sent(view, key) for key in work.complaints)
         return Complaint(about + head, text, excused=not again)
 
     if heads.foreign:

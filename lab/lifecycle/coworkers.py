@@ -1,17 +1,18 @@
 """What comes next while a task goes through its roles. Nothing here reads or writes."""
 
 import math
-import shlex
 from dataclasses import replace
 
-from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait, WaitsFor
+from lab.lifecycle import steps
+from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait, WaitsFor
+from lab.lifecycle.reports import judge_report
+from lab.lifecycle.steps import Step
 from lab.lifecycle.view import Coworker, View
 from lab.plans import part_task
 from lab.settings.sections import Config
 from lab.usage import dollars
 from lab.work import REVIEWER, Assignment, Work
 from lab.work.findings import REFUTER
-from lab.work.notes import Notes
 
 IDLE_SECONDS = 3
 """How long a coworker may be idle with no report before its reminder, and again before a new attempt."""
@@ -21,16 +22,16 @@ MOST_EXCUSED = 40
 """After this many assignments that spent no attempt, all do: no loop may be free for ever."""
 
 
-def attempts_used(work: Work, notes: Notes, role: str) -> int:
+def attempts_used(work: Work, role: str) -> int:
     """How many of the role's assignments count against `work.max_attempts`, without any that is only planned."""
-    excused = notes.excused[:MOST_EXCUSED]
+    excused = [each.id for each in work.assignments if each.excused][:MOST_EXCUSED]
     begun = [each for each in work.assignments if each.role == role and each.state != "planned"]
     return max((each.attempt for each in begun), default=0) - sum(each.id in excused for each in begun)
 
 
-def is_spent(work: Work, notes: Notes, role: str, config: Config) -> bool:
+def is_spent(work: Work, role: str, config: Config) -> bool:
     """Whether one more attempt by this role would be past the limit."""
-    return attempts_used(work, notes, role) >= config.work.max_attempts + work.extra_attempts
+    return attempts_used(work, role) >= config.work.max_attempts + work.extra_attempts
 
 
 def decide_launch(view: View, config: Config, now: float) -> Decision:
@@ -38,16 +39,16 @@ def decide_launch(view: View, config: Config, now: float) -> Decision:
     work = view.work
     current = work.current if work and not work.pruned else None
     upcoming = work.upcoming if work and not work.pruned else None
-    step = Step("launch" if current and upcoming else "begin", again=True)
-    phase = "rework" if current and upcoming and upcoming.reason else "queued"
+    step = steps.Launch(again=True) if current and upcoming else steps.Begin(again=True)
+    phase: Phase = "rework" if current and upcoming and upcoming.reason else "queued"
     phase = "reviewing" if upcoming and upcoming.role == REFUTER else phase
-    if work and upcoming and is_spent(work, view.notes, upcoming.role, config):
+    if work and upcoming and is_spent(work, upcoming.role, config):
         return _spent(work, phase, upcoming.reason)
     if view.notes.plan and view.task == part_task(view.notes.plan) and not view.part:
-        # Without its order it looks like any task, and would get a worker.
+        # Only a migrated part can lack its order. It would look like any task, and get a worker.
         return Wait(phase, "Its plan's order has yet to be saved.", "dependency", until=now + NEWS_SECONDS)
     if view.part and view.part.unmade:
-        return Do(phase, "Its branch and its tasks are to be made.", Step("make_tasks"))
+        return Do(phase, "Its branch and its tasks are to be made.", steps.MakeTasks())
     waiting = _over_budget(view, phase) or _blocked(view, phase, step, now) or _held(view, phase, step)
     if waiting:
         return waiting
@@ -57,7 +58,7 @@ def decide_launch(view: View, config: Config, now: float) -> Decision:
     return Do(phase, f"Its {upcoming.role} can be launched." if upcoming else "It can start.", step)
 
 
-def _blocked(view: View, phase: str, step: Step, now: float) -> Decision | None:
+def _blocked(view: View, phase: Phase, step: Step, now: float) -> Decision | None:
     if not view.facts:
         return None
     if view.facts.barred:
@@ -68,19 +69,18 @@ def _blocked(view: View, phase: str, step: Step, now: float) -> Decision | None:
         return None
     reason = f"{blocker.reason[0].upper()}{blocker.reason[1:]}."
     if blocker.state == "hopeless":
-        otherwise = "--set parent=" if blocker.holder else "--status cancelled"
-        change = f"--drop-dependency {shlex.quote(blocker.task)}" if blocker.task else otherwise
-        drop = Step("edit_task", blocker.holder, change)
+        otherwise = ("--set", "parent=") if blocker.holder else ("--status", "cancelled")
+        drop = steps.EditTask(("--drop-dependency", blocker.task) if blocker.task else otherwise, blocker.holder)
         return Ask(phase, reason, "captain", drop, "dependency")
     if blocker.state == "idle" and view.handover:
         heard_by = view.handover.at + NEWS_SECONDS
         if blocker.distant and view.handover.at <= now < heard_by:
             return Wait(phase, reason, "dependency", step, heard_by)
-        return Ask(phase, f"{reason} Nobody has started it.", "dependency", Step("run", blocker.task), "dependency")
+        return Ask(phase, f"{reason} Nobody has started it.", "dependency", steps.Run(blocker.task), "dependency")
     return Wait(phase, reason, "dependency", step)
 
 
-def _held(view: View, phase: str, step: Step) -> Wait | None:
+def _held(view: View, phase: Phase, step: Step) -> Wait | None:
     if not view.holds:
         return None
     hold = max(view.holds, key=lambda each: each.until)
@@ -92,15 +92,15 @@ def _sentence(words: str) -> str:
     return f"{words[0].upper()}{words[1:]}."
 
 
-def _over_budget(view: View, phase: str) -> Ask | None:
+def _over_budget(view: View, phase: Phase) -> Ask | None:
     budget = next((each for each in view.budgets if each.task), None)
     if not budget:
         return None
     reason = f"It has spent its budget of {dollars(budget.limit)} ({budget.setting}). Its files are kept."
-    return Ask(phase, reason, "captain", Step("retry"), "budget_spent")
+    return Ask(phase, reason, "captain", steps.Retry(), "budget_spent")
 
 
-def _held_at_work(view: View, coworker: Coworker, phase: str, now: float) -> Decision | None:
+def _held_at_work(view: View, coworker: Coworker, phase: Phase, now: float) -> Decision | None:
     """While a budget or a subscription's limit holds the coworker, it is sent nothing and is not replaced."""
     if over := _over_budget(view, phase):
         if not (view.handover and coworker.alive) or coworker.working:
@@ -108,7 +108,7 @@ def _held_at_work(view: View, coworker: Coworker, phase: str, now: float) -> Dec
         idle_until = coworker.active_at + IDLE_SECONDS
         if coworker.active_at <= now < idle_until:
             return replace(over, until=idle_until)
-        return Do(phase, f"{over.reason} Its coworker can give up its slot.", Step("stop"), meanwhile=over)
+        return Do(phase, f"{over.reason} Its coworker can give up its slot.", steps.Stop(), meanwhile=over)
     if view.budgets:
         day = max(view.budgets, key=lambda each: each.until or math.inf)
         return Wait(phase, _sentence(day.spent_reason), "time" if day.until else "captain", until=day.until or math.inf)
@@ -118,11 +118,20 @@ def _held_at_work(view: View, coworker: Coworker, phase: str, now: float) -> Dec
     return None
 
 
-def _spent(work: Work, phase: str, why: str) -> Ask:
+def _spent(work: Work, phase: Phase, why: str) -> Ask:
     current = work.current
     why = (current.failure if current else "") or why
     since = current.ended_at if current else None
-    return Ask(phase, f"Its attempts are spent: {why}", "captain", Step("retry"), "attempts_spent", since)
+    return Ask(phase, f"Its attempts are spent: {why}", "captain", steps.Retry(), "attempts_spent", since)
+
+
+def decide_reserved(view: View, config: Config, now: float) -> Decision | None:
+    """Decide for a launch that is under way, as `work-on` finishes it; None if there is none."""
+    current = view.work.current if view.work else None
+    if not current or current.state != "reserved" or view.coworker:
+        return None
+    running = view.setup if view.setup and view.setup.status == "running" else None
+    return _preparing(view) if running else Do("setup", "Its coworker can be launched.", steps.Begin())
 
 
 def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision:
@@ -130,17 +139,17 @@ def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision
     current = work.current
     assert current
     if view.progress in ("reported", "verifying", "checked"):
-        return _reported(view, current)
+        return judge_report(view, work, current, config)
     if current.state == "reserved":
         if view.coworker:
             return _at_work(view, work, current, view.coworker, config, now)
         return _preparing(view)
     if work.upcoming:
         return decide_launch(view, config, now)
-    if is_spent(work, view.notes, current.role, config):
+    if is_spent(work, current.role, config):
         return _spent(work, "failed", "")
     reason = f"Its {current.role} failed: {current.failure}"
-    return Ask("failed", reason, "overseer", Step("new_attempt", current.role), "work_failed", current.ended_at)
+    return Ask("failed", reason, "overseer", steps.NewAttempt(current.role), "work_failed", current.ended_at)
 
 
 def _preparing(view: View) -> Decision:
@@ -149,35 +158,14 @@ def _preparing(view: View) -> Decision:
         reason = f"Its setup is running. Its log is {setup.log}." if setup else "Its worktree is being made."
         return Wait("setup", reason, "job", until=0, job=setup)
     if view.progress == "setup_failed" and setup and not view.handover:
-        return Ask("setup", f"Its setup failed: {setup.trouble}", "overseer", Step("begin"), "work_failed")
+        return Ask("setup", f"Its setup failed: {setup.trouble}", "overseer", steps.Begin(), "work_failed")
     lost = view.handover is not None and setup is not None and setup.status == "lost"
-    return Do("setup", "Its coworker can be launched.", Step("begin", again=lost))
-
-
-def _reported(view: View, current: Assignment) -> Decision:
-    job = view.verify
-    if view.progress == "verifying":
-        return Wait("verifying", f"`verify` is running. Its log is {job and job.log}.", "job", until=0, job=job)
-    if job and job.never_started:
-        return cannot_verify(view, "verifying", Step("take_report", again=True))
-    return Do("verifying", f"The report of {current.id} can be processed.", Step("take_report"))
-
-
-def cannot_verify(view: View, phase: str, again: Step) -> Decision:
-    """Decide what follows when a `verify` program could not start.
-
-    That says nothing about the work, so no coworker is asked to mend it.
-    """
-    job = next(each for each in (view.verify, view.trial) if each and each.never_started)
-    if view.handover and view.handover.renewed_at > (job.ended_at or 0):
-        return Do(phase, "`verify` can be tried again.", again)
-    step = Step("run") if view.handover else again
-    return Ask(phase, f"`verify` cannot run: {job.trouble}", "captain", step, "work_failed", job.ended_at)
+    return Do("setup", "Its coworker can be launched.", steps.Begin(again=lost))
 
 
 def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, config: Config, now: float) -> Decision:
-    phase = "reviewing" if current.role in (REVIEWER, REFUTER) else "working"
-    who, condition, attach = f"Its {current.role}", coworker.condition, Step("attach", current.id)
+    phase: Phase = "reviewing" if current.role in (REVIEWER, REFUTER) else "working"
+    who, condition, attach = f"Its {current.role}", coworker.condition, steps.Attach(current.id)
     since = condition.since or now
     held = _held_at_work(view, coworker, phase, now)
     if held and (isinstance(held, Ask | Do) or condition.status not in ("blocked", "unknown")):
@@ -186,16 +174,16 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     if condition.status == "stale" and not (edit and coworker.alive):
         return _without_report(view, work, current, coworker, phase, config, now)
     if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:
-        step = Step("new_attempt", current.role, "The model failed in the last attempt.", excused=True)
+        step = steps.NewAttempt(current.role, "The model failed in the last attempt.", excused=True)
         return Do(phase, f"{who} is started afresh, since {condition.detail}.", step)
     permission = next((case for case in view.cases if case.permission and case.open and not case.answer), None)
     if permission:
         reason = f"{who} waits for a permission in the case {permission.id}."
-        return Ask(phase, reason, "captain", Step("answer", permission.id), None, since)
+        return Ask(phase, reason, "captain", steps.Answer(permission.id), None, since)
     if condition.status in ("blocked", "unknown"):
         return Ask(phase, f"{who} is {condition.status}: {condition.detail}.", "captain", attach, None, since)
     if edit:
-        return Do(phase, f"{who} has yet to hear of an edit to its task.", Step("tell_edit", edit))
+        return Do(phase, f"{who} has yet to hear of an edit to its task.", steps.TellEdit(edit))
     if coworker.awaits_answer and coworker.question:
         return _question(phase, current, coworker)
     if coworker.outage:
@@ -209,17 +197,17 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
 
 def _untold_edit(view: View, current: Assignment, coworker: Coworker) -> str:
     """The digest of what the task now asks, if the coworker knows an older one."""
-    known, facts = coworker.told or view.notes.asked.get(current.id), view.facts
-    return facts.digest if facts and not facts.unapproved and known and known != facts.digest else ""
+    known, facts = coworker.told or current.asked, view.facts
+    return facts.spec_hash if facts and not facts.unapproved and known and known != facts.spec_hash else ""
 
 
-def _question(phase: str, current: Assignment, coworker: Coworker) -> Ask:
+def _question(phase: Phase, current: Assignment, coworker: Coworker) -> Ask:
     reason = f"Its {current.role} has asked the case {coworker.question}."
-    return Ask(phase, reason, "captain", Step("answer", coworker.question), None, until=coworker.due_at)
+    return Ask(phase, reason, "captain", steps.Answer(coworker.question), None, until=coworker.due_at)
 
 
 def _without_report(
-    view: View, work: Work, current: Assignment, coworker: Coworker, phase: str, config: Config, now: float
+    view: View, work: Work, current: Assignment, coworker: Coworker, phase: Phase, config: Config, now: float
 ) -> Decision:
     """The coworker is idle or gone, and has not reported."""
     condition, handover = coworker.condition, view.handover
@@ -231,17 +219,19 @@ def _without_report(
             return _question(phase, current, coworker)
         if coworker.stopped_at and not coworker.interrupted:
             if coworker.stopped_at >= handover.renewed_at:
-                return Ask(phase, reason, "captain", Step("run"), "stale", coworker.stopped_at)
+                return Ask(phase, reason, "captain", steps.Run(), "stale", coworker.stopped_at)
             excused = True
         if excused and coworker.session:
-            step = Step("resume", coworker.session)
-            return _held(view, phase, step) or Do(phase, f"Its {current.role} can carry on where it was.", step)
+            resume = steps.Resume(coworker.session)
+            return _held(view, phase, resume) or Do(phase, f"Its {current.role} can carry on where it was.", resume)
     elif handover:
         if since <= now < since + IDLE_SECONDS:
             return Wait(phase, f"Its {current.role} is idle.", "agent", until=since + IDLE_SECONDS)
         if not coworker.reminded:
-            return Do(phase, reason, Step("remind"))
-    if is_spent(work, view.notes, current.role, config) and not (excused and len(view.notes.excused) < MOST_EXCUSED):
+            return Do(phase, reason, steps.Remind())
+    if is_spent(work, current.role, config) and not (
+        excused and sum(each.excused for each in work.assignments) < MOST_EXCUSED
+    ):
         return _spent(work, phase, condition.detail)
-    step = Step("new_attempt", current.role, told, excused=excused)
+    step = steps.NewAttempt(current.role, told, excused=excused)
     return Do(phase, reason, step) if handover else Ask(phase, reason, "overseer", step, "stale", since)

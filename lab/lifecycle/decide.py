@@ -2,28 +2,24 @@
 
 from dataclasses import replace
 
-from lab.lifecycle import assignments
+from lab.lifecycle import steps
 from lab.lifecycle.coworkers import decide_launch, decide_roles
-from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, Wait, printed
+from lab.lifecycle.decisions import Ask, Decision, Do, Over, Wait
 from lab.lifecycle.landing import decide_merge, decide_steps
 from lab.lifecycle.parts import report_of
+from lab.lifecycle.reports import close_report
+from lab.lifecycle.retrying import backed_off, is_lasting
+from lab.lifecycle.steps import Step
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.tasks.task import FINISHED
-from lab.text import count
 from lab.work import Work
 from lab.work.errands import ends_unmerged
 from lab.work.notes import Failure
 from lab.work.ship_rules import config_for
 
-DELAYS = (2, 5, 15)
-"""The seconds before each new try of a step that failed. After the last, the failure is a need."""
-OUTAGE_DELAY = 300
-"""An outage is a need too by then, but the step is still tried this often."""
 LEFT_UNDONE = 300
 """How long a step may wait for an overseer that is not working, before that is a need."""
-
-_BY_ITSELF = ("tell_edit",)
 
 
 def decide(view: View, config: Config, now: float) -> Decision:
@@ -37,11 +33,9 @@ def decide(view: View, config: Config, now: float) -> Decision:
 
 def _closing_reports(view: View, decision: Decision) -> Decision:
     """Before waiting or pruning, close a report that outlived its assignment. An open case keeps the worktree."""
-    if view.work and (not isinstance(decision, Do) or decision.step.kind == "prune"):
-        for each in view.work.assignments:
-            if each.state in ("succeeded", "failed", "cancelled") and assignments.report_of(each, view.cases):
-                return Do(decision.phase, f"The report of {each.id} is to be closed.", Step("take_report", each.id))
-    return decision
+    if isinstance(decision, Do) and not isinstance(decision.step, steps.Prune):
+        return decision
+    return close_report(view, decision.phase) or decision
 
 
 def _as_part(view: View, decision: Decision, config: Config, now: float) -> Decision:
@@ -52,7 +46,7 @@ def _as_part(view: View, decision: Decision, config: Config, now: float) -> Deci
     news = report_of(view, decision, config_for(config, view.work))
     if news != view.part.reported:
         return _under_autopilot(
-            view, Do(decision.phase, "Its plan is to hear how it stands.", Step("report", report=news)), now
+            view, Do(decision.phase, "Its plan is to hear how it stands.", steps.ReportToPlan(news)), now
         )
     merged = view.part.order.merged
     if isinstance(decision, Ask) and merged and not (view.work and view.work.shipment.merged):
@@ -62,16 +56,16 @@ def _as_part(view: View, decision: Decision, config: Config, now: float) -> Deci
 
 def is_automatic(view: View, decision: Decision) -> bool:
     """Whether this is a step that `advance` takes."""
-    return isinstance(decision, Do) and (view.handover is not None or decision.step.kind in _BY_ITSELF)
+    return isinstance(decision, Do) and (view.handover is not None or isinstance(decision.step, steps.TellEdit))
 
 
 def next_command(view: View, decision: Decision) -> str | None:
     """The command that moves the task on. None to wait, or if it is over."""
-    if not decision.step or decision.step.kind in ("answer", *_BY_ITSELF):
+    if not decision.step or isinstance(decision.step, steps.Answer | steps.TellEdit):
         return None
     if view.handover and not isinstance(decision, Ask):
-        return printed(Step("advance"), view.task) if isinstance(decision, Do) else None
-    return printed(decision.step, view.task)
+        return steps.Advance().command(view.task) if isinstance(decision, Do) else None
+    return decision.step.command(view.task)
 
 
 def course(view: View, config: Config, now: float) -> Decision:
@@ -82,13 +76,13 @@ def course(view: View, config: Config, now: float) -> Decision:
         if view.part and view.part.tasks_open:
             return Wait("done", "It is merged, and its tasks are being closed.", "dependency")
         if view.handover and not work.pruned:
-            return Do("done", "It is done, and its worktree can go.", Step("prune"))
+            return Do("done", "It is done, and its worktree can go.", steps.Prune())
         outcome = view.errand.outcome if view.errand else ""
         return Over("done", outcome or "It is merged, and every step has passed.")
     if work and work.shipment.merged and not work.pruned and not (given_up and work.shipment.cancelled):
         return _after_merge(view, work, config, now)
     if work and status == "done" and view.errand and view.errand.outcome and not work.closed:
-        return Do("concluding", "It was cut off while it was being concluded.", Step("conclude"))
+        return Do("concluding", "It was cut off while it was being concluded.", steps.Conclude())
     if view.handover and (stopped := _stopped_by_its_file(view)):
         return stopped
     if given_up:
@@ -100,7 +94,7 @@ def course(view: View, config: Config, now: float) -> Decision:
     if not work.finished:
         return decide_roles(view, work, config, now)
     if ends_unmerged(view.errand, work):
-        return Do("concluding", "Its roles have succeeded, and it has nothing to merge.", Step("conclude"))
+        return Do("concluding", "Its roles have succeeded, and it has nothing to merge.", steps.Conclude())
     if not work.branch:
         return Over("reviewed", "Every role has succeeded.")
     return decide_merge(view, config, now)
@@ -118,8 +112,8 @@ def _after_merge(view: View, work: Work, config: Config, now: float) -> Decision
     if not view.handover:
         return decision
     if work.current and work.current.state in ("reserved", "reported"):
-        return Do("merged", "Someone has merged it, so its coworker has nothing left to do.", Step("stop", "all"))
-    finishing = view.facts and view.facts.status == "done" and decision.step == Step("finish")
+        return Do("merged", "Someone has merged it, so its coworker has nothing left to do.", steps.Stop(for_good=True))
+    finishing = view.facts and view.facts.status == "done" and decision.step == steps.Finish()
     if finishing or decision.phase == "step_running":
         return decision
     return _stopped_by_its_file(view) or decision
@@ -133,46 +127,31 @@ def _stopped_by_its_file(view: View) -> Decision | None:
     current = work.current if work else None
     if facts.status in (*FINISHED, "archived"):
         if work and not (work.shipment.cancelled or work.shipment.merged or work.pruned):
-            return Do("cancelled", f"Its task is {facts.status}.", Step("stop", "all"))
+            return Do("cancelled", f"Its task is {facts.status}.", steps.Stop(for_good=True))
         return Over("cancelled", f"Its task is {facts.status}.")
     if not facts.barred:
         return None
     busy = any(job and job.status == "running" for job in (view.setup, view.verify, view.trial))
     busy |= bool(view.notes.may_be_queued and work and not work.shipment.merged)  # The forge's queue would merge it.
     if busy or (current and current.state == "reserved" and view.coworker and view.coworker.alive):
-        return Do("blocked", f"{facts.barred}.", Step("stop"))
+        return Do("blocked", f"{facts.barred}.", steps.Stop())
     if facts.unapproved:
         return Ask("blocked", f"{facts.barred}.", "captain", None, None)
-    return Ask("blocked", f"{facts.barred}.", "captain", Step("edit_task", reason="--status pending"), "stalled")
+    return Ask("blocked", f"{facts.barred}.", "captain", steps.EditTask(("--status", "pending")), "stalled")
 
 
 def _under_autopilot(view: View, decision: Decision, now: float) -> Decision:
     if view.halted_at and not isinstance(decision, Over) and decision.phase != "step_running":
         reason = "`stop --all` halted the autopilot."
-        return Ask(decision.phase, reason, "captain", Step("advance"), "halted", view.halted_at)
+        return Ask(decision.phase, reason, "captain", steps.Advance(), "halted", view.halted_at)
     failure = lasting_failure(view, decision.step) if isinstance(decision, Do) else None
     if not failure or not isinstance(decision, Do):
         return decision
-    if failure.count <= len(DELAYS):
-        at = failure.at + DELAYS[failure.count - 1]
-        if failure.at <= now < at:
-            return Wait(decision.phase, f"{failure.cause} It is tried again shortly.", "time", decision.step, at)
-        return decision
-    if decision.step.kind == "prune":
+    if is_lasting(failure) and isinstance(decision.step, steps.Prune):
         return Over("done", f"It is done, but its worktree is kept: {failure.cause}")
-    until = failure.at + OUTAGE_DELAY if failure.outage else float("inf")
-    if now >= until:
-        return decision
-    shipping = view.work is not None and view.work.finished and decision.step.kind != "conclude"
-    reason = f"{failure.cause} That has failed {count(failure.count, 'time')}."
-    need = "shipping_held" if shipping else "work_failed"
-    return Ask("held" if shipping else decision.phase, reason, "captain", Step("run"), need, failure.at, until)
-
-
-def subject_of(view: View) -> str:
-    """The assignment that the task's steps are about just now."""
-    assignment = view.work and (view.work.upcoming or view.work.current)
-    return assignment.id if assignment else ""
+    if view.work and view.work.finished and not isinstance(decision.step, steps.Conclude):
+        return backed_off(decision, failure, now, phase="held", need="shipping_held", remedy=steps.Run())
+    return backed_off(decision, failure, now, phase=decision.phase, need="work_failed", remedy=steps.Run())
 
 
 def lasting_failure(view: View, step: Step | None) -> Failure | None:
@@ -180,8 +159,7 @@ def lasting_failure(view: View, step: Step | None) -> Failure | None:
     failure = view.notes.failure
     if not (failure and step) or (view.handover and failure.at < view.handover.renewed_at):
         return None
-    kind = "launch" if step.kind == "begin" else step.kind
-    same = (failure.step, failure.subject, failure.settings) == (kind, subject_of(view), view.settings)
+    same = (failure.step, failure.subject, failure.settings) == (steps.fails_as(step), view.subject, view.settings)
     return failure if same else None
 
 
@@ -191,21 +169,22 @@ def _when_told(view: View, decision: Decision, config: Config, now: float) -> De
     if not work or isinstance(decision, Over) or is_automatic(view, decision):
         return decision
     shipping = work.finished or work.shipment.merged
-    if shipping and work.shipment.obstacle and not work.shipment.done_at:
-        kind = decision.step.kind if decision.step else None
-        again = Step("run_step" if work.shipment.merged else "publish" if kind == "publish" else "recheck")
-        return Ask("held", work.shipment.obstacle, "captain", again, "shipping_held")
-    if isinstance(decision, Ask) and decision.phase == "held":  # `merge` says so first, and records it.
-        decision = Do("reviewed", decision.reason, Step("recheck"))
+    if shipping and view.obstacle and not (work.shipment.done_at or view.dropped_from):
+        again = decision.step if isinstance(decision.step, steps.Publish) else steps.Recheck()
+        return Ask(
+            "held", view.obstacle, "captain", steps.RunStep() if work.shipment.merged else again, "shipping_held"
+        )
+    if decision.phase == "held" and not work.shipment.merged:  # `merge` says so first, and records it.
+        decision = Do("reviewed", decision.reason, steps.Recheck())
     if not isinstance(decision, Do):
         return decision
-    if decision.step.kind in ("begin", "launch") and (failure := lasting_failure(view, decision.step)):
+    if isinstance(decision.step, steps.Launch) and (failure := lasting_failure(view, decision.step)):
         return Ask(decision.phase, failure.cause, "overseer", decision.step, "work_failed", failure.at)
     if work.pruned or work.shipment.cancelled:  # It is open again, but nobody has asked for it since.
         return decision
     silence = config.work.max_silence
     overdue_at = (view.changed_at or now) + (silence if view.overseer_working else min(silence, LEFT_UNDONE))
-    if view.dropped or now >= overdue_at:
+    if view.left_undone or now >= overdue_at:
         reason = f"{decision.reason} Nobody has acted on that."
         return Ask(decision.phase, reason, "overseer", decision.step, "stalled", view.changed_at)
     return replace(decision, until=overdue_at)

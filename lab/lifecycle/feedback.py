@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from lab.forges.markers import asks_for_fix, markers
 from lab.forges.model import Details, Remark, Thread
-from lab.lifecycle.decisions import Complaint
+from lab.lifecycle.steps import Complaint
 from lab.text import one_line, revealed
 
 KINDS = ("objection ", "thread ", "fix ")

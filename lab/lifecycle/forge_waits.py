@@ -1,8 +1,8 @@
 """When a pull request is read again, and what a task waits for on its forge. Nothing here reads or writes."""
 
 from lab.forges.model import Details
-from lab.lifecycle import rules
-from lab.lifecycle.decisions import Ask, Decision, Do, Step, Wait
+from lab.lifecycle import rules, steps
+from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 
@@ -28,13 +28,13 @@ def next_read(view: View, config: Config) -> float:
     return min(answer.at + pause, view.notes.refusal.until if view.notes.refusal else float("inf"))
 
 
-def leave_draft(view: View, phase: str) -> Decision:
+def leave_draft(view: View, phase: Phase) -> Decision:
     assert view.heads
     ready = view.notes.ready
     if view.handover and ready and ready.head == view.heads.head and view.handover.renewed_at < ready.at:
         reason = "Someone has made its pull request a draft again. Mark it ready, or cancel the task."
-        return Ask("held", reason, "captain", Step("run"), "shipping_held")
-    return Do(phase, "Its pull request can leave draft, so that CI and reviewers begin.", Step("mark_ready"))
+        return Ask("held", reason, "captain", steps.Run(), "shipping_held")
+    return Do(phase, "Its pull request can leave draft, so that CI and reviewers begin.", steps.MarkReady())
 
 
 def checks_may_begin_until(view: View, seen: Details, config: Config) -> float:
@@ -46,29 +46,29 @@ def checks_may_begin_until(view: View, seen: Details, config: Config) -> float:
     return ready.at + grace if skipped and ready and ready.head == seen.pull.head else 0
 
 
-def for_the_push(view: View, phase: str, now: float) -> Decision:
+def for_the_push(view: View, phase: Phase, now: float) -> Decision:
     """The branch is pushed, but the pull request still shows an older commit of ours."""
     answer, reason = view.notes.forge, "The forge does not show its newest commit yet."
     if not (view.handover and answer):
-        return Wait(phase, reason, "forge", Step("read_forge"))
+        return Wait(phase, reason, "forge", steps.ReadForge())
     if now < answer.first_at + LAG_SECONDS:
         return Wait(phase, reason, "forge", until=answer.first_at + LAG_SECONDS)
     reason = f"{reason} Closing and reopening the pull request can help."
-    return Ask("held", reason, "captain", Step("run"), "shipping_held", answer.first_at)
+    return Ask("held", reason, "captain", steps.Run(), "shipping_held", answer.first_at)
 
 
 def on_the_forge(
-    view: View, seen: Details, phase: str, missing: set[str], reasons: str, config: Config, now: float
+    view: View, seen: Details, phase: Phase, missing: set[str], reasons: str, config: Config, now: float
 ) -> Decision:
     """Decide for a gate that only the forge keeps shut: by a rule, a check, an objection or a missing approval."""
     action = rules.merge_state(view, seen, config).action if "rules" in missing else "merge"
     if action == "update" and "objections" not in missing:
-        return Do(phase, f"Its branch is to be brought up to date with {seen.base}. {reasons}", Step("update"))
+        return Do(phase, f"Its branch is to be brought up to date with {seen.base}. {reasons}", steps.Update())
     if action in ("hold", "rework"):
-        return Ask("held", reasons, "captain", Step("run" if view.handover else "recheck"), "shipping_held")
+        return Ask("held", reasons, "captain", steps.Run() if view.handover else steps.Recheck(), "shipping_held")
     answer = view.notes.forge
     if not (view.handover and answer):
-        return Wait(phase, reasons, "forge", Step("read_forge"))
+        return Wait(phase, reasons, "forge", steps.ReadForge())
     if action == "person" or missing & {"approval", "objections"}:
         return Ask(phase, f"It waits for a person on the forge. {reasons}", "forge", None, "review")
     under_way = action != "merge" or seen.checks == "pending"
@@ -76,4 +76,4 @@ def on_the_forge(
     if now < until:
         return Wait(phase, reasons, "forge", until=until)
     reasons = f"Nothing has changed on the forge for too long. {reasons}" if under_way else reasons
-    return Ask(phase, reasons, "forge", Step("run"), "shipping_held", until)
+    return Ask(phase, reasons, "forge", steps.Run(), "shipping_held", until)

@@ -131,8 +131,9 @@ def reviewed(work: Work, head: str) -> Condition:
 
 def edited_since(view: View, assignment: str) -> bool:
     """Whether what the task asks has changed since this assignment's coworker last heard it."""
-    known = view.notes.asked.get(assignment)
-    return bool(view.facts and view.facts.digest and known and known != view.facts.digest)
+    found = view.work.assignment(assignment) if view.work else None
+    known = found and found.asked
+    return bool(view.facts and view.facts.spec_hash and known and known != view.facts.spec_hash)
 
 
 def by_hand(view: View) -> bool:
@@ -167,7 +168,7 @@ def standing_approval(view: View) -> Case | None:
     assert view.work and view.heads
     case = next(filter(None, (approval_case(view.work, each, view.cases) for each in rules.lineage(view))), None)
     asked = case.page.text("asked") if case else ""
-    return None if asked and view.facts and view.facts.digest and asked != view.facts.digest else case
+    return None if asked and view.facts and view.facts.spec_hash and asked != view.facts.spec_hash else case
 
 
 def reasons_to_ask(view: View, config: Config) -> list[str]:

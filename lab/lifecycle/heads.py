@@ -63,6 +63,15 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
     return replace(heads, landed=_landed(root, work, tip, base, may_have_landed))
 
 
+@lru_cache(maxsize=1024)
+def holds_merge(root: Path, tip: str, merge: Merge) -> bool:
+    """Ask git whether `tip` holds a merge, or the same change as after an amend or a rebase."""
+    known = [each for each in (merge.commit, merge.head) if each and git.commit_of(root, each)]
+    if not git.commit_of(root, tip) or any(git.is_ancestor(root, each, tip) for each in known):
+        return True
+    return merge.head in known and _has_landed(root, merge.head, tip)
+
+
 def pushed_by_another(root: Path, work: Work, commit: str, tip: str) -> bool:
     """Whether the remote's `commit` holds something that never was on our branch, whose newest commit is `tip`."""
     if commit in (*(work.shipment.pull.heads if work.shipment.pull else ()), *(each.head for each in work.assignments)):

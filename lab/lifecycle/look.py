@@ -14,14 +14,15 @@ from lab.forges.model import Details
 from lab.jobs import Job
 from lab.lifecycle import assignments
 from lab.lifecycle.choosing import choose, follows_failure
-from lab.lifecycle.heads import read_heads
+from lab.lifecycle.heads import holds_merge, read_heads
 from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
-from lab.work import Work, capacity, load_work
+from lab.work import Assignment, Work, capacity, load_work
+from lab.work.checkout import is_at
 from lab.work.errands import ends_unmerged, errand_of, load_errand
 from lab.work.half_checkouts import TRIAL_CHECKOUT, needs_clearing
-from lab.work.notes import Notes, Trial, load_notes
+from lab.work.notes import SHIPPING, Notes, Trial, load_notes
 from lab.work.ship_rules import settings_for
 
 TURN_SECONDS = 5
@@ -55,7 +56,7 @@ def _alone(
     if work and work.shipment.done_at and not (handover and work.pruned):
         notes = load_notes(root, work.task) if handover else Notes()
         halted_at, errand = scene.halted_at if handover else None, errand_of(root, work)
-        cases = _cases_of(scene, work.task) if handover else ()
+        cases = _cases_of(scene, work.task) if handover or holding else ()
         return View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand, cases=cases)
 
     task_id = work.task if work else task_id
@@ -70,16 +71,31 @@ def _alone(
         halted_at=scene.halted_at if handover else None,
         settings=scene.digest,
         errand=load_errand(root, task_id) if private else None,
+        cases=_cases_of(scene, task_id) if work else (),
     )
     if not work or work.pruned:
         return _with_spending(scene, replace(view, holds=tuple(scene.holds)))
-    view = replace(view, cases=_cases_of(scene, task_id))
+    view = replace(view, obstacle=_obstacle(work, view.notes))
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
-        view = replace(view, last_step=assignments.last_step(root, work))
+        view = replace(view, last_step=assignments.last_step(root, work), dropped_from=_dropped_from(scene, work))
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
     return replace(view, changed_at=_changed_at(view, work))
+
+
+def _dropped_from(scene: Scene, work: Work) -> str:
+    """Only a local merge can be checked without the network. A plan's tasks are checked against their plan."""
+    merge = work.shipment.merged
+    if not merge or work.shipment.pull or work.lands_in or scene.settings.config.ship.forge:
+        return ""
+    tip = scene.tip_of(str(work.base))
+    return str(work.base) if tip and not holds_merge(scene.root, tip, merge) else ""
+
+
+def _obstacle(work: Work | None, notes: Notes) -> str:
+    failure = notes.failure
+    return failure.cause if work and failure and (failure.step, failure.subject) == (SHIPPING, work.subject) else ""
 
 
 def _cases_of(scene: Scene, task_id: str) -> tuple[Case, ...]:
@@ -92,7 +108,7 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
         progress = assignments.read_progress(root, work, current, scene.cases, holding)
         view = replace(view, progress=progress, coworker=assignments.read_coworker(root, current, scene.cases))
         if current.state == "reported":
-            view = replace(view, verify=assignments.report_job(current))
+            view = _with_report_job(view, work, current)
     if work.finished or work.shipment.merged:
         return view
     setup = assignments.as_it_ended(jobs.latest(root, work.key, assignments.SETUP))
@@ -106,6 +122,14 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
     return _with_spending(scene, replace(view, setup=setup, holds=tuple(holds)))
 
 
+def _with_report_job(view: View, work: Work, current: Assignment) -> View:
+    job = assignments.report_job(current)
+    spoiled = job is not None and job.status == "passed" and not is_at(work, current.head)
+    return replace(
+        view, verify=job, spoiled=spoiled, log_tail=job.last_lines() if job and job.status == "failed" else ""
+    )
+
+
 def _with_spending(scene: Scene, view: View) -> View:
     """Add budgets and subscription limits to the view of a task that still has a role to play."""
     work = view.work
@@ -117,7 +141,7 @@ def _with_spending(scene: Scene, view: View) -> View:
     run = assignments.launched_run(scene.root, current) if current else None
     view = replace(view, limit=scene.limits.get((run.profile, run.harness)) if run else None)
     due = current or (work.upcoming if work else None)
-    after_failure = bool(work and due and follows_failure(work, view.notes, due))
+    after_failure = bool(work and due and follows_failure(work, due))
     role, critical = due.role if due else scene.settings.config.work.roles[0], view.facts.critical if view.facts else ""
     with suppress(OverseerError):  # The launch reports a profile that is wrong.
         if limit := choose(scene.settings, role, critical, after_failure, scene.limits).limit:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from lab.lifecycle.heads import holds_merge
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import Blocker, InPlan, View
 from lab.plans import part_task
 from lab.plans.parts import Member, Order, fix_key, load_made, load_order, load_report
 from lab.roots import is_git_top
 from lab.work import ASSEMBLY, REVIEWER, Work, load_work
+from lab.work.notes import load_notes
 
 
 def with_plan(scene: Scene, view: View) -> View:
@@ -25,7 +27,22 @@ def with_plan(scene: Scene, view: View) -> View:
     whole = load_work(root, part_task(order.plan))
     after = next((task.after for task in order.tasks if task.key == key), ())
     blockers = [_blocker(each) for each in order.elsewhere if each.key in after and each.state != "landed"]
-    return _blocked_by(replace(view, plan=InPlan(order, shipped=bool(whole and whole.shipment.done_at))), blockers)
+    merged_into = str(whole.base) if whole and whole.shipment.merged else ""
+    view = replace(view, plan=InPlan(order, bool(whole and whole.shipment.done_at), merged_into))
+    work = view.work
+    if work and whole and work.lands_in and not work.closed and _is_lost(scene, work, whole):
+        view = replace(view, dropped_from=merged_into or str(work.base))
+    return _blocked_by(view, blockers)
+
+
+def _is_lost(scene: Scene, work: Work, whole: Work) -> bool:
+    """Whether a task that landed on its plan's branch is not in what merges, as when that branch was made anew."""
+    merge, shipped = work.shipment.merged, whole.shipment.merged
+    tip = merge and (shipped.head if shipped else scene.tip_of(str(whole.branch)))
+    updates = load_notes(scene.root, whole.task).updates if tip else {}
+    while tip and tip in updates:  # A rebase has made copies of the commits.
+        tip = updates[tip]
+    return bool(merge and tip and not holds_merge(scene.root, tip, merge))
 
 
 def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) -> View:
@@ -39,7 +56,7 @@ def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) ->
         whole=True,
         members=own,
         unmade=not (work and wanted <= made.keys() and is_git_top(work.worktree)),
-        tasks_open=any(scene.handover(task) for task in made.values()),
+        tasks_open=any(scene.handover(each.task) for each in own if each.state == "landed"),
         reported=load_report(scene.root, order.plan),
     )
     waiting = [each for each in (*own, *order.elsewhere) if each.state == "waiting"]
@@ -59,14 +76,18 @@ def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | N
         task, work = scene.tasks.get(name) if name else None, load_work(scene.root, name) if name else None
         title = planned[key].title if key in planned else task.title if task else key
         member = Member(key, title, order.project, name, planned[key].after if key in planned else ())
-        if work and work.shipment.merged and work.lands_in == order.plan:
+        if work and work.shipment.merged and work.lands_in == order.plan and not _awaits_landing(scene, work, whole):
             report = next((each.summary for each in reversed(work.assignments) if each.role != REVIEWER), "")
             commit, checkout = work.shipment.merged.commit or "", str(whole.worktree) if whole else ""
             yield replace(member, state="landed", report=report, commit=commit, checkout=checkout)
-        elif name and _is_given_up(scene, name):
+        elif name and (_is_given_up(scene, name) or (whole and whole.shipment.merged)):
             yield replace(member, state="cancelled")
         else:
             yield member
+
+
+def _awaits_landing(scene: Scene, work: Work, whole: Work | None) -> bool:
+    return whole is not None and not work.closed and _is_lost(scene, work, whole)
 
 
 def _is_given_up(scene: Scene, name: str) -> bool:

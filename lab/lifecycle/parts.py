@@ -33,7 +33,7 @@ def _stage(view: View, decision: Decision, config: Config) -> Stage:
         return "cancelled"
     if decision.phase == "approved":
         return "approved"
-    if not view.heads or decision.phase == "held":
+    if not view.heads or decision.phase in ("held", "queued"):
         return "working"
     missing = {each.name for each in gate.conditions(view, config) if each.blocks}
     return "ready" if missing - {"checks", "objections", "rules"} == {"approval"} else "working"

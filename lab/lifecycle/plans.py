@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lab.cases import Case
-from lab.lifecycle.decide import DELAYS, OUTAGE_DELAY
-from lab.lifecycle.decisions import Ask, Decision, Do, Over, Step, StepKind, Wait
+from lab.lifecycle import steps
+from lab.lifecycle.decisions import Ask, Decision, Do, Over, Phase, Wait
+from lab.lifecycle.retrying import backed_off
 from lab.plans.parts import Member, Order, Report
 from lab.plans.records import Plan
 from lab.plans.text import Draft, digest_of
@@ -74,17 +75,11 @@ def decide_plan(view: PlanView, now: float) -> Decision:
     if not isinstance(decision, Do):
         return decision
     if view.halted_at:
-        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", Step("advance"), "halted")
-    if not failure or failure.step != decision.step.kind:
+        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", steps.Advance(), "halted")
+    if not failure or failure.step != decision.step.name:
         return decision
-    lasting = failure.count > len(DELAYS)
-    at = failure.at + (OUTAGE_DELAY if lasting else DELAYS[failure.count - 1])
-    if not failure.at <= now < at:
-        return decision
-    if not lasting:
-        return Wait(decision.phase, f"{failure.cause} It is tried again shortly.", "time", until=at)
-    reason = f"{failure.cause} That has failed {count(failure.count, 'time')}."
-    return Ask(decision.phase, reason, "captain", Step("advance"), "work_failed", failure.at, at)
+    as_outage = replace(failure, outage=True)  # Nothing else would try a plan's step again.
+    return backed_off(decision, as_outage, now, phase=decision.phase, need="work_failed", remedy=steps.Advance())
 
 
 def course(view: PlanView) -> Decision:
@@ -94,11 +89,11 @@ def course(view: PlanView) -> Decision:
     if plan.cancelled:
         if unreached(view) and not (view.stale_cases or unsent(view)):
             return Wait("cancelled", f"It is being cancelled. {_outage(view)}", "dependency", until=math.inf)
-        kind: StepKind = "close_cases" if view.stale_cases else "send_orders" if unsent(view) else "end_plan"
-        return Do("cancelled", "It is being cancelled.", Step(kind))
+        step = steps.CloseCases() if view.stale_cases else steps.SendOrders() if unsent(view) else steps.EndPlan()
+        return Do("cancelled", "It is being cancelled.", step)
     decision = _running(view) if plan.draft else _proposing(view)
     if view.stale_cases:
-        return Do(decision.phase, "One of its cases no longer stands.", Step("close_cases"))
+        return Do(decision.phase, "One of its cases no longer stands.", steps.CloseCases())
     return decision
 
 
@@ -106,19 +101,19 @@ def _proposing(view: PlanView) -> Decision:
     plan, case = view.plan, view.case
     if plan.awaits_planner:
         if not view.planner:
-            return Do("planning", "A planner is to be asked.", Step("ask_planner"))
+            return Do("planning", "A planner is to be asked.", steps.AskPlanner())
         if view.planner not in ("pending", "in-progress", "blocked"):
-            return Do("planning", f"Its planner's task is {view.planner}.", Step("drop_planner"))
+            return Do("planning", f"Its planner's task is {view.planner}.", steps.DropPlanner())
         return Wait("planning", "A planner is reading the code.", "agent")
     if case and case.answer and not (case.kind == "approval" and said(case) == "yes") and not _withdrawn(case):
-        return Do("proposed", f"The Captain has answered {case.id}.", Step("take_answer"))
+        return Do("proposed", f"The Captain has answered {case.id}.", steps.TakeAnswer())
     outdated = view.edit is not None or view.problem or (case and case.page.text("digest") != digest_of(plan.text))
     if case and (outdated or _withdrawn(case)):
-        return Do("proposed", f"{case.id} no longer stands.", Step("void_case"))
+        return Do("proposed", f"{case.id} no longer stands.", steps.VoidCase())
     if view.problem:
-        return Ask("proposed", view.problem, "captain", Step("edit_plan", plan.file), "invalid")
+        return Ask("proposed", view.problem, "captain", steps.EditPlan(plan.file), "invalid")
     if view.edit is not None:
-        return Do("proposed", "Its file has been edited.", Step("take_edit"))
+        return Do("proposed", "Its file has been edited.", steps.TakeEdit())
     return _with_the_captain(view, "proposed")
 
 
@@ -126,29 +121,29 @@ def _withdrawn(case: Case) -> bool:
     return case.closed and not (case.answer and case.status == "applied")
 
 
-def _with_the_captain(view: PlanView, phase: str) -> Decision:
+def _with_the_captain(view: PlanView, phase: Phase) -> Decision:
     case = view.case
     if not case:
-        return Do(phase, "The Captain is to be asked.", Step("ask_captain"))
+        return Do(phase, "The Captain is to be asked.", steps.AskCaptain())
     if case.answer:
-        return Do(phase, f"The Captain has answered {case.id}.", Step("take_answer"))
-    return Ask(phase, f"The case {case.id} awaits the Captain.", "captain", Step("answer", case.id), None)
+        return Do(phase, f"The Captain has answered {case.id}.", steps.TakeAnswer())
+    return Ask(phase, f"The case {case.id} awaits the Captain.", "captain", steps.Answer(case.id), None)
 
 
 def _running(view: PlanView) -> Decision:
     plan, case, reports = view.plan, view.case, list(view.reports.values())
     if any(report and report.stage == "cancelled" for report in reports):
-        return Do("running", "One of its parts was cancelled.", Step("cancel_plan"))
+        return Do("running", "One of its parts was cancelled.", steps.CancelPlan())
     if case and said(case) == "no" and view.unmerged and not _withdrawn(case):
         return _with_the_captain(view, "running")
     if case and (_withdrawn(case) or not _covers(heads_in(case), view.heads)):
-        return Do("running", f"{case.id} no longer stands.", Step("void_case"))
+        return Do("running", f"{case.id} no longer stands.", steps.VoidCase())
     if case:
         return _with_the_captain(view, "running" if case.answer else "awaiting_approval")
     if unsent(view):
-        return Do("running", _progress(view), Step("send_orders"))
+        return Do("running", _progress(view), steps.SendOrders())
     if all(report and report.stage == "done" for report in reports):
-        return Do("running", "All of it is merged.", Step("end_plan"))
+        return Do("running", "All of it is merged.", steps.EndPlan())
     if not _is_whole(view):
         return Wait("running", f"{_progress(view)} {_outage(view)}".strip(), "dependency", until=math.inf)
     if view.heads and not _covers(plan.heads, view.heads):

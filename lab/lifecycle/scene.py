@@ -3,19 +3,17 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
-from lab import runs
+from lab import git, runs
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
-from lab.files import DamagedRecord
 from lab.hosts import siblings
 from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
 from lab.plans.parts import without_landed
 from lab.settings import Settings, load_settings
-from lab.tasks import Tasks, stores
+from lab.tasks import Tasks, kept, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
 from lab.tasks.family import Prerequisite
@@ -36,6 +34,7 @@ class Scene:
         """`cases` are the root's, for a caller that has read them."""
         self.settings, self.root, self._cases = settings, settings.root, cases
         self._task_budgets: dict[str, Budget | None] = {}
+        self._tips: dict[str, str | None] = {}
 
     @cached_property
     def cases(self) -> Sequence[Case]:
@@ -65,14 +64,20 @@ class Scene:
         return {each.task.lower(): each for each in all_handovers(self.root)}
 
     @cached_property
+    def unkept(self) -> list[Task]:
+        """The tasks under way whose text the store lacks, and those whose file has come back without a change."""
+        handed = {name: each.private for name, each in self.handovers.items() if each.state == "open"}
+        under_way = handed | {name: work.private for name, work in self.works.items()}
+        found = [(self.private_tasks if private else self.tasks).by_id.get(name) for name, private in under_way.items()]
+        if kept.has_unwritten(self.root):
+            found += [task for task in self.tasks.by_id.values() if task.kept_text is not None]
+        return [task for task in found if task and not kept.is_kept(self.root, task)]
+
+    @cached_property
     def trials(self) -> list[tuple[Work, Trial]]:
         """The tasks in the merge queue whose merged result is being verified, or has been."""
         waiting = (work for work in self.works.values() if work.finished and not work.shipment.merged)
-        found = []
-        for work in waiting:
-            with suppress(DamagedRecord):  # That stops its own task, and no other.
-                found.append((work, load_notes(self.root, work.task).trial))
-        return [(work, trial) for work, trial in found if trial]
+        return [(work, trial) for work in waiting if (trial := load_notes(self.root, work.task).trial)]
 
     @cached_property
     def halted_at(self) -> float | None:
@@ -107,6 +112,11 @@ class Scene:
     def tracker_folders(self) -> tuple[str, ...]:
         folders = (folder for store in stores(private=False) for folder in store.folders(self.root))
         return tuple(str(folder.relative_to(self.root)) for folder in folders if folder.is_relative_to(self.root))
+
+    def tip_of(self, branch: str) -> str | None:
+        if branch not in self._tips:
+            self._tips[branch] = git.commit_of(self.root, f"refs/heads/{branch}")
+        return self._tips[branch]
 
     def handover(self, task_id: str) -> Handover | None:
         """Return a task's handover while the autopilot drives it, and otherwise None."""
@@ -143,11 +153,12 @@ class Scene:
         blockers += [] if begun or not self.handover(task.id) else self._sharing_files(task)
         return TaskFacts(
             status="archived" if task.place == "archived" and not task.finished else task.status,
-            digest=ask_digest(task),
+            spec_hash=ask_digest(task),
             barred="; ".join(own_obstacles(task)),
             unapproved=task.unapproved,
             critical=why_critical(task, self.settings.config.work.critical_paths),
             blockers=tuple(blockers),
+            no_file=task.no_file,
             path=task.path.removeprefix(f"{self.root}/"),
         )
 

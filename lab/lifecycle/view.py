@@ -92,9 +92,9 @@ class Blocker:
 @dataclass(frozen=True)
 class TaskFacts:
     status: str
-    """`archived` also for a task whose file is gone."""
-    digest: str = ""
-    """Of what it asks."""
+    """`archived` also for a task of which there is neither a file nor a copy."""
+    spec_hash: str = ""
+    """The hash of the task's title and text."""
     barred: str = ""
     """Why it may not be worked on although it is not finished: it is blocked, a draft, parked or unapproved."""
     unapproved: bool = False
@@ -103,6 +103,7 @@ class TaskFacts:
     blockers: tuple[Blocker, ...] = ()
     path: str = ""
     """Its file, from the project's top."""
+    no_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,8 @@ class InPlan:
     order: Order
     shipped: bool = False
     """Whether the plan's branch is merged in this project, and its ship steps have passed."""
+    merged_into: str = ""
+    """The base that the plan's branch has been merged into, once it has."""
     whole: bool = False
     """Whether the task is the plan's branch itself. The fields below are only for that."""
     members: tuple[Member, ...] = ()
@@ -187,7 +190,7 @@ class View:
     """The task's own."""
     changed_at: float | None = None
     """When a command, a coworker, a job or the Captain last moved it."""
-    dropped: bool = False
+    left_undone: bool = False
     """Whether its overseer has acknowledged what is due, and has ended its turn without doing it."""
     overseer_working: bool = False
     plan: InPlan | None = None
@@ -222,6 +225,16 @@ class View:
     """The folders of the project's trackers, from its top."""
 
     last_step: StepOutcome | None = None
+    spoiled: bool = False
+    """`verify` has passed on the reported commit, but the worktree is no longer that commit."""
+    dropped_from: str = ""
+    """For a task that is recorded as merged: the branch that should hold its merge, if git says that it does not."""
+    obstacle: str = ""
+    """Why the last `publish`, `merge` or `ship` could not go on, if only a person can mend that."""
+
+    @property
+    def subject(self) -> str:
+        return self.work.subject if self.work else ""
 
     @property
     def part(self) -> InPlan | None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from lab.plans.records import Declined, plans_dir
+from lab import state
+from lab.plans.records import Declined
 from lab.plans.text import PlannedTask
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir
 from lab.tasks.task import Task
 from lab.usage import Total
 from lab.work import load_work
@@ -87,40 +86,34 @@ class Report:
         return self.stage in ("merged", "done")
 
 
-@dataclass(frozen=True)
-class _Made:
-    tasks: Mapping[str, str]
-
-
-def part_dir(root: Path, plan: str) -> Path:
-    return plans_dir(root) / "parts" / plan
+_ORDERS = state.Column("plans", "part_order", Order)
+_REPORTS = state.Column("plans", "part_report", Report)
+_MADE = state.Column("plans", "part_tasks", dict)
 
 
 def load_order(root: Path, plan: str) -> Order | None:
-    return load_record(part_dir(root, plan) / "order.json", Order)
+    return _ORDERS.load(root, plan)
 
 
 def save_order(root: Path, order: Order) -> None:
-    make_state_dir(root)
-    save_record(part_dir(root, order.plan) / "order.json", order)
+    _ORDERS.save(root, order.plan, order)
 
 
 def load_report(root: Path, plan: str) -> Report | None:
-    return load_record(part_dir(root, plan) / "report.json", Report)
+    return _REPORTS.load(root, plan)
 
 
 def save_report(root: Path, plan: str, report: Report) -> None:
-    save_record(part_dir(root, plan) / "report.json", report)
+    _REPORTS.save(root, plan, report)
 
 
 def load_made(root: Path, plan: str) -> Mapping[str, str]:
     """The id of each task that was made and handed over, by its key."""
-    made = load_record(part_dir(root, plan) / "made.json", _Made)
-    return made.tasks if made else {}
+    return _MADE.load(root, plan) or {}
 
 
 def save_made(root: Path, plan: str, tasks: Mapping[str, str]) -> None:
-    save_record(part_dir(root, plan) / "made.json", _Made(tasks))
+    _MADE.save(root, plan, dict(tasks))
 
 
 def fix_key(attempt: int) -> str:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from lab import membership
 from lab.errors import OverseerError
 from lab.hosts import host_of, hosts_dir, mirrors_dir, remote_root
-from lab.plans.parts import Order, Report, load_order, load_report, part_dir
+from lab.plans.parts import Order, Report, load_order, load_report
 from lab.records import load_record, save_record
 from lab.roots import is_lab
+from lab.state.schema import store_dir
 from lab.topology import load_topology, whole_topology
 
 
@@ -63,7 +64,7 @@ def hear(home: Path, project: str, plan: str) -> Heard:
         return _kept(folder)  # Its host has been taken off the list.
     host = host_of(root)
     if not host:
-        return Heard(load_order(root, plan), load_report(root, plan), (part_dir(root, plan),))
+        return Heard(load_order(root, plan), load_report(root, plan), (store_dir(root),))
     from lab.hosts.client import link_is_down
 
     return _kept(folder)._replace(watches=(folder, mirrors_dir(home)), cut_off=host * link_is_down(home, host))

@@ -1,17 +1,15 @@
 """A plan as its home stores it."""
 
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from lab.files import locked, names_in
+from lab import state
+from lab.files import locked
 from lab.plans.text import Draft
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir
-from lab.work.handovers import autopilot_dir
+from lab.roots import make_state_dir, state_dir
 from lab.work.notes import Failure
 
 
@@ -87,12 +85,11 @@ class Plan:
         return "\n\n".join(map("\n".join, entries))
 
 
-def plans_dir(root: Path) -> Path:
-    return autopilot_dir(root) / "plans"
+_PLANS = state.Column("plans", "plan", Plan)
 
 
 def editable_copy(root: Path, plan: str) -> Path:
-    return plans_dir(root) / f"{plan}.yml"
+    return state_dir(root) / "plans" / f"{plan}.yml"
 
 
 @contextmanager
@@ -103,34 +100,24 @@ def hold_plans(root: Path) -> Iterator[None]:
 
 
 def load_plan(root: Path, plan: str) -> Plan | None:
-    return load_record(_file(root, "open", plan), Plan) or load_record(_file(root, "ended", plan), Plan)
+    return _PLANS.load(root, plan)
 
 
-def plan_ids(root: Path, state: Literal["open", "ended"]) -> list[str]:
-    return [name.removesuffix(".json") for name in names_in(plans_dir(root) / state)]
+def all_plan_ids(root: Path) -> list[str]:
+    return [key for (key,) in state.query(root, "SELECT key FROM plans WHERE plan NOT NULL ORDER BY ended_at, key")]
 
 
 def open_plans(root: Path) -> list[Plan]:
     """List the plans that have not ended, oldest first."""
-    return sorted(filter(None, (load_plan(root, plan) for plan in plan_ids(root, "open"))), key=lambda plan: plan.at)
+    return sorted(_PLANS.select(root, "ended_at IS NULL"), key=lambda plan: plan.at)
 
 
-def recently_ended(root: Path, most: int) -> list[str]:
-    times = {}
-    for plan in plan_ids(root, "ended"):
-        with suppress(FileNotFoundError):
-            times[plan] = os.stat(_file(root, "ended", plan)).st_mtime
-    return sorted(times, key=times.__getitem__)[-most:]
+def recently_ended(root: Path, most: int = -1, since: float = 0) -> list[str]:
+    """Return the ids of the plans that ended last, oldest first."""
+    rows = state.query(root, "SELECT key FROM plans WHERE ended_at >= ? ORDER BY ended_at DESC LIMIT ?", since, most)
+    return [key for (key,) in reversed(rows)]
 
 
 def save_plan(root: Path, plan: Plan) -> Plan:
-    make_state_dir(root)
-    save_record(_file(root, "open", plan.id), plan)
-    if plan.ended_at:  # Ended plans lie apart, so that the eyes need not read them.
-        _file(root, "ended", plan.id).parent.mkdir(exist_ok=True)
-        _file(root, "open", plan.id).replace(_file(root, "ended", plan.id))
+    _PLANS.save(root, plan.id, plan, ended_at=plan.ended_at)
     return plan
-
-
-def _file(root: Path, state: str, plan: str) -> Path:
-    return plans_dir(root) / state / f"{plan}.json"

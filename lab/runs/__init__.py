@@ -141,6 +141,14 @@ def unrecorded(root: Path, live: Iterable[LiveAgent]) -> list[LiveAgent]:
     return [agent for agent in live if agent.belongs_to(root) and not os.path.exists(agent.folder / "run.json")]
 
 
+def adopt_unrecorded(root: Path) -> None:
+    """Give each agent whose run folder was deleted a new one, so that it can be woken and can report."""
+    for agent in unrecorded(root, live_agents()):
+        make_folders(agent.folder / "inbox")
+        (agent.folder / "run.json").touch()
+        save(derive(agent.folder))
+
+
 def save(run: Run) -> None:
     write_record(run.folder / "run.json", {name: value for name, value in asdict(run).items() if name != "folder"})
 

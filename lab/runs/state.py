@@ -2,18 +2,18 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from lab.runs import Run
 from lab.runs.fold import AgentState, Fold, Message, TurnError, folded, whole
-from lab.runs.messages import FIRST, Sent
+from lab.runs.messages import FIRST
 
-__all__ = ["AgentState", "Message", "RunState", "TurnError", "read_state", "replay"]
+__all__ = ["AgentState", "Message", "RunState", "TurnError", "read_state"]
 
 
 class _LongHistory(Mapping[str, Message]):
@@ -102,20 +102,6 @@ def note_death(run: Run) -> None:
 def noted_end(run: Run) -> float:
     """When the agent was seen to die, or else was stopped. 0 if neither is on record."""
     return _changed_at(run.folder / "died") or _changed_at(run.folder / "stopped")
-
-
-def replay(
-    sent: Iterable[Sent],
-    signals: Iterable[Mapping[str, Any]],
-    untaken: Collection[str],
-    taken_by: float,
-    alive: bool | None,
-    now: float,
-) -> RunState:
-    """Return the state that these whole logs prove. Pure."""
-    fold = Fold()
-    fold.add(sent, signals)
-    return _judge(fold, untaken, taken_by, alive, now)
 
 
 def _judge(fold: Fold, untaken: Collection[str], taken_by: float, alive: bool | None, now: float) -> RunState:

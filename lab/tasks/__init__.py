@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from lab.errors import OverseerError, describe
 from lab.scanning import Invalid, Scan, duplicates
+from lab.tasks import kept
 from lab.tasks.ace import Ace
 from lab.tasks.backlog import Backlog
 from lab.tasks.family import Families, Prerequisite
@@ -109,12 +111,16 @@ def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None =
         for name in {name.lower() for name in bad.ids} & by_id.keys():
             if by_id[name].place == "archived" and not (bad.path in archived and by_id[name].status == "done"):
                 del by_id[name]  # The invalid file may be the task that has this id now.
+    unseen = found.unseen
+    try:
+        own = {name: store for name, store in STORES.items() if (name == PRIVATE) == private}
+        by_id |= {} if unseen else kept.from_copies(root, own, by_id, doubtful)
+    except (OverseerError, OSError) as error:
+        unseen = [describe(error)]
     if not private:
         by_id |= judged(root, by_id)
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
-    return Tasks(
-        by_id, invalid, found.unseen, doubtful, private, load_tasks(root, to_index=to_index) if outside else None
-    )
+    return Tasks(by_id, invalid, unseen, doubtful, private, load_tasks(root, to_index=to_index) if outside else None)
 
 
 def _one_per_id(tasks: Iterable[Task]) -> tuple[dict[str, Task], list[Invalid]]:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lab import editing, git
 from lab.errors import OverseerError
-from lab.files import locked, make_folders, read_bytes, write_whole
+from lab.files import locked, make_folders, write_whole
 from lab.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir, poke_eyes
-from lab.tasks import PRIVATE, STORES, Tasks, load_tasks, stores, with_elsewhere
+from lab.tasks import PRIVATE, STORES, Tasks, kept, load_tasks, stores, with_elsewhere
 from lab.tasks.asks import with_text
 from lab.tasks.issued import issued_ids
 from lab.tasks.lookup import chain, find_task
@@ -69,6 +69,7 @@ def create_task(
         record_origin(root, change.task.id)
         make_folders(path.parent, root)
         write_whole(path, change.after, 0o666)
+        kept.keep(root, change.task, change.after)
     return change
 
 
@@ -92,11 +93,11 @@ def update_task(
         given = _normalised(root, tasks, fields or {})
         if add_dependencies or drop_dependencies:
             dropped = {_dependency_of(task, part) for part in drop_dependencies}
-            kept = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
+            left = [each for each in given.get("dependencies", task.dependencies) if each not in dropped]
             added = (_find_dependency(root, tasks, part) for part in add_dependencies)
-            given["dependencies"] = list({each.lower(): each for each in (*kept, *added)}.values())
+            given["dependencies"] = list({each.lower(): each for each in (*left, *added)}.values())
         _refuse_loops(root, tasks, task, given)
-        before = after = read_bytes(task.path, LIMIT).decode()
+        before = after = kept.stored_text(task)
         if text is not None:
             after = with_text(task, after, _storable(text))
         if "title" in given:
@@ -107,7 +108,8 @@ def update_task(
         after = store.edit(root, task, after, given)
         if after != before:
             after = store.stamp(task, after)
-        return Change(store.parse(root, task.path, _storable(after)), before, after)
+        changed = store.parse(root, task.path, _storable(after))
+        return Change(changed._replace(no_file=True, kept_text=after) if task.no_file else changed, before, after)
 
     change = plan(name)
     if dry_run or change.after == change.before:
@@ -116,13 +118,28 @@ def update_task(
         change = plan(change.task.id)
         if note.strip():
             record_note(find_task(load_tasks(root, private=private), change.task.id), note)
-        editing.replace_file(change.task.path, change.after)
+        if not change.task.no_file:
+            editing.replace_file(change.task.path, change.after)
+        kept.keep(root, change.task, change.after)
     poke_eyes(root)  # They do not watch the folder of a finished task.
     return change
 
 
 def set_status(root: Path, task: Task, status: str) -> Task:
     return update_task(root, task.id, {"status": status}, private=task.store == PRIVATE).task
+
+
+def keep_tasks(root: Path, tasks: Sequence[Task]) -> None:
+    """Bring each task's file and the store's copy of it to agree."""
+    for known in (task for task in tasks if not kept.is_kept(root, task)):
+        with locked(make_state_dir(root) / "tasks.lock"), suppress(FileNotFoundError):
+            if known.kept_text is None:
+                kept.keep(root, known, kept.stored_text(known))
+                continue
+            task = load_tasks(root, private=known.store == PRIVATE).by_id.get(known.id.lower())
+            if task and task.kept_text is not None and not task.no_file:
+                editing.replace_file(task.path, task.kept_text)
+                kept.keep(root, task, task.kept_text)
 
 
 def uncommitted_tasks(root: Path) -> int:
@@ -140,7 +157,8 @@ def uncommitted_tasks(root: Path) -> int:
 
 @contextmanager
 def _writing(root: Path, store: str, task: Task | None) -> Iterator[None]:
-    with locked(make_state_dir(root) / "tasks.lock"), STORES[store].writing(root, task):
+    tracker = nullcontext() if task and task.no_file else STORES[store].writing(root, task)
+    with locked(make_state_dir(root) / "tasks.lock"), tracker:
         yield
 
 

@@ -103,8 +103,11 @@ def chain(tasks: Tasks, first: Task, last: Task) -> list[str]:
 
 
 def is_ready(tasks: Tasks, task: Task) -> bool:
-    """Whether the task is pending and nothing stops it from starting."""
-    waiting = task.status == "pending" and task.place == "current" and not task.unapproved
+    """Whether the task is pending and nothing stops it from starting.
+
+    One whose file is gone may have been deleted on purpose, so it starts only when it is named.
+    """
+    waiting = task.status == "pending" and task.place == "current" and not (task.unapproved or task.no_file)
     return waiting and tasks.dependencies_met(task) is True
 
 

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
+from lab import state
 from lab.callers import current_caller
-from lab.files import write_record
-from lab.roots import make_state_dir, state_dir
 from lab.tasks.task import file_key
+
+_ORIGINS = state.Column("task_files", "origin", dict)
 
 
 def made_by_coworker(root: Path, task_id: str) -> bool:
-    return _path(root, task_id).exists()
+    return _ORIGINS.load(root, file_key(task_id)) is not None
 
 
 def record_origin(root: Path, task_id: str) -> None:
@@ -17,13 +18,9 @@ def record_origin(root: Path, task_id: str) -> None:
 
     Call it before a new task's file is written, so that no reader sees the task without its origin.
     """
-    caller, path = current_caller(), _path(root, task_id)
-    if caller.kind in ("coworker", "job"):
-        (make_state_dir(root) / path.parent.name).mkdir(exist_ok=True)
-        write_record(path, {"task": task_id, "made_by": caller.kind, "name": caller.name}, durable=True)
-    else:
-        path.unlink(missing_ok=True)  # Backlog.md gives a deleted task's number to the next.
-
-
-def _path(root: Path, task_id: str) -> Path:
-    return state_dir(root) / "origins" / f"{file_key(task_id)}.json"
+    caller = current_caller()
+    # For anyone else it is deleted, since Backlog.md gives a deleted task's number to the next.
+    origin = (
+        {"task": task_id, "made_by": caller.kind, "name": caller.name} if caller.kind in ("coworker", "job") else None
+    )
+    _ORIGINS.save(root, file_key(task_id), origin)

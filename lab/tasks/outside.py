@@ -8,8 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from lab.files import locked, read_record, write_record
-from lab.roots import make_state_dir, state_dir
+from lab import state
+from lab.files import locked
+from lab.roots import make_state_dir
 from lab.tasks.task import Task, unread
 
 MARK = "Intake: "
@@ -27,17 +28,15 @@ class Imports(NamedTuple):
     """The digest of the text that the Captain approved, by task id."""
 
 
-def imports_dir(root: Path) -> Path:
-    return state_dir(root) / "intake"
+_IMPORTS = state.fact("imports", dict)
 
 
 def load_imports(root: Path) -> Imports:
-    return Imports(**read_record(imports_dir(root) / "imports.json") or {"issues": {}, "approved": {}})
+    return Imports(**_IMPORTS.load(root) or {"issues": {}, "approved": {}})
 
 
 def save_imports(root: Path, imports: Imports) -> None:
-    imports_dir(root).mkdir(exist_ok=True)
-    write_record(imports_dir(root) / "imports.json", imports._asdict(), durable=True)
+    _IMPORTS.save(root, "", imports._asdict())
 
 
 @contextmanager

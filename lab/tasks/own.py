@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lab import editing
 from lab.files import make_folders, write_whole
-from lab.tasks import PRIVATE, STORES
+from lab.tasks import PRIVATE, STORES, kept
 from lab.tasks.store import Fields
 from lab.tasks.task import Task
 from lab.text import one_line
@@ -15,6 +15,8 @@ def create_own_task(root: Path, task_id: str, title: str, text: str, fields: Fie
     store = STORES[PRIVATE]
     path = store.folders(root)[0] / task_id / f"{task_id}.s.md"
     if not path.exists():
+        if copy := kept.load_copy(root, {PRIVATE: store}, task_id):
+            return copy
         header = {"id": task_id, "status": "pending", "title": one_line(title, 200), **(fields or {})}
         with store.writing(root, None):
             make_folders(path.parent)

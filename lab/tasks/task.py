@@ -35,6 +35,10 @@ class Task(NamedTuple):
     """The URL of the forge issue that the task was imported from, if any."""
     unapproved: bool = False
     """Whether the task was imported and the Captain has not approved its current text."""
+    no_file: bool = False
+    """Its file is gone, and it is read from the store's copy."""
+    kept_text: str | None = None
+    """The text of that copy, if it was read from there."""
 
     @property
     def path(self) -> str:
@@ -65,7 +69,9 @@ class Task(NamedTuple):
 
     def whole_text(self) -> str:
         """Return the file's current text. For an imported task, return the text whose approval was checked."""
-        return f"---\n{self.page.header}---\n\n{self.page.body}\n" if self.issue else read_text(self.path, LIMIT)
+        if self.issue or self.kept_text is not None:
+            return f"---\n{self.page.header}---\n\n{self.page.body}\n"
+        return read_text(self.path, LIMIT)
 
 
 class UnreadPage:

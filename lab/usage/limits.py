@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import runs
+from lab import runs, state
 from lab.errors import OverseerError
 from lab.files import make_folders, names_in
 from lab.records import load_record, save_record
@@ -15,7 +15,7 @@ from lab.roots import make_state_dir, state_dir
 from lab.runs import Run
 from lab.runs.state import RunState, read_state
 from lab.usage import DAY, Limit
-from lab.work import capacity, work_dir
+from lab.work import capacity
 
 LONGEST = 35 * DAY
 """A `retry_at` further ahead is a mistake, such as milliseconds."""
@@ -70,9 +70,7 @@ def lift(root: Path) -> None:
 
 def announce_change(root: Path) -> None:
     """Make every project of the lab look again at what holds its launches."""
-    with suppress(OSError):
-        work_dir(_home(root)).mkdir(exist_ok=True)
-        (work_dir(_home(root)) / ".changed").touch()
+    state.announce_change(_home(root))
 
 
 def _home(root: Path) -> Path:

@@ -2,21 +2,17 @@
 
 import hashlib
 import re
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
-
-from lab.file_index import Entries, Summary, read_records
-from lab.files import DamagedRecord, is_locked, locked, names_in, read_record, write_record
+from lab import state
+from lab.files import is_locked, locked
 from lab.roots import former_paths, make_state_dir, state_dir
-from lab.stamps import MTIME, stamp_of
 from lab.work import moves
 from lab.work.shipment import Shipment
 
@@ -27,6 +23,9 @@ ASSEMBLY = "assembly"
 PLAN_BRANCH = "overseer/plan-"
 
 State = Literal["planned", "reserved", "reported", "succeeded", "failed", "cancelled"]
+FailedBy = Literal["", "report", "malformed", "edit", "conflict", "other"]
+"""Its own `report` of an error, a report that was `malformed`, an `edit` to the worktree while that was verified, or a
+`conflict` of a plan's branch with its base."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,17 @@ class Assignment:
     verify_log: str | None = None
     """The log of the `verify` commands on `head`, if any ran."""
     ended_at: float | None = None
+    failed_by: FailedBy = ""
+    shortfalls: tuple[str, ...] | None = None
+    """Why the worktree did not bear out its success, as seen once its agent had ended. None until that was checked."""
+    edited: bool = False
+    """Whether the worktree was then no longer the commit that it was given."""
+    excused: bool = False
+    """It had to be repeated through no fault of its own, and so spends no attempt."""
+    asked: str = ""
+    """The hash of the task's text as its coworker knew it."""
+    complaints: tuple[str, ...] = ()
+    """The keys of the complaints that it is to mend."""
 
     @property
     def launched_at(self) -> float | None:
@@ -62,7 +72,14 @@ class Assignment:
         return None if self.id.startswith(f"{ASSEMBLY}-plan-") else self.reserved_at
 
 
-@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Identity:
+    """What tells a task from a later one that is given its id."""
+
+    created: str
+    file_name: str
+
+
 @dataclass(frozen=True)
 class Work:
     task: str
@@ -83,6 +100,9 @@ class Work:
     """Granted by the Captain."""
     pruned: bool = False
     shipment: Shipment = field(default_factory=Shipment)
+    copied: tuple[str, ...] = ()
+    """The names that `work.copy` has matched so far."""
+    identity: Identity | None = None
 
     @property
     def key(self) -> str:
@@ -111,6 +131,17 @@ class Work:
         return planned if due and not self.shipment.merged else None
 
     @property
+    def subject(self) -> str:
+        """The assignment that the task's steps are about just now."""
+        assignment = self.upcoming or self.current
+        return assignment.id if assignment else ""
+
+    @property
+    def worker_role(self) -> str:
+        """The role that rework goes to."""
+        return WORKER if WORKER in self.roles else self.roles[0]
+
+    @property
     def finished(self) -> bool:
         """Whether every role has succeeded."""
         return bool(self.assignments) and self.assignments[-1].state == "succeeded"
@@ -124,7 +155,12 @@ class Work:
     def verdicts(self) -> list[Assignment]:
         """The reviews that accepted or rejected their head, oldest first."""
         reviews = (each for each in self.assignments if each.role == REVIEWER and each.summary)
-        return [each for each in reviews if each.state == "succeeded" or each.failure == each.summary]
+        return [each for each in reviews if each.state == "succeeded" or each.failed_by == "report"]
+
+    @property
+    def complaints(self) -> dict[str, Assignment]:
+        """For each complaint that was sent back, the last assignment that got it."""
+        return {key: each for each in self.assignments for key in each.complaints}
 
     def assignment(self, assignment_id: str) -> Assignment | None:
         return next((each for each in self.assignments if each.id == assignment_id), None)
@@ -132,6 +168,9 @@ class Work:
     def with_assignment(self, assignment_id: str, **changes: Any) -> "Work":
         changed = (replace(each, **changes) if each.id == assignment_id else each for each in self.assignments)
         return replace(self, assignments=tuple(changed))
+
+    def failed(self, assignment_id: str, failure: str, by: FailedBy = "other") -> "Work":
+        return self.with_assignment(assignment_id, state="failed", failure=failure, failed_by=by, ended_at=time.time())
 
 
 def work_key(task_id: str) -> str:
@@ -141,23 +180,30 @@ def work_key(task_id: str) -> str:
     return key if key == task_id.lower() else f"{key}-{digest}"
 
 
-def work_dir(root: Path) -> Path:
-    return state_dir(root) / "work"
+_WORK = state.Column("tasks", "work", Work)
+_held = threading.local()
 
 
 @contextmanager
 def hold_work(root: Path, task_id: str) -> Iterator[None]:
-    """The lock to hold from reading a task's record until the change to it is complete.
+    """The lock to hold from reading a task's record until the change to it is complete. A thread may nest it.
 
     If the project has been moved, this also repairs git's links to the task's worktree.
     """
-    locks = make_state_dir(root) / "locks"
-    locks.mkdir(exist_ok=True)
-    with locked(locks / work_key(task_id), timeout=180):
+    lock, held = make_state_dir(root) / "locks" / work_key(task_id), vars(_held).setdefault("locks", set())
+    if lock in held:
+        yield
+        return
+    lock.parent.mkdir(exist_ok=True)
+    with locked(lock, timeout=180):
         work = load_work(root, task_id) if former_paths(root) else None
         if work and work.branch and not work.pruned:
             moves.reconnect(root, work.worktree)
-        yield
+        held.add(lock)
+        try:
+            yield
+        finally:
+            held.remove(lock)
 
 
 def is_held(root: Path, task_id: str) -> bool:
@@ -165,18 +211,19 @@ def is_held(root: Path, task_id: str) -> bool:
 
 
 def load_work(root: Path, task_id: str) -> Work | None:
-    return _read(work_dir(root) / f"{work_key(task_id)}.json")
+    return work_by_key(root, work_key(task_id))
+
+
+def work_by_key(root: Path, key: str) -> Work | None:
+    return next(iter(_select(root, "key = ?", key)), None)
 
 
 def all_work(root: Path) -> list[Work]:
-    """Read every record but the damaged ones, which must not hold up other tasks. `damaged_work` names those."""
-    found = (_read_or_path(work_dir(root) / name) for name in names_in(work_dir(root)))
-    return [each for each in found if isinstance(each, Work)]
+    return _select(root, "1")
 
 
 def unpruned_work(root: Path) -> list[Work]:
-    """Read the records whose worktree has not been pruned. The others cost next to nothing."""
-    return [each for each in _scan(root)[0] if isinstance(each, Work)]
+    return _select(root, "pruned_at IS NULL")
 
 
 def open_work(root: Path) -> list[Work]:
@@ -184,8 +231,8 @@ def open_work(root: Path) -> list[Work]:
     return [work for work in unpruned_work(root) if not work.closed]
 
 
-def damaged_work(root: Path) -> list[Path]:
-    return [each for each in _scan(root)[0] if isinstance(each, Path)]
+def pruned_work(root: Path, since: float) -> list[Work]:
+    return _select(root, "pruned_at >= ?", since)
 
 
 def record_path(root: Path, work: Work) -> Path:
@@ -195,56 +242,24 @@ def record_path(root: Path, work: Work) -> Path:
     return state_dir(root) / "records" / f"{work.key}-{merge.head[:12]}.json"
 
 
-def pruned_entries(root: Path) -> Entries:
-    """Return the index of pruned work. A summary is a key, each seat's launch time, the task, and the prune's time."""
-    return _scan(root)[1]
-
-
-def _scan(root: Path) -> tuple[list[Work | Path | None], Entries]:
-    def summarise(work: Work | Path | None) -> Summary | None:
-        if not (isinstance(work, Work) and work.pruned):
-            return None
-        pruned_at = stamp_of(f"{work_dir(root)}/{work.key}.json")[MTIME] / 1e9 or time.time()
-        return [work.key, {each.id: each.launched_at for each in work.assignments}, work.task, pruned_at]
-
-    return read_records(work_dir(root), "work 4", _read_or_path, summarise)
-
-
-def _read_or_path(path: Path) -> Work | Path | None:
-    """Return the record, or its path if it is damaged."""
-    try:
-        return _read(path)
-    except DamagedRecord as error:
-        if error.path != path:
-            raise
-        return path
-
-
 def work_of_seat(root: Path, seat: str) -> tuple[Work, Assignment] | None:
-    unpruned, pruned = _scan(root)
-    having = (_read_or_path(Path(path)) for path, (_, seats, *_) in pruned.summaries() if seat in seats)
-    for work in chain(unpruned, having):
-        found = work.assignment(seat) if isinstance(work, Work) else None
-        if found and isinstance(work, Work):
-            return work, found
-    return None
+    def having(works: list[Work]) -> Iterator[tuple[Work, Assignment]]:
+        return ((work, found) for work in works if (found := work.assignment(seat)))
+
+    # The second query reads an entry of an index for each finished task.
+    pruned = "key IN (SELECT key FROM tasks WHERE work IS NOT NULL AND pruned_at > 0 AND instr(seats, ?))"
+    return next(having(unpruned_work(root)), None) or next(having(_select(root, pruned, seat)), None)
 
 
 def save_work(root: Path, work: Work) -> Work:
-    (make_state_dir(root) / "work").mkdir(exist_ok=True)
-    write_record(work_dir(root) / f"{work.key}.json", asdict(work), durable=True)
+    seats = " ".join(each.id for each in work.assignments)
+    _WORK.save(root, work.key, work, seats=seats, pruned_at=time.time() if work.pruned else None)
     return work
 
 
-def _read(path: Path) -> Work | None:
-    record = read_record(path)
-    if record is None:
-        return None
-    try:
-        work = _decoder().validate_python(record)
-    except ValidationError:
-        raise DamagedRecord(path) from None
-    return work if work.pruned else _with_current_paths(path.parents[3], work)
+def _select(root: Path, where: str, *values: object) -> list[Work]:
+    found = sorted(_WORK.select(root, where, *values), key=lambda work: work.key)
+    return [work if work.pruned else _with_current_paths(root, work) for work in found]
 
 
 def _with_current_paths(root: Path, work: Work) -> Work:
@@ -255,8 +270,3 @@ def _with_current_paths(root: Path, work: Work) -> Work:
             work = work.with_assignment(each.id, verify_log=log)
     worktree = moves.current_worktree(root, work.worktree, work.branch)
     return work if worktree == work.worktree else replace(work, worktree=worktree)
-
-
-@cache
-def _decoder() -> TypeAdapter[Work]:
-    return TypeAdapter(Work)

@@ -7,24 +7,27 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import NamedTuple
 
-from lab import membership
+from lab import membership, state
 from lab.errors import OverseerError
-from lab.files import DamagedRecord, locked, read_record, write_record
+from lab.files import locked
 from lab.hosts import hosts_dir, is_satellite
 from lab.roots import is_lab, make_state_dir
 from lab.settings import Settings, load_settings
 from lab.usage import Budget
 from lab.usage.budgets import day_budgets
-from lab.work import Assignment, Work, unpruned_work, work_dir
+from lab.work import Assignment, Work, unpruned_work
 from lab.work.finished import finished_launches
 
 _DAY = 86400
+PAUSE = state.fact("pause", str)
 
 
 class Hold(NamedTuple):
     reason: str
     until: float
     """When it may end with no command run. A slot may come free at any moment, by a death."""
+    by_launches: bool = False
+    """Whether it is the day's limit on launches."""
 
 
 def lab_over(root: Path) -> Path | None:
@@ -39,9 +42,7 @@ def hold_capacity(root: Path) -> Iterator[None]:
     with locked(make_state_dir(lab or root) / "capacity.lock"), _across_hosts(lab):
         yield
     if lab:
-        with suppress(OSError):  # For the other projects' `queue` rows, which would else have to watch each other.
-            work_dir(lab).mkdir(exist_ok=True)
-            (work_dir(lab) / ".changed").touch()
+        state.announce_change(lab)  # For the other projects' `queue` rows, which would else have to watch each other.
 
 
 def _across_hosts(lab: Path | None) -> AbstractContextManager[None]:
@@ -54,20 +55,12 @@ def _across_hosts(lab: Path | None) -> AbstractContextManager[None]:
 
 def pause_of(root: Path) -> str | None:
     """Why `root` itself is paused, which may be empty; None if it is not."""
-    try:
-        record = read_record(work_dir(root) / ".paused.json")
-    except DamagedRecord:
-        return ""
-    return None if record is None else str(record.get("reason", ""))
+    return PAUSE.load(root)
 
 
 def set_pause(root: Path, reason: str | None) -> None:
     with hold_capacity(root):
-        (make_state_dir(root) / "work").mkdir(exist_ok=True)
-        if reason is None:
-            (work_dir(root) / ".paused.json").unlink(missing_ok=True)
-        else:
-            write_record(work_dir(root) / ".paused.json", {"reason": reason}, durable=True)
+        PAUSE.save(root, "", reason)
 
 
 def refusals(settings: Settings, asking: Work | None = None) -> list[str]:
@@ -137,7 +130,7 @@ def _past(
     spent = sorted(at for at in (*launches, *(each.launched_at for _, each in known)) if at and at > since)
     if budget is not None and len(spent) >= budget:
         reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
-        yield Hold(reason, spent[-budget] + _DAY if budget else math.inf)
+        yield Hold(reason, spent[-budget] + _DAY if budget else math.inf, by_launches=True)
 
 
 def holds_slot(root: Path, assignment: Assignment) -> bool:

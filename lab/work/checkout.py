@@ -9,6 +9,7 @@ from pathlib import Path
 from lab import git
 from lab.errors import OverseerError
 from lab.files import MIB, read_bytes
+from lab.roots import is_git_top
 from lab.work import Work
 
 _CACHE_TAG = "CACHEDIR.TAG"
@@ -82,3 +83,17 @@ def uncommitted(work: Work, disposable: Sequence[str]) -> list[str]:
         for state, path in states
         if state != "??" or not (is_our_copy(work, path) or is_disposable(path, disposable) or is_cache(path, caches))
     ]
+
+
+def head_of(work: Work) -> str | None:
+    return git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
+
+
+def changed_files(work: Work) -> list[str]:
+    """Tracked files only: running the tests may well leave others behind."""
+    return [path for state, path in changes(work.worktree) if state != "??"]
+
+
+def is_at(work: Work, commit: str | None) -> bool:
+    """Whether the worktree is this commit, with no tracked file changed."""
+    return commit is not None and head_of(work) == commit and not changed_files(work)

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from lab.files import names_in
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir, state_dir
+from lab import state
 from lab.work import Work, work_key
 
 LEARNER = "learner"
@@ -41,12 +39,11 @@ class Errand:
     """What came of it, in one line. Empty until it is concluded."""
 
 
-def errands_dir(root: Path) -> Path:
-    return state_dir(root) / "errands"
+_ERRANDS = state.Column("tasks", "errand", Errand)
 
 
 def load_errand(root: Path, task_id: str) -> Errand | None:
-    return load_record(errands_dir(root) / f"{work_key(task_id)}.json", Errand)
+    return _ERRANDS.load(root, work_key(task_id))
 
 
 def errand_of(root: Path, work: Work) -> Errand | None:
@@ -66,12 +63,10 @@ def edits_notes(work: Work) -> bool:
 
 def all_errands(root: Path, kind: str | None = None) -> list[Errand]:
     """List a root's errands, oldest first."""
-    found = filter(None, (load_record(errands_dir(root) / name, Errand) for name in names_in(errands_dir(root))))
-    return sorted((each for each in found if kind in (None, each.kind)), key=lambda each: each.at)
+    return sorted((each for each in _ERRANDS.select(root) if kind in (None, each.kind)), key=lambda each: each.at)
 
 
 def save_errand(root: Path, errand: Errand) -> Errand:
     """The caller holds the task's work."""
-    make_state_dir(root)
-    save_record(errands_dir(root) / f"{work_key(errand.task)}.json", errand)
+    _ERRANDS.save(root, work_key(errand.task), errand)
     return errand

@@ -4,11 +4,11 @@ import shutil
 import time
 from pathlib import Path
 
-from lab import jobs, runs
+from lab import jobs, runs, state
 from lab.files import names_in
 from lab.roots import state_dir
 from lab.usage import store
-from lab.work import Work, hold_work, is_held, load_work, pruned_entries, record_path
+from lab.work import Work, hold_work, is_held, load_work, record_path, work_by_key
 
 _DAY = 86400
 _KEPT_OF_A_JOB = ("job.json", "result.json", "lock", jobs.NEVER_STARTED)
@@ -19,9 +19,9 @@ def expire_logs(root: Path, days: float, dry_run: bool = False) -> list[str]:
     with_logs = {*runs.seats(root), *names_in(state_dir(root) / "jobs")}
     before = time.time() - days * _DAY
     due = []
-    for _, (key, seats, task, pruned_at) in pruned_entries(root).summaries():
-        if pruned_at < before and not with_logs.isdisjoint([key, *seats]):
-            work = load_work(root, task)
+    for key, seats in state.query(root, "SELECT key, seats FROM tasks WHERE work NOT NULL AND pruned_at < ?", before):
+        if not with_logs.isdisjoint([key, *seats.split()]):
+            work = work_by_key(root, key)
             if work and _logs(root, work):
                 due.append(work)
     if due and not dry_run:

@@ -1,20 +1,18 @@
 """Reading a root's open work at a cost that hardly grows with its finished work.
 
-A task's work is finished once its worktree is pruned. From then on its record, its cases and its task's file are known
-from an index, and its seats are passed over. Nothing is moved, so the ordinary readers still see all of it.
+A task's work is finished once its worktree is pruned. From then on its cases and its task's file are known from an
+index, and its seats are passed over. Nothing is moved, so the ordinary readers still see all of it.
 """
 
 import math
 import os
-from bisect import bisect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from operator import itemgetter
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from lab import cases
+from lab import cases, state
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.file_index import FINISHED, Entries, Summary, index_of
@@ -25,7 +23,7 @@ from lab.stamps import CTIME, stamp_of
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
-from lab.work import pruned_entries, unpruned_work, work_key
+from lab.work import pruned_work, unpruned_work, work_key
 from lab.worktrees import Worktree, list_worktrees
 
 STILL_READ = 20
@@ -66,7 +64,7 @@ def cases_for(root: Path, task_id: str) -> list[Case]:
 
 
 def is_pruned(root: Path, task_id: str) -> bool:
-    return work_key(task_id) in _pruned_keys(root)
+    return bool(state.query(root, "SELECT 1 FROM tasks WHERE key = ? AND pruned_at > 0", work_key(task_id)))
 
 
 def open_and_finished_cases(
@@ -124,9 +122,7 @@ def _finished_cases(entries: Entries) -> tuple[dict[str, FinishedCase], set[str]
 
 def finished_seats(root: Path) -> frozenset[str]:
     """Return the seats of pruned work. Pruning ended their agents."""
-    return _pruned(root).derive(
-        "seats", lambda index: frozenset(seat for _, each in index.summaries() for seat in each[1])
-    )
+    return _pruned_words(root, "seats")
 
 
 def open_seats(root: Path, or_pruned_after: float = math.inf) -> list[str]:
@@ -135,35 +131,34 @@ def open_seats(root: Path, or_pruned_after: float = math.inf) -> list[str]:
         names = os.listdir(state_dir(root) / "runs")
     except (FileNotFoundError, NotADirectoryError):
         return []
-    passed_over = finished_seats(root)
-    recent = _seats_pruned_after(root, or_pruned_after) if or_pruned_after < math.inf else set()
+    passed_over = _pruned_words(root, "seats")
+    recent = _words(root, "seats", or_pruned_after) if passed_over and or_pruned_after < math.inf else set()
     return sorted(name for name in names if (name not in passed_over or name in recent) and name[0] != ".")
-
-
-def _seats_pruned_after(root: Path, since: float) -> set[str]:
-    def by_time(entries: Entries) -> list[Summary]:
-        return sorted((summary for _, summary in entries.summaries()), key=itemgetter(3))
-
-    every = _pruned(root).derive("by time", by_time)
-    return {seat for each in every[bisect(every, since, key=itemgetter(3)) :] for seat in each[1]}
 
 
 def finished_launches(root: Path, since: float, but: str = "") -> list[float]:
     """Return the times after `since` of the launches for pruned work, except that with the key `but`."""
-
-    def launches(entries: Entries) -> list[tuple[float, str]]:
-        return sorted((at, key) for _, (key, seats, *_) in entries.summaries() for at in seats.values() if at)
-
-    every = pruned_entries(root).derive("launches", launches)
-    return [at for at, key in every[bisect(every, since, key=itemgetter(0)) :] if key != but]
+    pruned = (work for work in pruned_work(root, since) if work.key != but)
+    return sorted(at for work in pruned for each in work.assignments if (at := each.launched_at) and at > since)
 
 
 def _pruned_keys(root: Path) -> frozenset[str]:
-    return _pruned(root).derive("keys", lambda index: frozenset(each[0] for _, each in index.summaries()))
+    return _pruned_words(root, "key")
 
 
-def _pruned(root: Path) -> Entries:
-    """Return the index of pruned work, or an empty one if the records cannot be read. Their own reader reports that."""
+def _pruned_words(root: Path, column: str) -> frozenset[str]:
+    """Return the keys or seats of all pruned work; none if the store cannot be read, which its own reader reports."""
     with suppress(OverseerError, OSError):
-        return pruned_entries(root)
-    return Entries({})
+        count = state.query(root, "SELECT count(*), max(pruned_at) FROM tasks WHERE work IS NOT NULL AND pruned_at > 0")
+        return _all_words(root, column, *count) if count else frozenset()
+    return frozenset()
+
+
+@lru_cache(maxsize=64)
+def _all_words(root: Path, column: str, version: tuple[int, float]) -> frozenset[str]:
+    return _words(root, column, 0)
+
+
+def _words(root: Path, column: str, pruned_after: float) -> frozenset[str]:
+    sql = f"SELECT group_concat({column}, ' ') FROM tasks WHERE work IS NOT NULL AND pruned_at > ?"
+    return frozenset(word for (words,) in state.query(root, sql, pruned_after) for word in (words or "").split())

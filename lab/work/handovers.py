@@ -1,16 +1,11 @@
 """Which tasks the autopilot drives, and whether `stop --all` has halted it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lab.file_index import Entries, Summary, read_records
-from lab.files import DamagedRecord, locked, make_folders, names_in
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir, state_dir
+from lab import state
 from lab.settings import Settings
 from lab.work import load_work, work_key
 
@@ -34,72 +29,22 @@ class Handover:
     """Whether its branch starts from the copy of the base that is here, with the remote not asked."""
 
 
-@dataclass(frozen=True)
-class _Halt:
-    at: float
-
-
-def autopilot_dir(root: Path) -> Path:
-    return state_dir(root) / "autopilot"
-
-
-def handovers_dir(root: Path) -> Path:
-    return autopilot_dir(root) / "tasks"
-
-
-@contextmanager
-def hold_handovers(root: Path) -> Iterator[None]:
-    """The lock to hold from reading a handover until its change is saved. It is never held for long."""
-    make_state_dir(root)
-    make_folders(handovers_dir(root))
-    with locked(state_dir(root) / "handovers.lock"):
-        yield
+_HANDOVERS = state.Column("tasks", "handover", Handover)
+_HALT = state.fact("halt", float)
 
 
 def load_handover(root: Path, task_id: str) -> Handover | None:
-    """Load a task's handover to the autopilot.
-
-    A damaged record counts as `released`, so that its task moves only when told to.
-    """
-    try:
-        return load_record(_file(root, task_id), Handover)
-    except DamagedRecord:
-        return Handover(task_id, False, "captain", 0, 0, "released")
+    return _HANDOVERS.load(root, work_key(task_id))
 
 
 def all_handovers(root: Path) -> list[Handover]:
-    """List the handovers, oldest first. Damaged ones are left out, so that they hold up no other task."""
-    read, entries = _scan(root)
-    return sorted([*entries.derive("ended", _ended), *(each for each in read if isinstance(each, Handover))], key=_age)
-
-
-def damaged_handovers(root: Path) -> list[Path]:
-    return [each for each in _scan(root)[0] if isinstance(each, Path)]
+    """List the handovers, oldest first. One that has ended is forgotten at the first `run` a day later."""
+    return state.derived(root, "handovers", lambda: sorted(_HANDOVERS.select(root, "mode > ''"), key=_age))
 
 
 def open_handovers(root: Path) -> list[Handover]:
     """Oldest first."""
-    found = (each for each in _scan(root)[0] if isinstance(each, Handover) and each.state == "open")
-    return sorted(found, key=_age)
-
-
-def _scan(root: Path) -> tuple[list[Handover | Path | None], Entries]:
-    """Read the handovers, with its path for a damaged one. Those that have ended come from an index."""
-
-    def read(path: Path) -> Handover | Path | None:
-        try:
-            return load_record(path, Handover)
-        except DamagedRecord:
-            return path
-
-    def summarise(each: Handover | Path | None) -> Summary | None:
-        return list(vars(each).values()) if isinstance(each, Handover) and each.state == "ended" else None
-
-    return read_records(handovers_dir(root), " ".join(each.name for each in fields(Handover)), read, summarise)
-
-
-def _ended(entries: Entries) -> list[Handover]:
-    return sorted((Handover(*values) for _, values in entries.summaries()), key=_age)
+    return sorted(_HANDOVERS.select(root, "mode = 'open'"), key=_age)
 
 
 def _age(handover: Handover) -> tuple[float, str]:
@@ -107,20 +52,20 @@ def _age(handover: Handover) -> tuple[float, str]:
 
 
 def save_handover(root: Path, handover: Handover) -> None:
-    save_record(_file(root, handover.task), handover)
+    _HANDOVERS.save(root, work_key(handover.task), handover, mode=handover.state)
 
 
 def end_handover(root: Path, task_id: str, outcome: str) -> None:
     """Note that a task under the autopilot is over. Any other is left alone."""
     if load_handover(root, task_id):
-        with hold_handovers(root):
+        with state.transaction(root):
             handover = load_handover(root, task_id)
             if handover and handover.state == "open":
                 save_handover(root, replace(handover, state="ended", ended_at=time.time(), outcome=outcome))
 
 
 def forget_handover(root: Path, task_id: str) -> None:
-    _file(root, task_id).unlink(missing_ok=True)
+    _HANDOVERS.save(root, work_key(task_id), None, mode=None)
 
 
 def may_dispatch(root: Path, task_id: str) -> bool:
@@ -140,26 +85,23 @@ def has_autopilot_work(settings: Settings) -> bool:
     return settings.config.work.dispatch == "auto" or bool(open_handovers(root)) or has_open_plans(root)
 
 
+def has_tasks_or_plans(root: Path) -> bool:
+    """Whether any task was ever begun or handed over here, or any plan submitted."""
+    return bool(state.query(root, "SELECT 1 WHERE EXISTS (SELECT 1 FROM tasks) OR EXISTS (SELECT 1 FROM plans)"))
+
+
+def open_plan_ids(root: Path) -> list[str]:
+    return [key for (key,) in state.query(root, "SELECT key FROM plans WHERE plan NOT NULL AND ended_at IS NULL")]
+
+
 def has_open_plans(root: Path) -> bool:
-    return bool(names_in(autopilot_dir(root) / "plans/open"))
+    return bool(open_plan_ids(root))
 
 
 def halted_at(root: Path) -> float | None:
-    path = autopilot_dir(root) / "halted.json"
-    try:
-        halt = load_record(path, _Halt)
-    except DamagedRecord:
-        return path.stat().st_mtime
-    return halt.at if halt else None
+    return _HALT.load(root)
 
 
 def set_halted(root: Path, halted: bool) -> None:
-    if halted:
-        make_state_dir(root)
-        save_record(autopilot_dir(root) / "halted.json", _Halt(time.time()))
-    else:
-        (autopilot_dir(root) / "halted.json").unlink(missing_ok=True)
-
-
-def _file(root: Path, task_id: str) -> Path:
-    return handovers_dir(root) / f"{work_key(task_id)}.json"
+    if halted or halted_at(root):
+        _HALT.save(root, "", time.time() if halted else None)

@@ -1,27 +1,10 @@
 """Which task a work record is about. Its id does not say: Backlog.md gives a deleted task's number to the next one."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from lab.files import DamagedRecord
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir, state_dir
 from lab.tasks.task import Task
-from lab.work import Work, load_work, work_key
-
-
-@dataclass(frozen=True)
-class _Identity:
-    created: str
-    file_name: str
-
-
-def note_identity(root: Path, task: Task) -> None:
-    """Record which task has this id, as work on it begins."""
-    make_state_dir(root)
-    save_record(_file(root, task.id), _identity(task))
+from lab.work import Identity, Work, load_work
 
 
 def earlier_work(root: Path, task: Task) -> Work | None:
@@ -32,9 +15,7 @@ def earlier_work(root: Path, task: Task) -> Work | None:
     work = load_work(root, task.id) if task.status == "pending" else None
     if not work:
         return None
-    then, now = None, _identity(task)
-    with suppress(DamagedRecord):
-        then = load_record(_file(root, task.id), _Identity)
+    then, now = work.identity, identity_of(task)
     if not then:
         return work if work.closed and work.title != task.title else None
     redated = then.created and now.created and then.created != now.created
@@ -54,12 +35,8 @@ def _suffix(work: Work) -> str:
     return f"-earlier-{work.assignments[0].report_id[:4] if work.assignments else 0}"
 
 
-def _identity(task: Task) -> _Identity:
+def identity_of(task: Task) -> Identity:
     created = str(task.page.fields.get("created_date") or task.page.fields.get("created_at") or "")
     # Only the digits down to the minute, since a tool may write the same moment in another form.
     minute = "".join(filter(str.isdigit, created))[:12]
-    return _Identity(minute and minute.ljust(12, "0"), os.path.basename(task.path))
-
-
-def _file(root: Path, task_id: str) -> Path:
-    return state_dir(root) / "identities" / f"{work_key(task_id)}.json"
+    return Identity(minute and minute.ljust(12, "0"), os.path.basename(task.path))

@@ -1,21 +1,17 @@
 """Leases on a role's forge account: which run holds each, and revoking it once that run has ended.
 
-No token is ever stored. A lease lies in `leases/open` until its run has ended, and then in `leases/ended`.
+No token is ever stored.
 """
 
-import os
 import time
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import jobs, runs
-from lab.errors import OverseerError
-from lab.files import locked, make_folders, names_in
+from lab import jobs, runs, state
+from lab.files import locked
 from lab.processes import Process
-from lab.records import load_record, save_record
-from lab.roots import make_state_dir, state_dir
-from lab.work import work_key
+from lab.roots import make_state_dir
 
 _TIMEOUT = 120
 _SHOWN_FOR = 86400  # Seconds for which a failure to revoke is reported, unless the lease expires sooner.
@@ -35,16 +31,20 @@ class Lease:
     launcher: Process | None = None
     """The command that is still launching its run."""
     run: str | None = None
+    ended_at: float | None = None
+    """When its run was seen to have ended."""
+
+
+_LEASES = state.fact("lease", Lease)
 
 
 def save(root: Path, lease: Lease) -> None:
     with _hold(root):
-        save_record(_open_dir(root) / f"{lease.name}.json", lease)
+        _LEASES.save(root, lease.name, lease)
 
 
 def leases_of(root: Path, task: str) -> list[Lease]:
-    found = {each.name: each for each in (*_read(_open_dir(root)), *_read(_ended_dir(root, task))) if each.task == task}
-    return sorted(found.values(), key=lambda each: each.at)
+    return sorted((each for each in _LEASES.select(root) if each.task == task), key=lambda each: each.at)
 
 
 def revocation(root: Path, lease: Lease) -> jobs.Job | None:
@@ -53,27 +53,25 @@ def revocation(root: Path, lease: Lease) -> jobs.Job | None:
 
 def revoke_ended(root: Path) -> list[jobs.Job]:
     """Start the `revoke_command` of each lease whose run has ended, and return those jobs. None is run twice."""
-    if not names_in(_open_dir(root)):
+    if not _open(root):
         return []
     started = []
     with _hold(root):
-        for lease in _read(_open_dir(root)):
+        for lease in _open(root):
             if _in_use(root, lease):
                 continue
             if lease.revoke_command and not revocation(root, lease):
                 env = {"OVERSEER_LEASE_ID": lease.id or "", "OVERSEER_LEASE_ROLE": lease.role}
                 env |= {"OVERSEER_LEASE_TASK": lease.task, "OVERSEER_LEASE_ACCOUNT": lease.account or ""}
                 started.append(jobs.start(root, _group(lease), "revoke", [lease.revoke_command], root, _TIMEOUT, env))
-            make_folders(_ended_dir(root, lease.task))
-            os.replace(_open_dir(root) / f"{lease.name}.json", _ended_dir(root, lease.task) / f"{lease.name}.json")
+            _LEASES.save(root, lease.name, replace(lease, ended_at=time.time()))
     return started
 
 
 def not_revoked(root: Path) -> list[str]:
     """Say which leases may still be valid although their run has ended."""
-    folder, now, problems = state_dir(root) / "leases/ended", time.time(), []
-    recent = (folder / name for name in names_in(folder) if now - (folder / name).stat().st_mtime < _SHOWN_FOR)
-    for lease in (lease for each in recent for lease in _read(each)):
+    now, problems = time.time(), []
+    for lease in _LEASES.select(root, "json_extract(document, '$.ended_at') > ?", now - _SHOWN_FOR):
         job = revocation(root, lease)
         if job and job.status in ("failed", "lost") and now < (lease.expires_at or float("inf")):
             what = f"the lease {lease.id}" if lease.id else "the token"
@@ -93,28 +91,16 @@ def _in_use(root: Path, lease: Lease) -> bool:
         return False
     if not lease.launcher:
         return run.id == lease.run
-    later = any(each.assignment == lease.assignment and each.at > lease.at for each in _read(_open_dir(root)))
+    later = any(each.assignment == lease.assignment and each.at > lease.at for each in _open(root))
     return run.started_at >= lease.at and not later
 
 
-def _read(folder: Path) -> list[Lease]:
-    found = []
-    for name in names_in(folder):
-        with suppress(OverseerError):  # One damaged record must not keep the others from being revoked.
-            found.append(load_record(folder / name, Lease) if name.endswith(".json") else None)
-    return list(filter(None, found))
+def _open(root: Path) -> list[Lease]:
+    return _LEASES.select(root, "json_extract(document, '$.ended_at') IS NULL")
 
 
 def _hold(root: Path) -> AbstractContextManager[None]:
     return locked(make_state_dir(root) / "leases.lock")
-
-
-def _open_dir(root: Path) -> Path:
-    return state_dir(root) / "leases/open"
-
-
-def _ended_dir(root: Path, task: str) -> Path:
-    return state_dir(root) / "leases/ended" / work_key(task)
 
 
 def _group(lease: Lease) -> str:

@@ -1,10 +1,11 @@
-"""What the life cycle keeps about a task beside its work record, whose format takes no new field."""
+"""What the life cycle has noted about a task: findings, the trial merge, the forge's answers and the last failure."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from lab import state
 from lab.forges.model import (
     METHODS,
     Check,
@@ -18,11 +19,12 @@ from lab.forges.model import (
     Remark,
     Thread,
 )
-from lab.records import load_record, save_record
 from lab.revisions import revision
-from lab.roots import make_state_dir, state_dir
 from lab.work import work_key
 from lab.work.findings import Finding
+
+SHIPPING = "shipping"
+"""The `step` of a failure that `publish`, `merge` or `ship` met, and that only a person can mend."""
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,6 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Notes:
-    excused: tuple[str, ...] = ()
-    """The assignments that had to be repeated through no fault of their own, and so spend no attempt."""
-    complaints: Mapping[str, str] = field(default_factory=dict)
-    """For each complaint that was sent back, the assignment that got it."""
-    asked: Mapping[str, str] = field(default_factory=dict)
-    """For each assignment, the digest of the task's text as its coworker knew it."""
     findings: tuple[Finding, ...] = ()
     """Of every review."""
     trial: Trial | None = None
@@ -138,12 +134,11 @@ class Notes:
         return bool(self.enqueued or self.queue_unconfirmed)
 
 
-def notes_dir(root: Path) -> Path:
-    return state_dir(root) / "notes"
+_NOTES = state.Column("tasks", "notes", Notes)
 
 
 def load_notes(root: Path, task_id: str) -> Notes:
-    return load_record(notes_dir(root) / f"{work_key(task_id)}.json", Notes) or Notes()
+    return _NOTES.load(root, work_key(task_id)) or Notes()
 
 
 def change_notes(root: Path, task_id: str, **changes: Any) -> Notes:
@@ -151,8 +146,7 @@ def change_notes(root: Path, task_id: str, **changes: Any) -> Notes:
     before = load_notes(root, task_id)
     notes = replace(before, **changes)
     if notes != before:
-        make_state_dir(root)
-        save_record(notes_dir(root) / f"{work_key(task_id)}.json", notes)
+        _NOTES.save(root, work_key(task_id), notes)
     return notes
 
 

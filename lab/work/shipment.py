@@ -1,10 +1,7 @@
 """The receipts of a task's way from a reviewed commit to `done`. Each intent is saved before its act."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
-
-from pydantic import TypeAdapter
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -51,10 +48,6 @@ class Merge:
     at: float | None = None
     """When it was seen to be merged. Until then, this is only an intent."""
 
-    def __post_init__(self) -> None:
-        # A process of an earlier version, which may still be running, refuses a record that names `rules`.
-        object.__setattr__(self, "conditions", tuple(each for each in self.conditions if each.name != "rules"))
-
 
 @dataclass(frozen=True)
 class StepRun:
@@ -71,6 +64,8 @@ class StepRun:
     """Copied here once seen, so that it is not repeated even if its job's folder is deleted."""
     ruling: Literal["passed", "failed"] | None = None
     """The Captain's word on an outcome that was unknown."""
+    restored: bool = False
+    """It was the last attempt when the store was restored, so finding no job does not show that it never started."""
 
 
 @dataclass(frozen=True)
@@ -78,16 +73,9 @@ class Shipment:
     pull: Publication | None = None
     merge: Merge | None = None
     runs: tuple[StepRun, ...] = ()
-    obstacle: str = ""
-    """Why the last try could not go on, if only a person can mend that."""
     cancelled: bool = False
     done_at: float | None = None
 
     @property
     def merged(self) -> Merge | None:
         return self.merge if self.merge and self.merge.at else None
-
-
-def shipment_of(fields: Mapping[str, Any]) -> Shipment:
-    """The inverse of `asdict`."""
-    return TypeAdapter(Shipment).validate_python(fields)

@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from observe.eyes.arming import Arming, arm, disarm
     from observe.eyes.pending import note_written, pending_rows
     from observe.eyes.snapshot import latest
-    from observe.eyes.status import Status, read_status
+    from observe.eyes.status import read_status
 
-__all__ = ["Arming", "Status", "arm", "disarm", "latest", "note_written", "pending_rows", "read_status"]
+__all__ = ["Arming", "arm", "disarm", "latest", "note_written", "pending_rows", "read_status"]
 
 _MODULES = {
     **dict.fromkeys(("Arming", "arm", "disarm"), "arming"),
     **dict.fromkeys(("note_written", "pending_rows"), "pending"),
-    **dict.fromkeys(("Status", "read_status"), "status"),
+    "read_status": "status",
     "latest": "snapshot",
 }
 

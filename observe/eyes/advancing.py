@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import anyio
 
+from lab.backoff import doubling
 from lab.environment import caller_environment
 from lab.errors import describe
 from lab.installation import python_module
@@ -20,7 +21,7 @@ from observe.threads import in_thread
 
 AT_ONCE = 4
 """How many roots of a lab may advance at the same time."""
-FIRST_DELAY, LONGEST_DELAY = 1.0, 60.0
+RETRIES = doubling(1, 60)
 _LASTING = 3  # Failures in a row that are shown among the eyes' errors.
 _CLOCK_SECONDS = 1  # A timer stands still while a laptop sleeps, so the wall clock is checked this often.
 
@@ -94,8 +95,8 @@ class Advancer:
 
     async def _back_off(self, failures: int, stuck: _Due) -> None:
         """Wait longer after each failure. A change cuts that short, so that one stuck task holds up no other."""
-        with anyio.move_on_after(min(FIRST_DELAY * 2 ** min(failures - 1, 20), LONGEST_DELAY)):
-            await anyio.sleep(FIRST_DELAY)
+        with anyio.move_on_after(RETRIES.after(failures)):
+            await anyio.sleep(RETRIES.after(1))
             while self._due() == stuck:
                 await self._changed.wait()
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
+from lab.backoff import doubling
 from lab.runs.messages import FIRST
 from lab.runs.state import Message, RunState
 from lab.text import count
@@ -14,7 +15,7 @@ WAKE = "wake"
 CARRY_ON = "carry-on"
 """The kind of message that follows a turn which an error cut short."""
 
-FIRST_DELAY, LONGEST_DELAY = 5, 900
+RETRIES = doubling(5, 900)
 _OURS = (WAKE, CARRY_ON)
 
 
@@ -41,7 +42,7 @@ def after_error(state: RunState, resumed_at: float, now: float) -> Breaker | Non
         return None
     failures = len(list(takewhile(lambda message: message.error or message.status != "confirmed", reversed(sent))))
     since = max([state.since, *(message.sent.at for message in sent[-1:])])
-    until = since + min(FIRST_DELAY * 2 ** min(max(failures - 1, 0), 20), LONGEST_DELAY)
+    until = since + RETRIES.after(failures)
     # `since` lies ahead only if the clock was set back.
     return Breaker("backoff", reason, until) if resumed_at < since < now + HOUR and now < until else None
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import anyio
 
+from lab.backoff import doubling
 from lab.errors import OverseerError
 from lab.settings import Settings, load_settings
 from lab.text import count
@@ -24,18 +25,13 @@ from observe.notices.outbox import Entry
 from observe.status.reading import place_of
 from observe.threads import in_thread
 
-FIRST_DELAY = 2
-LONGEST_DELAY = 600
+RETRIES = doubling(2, 600)
 REPORTED_AFTER = 5
 """Failures in a row, after which the channel's error is itself a need."""
 MINUTE = 60.0
 _STAY_SECONDS = 24 * 3600
 _SENT_SINGLY = 5
 _LINES_IN_A_SUMMARY = 15
-
-
-def delay_after(failures: int) -> float:
-    return float(min(FIRST_DELAY * 2 ** min(failures - 1, 20), LONGEST_DELAY))
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,7 @@ class Deliverer(Duty):
                 await self._send(channel, batch)
         except Exception as error:
             failures = self._backoffs[channel.id].failures + 1 if channel.id in self._backoffs else 1
-            self._backoffs[channel.id] = _Backoff(failures, time.monotonic() + delay_after(failures))
+            self._backoffs[channel.id] = _Backoff(failures, time.monotonic() + RETRIES.after(failures))
             failure = f"{_failure_prefix(channel)} {fault_of(error).error}"
             if failures == 1:
                 await self.note(self.home, f"{failure} They are tried again.")

@@ -8,7 +8,7 @@ from lab.errors import OverseerError
 from lab.files import read_record
 from lab.roots import own_git_dir
 from lab.stamps import CTIME, stamp_of
-from lab.work import work_dir, work_key
+from lab.state.schema import store_file
 from observe.eyes.folders import changed_since, locate
 from observe.eyes.records import first_look_file
 from observe.rows import Row
@@ -38,5 +38,5 @@ def _files(root: Path, row: Row) -> list[Path]:
     elif row.facts.get("path"):
         return [root / row.facts["path"]]
     elif row.facts.get("task"):
-        return [work_dir(root) / f"{work_key(row.facts['task'])}.json"]
+        return [store_file(root)]
     return []

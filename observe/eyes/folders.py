@@ -8,16 +8,12 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from lab.stamps import COARSEST_TICK, CTIME, INODE, MODE, Stamp, stamp_of
+from lab.stamps import CTIME, INODE, MODE, Stamp, stamp_of
 from observe.reading import Watch
-
-__all__ = ["COARSEST_TICK", "Spot", "Survey", "WatchedFolder", "changed_since", "ignored", "locate", "survey"]
-
 
 BATCH_SECONDS = 0.09
 """How long file events are gathered, so that the writes of one save are seen together."""
 _STATE = "/.ace-local/overseer/"
-_MANY_RECORDS = 100
 
 
 class WatchedFolder(NamedTuple):
@@ -28,9 +24,6 @@ class WatchedFolder(NamedTuple):
     """The folder itself, or else the nearest one above it that exists."""
     skip: frozenset[str] = frozenset()
     """The names in it that hold only finished work."""
-
-
-Spot = WatchedFolder
 
 
 class FileEvent(NamedTuple):
@@ -108,10 +101,6 @@ def survey(spots: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
         except OSError as error:
             found.append((watched.folder, error.errno))
             continue
-        if len(names) > _MANY_RECORDS and _STATE in watched.folder:
-            # Our records are only ever replaced by a rename, so the folder's stamp speaks for them all.
-            found.append((watched.folder, stamps[watched.folder]))
-            names = {name for name in names if not name.endswith(".json")}
         for path in (f"{watched.folder}/{name}" for name in names):
             if ignored(path):
                 continue

@@ -70,10 +70,6 @@ class Lookout:
         self._advancer = Advancer(root, slots, self.read_again, partial(self.report, "advance"))
 
     @property
-    def visits(self) -> dict[str, Visit]:
-        return self.agents
-
-    @property
     def living(self) -> list[runs.Run]:
         return [each.run for each in self.agents.values() if each.state.agent != "dead"]
 

@@ -20,6 +20,7 @@ from lab.roots import eyes_pid_file, make_state_dir, poke_eyes, state_dir
 
 HEARTBEAT_SECONDS = 10
 FROZEN_SECONDS = 45
+_VERSION = 2  # The migration ends the eyes whose record has version 1.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def is_frozen(server: Server) -> bool:
     with suppress(psutil.Error):
         if server.process.alive() and psutil.Process(server.process.pid).status() == psutil.STATUS_STOPPED:
             return True
-    with suppress(OSError):  # An older version has no heartbeat.
+    with suppress(OSError):
         file = heartbeat_file(server.home)
         silent = time.time() - file.stat().st_mtime > FROZEN_SECONDS
         return silent and file.read_bytes() == b"%d" % server.process.pid
@@ -103,7 +104,7 @@ def live_server(root: Path) -> Server | None:
 
 def save_server(root: Path, server: Server | None) -> None:
     if server:
-        write_record(eyes_dir(root) / "server.json", asdict(server))
+        write_record(eyes_dir(root) / "server.json", asdict(server), _VERSION)
     else:
         (eyes_dir(root) / "server.json").unlink(missing_ok=True)
 
@@ -132,7 +133,7 @@ def poke(root: Path) -> None:
 def build() -> str:
     """Return an id of this installation's code, which differs after an upgrade."""
     top = Path(__file__).resolve().parents[2]
-    folders = (each for package in ("observe", "lab") for each in os.walk(top / package))
+    folders = (each for package in ("overseer", "observe", "lab") for each in os.walk(top / package))
     files = sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(".py"))
     stamps = [(path, os.stat(path).st_mtime_ns) for path in files]
     return hashlib.sha256(ascii((os.path.realpath(sys.prefix), stamps)).encode()).hexdigest()[:16]
@@ -140,5 +141,5 @@ def build() -> str:
 
 def _read(path: Path) -> dict[str, Any]:
     with suppress(OverseerError):  # As after a power cut. The lock decides, and its holder writes the record anew.
-        return read_record(path) or {}
+        return read_record(path, _VERSION) or {}
     return {}

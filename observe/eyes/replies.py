@@ -11,18 +11,19 @@ from pathlib import Path
 
 import anyio
 
+from lab.backoff import doubling
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.installation import python_module
 from lab.settings import load_settings
-from observe.eyes.delivering import REPORTED_AFTER, delay_after
+from observe.eyes.delivering import REPORTED_AFTER, RETRIES
 from observe.eyes.duties import Duties, Duty
 from observe.faults import fault_of
 from observe.notices import outbox
 from observe.notices.ntfy import Event, NtfyChannel
 from observe.threads import in_thread
 
-_LONGEST_DELAY = 60
+_RECONNECTS = doubling(1, 60)
 _STABLE_SECONDS = 5
 _ATTEMPTS = 4
 _CHILD_SECONDS = 120
@@ -88,7 +89,7 @@ class Listener(Duty):
                     await self.note(self.home, f"Replies by phone cannot be heard: {failure}")
                 if failures >= REPORTED_AFTER:
                     self.report("stream", f"Replies by phone cannot be heard: {failure}")
-                await anyio.sleep(min(delay_after(failures) / 2, _LONGEST_DELAY))
+                await anyio.sleep(_RECONNECTS.after(failures))
 
     async def _heard(self, event: Event) -> None:
         """Act on a reply if it is the value of a usable button. Another lab may share the topic."""
@@ -104,7 +105,7 @@ class Listener(Duty):
                 done, message = await _pass_on(root, value)
                 if done or attempt == _ATTEMPTS:
                     break
-                await anyio.sleep(delay_after(attempt))
+                await anyio.sleep(RETRIES.after(attempt))
             if not done:
                 message = f"A reply by phone could not be recorded: {message}"
             self.report("reply", "" if done else message)

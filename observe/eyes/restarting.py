@@ -12,6 +12,7 @@ import anyio
 from pydantic import BaseModel, ValidationError
 
 from lab import runs
+from lab.backoff import Backoff
 from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import read_record, write_record
@@ -23,7 +24,7 @@ from observe.eyes.records import eyes_dir
 from observe.faults import fault_of
 from observe.threads import in_thread
 
-DELAYS = (2, 10, 60, 300, 900)
+RESTARTS = Backoff((2, 10, 60, 300, 900))
 """The seconds before each restart in a row. After the last, the death is left to a person."""
 STABLE_SECONDS = 600
 _AT_ONCE = 4
@@ -54,9 +55,9 @@ def next_restart(root: Path) -> tuple[Run, int, float] | None:
         return None
     record, died_at = _load(root), receipts.died_at(run, read_state(run))
     done = restarts_in_a_row(record, run, died_at)
-    if done >= len(DELAYS):
+    if done >= len(RESTARTS.delays):
         return None
-    return run, done + 1, min(max(died_at, record.at), time.time()) + DELAYS[done]
+    return run, done + 1, min(max(died_at, record.at), time.time()) + RESTARTS.after(done + 1)
 
 
 def _file(root: Path) -> Path:
@@ -115,8 +116,8 @@ class Restarter(Duty):
                 await in_thread(partial(_save, root, number, finished=True))
         except Exception as error:
             outcome = fault_of(error).error
-            await anyio.sleep(DELAYS[2])  # The attempt may not have been counted, as on a full disk.
-        await self.note(root, f"The overseer died. Restart {number} of {len(DELAYS)}: {outcome}")
+            await anyio.sleep(RESTARTS.after(3))  # The attempt may not have been counted, as on a full disk.
+        await self.note(root, f"The overseer died. Restart {number} of {len(RESTARTS.delays)}: {outcome}")
         self._under_way.discard(root)
         self.trigger.set()
         if root in self.loops:

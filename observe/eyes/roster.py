@@ -10,7 +10,6 @@ from lab.errors import OverseerError
 from lab.roots import is_lab, state_dir
 from lab.topology import load_topology
 from observe.eyes import arming, records
-from observe.eyes.claim import Claim as Claim
 
 _QUIET_SECONDS = 60
 

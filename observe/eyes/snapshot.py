@@ -35,17 +35,12 @@ def snapshot_file(root: Path) -> Path:
 
 def save(root: Path, readings: Mapping[str, Reading]) -> None:
     sources = {
-        name: [list(map(_fields, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
+        name: [list(map(vars, reading.rows)), reading.fault and vars(reading.fault), sorted(reading.unknown)]
         for name, reading in readings.items()
     }
     counts = {name: reading.finished.task_counts for name, reading in readings.items() if reading.finished}
     snapshot_file(root).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_record(snapshot_file(root), {"at": time.time(), "sources": sources, "task_counts": counts})
-
-
-def _fields(row: Row) -> dict[str, object]:
-    """Return a row's fields without `routine`, which only the ledger needs and an older version would refuse."""
-    return {name: value for name, value in vars(row).items() if name != "routine"}
 
 
 def latest(root: Path) -> Snapshot | None:

@@ -20,11 +20,10 @@ from observe.eyes.snapshot import latest
 from observe.eyes.wakes import breaker_of
 from observe.status.model import EyesStatus
 
-Status = EyesStatus
 FROZEN = "Their process is frozen, so no agent is woken. `overseer eyes start` replaces it."
 
 
-def read_status(root: Path) -> Status:
+def read_status(root: Path) -> EyesStatus:
     """Read the status without reading any source. What cannot be read is listed in its `errors`."""
     config, errors = Eyes(), []
     try:
@@ -41,7 +40,7 @@ def read_status(root: Path) -> Status:
         faults = {name: reading.fault for name, reading in snapshot.readings.items() if reading.fault}
         errors += [f"{name}: {fault.kind}: {fault.error}" for name, fault in faults.items()]
     pid, home = (server.process.pid, server.home) if server else (None, None)
-    status = Status(root, config.enabled, running, pid, home, progress.observations.get(str(root), 0), ())
+    status = EyesStatus(root, config.enabled, running, pid, home, progress.observations.get(str(root), 0), ())
     try:
         status = peek(root, lambda db: _with_ledger(db, status, config), status)
     except (OverseerError, OSError) as error:
@@ -50,7 +49,7 @@ def read_status(root: Path) -> Status:
     return replace(status, errors=list(dict.fromkeys([*errors, *damage(root)])))
 
 
-def _with_ledger(db: Connection, status: Status, config: Eyes) -> Status:
+def _with_ledger(db: Connection, status: EyesStatus, config: Eyes) -> EyesStatus:
     waiting = [
         {"id": wake.id, "seat": wake.seat, "since": journal.stamp(wake.at), "rows": len(wake.changes) + wake.more}
         for wake in journal.waiting(db)

@@ -9,6 +9,7 @@ from functools import partial
 
 import anyio
 
+from lab.backoff import doubling
 from observe.eyes.folders import Events, WatchedFolder, changed_since, ignored
 from observe.eyes.trigger import Trigger
 from observe.threads import in_thread
@@ -18,7 +19,7 @@ if sys.platform == "linux":
 else:
     from observe.eyes.fsevents import TreeWatches as _Watches
 
-_LONGEST_RETRY = 300
+_RETRIES = doubling(1, 300)
 
 
 @dataclass(frozen=True)
@@ -42,27 +43,27 @@ class Watcher:
         """By folder, the listeners to its coming or going."""
         self._changed = Trigger()
 
-    def listen(self, bell: Trigger, spots: frozenset[WatchedFolder], since: float) -> None:
-        """Set `bell` at any change in these folders after the wall time `since`. Call it anew after each change."""
-        before = self._listeners.get(bell)
-        self._listeners[bell] = _Listener(spots, since)
-        if not before or before.folders != spots:
-            self._unwatched.add(bell)
+    def listen(self, trigger: Trigger, folders: frozenset[WatchedFolder], since: float) -> None:
+        """Set `trigger` at any change in these folders after the wall time `since`. Call it anew after each change."""
+        before = self._listeners.get(trigger)
+        self._listeners[trigger] = _Listener(folders, since)
+        if not before or before.folders != folders:
+            self._unwatched.add(trigger)
             self._changed.set()
 
-    def forget(self, bell: Trigger) -> None:
-        if self._listeners.pop(bell, None):
+    def forget(self, trigger: Trigger) -> None:
+        if self._listeners.pop(trigger, None):
             self._changed.set()
 
     async def run(self) -> None:
-        watches, retry = _Watches(self._on_events, self._on_lost), 0.5
+        watches, failures = _Watches(self._on_events, self._on_lost), 0
         try:
             while True:
-                await self._changed.wait(retry if self.error else math.inf)
+                await self._changed.wait(_RETRIES.after(failures) if self.error else math.inf)
                 await anyio.sleep(0.05)  # Many listeners change together.
                 await self._renew(watches)
-                retry = min(retry * 2, _LONGEST_RETRY) if self.error else 0.5
-                await anyio.sleep(retry if self.error else 0.2)
+                failures = failures + 1 if self.error else 0
+                await anyio.sleep(_RETRIES.after(failures) if self.error else 0.2)
         finally:
             watches.close()
 

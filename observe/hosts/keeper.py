@@ -41,8 +41,8 @@ from lab.hosts.protocol import (
     encode,
 )
 from lab.roots import state_dir
+from lab.state.schema import store_dir
 from lab.topology import MAX_PROJECTS
-from lab.work import work_dir
 from observe.hosts.link import Link
 from observe.hosts.mirror import mirror_file, why_down
 from observe.hosts.sharing import Sharing
@@ -104,7 +104,7 @@ class _Keeper:
             for link in self.links.values():
                 link.tick(time.time())
             if self._wiring.limited:
-                now = stamp(work_dir(self.lab) / ".changed"), time.time() // _LOAD_SECONDS
+                now = stamp(store_dir(self.lab) / ".changed"), time.time() // _LOAD_SECONDS
                 if now != self._load_stamp:
                     self._load_stamp = now
                     self._start(self._share_load())

@@ -12,8 +12,8 @@ from lab.hosts.protocol import Malformed, Shared, adapter, as_text, checked
 from lab.hosts.siblings import Siblings, known_siblings, learn, siblings_file
 from lab.plans.parts import Report
 from lab.plans.reach import keep_report
-from lab.plans.records import plan_ids, plans_dir
-from lab.work import work_dir
+from lab.state.schema import store_dir, store_file
+from lab.work.handovers import open_plan_ids
 from observe.hosts.link import Link
 from observe.hosts.wiring import stamp
 
@@ -39,12 +39,12 @@ class Sharing:
 
     def refresh(self) -> bool:
         """Read the lab's open plans and wanted tasks again if they have changed, and return whether they had."""
-        stamps = stamp(plans_dir(self._lab) / "open"), stamp(siblings_file(self._lab))
+        stamps = stamp(store_file(self._lab)), stamp(siblings_file(self._lab))
         if stamps == self._stamps:
             return False
         self._stamps = stamps
         with suppress(OverseerError, OSError):
-            self.plans = plan_ids(self._lab, "open")
+            self.plans = open_plan_ids(self._lab)
             self._wanted[""] = list(known_siblings(self._lab))
         self._learn()
         return True
@@ -93,7 +93,7 @@ class Sharing:
             names = sorted({name for host in self._links for name in self._wanted.get(host, ())})
             settled = all(task and task.status == "done" for task in self._own.values())
             now = time.time() // _DONE_SECONDS if settled else time.time() // _UNDONE_SECONDS
-            current = names, now, stamp(work_dir(self._lab) / ".changed")
+            current = names, now, stamp(store_dir(self._lab) / ".changed")
             if current != self._own_stamp:
                 self._own_stamp = current
                 with suppress(OverseerError, OSError):  # The lab's own need.

@@ -16,8 +16,8 @@ from lab.hosts.limits import SHARED_LIMITS
 from lab.hosts.protocol import VERSION, Setup
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.settings import load_settings, user_settings_file
+from lab.state.schema import store_file
 from lab.topology import Project, whole_topology
-from lab.work import work_dir
 from lab.work.capacity import pause_of
 
 
@@ -44,7 +44,7 @@ class Wiring:
     def refresh(self) -> bool:
         """Read the files again if any has changed, and return whether one had."""
         lab = self.lab
-        files = (lab / TOPOLOGY_FILE, lab / SETTINGS_FILE, user_settings_file(), work_dir(lab) / ".paused.json")
+        files = (lab / TOPOLOGY_FILE, lab / SETTINGS_FILE, user_settings_file(), store_file(lab))
         stamps = list(map(stamp, files))
         if stamps == self._stamps:
             return False

@@ -9,8 +9,9 @@ from lab.lifecycle.decisions import Do, Over
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.plans import all_members, decide_plan
 from lab.lifecycle.scene import Scene
-from lab.plans.records import load_plan, plan_ids, recently_ended
+from lab.plans.records import load_plan, recently_ended
 from lab.text import one_line
+from lab.work.handovers import open_plan_ids
 from observe.reading import Fault, Reading, Watch
 from observe.rows import Row, make_row
 
@@ -23,7 +24,7 @@ _ended_rows: dict[Path, dict[str, Row]] = {}
 def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
     root, now = scene.root, time.time()
     rows, watches, fault = list[Row](), list[Watch](), None
-    due, holds_until, open_ids = False, math.inf, plan_ids(root, "open")
+    due, holds_until, open_ids = False, math.inf, open_plan_ids(root)
     ended = [name for name in recently_ended(root, _ENDED_LISTED) if name not in open_ids]
     known = _ended_rows.get(root, {})
     _ended_rows[root] = kept = {name: known[name] for name in ended if name in known}

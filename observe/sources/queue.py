@@ -8,11 +8,12 @@ from pathlib import Path
 from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE
 from lab.settings import Settings
+from lab.state.schema import store_dir
 from lab.tasks import Tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.text import count
-from lab.work import Work, capacity, damaged_work, open_work, work_dir
-from lab.work.handovers import handovers_dir, may_dispatch, open_handovers
+from lab.work import Work, capacity, open_work
+from lab.work.handovers import may_dispatch, open_handovers
 from observe.reading import Reading, Watch
 from observe.rows import Row, make_row
 
@@ -25,17 +26,17 @@ def with_queue(reading: Reading, settings: Settings, tasks: Tasks) -> Reading:
     if tasks.unseen:
         return reading
     with suppress(OverseerError, OSError):  # The source that owns the broken record or settings reports them.
-        if not (settings.stand_in or damaged_work(settings.root)):
+        if not settings.stand_in:
             row, until = _queue(settings, tasks)
             return replace(reading, rows=[*reading.rows, row], holds_until=until)
     return replace(reading, unknown=reading.unknown | {KEY})
 
 
 def watches(root: Path) -> list[Watch]:
-    folders = [work_dir(root), handovers_dir(root)]
+    folders = [store_dir(root)]
     with suppress(OverseerError, OSError):
         if lab := capacity.lab_over(root):
-            folders += [work_dir(lab), (lab / SETTINGS_FILE).parent]
+            folders += [store_dir(lab), (lab / SETTINGS_FILE).parent]
     return [Watch(folder, recursive=False) for folder in folders]
 
 
@@ -68,9 +69,8 @@ def _queue(settings: Settings, tasks: Tasks) -> tuple[Row, float]:
 
 def _can_go_on(settings: Settings, tasks: Tasks, work: Work) -> bool:
     from lab.lifecycle.coworkers import is_spent  # Here, so that only a root with delegated work pays for it.
-    from lab.work.notes import load_notes
 
-    if not work.upcoming or is_spent(work, load_notes(settings.root, work.task), work.upcoming.role, settings.config):
+    if not work.upcoming or is_spent(work, work.upcoming.role, settings.config):
         return False
     task = tasks.get(work.task)
     return work.private or bool(task and not obstacles(tasks, task))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.settings import Settings
+from lab.state.schema import store_dir
 from lab.tasks import PRIVATE, Tasks, load_tasks, stores
 from lab.tasks.indexed import ALL_IF_MANY
-from lab.tasks.outside import imports_dir
 from lab.tasks.task import Task, text_digest, unread
 from lab.work import unpruned_work
 from lab.work.finished import load_open_tasks
@@ -36,7 +36,7 @@ def sources(root: Path, settings: Settings) -> list[Source]:
         look = partial(_look, settings, private)
         return LocalSource(name, look, watches, probe=reader.check, look_at_open=reader.look)
 
-    approvals = [Watch(imports_dir(root), recursive=False)]
+    approvals = [Watch(store_dir(root), recursive=False)]
     # The private tree lies inside the project's, and may depend on any task there.
     return [source(False, lambda: project() + approvals + queue.watches(root)), source(True, project)]
 
@@ -62,6 +62,8 @@ def task_row(root: Path, tasks: Tasks, task: Task) -> Row:
         facts["plan"] = task.plan
     if not met and (inherited := {each.name: each.holder for each in tasks.waits_for(task) if each.holder}):
         facts["inherited"] = inherited
+    if task.no_file:  # It is no news: the file often comes back within seconds.
+        facts["no_file"] = True
     judged = tasks.by_id.get(task.id.lower(), task)  # `task` may be fresh from a write.
     if judged.issue:
         facts |= {"issue": judged.issue, "unapproved": judged.unapproved}

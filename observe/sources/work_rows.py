@@ -8,26 +8,21 @@ from pathlib import Path
 from lab import jobs, runs, schedule
 from lab.cases import FOLDER, Case
 from lab.errors import OverseerError, describe
-from lab.files import DamagedRecord
-from lab.lifecycle.assignments import read_coworker
-from lab.lifecycle.decide import decide, is_automatic, next_command
-from lab.lifecycle.decisions import Ask, Decision, Do, Over
+from lab.lifecycle.decisions import Ask, Decision, Over
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.roots import SETTINGS_FILE, common_git_dir
 from lab.secret_runs import secret_dir
 from lab.settings import Settings
+from lab.state.schema import store_dir
 from lab.tasks import stores
-from lab.tasks.outside import imports_dir
 from lab.text import count
-from lab.work import Work, capacity, damaged_work, unpruned_work, work_dir
-from lab.work.notes import notes_dir
-from lab.work.standing import Standing, standing_of
+from lab.work import Work, capacity, unpruned_work
 from observe.reading import Fault, Reading, Watch
+from observe.reports import Shipping, TaskReport, report_on
 from observe.rows import Row, make_row
 from observe.sources import plan_rows
 from observe.sources._local import open_watch
-from observe.views import view_of
 
 NAME = "work"
 _LISTED = 50
@@ -35,28 +30,25 @@ _LISTED = 50
 
 def work_rows(settings: Settings, work: Work, cases: Sequence[Case]) -> Iterator[Row]:
     """Return a task's rows, for a command that holds the task's lock or has just released it."""
-    view = view_of(Scene(settings, cases), work.task, work, holding=True)
-    return rows_of(settings.root, view, decide(view, settings.config, time.time()))
+    return rows_of(report_on(Scene(settings, cases), work.task, work, holding=True))
 
 
-def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
-    work = view.work
+def rows_of(report: TaskReport) -> Iterator[Row]:
+    work, decision, shipping = report.work, report.decision, report.shipping
     if not work or work.pruned:
         return
     # Taking a task back from the autopilot revises its rows, so that the overseer hears what is due.
-    driver = ["autopilot"] if view.handover else []
-    shipping = standing_of(view, decision)
+    driver = ["autopilot"] if report.autopilot else []
     if shipping:
-        yield _shipment_row(work, shipping, driver)
-    for each in work.assignments:
-        current, leads = each == work.current, each == (work.upcoming or work.current)
-        stage = view.progress if current and view.progress else each.state
-        command = next_command(view, decision) if leads else None
+        yield _shipment_row(work, shipping, report.view.obstacle, driver)
+    for each, stage, coworker in report.assignments:
+        leads = each.id == work.subject
+        command = report.next if leads else None
         shared: dict[str, object] = {"task": work.task, "role": each.role, "next": command}
         facts = shared | {"attempt": each.attempt, "progress": stage, "worktree": str(work.worktree)}
         facts |= {"branch": work.branch, "head": each.head, "failure": each.failure or None, "log": each.verify_log}
         in_roles = leads and not (work.finished or work.shipment.merged)
-        facts |= {"autopilot": bool(driver), "waits_for": waits_for(view, decision) if in_roles else None}
+        facts |= {"autopilot": bool(driver), "waits_for": report.waits_for if in_roles else None}
         spent = stage == "planned" and leads and isinstance(decision, Ask) and decision.need == "attempts_spent"
         summary = f"{each.role} of {work.task}: {stage.replace('_', ' ')}" + (", but its attempts are spent" * spent)
         asks = bool(command) and not (shipping and command == shipping.command)
@@ -64,7 +56,6 @@ def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
         calls = ["overseer"] if driver and isinstance(decision, Ask) and facts["waits_for"] == "overseer" else []
         meaning = [stage, spent, *driver, *calls]
         yield make_row(f"assignment:{each.id}", NAME, summary, facts, meaning=meaning, open=asks)
-        coworker = view.coworker if current and view.coworker else read_coworker(root, each, ())
         if coworker:
             status, detail = coworker.condition.status, coworker.condition.detail
             troubled = status not in ("live", "ended")
@@ -73,17 +64,7 @@ def rows_of(root: Path, view: View, decision: Decision) -> Iterator[Row]:
             yield make_row(f"coworker:{each.id}", NAME, summary, facts, meaning=status, open=troubled)
 
 
-def waits_for(view: View, decision: Decision) -> str:
-    """Name whom a task waits for.
-
-    A step that is due waits for nothing under the autopilot, and else for the overseer's command.
-    """
-    if isinstance(decision, Do):
-        return "nothing" if is_automatic(view, decision) else "overseer"
-    return "nothing" if isinstance(decision, Over) else decision.waits_for
-
-
-def _shipment_row(work: Work, now: Standing, driver: list[str]) -> Row:
+def _shipment_row(work: Work, now: Shipping, obstacle: str, driver: list[str]) -> Row:
     pull, merge, step = work.shipment.pull, work.shipment.merged, now.step
     head = merge.head if merge else work.current.head if work.current and work.finished else None
     facts: dict[str, object] = {"task": work.task, "stage": now.stage, "detail": now.detail or None, "head": head}
@@ -91,7 +72,7 @@ def _shipment_row(work: Work, now: Standing, driver: list[str]) -> Row:
     facts |= {"step": step and step.run.name, "log": str(step.log) if step and step.log else None}
     summary = f"{work.task}: {now.stage.replace('_', ' ')}" + (f": {now.detail}" if now.detail else "")
     # With the number of attempts, so that a step which fails again is news again.
-    meaning = [now.stage, head, work.shipment.obstacle, len(work.shipment.runs), step and step.state, *driver]
+    meaning = [now.stage, head, obstacle, len(work.shipment.runs), step and step.state, *driver]
     asks = bool(now.command) and now.stage != "published"  # There, the pull request's own rows bring the news.
     return make_row(f"shipment:{work.task}", NAME, summary, facts, meaning=meaning, open=asks)
 
@@ -120,19 +101,21 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
     works |= {each.task: None for name, each in scene.handovers.items() if each.state == "open" and name not in known}
     plans, watches = plan_rows.look(scene, NAME)
     rows, fault = [*_commission_row(scene), *plans.rows], plans.fault
-    due, holds_until, driving = bool(scene.to_dispatch) or not plans.advance_at, plans.holds_until, plans.keeps_eyes
-    for path in damaged_work(settings.root)[:1]:
-        fault = Fault("io", describe(DamagedRecord(path)))
+    due, holds_until, driving = (
+        bool(scene.to_dispatch or scene.unkept) or not plans.advance_at,
+        plans.holds_until,
+        plans.keeps_eyes,
+    )
     for task_id, work in works.items():
         try:
-            view = view_of(scene, task_id, work)
-            decision = decide(view, settings.config, now)
-            rows += rows_of(settings.root, view, decision)
+            report = report_on(scene, task_id, work)
+            rows += rows_of(report)
         except (OverseerError, OSError) as error:
             fault = Fault("io", describe(error))
             continue
-        driving |= view.handover is not None and not view.halted_at
-        due |= is_automatic(view, decision) or (view.handover is not None and isinstance(decision, Over))
+        view, decision = report.view, report.decision
+        driving |= report.autopilot and not view.halted_at
+        due |= report.is_due
         # Neither a process's death nor the eyes' own poll of a pull request makes a file event.
         polled = view.handover is not None and view.notes.forge is not None and view.heads is not None
         # Nor is a task in another project watched.
@@ -168,5 +151,5 @@ def _watches(root: Path, view: View, decision: Decision) -> list[Watch]:
 def _shared_watches(root: Path) -> list[Watch]:
     trackers = [open_watch(folder) for store in stores(private=False) for folder in store.folders(root)]
     lab = capacity.lab_over(root)
-    folders = [notes_dir(root), imports_dir(root), *([work_dir(lab), (lab / SETTINGS_FILE).parent] if lab else [])]
+    folders = [store_dir(lab), (lab / SETTINGS_FILE).parent] if lab else []
     return [open_watch(root / FOLDER), *trackers, *(Watch(folder, recursive=False) for folder in folders)]

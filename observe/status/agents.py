@@ -2,30 +2,25 @@
 
 import math
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lab import runs
-from lab.cases import Case
-from lab.lifecycle.assignments import launched_run, read_coworker
-from lab.lifecycle.decide import decide, next_command
-from lab.lifecycle.decisions import Ask, Do, Wait
+from lab.lifecycle.assignments import launched_run
+from lab.lifecycle.decide import next_command
+from lab.lifecycle.decisions import Do, Wait
 from lab.lifecycle.scene import Scene
-from lab.lifecycle.view import View
 from lab.runs import Run
 from lab.runs.requests import was_interrupted
 from lab.runs.state import read_state
-from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.usage.limits import met_by
-from lab.work import Assignment, Work
-from lab.work.standing import Standing, standing_of
+from lab.work import Work
 from observe.eyes.pending import is_known
-from observe.sources.work_rows import rows_of, waits_for
+from observe.reports import AssignmentReport, Shipping, TaskReport, report_on
+from observe.sources.work_rows import rows_of
 from observe.status.model import Agent, AssignmentStatus, ShippingStatus, WorkStatus
-from observe.views import view_of
 
 
 def overseer_of(root: Path) -> Agent:
@@ -73,30 +68,25 @@ def _dialog(run: Run) -> str | None:
     return None
 
 
-def attended(settings: Settings, view: View, overseer: Agent | None) -> View:
-    """Return `view`, with what the overseer is doing about a step that waits for its command."""
-    decision = decide(view, settings.config, time.time())
-    if view.handover or not (view.work and isinstance(decision, Do)):
-        return view
+def attended(report: TaskReport, overseer: Agent | None) -> TaskReport:
+    """Add to a report what the overseer is doing about a step that waits for its command."""
+    if report.autopilot or not (report.work and isinstance(report.decision, Do)):
+        return report
     if overseer and overseer.state == "working":
-        return replace(view, overseer_working=True)
-    due = [row for row in rows_of(settings.root, view, decision) if row.open]
-    return replace(view, dropped=bool(due) and all(is_known(settings.root, "", row) for row in due))
-
-
-def work_status(settings: Settings, work: Work, task_status: str | None, cases: Sequence[Case]) -> WorkStatus:
-    return status_of(Scene(settings, cases), work.task, work, task_status, overseer_of(settings.root))
+        return replace(report, view=replace(report.view, overseer_working=True))
+    due = [row for row in rows_of(report) if row.open]
+    left_undone = bool(due) and all(is_known(report.root, "", row) for row in due)
+    return replace(report, view=replace(report.view, left_undone=left_undone))
 
 
 def status_of(
     scene: Scene, task: str, work: Work | None, task_status: str | None, overseer: Agent | None
 ) -> WorkStatus:
     """Build a task's status. With no `work`, the task was handed over and has not begun."""
-    view = attended(scene.settings, view_of(scene, task, work), overseer)
-    decision = decide(view, scene.settings.config, time.time())
-    decision = (decision.meanwhile or decision) if isinstance(decision, Do) else decision
-    shipping, ask = standing_of(view, decision), decision if isinstance(decision, Ask) else None
-    listed = {each.id: _assignment(scene.root, view, each) for each in work.assignments} if work else {}
+    report = attended(report_on(scene, task, work), overseer)
+    view, ask, shipping = report.view, report.need, report.shipping
+    decision = ask or report.decision
+    listed = {each.assignment.id: _assignment(report, each) for each in report.assignments}
     named = None if work else scene.tasks.get(task)
     held = (
         isinstance(decision, Wait) and decision.waits_for == "time" and bool(view.holds or view.budgets or view.limit)
@@ -114,27 +104,25 @@ def status_of(
         spent=bool(ask and ask.need == "attempts_spent"),
         command=next_command(view, decision),
         shipping=_shipping(work, shipping) if work and shipping else None,
-        autopilot=view.handover is not None,
+        autopilot=report.autopilot,
         phase=decision.phase,
         reason=decision.reason,
-        waits_for=waits_for(view, decision),
+        waits_for=ask.waits_for if ask else report.waits_for,
         need=ask.need if ask else None,
         since=ask.since or view.changed_at if ask else view.changed_at,
         waits_until=decision.until if held and decision.until < math.inf else None,
     )
 
 
-def _shipping(work: Work, now: Standing) -> ShippingStatus:
+def _shipping(work: Work, now: Shipping) -> ShippingStatus:
     pull, step = work.shipment.pull, now.step
     since = step.run.at if step and now.stage != "held" else None
     url = pull.url or None if pull else None
     return ShippingStatus(now.stage, now.detail, url, step.run.name if step else None, len(work.shipment.runs), since)
 
 
-def _assignment(root: Path, view: View, assignment: Assignment) -> AssignmentStatus:
-    current = view.work is not None and assignment == view.work.current
-    stage = view.progress if current and view.progress else assignment.state
-    found = view.coworker if current and view.coworker else read_coworker(root, assignment, ())
+def _assignment(report: TaskReport, about: AssignmentReport) -> AssignmentStatus:
+    root, view, (assignment, stage, found) = report.root, report.view, about
     coworker = found.condition if found else None
     run = launched_run(root, assignment) if stage in ("launched", "confirmed") else None
     setup = view.setup if stage == "setup_failed" else None

@@ -6,8 +6,6 @@ from dataclasses import replace
 from lab import runs
 from lab.repair import set_aside_records
 from lab.runs.process_table import LiveAgent
-from lab.work import damaged_work
-from lab.work.handovers import damaged_handovers
 from observe.status.model import Agent, Need, ProjectStatus, oldest_first
 from observe.status.needs import Place, modified
 
@@ -15,8 +13,6 @@ UNRECORDED = "unrecorded"
 
 
 def of_records(place: Place) -> Iterator[Need]:
-    for path in (*damaged_work(place.root), *damaged_handovers(place.root)):
-        yield place.need("degraded", str(path), None, f"{path}: this record is damaged", "overseer doctor")
     for path in set_aside_records(place.root):
         summary = f"a damaged record was set aside as {path}"
         yield place.need("degraded", str(path), modified(path), summary, "overseer doctor")

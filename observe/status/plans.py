@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lab.lifecycle.decisions import Ask, printed
+from lab.lifecycle.decisions import Ask
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.plans import all_members, decide_plan
 from lab.lifecycle.scene import Scene
@@ -43,7 +43,7 @@ def plan_status(scene: Scene, plan: Plan) -> PlanStatus:
         reason=decision.reason,
         waits_for=getattr(decision, "waits_for", "nothing"),
         case=view.case.id if view.case and view.case.open and not plan.cancelled else None,
-        command=printed(ask.step, plan.id).removesuffix(f" --task {plan.id}") if ask and ask.step else None,
+        command=ask.step.command("") if ask and ask.step else None,
         need=ask.need if ask else None,
         since=plan.ended_at or (ask.since if ask else None) or plan.at,
         tasks=tuple(tasks),

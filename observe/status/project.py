@@ -13,13 +13,14 @@ from lab import runs
 from lab.cases import Case
 from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
-from lab.plans.records import load_plan, plan_ids
+from lab.plans.records import load_plan
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.topology import load_topology
-from lab.work import Work, capacity, damaged_work, unpruned_work
+from lab.work import Work, capacity, unpruned_work
 from lab.work.finished import finished_launches, load_open_cases
+from lab.work.handovers import open_plan_ids
 from lab.worktrees import Worktree, linked_git_dirs, list_worktrees
 from observe.eyes.database import peek
 from observe.eyes.journal import HOUR
@@ -78,7 +79,6 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     trees = parts.attempt("worktrees", partial(_worktrees, root))
     cases = _cases(parts, root, trees or [])
     records = parts.attempt("assignments", partial(unpruned_work, root))
-    damaged = parts.attempt("assignments", partial(damaged_work, root))
     agent = parts.attempt("runs", partial(agents.overseer_of, root))
     works = _work_statuses(parts, settings, records or [], cases, agent)
     open_plans = _plan_statuses(parts, Scene(settings, cases), works)
@@ -112,12 +112,12 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         root=root,
         agent=agent,
         paused=paused,
-        holds=tuple(holds),
+        holds=tuple(hold.reason for hold in holds),
         eyes=eyes,
         pending=eyes.pending if eyes and (running or snapshot) else None,
         wakes_last_hour=wakes,
         tasks=counts,
-        work=None if records is None or (damaged and not works) else works,
+        work=None if records is None else works,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(one_per_awaited_task(found)),
@@ -173,7 +173,10 @@ def _plan_statuses(parts: _Parts, scene: Scene, works: Sequence[WorkStatus]) -> 
         plan = load_plan(scene.root, name)
         return plans.with_phases(plans.plan_status(scene, plan), {None: works}) if plan else None
 
-    found = (parts.attempt("plans", partial(read, name)) for name in plan_ids(scene.root, "open"))
+    found = (
+        parts.attempt("plans", partial(read, name))
+        for name in parts.attempt("plans", partial(open_plan_ids, scene.root)) or ()
+    )
     return tuple(sorted(filter(None, found), key=lambda plan: plan.since))
 
 
@@ -183,13 +186,13 @@ def _pause(place: Place) -> str | None:
     return next((why for why in reasons if why is not None), None)
 
 
-def _holds(parts: _Parts, settings: Settings, records: Sequence[Work]) -> tuple[float, list[str]]:
+def _holds(parts: _Parts, settings: Settings, records: Sequence[Work]) -> tuple[float, list[capacity.Hold]]:
     """Return the time of the last launch and, if that was within a day, what holds back the next."""
     finished = parts.attempt("assignments", partial(finished_launches, settings.root, time.time() - 24 * HOUR)) or []
     last_launch = max([0, *finished, *(each.reserved_at or 0 for work in records for each in work.assignments)])
     if settings.stand_in or last_launch <= time.time() - 24 * HOUR:
         return last_launch, []
-    return last_launch, parts.attempt("limits", partial(capacity.refusals, settings)) or []
+    return last_launch, parts.attempt("limits", partial(capacity.holds, settings)) or []
 
 
 def _worktree_statuses(
@@ -222,10 +225,10 @@ def _of_agents(
         yield from needs.of_work(place, work, eyes)
 
 
-def _of_budget(place: Place, holds: Sequence[str], since: float) -> Iterator[Need]:
+def _of_budget(place: Place, holds: Sequence[capacity.Hold], since: float) -> Iterator[Need]:
     for hold in holds:
-        if "work.max_launches_per_day" in hold:
-            yield place.need("budget_spent", hold, since, hold, "overseer config show")
+        if hold.by_launches:
+            yield place.need("budget_spent", hold.reason, since, hold.reason, "overseer config show")
 
 
 def _faults(parts: _Parts, snapshot: Snapshot | None, settings_error: OverseerError | OSError | None) -> list[str]:
@@ -274,7 +277,8 @@ def _count_tasks(readings: Mapping[str, Reading]) -> TaskCounts:
     return TaskCounts(
         by_status=dict(counts.most_common()),
         ready=sum(
-            each["dependencies_met"] is True and not (each["parked"] or each.get("unapproved")) for each in pending
+            each["dependencies_met"] is True and not (each["parked"] or each.get("unapproved") or each.get("no_file"))
+            for each in pending
         ),
         private=sum(row.open for row in readings[_TASKS[True]].rows if row.key.startswith("overseer-task:")),
         complete=not reading.fault and not any(row.key.startswith("invalid:") for row in reading.rows),

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from lab import state
 from lab.callers import current_caller
 from lab.errors import OverseerError
 from lab.roots import is_git_top
 from lab.runs.launch import find_program
 from lab.settings import Settings
 from lab.tasks import PRIVATE
+from lab.tasks.changes import keep_tasks
 from lab.tasks.lookup import own_obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
@@ -23,7 +25,6 @@ from lab.work.handovers import (
     Handover,
     all_handovers,
     forget_handover,
-    hold_handovers,
     load_handover,
     save_handover,
 )
@@ -91,9 +92,21 @@ def hand_over(
 ) -> None:
     """Give tasks to the autopilot. Naming a task again has the autopilot try afresh whatever of its own has failed."""
     who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
+    prepare(root, tasks)
+    save_handovers(root, tasks, who, offline, unless_taken=bool(by))
+
+
+def prepare(root: Path, tasks: Sequence[Task]) -> None:
+    """Do what must come before `save_handovers`, and cannot be part of a transaction."""
     for task in tasks:
         retire_earlier_work(root, task)
-    with hold_handovers(root):
+    keep_tasks(root, tasks)
+
+
+def save_handovers(
+    root: Path, tasks: Sequence[Task], who: By, offline: bool = False, unless_taken: bool = True
+) -> None:
+    with state.transaction(root):
         now, known = time.time(), all_handovers(root)
         new_commission = who == "overseer" and not any(each.by == who and each.state == "open" for each in known)
         for each in known:
@@ -102,7 +115,7 @@ def hand_over(
                 forget_handover(root, each.task)
         for place, task in enumerate(tasks):
             before = load_handover(root, task.id)
-            if by and before and before.state != "ended":
+            if unless_taken and before and before.state != "ended":
                 continue  # Someone has named or released it meanwhile.
             fresh = Handover(task.id, task.store == PRIVATE, who, now + place / 1e6, now)
             handover = replace(before, renewed_at=now) if before and before.state == "open" else fresh
@@ -117,7 +130,7 @@ def release(root: Path, task: Task) -> None:
     work = load_work(root, task.id)
     if work and work.is_plan:
         raise OverseerError("only the autopilot drives a plan", f"To give it up, run `overseer plan cancel {task.id}`")
-    with hold_handovers(root):
+    with state.transaction(root):
         now = time.time()
         before = load_handover(root, task.id) or Handover(task.id, task.store == PRIVATE, "captain", now, now)
         save_handover(root, replace(before, state="released", ended_at=None))

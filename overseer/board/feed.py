@@ -14,10 +14,9 @@ import anyio
 from lab import runs
 from lab.cases import FOLDER as CASES
 from lab.errors import OverseerError, describe
-from lab.plans.records import plans_dir
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
+from lab.state.schema import store_dir
 from lab.tasks import STORES
-from lab.work import work_dir
 from observe.eyes.database import ledger_file
 from observe.eyes.folders import WatchedFolder, locate
 from observe.eyes.records import eyes_dir
@@ -128,11 +127,10 @@ class Feed:
 
 
 def _signs(root: Path, project: ProjectStatus, began: float) -> _Signs:
-    flat = [state_dir(root), work_dir(root), (root / SETTINGS_FILE).parent, (root / TOPOLOGY_FILE).parent]
+    flat = [state_dir(root), store_dir(root), (root / SETTINGS_FILE).parent, (root / TOPOLOGY_FILE).parent]
     deep = [
         runs.seat_dir(root).parent,
         root / CASES,
-        plans_dir(root),
         *(work.worktree / CASES for work in project.work or () if work.worktree),
     ]
     if not (project.eyes and project.eyes.running):  # Else their snapshot tells of the tasks.

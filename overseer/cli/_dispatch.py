@@ -10,7 +10,7 @@ from overseer.cli._output import current_root, print_json, say
 from overseer.cli._target import Target
 
 if TYPE_CHECKING:
-    from overseer.delegation.launching import Dispatch
+    from overseer.delegation.dispatching import Dispatch
 
 task_option = click.option(
     "--task", required=True, metavar="ID", help="The task: a unique part of its id, or PROJECT/ID in a lab."

@@ -5,7 +5,7 @@ import sys
 from lab.text import short_hashes
 from overseer.cli._output import current_root, print_result
 from overseer.cli._target import Target
-from overseer.shipping import Result
+from overseer.shipping.results import Result
 
 
 def print_shipping(report: Result, output: str, wait: bool = True, target: Target | None = None) -> None:

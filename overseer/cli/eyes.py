@@ -15,6 +15,7 @@ from lab.usage import limits
 from observe import eyes
 from observe.eyes import arming, journal, records
 from observe.eyes.database import ledger_file, peek, use
+from observe.status.model import EyesStatus
 from overseer.cli._duration import duration
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
 from overseer.permissions import require
@@ -54,13 +55,13 @@ def status(output: str) -> None:
         say("\n" + "\n".join(remarks))
 
 
-def _state(status: eyes.Status) -> tuple[str, str]:
+def _state(status: EyesStatus) -> tuple[str, str]:
     if not status.running:
         return ("not running", "red") if status.enabled else ("off", "dim")
     return ("held", "red") if status.breaker else ("degraded", "yellow") if status.errors else ("armed", "green")
 
 
-def _remarks(status: eyes.Status) -> list[str]:
+def _remarks(status: EyesStatus) -> list[str]:
     remarks = list(status.errors)
     if held := status.breaker:
         until = _clock(held["until"]) if held["until"] else "`overseer eyes resume`"

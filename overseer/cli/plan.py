@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lab.callers import as_autopilot, current_caller
-from lab.errors import OverseerError
+from lab.errors import OverseerError, describe
 from lab.files import read_text
 from lab.hosts import beside, host_of
 from lab.hosts.calls import at_project
@@ -28,9 +28,10 @@ from overseer.autopilot.advancing import advance
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target
 from overseer.delegation.reporting import report
+from overseer.engine import reconcile
+from overseer.engine.plans import PlanSubject
 from overseer.permissions import require
 from overseer.plans import planner, showing, submitting, trying
-from overseer.plans.steering import steer
 
 
 @click.group()
@@ -127,9 +128,11 @@ def _set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
 
 def _steer_now(settings: Settings, plan: str) -> None:
     with as_autopilot():
-        for _, error in steer(settings, plan, at_once=True):
-            if error:
-                raise OverseerError(f"the plan {plan} is saved, but: {error}", "The autopilot tries that again")
+        for taken in reconcile(PlanSubject(settings, plan, afresh=True)).taken:
+            if taken.error:
+                raise OverseerError(
+                    f"the plan {plan} is saved, but: {describe(taken.error)}", "The autopilot tries that again"
+                )
 
 
 @command.command()

@@ -151,7 +151,7 @@ def update(
             dry_run=dry_run,
         )
         if (text or "title" in fields) and not dry_run:
-            from overseer.delegation.messaging import pass_on_edit  # It loads the whole life cycle.
+            from overseer.delegation.steps import pass_on_edit  # It loads the whole life cycle.
 
             pass_on_edit(target.settings(), change.task.id)
     _report(target, change, dry_run, output)
@@ -336,7 +336,7 @@ def _value(text: str) -> object:
 
 def _document(task: Task) -> dict[str, object]:
     named = {key: getattr(task, key) or None for key in ("id", "title", "status", "priority", "parent", "store")}
-    return named | {"dependencies": task.dependencies, "place": task.place, "path": task.path}
+    return named | {"dependencies": task.dependencies, "place": task.place, "path": task.path, "no_file": task.no_file}
 
 
 def _standing(tasks: Tasks, task: Task) -> dict[str, object]:
@@ -347,6 +347,7 @@ def _cells(target: Target, tasks: Tasks, task: Task) -> Cells:
     waits = [] if task.finished else [each.name for each in tasks.waits_for(task)]
     waits += ["approval"] if task.unapproved and not task.finished else []
     status = task.status if task.place == "current" or task.status == "draft" else f"{task.status}, {task.place}"
+    status += ", no file" * task.no_file
     texts = (target.name(task.id), status, task.priority, ", ".join(waits), task.title)
     return tuple((one_line(text, 200) or None, "dim" if task.finished else "") for text in texts)
 

@@ -7,7 +7,6 @@ from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.work import Work, load_work
 from lab.work.finished import load_open_tasks
-from overseer.permissions import RULES, enforce
 
 
 class Refusal(OverseerError):
@@ -37,5 +36,5 @@ def find_work(root: Path, part: str, otherwise: str = "overseer work-on --task {
     raise OverseerError(f"no work on {part} has begun", f"Run `{otherwise.format(part)}`")
 
 
-def refuse_coworkers(doing: str) -> None:
-    enforce(RULES["work-on"]._replace(doing=doing))
+def task_of(root: Path, work: Work) -> Task:
+    return find_task(load_open_tasks(root, private=work.private), work.task)

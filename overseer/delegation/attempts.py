@@ -9,45 +9,36 @@ from pathlib import Path
 from lab import jobs, runs
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, SETUP
-from lab.lifecycle.decisions import Complaint
+from lab.lifecycle.steps import Complaint
 from lab.processes import end_marked
 from lab.runs.ending import end_seat
-from lab.work import WORKER, Work, save_work
+from lab.work import Work, save_work
 from lab.work.approvals import approval_cases
 from lab.work.finished import cases_for
-from lab.work.notes import change_notes, load_notes
 from overseer import questions
 from overseer.delegation.roles import planned_from
 from overseer.delegation.trials import leave_trial
 
 
-def worker_role(work: Work) -> str:
-    """The role that rework goes to."""
-    return WORKER if WORKER in work.roles else work.roles[0]
-
-
-def excuse(root: Path, work: Work, role: str, own_fault: bool) -> None:
+def excused(work: Work, role: str, own_fault: bool) -> Work:
     """Mark the assignments that spend no attempt.
 
     Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt.
     """
     roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else (role,)[own_fault:]
     latest = {each.role: each.id for each in work.assignments if each.state != "planned" and each.role in roles}
-    excused = load_notes(root, work.task).excused
-    change_notes(root, work.task, excused=tuple(dict.fromkeys([*excused, *latest.values()])))
+    for name in latest.values():
+        work = work.with_assignment(name, excused=True)
+    return work
 
 
 def plan_attempt(
     root: Path, work: Work, role: str, reason: str, own_fault: bool = True, complaints: Sequence[Complaint] = ()
 ) -> Work:
     """Save a new attempt by `role`, and by each role after it."""
-    excuse(root, work, role, own_fault)
-    work = planned_from(work, role, reason)
+    work = planned_from(excused(work, role, own_fault), role, reason)
     assert work.upcoming
-    if complaints:
-        sent = {complaint.key: work.upcoming.id for complaint in complaints}
-        change_notes(root, work.task, complaints={**load_notes(root, work.task).complaints, **sent})
-    return save_work(root, work)
+    return save_work(root, work.with_assignment(work.upcoming.id, complaints=tuple(each.key for each in complaints)))
 
 
 def end_coworkers(root: Path, work: Work) -> None:

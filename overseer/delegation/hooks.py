@@ -14,12 +14,12 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from lab import git
-from lab.files import MIB, locked, names_in, read_record, write_record, write_whole
+from lab import git, state
+from lab.files import MIB, locked, names_in, write_whole
 from lab.roots import common_git_dir, make_state_dir, state_dir
-from lab.work import all_work
+from lab.work import unpruned_work
 
-_SAVED = "hooks.json"
+_SAVED = state.fact("hooks", dict)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def remember(root: Path) -> None:
             elif entry.key in before:
                 entries[entry.key] = before[entry.key]
         if entries != before:
-            write_record(state_dir(root) / _SAVED, {"entries": [asdict(entry) for entry in entries.values()]})
+            _SAVED.save(root, "", {"entries": [asdict(entry) for entry in entries.values()]})
 
 
 def release(root: Path, worktree: Path) -> list[str]:
@@ -104,7 +104,7 @@ def _pointed_at_sibling(root: Path, entry: _Entry, worktree: Path) -> _Entry | N
 
 
 def _task_worktrees(root: Path) -> list[Path]:
-    return [work.worktree for work in all_work(root) if work.branch and not work.pruned]
+    return [work.worktree for work in unpruned_work(root) if work.branch]
 
 
 def _path_pattern(worktree: Path) -> str:
@@ -136,7 +136,7 @@ def _entries(root: Path) -> Iterator[_Entry]:
 
 
 def _saved(root: Path) -> dict[str, _Entry]:
-    record = read_record(state_dir(root) / _SAVED) or {"entries": []}
+    record = _SAVED.load(root) or {"entries": []}
     entries = TypeAdapter(list[_Entry]).validate_python(record["entries"])
     return {entry.key: entry for entry in entries}
 

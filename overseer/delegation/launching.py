@@ -1,112 +1,43 @@
 """Taking an assignment from planned to confirmed: gates, reservation, worktree, launch, receipt."""
 
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from lab import git, jobs, membership, runs
-from lab.errors import OverseerError, describe
-from lab.lifecycle.assignments import INTERRUPTED, launched_run, read_progress, report_of
+from lab.errors import OverseerError
+from lab.lifecycle.assignments import INTERRUPTED, launched_run
 from lab.lifecycle.coworkers import is_spent
-from lab.lifecycle.view import Progress
 from lab.plans.parts import without_landed
 from lab.roots import is_git_top
 from lab.runs import Run
-from lab.runs.courier import redact
 from lab.runs.launch import Order, find_program, launch
-from lab.runs.receipts import await_receipts, first_prompt_awaited
-from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.tasks.asks import ask_digest
-from lab.tasks.changes import set_status
+from lab.tasks.changes import keep_tasks, set_status
 from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.usage.budgets import task_budget
-from lab.work import Assignment, Work, capacity, hold_work, load_work, save_work
+from lab.work import Assignment, Work, capacity, load_work, save_work
 from lab.work.errands import errand_of
-from lab.work.finished import cases_for, load_open_tasks
-from lab.work.identity import note_identity
+from lab.work.finished import load_open_tasks
+from lab.work.identity import identity_of
 from lab.work.notes import change_notes, load_notes
-from lab.work.progress import next_of
-from overseer.delegation import Refusal, worktree
+from overseer.delegation import Refusal, task_of, worktree
 from overseer.delegation.accounts import leased
 from overseer.delegation.attempts import end_checks, end_coworkers
+from overseer.delegation.base import starting_point
 from overseer.delegation.briefs import RESUMED, brief
-from overseer.delegation.failures import note_failure
 from overseer.delegation.roles import cast
-from overseer.delegation.telling import arm_eyes, told
+from overseer.delegation.telling import told
 from overseer.delegation.trials import leave_trial, settle
 from overseer.errands import checkouts
 
-Status = Literal["started", "reused", "preparing", "finished", "blocked", "dry_run"]
 
-
-@dataclass(frozen=True, kw_only=True)
-class Dispatch:
-    """What `work-on`, `handoff` and `retry` report. The field names are public."""
-
-    status: Status
-    task: str
-    worktree: Path
-    branch: str | None
-    base: str | None = None
-    base_commit: str | None = None
-    """The commit that the branch began at. A dry run does not fetch, so it may not know."""
-    assignment: str
-    role: str
-    progress: Progress
-    profile: str | None = None
-    profile_reason: str | None = None
-    pane: str | None = None
-    workspace: str | None = None
-    first_turn: Literal["confirmed", "failed", "unconfirmed"] | None = None
-    message: str = ""
-
-    @property
-    def ok(self) -> bool:
-        return self.status != "blocked" and self.first_turn in (None, "confirmed")
-
-
-Decide = Callable[[Work | None], Work | None]
-"""Given the task's record, the record whose upcoming assignment is to be launched; None to launch nothing new."""
-
-
-def dispatch(settings: Settings, task_id: str, decide: Decide, wait: bool, dry_run: bool) -> Dispatch:
-    """Reserve and launch what `decide` plans, or else finish and report the assignment that is under way."""
-    root = settings.root
-    before = load_work(root, task_id)
-    wanted = decide(before)
-    if wanted and wanted.upcoming:
-        _pass_gates(settings, before, wanted, wanted.upcoming)  # Before any side effect.
-        if dry_run:
-            return _planned(settings, wanted, wanted.upcoming)
-    elif before and dry_run:
-        return _report(root, before, "dry_run", "Nothing new would be launched.")
-    if wanted or (before and before.current and before.current.state == "reserved"):
-        arm_eyes(settings, task_id)
-
-    with hold_work(root, task_id):
-        before = load_work(root, task_id)
-        wanted = decide(before)
-        if wanted:
-            if wanted.is_plan:  # It may need a fix task first, and only the life cycle knows.
-                return _report(root, save_work(root, wanted), "reused", "The autopilot takes it from here.")
-            reserve(settings, before, wanted)
-        elif before and before.is_plan:
-            return _standing(settings, before)
-    return _carry_on(settings, task_id, again=bool(wanted), wait=wait)
-
-
-def task_of(root: Path, work: Work) -> Task:
-    return find_task(load_open_tasks(root, private=work.private), work.task)
-
-
-def _pass_gates(settings: Settings, before: Work | None, work: Work, assignment: Assignment) -> None:
+def pass_gates(settings: Settings, before: Work | None, work: Work, assignment: Assignment) -> None:
     if reasons := list(dict.fromkeys(_shut_gates(settings, before, work, assignment))):
         raise Refusal(f"{work.task} cannot start", reasons)
 
@@ -117,7 +48,7 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     task = find_task(tasks, work.task)
     yield from obstacles(tasks, without_landed(root, task))
     unreserved = work.with_assignment(assignment.id, state="planned", reserved_at=None)
-    if is_spent(unreserved, load_notes(root, work.task), assignment.role, settings.config):
+    if is_spent(unreserved, assignment.role, settings.config):
         yield f"its attempts are spent (work.max_attempts is {limit}): the Captain can run `overseer retry`"
     yield from capacity.refusals(settings, unreserved)
     if (budget := task_budget(settings, work)) and budget.spent:
@@ -144,13 +75,14 @@ def reserve(settings: Settings, before: Work | None, work: Work) -> Work:
     root, assignment = settings.root, work.upcoming
     assert assignment
     if work.branch and work.base and not work.base_commit:
-        work = replace(work, base_commit=worktree.starting_point(settings, work.base))
+        work = replace(work, base_commit=starting_point(settings, work.base))
     task = task_of(root, work)
+    keep_tasks(root, [task])
     casting = cast(settings, assignment.role, task, work)
     if before is None or before.pruned:
-        note_identity(root, task)
+        work = replace(work, identity=identity_of(task))
     with capacity.hold_capacity(root):
-        _pass_gates(settings, before, work, assignment)
+        pass_gates(settings, before, work, assignment)
         reserved = {"state": "reserved", "reserved_at": time.time()}
         chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
         return save_work(root, work.with_assignment(assignment.id, **reserved, **chosen))
@@ -204,68 +136,10 @@ def resume(settings: Settings, work: Work, session: str) -> Run:
     return _launch(settings, work, session)
 
 
-def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Dispatch:
-    root = settings.root
-    while True:
-        with hold_work(root, task_id):
-            work = load_work(root, task_id)
-            assert work
-            if not work.current or work.current.state != "reserved":
-                return _standing(settings, work)
-            if run := launched_run(root, work.current):
-                status: Status = "reused"
-                message_id = _brief_awaited(settings, work, work.current, run)
-                break
-            try:
-                ready = launch_reserved(settings, work, again)
-            except (OverseerError, OSError) as error:
-                failed = load_work(root, task_id) or work
-                note_failure(settings, task_id, "launch", work.current.id, error)
-                told(settings, failed)
-                return _report(root, failed, "blocked", describe(error), failed.assignment(work.current.id))
-            if isinstance(ready, Run):
-                status, run, message_id = "started", ready, next(iter(read_state(ready).messages))
-                break
-        if not wait:
-            told(settings, work)
-            return _report(
-                root, work, "preparing", f"Setup runs on, logging to {ready.log}. Run this again when it ends."
-            )
-        jobs.wait(ready)
-        again = False
-
-    _, receipt = next(await_receipts({task_id: (run, message_id)}))
-    work = load_work(root, task_id) or work
-    assignment = work.assignment(run.seat)
-    assert assignment
-    # A quick coworker may have reported, and even have been ended for it, by now.
-    problem = "" if assignment.state != "reserved" else redact(receipt.problem, os.environ)
-    told(settings, work)
-    report = replace(_report(root, work, status, assignment=assignment), first_turn=receipt.state.first_turn)
-    if assignment.state == "reserved" and report_of(assignment, cases_for(root, work.task)):
-        return replace(report, progress="reported", message="It has reported. Next: `overseer process-reports`.")
-    if problem and receipt.state.agent == "dead":
-        remedy = f"overseer handoff --task {work.task} --role {assignment.role} --reason TEXT"
-        return replace(report, status="blocked", message=f"{problem}. For a new attempt, run `{remedy}`.")
-    if problem:
-        return replace(report, message=f"Its first turn is not confirmed: {problem}. See `overseer attach {run.seat}`.")
-    return report
-
-
-def _standing(settings: Settings, work: Work) -> Dispatch:
-    """Report on a task with no agent at work, and none to be launched by this command."""
-    command = next_of(settings, work, cases_for(settings.root, work.task))
-    then = f" Next: `{command}`." if command else ""
-    if work.finished:
-        return _report(settings.root, work, "finished", f"Every role has succeeded.{then}")
-    stuck = work.current and work.current.state in ("failed", "cancelled") and not work.upcoming
-    return _report(settings.root, work, "blocked" if stuck else "reused", f"Nothing was launched.{then}")
-
-
 def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     root, assignment = settings.root, work.current
     assert assignment
-    _pass_gates(settings, work, work, assignment)  # Setup may have taken long enough for a pause to begin.
+    pass_gates(settings, work, work, assignment)  # Setup may have taken long enough for a pause to begin.
     last = runs.latest(root, assignment.id) if session else None
     if last:  # If this command is killed, ending what is left of the run must not read as a person's stop.
         (last.folder / INTERRUPTED).touch()
@@ -292,8 +166,9 @@ def _start(
     head = assignment.start_head if last else head
     casting = cast(settings, assignment.role, task, work)  # A limit may have begun or ended since the reservation.
     chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
-    work = save_work(root, work.with_assignment(assignment.id, start_head=head, account=account, **chosen))
-    change_notes(root, work.task, asked={**load_notes(root, work.task).asked, assignment.id: ask_digest(task)})
+    work = save_work(
+        root, work.with_assignment(assignment.id, start_head=head, account=account, asked=ask_digest(task), **chosen)
+    )
 
     resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
     overseer = runs.latest(root)
@@ -326,42 +201,3 @@ def _start(
 def _own_workspace(root: Path) -> str:
     lab = membership.lab_of(root)
     return workspace_name((membership.members(lab).get(root) if lab else None) or root.name)
-
-
-def _brief_awaited(settings: Settings, work: Work, assignment: Assignment, run: Run) -> str:
-    with runs.hold_seat(settings.root, assignment.id):
-        text = brief(settings, work, assignment, task_of(settings.root, work))
-        return first_prompt_awaited(run, text, settings.config.start.first_turn_timeout)
-
-
-def _planned(settings: Settings, work: Work, assignment: Assignment) -> Dispatch:
-    casting = cast(settings, assignment.role, task_of(settings.root, work), work)
-    report = _report(settings.root, work, "dry_run", f"Would launch {assignment.id} in {work.worktree}.", assignment)
-    return replace(report, profile=casting.agent.name, profile_reason=casting.reason or None)
-
-
-def _report(
-    root: Path,
-    work: Work,
-    status: Status,
-    message: str = "",
-    assignment: Assignment | None = None,
-) -> Dispatch:
-    assignment = assignment or work.current or work.assignments[0]
-    run = launched_run(root, assignment)
-    return Dispatch(
-        status=status,
-        task=work.task,
-        worktree=work.worktree,
-        branch=work.branch,
-        base=work.base,
-        base_commit=work.base_commit,
-        assignment=assignment.id,
-        role=assignment.role,
-        progress=read_progress(root, work, assignment, ()),
-        profile=assignment.profile,
-        profile_reason=assignment.profile_reason or None,
-        pane=run.pane if run and assignment.state == "reserved" else None,
-        workspace=run.workspace if run and assignment.state == "reserved" else None,
-        message=message,
-    )

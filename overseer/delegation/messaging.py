@@ -1,18 +1,12 @@
 """The messages that the life cycle sends to a running coworker."""
 
-import time
-
 from lab import runs
 from lab.lifecycle import assignments
-from lab.lifecycle.decide import decide
-from lab.lifecycle.scene import Scene
 from lab.runs import messages
 from lab.settings import Settings
 from lab.tasks.asks import ask_digest
-from lab.work import Work, hold_work, load_work
-from observe.views import view_of
-from overseer.delegation import briefs
-from overseer.delegation.launching import task_of
+from lab.work import Work
+from overseer.delegation import briefs, task_of
 
 
 def remind(settings: Settings, work: Work) -> None:
@@ -32,14 +26,3 @@ def tell_edit(settings: Settings, work: Work) -> None:
         if run and not task.unapproved:
             text = briefs.edit_notice(settings, work.current, task)
             messages.send(run.folder, text, f"{assignments.EDIT}{ask_digest(task)}")
-
-
-def pass_on_edit(settings: Settings, task: str) -> None:
-    """Tell the task's coworker of an edit now, if that is due, so that it hears even where no eyes run."""
-    if not load_work(settings.root, task):
-        return
-    with hold_work(settings.root, task):
-        view = view_of(Scene(settings), task, holding=True)
-        step = decide(view, settings.config, time.time()).step
-        if view.work and step and step.kind == "tell_edit":
-            tell_edit(settings, view.work)

@@ -9,15 +9,13 @@ from lab import git, runs
 from lab.case_files import write_case
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import heard_edit
-from lab.roots import is_git_top
 from lab.runs.courier import redact
 from lab.settings import Settings, load_settings
 from lab.text import one_line
-from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, load_work, work_of_seat
-from lab.work.checkout import changes, uncommitted
+from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, load_work, save_work, work_of_seat
+from lab.work.checkout import changed_files, head_of, uncommitted
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
-from lab.work.notes import change_notes, load_notes
 from overseer.delegation import Refusal
 from overseer.delegation.findings import Checked, Evidence, file_evidence
 from overseer.errands.kinds import Context, kind_of
@@ -75,7 +73,7 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
         if dry_run:
             return filed("dry_run", "The report would be filed.")
         if heard := heard_edit(run):
-            change_notes(root, work.task, asked={**load_notes(root, work.task).asked, assignment.id: heard})
+            save_work(root, work.with_assignment(assignment.id, asked=heard))
         title = f"{assignment.role} of {work.task}: {one_line(summary, 100)}"
         fields = {"title": title, "type": "report", "status": "pending", "task": work.task, "assignment": assignment.id}
         fields |= {"role": assignment.role, "result": result, "summary": summary.strip()}
@@ -84,10 +82,6 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
     if checked.malformed:
         raise OverseerError(checked.malformed, "It was filed as a failure of yours. End your turn")
     return filed("reported", "Reported. End your turn now, and change nothing more.")
-
-
-def head_of(work: Work) -> str | None:
-    return git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
 
 
 def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str | None) -> Iterator[str]:
@@ -111,8 +105,3 @@ def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str
         yield f"these files are not committed: {one_line(', '.join(files), 500)}"
     if assignment.role == WORKER and git.is_ancestor(work.worktree, head, str(work.base_commit)):
         yield "the branch has no commit of its own"
-
-
-def changed_files(work: Work) -> list[str]:
-    """Tracked files only: running the tests may well leave others behind."""
-    return [path for state, path in changes(work.worktree) if state != "??"]

@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lab import runs
+from lab import runs, state
 from lab.case_files import hold_cases, update_case
 from lab.cases import load_cases
 from lab.roots import state_dir
 from lab.tasks.task import Task
 from lab.usage import store
-from lab.work import Work, hold_work, save_work, work_dir
+from lab.work import Work, hold_work, save_work
 from lab.work.handovers import forget_handover
 from lab.work.identity import earlier_work, retired_id
 from overseer.delegation.attempts import give_up
@@ -33,8 +33,10 @@ def retire_earlier_work(root: Path, task: Task) -> None:
             for case in load_cases(root).items:
                 if case.task.lower() == old.task.lower():
                     update_case(case, {"task": kept.task})
-        save_work(root, kept)
-        (work_dir(root) / f"{old.key}.json").unlink()
+        with state.transaction(root):
+            forget_handover(root, old.task)
+            state.rekey(root, old.key, kept.key)
+            save_work(root, kept)
 
 
 def _renamed(old: Work) -> Work:
@@ -57,10 +59,7 @@ def _move_seats(root: Path, old: Work, kept: Work) -> None:
 
 
 def _move_records(root: Path, old: Work, kept: Work) -> None:
-    """Rename the task's jobs, its final records, and every other record that is named after it."""
-    forget_handover(root, old.task)
-    state, head = state_dir(root), "[0-9a-f]" * 12
-    for pattern in (f"jobs/{old.key}", f"records/{old.key}-{head}.json", f"*/{old.key}.json"):
-        for path in list(state.glob(pattern)):
-            if path.parent != work_dir(root):
-                path.rename(path.with_name(kept.key + path.name.removeprefix(old.key)))
+    """Rename the task's jobs and its final records."""
+    for pattern in (f"jobs/{old.key}", f"records/{old.key}-{'[0-9a-f]' * 12}.json"):
+        for path in list(state_dir(root).glob(pattern)):
+            path.rename(path.with_name(kept.key + path.name.removeprefix(old.key)))

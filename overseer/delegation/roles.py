@@ -12,9 +12,6 @@ from lab.tasks import PRIVATE
 from lab.tasks.task import Task
 from lab.usage import Limit
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work
-from lab.work.notes import load_notes
-
-__all__ = ["why_critical"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ def cast(settings: Settings, role: str, task: Task, work: Work | None = None) ->
     if role == ASSEMBLY and task.store == PRIVATE:  # No agent plays it, but it is of no use without a reviewer.
         role = REVIEWER
     newest = next((each for each in reversed(work.assignments) if each.role == role), None) if work else None
-    after_failure = bool(work and newest and follows_failure(work, load_notes(settings.root, work.task), newest))
+    after_failure = bool(work and newest and follows_failure(work, newest))
     critical = why_critical(task, settings.config.work.critical_paths)
     choice = choose(settings, role, critical, after_failure, Scene(settings).limits)
     return Casting(choice.agent, named_guide(f"roles/{role}", settings.root), choice.reason, choice.limit)
@@ -45,4 +42,4 @@ def planned_from(work: Work, role: str, reason: str = "") -> Work:
         attempt = sum(each.role == name for each in kept) + 1
         kept.append(Assignment(f"{name}-{work.key}-{attempt}", name, attempt, os.urandom(4).hex(), reason=reason))
         reason = ""
-    return replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=False, obstacle=""))
+    return replace(work, assignments=tuple(kept), shipment=replace(work.shipment, cancelled=False))

@@ -1,7 +1,5 @@
-"""`work-on`, `handoff`, `retry` and `cancel`: what each decides, given a task's record."""
+"""`work-on`, `handoff`, `retry` and `cancel`: what each asks for, given a task's record."""
 
-import os
-import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,30 +10,28 @@ from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import launched_run, read_coworker, report_of
 from lab.lifecycle.coworkers import attempts_used
-from lab.plans import part_task, plan_of
-from lab.roots import is_git_top, is_lab
 from lab.runs.state import read_state
 from lab.settings import Settings
-from lab.tasks import PRIVATE
 from lab.tasks.changes import set_status
 from lab.tasks.task import Task
 from lab.text import suggest
-from lab.topology import load_topology
 from lab.usage import dollars
 from lab.usage.budgets import task_budget
-from lab.work import BOOTSTRAP_ROLES, REVIEWER, Work, all_work, hold_work, load_work, save_work
-from lab.work.errands import load_errand
-from lab.work.findings import in_order
-from lab.work.handovers import end_handover, load_handover
+from lab.work import REVIEWER, Work, hold_work, load_work, save_work
+from lab.work.handovers import end_handover
 from lab.work.identity import earlier_work
-from lab.work.notes import change_notes, load_notes
+from lab.work.notes import change_notes
 from observe.eyes.records import poke
-from overseer.delegation import Refusal, find_work, named_task, worktree
-from overseer.delegation.attempts import excuse, give_up
-from overseer.delegation.launching import Dispatch, dispatch, leave_forge_queue, task_of
+from overseer.delegation import Refusal, find_work, named_task, task_of
+from overseer.delegation.attempts import excused, give_up
+from overseer.delegation.beginning import begun
+from overseer.delegation.dispatching import Dispatch, dispatch
+from overseer.delegation.launching import leave_forge_queue
 from overseer.delegation.reuse import retire_earlier_work
 from overseer.delegation.roles import planned_from
 from overseer.delegation.telling import told
+from overseer.engine import reconcile, verbs
+from overseer.engine.tasks import TaskSubject
 from overseer.errands import ending
 from overseer.permissions import require
 
@@ -67,35 +63,11 @@ def work_on(
     if not dry_run:
         retire_earlier_work(settings.root, task)
 
-    def decide(work: Work | None) -> Work | None:
+    def intent(work: Work | None) -> Work | None:
         own = None if dry_run and earlier_work(settings.root, task) else work
-        return begun(settings, task, own, bootstrap, dry_run, offline)
+        return begun(settings, task, own, bootstrap, offline)
 
-    return dispatch(settings, task.id, decide, wait, dry_run)
-
-
-def begun(
-    settings: Settings,
-    task: Task,
-    work: Work | None,
-    bootstrap: str | None = None,
-    dry_run: bool = False,
-    offline: bool = False,
-) -> Work | None:
-    """The record whose upcoming assignment begins the task, or begins it again; None if it is under way."""
-    if work is None:
-        work = _bootstrap(settings, task, bootstrap) if bootstrap else _new_work(settings, task, offline)
-        return planned_from(work, work.roles[0])
-    if work.pruned:
-        fresh = _new_work(settings, task, offline)
-        work = replace(fresh, assignments=work.assignments, extra_attempts=work.extra_attempts)
-    elif not work.current:
-        return work  # Its first launch failed, and was given back.
-    elif work.current.state != "cancelled" or work.shipment.merged:
-        return None
-    if not dry_run:
-        excuse(settings.root, work, work.roles[0], own_fault=False)
-    return planned_from(work, work.roles[0], "The task was set aside, and has been taken up again.")
+    return dispatch(settings, task.id, intent, wait, dry_run)
 
 
 def handoff(
@@ -110,7 +82,7 @@ def handoff(
     """Launch the next role; or, with `role`, a new attempt by that role, and then those after it."""
     require("handoff")
 
-    def decide(work: Work | None) -> Work | None:
+    def intent(work: Work | None) -> Work | None:
         work = _unpruned(work)
         if not role:
             return work if work.upcoming else None
@@ -126,11 +98,9 @@ def handoff(
             return None  # The same request, made twice.
         own_fault = _is_own_fault(settings, work, role)
         work = _given_up(settings.root, work, "it was handed off without a report")
-        if not dry_run:
-            excuse(settings.root, work, role, own_fault)
-        return planned_from(work, role, reason)
+        return planned_from(excused(work, role, own_fault), role, reason)
 
-    return dispatch(settings, find_work(settings.root, name).task, decide, wait, dry_run)
+    return dispatch(settings, find_work(settings.root, name).task, intent, wait, dry_run)
 
 
 def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Dispatch:
@@ -141,7 +111,7 @@ def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
     if lifted and dry_run:
         return replace(dispatch(settings, task_id, lambda work: None, wait, dry_run), message=lifted)
 
-    def decide(work: Work | None) -> Work | None:
+    def intent(work: Work | None) -> Work | None:
         work = _unpruned(work)
         if not work.upcoming and (current := work.current):
             if current.state in ("reported", "succeeded") or (
@@ -151,14 +121,13 @@ def retry(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = F
             reason = f"The last attempt did not succeed: {current.failure or 'it gave no report'}"
             if lifted and current.state == "reserved":
                 reason = "The last attempt was stopped, because the task's budget was spent. Carry on from its files."
-                excuse(settings.root, work, current.role, own_fault=False)
+                work = excused(work, current.role, own_fault=False)
             work = planned_from(_given_up(settings.root, work, "it gave no report"), current.role, reason)
-        notes = load_notes(settings.root, work.task)
-        used = max(attempts_used(work, notes, each.role) for each in work.assignments)
+        used = max(attempts_used(work, each.role) for each in work.assignments)
         needed = used + 1 - settings.config.work.max_attempts
         return replace(work, extra_attempts=max(work.extra_attempts, needed))
 
-    report = dispatch(settings, task_id, decide, wait, dry_run)
+    report = dispatch(settings, task_id, intent, wait, dry_run)
     return replace(report, message=f"{lifted} {report.message}".strip())
 
 
@@ -176,6 +145,12 @@ def _lift_budget(settings: Settings, task_id: str, dry_run: bool) -> str:
         change_notes(root, task_id, budget_lifted_at=budget.used)
     poke(root)
     return f"It may use {dollars(more)} beyond the {dollars(budget.used)} that it has used."
+
+
+def pass_on_edit(settings: Settings, task: str) -> None:
+    """Tell the task's coworker of an edit now, if that is due, so that it hears even where no eyes run."""
+    if load_work(settings.root, task):
+        reconcile(TaskSubject(settings, task, verbs.TELL_EDIT))
 
 
 def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellation:
@@ -216,46 +191,6 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     return Cancellation("cancelled", work.task, work.worktree, work.branch, message)
 
 
-def _new_work(settings: Settings, task: Task, offline: bool) -> Work:
-    errand = load_errand(settings.root, task.id) if task.store == PRIVATE else None
-    if errand and not errand.ships:
-        return Work(task.id, task.title, True, worktree.location(settings, task.id)[0], None, None, None, errand.roles)
-    if not is_git_top(settings.root):
-        remedy = "Run this in a project, or name the one to prepare with --bootstrap"
-        raise OverseerError(f"{settings.root} is not a git repository", remedy)
-    path, branch = worktree.location(settings, task.id)
-    plan = plan_of(settings.root, task.id)
-    whole = load_work(settings.root, part_task(plan)) if plan else None
-    if whole and not (whole.closed or whole.shipment.merged or whole.shipment.cancelled):
-        # No person looks at it before it lands, so it has a reviewer whatever `work.roles` says.
-        listed = settings.config.work.roles
-        roles = in_order(listed if REVIEWER in listed else (*listed, REVIEWER))
-        return Work(task.id, task.title, False, path, branch, whole.branch, None, roles)
-    handover = load_handover(settings.root, task.id)
-    offline = offline or bool(handover and handover.state == "open" and handover.offline)
-    roles = errand.roles if errand else in_order(settings.config.work.roles)
-    base = worktree.base_branch(settings, offline)
-    commit = worktree.starting_point(settings, base, offline=True) if offline else None
-    return Work(task.id, task.title, task.store == PRIVATE, path, branch, base, commit, roles)
-
-
-def _bootstrap(settings: Settings, task: Task, project: str) -> Work:
-    """Work in a project's own folder, named by its id in the lab or by its path."""
-    root = settings.root
-    if not is_lab(root):
-        raise OverseerError("only a lab bootstraps projects", "Run this in the lab")
-    listed = next((each.root for each in load_topology(root) if each.id == project), None)
-    if not (listed or os.sep in project):
-        raise OverseerError(f"the lab lists no project '{project}'", f"Give a path, such as ../{project}")
-    folder = listed or (root / os.path.expanduser(project)).resolve()
-    if root.is_relative_to(folder):
-        raise OverseerError(f"{folder} holds the lab itself", "Name the project's own folder")
-    for other in all_work(root):
-        if other.worktree == folder and other.current and other.current.state in ("reserved", "reported"):
-            raise Refusal(f"{task.id} cannot start", [f"{other.current.id} is at work in {folder}"])
-    return Work(task.id, task.title, task.store == PRIVATE, folder, None, None, None, BOOTSTRAP_ROLES)
-
-
 def _unpruned(work: Work | None) -> Work:
     if not work or work.pruned:
         raise OverseerError("this task has no worktree any more", "Begin again with `overseer work-on`")
@@ -293,4 +228,4 @@ def _given_up(root: Path, work: Work, why: str) -> Work:
     if run and (agent := read_state(run).agent) not in ("idle", "dead"):
         reason = f"{current.id} is {agent} in its worktree: wait, or end it with `overseer stop {current.id}`"
         raise Refusal(f"{work.task} cannot start", [reason])
-    return work.with_assignment(current.id, state="failed", failure=why, ended_at=time.time())
+    return work.failed(current.id, why)

@@ -8,38 +8,18 @@ from pathlib import Path
 
 from lab import git, jobs
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
-from lab.roots import is_git_top, make_state_dir, state_dir
+from lab.files import read_record
+from lab.roots import is_git_top
 from lab.settings import Settings
-from lab.work import ASSEMBLY, Work, load_work, save_work, work_dir, work_key
+from lab.work import ASSEMBLY, Work, save_work, unpruned_work, work_key
 from lab.work.checkout import is_disposable
 from lab.worktrees import list_worktrees
 from overseer.delegation import copying, hooks
 from overseer.delegation.base import (
     BRANCH_PREFIX,
-    base_branch,
-    base_ref,
-    fetch_branch,
     hold_git,
     make_local_base,
-    remote_of,
-    starting_point,
 )
-
-__all__ = [
-    "SETUP",
-    "SetupFailed",
-    "base_branch",
-    "base_ref",
-    "check_out",
-    "fetch_branch",
-    "hold_git",
-    "in_the_way",
-    "location",
-    "prepare",
-    "remote_of",
-    "starting_point",
-]
 
 SETUP = "setup"
 _CHECKOUT = "checkout"
@@ -54,8 +34,8 @@ def location(settings: Settings, task_id: str) -> tuple[Path, str]:
     written = settings.config.work.worktrees.replace("{project}", settings.root.name)
     name = key = work_key(task_id)
     # An earlier task with this id keeps its branch and its worktree until it is pruned.
-    earlier = (load_work(settings.root, path.stem) for path in work_dir(settings.root).glob(f"{key}-earlier-*.json"))
-    taken, numbers = {work.branch for work in earlier if work and not work.pruned}, count(2)
+    earlier = (work for work in unpruned_work(settings.root) if work.key.startswith(f"{key}-earlier-"))
+    taken, numbers = {work.branch for work in earlier}, count(2)
     while BRANCH_PREFIX + name in taken:
         name = f"{key}-{next(numbers)}"
     return (settings.root / os.path.expanduser(written) / name).resolve(), BRANCH_PREFIX + name
@@ -99,7 +79,7 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
         return _marked(root, work, prepared=True)
     if not setup or _is_outdated(settings, work, setup) or (again and setup.status != "passed"):
         _marked(root, work, prepared=False)
-        return jobs.start(root, work.key, SETUP, config.setup, work.worktree, config.command_timeout)
+        return jobs.start(root, work.key, SETUP, config.setup, work.worktree, config.command_timeout, event=SETUP)
     if setup.status != "passed":
         raise SetupFailed(f"setup failed: {setup.trouble}", "Mend the cause, then run the command again")
     return _marked(root, work, prepared=True)
@@ -118,8 +98,7 @@ def check_out(settings: Settings, work: Work) -> None:
 
 
 def _start_afresh(settings: Settings, work: Work) -> tuple[Work, jobs.Job]:
-    work = save_work(settings.root, replace(work, prepared=False, copies={}))
-    _copied_record(settings.root, work).unlink(missing_ok=True)
+    work = save_work(settings.root, replace(work, prepared=False, copies={}, copied=()))
     return work, _check_out(settings, work)
 
 
@@ -149,18 +128,21 @@ def _check_out(settings: Settings, work: Work) -> jobs.Job:
             command += ["--no-track", "-b", branch, path, str(work.base_commit)]
         else:
             # Git still lists a worktree whose folder was deleted, and would refuse its path and its branch.
+            make_parent(root, work.worktree)
             deleted = any(tree.path == work.worktree and tree.missing for tree in list_worktrees(root))
             command += [*["--force"] * deleted, path, branch]
         return jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], root, settings.config.work.command_timeout))
 
 
+def make_parent(root: Path, worktree: Path) -> None:
+    """Without the folder above it, git does not know a deleted worktree again, and would list its path twice."""
+    root.stat()  # The project may just have been moved.
+    worktree.parent.mkdir(parents=True, exist_ok=True)
+
+
 def _is_whole(root: Path, work: Work) -> bool:
     """Whether the checkout completed, so that only a hook failed. Until then, git keeps a worktree locked."""
     return any(tree.path == work.worktree and not tree.locked for tree in list_worktrees(root))
-
-
-def _copied_record(root: Path, work: Work) -> Path:
-    return state_dir(root) / "copied" / f"{work.key}.json"
 
 
 def _copy_in(settings: Settings, work: Work) -> Work:
@@ -170,7 +152,7 @@ def _copy_in(settings: Settings, work: Work) -> Work:
     if not names:
         return work
     # Once a folder such as node_modules has been copied, it belongs to the worktree's own package manager.
-    copied = set((read_record(_copied_record(root, work)) or {}).get("names", ()))
+    copied = set(work.copied)
     installed = {name for name in copied if is_disposable(name, config.disposable) and (work.worktree / name).is_dir()}
     copies = copying.plan(root, work, set(names) - installed)
     if copies:
@@ -180,6 +162,5 @@ def _copy_in(settings: Settings, work: Work) -> Work:
         work = save_work(root, replace(work, copies={**work.copies, **digests}))
         copying.apply(work.worktree, copies)
     if not copied.issuperset(names):
-        (make_state_dir(root) / "copied").mkdir(exist_ok=True)
-        write_record(_copied_record(root, work), {"names": sorted(copied.union(names))})
+        work = save_work(root, replace(work, copied=tuple(sorted(copied.union(names)))))
     return work

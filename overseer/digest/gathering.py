@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from lab import state
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
 from lab.files import names_in
@@ -18,17 +19,15 @@ from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
 from lab.usage.budgets import known_settings
 from lab.usage.spending import read_usage
-from lab.work import WORKER, Work, all_work
+from lab.work import WORKER, Work, pruned_work, unpruned_work
 from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
 from observe.status.model import Need, PlanStatus, ProjectStatus, WorkStatus
-from observe.status.needs import modified
 from observe.status.plans import tree
 from observe.status.reading import read_status
 from observe.status.wording import command_from
 from overseer.addressing import lab_hosts, qualify
-from overseer.delegation.base import BRANCH_PREFIX
 from overseer.digest import plans
 from overseer.digest.hosts import with_hosts
 from overseer.digest.model import Digest, Entry, Lane, Span
@@ -133,7 +132,7 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
         problems.append(f"{project.id} is left out: {project.problem}")
         return root
     try:
-        root.works = {work.task: work for work in all_work(path)}
+        root.works = {work.task: work for work in (*unpruned_work(path), *pruned_work(path, since))}
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
         root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
@@ -213,7 +212,7 @@ def _done(root: _Root, since: float) -> Iterator[Entry]:
             by = next((each.by for each in merge.conditions if each.name == "approval"), None)
             approvers = {None: "", "auto": " unasked", "Captain": ""}
             how = " by hand" if merge.by_hand else approvers.get(by, f" with the approval of {by}")
-            into = f" into {work.base}" if str(work.base).startswith(BRANCH_PREFIX) else ""
+            into = f" into {work.base}" if work.lands_in else ""
             made = (each.summary for each in reversed(work.assignments) if each.role == WORKER and each.summary)
             reason = f"Merged{into}{how}: {next(made, '')}".removesuffix(": ")
             yield root.entry(
@@ -253,8 +252,7 @@ def _cancelled(root: _Root, since: float) -> Iterator[Entry]:
     yield from _plans(root, "cancelled")
     for work in root.works.values():
         if work.shipment.cancelled and not work.shipment.merged:
-            stopped = [each.ended_at for each in work.assignments if each.state == "cancelled" and each.ended_at]
-            at = max(stopped, default=None) or modified(state_dir(root.root) / "work" / f"{work.key}.json")
+            at = max((each.at for each in state.events(root.root, work.key) if each.kind == "given_up"), default=None)
             failure = next((each.failure for each in reversed(work.assignments) if each.failure), "")
             if at and at >= since:
                 yield root.entry(work.task, "cancelled", f"It was cancelled. {failure}", at)

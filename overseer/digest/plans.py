@@ -13,7 +13,7 @@ from lab.lifecycle.scene import Scene
 from lab.plans import part_task, plan_of
 from lab.plans.parts import load_made
 from lab.plans.reach import part_root
-from lab.plans.records import load_plan, plan_ids, recently_ended
+from lab.plans.records import load_plan, recently_ended
 from lab.settings import load_settings
 from lab.text import count
 from lab.work import load_work
@@ -27,11 +27,7 @@ from overseer.digest.model import Digest, Entry
 
 def ended_since(root: Path, since: float) -> Iterator[PlanStatus]:
     """Yield the plans that were submitted in `root` and have ended, newest first."""
-    ended = len(plan_ids(root, "ended"))
-    for name in reversed(recently_ended(root, ended) if ended else ()):
-        plan = load_plan(root, name)
-        if not plan or (plan.ended_at or 0) < since:
-            return
+    for plan in filter(None, (load_plan(root, name) for name in reversed(recently_ended(root, since=since)))):
         settings = load_settings(root)
         yield with_plan_cost(settings, plan_status(Scene(settings), plan))
 

@@ -21,7 +21,7 @@ from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, make_state_dir
 from lab.siblings import describe_tasks
 from lab.text import one_line
 from lab.topology import Project, load_topology
-from lab.work import work_dir
+from lab.work.capacity import PAUSE
 from observe.eyes.notifying import settings_for
 from observe.hosts.mirror import Pushed
 from observe.hosts.status import with_own_faults
@@ -45,12 +45,8 @@ def set_up(setup: Setup) -> Path:
     _write(lab / SETTINGS_FILE, setup.settings)
     (make_state_dir(lab) / "hosts").mkdir(exist_ok=True)
     write_record(satellite_file(lab), {"host": setup.host, "others": setup.others})
-    paused = work_dir(lab) / ".paused.json"  # Not `set_pause`, which would wait for the lab's own lock.
-    if setup.paused is None:
-        paused.unlink(missing_ok=True)
-    else:
-        paused.parent.mkdir(exist_ok=True)
-        write_record(paused, {"reason": setup.paused}, durable=True)
+    if setup.paused != PAUSE.load(lab):
+        PAUSE.save(lab, "", setup.paused)  # Not `set_pause`, which would wait for the lab's own lock.
     return lab
 
 

@@ -3,12 +3,11 @@
 The caller holds the part's work.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from lab import git, jobs, merges
+from lab import git, jobs, merges, state
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle import gate
@@ -25,17 +24,17 @@ from lab.tasks.changes import create_task, set_status
 from lab.tasks.task import Task
 from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
+from lab.work.checkout import changed_files
 from lab.work.half_checkouts import clear_half_checkout
 from lab.work.notes import change_notes
-from overseer.autopilot.handing import hand_over
-from overseer.delegation import Refusal, launching, worktree
+from overseer.autopilot import handing
+from overseer.delegation import Refusal, launching, task_of, worktree
 from overseer.delegation.attempts import plan_attempt
-from overseer.delegation.reporting import changed_files
+from overseer.delegation.base import base_branch, fetch_branch, starting_point
 from overseer.delegation.roles import planned_from
 from overseer.plans.unseen import critical_files, refuted_findings
 from overseer.shipping import local
 
-_CONFLICTS = "The plan's branch conflicts"
 _MERGE_IN = "merge-base-in"
 """The job that merges the base into the plan's branch, in the plan's worktree."""
 
@@ -55,20 +54,21 @@ def make_tasks(settings: Settings, view: View) -> None:
     for planned in wanted:
         if planned.key not in made:
             task = _create(settings, plan.order.plan, planned, [made[key] for key in planned.after if key in made])
-            with hold_work(root, task.id):
-                change_notes(root, task.id, plan=plan.order.plan)
-            hand_over(root, [task], "plan")
+            handing.prepare(root, [task])
             made[planned.key] = task.id
-            save_made(root, plan.order.plan, made)
-    own = launching.task_of(root, work)
+            with hold_work(root, task.id), state.transaction(root):
+                change_notes(root, task.id, plan=plan.order.plan)
+                handing.save_handovers(root, [task], "plan")
+                save_made(root, plan.order.plan, made)
+    own = task_of(root, work)
     if own.status == "pending":
         set_status(root, own, "in-progress")
 
 
 def _new_work(settings: Settings, task_id: str, title: str) -> Work:
     path, branch = worktree.location(settings, task_id)
-    base = worktree.base_branch(settings)
-    work = Work(task_id, title, True, path, branch, base, worktree.starting_point(settings, base), (ASSEMBLY, REVIEWER))
+    base = base_branch(settings)
+    work = Work(task_id, title, True, path, branch, base, starting_point(settings, base), (ASSEMBLY, REVIEWER))
     if reasons := list(worktree.in_the_way(settings.root, work)):
         raise Refusal(f"{task_id} cannot start", reasons)
     return save_work(settings.root, planned_from(work, ASSEMBLY))
@@ -110,8 +110,9 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
         if not (setup and setup.status == "running"):
             conflict = _merge_base_in(settings, work)
             if conflict:
-                failed = work.with_assignment(assignment.id, state="failed", failure=conflict, ended_at=time.time())
-                plan_attempt(root, failed, ASSEMBLY, conflict, own_fault=assignment.reason.startswith(_CONFLICTS))
+                before = work.assignments[: work.assignments.index(assignment)]
+                once_more = bool(before) and before[-1].failed_by == "conflict"
+                plan_attempt(root, work.failed(assignment.id, conflict, "conflict"), ASSEMBLY, conflict, once_more)
                 return
         ready = worktree.prepare(settings, work, again)
     if isinstance(ready, Work):
@@ -126,7 +127,7 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
     """Merge the base into the plan's branch. If that conflicts, return what to tell a worker."""
     root, name = settings.root, str(work.base)
     if settings.config.ship.forge:
-        worktree.fetch_branch(root, name, base_remote(settings))
+        fetch_branch(root, name, base_remote(settings))
     base, tip = git.commit_of(root, base_ref(settings, name)), git.commit_of(root, f"refs/heads/{work.branch}")
     if not (base and tip):
         raise OverseerError(f"the branch {work.branch if base else name} does not exist", "Restore it")
@@ -134,7 +135,8 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
         return ""
     if files := merges.merged(root, tip, base).conflicts:
         listed = one_line(", ".join(files), 300)
-        return f"{_CONFLICTS} with {name}: {listed}. Run `git merge {base}`, resolve the conflicts, and commit."
+        remedy = f"Run `git merge {base}`, resolve the conflicts, and commit."
+        return f"The plan's branch conflicts with {name}: {listed}. {remedy}"
     into_plan = replace(work, base=work.branch, title=f"{name} into {work.title}")
     local.move_base(settings, into_plan, local.merged_commit(settings, into_plan, base, tip), _MERGE_IN)
     return ""

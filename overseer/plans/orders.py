@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lab import membership
+from lab import membership, state
 from lab.errors import OverseerError
 from lab.hosts import host_of, is_satellite
 from lab.hosts.calls import anywhere, at_project
@@ -17,7 +17,7 @@ from lab.work import hold_work, load_work
 from lab.work.handovers import set_halted
 from lab.work.notes import change_notes
 from observe import eyes
-from overseer.autopilot.handing import hand_over
+from overseer.autopilot import handing
 
 
 def send(home: Path, order: Order) -> None:
@@ -47,12 +47,15 @@ def take(root: Path, order: Order) -> None:
         risk = {"risk": "critical"} if any(task.critical for task in order.tasks) else {}
         files = list(dict.fromkeys(file for task in order.tasks for file in task.files))
         task = create_own_task(root, name, order.title, _text(order), {"files": files, **risk})
-        with hold_work(root, name):
-            change_notes(root, name, plan=order.plan)
-        hand_over(root, [task], "plan")
+        handing.prepare(root, [task])
         arming = eyes.arm(root)
         if arming.failed:
             raise OverseerError(arming.message)
+        with hold_work(root, name), state.transaction(root):
+            change_notes(root, name, plan=order.plan)
+            handing.save_handovers(root, [task], "plan")
+            save_order(root, order)
+        eyes.arm(root)  # Eyes with nothing to do may have ended meanwhile.
     if order.cancelled:
         _cancel_tasks(root, order.plan)
     save_order(root, order)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lab.cases import load_cases
 from lab.errors import OverseerError
+from lab.lifecycle import steps
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.plans import course, heads_in
 from lab.lifecycle.scene import Scene
@@ -43,7 +44,7 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
     with nullcontext() if dry_run else hold_plans(root):
         view = look_at_plan(Scene(settings), load_plan(root, plan.id) or plan)
         case, now = view.case, course(view)
-        if not case or case.kind != "approval" or not now.step or now.step.kind not in ("answer", "take_answer"):
+        if not case or case.kind != "approval" or not isinstance(now.step, steps.Answer | steps.TakeAnswer):
             remedy = (
                 f"Answer its questions with `overseer hitl answer {case.id}`"
                 if case and case.kind != "approval"

@@ -14,7 +14,7 @@ from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.scene import Scene
 from lab.plans import branch_of
 from lab.plans.reach import part_root
-from lab.plans.records import Plan, load_plan, plan_ids
+from lab.plans.records import Plan, all_plan_ids, load_plan
 from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.topology import remote_projects
@@ -64,7 +64,7 @@ def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
 def all_statuses(root: Path) -> tuple[list[PlanStatus], list[str]]:
     """Say how each of a root's open and ended plans stands, oldest first, and why any other cannot be read."""
     found, troubles = [], []
-    names = dict.fromkeys([*plan_ids(root, "open"), *plan_ids(root, "ended")])
+    names = all_plan_ids(root)
     scene = Scene(load_settings(root)) if names else None
     for name in names:
         try:

@@ -16,7 +16,7 @@ from lab.hosts.calls import anywhere, at_project
 from lab.lifecycle.look_at_plan import is_another_plan, read_draft
 from lab.plans import plan_of, planner_task
 from lab.plans.reach import part_root, project_ids
-from lab.plans.records import Plan, editable_copy, load_plan, open_plans, plans_dir, save_plan
+from lab.plans.records import Plan, editable_copy, load_plan, open_plans, save_plan
 from lab.plans.text import MAX_BYTES, Draft, shared_files
 from lab.roots import is_git_top, is_lab, make_state_dir
 from lab.settings import Settings
@@ -74,7 +74,7 @@ def keep(root: Path, plan: Plan) -> Plan:
     """Save a plan whose text may be new. The caller holds the plans."""
     if plan.file == str(editable_copy(root, plan.id)) and not plan.draft:
         make_state_dir(root)
-        make_folders(plans_dir(root))
+        make_folders(editable_copy(root, "").parent)
         write_whole(Path(plan.file), plan.text, durable=True)
     return save_plan(root, plan)
 

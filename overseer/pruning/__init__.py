@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import git, runs
 from lab.errors import OverseerError, describe
 from lab.runs.ending import end_seat
-from lab.work import Work, all_work, hold_work, load_work, save_work
+from lab.work import Work, hold_work, load_work, save_work, unpruned_work
 from lab.work.errands import errand_of
 from overseer.delegation import hooks
 from overseer.delegation.base import hold_git
@@ -22,7 +22,7 @@ from overseer.pruning.verdict import Reason, Verdict, reasons_to_keep
 def plan(root: Path, work: Work | None = None) -> list[Verdict]:
     """The verdict on one task's worktree, or on all of ours. It changes no file and no ref."""
     bases = Bases(root)
-    chosen = [work] if work else [each for each in all_work(root) if each.branch and not each.pruned]
+    chosen = [work] if work else [each for each in unpruned_work(root) if each.branch]
     return [
         _settled(root, each) or _verdict(each, reasons_to_keep(look(root, _located(each), bases).findings))
         for each in chosen

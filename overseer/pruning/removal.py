@@ -9,38 +9,34 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from lab.files import read_record, write_record
+from lab import state
 from lab.jobs.outputs import stamp
-from lab.roots import make_state_dir, state_dir
 from lab.work import Work
 from overseer.pruning.commits import Found
 from overseer.pruning.contents import Inventory, inventory
+
+_REMOVALS = state.Column("tasks", "removal", dict)
 
 
 def aside(work: Work) -> Path:
     return work.worktree.with_name(f"{work.worktree.name}+pruning")
 
 
-def _journal(root: Path, work: Work) -> Path:
-    return state_dir(root) / "pruning" / f"{work.key}.json"
-
-
 def _checked(root: Path, work: Work) -> Inventory:
-    files: Inventory = (read_record(_journal(root, work)) or {}).get("files", {})
+    files: Inventory = (_REMOVALS.load(root, work.key) or {}).get("files", {})
     return files
 
 
 def set_aside(root: Path, work: Work, files: Inventory) -> None:
-    (make_state_dir(root) / "pruning").mkdir(exist_ok=True)
-    write_record(_journal(root, work), {"files": files}, durable=True)
+    _REMOVALS.save(root, work.key, {"files": files, "deleting": False})
     work.worktree.rename(aside(work))
 
 
 def put_back(root: Path, work: Work) -> None:
     """Undo `set_aside`, unless deleting has begun or something has taken the worktree's place."""
     if aside(work).is_dir() and not os.path.lexists(work.worktree):
-        checked = _checked(root, work)
-        if checked and not _journal(root, work).with_suffix(".deleting").exists():
+        removal = _REMOVALS.load(root, work.key)
+        if removal and removal["files"] and not removal["deleting"]:
             aside(work).rename(work.worktree)
             forget(root, work)
 
@@ -53,7 +49,7 @@ def written_since(root: Path, work: Work) -> Found:
 def delete(root: Path, work: Work) -> None:
     """Delete what was checked. Anything else stays, with the folders above it."""
     checked, top = _checked(root, work), aside(work)
-    _journal(root, work).with_suffix(".deleting").touch()
+    _REMOVALS.save(root, work.key, {"files": checked, "deleting": True})
     for folder, folders, files in os.walk(top, topdown=False):
         if not os.access(folder, os.W_OK):  # Some package managers make their folders read-only.
             os.chmod(folder, stat.S_IRWXU)
@@ -67,5 +63,4 @@ def delete(root: Path, work: Work) -> None:
 
 
 def forget(root: Path, work: Work) -> None:
-    _journal(root, work).unlink(missing_ok=True)
-    _journal(root, work).with_suffix(".deleting").unlink(missing_ok=True)
+    _REMOVALS.save(root, work.key, None)

@@ -10,13 +10,12 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lab import editing
+from lab import editing, state
 from lab.case_defaults import ASSUMED, local_time, timestamp
 from lab.case_files import hold_cases, update_case, write_case
 from lab.cases import Case, escape, with_secret_run
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
-from lab.roots import state_dir
+from lab.files import write_record
 from lab.secret_runs import secret_dir
 from lab.text import one_line, utc_time
 from observe.rows import revision
@@ -30,6 +29,8 @@ _OWN_KEYS = frozenset(
 DEFAULT_WAIT = 30 * 60
 MAX_DEFAULT = 2000
 _SECRET_NOTE = "Never type the value into this file. `overseer hitl answer {id}` takes it unseen."
+
+_RECEIPTS = state.fact("applied", dict)
 
 
 class Asked(NamedTuple):
@@ -176,7 +177,7 @@ def apply(root: Path, name: str, dry_run: bool = False) -> Case:
         if case.assumption:
             case = update_case(case, {"status": ASSUMED}, dry_run=dry_run)  # It now stays so, whatever the clock does.
             return case if dry_run else _written(root, case)
-        if not (dry_run or case.closed) and (receipt := read_record(_receipt(root, case))):
+        if not (dry_run or case.closed) and (receipt := _RECEIPTS.load(root, _receipt_key(case))):
             _written(root, update_case(case, _applied(**receipt)))  # A kill, or an editor's old copy, undid this.
         _refuse_closed(root, case)
         if not case.answer:
@@ -186,8 +187,7 @@ def apply(root: Path, name: str, dry_run: bool = False) -> Case:
         applied = update_case(case, _applied(**receipt), dry_run=True)  # A file that can't take it spends nothing.
         if dry_run:
             return applied
-        _receipt(root, case).parent.mkdir(exist_ok=True)
-        write_record(_receipt(root, case), receipt, durable=True)
+        _RECEIPTS.save(root, _receipt_key(case), receipt)
         return _written(root, update_case(case, _applied(**receipt)))
 
 
@@ -235,16 +235,16 @@ def _refuse_closed(root: Path, case: Case) -> None:
         cause = f"it is too late for {case.id}: since {local_time(case.default_at)} its asker goes on with '{default}'"
         change = f"`overseer task update {case.task} --text`" if case.task else "`overseer send`"
         raise OverseerError(cause, f"That stands as an assumption. To change course, use {change}")
-    if case.status == "applied" or _receipt(root, case).exists():
+    if case.status == "applied" or _RECEIPTS.load(root, _receipt_key(case)):
         remedy = f"`overseer hitl show {case.id}` has the answer. For another, ask anew"
         raise OverseerError(f"{case.id} was already applied", remedy)
     if case.closed:
         raise OverseerError(f"{case.id} is {'archived' if case.archived else case.status}", "Ask anew if need be")
 
 
-def _receipt(root: Path, case: Case) -> Path:
-    """Return the path of a case's receipt. It covers the question too, since other tools may reuse an id."""
-    return state_dir(root) / "applied" / f"{revision([case.id.lower(), case.title, case.questions])}.json"
+def _receipt_key(case: Case) -> str:
+    """It covers the question too, since other tools may reuse an id."""
+    return revision([case.id.lower(), case.title, case.questions])
 
 
 def _applied(answer: str, at: str) -> dict[str, object]:

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from lab import state
 from lab.forges.markers import markers
 from lab.forges.model import ForgeError, LostReply
-from lab.records import load_record, save_record
-from lab.roots import state_dir
 from lab.settings import Settings
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task
@@ -41,14 +40,17 @@ class _Fates:
     proposals: Mapping[int, Fate] = field(default_factory=dict)
 
 
+_FATES = state.Column("tasks", "fates", _Fates)
+
+
 def load_fates(root: Path, errand: Errand) -> dict[int, Fate]:
     """By the proposal's number, from 1."""
-    return dict((load_record(_file(root, errand), _Fates) or _Fates()).proposals)
+    return dict((_FATES.load(root, work_key(errand.task)) or _Fates()).proposals)
 
 
 def set_fate(root: Path, errand: Errand, number: int, fate: Fate | None) -> None:
     fates = {**load_fates(root, errand), number: fate}
-    save_record(_file(root, errand), _Fates({key: each for key, each in fates.items() if each}))
+    _FATES.save(root, work_key(errand.task), _Fates({key: each for key, each in fates.items() if each}))
 
 
 def marker_of(errand: Errand, number: int) -> str:
@@ -105,7 +107,3 @@ def _origin(errand: Errand) -> str:
 def _inert(text: str) -> str:
     """On a forge it mentions nobody, and opens no tag, link or image."""
     return re.sub(r"\\|<|(?<!^- )\[", r"\\\g<0>", text, flags=re.MULTILINE).replace("@", "@\u2060")
-
-
-def _file(root: Path, errand: Errand) -> Path:
-    return state_dir(root) / "scans" / f"{work_key(errand.task)}.json"

@@ -55,7 +55,7 @@ def _was_read(errand: Errand, works: Mapping[str, Work]) -> bool:
 def _of_work(root: Path, work: Work) -> Iterator[Record]:
     rejections = {each.id for each in work.verdicts if each.state != "succeeded"}
     notes = load_notes(root, work.task)
-    red_on_forge = {name for key, name in notes.complaints.items() if _is_red(key)}
+    red_on_forge = {each.id for key, each in work.complaints.items() if _is_red(key)}
     for each, following in zip_longest(work.assignments, work.assignments[1:]):
         at = each.ended_at or each.reserved_at or 0
         if each.id in rejections:

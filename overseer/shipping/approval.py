@@ -1,6 +1,5 @@
 """Asking the Captain to approve one head, and closing the cases that have had their day."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.landing import why_ask_again
-from lab.lifecycle.look import look
-from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.remotes import base_ref
 from lab.settings import Settings
@@ -26,12 +23,7 @@ from lab.work.finished import cases_for
 from overseer import questions
 
 
-def ask_captain(settings: Settings, work: Work, head: str, evidence: Sequence[str]) -> Case:
-    """The approval case for the branch's `head`, opened with this `evidence` unless there is one that stands."""
-    return ask_approval(settings, look(Scene(settings), work.task, work, gate=True), evidence)
-
-
-def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -> Case:
+def ask_approval(settings: Settings, view: View) -> Case:
     """The case for the view's head. It is asked anew after an unclear answer, or a no that rework left standing."""
     root, work, config = settings.root, view.work, settings.config
     assert work and view.heads
@@ -44,7 +36,7 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     close_cases(root, work)
     fork = merges.fork_point(root, base_ref(settings, str(work.base)), head, str(work.base_commit))
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
-    lines = list(evidence or (f"{each.name}: {each.evidence}" for each in proofs))
+    lines = [f"{each.name}: {each.evidence}" for each in proofs]
     lines += _on_the_forge(view, config)
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
@@ -58,7 +50,7 @@ def ask_approval(settings: Settings, view: View, evidence: Sequence[str] = ()) -
     if config.ship.steps:
         notes.append(f"After the merge these steps run: {', '.join(step.name for step in config.ship.steps)}.")
     fields = {"task": work.task, "base": fork, "base_branch": work.base, "head": head, "round": number}
-    fields |= {"asked": view.facts.digest if view.facts else None, "unreviewed": gate.by_hand(view) or None}
+    fields |= {"asked": view.facts.spec_hash if view.facts else None, "unreviewed": gate.by_hand(view) or None}
     return questions.ask(
         root,
         one_line(f"Merge {work.task}: {work.title}", 250) + "?",

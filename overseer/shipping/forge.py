@@ -18,7 +18,7 @@ from lab.work import Work
 from lab.work.ship_rules import config_for
 from observe.eyes.pending import note_known
 from observe.sources.remote import pull_rows
-from overseer.delegation.worktree import fetch_branch
+from overseer.delegation.base import fetch_branch
 
 _PATIENCE = 60  # Seconds of a rate limit that are waited out.
 

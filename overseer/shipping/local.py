@@ -6,15 +6,12 @@ from pathlib import Path
 
 from lab import git, jobs, merges
 from lab.errors import OverseerError
-from lab.lifecycle.gate import local_conflicts
-from lab.lifecycle.view import Heads
 from lab.settings import Settings
 from lab.tasks.carrying import carrying_task_edits
 from lab.work import Work
 from lab.work.half_checkouts import clear_half_checkout
 from lab.work.handovers import load_handover
 from lab.work.ship_rules import config_for
-from lab.work.shipment import Condition
 from lab.worktrees import list_worktrees
 from observe.eyes.pending import note_known
 from observe.sources.worktrees import worktree_row
@@ -27,14 +24,6 @@ def base_tip(root: Path, work: Work) -> str:
     if not (tip := git.commit_of(root, f"refs/heads/{work.base}")):
         raise OverseerError(f"there is no local branch {work.base} to merge into", "Create it, or set ship.server")
     return tip
-
-
-def conflicts(root: Path, work: Work, head: str) -> Condition:
-    try:
-        heads = Heads(head, head, conflicts=merges.merged(root, base_tip(root, work), head).conflicts)
-    except OverseerError as error:
-        heads = Heads(head, head, error=str(error))
-    return local_conflicts(work, heads)
 
 
 def merged_commit(settings: Settings, work: Work, head: str, base: str | None = None) -> str:

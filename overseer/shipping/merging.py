@@ -1,26 +1,25 @@
-"""`merge`: take the life cycle's steps from a reviewed commit to a merged one, until one has to wait."""
+"""`merge`: have the driver take a task from a reviewed commit to a merged one, and say how far it came."""
 
 import time
 from dataclasses import replace
 
-from lab import jobs
 from lab.errors import OverseerError
 from lab.forges.model import Details
-from lab.lifecycle import rules
-from lab.lifecycle.decisions import Ask, Decision, Do, Wait, verb_of
+from lab.lifecycle import rules, steps
+from lab.lifecycle.decisions import Ask, Decision, Wait
 from lab.lifecycle.gate import standing_approval
-from lab.lifecycle.landing import decide_merge
 from lab.lifecycle.view import View
 from lab.settings import Settings
-from lab.work import Work, load_work
+from lab.work import Work, hold_work, load_work
 from lab.work.notes import change_notes
-from overseer.applying import apply
-from overseer.shipping import Outdated, Result, result, shipping
+from observe.reports import TaskReport
+from overseer.engine import reconcile, verbs
+from overseer.shipping import Outdated
 from overseer.shipping.approval import close_cases
-from overseer.shipping.gating import Gate, gate_of, merge_command
-from overseer.shipping.queueing import hold_queue, look_afresh
+from overseer.shipping.gating import Gate, gate_of
+from overseer.shipping.queueing import look_afresh
+from overseer.shipping.results import Result, result, shipping, subject_of
 
-_MOST_STEPS = 20  # Without a wait. More means that a step does not have its effect.
 _PATIENCE = 60  # Seconds for which a forge that is only catching up is asked again.
 
 
@@ -33,80 +32,54 @@ class _Held(OverseerError):
 
 
 def merge(settings: Settings, name: str, *, wait: bool = True, dry_run: bool = False) -> Result:
-    first, deadline = True, time.monotonic() + _PATIENCE
-    while True:
-        try:
-            with shipping(settings, name, "merge", dry_run) as work:
-                outcome = (
-                    _plan(settings, work)
-                    if dry_run
-                    else _advance(settings, work, first, wait and time.monotonic() < deadline)
-                )
-                if isinstance(outcome, Result):
-                    return outcome
-                if not wait:
-                    return result(settings, work, "running", outcome.reason)
-        except _Held as held:
-            return held.report
-        first = False
-        if outcome.job:
-            jobs.wait(outcome.job)
-        else:
-            time.sleep(2 if outcome.waits_for == "forge" else 0.1)
+    try:
+        with shipping(settings, name, "merge", dry_run) as work:
+            return _plan(settings, work) if dry_run else _merge(settings, work, wait)
+    except _Held as held:
+        return held.report
+
+
+def _merge(settings: Settings, work: Work, wait: bool) -> Result:
+    root, deadline = settings.root, time.monotonic() + _PATIENCE
+
+    def waits(view: View, decision: Wait) -> bool:
+        patient = decision.waits_for == "forge" and time.monotonic() < deadline
+        return wait and (_ends_soon(settings, view, decision) or (patient and _catching_up(settings, view)))
+
+    with hold_work(root, work.task):
+        change_notes(root, work.task, refusal=None)
+    subject = subject_of(settings, work, verbs.MERGE)
+    outcome = reconcile(subject, waits)
+    view, decision, refusal = outcome.view, outcome.decision, next(iter(subject.outdated), None)
+    work = load_work(root, work.task) or work
+    if not decision:
+        close_cases(root, work)
+        return _merged(settings, work)
+    gate = gate_of(settings, view)
+    if isinstance(decision.step, steps.Rework):
+        said = _after(refusal, f"Not merged, and rework is planned. {_reasons(gate) or decision.reason}")
+        return result(settings, work, "rework", said, head=gate.head, missing=gate.missing)
+    if isinstance(decision, Wait) and _ends_soon(settings, view, decision):
+        return result(settings, work, "running", decision.reason)
+    return _stopped(settings, view, gate, decision, refusal)
+
+
+def _ends_soon(settings: Settings, view: View, decision: Wait) -> bool:
+    if decision.waits_for in ("job", "dependency"):
+        return decision.waits_for == "job"
+    return not any(each.blocks for each in TaskReport(settings, view).conditions)
 
 
 def _plan(settings: Settings, work: Work) -> Result:
     if work.shipment.merged:
         return _merged(settings, work)
-    view = look_afresh(settings, work, dry_run=True)
+    view = replace(look_afresh(settings, work, dry_run=True), obstacle="")
     gate = gate_of(settings, view)
     if view.heads and view.heads.landed:
         return result(settings, work, "dry_run", f"Would record that it is merged, as {view.heads.landed.commit}.")
     if gate.missing:
         return _shut(settings, work, gate)
     return result(settings, work, "dry_run", f"Would merge {gate.head} into {work.base}.", head=gate.head)
-
-
-def _advance(settings: Settings, work: Work, first: bool, patient: bool) -> Result | Wait:
-    """Take the merge's due steps.
-
-    `first` is false once this command has waited: only a new command runs again what could not start.
-    """
-    root, refusal = settings.root, None
-    if first:
-        change_notes(root, work.task, refusal=None)
-    for _ in range(_MOST_STEPS):
-        if work.shipment.merged:
-            close_cases(root, work)
-            return _merged(settings, work)
-        with hold_queue(root):
-            view = look_afresh(settings, work)
-            gate, decision = gate_of(settings, view), decide_merge(view, settings.config, time.time())
-            assert view.work
-            work, step = view.work, decision.step
-            close_cases(root, work, keep=gate.head)
-            ours = step and verb_of(step) == "merge" and (isinstance(decision, Do) or (first and step.again))
-            ours = ours or (step and step.kind == "publish" and gate.head in view.notes.updates)
-            if (
-                patient
-                and isinstance(decision, Wait)
-                and decision.waits_for == "forge"
-                and _catching_up(settings, view)
-            ):
-                return decision
-            if not (step and ours):
-                return _stopped(settings, view, gate, decision, refusal)
-            try:
-                apply(settings, view, step)
-            except Outdated as error:
-                if refusal:
-                    raise
-                refusal = error
-        first, work = False, _reloaded(settings, work)
-        if step.kind == "rework":
-            said = _after(refusal, f"Not merged, and rework is planned. {_reasons(gate) or decision.reason}")
-            return result(settings, work, "rework", said, head=gate.head, missing=gate.missing)
-    raise OverseerError(f"{work.task} does not come any closer to its merge", "See `overseer why`")
 
 
 def _catching_up(settings: Settings, view: View) -> bool:
@@ -117,18 +90,10 @@ def _catching_up(settings: Settings, view: View) -> bool:
     return (seen.pull.head != heads.head and not heads.unpushed) or rules.merge_state(view, seen, settings.config).brief
 
 
-def _reloaded(settings: Settings, work: Work) -> Work:
-    saved = load_work(settings.root, work.task) or work
-    return replace(saved, shipment=replace(saved.shipment, obstacle=""))
-
-
-def _stopped(settings: Settings, view: View, gate: Gate, decision: Decision, refusal: Outdated | None) -> Result | Wait:
+def _stopped(settings: Settings, view: View, gate: Gate, decision: Decision, refusal: Outdated | None) -> Result:
     """The report for a decision that is not this command's to act on."""
     work = view.work
     assert work
-    soon = isinstance(decision, Wait) and decision.waits_for != "dependency" and not gate.missing
-    if isinstance(decision, Wait) and (decision.waits_for == "job" or soon):
-        return decision
     case = standing_approval(view) if decision.phase == "awaiting_approval" else None
     if case and isinstance(decision, Ask):
         said = _after(refusal, f"Not merged yet: the case {case.id} asks the Captain to approve {gate.head}.")
@@ -148,7 +113,7 @@ def _after(refusal: Outdated | None, message: str) -> str:
 
 def _shut(settings: Settings, work: Work, gate: Gate) -> Result:
     shut = result(settings, work, "blocked", f"Not merged. {_reasons(gate)}", head=gate.head, missing=gate.missing)
-    return replace(shut, next=None if gate.next == merge_command(work) else gate.next)
+    return replace(shut, next=None if gate.next == steps.Merge().command(work.task) else gate.next)
 
 
 def _reasons(gate: Gate) -> str:

@@ -20,11 +20,12 @@ from lab.work.notes import Trial, answer_of, change_notes, load_notes
 from lab.work.shipment import Merge
 from observe.routine import seen_of_pull
 from overseer.delegation import trials, worktree
-from overseer.delegation.processing import start_verify
+from overseer.delegation.base import fetch_branch
+from overseer.delegation.reports import start_verify
 from overseer.shipping import Outdated, forge_steps, local, note
 from overseer.shipping.approval import close_cases
 from overseer.shipping.forge import read_pull, target_of
-from overseer.shipping.publishing import recovered
+from overseer.shipping.pushing import recovered
 
 
 def hold_queue(root: Path) -> AbstractContextManager[None]:
@@ -42,7 +43,7 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
         if id:
             details = read_pull(settings, work, target, id)
         else:
-            worktree.fetch_branch(root, str(work.base), target.base)
+            fetch_branch(root, str(work.base), target.base)
         if details and not dry_run:
             forge_steps.confirm_queue(root, work, details)
         notes, now = load_notes(root, work.task), time.time()

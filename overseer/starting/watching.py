@@ -99,6 +99,3 @@ def note_reported(
                     known.append(row)
         if known:
             note_known(lab, known)
-
-
-hushed = pausing_wakes  # Its name in the first release.

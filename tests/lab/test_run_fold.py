@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from lab.runs import fold, messages
 from lab.runs.messages import Sent, json_lines
-from lab.runs.state import read_state, replay
+from lab.runs.state import read_state
 from observe.eyes import breakers
 from tests.support.desk import Desk
+from tests.support.replay import replay
 
 KINDS = st.sampled_from(["wake", "carry-on", "first", "send:a", "send:b"])
 EVENTS = st.lists(st.sampled_from(["working", "idle", "error", "blocked"]), max_size=3)

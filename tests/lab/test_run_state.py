@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lab.processes import identify, this_process
 from lab.runs import courier
 from lab.runs.messages import Sent, json_lines
-from lab.runs.state import replay
+from tests.support.replay import replay
 from tests.support.world import wait_until
 
 SENT = [Sent("m", "first", at=0, timeout=10)]

@@ -12,11 +12,13 @@ import pytest
 from lab import installation, jobs, membership, repair, runs
 from lab.files import write_record
 from lab.roots import make_state_dir, state_dir
+from lab.state.schema import store_file
 from lab.tasks import load_tasks
-from lab.work import all_work, capacity
+from lab.work import all_work
 from tests.support import autopilot
 from tests.support.agents import await_agent, await_screen, in_terminal, launches, scripted
 from tests.support.plans import await_plan, by_key, plan_file, task
+from tests.support.store import lose_store, make_store_newer
 from tests.support.work import current, project
 from tests.support.world import wait_until, write
 
@@ -57,10 +59,11 @@ def test_stop_all_ends_every_agent_whatever_is_wrong_with_the_records(world):
     assert record["newer"].read_text() == '{"version": 99}\n'
 
 
-def test_agents_that_outlive_git_clean_are_shown_and_stopped(world):
+def test_agents_that_outlive_the_store_and_its_backup_are_shown_and_stopped(world):
     lab, api = working_lab(world)
     worker = current(api, "t1").id
-    world.git(api, "clean", "-xdfq")
+    lose_store(api)
+    world.git(api, "clean", "-xdffq")
     for folder in (lab, api):
         status = world.json("status", cwd=folder)
         assert status["projects"][0]["agent"]["state"] == "unknown"
@@ -113,29 +116,28 @@ def test_after_a_power_cut_that_empties_every_file_one_start_brings_the_lab_back
     for path in [*shims, *(path for root in (lab, api) for path in state_dir(root).rglob("*") if path.is_file())]:
         path.write_bytes(b"")
 
-    assert "work/t1.json: this record is damaged" in str(world.json("doctor", cwd=lab, code=1))
-    assert "work/t1.json" in world.run("status", "--format", "json", cwd=lab).stdout
+    assert "root.json: this record is damaged" in str(world.json("doctor", cwd=lab, code=1))
     done = world.run("start", "--reconcile", cwd=lab)
-    kept = state_dir(api) / "damaged/work-t1.json"
+    kept = state_dir(api) / "damaged/store.db"
     assert f"set aside as {kept}" in done.stderr
     assert world.call(shims[0], "--version")
     assert membership.lab_of(api) == lab and ".ace-local" not in world.git(api, "status", "--porcelain")
     assert [each for each in world.json("doctor", cwd=lab)["findings"] if str(kept) in each["message"]]
     assert str(kept) in str(world.json("status", cwd=lab)["needs"])
-    assert "no record of making it" in world.run("work-on", "--task", "t1", cwd=api, code=1).stderr
+    assert current(api, "t1").id == "worker-t1-1"
     assert unsaved.read_text() == "An hour's work.\n"
     assert world.json("work-on", "--task", "t2", cwd=api)["status"] == "started"
 
 
-def test_a_record_that_cannot_be_read_holds_up_no_other_task_or_project(world):
+def test_a_store_that_cannot_be_read_holds_up_no_other_project(world):
     lab, api = working_lab(world)
     world.settings(lab, scripted(work={"max_active": 5}))
-    write(state_dir(api) / "work/t1.json", "")
-    write(state_dir(world.folder / "web") / "work/t9.json", '{"version": 99}')
+    make_store_newer(world.folder / "web")
+
     assert world.json("work-on", "--task", "t2", cwd=api)["status"] == "started"
-    assert [each["task"] for each in world.json("status", cwd=lab)["projects"][0]["work"]] == ["t2"]
+    assert [each["task"] for each in world.json("status", cwd=lab)["projects"][0]["work"]] == ["t1", "t2"]
     findings = world.json("doctor", cwd=lab, code=1)["findings"]
-    assert {each["subject"] for each in findings if each["status"] == "error"} == {"api", "web"}
+    assert {each["subject"] for each in findings if each["status"] == "error"} == {"web"}
 
 
 @pytest.mark.parametrize("content", DAMAGE.values(), ids=DAMAGE)
@@ -146,7 +148,6 @@ def test_repair_rebuilds_what_it_can_and_keeps_the_rest(world, content):
     for path in [
         *rebuilt,
         state / "records/t1.json",
-        state / "work/.paused.json",
         make_state_dir(lab) / "members.json",
     ]:
         write(path, content)
@@ -156,7 +157,7 @@ def test_repair_rebuilds_what_it_can_and_keeps_the_rest(world, content):
     assert [(path.name, path.read_bytes()) for path in repair.set_aside_records(api)] == [("records-t1.json", content)]
     assert (membership.lab_of(api), membership.members(lab)) == (lab, {api: "api"})
     assert runs.latest(api).process.alive() is False
-    assert capacity.pause_of(api) is not None and newer.exists()
+    assert newer.exists()
 
 
 @pytest.mark.parametrize("name", ["job.json", "result.json"])
@@ -213,40 +214,18 @@ def test_a_shim_whose_python_has_lost_the_package_is_redirected(world):
     assert world.call(shim, "--version")
 
 
-def test_damaged_records_of_the_autopilot_are_named_and_lose_no_task(world):
-    root = autopilot.project(world, "t1", "t2", "t3", approval="captain")
-    world.run("run", "t1", "t2", "t3", cwd=root)
-    cases = [autopilot.approval(root, task).id for task in ("t1", "t2", "t3")]
-    world.run("stop", "--all", "--yes", cwd=root)
-    for name in ("autopilot/tasks/t1.json", "notes/t2.json", "autopilot/halted.json", "advance.json"):
-        write(state_dir(root) / name, "")
-    shown = str(world.json("status", cwd=root, code=None)["needs"])
-    assert "autopilot/tasks/t1.json" in shown and "notes/t2.json" in shown and "halted" in shown
-    for case in cases:
-        world.run("hitl", "answer", case, "yes", cwd=root)
-    assert "`overseer run t1`" in world.run("advance", cwd=root).stderr
-    assert [path.name for path in repair.set_aside_records(root)] == ["autopilot-tasks-t1.json", "notes-t2.json"]
-    assert autopilot.await_end(root, "t2", "t3") == ["done", "done"]
-    assert not autopilot.standing(root, "t1").autopilot
-    world.run("run", "t1", cwd=root)
-    assert autopilot.await_end(root, "t1") == ["done"]
-
-
-def test_a_plan_outlives_the_records_of_its_part_and_a_lost_plan_is_named(world):
+def test_a_plan_outlives_a_damaged_store(world):
     root = autopilot.project(world)
     before = world.git(root, "rev-parse", "main")
     by_key(world, "worker", "b", 'touch "$TEST_WORLD/began"; await power; usual')
-    path = plan_file(world, task("a"), task("b", after="a"))
-    plan = world.json("plan", "submit", path, cwd=root)["id"]
+    plan = world.json("plan", "submit", plan_file(world, task("a"), task("b", after="a")), cwd=root)["id"]
     world.run("approve", plan, cwd=root)
-    wait_until((world.folder / "began").exists, 240, every=0.25)
+    wait_until((world.folder / "began").exists, 60, every=0.25)
     world.end()
-    for name in ("order", "report", "made"):
-        write(state_dir(root) / f"autopilot/plans/parts/{plan}/{name}.json", "")
-    write(state_dir(root) / "autopilot/plans/open/b2bbb.json", ""), write(world.folder / "power", "")
-    assert world.run("plan", "list", cwd=root, code=1).stderr.count("warning:") == 2
-    said = world.run("advance", cwd=root).stderr
-    assert said.count("has been rebuilt") == 3 and "on the branch overseer/plan-b2bbb" in said
+    write(store_file(root), ""), write(state_dir(root) / "advancing.json", ""), write(world.folder / "power", "")
+
+    world.run("advance", cwd=root)
     await_plan(root, plan, "awaiting_approval")
+    assert "damaged/store.db" in str(world.json("status", cwd=root, code=None)["needs"])
     assert (len(load_tasks(root).by_id), world.git(root, "rev-parse", "main")) == (2, before)
     assert len(world.git(root, "diff", "--name-only", "main", f"overseer/plan-{plan}").split()) == 2

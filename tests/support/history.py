@@ -6,8 +6,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from lab import state
 from lab.cases import load_cases
 from lab.roots import state_dir
+from lab.state.schema import TABLES, upsert
+from lab.tasks.task import file_key
 from tests.support import autopilot
 from tests.support.trackers import write_task
 from tests.support.world import wait_until
@@ -34,13 +37,22 @@ def copy_finished(root, count):
     files = [path for top in (".ace-tasks", ".ace-local") for path in (root / top).rglob("*") if path.is_file()]
     texts = {str(path): path.read_text() for path in files if name.search(str(path.relative_to(root)))}
     logs = tuple(f"{state_dir(root)}/{folder}/" for folder in ("runs", "jobs"))
+    rows, copies = list(_stored_rows(root, name)), []
     for number in range(count):
 
         def renamed(text, number=number):
             return name.sub(lambda old: f"old{number}" if old[0] == FIRST else f"{old[0]}x{number}", text)
 
-        def earlier(time, number=number):
-            return f"{time[1]}{json.dumps(float(time[2]) - (number + 1) * _APART)}"
+        def earlier(text, number=number):
+            def moved(time):
+                return f"{time[1]}{json.dumps(float(time[2]) - (number + 1) * _APART)}"
+
+            return re.sub(r'((?:_|")at": )([0-9.]+)', moved, renamed(text))
+
+        for table, row in rows:
+            copy = {key: earlier(value) if isinstance(value, str) else value for key, value in row.items()}
+            copy |= {key: row[key] - (number + 1) * _APART for key in ("pruned_at", "at") if row.get(key)}
+            copies.append((table, copy | ({"key": file_key(copy["id"])} if table == "task_files" else {})))
 
         for path, text in texts.items():
             copy = f"{root}{renamed(path.removeprefix(str(root)))}"
@@ -48,8 +60,21 @@ def copy_finished(root, count):
             if path.startswith(logs):
                 os.link(path, copy)
             else:
-                Path(copy).write_text(re.sub(r'((?:_|")at": )([0-9.]+)', earlier, renamed(text)))
+                Path(copy).write_text(earlier(text))
                 os.utime(copy, (0, os.stat(path).st_mtime - (number + 1) * _APART))
+    with state.transaction(root) as db:
+        for table, row in copies:
+            upsert(db, table, row)
+
+
+def _stored_rows(root, name):
+    """The store's rows in which `name` is found."""
+    for table in TABLES:
+        columns = [each[1] for each in state.query(root, f"PRAGMA table_info({table})")]
+        for values in state.query(root, f"SELECT * FROM {table}"):
+            row = dict(zip(columns, values, strict=True))
+            if name.search(f"{row['key']} {row.get('id')} {row.get('subject')}"):
+                yield table, {key: row[key] for key in row.keys() - {"seq", "key" * (table == "events")}}
 
 
 def watched_inodes(pid):

@@ -18,7 +18,9 @@ LEFT_OUT = ("overseer.board", "overseer.acp", "observe.eyes.fsevents")
 def kill_before_change(left):
     def count(event, args):
         nonlocal left
-        if event in ("os.rename", "os.kill") or (event == "subprocess.Popen" and not READS & set(map(str, args[1]))):
+        runs = event == "subprocess.Popen" and not READS & set(map(str, args[1]))
+        saves = event == "sqlite3.connect" and str(args[0]).endswith("store/store.db?mode=rw")
+        if runs or saves or event in ("os.rename", "os.kill"):
             left -= 1
             if left == 0:
                 os.kill(os.getpid(), 9)

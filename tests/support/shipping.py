@@ -9,7 +9,7 @@ from lab.settings import load_settings
 from lab.tasks import load_tasks
 from lab.work import Assignment, Work, load_work, save_work
 from overseer import questions
-from overseer.delegation.processing import start_verify
+from overseer.delegation.reports import start_verify
 from overseer.shipping.gating import gate
 from overseer.shipping.merging import merge
 from overseer.shipping.publishing import publish

@@ -59,3 +59,7 @@ def reviewed(heads=(), **changes):
     record, at = work("worker:succeeded", "reviewer:succeeded"), Heads("a", "a", "0", "a")
     known = {"work": record, "progress": "succeeded", "heads": replace(at, **dict(heads)), "verify": job("passed")}
     return queued(**known | changes)
+
+
+def having(view, assignment, **changes):
+    return replace(view, work=view.work.with_assignment(assignment, **changes))

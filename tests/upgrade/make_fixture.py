@@ -92,10 +92,14 @@ def by_hand(world):
 def night(world, on_a_host=False):
     """A finished task, one that awaits approval after rework, a scan, and a plan whose second task is being worked."""
     step = {"name": "release", "command": ["sh", "-c", 'echo "$OVERSEER_TASK" >> "$TEST_WORLD/steps.log"']}
-    root = autopilot.project(world, "done", "reworked", approval="captain", ship={"steps": [step]})
+    settings = autopilot.settings(approval="captain", ship={"steps": [step]})
+    own = {name: settings.pop(name) for name in ("harnesses", "profiles")}  # No commit may hold a path of this machine.
+    world.settings(world.home, own | ({"hosts": {"box": {"command": [worlds.OVERSEER]}}} if on_a_host else {}))
+    root = world.repo("api", settings)
+    for name in ("done", "reworked"):
+        write_task(root, name, f"# Task {name}")
     lab = world.lab("api")
     if on_a_host:
-        world.settings(world.home, {"hosts": {"box": {"command": [worlds.OVERSEER]}}})
         lab_with(world, {"box": [root]})
 
     def overseer(*args):

@@ -9,7 +9,7 @@ import pytest
 from lab.harnesses.claude_courier import Courier
 from lab.runs import messages
 from lab.runs.messages import Sent, json_lines
-from lab.runs.state import replay
+from tests.support.replay import replay
 from tests.support.world import write
 
 

@@ -12,7 +12,7 @@ from lab.lifecycle.view import Blocker, StepOutcome, TaskFacts, Turn
 from lab.work.capacity import Hold
 from lab.work.notes import Failure, Notes, Trial
 from lab.work.shipment import Merge, Shipment, StepRun
-from tests.support.views import HANDED, NOW, OPEN, case, config, job, queued, reviewed, work, working
+from tests.support.views import HANDED, NOW, OPEN, case, config, having, job, queued, reviewed, work, working
 
 YES = (case("c1", "yes", head="a"),)
 MERGED = Shipment(merge=Merge("a", (), commit="m", at=5))
@@ -49,7 +49,7 @@ def by_hand(view):
 
 def words(decision):
     if isinstance(decision, Do):
-        return f"do {decision.step.kind}" + " for free" * decision.step.excused
+        return f"do {decision.step.name}" + " for free" * getattr(decision.step, "excused", False)
     if isinstance(decision, Wait):
         return f"wait for {decision.waits_for}"
     return f"ask {decision.waits_for}: {decision.need}" if isinstance(decision, Ask) else f"over: {decision.phase}"
@@ -83,7 +83,7 @@ TABLE = {
     "rebooted": (working("stale", attempts=3, alive=False, interrupted=True), "do new_attempt for free"),
     "rebooted, with a session": (working("stale", alive=False, interrupted=True, session="s"), "do resume"),
     "stopped by a person": (working("stale", alive=False, stopped_at=5), "ask captain: stale"),
-    "task edited": (replace(working(), notes=Notes(asked={"worker-t1-1": "old"})), "do tell_edit"),
+    "task edited": (having(working(), "worker-t1-1", asked="old"), "do tell_edit"),
     "file says cancelled": (replace(working(), facts=TaskFacts("cancelled")), "do stop"),
     "file says blocked": (replace(working(), facts=TaskFacts("blocked", barred="t1 is blocked")), "do stop"),
     "reported": (reported("reported"), "do take_report"),
@@ -99,7 +99,7 @@ TABLE = {
     "approved": (reviewed(cases=YES), "do merge"),
     "another head approved": (reviewed(cases=(case("c1", "yes", head="z"),)), "do ask_approval"),
     "edited after review": (
-        reviewed(cases=YES, notes=Notes(asked={"reviewer-t1-1": "old"})),
+        having(reviewed(cases=YES), "reviewer-t1-1", asked="old"),
         "do new_attempt for free",
     ),
     "commit by hand": (reviewed({"tip": "b", "head": "b", "checkout": "b"}, verify=None), "do verify"),
@@ -120,7 +120,7 @@ TABLE = {
     "done": (merged(done_at=7), "do prune"),
     "done, begun with work-on": (by_hand(merged(done_at=7)), "over: done"),
     "report that was acknowledged and ignored": (
-        replace(by_hand(reported("reported")), dropped=True),
+        replace(by_hand(reported("reported")), left_undone=True),
         "ask overseer: stalled",
     ),
 }

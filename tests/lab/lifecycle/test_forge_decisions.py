@@ -10,7 +10,7 @@ from lab.lifecycle.decide import decide
 from lab.lifecycle.decisions import Ask, Do
 from lab.settings.sections import Config
 from lab.work.notes import Moment, Notes, Refusal, answer_of, digest_of
-from lab.work.shipment import Condition, Merge, Publication, Shipment
+from lab.work.shipment import Publication, Shipment
 from tests.support.views import NOW, case, reviewed, work
 
 PULL = Pull("open", False, "A task", "a", "alice", "https://forge.example.test/1")
@@ -33,12 +33,13 @@ def rule(action, why="a rule"):
     return {"state": MergeState(action, why)}
 
 
-def published(forge=(), heads=(), since=NOW - 60, was_red=(), cases=(), by_hand=False, **notes):
+def published(forge=(), heads=(), since=NOW - 60, was_red=(), cases=(), by_hand=False, sent=(), **notes):
     """A task whose pull request was read just now, and has looked like this `since`."""
     seen = replace(GREEN, **dict(forge))
     answer = replace(answer_of(seen, "", None, since), at=NOW, was_red_on_base=was_red)
     pull = Publication("work", "a/b", "mark", 1, heads=("a", "u"), up_to="reviewer-t1-1")
     record = work("worker:succeeded", "reviewer:succeeded", shipment=Shipment(pull))
+    record = record.with_assignment("worker-t1-1", complaints=sent)
     view = reviewed(heads, work=record, forge=seen, cases=cases, notes=Notes(forge=answer, **notes))
     return replace(view, handover=None, changed_at=NOW) if by_hand else view
 
@@ -50,8 +51,8 @@ def decided(view, **ship):
 
 def words(decision):
     if isinstance(decision, Do):
-        complaints = decision.step.complaints
-        return f"do {decision.step.kind}" + " for free" * bool(complaints and all(e.excused for e in complaints))
+        complaints = getattr(decision.step, "complaints", ())
+        return f"do {decision.step.name}" + " for free" * bool(complaints and all(e.excused for e in complaints))
     return f"need: {decision.need}" if isinstance(decision, Ask) else f"wait for {decision.waits_for}"
 
 
@@ -98,15 +99,15 @@ TABLE = {
     "a nit with an approval": (published(thread(said("Nit"), also=[APPROVAL])), "do merge"),
     "a stranger's thread": (published(thread(said("/overseer fix", "carol"))), "do merge"),
     "our own reply": (published(thread(said(marked("/overseer fix", "re"), "alice"))), "do merge"),
-    "heard": (published(thread(said("Rename")), complaints={"thread 1 1": "worker-t1-1"}), "do merge"),
+    "heard": (published(thread(said("Rename")), sent=("thread 1 1",)), "do merge"),
     "heard, then answered": (
-        published(thread(said("Rename"), said("No", id=2)), complaints={"thread 1 1": "worker-t1-1"}),
+        published(thread(said("Rename"), said("No", id=2)), sent=("thread 1 1",)),
         "do rework for free",
     ),
     "an objection that crossed with a push": (published(CROSSED), "do rework for free"),
-    "an objection that was worked on": (published(CROSSED, complaints={"objection 1": "worker-t1-1"}), "need: review"),
+    "an objection that was worked on": (published(CROSSED, sent=("objection 1",)), "need: review"),
     "fix": (published({"remarks": [FIX]}), "do rework for free"),
-    "fix, once": (published({"remarks": [FIX]}, complaints={"fix comment 1": "worker-t1-1"}), "do merge"),
+    "fix, once": (published({"remarks": [FIX]}, sent=("fix comment 1",)), "do merge"),
     "fix in code": (published({"remarks": [replace(FIX, text="```\n/overseer fix\n```")]}), "do merge"),
     "fix on a task that is driven by hand": (published({"remarks": [FIX]}, by_hand=True), "do merge"),
     "skipped while a draft, by hand": (
@@ -151,7 +152,3 @@ def test_no_strangers_word_reaches_a_worker():
 def test_a_quiet_pull_request_is_read_once_an_hour_and_a_busy_one_sooner():
     assert decided(published(rule("person"))).until == NOW + 3600
     assert decided(published({"checks": "pending"})).until == NOW + 60
-
-
-def test_the_stored_gate_has_no_condition_that_an_older_process_would_refuse():
-    assert Merge("a", (Condition("rules", "met", ""),)).conditions == ()

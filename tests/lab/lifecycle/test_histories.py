@@ -7,12 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from lab.lifecycle.decide import decide, is_automatic, subject_of
-from lab.lifecycle.decisions import Ask, Do, Over, Step, Wait
+from lab.lifecycle import steps
+from lab.lifecycle.decide import decide, is_automatic
+from lab.lifecycle.decisions import Ask, Do, Over, Wait
 from lab.lifecycle.view import Condition, Coworker, Heads, StepOutcome
+from lab.settings import Settings
 from lab.work.notes import Failure, Trial
 from lab.work.shipment import Merge, StepRun
+from observe.reports import TaskReport
 from observe.sources.work_rows import rows_of
+from overseer.delegation.attempts import excused
 from overseer.delegation.roles import planned_from
 from tests.support.views import case, config, job, queued, work
 
@@ -29,7 +33,7 @@ class World:
         self.commits, self.tip, self.base, self.forked, self.conflict = 0, "0", "0", "0", False
         self.checks, self.at_trial, self.releases, self.error = {}, False, 0, False
         if not self.view.handover:
-            self.take(Step("begin"))  # As `work-on` does.
+            self.take(steps.Begin())  # As `work-on` does.
 
     def chance(self, odds):
         return self.troubled and self.random.random() < odds
@@ -55,43 +59,43 @@ class World:
 
     def look(self):
         view, trial = replace(self.view, changed_at=self.now), self.view.notes.trial
+        if view.progress in ("reported", "verifying", "checked"):
+            return replace(view, heads=None, verify=self.checks[self.tip] if view.work.current.verify_log else None)
         if not (view.work and view.work.finished) or view.work.shipment.merged:
-            return replace(view, heads=None, verify=self.checks.get(self.tip) if view.progress != "reported" else None)
+            return replace(view, heads=None, verify=self.checks.get(self.tip))
         checkout, behind = trial.commit if self.at_trial else self.tip, self.base != self.forked
         heads = Heads(self.tip, self.tip, self.base, checkout, conflicts=("f",) * self.conflict, behind=behind)
         return replace(view, heads=heads, verify=self.checks.get(self.tip), trial=trial and self.checks[trial.commit])
 
-    def plan(self, role, reason, excused):
-        record = self.view.work
-        roles = record.roles[record.roles.index(role) + (not excused) :]
-        latest = {each.role: each.id for each in record.assignments if each.state != "planned" and each.role in roles}
-        self.note(excused=tuple(dict.fromkeys([*self.view.notes.excused, *latest.values()])))
+    def plan(self, role, reason, is_excused):
+        record = excused(self.view.work, role, own_fault=not is_excused)
         self.change(work=planned_from(record, role, reason or "Again."), progress=record.current.state)
 
     def take(self, step):
         view = self.view
-        match step.kind:
+        match step.name:
             case "begin" | "launch":
                 record = view.work or planned_from(work(), "worker")
                 self.change(work=record.with_assignment(record.upcoming.id, state="reserved"), progress="confirmed")
                 self.change(coworker=Coworker(Condition("live", since=self.now)))
-                self.note(asked={**view.notes.asked, self.view.work.current.id: view.facts.digest})
+                self.assign(asked=view.facts.spec_hash)
             case "resume":
                 self.agent("live", alive=True, interrupted=False)
             case "remind":
                 self.agent("live", reminded=True)
             case "tell_edit":
-                self.agent("live", told=step.subject)
-                self.note(asked={**view.notes.asked, view.work.current.id: step.subject})
+                self.agent("live", told=step.spec_hash)
+                self.assign(asked=step.spec_hash)
             case "take_report":
-                self.take_report()
+                self.take_report(step)
             case "new_attempt" | "retry":
                 if view.work.current.state == "reserved":
                     self.assign(state="failed")
                 if not view.work.upcoming:
-                    self.plan(step.subject or view.work.current.role, step.reason, step.excused)
+                    again = step if step.name == "new_attempt" else steps.NewAttempt(view.work.current.role)
+                    self.plan(again.role, again.reason, again.excused)
                 self.change(
-                    work=replace(self.view.work, extra_attempts=view.work.extra_attempts + (step.kind == "retry"))
+                    work=replace(self.view.work, extra_attempts=view.work.extra_attempts + (step.name == "retry"))
                 )
                 if not view.handover:  # Those commands launch it too, if it has attempts left.
                     self.change(coworker=None)
@@ -99,11 +103,11 @@ class World:
                 self.checks[self.tip] = job("running", self.tip)
             case "rework":
                 self.plan("worker", "Sent back.", all(each.excused for each in step.complaints))
-                sent = {each.key: self.view.work.upcoming.id for each in step.complaints}
-                self.note(complaints={**view.notes.complaints, **sent})
+                sent, record = tuple(each.key for each in step.complaints), self.view.work
+                self.change(work=record.with_assignment(record.upcoming.id, complaints=sent))
             case "ask_approval":
                 number = len(view.cases) + 1
-                asked = case(f"c{number}", head=self.tip, round=number, asked=view.facts.digest)
+                asked = case(f"c{number}", head=self.tip, round=number, asked=view.facts.spec_hash)
                 self.change(cases=(*view.cases, asked))
             case "answer":
                 answer = self.random.choice(["no, mend it", "perhaps"]) if self.chance(0.4) else "yes"
@@ -137,18 +141,24 @@ class World:
             case _:
                 raise AssertionError(step)
 
-    def take_report(self):
-        current, check = self.view.work.current, self.checks.get(self.tip)
-        self.assign(state="reported", head=self.tip, summary="Said.")
-        if not self.error and (not check or check.status == "lost"):
-            self.checks[self.tip] = job("running", self.tip)
-            self.change(progress="verifying")
-            return
-        failed = self.error or check.status == "failed"
-        self.assign(state="failed" if failed else "succeeded", failure="Said." * failed)
-        self.change(progress=self.view.work.current.state, coworker=None)
-        if failed and (current.role == "reviewer" or not self.error):
-            self.plan("worker", "It failed.", excused=False)
+    def take_report(self, step):
+        if isinstance(step, steps.TakeReport):
+            error = {"failure": "Said.", "failed_by": "report"} if self.error else {}
+            self.assign(state="reported", head=self.tip, summary="Said.", shortfalls=(), **error)
+        elif isinstance(step, steps.VerifyReport):
+            if self.tip not in self.checks or self.checks[self.tip].status != "passed":
+                self.checks[self.tip] = job("running", self.tip)
+            self.assign(verify_log="log")
+            self.change(progress="verifying" if self.checks[self.tip].status == "running" else "checked")
+        elif isinstance(step, steps.AcceptReport):
+            assert self.checks[self.tip].status == "passed" and not self.error
+            self.assign(state="succeeded")
+            self.change(progress="succeeded", coworker=None)
+        else:
+            self.assign(state="failed", failure=step.failure, failed_by=step.by)
+            self.change(progress="failed", coworker=None)
+            if step.then:
+                self.plan(step.then.role, step.then.reason, step.then.excused)
 
     def merge(self):
         tree = self.tip if self.base == self.forked else f"{self.tip}+{self.base}"
@@ -192,7 +202,7 @@ class World:
         if self.chance(0.05):
             self.base, self.conflict = self.commit(), self.conflict or self.chance(0.4)
         if self.chance(0.02):
-            self.change(facts=replace(view.facts, digest=self.commit()))
+            self.change(facts=replace(view.facts, spec_hash=self.commit()))
         if view.work and view.work.finished and not (view.work.shipment.merged or self.at_trial) and self.chance(0.05):
             self.tip = self.commit()
         if view.handover and self.chance(0.02):
@@ -200,11 +210,11 @@ class World:
 
     def fails(self, step):
         """One of the autopilot's own steps may fail."""
-        if not (self.view.handover and step.kind != "prune" and self.chance(0.15)):
+        if not (self.view.handover and step.name != "prune" and self.chance(0.15)):
             return False
-        kind, last = "launch" if step.kind == "begin" else step.kind, self.view.notes.failure
+        kind, last = steps.fails_as(step), self.view.notes.failure
         count = self.random.randint(1, 4) + (last.count if last and last.step == kind else 0)
-        self.note(failure=Failure(kind, subject_of(self.view), "It failed.", count, self.now, ""))
+        self.note(failure=Failure(kind, self.view.subject, "It failed.", count, self.now, ""))
         return True
 
 
@@ -213,14 +223,16 @@ def follow(world):
         world.troubled, world.now = move < TROUBLED_MOVES, world.now + 1
         view = world.look()
         decision = decide(view, world.config, world.now)
-        assert len({row.facts["next"] for row in rows_of(Path("/nowhere"), view, decision)} - {None}) <= 1
+        report = TaskReport(Settings(Path("/nowhere"), world.config, None, None, ()), view)
+        vars(report)["decision"] = decision  # As at the model's time.
+        assert len({row.facts["next"] for row in rows_of(report)} - {None}) <= 1
         if isinstance(decision, Over):
             return decision
         if isinstance(decision, Wait):
             world.wait(decision)
         elif isinstance(decision, Ask):
             # With no need of its own, the open case or the blocked agent makes one.
-            assert decision.step and (decision.need or decision.step.kind in ("answer", "attach"))
+            assert decision.step and (decision.need or decision.step.name in ("answer", "attach"))
             world.take(decision.step)
         elif not world.fails(decision.step):
             assert isinstance(decision, Do) and (is_automatic(view, decision) or decision.until < math.inf)

@@ -37,7 +37,7 @@ def running(api, web, *cases, asks=True, now=HEADS, **plan):
 
 def words(decision):
     if isinstance(decision, Do):
-        return f"do {decision.step.kind}"
+        return f"do {decision.step.name}"
     if isinstance(decision, Wait):
         return f"wait for {decision.waits_for}"
     return f"ask: {decision.need or decision.phase}" if isinstance(decision, Ask) else f"over: {decision.phase}"

@@ -57,7 +57,7 @@ async def test_each_due_step_gets_one_child_and_a_later_one_waits_for_its_time(r
 
 @pytest.mark.parametrize("ending, cause", [("echo No room >&2; exit 1", "status 1. No room"), ("true", "undone")])
 async def test_a_child_that_does_not_help_is_slowed_and_shown(root, monkeypatch, ending, cause):
-    monkeypatch.setattr(advancing, "FIRST_DELAY", 0.1)
+    monkeypatch.setattr(advancing, "RETRIES", advancing.doubling(0.1, 60))
     offer(monkeypatch, lambda: Reading(advance_at=math.inf if lines(root / "over") else 0), f"echo >> tries; {ending}")
     began = time.monotonic()
     async with serving(root) as (served, _):

@@ -2,12 +2,12 @@
 
 import time
 
-from lab.work import load_work, save_work, work_dir
+from lab.work import load_work, save_work
 from tests.support.agents import kill_agent, scripted
 from tests.support.eyes import QUICK, await_wake, named
+from tests.support.store import make_store_newer
 from tests.support.trackers import look, rows, write_task
 from tests.support.work import project, worked
-from tests.support.world import write
 
 EVENTS_ONLY = QUICK | {"interval": 30 * 86400}
 
@@ -34,11 +34,12 @@ def test_it_names_what_can_start_or_go_on_and_only_that_revises_it(world):
     assert (queue(root).open, len(queue(root).facts["ready"]), queue(root).facts["count"]) == (True, 50, 60)
 
 
-def test_a_damaged_record_makes_it_unknown_and_leaves_the_tasks(world):
+def test_a_store_that_cannot_be_read_makes_it_unknown(world):
     root = project(world, "t1")
-    write(work_dir(root) / "t0.json", "{")
+    make_store_newer(root)
     health = look(root).health
-    assert (health["tasks"], health["work"]["status"]) == ({"status": "ok", "unknown": ["queue"]}, "degraded")
+    assert (health["tasks"]["status"], health["work"]["status"]) == ("degraded", "degraded")
+    assert [row.key for row in look(root).rows if row.source == "tasks"] == ["task:t1"]
 
 
 def started_lab(world, eyes, **limits):

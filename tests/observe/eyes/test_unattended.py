@@ -42,7 +42,7 @@ def test_the_death_is_told_once_the_restarts_are_spent(world):
     world.settings(world.home, {"notify": {"command": ["sh", "-c", f"cat >> {told}"]}})
     root = watched_project(world, restart_overseers=True)
     world.run("start", cwd=root)
-    record = {"count": len(restarting.DELAYS), "at": 0, "run": runs.latest(root).id}
+    record = {"count": len(restarting.RESTARTS.delays), "at": 0, "run": runs.latest(root).id}
     write_record(make_eyes_dir(root) / "restarts.json", record)
     os.kill(runs.latest(root).process.pid, signal.SIGKILL)
     wait_until(lambda: told.exists() and '"dead"' in told.read_text())
@@ -69,7 +69,7 @@ def test_restarts_back_off_and_end(world, record, lived, number):
     write_record(
         make_eyes_dir(root) / "restarts.json", record | ({"run": run.id} if record.get("run") == "ours" else {})
     )
-    due = number and max(lived, record.get("at", 0)) + restarting.DELAYS[number - 1]
+    due = number and max(lived, record.get("at", 0)) + restarting.RESTARTS.delays[number - 1]
     assert restarting.next_restart(root) == (number and (run, number, due))
 
 

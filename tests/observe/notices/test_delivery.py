@@ -14,7 +14,7 @@ from lab.errors import OverseerError
 from lab.settings import load_settings
 from lab.settings.sections import QuietHours
 from observe.eyes import notifying, read_status
-from observe.eyes.delivering import delay_after
+from observe.eyes.delivering import RETRIES
 from observe.notices import channels, ntfy, outbox, quiet
 from observe.notices.channel import Message
 from tests.support.eyes import QUICK, kill_eyes
@@ -91,7 +91,8 @@ def test_an_outage_that_lasts_is_told_on_the_other_channels_only(world, server):
     configure(world, server, urls_env="URLS")
     server.down = {"/"}
     write_case(root, "q1")
-    script = "import pathlib; from observe.eyes import delivering, loop; delivering.FIRST_DELAY = 0.02; "
+    script = "import pathlib; from observe.eyes import delivering, loop; "
+    script += "delivering.RETRIES = delivering.doubling(0.02, 600); "
     command = [sys.executable, "-c", script + "loop.serve(pathlib.Path.cwd(), True)"]
     with subprocess.Popen(command, cwd=root, env=world.env) as eyes:
         try:
@@ -177,7 +178,7 @@ def test_a_held_notice_goes_out_when_the_clock_ends_the_quiet_hours(world, serve
 
 
 def test_the_delay_doubles_up_to_ten_minutes():
-    assert [delay_after(failures) for failures in (1, 2, 3, 9, 10, 10_000)] == [2, 4, 8, 512, 600, 600]
+    assert [RETRIES.after(failures) for failures in (1, 2, 3, 9, 10, 10_000)] == [2, 4, 8, 512, 600, 600]
 
 
 NTFY = {"url": "http://127.0.0.1:1", "topic": "lab"}

@@ -1,7 +1,7 @@
 import time
 from dataclasses import replace
 
-from lab.work import Assignment, Work, save_work
+from lab.work import Assignment, Work, load_work, save_work
 from lab.work.notes import change_notes
 from lab.work.shipment import Merge, Shipment
 from tests.support.usage import append, call, past_run
@@ -75,6 +75,6 @@ def test_it_shows_whether_the_cheap_profile_is_enough(world):
 def test_an_attempt_that_was_repeated_through_no_fault_of_its_own_is_not_held_against_the_profile(world):
     root, again = world.repo("api"), (("worker", 1, "fast", "failed", 1), ("worker", 2, "fast", "succeeded", 1))
     delegated(root, "a", *again, merged=True)
-    change_notes(root, "a", excused=("worker-a-1",))
+    save_work(root, load_work(root, "a").with_assignment("worker-a-1", excused=True))
     [outcome] = world.json("cost", "--by", "role", cwd=root)["outcomes"]
     assert (outcome["passed_first_time"], outcome["usd_per_merged_task"]) == (1, 2)

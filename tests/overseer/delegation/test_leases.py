@@ -53,7 +53,7 @@ def test_the_eyes_revoke_after_a_crash_and_a_failure_to_revoke_is_reported(world
 
 def test_a_launch_that_is_killed_leaves_no_lease_behind(world):
     root = leasing(world)
-    killer = f"[ ! -d {root}/.ace-local/overseer/leases ] || kill -9 $PPID"
+    killer = f"! grep -qs lease-7 {root}/.ace-local/overseer/store/store.db || kill -9 $PPID"
     hook = write(world.folder / "first/tmux", f'#!/bin/sh\n{killer}\nexec {world.bin}/tmux "$@"\n')
     hook.chmod(0o755)
     world.run("work-on", "--task", "t1", cwd=root, env={"PATH": f"{hook.parent}:{world.env['PATH']}"}, code=-9)

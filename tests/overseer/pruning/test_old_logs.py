@@ -1,11 +1,10 @@
 """`work.keep_logs_days`: old logs go only when it is set, and what was recorded and spent stays."""
 
-import os
 import time
 
-from lab import jobs, runs
+from lab import jobs, runs, state
 from lab.usage import store
-from lab.work import hold_work, work_dir
+from lab.work import hold_work
 from lab.work.expiry import expire_logs
 from tests.support import autopilot
 from tests.support.history import FIRST, copy_finished, finish_one
@@ -15,7 +14,8 @@ from tests.support.world import wait_until
 
 def pruned_days_ago(root, task, days):
     then = time.time() - days * 86400
-    os.utime(work_dir(root) / f"{task}.json", (then, then))
+    with state.transaction(root) as db:
+        db.execute("UPDATE tasks SET pruned_at = ? WHERE key = ?", [then, task])
 
 
 def has_logs(root, task):

@@ -8,7 +8,7 @@ from lab.cases import load_cases
 from lab.tasks import load_tasks
 from lab.usage import store
 from lab.work import Work, all_work, load_work, save_work
-from lab.work.identity import earlier_work, note_identity
+from lab.work.identity import earlier_work, identity_of
 from tests.support import autopilot
 from tests.support.trackers import page, write_backlog_task, write_case
 from tests.support.world import write
@@ -39,8 +39,8 @@ def put(root, title="Old", created=DAY, status="To Do", file=None):
 )
 def test_which_task_is_another_one(world, now, reused):
     root = world.repo("api")
-    note_identity(root, put(root))
-    save_work(root, Work("TASK-1", "Old", False, world.folder / "tree", "overseer/task-1", "main", None, ("worker",)))
+    work = Work("TASK-1", "Old", False, world.folder / "tree", "overseer/task-1", "main", None, ("worker",))
+    save_work(root, replace(work, identity=identity_of(put(root))))
     assert bool(earlier_work(root, put(root, **now))) is reused
 
 

@@ -4,12 +4,12 @@ import pytest
 
 from lab import runs
 from lab.errors import OverseerError
-from lab.records import save_record
 from lab.repair import repair as repair_root
 from lab.roots import own_git_dir
-from lab.work import hold_work, load_work, work_dir
+from lab.work import hold_work, load_work, save_work
 from tests.support.prepared import kept_for, prepare, sh
 from tests.support.shipping import Job
+from tests.support.store import lose_store
 
 
 def moved(world, job, repair):
@@ -61,7 +61,7 @@ def test_a_start_reconnects_worktrees_whose_task_no_command_opens(world, job, ca
             assert own_git_dir(job.folder).is_relative_to(away)
         away.rename(job.root)
     if case.endswith("lost"):
-        shutil.rmtree(work_dir(job.root))
+        lose_store(job.root)
     assert list(repair_root(job.root)) == []
     assert world.git(job.folder, "rev-parse", "--git-common-dir") == f"{job.root}/.git"
 
@@ -80,7 +80,7 @@ def test_a_launch_or_a_write_that_is_under_way_does_not_make_a_moved_project_aga
         with pytest.raises(FileNotFoundError):
             runs.new_folder(job.root, "worker-t1-2")
         with pytest.raises(FileNotFoundError):
-            save_record(work_dir(job.root) / "t1.json", work)
+            save_work(job.root, work)
     assert not job.root.exists()
 
 

@@ -122,7 +122,7 @@ def test_a_later_rejection_of_the_same_commit_stands(job):
     job.reviewed()
     job.approve()
     job.accept("It leaks.")
-    save_work(job.root, job.work.with_assignment("reviewer-t1-2", state="failed", failure="It leaks."))
+    save_work(job.root, job.work.failed("reviewer-t1-2", "It leaks.", "report"))
     assert "rejected" in job.missing()["review"]
 
 

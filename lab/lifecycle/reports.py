@@ -1,0 +1,110 @@
+"""Judging a coworker's report. Nothing here reads or writes."""
+
+from collections.abc import Sequence
+
+from lab.lifecycle import steps
+from lab.lifecycle.assignments import SPOILED, report_of
+from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
+from lab.lifecycle.view import View
+from lab.settings.sections import Config
+from lab.text import count
+from lab.work import BOOTSTRAP_ROLES, REVIEWER, Assignment, FailedBy, Work
+from lab.work.findings import REFUTER, Finding, blocking, is_refuter
+
+_JUDGES = (REVIEWER, BOOTSTRAP_ROLES[1])
+
+
+def decide_reports(view: View, config: Config, now: float) -> Decision | None:
+    """Decide for the task's reports alone, however else it stands. None if it has none that is open."""
+    if view.work and view.work.current and view.progress in ("reported", "verifying", "checked"):
+        return judge_report(view, view.work, view.work.current, config)
+    return close_report(view, "verifying")
+
+
+def close_report(view: View, phase: Phase) -> Do | None:
+    for each in view.work.assignments if view.work else ():
+        if each.state in ("succeeded", "failed", "cancelled") and report_of(each, view.cases):
+            return Do(phase, f"The report of {each.id} is to be closed.", steps.CloseReport(each.id))
+    return None
+
+
+def judge_report(view: View, work: Work, current: Assignment, config: Config) -> Decision:
+    job = view.verify
+    if job and job.status == "running":
+        return Wait("verifying", f"`verify` is running. Its log is {job.log}.", "job", until=0, job=job)
+    if job and job.never_started:
+        return cannot_verify(view, "verifying", steps.VerifyReport(again=True))
+    step = steps.TakeReport() if current.shortfalls is None and not job else _verdict(view, work, current, config)
+    return Do("verifying", f"The report of {current.id} can be processed.", step)
+
+
+def cannot_verify(view: View, phase: Phase, again: steps.Step) -> Decision:
+    """Decide what follows when a `verify` program could not start.
+
+    That says nothing about the work, so no coworker is asked to mend it.
+    """
+    job = next(each for each in (view.verify, view.trial) if each and each.never_started)
+    if view.handover and view.handover.renewed_at > (job.ended_at or 0):
+        return Do(phase, "`verify` can be tried again.", again)
+    step = steps.Run() if view.handover else again
+    return Ask(phase, f"`verify` cannot run: {job.trouble}", "captain", step, "work_failed", job.ended_at)
+
+
+def _verdict(view: View, work: Work, current: Assignment, config: Config) -> steps.Step:
+    if is_refuter(work, current):
+        return _of_refuter(work, current, view.notes.findings)
+    if current.failure:
+        return _of_error(work, current, view.notes.findings, config)
+    job = view.verify
+    if job and job.status == "failed":
+        return _rejected(work, current, f"Verification failed on {current.head}: {job.trouble}", more=view.log_tail)
+    if view.spoiled:
+        return _rejected(work, current, SPOILED, "edit")
+    if current.shortfalls:
+        return _rejected(work, current, f"The success did not hold: {'; '.join(current.shortfalls)}.")
+    has_commits = work.branch and current.head not in (None, work.base_commit)
+    if has_commits and config.work.verify and not (job and job.status == "passed"):
+        return steps.VerifyReport()
+    return steps.AcceptReport(ends_roles=bool(view.errand and current.id in view.errand.final))
+
+
+def _rejected(work: Work, current: Assignment, failure: str, by: FailedBy = "other", more: str = "") -> steps.Step:
+    """Fail an assignment whose remedy is plain: a judge's work goes back to the worker, and any other's to itself."""
+    role, reason = current.role, failure
+    if role in _JUDGES:
+        role, reason = work.worker_role, f"The {role} did not accept the work: {failure}"
+    return steps.RejectReport(failure, by, steps.NewAttempt(role, f"{reason}\n\n{more}".strip()))
+
+
+def _of_error(work: Work, current: Assignment, findings: Sequence[Finding], config: Config) -> steps.Step:
+    def rejected(then: steps.NewAttempt | None) -> steps.Step:
+        return steps.RejectReport(current.failure, current.failed_by, then)
+
+    if current.role not in _JUDGES:
+        return rejected(None)
+    if current.role == REVIEWER and current.failed_by != "report":
+        return rejected(steps.NewAttempt(REVIEWER, f"The last review was void. {current.failure}"))
+    found = blocking(findings, current)
+    if not found:
+        return _rejected(work, current, current.failure, current.failed_by)
+    if REFUTER in (*config.work.roles, *config.roles) and REFUTER not in work.roles and not current.edited:
+        return rejected(steps.NewAttempt(REFUTER, f"{current.id} has {count(len(found), 'blocking finding')}."))
+    return rejected(_send_back(work, found, []))
+
+
+def _of_refuter(work: Work, refuter: Assignment, findings: Sequence[Finding]) -> steps.Step:
+    void, found = refuter.edited or bool(refuter.failure), blocking(findings, work.verdicts[-1])
+    standing = [each for each in found if void or not each.refutation]
+    if found and not standing:
+        return steps.AcceptReport(ends_roles=True, then=next(iter(work.roles[work.roles.index(REVIEWER) + 1 :]), ""))
+    failure = "It changed the worktree." if void else f"It could not refute {count(len(standing), 'blocking finding')}."
+    then = _send_back(work, standing, [each for each in found if each not in standing])
+    return steps.RejectReport(refuter.failure or failure, refuter.failed_by or "other", then, voids_refutations=void)
+
+
+def _send_back(work: Work, standing: Sequence[Finding], refuted: Sequence[Finding]) -> steps.NewAttempt:
+    lines = ["The reviewer did not accept the work. Mend these findings, and only these:"]
+    lines += [f"- {each.place}: {each.claim}" for each in standing]
+    lines += ["These were refuted, so leave them:"] * bool(refuted)
+    lines += [f"- {each.place}: {each.claim}" for each in refuted]
+    return steps.NewAttempt(work.worker_role, "\n".join(lines))

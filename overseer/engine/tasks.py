@@ -1,0 +1,92 @@
+"""A task, as the driver takes it through its steps."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field, replace
+
+from lab.lifecycle import steps
+from lab.lifecycle.decisions import Decision
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
+from lab.lifecycle.view import View
+from lab.settings import Settings
+from lab.work import hold_work, load_work
+from lab.work.notes import change_notes
+from observe.reports import view_of
+from overseer.delegation.failures import note_failure
+from overseer.engine import Error
+from overseer.engine.handlers import apply
+from overseer.engine.verbs import ADVANCE, Verb
+from overseer.shipping import Outdated
+from overseer.shipping.approval import close_cases
+from overseer.shipping.queueing import hold_queue, look_afresh
+
+
+@dataclass
+class TaskSubject:
+    settings: Settings
+    name: str
+    verb: Verb = ADVANCE
+    afresh: bool = False
+    """Whether the first step ignores what is known: the forge is read, and a setup or merge that failed is tried."""
+    resumed: bool = False
+    """Whether this command has already had its first turn at the task."""
+    check: Callable[[], object] = lambda: None
+    """Raises if the command may no longer go on. It is called before each look."""
+    outdated: list[Outdated] = field(default_factory=list)
+    """The merges that were refused because something had just changed. A command by hand looks again after one."""
+
+    def hold(self) -> AbstractContextManager[None]:
+        return hold_work(self.settings.root, self.name)
+
+    def look(self, first: bool, locks: ExitStack) -> tuple[View, Decision | None]:
+        self.check()
+        root, scene = self.settings.root, Scene(self.settings)
+        work = load_work(root, self.name)
+        if work and self.verb.reads == "forge" and not work.shipment.merged:
+            locks.enter_context(hold_queue(root))
+            view = look_afresh(self.settings, work)
+            close_cases(root, work, keep=view.heads.head if view.heads else None)
+        elif self.verb.reads == "gate":
+            view = look(scene, self.name, work, gate=True)
+        else:
+            view = view_of(scene, self.name, work, holding=True)
+        return self.decided(view, first)
+
+    def decided(self, view: View, first: bool) -> tuple[View, Decision | None]:
+        if self.verb.by_hand:
+            view = replace(view, obstacle="")
+        elif first and self.afresh:
+            failure = view.notes.failure  # Someone may have cleared the way of a merge that failed.
+            notes = replace(view.notes, failure=None) if failure and failure.step == steps.Merge.name else view.notes
+            view = replace(view, forge_is_old=True, notes=notes)
+        return view, self.verb.decide(view, self.settings.config, time.time())
+
+    def confirm(self, view: View, decision: Decision, locks: ExitStack) -> tuple[View, Decision | None]:
+        if self.verb.reads == "forge" or not (view.work and isinstance(decision.step, steps.GateStep)):
+            return view, decision
+        locks.enter_context(hold_queue(self.settings.root))
+        return self.decided(look_afresh(self.settings, view.work), first=False)
+
+    def due(self, view: View, decision: Decision | None, first: bool) -> steps.Step | None:
+        step = self.verb.due(view, decision, first and not self.resumed)
+        again = first and self.afresh and self.verb.by_hand
+        return replace(step, again=True) if again and isinstance(step, steps.Begin) else step
+
+    def apply(self, view: View, step: steps.Step) -> object:
+        result, failure = apply(self.settings, view, step), view.notes.failure
+        if failure and failure.step == step.name and not isinstance(step, steps.Launch):  # Its setup may yet fail.
+            change_notes(self.settings.root, self.name, failure=None)
+        return result
+
+    def failed(self, view: View, step: steps.Step, error: Error) -> None:
+        if not self.verb.by_hand:
+            note_failure(self.settings, self.name, steps.fails_as(step), view.subject, error)
+
+    def ends_with(self, step: steps.Step, error: Error | None) -> bool:
+        if error and self.verb.by_hand:
+            if self.outdated or not isinstance(error, Outdated):
+                raise error
+            self.outdated.append(error)
+        return not error and isinstance(step, self.verb.last)
