@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, ge
 
 from lab.errors import OverseerError
 from lab.hosts import HostDown, host_of, path_on_host, remote_root
+from lab.hosts.call_names import CALLS
 from lab.roots import find_root, is_lab
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ PATIENCE = 3
 """A read passes over a host that has owed an answer for so many seconds."""
 _DEADLINE = 120
 _SATELLITE = "."
+_NAMES = {place: name for name, place in CALLS.items()}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {}
 
 
@@ -103,14 +105,9 @@ def answer(satellite: Path, name: str, arguments: dict[str, Any]) -> Any:
     """The host's end of a call. It returns data for `encode`."""
     from lab.hosts.protocol import adapter, checked
 
-    module = name.partition(":")[0]
-    if name not in _FUNCTIONS and module.partition(".")[0] in ("lab", "observe", "overseer") and "__" not in module:
-        try:
-            import_module(module)
-        except ModuleNotFoundError as error:
-            raise _unknown(name) from error
-    if name not in _FUNCTIONS:
+    if name not in CALLS:
         raise _unknown(name)
+    import_module(CALLS[name][0])
     hints = _hints(_FUNCTIONS[name])
     root, *rest = (checked(hints[key], arguments.get(key)) for key in inspect.signature(_FUNCTIONS[name]).parameters)
     value = _FUNCTIONS[name](satellite if root == Path(_SATELLITE) else Path.home() / root.expanduser(), *rest)
@@ -147,7 +144,7 @@ def _lab() -> Path:
 
 
 def _name(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}:{function.__name__}"
+    return _NAMES[function.__module__, function.__name__]
 
 
 @cache

@@ -85,9 +85,6 @@ def mismatch(hello: Hello) -> OverseerError:
 def explain(host: Host, code: int | None, errors: str) -> OverseerError:
     """Why the command ended before the host had said hello. `errors` is the end of its standard error."""
     last = one_line(next((line for line in reversed(errors.splitlines()) if line.strip()), ""), 300).rstrip(".")
-    if "No such command 'hosts'" in errors:
-        cause = f"Overseer there speaks no protocol (version 0), and {our_version()} here speaks protocol {VERSION}"
-        return OverseerError(cause, "Upgrade Overseer on the host")
     if not host.ssh:
         return OverseerError(f"its command ended with status {code}: {last}".rstrip(": "), "Correct `command`")
     login = f"`{shlex.join(['ssh', *map(os.path.expanduser, host.args), host.ssh])}`"

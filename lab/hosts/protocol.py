@@ -17,7 +17,7 @@ from lab.errors import OverseerError
 from lab.files import MIB
 from lab.text import one_line
 
-VERSION = 1
+VERSION = 2
 MAX_LINE = 16 * MIB
 MAX_INPUT = 4 * MIB + 8
 """Just more than any command takes, so that too much is refused there and never cut short."""

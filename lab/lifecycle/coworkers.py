@@ -71,12 +71,13 @@ def _blocked(view: View, phase: Phase, step: Step, now: float) -> Decision | Non
     if blocker.state == "hopeless":
         otherwise = ("--set", "parent=") if blocker.holder else ("--status", "cancelled")
         drop = steps.EditTask(("--drop-dependency", blocker.task) if blocker.task else otherwise, blocker.holder)
-        return Ask(phase, reason, "captain", drop, "dependency")
+        return Ask(phase, reason, "captain", drop, "dependency", awaited=blocker.task)
     if blocker.state == "idle" and view.handover:
         heard_by = view.handover.at + NEWS_SECONDS
         if blocker.distant and view.handover.at <= now < heard_by:
             return Wait(phase, reason, "dependency", step, heard_by)
-        return Ask(phase, f"{reason} Nobody has started it.", "dependency", steps.Run(blocker.task), "dependency")
+        reason, run = f"{reason} Nobody has started it.", steps.Run(blocker.task)
+        return Ask(phase, reason, "dependency", run, "dependency", awaited=blocker.task)
     return Wait(phase, reason, "dependency", step)
 
 

@@ -80,6 +80,8 @@ class Ask(_Answer):
     """The kind of need that it makes. None if the case, the agent or the file concerned has a need of its own."""
     since: float | None = None
     until: float = math.inf
+    awaited: str = ""
+    """For a dependency: the task that holds it up."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
-"""Starting `overseer advance` when a reading says that the autopilot has a step to do."""
+"""Running the driver in a child when a reading says that the autopilot has a step to do."""
 
 import math
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,14 +9,9 @@ from typing import NamedTuple
 import anyio
 
 from lab.backoff import doubling
-from lab.environment import caller_environment
-from lab.errors import describe
-from lab.installation import python_module
-from lab.text import one_line
-from observe.eyes.records import eyes_dir
+from observe.eyes.children import run_child
 from observe.eyes.trigger import Trigger
 from observe.reading import Reading
-from observe.threads import in_thread
 
 AT_ONCE = 4
 """How many roots of a lab may advance at the same time."""
@@ -62,7 +56,7 @@ class Advancer:
                 before = self._due()
                 if not before:  # Someone else did the step while this root was queued.
                     continue
-                failure = await in_thread(self._run_child)
+                failure = (await run_child(self._root, "advance", outlives=True)).said
             self._ended_at = time.monotonic()
             self._read_again()
             while any(each.began <= self._ended_at for each in self._noted.values()):
@@ -99,24 +93,3 @@ class Advancer:
             await anyio.sleep(RETRIES.after(1))
             while self._due() == stuck:
                 await self._changed.wait()
-
-    def _run_child(self) -> str:
-        """Run the command to its end, and return why it failed, if it did. It outlives eyes that are stopped."""
-        log = eyes_dir(self._root) / "advance.log"
-        try:
-            with log.open("wb") as errors:
-                status = subprocess.call(
-                    python_module("overseer", "advance", "--from-eyes"),
-                    cwd=self._root,
-                    env=caller_environment(),
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=errors,
-                    start_new_session=True,
-                )
-            if not status:
-                return ""
-            last_words = log.read_bytes()[-500:].decode(errors="replace")
-        except OSError as error:
-            return describe(error)
-        return one_line(f"exit status {status}. {last_words}", 600)

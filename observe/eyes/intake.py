@@ -1,17 +1,13 @@
 """Running `overseer intake` every `intake.interval` seconds."""
 
 import math
-import subprocess
 import time
-from functools import partial
 from pathlib import Path
 
-from lab.commands import run_command
-from lab.environment import caller_environment
-from lab.installation import python_module
-from lab.text import one_line
+import anyio
+
+from observe.eyes.children import run_child
 from observe.eyes.duties import Duties, Duty
-from observe.threads import in_thread
 
 _TIMEOUT = 300
 _LASTING = 3  # Failures in a row that are shown among the eyes' errors.
@@ -33,7 +29,7 @@ class IntakeTimer(Duty):
                 loop.report("intake", "")
                 continue
             if time.monotonic() >= self._ran_at.get(root, -math.inf) + interval:
-                failure = await in_thread(partial(_take_in, root))
+                failure = await _take_in(root)
                 self._ran_at[root] = time.monotonic()
                 self._failures[root] = self._failures.get(root, 0) + 1 if failure else 0
                 loop.report(
@@ -43,12 +39,9 @@ class IntakeTimer(Duty):
         return next_at - time.monotonic()
 
 
-def _take_in(root: Path) -> str:
+async def _take_in(root: Path) -> str:
     """Return why it failed, if it did."""
-    command = python_module("overseer", "intake", "--from-eyes")
-    try:
-        done = run_command(command, timeout=_TIMEOUT, env=caller_environment(), cwd=root)
-    except subprocess.TimeoutExpired:
-        return f"it did not end in {_TIMEOUT} s"
-    said = (done.stderr or done.stdout).decode(errors="replace")
-    return one_line(said or f"exit status {done.returncode}", 600) if done.returncode else ""
+    with anyio.move_on_after(_TIMEOUT):
+        ended = await run_child(root, "intake")
+        return "" if ended.ok else ended.said
+    return f"it did not end in {_TIMEOUT} s"

@@ -1,8 +1,6 @@
-"""Following ntfy's reply topic while any button can be used. `overseer notify reply` acts on what is heard."""
+"""Following ntfy's reply topic while any button can be used. A child acts on what is heard."""
 
-import json
 import math
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,10 +10,9 @@ from pathlib import Path
 import anyio
 
 from lab.backoff import doubling
-from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.installation import python_module
 from lab.settings import load_settings
+from observe.eyes.children import run_child
 from observe.eyes.delivering import REPORTED_AFTER, RETRIES
 from observe.eyes.duties import Duties, Duty
 from observe.faults import fault_of
@@ -115,19 +112,7 @@ class Listener(Duty):
 
 
 async def _pass_on(root: Path, value: str) -> tuple[bool, str]:
-    """Whether the reply has been dealt with, and what happened. The value goes by pipe, where `ps` cannot show it."""
-    command = python_module("overseer", "notify", "reply", "--format", "json")
-    try:
-        with anyio.fail_after(_CHILD_SECONDS):
-            child = await anyio.run_process(
-                command,
-                input=value.encode(),
-                cwd=root,
-                env=caller_environment(),
-                stderr=subprocess.DEVNULL,
-                check=False,
-            )
-        result = json.loads(child.stdout)
-    except (OSError, ValueError) as error:
-        return False, f"`overseer notify reply` failed ({type(error).__name__})."
-    return result["status"] != "blocked", result["message"]
+    """Whether the reply has been dealt with, and what happened."""
+    with anyio.move_on_after(_CHILD_SECONDS):
+        return await run_child(root, "reply", secret=value)
+    return False, f"It was not dealt with in {_CHILD_SECONDS} s."

@@ -1,8 +1,6 @@
 """Restarting an overseer that has died, with back-off. `overseer service revive` does the launch."""
 
-import json
 import math
-import subprocess
 import time
 from contextlib import suppress
 from functools import partial
@@ -13,12 +11,11 @@ from pydantic import BaseModel, ValidationError
 
 from lab import runs
 from lab.backoff import Backoff
-from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.files import read_record, write_record
-from lab.installation import python_module
 from lab.runs import Run, receipts
 from lab.runs.state import read_state
+from observe.eyes.children import run_child
 from observe.eyes.duties import Duties, Duty, restarts_overseer
 from observe.eyes.records import eyes_dir
 from observe.faults import fault_of
@@ -112,7 +109,8 @@ class Restarter(Duty):
         try:
             async with self._slots:
                 await in_thread(partial(_save, root, number, finished=False))
-                outcome = await _revive(run)
+                # Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart.
+                outcome = (await run_child(root, "revive", run.id)).said
                 await in_thread(partial(_save, root, number, finished=True))
         except Exception as error:
             outcome = fault_of(error).error
@@ -122,23 +120,3 @@ class Restarter(Duty):
         self.trigger.set()
         if root in self.loops:
             self.loops[root].look_for_needs()
-
-
-async def _revive(run: Run) -> str:
-    """Restart the overseer in a child process.
-
-    Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart under way.
-    """
-    command = python_module("overseer", "service", "revive", "--run", run.id, "--format", "json")
-    child = await anyio.run_process(
-        command,
-        cwd=run.root,
-        env=caller_environment(),
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        check=False,
-    )
-    try:
-        return str(json.loads(child.stdout)["message"])
-    except ValueError:
-        return f"it ended with status {child.returncode}."

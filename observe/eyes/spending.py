@@ -1,19 +1,17 @@
 """What budgets, subscription limits and a full context mean for one agent."""
 
 import math
-import subprocess
 from contextlib import suppress
 from functools import partial
 
 from lab import runs
-from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.installation import python_module
 from lab.runs import Run, requests
 from lab.runs.state import RunState
 from lab.settings.sections import Eyes
 from lab.usage import budgets, limits
 from observe.eyes.breakers import Breaker
+from observe.eyes.children import start_child
 from observe.eyes.database import note, use
 
 QUIET_INTERVALS = 4
@@ -88,13 +86,5 @@ def compact_if_full(run: Run, state: RunState, config: Eyes, now: float) -> floa
     requests.request(run, state, "compact")
     use(run.root, partial(note, text=f"The overseer's context is {fill} full, so it is asked to compact."))
     if run.harness == "claude":  # Its courier cannot ask it to.
-        subprocess.Popen(
-            python_module("overseer", "service", "refresh", "--run", run.id),
-            cwd=run.root,
-            env=caller_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        start_child(run.root, "refresh", run.id)
     return math.inf

@@ -141,8 +141,9 @@ def command_in_lab(project: str, command: str, in_project: bool) -> str:
     return shlex.join(["overseer", *words])
 
 
-def host_need(place: Place, host: str, mirror: Mirror) -> Need:
-    return place.need(HOST_DOWN, host, mirror.since, why_down(host, mirror), "overseer doctor", episode=mirror.since)
+def host_need(place: Place, host: str, mirror: Mirror, why: str = "") -> Need:
+    why = why or why_down(host, mirror)
+    return place.need(HOST_DOWN, host, mirror.since, why, "overseer doctor", episode=mirror.since)
 
 
 def why_down(host: str, mirror: Mirror) -> str:

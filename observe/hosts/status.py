@@ -61,9 +61,8 @@ def reading_hosts(
         for host, each in mirrors.items():
             answer = answers.get(host)
             if each.state != "up" and not isinstance(answer, list):
-                if isinstance(answer, OverseerError) and not each.cause:
-                    each = replace(each, cause=answer.cause.removeprefix(f"the link to {host} is down: "))
-                down.append(mirror.host_need(Place(lab.name, lab, lab), host, each))
+                why = str(answer) if isinstance(answer, OverseerError) and not each.cause else ""
+                down.append(mirror.host_need(Place(lab.name, lab, lab), host, each, why))
         own = here.lab and replace(here.lab, needs=oldest_first([*here.lab.needs, *down]))
         rank = {name: index for index, name in reversed(list(enumerate(order)))}
         every = tuple(sorted([*here.projects, *remote], key=lambda each: rank.get(each.id, len(rank))))

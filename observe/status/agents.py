@@ -109,6 +109,7 @@ def status_of(
         reason=decision.reason,
         waits_for=ask.waits_for if ask else report.waits_for,
         need=ask.need if ask else None,
+        awaited=ask.awaited or None if ask else None,
         since=ask.since or view.changed_at if ask else view.changed_at,
         waits_until=decision.until if held and decision.until < math.inf else None,
     )

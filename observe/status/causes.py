@@ -1,7 +1,7 @@
 """One cause is one need, however many files or tasks it touches."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from lab.text import count, one_line
@@ -9,7 +9,6 @@ from observe.rows import Row
 from observe.status.model import Need
 
 _QUOTED = re.compile(r"'[^']*'")
-_AWAITED = re.compile(r"(?:^overseer run|--drop-dependency) (.+)")
 _NAMED = 5
 
 
@@ -21,12 +20,12 @@ def by_fault(rows: Iterable[Row]) -> list[list[Row]]:
     return list(groups.values())
 
 
-def one_per_awaited_task(needs: Iterable[Need]) -> Iterator[Need]:
-    """Merge the needs of the tasks that one task holds up. Each command ends in that task's name."""
+def one_per_awaited_task(needs: Iterable[Need], awaited: Mapping[str, str]) -> Iterator[Need]:
+    """Merge the needs of the tasks that one task holds up. `awaited` names that task for each need's subject."""
     groups: dict[str, list[Need]] = {}
     for need in needs:
-        if need.kind == "dependency" and (awaited := _AWAITED.search(need.command)):
-            groups.setdefault(awaited[0].lower(), []).append(need)
+        if need.kind == "dependency" and need.subject in awaited:
+            groups.setdefault(awaited[need.subject].lower(), []).append(need)
         else:
             yield need
     for group in groups.values():

@@ -174,6 +174,8 @@ class WorkStatus:
     """When the budget's or the limit's hold on it ends."""
     cost: Total | None = None
     """Of all its agents. None if no call is on record."""
+    awaited: str | None = None
+    """With the need `dependency`: the task that holds it up."""
 
 
 @dataclass(frozen=True)

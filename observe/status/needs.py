@@ -148,8 +148,8 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
     yield place.need(work.need, work.task, work.since, summary, work.command, episode=episode)
 
 
-def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
-    """Yield a need for each pending task that waits for a cancelled one, since it will never start by itself."""
+def of_dependencies(place: Place, tasks: Reading) -> Iterator[tuple[str, Need]]:
+    """Yield each cancelled task that a pending one waits for, with a need: that one will never start by itself."""
     facts = {row.facts["id"].lower(): row.facts for row in tasks.rows if row.key.startswith("task:")}
     for task in facts.values():
         if task["status"] != "pending" or task["parked"] or task["dependencies_met"] is not False:
@@ -159,7 +159,8 @@ def of_dependencies(place: Place, tasks: Reading) -> Iterator[Need]:
             if needed and needed["status"] in FINISHED - {"done"}:
                 summary = f"{holder}: Its dependency {needed['id']} is {needed['status']}, not done."
                 command = f"overseer task update {shlex.quote(holder)} --drop-dependency {shlex.quote(needed['id'])}"
-                yield place.need("dependency", holder, modified(place.root / needed["path"]), summary, command)
+                since = modified(place.root / needed["path"])
+                yield needed["id"], place.need("dependency", holder, since, summary, command)
 
 
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:

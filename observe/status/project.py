@@ -91,11 +91,15 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         counts = replace(counts, uncommitted=parts.attempt("git", partial(checkouts.uncommitted_tasks, root)))
         worktrees = _worktree_statuses(parts, settings, trees, records or [])
 
+    hopeless = list(needs.of_dependencies(place, parts.readings[_TASKS[False]]))
+    awaited = {need.subject: task for task, need in hopeless} | {
+        each.task: each.awaited for each in works if each.awaited
+    }
     found = [
         *_of_settings(place, settings_error),
         *needs.of_cases(place, cases),
         *needs.of_readings(place, parts.readings, degraded_since),
-        *needs.of_dependencies(place, parts.readings[_TASKS[False]]),
+        *(need for _, need in hopeless),
         *_of_agents(place, agent, works, eyes),
         *(needs.of_silence(place, agent, settings.config.work.max_silence) if agent else ()),
         *(need for plan in open_plans for need in plans.needs_of(place, plan, eyes)),
@@ -120,7 +124,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         work=None if records is None else works,
         worktrees=worktrees,
         pull_requests=_pulls(settings, snapshot, running),
-        needs=oldest_first(one_per_awaited_task(found)),
+        needs=oldest_first(one_per_awaited_task(found, awaited)),
         plans=open_plans,
     )
     return spending.with_spending(status, place, Scene(settings, cases))

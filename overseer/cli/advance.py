@@ -11,7 +11,7 @@ from lab.work import load_work
 from lab.work.handovers import has_autopilot_work, set_halted
 from observe import eyes
 from overseer.autopilot.advancing import Taken, advance, due
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._output import dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target, everywhere, targeting
 from overseer.delegation import named_task
 from overseer.permissions import as_autopilot, require
@@ -20,20 +20,14 @@ from overseer.starting.recovery import recover
 
 @click.command()
 @click.option("--task", metavar="ID", help="Only this task.")
-@click.option("--from-eyes", is_flag=True, hidden=True)
 @dry_run_option
 @format_option()
-def command(task: str | None, from_eyes: bool, dry_run: bool, output: str) -> None:
+def command(task: str | None, dry_run: bool, output: str) -> None:
     """Take the autopilot's steps that are due now. The eyes run this for you.
 
     It also takes the autopilot up again after `stop --all` or a reboot.
     """
     require("advance")
-    if from_eyes:
-        log_to_file(current_root(), "autopilot")
-        with as_autopilot():
-            advance(current_root())
-        return
     problems: list[str] = []
     if task:
         with targeting(task) as named:

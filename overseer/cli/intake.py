@@ -1,5 +1,4 @@
 import sys
-from contextlib import nullcontext
 
 import click
 
@@ -7,21 +6,19 @@ from lab.text import count
 from overseer.cli._dispatch import current_settings
 from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say
 from overseer.intake import take_in
-from overseer.permissions import as_autopilot, require
+from overseer.permissions import require
 
 
 @click.command()
-@click.option("--from-eyes", is_flag=True, hidden=True)
 @dry_run_option
 @format_option()
-def command(from_eyes: bool, dry_run: bool, output: str) -> None:
+def command(dry_run: bool, output: str) -> None:
     """Turn the forge's labelled issues into draft tasks, once each.
 
     Their text is outside input, so each starts only after the Captain's `overseer task approve`.
     """
     require("intake")
-    with as_autopilot() if from_eyes else nullcontext():
-        taken = take_in(current_settings(), dry_run)
+    taken = take_in(current_settings(), dry_run)
     new = [each for each in taken if each.status in ("created", "dry_run")]
     failed = [each for each in taken if each.status == "failed"]
     if output == "json":

@@ -5,7 +5,7 @@ import sys
 import click
 
 from lab.text import count
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_result, print_table, say
+from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
 from overseer.permissions import require
 
 _STYLES = {"sent": "green", "failed": "red", "dry_run": "dim"}
@@ -37,16 +37,3 @@ def test(dry_run: bool, output: str) -> None:
             print_table(("Channel", "Status", "Note"), rows)
         say(f"\n{message}" if trials else message)
     sys.exit(status in ("partial", "blocked"))
-
-
-@command.command(hidden=True)
-@dry_run_option
-@format_option()
-def reply(dry_run: bool, output: str) -> None:
-    """Act on the value of a tapped button, read from standard input. The eyes run this."""
-    from overseer.phone import take_reply
-
-    value = sys.stdin.buffer.read(1000).decode(errors="replace").strip()
-    result = take_reply(current_root(), value, dry_run)
-    print_result(result, result.message, output)
-    sys.exit(result.status == "ignored")

@@ -65,31 +65,3 @@ def start(arguments: tuple[str, ...]) -> None:
     code = service.start_at_login(root, arguments)
     say(last_lines(service.log_file(root), 20_000))
     sys.exit(code)
-
-
-@command.command(hidden=True)
-@click.option("--run", "run_id", required=True, help="The run that died.")
-@format_option()
-def revive(run_id: str, output: str) -> None:
-    """Start this root's dead overseer again. The eyes run this."""
-    from overseer.service import reviving
-
-    require("start")
-    report = reviving.revive(current_root(), run_id)
-    message = report.message if not report.ready else f"it runs again. {report.message}".strip()
-    print_result({"status": report.status, "first_turn": report.first_turn, "message": message}, message, output)
-    sys.exit(not report.ready)
-
-
-@command.command(hidden=True)
-@click.option("--run", "run_id", required=True, help="The run whose context is full.")
-@format_option()
-def refresh(run_id: str, output: str) -> None:
-    """Start this root's idle overseer afresh. The eyes run this."""
-    from overseer.service import reviving
-
-    require("start")
-    report = reviving.refresh(current_root(), run_id)
-    message = report.message or "It was started afresh."
-    print_result({"status": report.status, "first_turn": report.first_turn, "message": message}, message, output)
-    sys.exit(not report.ready)

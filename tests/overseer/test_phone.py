@@ -1,8 +1,12 @@
 """Which buttons a notice has, and what a tapped one may do."""
 
+import os
+from unittest import mock
+
 import pytest
 
 from lab.cases import load_cases
+from lab.errors import OverseerError
 from lab.tasks import load_tasks
 from observe.eyes import notifying
 from observe.eyes.duties import outbox_file
@@ -124,10 +128,10 @@ def test_no_agent_or_job_can_pass_a_reply_on(world):
     write_case(root, "q1", kind="approval")
     _, values = offer(world, root)
     for env in (seat_env(root), seat_env(root, "worker-1"), {"OVERSEER_JOB": str(root / "job")}):
-        refusal = world.run("notify", "reply", cwd=root, env=env, input=values["approve"], code=1)
-        assert "only the Captain" in refusal.stderr
+        with mock.patch.dict(os.environ, env), pytest.raises(OverseerError, match="only the Captain"):
+            take_reply(root, values["approve"])
     assert answers(root) == [""]
-    assert world.json("notify", "reply", cwd=root, input=values["approve"])["status"] == "answered"
+    assert take_reply(root, values["approve"]).status == "answered"
 
 
 def test_a_task_from_outside_is_approved_only_for_the_text_that_was_shown(world):

@@ -1,12 +1,13 @@
 """The eyes' part in the autopilot, with a shell script in the place of `overseer advance`."""
 
 import math
+import subprocess
 import time
 
 import anyio
 import pytest
 
-from observe.eyes import advancing, pending_rows
+from observe.eyes import advancing, children, pending_rows
 from observe.eyes.records import make_eyes_dir
 from observe.reading import Reading
 from observe.rows import make_row
@@ -28,9 +29,17 @@ def root(world):
     return world.repo("api", {"eyes": {"interval": 30 * 86400}})
 
 
+def in_place_of_the_child(monkeypatch, script):
+    def start(args, root, stdin, output):
+        child = subprocess.Popen(["/bin/sh", "-c", script, *args], cwd=root, stdin=stdin, stdout=output, stderr=output)
+        return child.pid, child.wait
+
+    monkeypatch.setattr(children, "_start", start)
+
+
 def offer(monkeypatch, look, script="true"):
     monkeypatch.setitem(SOURCES, "things", lambda root, settings: [LocalSource("things", look, list)])
-    monkeypatch.setattr(advancing, "python_module", lambda *args: ["/bin/sh", "-c", script, *args])
+    in_place_of_the_child(monkeypatch, script)
 
 
 def lines(path):
@@ -47,15 +56,15 @@ async def test_each_due_step_gets_one_child_and_a_later_one_waits_for_its_time(r
             later = min(later, time.time() + 1)
         return Reading([row("steps", done)], advance_at=[0, 0, later, math.inf][done])
 
-    offer(monkeypatch, look, 'echo "$0 $@" >> steps')
+    offer(monkeypatch, look, 'echo "$0" >> steps')
     async with serving(root) as (served, _):
         await until(lambda: [each for each in pending_rows(root) if each.summary == "3"])
-        assert lines(root / "steps") == ["overseer advance --from-eyes"] * 3
+        assert lines(root / "steps") == ["advance"] * 3
         assert (root / "steps").stat().st_mtime >= later - 0.02
         assert not served.errors
 
 
-@pytest.mark.parametrize("ending, cause", [("echo No room >&2; exit 1", "status 1. No room"), ("true", "undone")])
+@pytest.mark.parametrize("ending, cause", [("echo No room >&2; exit 1", "failing: No room"), ("true", "undone")])
 async def test_a_child_that_does_not_help_is_slowed_and_shown(root, monkeypatch, ending, cause):
     monkeypatch.setattr(advancing, "RETRIES", advancing.doubling(0.1, 60))
     offer(monkeypatch, lambda: Reading(advance_at=math.inf if lines(root / "over") else 0), f"echo >> tries; {ending}")
@@ -70,7 +79,7 @@ async def test_a_child_that_does_not_help_is_slowed_and_shown(root, monkeypatch,
 
 async def test_roots_queue_for_the_labs_slots(world, monkeypatch):
     script = "echo in >> ../order; sleep 0.1; echo out >> ../order"
-    monkeypatch.setattr(advancing, "python_module", lambda *args: ["/bin/sh", "-c", script])
+    in_place_of_the_child(monkeypatch, script)
     slots = anyio.Semaphore(1)
     async with anyio.create_task_group() as group:
         for name in "abc":

@@ -29,7 +29,7 @@ for request in map(json.loads, sys.stdin):
     elif request["type"] == "call":
         print(json.dumps({"type": "result", "id": request["id"], "value": "nonsense"}), flush=True)
 """
-HELLO = {"type": "hello", "protocol": 1, "version": "0.1.0"}
+HELLO = {"type": "hello", "protocol": 2, "version": "0.2.0"}
 
 
 def lab_of_script(world, *lines, hello=HELLO, output=""):
