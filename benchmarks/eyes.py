@@ -12,7 +12,7 @@ from benchmarks._timing import INTERVAL, idle_shares, sizes
 from benchmarks.start import SETTINGS, names
 from lab import runs
 from lab.runs.messages import json_lines
-from observe.eyes import records
+from observe.ledger import records
 from tests.support.trackers import write_task
 from tests.support.world import new_world, wait_until
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from benchmarks._timing import compare, cpu_timed, idle_shares, sizes
-from observe.eyes import read_status
+from observe.status.eyes import read_status
 from tests.support import autopilot
 from tests.support.history import copy_finished, finish_one, watched_folders
 from tests.support.world import OVERSEER, new_world, wait_until

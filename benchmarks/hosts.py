@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks._timing import compare, timed
 from benchmarks.board import on_terminal, read_until
-from lab.hosts import hosts_dir
+from lab.remote_roots import hosts_dir
 from tests.support.hosts import lab_with, link_state, servers
 from tests.support.sshd import PROGRAMS, running_box
 from tests.support.trackers import write_case, write_task
@@ -82,7 +82,7 @@ def scale(world):
     lab = lab_with(world, {name: [Path(f"/code/{name}-{each}") for each in range(20)] for name in names})
     world.run("eyes", "start", cwd=lab)
     wait_until(lambda: all(link_state(lab, name) == "up" for name in names), 120)
-    ours = [each for each in world.processes() if {"observe.hosts", "observe.eyes"} & set(each.cmdline())]
+    ours = [each for each in world.processes() if {"overseer.link", "overseer.daemon"} & set(each.cmdline())]
     assert len(ours) == 2, ours
     time.sleep(20)
 

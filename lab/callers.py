@@ -5,7 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from lab.runs import Run
 
 Kind = Literal["captain", "overseer", "coworker", "job", "autopilot"]
 
@@ -39,10 +42,19 @@ def current_caller() -> Caller:
         return _carried() or Caller("captain")
     from lab import runs
 
-    run = runs.caller()
+    run = runs.enclosing_run()
     if not run:
         return Caller("coworker")
     return Caller("overseer" if run.seat == runs.OVERSEER else "coworker", run.root, run.seat)
+
+
+def calling_run() -> "Run | None":
+    """The run that this command was called from; None for a person, a job or the autopilot."""
+    if is_autopilot() or not os.environ.get("OVERSEER_RUN"):
+        return None
+    from lab import runs
+
+    return runs.enclosing_run()
 
 
 def carried_caller(kind: Kind, satellite: Path, name: str) -> str:

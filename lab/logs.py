@@ -11,8 +11,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from lab.files import MIB, names_in, write_whole
 from lab.roots import make_state_dir, state_dir
+from lab.system.files import MIB, names_in, write_whole
 from lab.text import one_line, printable
 
 FILE_BYTES = MIB

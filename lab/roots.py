@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.files import read_record, write_record, write_whole
+from lab.system.files import read_record, write_record, write_whole
 
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
@@ -80,7 +80,7 @@ def main_checkout(top: Path) -> Path:
     if common.name == ".git" and common.is_dir():
         return common.parent
     if common != own_git_dir(top):  # A submodule's git folder lies apart, and names its checkout.
-        from lab import git
+        from lab.system import git
 
         checkout = git.run(common, "--git-dir=.", "config", "core.worktree").stdout.removesuffix("\n")
         if checkout and is_git_top(common / checkout):
@@ -108,7 +108,7 @@ def checkout_of_bare(git_dir: Path, current: Path | None = None) -> Path | None:
     with_state = [checkout for checkout in checkouts if os.path.exists(state_dir(checkout) / _OWNER)]
     if len(with_state) == 1:  # The usual case, for which no command has to wait for git.
         return with_state[0]
-    from lab import git
+    from lab.system import git
 
     default = git.head_ref(git_dir)
     ranks = {}

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from lab.cases import CLOSED
-from lab.files import MIB
+from lab.system.files import MIB
 from lab.text import count, one_line
 from observe.observation import Observation
 from observe.rows import Row, make_row

@@ -3,7 +3,7 @@
 import logging
 
 from lab.errors import OverseerError, describe
-from lab.git import GitTimeout
+from lab.system.git import GitTimeout
 from lab.text import one_line
 from observe.reading import Fault, FaultClass
 from observe.rows import Row, make_row

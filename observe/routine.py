@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lab import membership
 from lab.errors import OverseerError
 from lab.plans import part_task
+from lab.topology import membership
 from lab.work import Work, load_work
 from lab.work.errands import load_errand
 from lab.work.handovers import all_handovers, may_dispatch, open_plan_ids
@@ -100,7 +100,7 @@ def _keys_of(work: Work) -> list[str]:
 
 def seen_of_pull(root: Path, work: Work) -> str:
     """Return a digest of what the eyes last saw of the task's pull request. It changes when that does."""
-    from observe.eyes.snapshot import latest
+    from observe.ledger.snapshot import latest
 
     snapshot, keys = latest(root), _keys_of(work)[1:]
     readings = snapshot.readings.items() if snapshot else ()

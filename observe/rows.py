@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lab.revisions import revision
+from lab.formats.revisions import revision
 from lab.text import one_line
 
 __all__ = ["Row", "make_row", "revision"]

@@ -2,16 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from lab import membership
 from lab.errors import OverseerError, describe
-from lab.files import names_in
-from lab.hosts import Elsewhere
 from lab.hosts.calls import anywhere, on_hosts
+from lab.remote_roots import Elsewhere
 from lab.roots import is_lab, state_dir
+from lab.system.files import names_in
 from lab.text import one_line, suggest
+from lab.topology import membership
 
 if TYPE_CHECKING:
     from lab.tasks import Tasks
@@ -146,8 +147,7 @@ def _best_in_lab(lab: Path, name: str) -> tuple[int, list[str]]:
 
 def _ask_hosts(lab: Path, hosts: list[str], name: str, here: tuple[int, list[str]], own: bool) -> None:
     """Raise Elsewhere if a host has the task that fits best. While one is down, only a whole id will do."""
-    from observe.hosts.mirror import read_mirrors
-    from overseer.hosts.naming import decide
+    from observe.mirrors.mirror import read_mirrors
 
     fits = on_hosts(lab, hosts, _best_in_lab, name)
     for host, mirror in read_mirrors(lab, [host for host in hosts if isinstance(fits[host], OverseerError)]).items():
@@ -227,3 +227,35 @@ def _task_of_assignment(root: Path, name: str) -> str | None:
 
 def _lab_around(here: Path) -> Path:
     return here if is_lab(here) else membership.lab_of(here) or here
+
+
+_LISTED = 8
+
+
+def choose_host(lab: Path, name: str, things: str, here: Sequence[str], find: Callable[[Path, str], list[str]]) -> None:
+    """Return if `name` is for this machine to deal with, and raise Elsewhere if it fits one thing on one host.
+
+    `here` is what it fits here, and `find` is the `@anywhere` function that tells a host's.
+    """
+    answers = on_hosts(lab, lab_hosts(lab), find, name)
+    whole = any(each.rpartition("/")[2].lower() == name.strip().lower() for each in here)
+    decide(lab, name, things, here, answers, sure=bool(here) and not whole)
+
+
+def decide(
+    lab: Path, name: str, things: str, here: Sequence[str], answers: dict[str, list[str] | OverseerError], sure: bool
+) -> None:
+    """Raise if `name` belongs to a host, or is ambiguous.
+
+    With `sure`, a host that could not be asked is a reason to refuse even a name that fits something.
+    """
+    theirs = {host: names for host, names in answers.items() if isinstance(names, list) and names}
+    unasked = [error for error in answers.values() if isinstance(error, OverseerError)]
+    names, shown = [*here, *(each for found in theirs.values() for each in found)], one_line(name, 80)
+    if theirs and len(names) > 1:
+        listed = ", ".join(one_line(each, 100) for each in names[:_LISTED]) + (" and more" if names[_LISTED:] else "")
+        raise OverseerError(f"'{shown}' fits {len(names)} {things}: {listed}", "Give one of those")
+    if unasked and (sure or not names):
+        raise OverseerError(f"can't tell which of the {things} '{shown}' is: {unasked[0]}", "Give it as PROJECT/ID")
+    if theirs:
+        raise Elsewhere(lab, *theirs)

@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from lab import membership, runs
-from lab.callers import current_caller
+from lab import runs
+from lab.agents.ending import OutOfSight, end_seat, end_without_records
+from lab.agents.receipts import await_receipts, pane_of
+from lab.callers import calling_run, current_caller
+from lab.capacity.budgets import refuse_if_spent
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
-from lab.processes import processes_ending_in
 from lab.roots import is_git_top, is_lab, label
 from lab.runs import Run, messages
-from lab.runs.ending import OutOfSight, end_seat, end_without_records
 from lab.runs.process_table import folders_in_use, live_agents
-from lab.runs.receipts import await_receipts, pane_of
 from lab.runs.state import AgentState, read_state
+from lab.system.processes import processes_ending_in
 from lab.terminal import Pane, TerminalError, terminal
-from lab.topology import Project, find_project, load_topology
-from lab.usage.budgets import refuse_if_spent
+from lab.topology import Project, find_project, load_topology, membership
 from lab.work import load_work
 from lab.work.finished import open_seats
-from observe.eyes.arming import disarm
-from observe.eyes.claim import end
-from observe.eyes.records import live_server
+from observe.ledger.records import live_server
 from overseer.addressing import lab_roots, project_root
+from overseer.eyes.arming import disarm
+from overseer.eyes.claim import end
 from overseer.permissions import require
 from overseer.starting.plan import marked
 
@@ -112,7 +112,7 @@ def _coworker(root: Path, name: str) -> Seat | None:
             if seat != runs.OVERSEER and seat in runs.seats(each):
                 found.append(Seat(f"{owner}/{seat}" if owner else seat, each, seat))
     if not project and not (found and found[0].root == root):
-        from overseer.hosts.naming import choose_host
+        from overseer.addressing import choose_host
 
         choose_host(root, name, "coworkers", [seat.name for seat in found], _coworkers_named)
     if len(found) > 1 and found[0].root != root:
@@ -177,7 +177,7 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     refuse_if_spent(_live_run(seat).root, seat.seat)
     if dry_run:
         return Delivery("dry_run", seat.name, None, f"Would send the message to {seat.name}.")
-    sender = runs.caller()
+    sender = calling_run()
     if sender and (sender.root, sender.seat) == (seat.root, seat.seat):
         raise OverseerError("an agent cannot send to itself")
     caller = current_caller()
@@ -246,7 +246,7 @@ def _end(seat: Seat) -> list[int]:
 def stop_eyes(root: Path) -> bool:
     """End the eyes of `root`, also if their records are gone. Return whether they ran."""
     recorded = disarm(root)
-    unrecorded = processes_ending_in("-m", "observe.eyes", str(root))
+    unrecorded = processes_ending_in("-m", "overseer.daemon", str(root))
     for process in unrecorded:
         end(process)
     return bool(recorded or unrecorded)

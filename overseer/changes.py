@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import git, merges
 from lab.cases import load_cases
 from lab.errors import OverseerError
-from lab.remotes import base_ref
+from lab.repository import merges
+from lab.repository.remotes import base_ref
 from lab.settings import Settings
+from lab.system import git
 from lab.work import Work
 from lab.work.approvals import approval_cases
 

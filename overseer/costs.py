@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from lab.capacity.budgets import RECENT_SECONDS, day_budgets
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere, on_hosts
 from lab.plans import plan_of
@@ -18,7 +19,6 @@ from lab.settings.sections import Config
 from lab.text import count
 from lab.topology import remote_projects
 from lab.usage import NO_MODEL, Budget, Spend, Total, store, total
-from lab.usage.budgets import RECENT_SECONDS, day_budgets
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
 from overseer.addressing import lab_hosts

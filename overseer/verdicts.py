@@ -18,8 +18,8 @@ from lab.work import hold_work, load_work
 from lab.work.approvals import approval_cases, decision
 from observe.reports import report_on, view_of
 from overseer import questions
-from overseer.delegation import named_task
 from overseer.permissions import require
+from overseer.work import named_task
 
 
 @dataclass(frozen=True)

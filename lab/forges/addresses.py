@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lab.commands import run_command
 from lab.errors import OverseerError
-from lab.forges.kinds import KINDS
 from lab.forges.model import PullId
-from lab.git import git, run
 from lab.settings import Settings, user_settings_file
+from lab.settings.forge_kinds import KINDS
 from lab.settings.sections import Server
+from lab.system.commands import run_command
+from lab.system.git import git, run
 from lab.text import one_line, suggest
 
 _PART = r"(?!\.\.?(?:/|$)|-/)[\w.-]{1,100}"

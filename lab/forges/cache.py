@@ -10,9 +10,9 @@ from typing import Any
 import anyio
 from platformdirs import user_cache_path
 
-from lab.backoff import doubling
 from lab.errors import OverseerError
-from lab.files import Busy, locked, read_record, write_record
+from lab.system.backoff import doubling
+from lab.system.files import Busy, locked, read_record, write_record
 
 LONGEST_HOLD = 86400
 _REFUSALS = doubling(60, 900)

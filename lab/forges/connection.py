@@ -9,9 +9,9 @@ import httpx2
 
 from lab.forges.addresses import host, site
 from lab.forges.http import Http
-from lab.forges.kinds import KINDS, Kind
 from lab.forges.model import Forge, ForgeError
 from lab.forges.tokens import Token, find_token
+from lab.settings.forge_kinds import KINDS, Kind
 from lab.settings.sections import Server
 
 

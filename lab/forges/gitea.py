@@ -12,7 +12,6 @@ from urllib.parse import quote, urlencode
 
 import anyio
 
-from lab import git
 from lab.forges import checks, gitea_rules
 from lab.forges.gitea_replies import (
     Inline,
@@ -62,6 +61,7 @@ from lab.forges.replies import (
     too_long,
     written,
 )
+from lab.system import git
 
 _PAGE = 50
 _DRAFT = re.compile(r"^(\s*(wip:|\[wip\]))+\s*", re.IGNORECASE)

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from lab.forges import checks, github_checks, github_rules
 from lab.forges import github_queries as queries
 from lab.forges.github_api import PAGE, Answer, Api
+from lab.forges.github_merge_state import merge_state
 from lab.forges.http import Http
 from lab.forges.markers import asks_for_fix, marked, markers
 from lab.forges.model import (
@@ -101,7 +102,7 @@ class GitHub:
             must_be_current=rules.current and not found.isMergeQueueEnabled,
             dequeued=found.dequeued,
         )
-        return replace(details, state=github_rules.merge_state(found, rules, details))
+        return replace(details, state=merge_state(found, rules, details))
 
     async def account(self) -> str:
         return parse(queries.Viewer, (await self._api.query("{ viewer { login } }", {})).whole()).viewer.login

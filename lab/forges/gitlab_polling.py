@@ -13,7 +13,7 @@ from lab.forges.gitlab_replies import Pipeline, Request
 from lab.forges.model import ForgeError, PullId, Seen, attempt
 from lab.forges.polling import Answers, StoredAnswer, poll_each
 from lab.forges.replies import parse
-from lab.revisions import revision
+from lab.formats.revisions import revision
 
 TOUCH_SECONDS = 60
 """GitLab moves `updated_at` at most once in this time, so a comment that soon after another does not show in a list."""

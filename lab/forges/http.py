@@ -12,10 +12,10 @@ from typing import Any
 import anyio
 import httpx2
 
-from lab.files import MIB
 from lab.forges import cache
 from lab.forges.model import ForgeError, LostReply, Refused
 from lab.forges.tokens import Token
+from lab.system.files import MIB
 from lab.text import one_line
 
 _log = logging.getLogger(__name__)

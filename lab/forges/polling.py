@@ -10,10 +10,10 @@ import anyio
 
 from lab.forges import cache
 from lab.forges.addresses import site
-from lab.forges.kinds import KINDS
 from lab.forges.model import Checks, Failure, ForgeError, Pull, PullId, Remark, Seen, attempt
 from lab.forges.replies import parse
 from lab.forges.tokens import Token, find_token
+from lab.settings.forge_kinds import KINDS
 from lab.settings.sections import Server
 
 Answers = dict[PullId, Seen | ForgeError]

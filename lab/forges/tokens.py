@@ -13,8 +13,8 @@ import anyio
 
 from lab.forges import cache
 from lab.forges.addresses import site
-from lab.forges.kinds import KINDS, Login
 from lab.forges.model import ForgeError
+from lab.settings.forge_kinds import KINDS, Login
 from lab.settings.sections import Server
 from lab.text import one_line
 

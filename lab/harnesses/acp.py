@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from lab.errors import OverseerError
-from lab.files import write_record
 from lab.harnesses import Command, Launch
 from lab.harnesses.custom import Custom
 from lab.harnesses.verifying import verify_commands
-from lab.installation import python_module
+from lab.system.files import write_record
+from lab.system.installation import python_module
 
 OPTIONS_FILE = "courier.json"
 

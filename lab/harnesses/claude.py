@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError
-from lab.files import MIB, read_text, write_whole
 from lab.harnesses import Command, Launch, claude_courier, companion, options
 from lab.harnesses.verifying import verify_commands
 from lab.roots import is_git_top, main_checkout
 from lab.runs.courier import message_id
+from lab.system.files import MIB, read_text, write_whole
 
 program = "claude"
 resumes = True

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lab.harnesses import Command, Launch
-from lab.installation import python_module
+from lab.system.installation import python_module
 
 program, *_ARGS = python_module("overseer.clerk")
 resumes = False

@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from lab.harnesses import hook
-from lab.installation import python_module
 from lab.runs import courier, launcher
+from lab.system.installation import python_module
 
 _TICK_SECONDS = 0.1
 _REVIVE_EVERY = 5

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.files import write_record, write_whole
 from lab.harnesses import Command, Launch, options
 from lab.harnesses.verifying import verify_commands
+from lab.system.files import write_record, write_whole
 
 program = "opencode"
 resumes = True

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
 
 from lab.errors import OverseerError
-from lab.hosts import HostDown, host_of, path_on_host, remote_root
 from lab.hosts.call_names import CALLS
+from lab.remote_roots import HostDown, host_of, path_on_host, remote_root
 from lab.roots import find_root, is_lab
 
 if TYPE_CHECKING:
@@ -101,16 +101,22 @@ def in_background(work: Callable[[], Value]) -> "Future[Value]":
     return future
 
 
+def named(name: str) -> Callable[..., Any]:
+    """Return the `@anywhere` function that has this name on the wire."""
+    if name not in CALLS:
+        raise _unknown(name)
+    import_module(CALLS[name][0])
+    return _FUNCTIONS[name]
+
+
 def answer(satellite: Path, name: str, arguments: dict[str, Any]) -> Any:
     """The host's end of a call. It returns data for `encode`."""
     from lab.hosts.protocol import adapter, checked
 
-    if name not in CALLS:
-        raise _unknown(name)
-    import_module(CALLS[name][0])
-    hints = _hints(_FUNCTIONS[name])
-    root, *rest = (checked(hints[key], arguments.get(key)) for key in inspect.signature(_FUNCTIONS[name]).parameters)
-    value = _FUNCTIONS[name](satellite if root == Path(_SATELLITE) else Path.home() / root.expanduser(), *rest)
+    function = named(name)
+    hints = _hints(function)
+    root, *rest = (checked(hints[key], arguments.get(key)) for key in inspect.signature(function).parameters)
+    value = function(satellite if root == Path(_SATELLITE) else Path.home() / root.expanduser(), *rest)
     return adapter(hints["return"]).dump_python(value, warnings=False)
 
 
@@ -137,7 +143,7 @@ def _call(lab: Path, patience: float | None, function: Callable[..., Any], root:
 
 
 def _lab() -> Path:
-    from lab import membership
+    from lab.topology import membership
 
     here = find_root(Path.cwd())
     return here if is_lab(here) else membership.lab_of(here) or here

@@ -14,14 +14,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.files import locked, read_record, write_record
-from lab.hosts import HostDown, hosts_dir, is_satellite, mirrors_dir
 from lab.hosts.protocol import MAX_LINE, Message, Open, decode, encode
-from lab.installation import python_module
-from lab.processes import Process, this_process
+from lab.remote_roots import HostDown, hosts_dir, is_satellite, mirrors_dir
 from lab.roots import make_state_dir
+from lab.system.environment import caller_environment
+from lab.system.files import locked, read_record, write_record
+from lab.system.installation import python_module
+from lab.system.processes import Process, this_process
 
 FROZEN_SECONDS = 30
 """A holder touches its record every second. One that has not for this long, as after a sleep, is not believed."""
@@ -158,7 +158,7 @@ def _start_keeper(lab: Path) -> None:
 
     refuse_sandbox()
     end_holder(lab)
-    argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("observe.hosts", str(lab))]
+    argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("overseer.link", str(lab))]
     with (hosts_dir(lab) / "stderr.log").open("wb") as errors, suppress(subprocess.TimeoutExpired):
         subprocess.run(
             argv,

@@ -6,12 +6,12 @@ import subprocess
 from fnmatch import fnmatchcase
 from importlib.metadata import version
 
-from lab.commands import run_command
-from lab.environment import caller_environment
 from lab.errors import OverseerError
 from lab.hosts.protocol import VERSION, Hello
 from lab.settings import load_settings, user_settings_file
 from lab.settings.sections import Host
+from lab.system.commands import run_command
+from lab.system.environment import caller_environment
 from lab.text import one_line, suggest
 
 CONNECT_SECONDS = 10

@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from lab.callers import Kind
 from lab.errors import OverseerError
-from lab.files import MIB
+from lab.system.files import MIB
 from lab.text import one_line
 
 VERSION = 2
@@ -78,7 +78,7 @@ class Pong:
 
 @dataclass(frozen=True)
 class Projects:
-    """The projects that have changed, each as `observe.hosts.mirror.Pushed`. The first holds them all."""
+    """The projects that have changed, each as `observe.mirrors.mirror.Pushed`. The first holds them all."""
 
     lab: str
     changed: dict[str, Any]
@@ -102,7 +102,7 @@ class Shared:
     reports: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Going up: each `lab.plans.parts.Report` that has changed, by project and plan."""
     tasks: dict[str, Any] = field(default_factory=dict)
-    """All the wanted tasks, as `lab.hosts.siblings.Siblings`."""
+    """All the wanted tasks, as `lab.tasks.siblings.Siblings`."""
     wanted: Annotated[list[Annotated[str, Field(max_length=400)]], Field(max_length=MOST_WANTED)] = field(
         default_factory=list
     )

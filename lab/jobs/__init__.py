@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lab.environment import caller_environment
-from lab.files import DamagedRecord, is_locked, make_folders, names_in, read_record, write_record
-from lab.installation import python_module
-from lab.ports import port_environment
-from lab.processes import end_family
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
+from lab.system.environment import caller_environment
+from lab.system.files import DamagedRecord, is_locked, make_folders, names_in, read_record, write_record
+from lab.system.installation import python_module
+from lab.system.ports import port_environment
+from lab.system.processes import end_family
 from lab.text import one_line, printable
 
 NEVER_STARTED = "never-started"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab.files import MIB
+from lab.system.files import MIB
 
 KEPT_BYTES = 2 * MIB
 """How much is kept of the start, and as much of the end."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab import git
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
 from lab.roots import is_git_top
+from lab.system import git
+from lab.system.files import read_record, write_record
 
 _RECORD = "outputs.json"
 

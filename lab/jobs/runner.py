@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import state
-from lab.commands import run_command
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
 from lab.jobs import NEVER_STARTED, outputs
 from lab.jobs.log import capped_output
 from lab.state.transitions import Event
+from lab.system.commands import run_command
+from lab.system.files import read_record, write_record
 
 
 class Failure(NamedTuple):

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from lab import jobs, runs
 from lab.cases import Case
+from lab.cases.secret_runs import State, read_secret_run, secret_dir
 from lab.jobs import Job
 from lab.lifecycle.view import Condition, Coworker, Progress, StepOutcome
 from lab.runs import Run
 from lab.runs.requests import was_interrupted
 from lab.runs.state import RunState, read_state
-from lab.secret_runs import State, read_secret_run, secret_dir
 from lab.settings import Settings
 from lab.work import Assignment, Work, is_held
 from lab.work.shipment import StepRun
@@ -174,7 +174,7 @@ def _was_interrupted(run: Run, state: RunState) -> bool:
 
     An agent that exits leaves its pane behind. If that is gone too, the machine or tmux went down under it.
     """
-    from lab.runs.receipts import pane_of
+    from lab.agents.receipts import pane_of
     from lab.terminal import TerminalError
 
     if (run.folder / INTERRUPTED).exists():

@@ -4,14 +4,15 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from lab import git, merges
 from lab.errors import OverseerError
 from lab.forges.model import Details
-from lab.landing import has_landed
 from lab.lifecycle.view import Heads
-from lab.remotes import base_ref, push_remote
+from lab.repository import merges
+from lab.repository.landed import has_landed
+from lab.repository.remotes import base_ref, push_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
+from lab.system import git
 from lab.work import Work
 from lab.work.shipment import Merge
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs
+from lab.capacity import slots
 from lab.cases import Case
 from lab.errors import OverseerError
-from lab.files import names_in
 from lab.forges.model import Details
 from lab.jobs import Job
 from lab.lifecycle import assignments
@@ -18,7 +18,8 @@ from lab.lifecycle.heads import holds_merge, read_heads
 from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
-from lab.work import Assignment, Work, capacity, load_work
+from lab.system.files import names_in
+from lab.work import Assignment, Work, load_work
 from lab.work.checkout import is_at
 from lab.work.errands import ends_unmerged, errand_of, load_errand
 from lab.work.half_checkouts import TRIAL_CHECKOUT, needs_clearing
@@ -116,7 +117,7 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
     launching = work.upcoming or (gone if view.handover else None)
     if launching and launching.reserved_at:  # It has had its share of the day's budget.
         unreserved = work.with_assignment(launching.id, state="planned", reserved_at=None)
-        holds = capacity.holds(scene.settings, unreserved, scene.day_budgets)
+        holds = slots.holds(scene.settings, unreserved, scene.day_budgets)
     else:
         holds = scene.holds if launching or not current or current.state == "cancelled" else []
     return _with_spending(scene, replace(view, setup=setup, holds=tuple(holds)))
@@ -145,7 +146,7 @@ def _with_spending(scene: Scene, view: View) -> View:
     role, critical = due.role if due else scene.settings.config.work.roles[0], view.facts.critical if view.facts else ""
     with suppress(OverseerError):  # The launch reports a profile that is wrong.
         if limit := choose(scene.settings, role, critical, after_failure, scene.limits).limit:
-            view = replace(view, holds=(*view.holds, capacity.Hold(limit.reason(time.time()), limit.until)))
+            view = replace(view, holds=(*view.holds, slots.Hold(limit.reason(time.time()), limit.until)))
     return view
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from lab.files import read_text
 from lab.lifecycle.plans import PlanView
 from lab.lifecycle.scene import Scene
 from lab.plans import part_task, planner_task
@@ -12,6 +11,7 @@ from lab.plans.reach import hear, project_ids
 from lab.plans.records import Plan
 from lab.plans.text import MAX_BYTES, Draft, parse
 from lab.settings import Settings
+from lab.system.files import read_text
 
 
 def look_at_plan(scene: Scene, plan: Plan) -> PlanView:

@@ -2,9 +2,9 @@
 
 import math
 
-from lab.backoff import Backoff
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
 from lab.lifecycle.steps import Step
+from lab.system.backoff import Backoff
 from lab.text import count
 from lab.work.notes import Failure
 

@@ -5,15 +5,16 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 
-from lab import git, runs
+from lab import runs
+from lab.capacity import budgets, slots
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
-from lab.hosts import siblings
 from lab.lifecycle.concerns import critical_match
 from lab.lifecycle.view import Blocker, TaskFacts
 from lab.plans.parts import without_landed
 from lab.settings import Settings, load_settings
-from lab.tasks import Tasks, kept, stores
+from lab.system import git
+from lab.tasks import Tasks, kept, siblings, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
 from lab.tasks.family import Prerequisite
@@ -21,8 +22,8 @@ from lab.tasks.lookup import chain, link_to_cut, own_obstacles, ready_tasks, why
 from lab.tasks.origins import made_by_coworker
 from lab.tasks.paths import first_shared
 from lab.tasks.task import Task
-from lab.usage import Budget, budgets, limits
-from lab.work import Work, capacity, open_work
+from lab.usage import Budget, limits
+from lab.work import Work, open_work
 from lab.work.finished import is_pruned, load_open_cases, load_open_tasks
 from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
 from lab.work.identity import earlier_work
@@ -84,8 +85,8 @@ class Scene:
         return halted_at(self.root)
 
     @cached_property
-    def holds(self) -> list[capacity.Hold]:
-        return capacity.holds(self.settings, budgets=self.day_budgets)
+    def holds(self) -> list[slots.Hold]:
+        return slots.holds(self.settings, budgets=self.day_budgets)
 
     @cached_property
     def day_budgets(self) -> list[Budget]:

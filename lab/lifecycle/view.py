@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from lab.capacity.slots import Hold
 from lab.cases import Case
+from lab.cases.secret_runs import State
 from lab.forges.model import Details
 from lab.jobs import Job
 from lab.plans.parts import Member, Order, Report
-from lab.secret_runs import State
 from lab.usage import Budget, Limit
 from lab.work import Work
-from lab.work.capacity import Hold
 from lab.work.errands import Errand
 from lab.work.handovers import Handover
 from lab.work.notes import Notes

@@ -7,7 +7,7 @@ A plan lives in its home, which is the lab or project where it was submitted. Ea
 
 from pathlib import Path
 
-from lab.work import PLAN_BRANCH
+from lab.repository import PLAN_BRANCH
 
 
 def plan_of(root: Path, task_id: str) -> str | None:

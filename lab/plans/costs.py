@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import astuple
 
-from lab.hosts import host_of
 from lab.plans import part_task, plan_of, planner_task
 from lab.plans.parts import load_made
 from lab.plans.reach import hear, part_root
 from lab.plans.records import Plan
+from lab.remote_roots import host_of
 from lab.settings import Settings
+from lab.settings.last_good import known_settings
 from lab.usage import Total, total
-from lab.usage.budgets import known_settings
 from lab.usage.spending import read_usage
 from lab.work import load_work
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from lab import state
-from lab.files import locked
 from lab.plans.text import Draft
 from lab.roots import make_state_dir, state_dir
+from lab.system.files import locked
 from lab.work.notes import Failure
 
 

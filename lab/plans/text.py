@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from lab import yamltext
 from lab.errors import OverseerError
+from lab.formats import yamltext
 from lab.settings.document import Document, validate
 from lab.settings.schema import Section, lower
 from lab.tasks.paths import first_shared

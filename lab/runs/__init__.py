@@ -1,24 +1,20 @@
 """Runs: each is one launch of one agent, with a private folder. A seat holds at most one live run."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from lab.callers import is_autopilot
 from lab.errors import OverseerError
-from lab.files import DamagedRecord, locked, make_folders, names_in, read_record, write_record
-from lab.processes import Process
 from lab.roots import make_state_dir, state_dir
 from lab.runs.process_table import LiveAgent, live_agents
+from lab.system.files import DamagedRecord, locked, make_folders, names_in, read_record, write_record
+from lab.system.processes import Process
 
 OVERSEER = "overseer"
 """The seat of a root's overseer. Any other seat is a coworker's."""
-
-_KEPT_RUNS = 5
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ def hold_seat(root: Path, seat: str = OVERSEER, timeout: float = 60) -> Abstract
 
 def history(root: Path, seat: str = OVERSEER) -> Iterator[Run]:
     """Yield the seat's runs, newest first."""
-    return filter(None, map(load, reversed(_folders(root, seat))))
+    return filter(None, map(load, reversed(run_folders(root, seat))))
 
 
 def latest(root: Path, seat: str = OVERSEER) -> Run | None:
@@ -86,19 +82,14 @@ def seats(root: Path) -> list[str]:
     return names_in(seat_dir(root).parent)
 
 
-def caller() -> Run | None:
-    """The run that this command was called from; None for a person, a job or the autopilot."""
-    return None if is_autopilot() else _enclosing_run()
-
-
-def _enclosing_run() -> Run | None:
+def enclosing_run() -> Run | None:
     folder = os.environ.get("OVERSEER_RUN")
     return load(Path(folder)) if folder else None
 
 
 def refuse_sandbox() -> None:
     """Raise if this command runs in a sandbox. Call it before starting anything that must outlive the command."""
-    run = _enclosing_run()
+    run = enclosing_run()
     # On macOS, Codex's sandbox shares our pids but names itself.
     if os.environ.get("CODEX_SANDBOX") or (run and run.process.alive() is None):
         remedy = "Run it outside the sandbox: in Codex, as a command of its own, with escalated permissions"
@@ -153,29 +144,5 @@ def save(run: Run) -> None:
     write_record(run.folder / "run.json", {name: value for name, value in asdict(run).items() if name != "folder"})
 
 
-def new_folder(root: Path, seat: str) -> Path:
-    """Make the next run's folder, and delete old ones and those never launched. The caller holds the seat's lock."""
-    folders = _folders(root, seat)
-    number = int(folders[-1].name.partition("-")[0]) + 1 if folders else 1
-    kept = [folder for folder in folders if (folder / "run.json").exists()][-_KEPT_RUNS:]
-    old = set(folders) - set(kept)
-    if old and _usage_is_saved(root, seat):
-        for each in old:
-            shutil.rmtree(each, ignore_errors=True)
-    folder = seat_dir(root, seat) / f"{number:06}-{os.urandom(4).hex()}"
-    make_folders(folder / "inbox")
-    return folder
-
-
-def _usage_is_saved(root: Path, seat: str) -> bool:
-    from lab.usage import store  # It imports this module.
-
-    try:
-        store.collect(root, [seat])
-    except (OverseerError, OSError):
-        return False
-    return True
-
-
-def _folders(root: Path, seat: str) -> list[Path]:
+def run_folders(root: Path, seat: str) -> list[Path]:
     return [seat_dir(root, seat) / name for name in names_in(seat_dir(root, seat)) if name[0].isdigit()]

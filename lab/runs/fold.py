@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
 from lab.runs.messages import FIRST, Sent, json_objects
+from lab.system.files import read_record, write_record
 from lab.text import one_line
 
 AgentState = Literal["unknown", "idle", "working", "blocked", "dead"]

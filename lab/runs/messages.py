@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from lab.files import write_whole
 from lab.runs.courier import append_line
+from lab.system.files import write_whole
 
 FIRST = "first"
 """The kind of a first prompt."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from lab.processes import Process, environment_of, identify
 from lab.roots import state_dir
+from lab.system.processes import Process, environment_of, identify
 
 
 @dataclass(frozen=True)

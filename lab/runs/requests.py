@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from lab.files import write_whole
 from lab.runs import Run
 from lab.runs.state import RunState
+from lab.system.files import write_whole
 
 Request = Literal["interrupt", "compact"]
 

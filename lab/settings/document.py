@@ -9,9 +9,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from lab import yamltext
 from lab.errors import OverseerError
-from lab.files import MIB, read_text
+from lab.formats import yamltext
+from lab.system.files import MIB, read_text
 from lab.text import one_line, suggest
 
 Keys = Sequence[str | int]

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from lab.forges.kinds import KINDS
-from lab.hosts import HOST_NAME
+from lab.remote_roots import HOST_NAME
+from lab.settings.forge_kinds import KINDS
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
 DEFAULT_PROFILE = "overseer-default"

@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from lab.files import locked, make_folders
 from lab.roots import is_git_top, own_git_dir, state_dir
 from lab.state.schema import TABLES, Damaged, connect, drafting, store_file, translated_errors, uri
+from lab.system.files import locked, make_folders
 
 _log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError
-from lab.files import DamagedRecord, names_in, read_record
 from lab.roots import state_dir
 from lab.state.schema import upsert
 from lab.state.transitions import Event, events_of
+from lab.system.files import DamagedRecord, names_in, read_record
 
 Record = dict[str, Any]
 
@@ -52,8 +52,8 @@ def has_old_records(root: Path) -> bool:
 @contextmanager
 def old_processes_ended(root: Path) -> Iterator[None]:
     """End the background processes of version 0.1, which would write its files again. Then start today's eyes."""
-    from lab.environment import caller_environment
-    from lab.installation import python_module
+    from lab.system.environment import caller_environment
+    from lab.system.installation import python_module
 
     state = state_dir(root)
     eyes = _end(state / "eyes/server.json")
@@ -73,7 +73,7 @@ def old_processes_ended(root: Path) -> Iterator[None]:
 
 def _end(path: Path) -> Record | None:
     """End the process that a record of version 0.1 names. Return the record if it was running."""
-    from lab.processes import Process
+    from lab.system.processes import Process
 
     try:
         record = read_record(path)

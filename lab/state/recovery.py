@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.files import locked, make_folders, write_whole
 from lab.roots import claim_state, make_state_dir, state_dir
 from lab.state import backup, migration
 from lab.state.schema import Damaged, connect, drafting, store_dir, store_file, translated_errors, upgrade, upsert
+from lab.system.files import locked, make_folders, write_whole
 
 KEPT_FILE = "file/"
 """Begins the key of a fact that is the text of one of our files, such as a case. The rest is its path in the root."""

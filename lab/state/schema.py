@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from lab import store
 from lab.errors import OverseerError
-from lab.files import sync_folder
 from lab.roots import state_dir
-from lab.store import Damaged
+from lab.system import sqlite
+from lab.system.files import sync_folder
+from lab.system.sqlite import Damaged
 
 __all__ = ["Damaged"]
 
@@ -149,7 +149,7 @@ def drafting(path: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def translated_errors(path: Path) -> Iterator[None]:
     try:
-        with store.translated_errors(path):
+        with sqlite.translated_errors(path):
             yield
     except json.JSONDecodeError:
         raise Damaged("this file is damaged", "Run `overseer start`", path=path) from None

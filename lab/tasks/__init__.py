@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from lab.scanning import Invalid, Scan, duplicates
+from lab.formats.scanning import Invalid, Scan, duplicates
 from lab.tasks import kept
 from lab.tasks.ace import Ace
 from lab.tasks.backlog import Backlog

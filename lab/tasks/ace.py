@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from lab import editing, frontmatter
 from lab.errors import OverseerError
-from lab.files import make_folders, write_whole
-from lab.frontmatter import Page
-from lab.scanning import Scan
+from lab.formats import editing, frontmatter
+from lab.formats.frontmatter import Page
+from lab.formats.scanning import Scan
+from lab.system.files import make_folders, write_whole
 from lab.tasks.indexed import ToIndex, scan_tasks
 from lab.tasks.store import Fields
 from lab.tasks.task import PRIORITIES, STATUSES, Place, Task, choose, dependencies_of, slug, status_of

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from hashlib import sha256
 
-from lab import editing, frontmatter
+from lab.formats import editing, frontmatter
 from lab.tasks.notes import as_read, split_notes
 from lab.tasks.task import Task
 

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from lab import editing, frontmatter
 from lab.errors import OverseerError, describe
-from lab.frontmatter import Page, word
+from lab.formats import editing, frontmatter
+from lab.formats.frontmatter import Page, word
+from lab.formats.scanning import Scan
 from lab.roots import common_git_dir, is_git_top
-from lab.scanning import Scan
 from lab.tasks.asks import description_section
 from lab.tasks.backlog_config import DEFAULT_FOLDERS, find_config, find_folder
 from lab.tasks.backlog_lock import folder_lock

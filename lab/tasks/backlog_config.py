@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from lab import yamltext
 from lab.errors import OverseerError
-from lab.files import MIB, read_text
-from lab.frontmatter import Page
+from lab.formats import yamltext
+from lab.formats.frontmatter import Page
+from lab.system.files import MIB, read_text
 
 ROOT_CONFIG = "backlog.config.yml"
 DEFAULT_FOLDERS = ("backlog", ".backlog")

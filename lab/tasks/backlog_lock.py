@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lab.files import Busy, make_folders
+from lab.system.files import Busy, make_folders
 
 _STALE_SECONDS = 10  # Its holder touches a lock more often than this, for as long as it lives.
 

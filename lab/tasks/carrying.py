@@ -12,10 +12,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import editing, frontmatter, git
 from lab.errors import OverseerError
-from lab.files import locked, read_bytes
+from lab.formats import editing, frontmatter
 from lab.roots import make_state_dir
+from lab.system import git
+from lab.system.files import locked, read_bytes
 from lab.tasks import stores
 from lab.tasks.backlog import quote_handles
 

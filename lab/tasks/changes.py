@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lab import editing, git
 from lab.errors import OverseerError
-from lab.files import locked, make_folders, write_whole
-from lab.frontmatter import LIMIT, word
+from lab.formats import editing
+from lab.formats.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir, poke_eyes
+from lab.system import git
+from lab.system.files import locked, make_folders, write_whole
 from lab.tasks import PRIVATE, STORES, Tasks, kept, load_tasks, stores, with_elsewhere
 from lab.tasks.asks import with_text
 from lab.tasks.issued import issued_ids

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from lab import membership
 from lab.errors import OverseerError
-from lab.hosts import siblings
+from lab.remote_roots import is_satellite
 from lab.roots import is_lab
-from lab.tasks import Tasks, load_own_tasks
+from lab.tasks import Tasks, load_own_tasks, siblings
 from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.text import one_line, suggest
-from lab.topology import load_topology
+from lab.topology import load_topology, membership
 
 
 def lab_around(root: Path) -> Path | None:
@@ -74,13 +73,21 @@ def whole_name(root: Path, name: str) -> str:
         remedy = suggest(project, listed) if listed else "Run this in the lab that lists both"
         raise OverseerError(f"there is no project '{one_line(project, 80)}' beside this one", remedy)
     if known not in projects:
-        from lab.siblings import resolve
-
-        sibling = resolve(lab, known, part)
+        sibling = _ask_its_machine(lab, known, part)
         siblings.want(lab, [sibling.id.lower()], sibling)
         return sibling.id
     task = find_task(load_own_tasks(projects[known]), part)
     return task.id if projects[known] == root else f"{known}/{task.id}"
+
+
+def _ask_its_machine(lab: Path, project: str, part: str) -> siblings.Sibling:
+    from lab.hosts.calls import ask_lab, named
+
+    relay = named("relay_sibling_tasks")
+    found: siblings.Sibling = ask_lab(lab, relay, project, part) if is_satellite(lab) else relay(lab, project, part)
+    if found.id.rpartition("/")[0] != project:
+        raise OverseerError(f"the machine of {project} answered with a task of another project")
+    return found
 
 
 def _readable_tasks(root: Path) -> Tasks | None:

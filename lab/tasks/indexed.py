@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from lab.file_index import Entries, Summary, index_of, is_loaded
-from lab.frontmatter import Page
-from lab.scanning import Scan, scan, scan_unindexed
+from lab.formats.file_index import Entries, Summary, index_of, is_loaded
+from lab.formats.frontmatter import Page
+from lab.formats.scanning import Scan, scan, scan_unindexed
 from lab.tasks.outside import digest, marked_issue
 from lab.tasks.task import Task, UnreadPage, text_digest
 

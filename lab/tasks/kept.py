@@ -11,8 +11,8 @@ from typing import Any
 
 from lab import state
 from lab.errors import OverseerError
-from lab.files import as_text, read_bytes
-from lab.frontmatter import LIMIT
+from lab.formats.frontmatter import LIMIT
+from lab.system.files import as_text, read_bytes
 from lab.tasks.store import Store
 from lab.tasks.task import Task, file_key
 

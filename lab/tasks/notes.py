@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from lab import frontmatter, state
+from lab import state
+from lab.formats import frontmatter
 from lab.roots import state_dir
 from lab.tasks.task import Task, file_key
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import state
-from lab.files import locked
 from lab.roots import make_state_dir
+from lab.system.files import locked
 from lab.tasks.task import Task, unread
 
 MARK = "Intake: "

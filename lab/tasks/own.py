@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lab import editing
-from lab.files import make_folders, write_whole
+from lab.formats import editing
+from lab.system.files import make_folders, write_whole
 from lab.tasks import PRIVATE, STORES, kept
 from lab.tasks.store import Fields
 from lab.tasks.task import Task

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from lab.scanning import Scan
+from lab.formats.scanning import Scan
 from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
 from lab.errors import OverseerError
-from lab.files import read_text
-from lab.frontmatter import LIMIT, Page, word
+from lab.formats.frontmatter import LIMIT, Page, word
+from lab.system.files import read_text
 from lab.text import one_line
 
 STATUSES = ("draft", "pending", "in-progress", "blocked", "done", "cancelled", "skipped")

@@ -13,8 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 
-from lab.environment import caller_environment
-from lab.processes import identify
+from lab.system.environment import caller_environment
+from lab.system.processes import identify
 from lab.terminal import Pane, TerminalError, Window
 from lab.text import one_line
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from lab import runs, state
 from lab.errors import OverseerError
-from lab.files import make_folders, names_in
-from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.runs import Run
 from lab.runs.state import RunState, read_state
+from lab.system.files import make_folders, names_in
+from lab.system.records import load_record, save_record
+from lab.topology.membership import lab_over
 from lab.usage import DAY, Limit
-from lab.work import capacity
 
 LONGEST = 35 * DAY
 """A `retry_at` further ahead is a mistake, such as milliseconds."""
@@ -74,7 +74,7 @@ def announce_change(root: Path) -> None:
 
 
 def _home(root: Path) -> Path:
-    return capacity.lab_over(root) or root
+    return lab_over(root) or root
 
 
 def _folder(root: Path) -> Path:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from sqlite3 import Connection
 
-from lab.store import Upgrade
+from lab.system.sqlite import Upgrade
 from lab.usage import models
 from lab.usage.prices import QUARTER_HOUR, Tokens, list_price
 

@@ -14,9 +14,9 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from lab import runs
-from lab.files import names_in
 from lab.roots import make_state_dir, state_dir
-from lab.store import transaction
+from lab.system.files import names_in
+from lab.system.sqlite import transaction
 from lab.usage import Spend
 from lab.usage.prices import QUARTER_HOUR, list_price
 from lab.usage.schema import VERSIONS, Priced

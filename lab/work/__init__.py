@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lab import state
-from lab.files import is_locked, locked
+from lab.repository import PLAN_BRANCH
 from lab.roots import former_paths, make_state_dir, state_dir
+from lab.system.files import is_locked, locked
 from lab.work import moves
 from lab.work.shipment import Shipment
 
@@ -20,7 +21,6 @@ WORKER, REVIEWER = "worker", "reviewer"
 BOOTSTRAP_ROLES = ("bootstrap-worker", "bootstrap-verifier")
 ASSEMBLY = "assembly"
 """The first role of a plan's own task. No agent plays it: Overseer merges the base into what has landed."""
-PLAN_BRANCH = "overseer/plan-"
 
 State = Literal["planned", "reserved", "reported", "succeeded", "failed", "cancelled"]
 FailedBy = Literal["", "report", "malformed", "edit", "conflict", "other"]

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from lab import git
 from lab.errors import OverseerError
-from lab.files import MIB, read_bytes
 from lab.roots import is_git_top
+from lab.system import git
+from lab.system.files import MIB, read_bytes
 from lab.work import Work
 
 _CACHE_TAG = "CACHEDIR.TAG"

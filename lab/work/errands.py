@@ -16,7 +16,7 @@ LEARNER = "learner"
 class Errand:
     task: str
     kind: str
-    """A key of `overseer.errands.kinds.KINDS`."""
+    """A key of `overseer.work.errands.kinds.KINDS`."""
     title: str
     text: str
     roles: tuple[str, ...]

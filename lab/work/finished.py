@@ -15,16 +15,16 @@ from typing import NamedTuple
 from lab import cases, state
 from lab.cases import Case
 from lab.errors import OverseerError
-from lab.file_index import FINISHED, Entries, Summary, index_of
-from lab.revisions import revision
+from lab.formats.file_index import FINISHED, Entries, Summary, index_of
+from lab.formats.revisions import revision
+from lab.formats.scanning import Scan, scan_unindexed
+from lab.repository.worktrees import Worktree, list_worktrees
 from lab.roots import state_dir
-from lab.scanning import Scan, scan_unindexed
-from lab.stamps import CTIME, stamp_of
+from lab.system.stamps import CTIME, stamp_of
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
 from lab.work import pruned_work, unpruned_work, work_key
-from lab.worktrees import Worktree, list_worktrees
 
 STILL_READ = 20
 """How many of the tasks that were finished without delegated work stay unindexed, so that their folders are watched."""

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from lab import git, jobs
-from lab.files import make_folders
-from lab.installation import python_module
+from lab import jobs
+from lab.system import git
+from lab.system.files import make_folders
+from lab.system.installation import python_module
 from lab.work.checkout import changes
 
 TRIAL_CHECKOUT = "trial-checkout"

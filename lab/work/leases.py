@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import jobs, runs, state
-from lab.files import locked
-from lab.processes import Process
 from lab.roots import make_state_dir
+from lab.system.files import locked
+from lab.system.processes import Process
 
 _TIMEOUT = 120
 _SHOWN_FOR = 86400  # Seconds for which a failure to revoke is reported, unless the lease expires sooner.

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.files import write_whole
 from lab.roots import checkout_of, common_git_dir, former_paths, is_git_top, linked_checkouts, own_git_dir, state_dir
+from lab.system.files import write_whole
 
 _STATE = f"/{state_dir(Path())}/"
 
@@ -47,7 +47,7 @@ def reconnect(root: Path, worktree: Path) -> None:
         return
     git_dir = own_git_dir(worktree)
     if not (git_dir / "gitdir").is_file() or checkout_of(git_dir) != worktree.resolve():
-        from lab import git
+        from lab.system import git
 
         git.git(root, "worktree", "repair", str(worktree))
 
@@ -65,7 +65,7 @@ def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
     with suppress(OSError, OverseerError):
         for git_dir, checkout in _checkouts(root):
             if checkout.name == name and is_git_top(checkout):
-                from lab import git
+                from lab.system import git
 
                 head = git.head_ref(git_dir)
                 if head == f"refs/heads/{branch}" or (git_dir.name == name and not head):

@@ -19,7 +19,7 @@ from lab.forges.model import (
     Remark,
     Thread,
 )
-from lab.revisions import revision
+from lab.formats.revisions import revision
 from lab.work import work_key
 from lab.work.findings import Finding
 

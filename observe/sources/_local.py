@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lab.file_index import Entries, Index, indexes_in
-from lab.scanning import Invalid
+from lab.formats.file_index import Entries, Index, indexes_in
+from lab.formats.scanning import Invalid
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
 
 DEADLINE = 8
+SESSIONS = "sessions"
 GIT_DEADLINE = 7  # Shorter, so that a hung git is ended and not left behind.
 
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from lab.case_defaults import timestamp
 from lab.cases import FOLDER, Case, case_folders, load_cases, read_case, with_secret_run
+from lab.cases.defaults import timestamp
 from lab.errors import OverseerError
+from lab.repository.worktrees import Worktree, list_worktrees
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work.finished import FinishedCase, open_and_finished_cases
-from lab.worktrees import Worktree, list_worktrees
 from observe.faults import fault_of
 from observe.reading import Finished, Reading, Source, Watch
 from observe.rows import Row, make_row

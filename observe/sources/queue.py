@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lab.capacity import slots
 from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE
 from lab.settings import Settings
@@ -12,7 +13,8 @@ from lab.state.schema import store_dir
 from lab.tasks import Tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.text import count
-from lab.work import Work, capacity, open_work
+from lab.topology.membership import lab_over
+from lab.work import Work, open_work
 from lab.work.handovers import may_dispatch, open_handovers
 from observe.reading import Reading, Watch
 from observe.rows import Row, make_row
@@ -35,7 +37,7 @@ def with_queue(reading: Reading, settings: Settings, tasks: Tasks) -> Reading:
 def watches(root: Path) -> list[Watch]:
     folders = [store_dir(root)]
     with suppress(OverseerError, OSError):
-        if lab := capacity.lab_over(root):
+        if lab := lab_over(root):
             folders += [store_dir(lab), (lab / SETTINGS_FILE).parent]
     return [Watch(folder, recursive=False) for folder in folders]
 
@@ -49,7 +51,7 @@ def _queue(settings: Settings, tasks: Tasks) -> tuple[Row, float]:
     ready = [task.id for task in ready_tasks(tasks) if task.id.lower() not in taken]
     ready = [name for name in ready if not (dispatching and may_dispatch(root, name))]
     handoffs = {work.upcoming.id: work.task for work in works if work.upcoming and _can_go_on(settings, tasks, work)}
-    held = capacity.holds(settings) if ready or handoffs else []
+    held = slots.holds(settings) if ready or handoffs else []
     if held:
         ready, handoffs = [], {}
     dispatch = settings.config.work.dispatch

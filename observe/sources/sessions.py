@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path
 
 from lab import runs
+from lab.agents.lab_reports import read_reports
 from lab.errors import OverseerError, describe
-from lab.hosts import hosts_dir
-from lab.lab_reports import read_reports
+from lab.remote_roots import hosts_dir
 from lab.roots import TOPOLOGY_FILE, is_lab
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.topology import Project, load_topology, whole_topology
 from observe.reading import Fault, Reading, Source, Watch
 from observe.rows import Row, make_row
-from observe.sources._local import LocalSource
+from observe.sources._local import SESSIONS, LocalSource
 
-NAME = "sessions"
+NAME = SESSIONS
 TROUBLED = ("dead", "blocked", "first_turn_failed", "invalid")
 
 
@@ -27,7 +27,7 @@ def sources(root: Path, settings: Settings) -> list[Source]:
 def session_row(project: Project, lab: Path | None = None) -> Row:
     """Make a project's row. One on a host is taken from the mirror of its `lab`."""
     if project.host and lab:
-        from observe.hosts.rows import remote_rows
+        from observe.sources.remote_sessions import remote_rows
 
         return remote_rows(lab, [project])[0]
     run = runs.latest(project.root) if project.root and not project.problem else None
@@ -69,7 +69,7 @@ def _look(lab: Path) -> Reading:
     rows: list[Row] = []
     fault = None
     if any(project.host for project in projects):
-        from observe.hosts.rows import remote_rows
+        from observe.sources.remote_sessions import remote_rows
 
         rows += remote_rows(lab, [project for project in projects if project.host])
     for project in (project for project in projects if not project.host):

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from lab.schedule import scheduled
 from lab.settings import Settings
 from lab.state.schema import store_dir
 from lab.work.handovers import has_tasks_or_plans
+from lab.work.schedule import scheduled
 from observe.reading import Reading, Source, Watch
 from observe.sources._local import LocalSource
 

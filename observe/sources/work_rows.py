@@ -5,19 +5,20 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab import jobs, runs, schedule
+from lab import jobs, runs
 from lab.cases import FOLDER, Case
+from lab.cases.secret_runs import secret_dir
 from lab.errors import OverseerError, describe
 from lab.lifecycle.decisions import Ask, Decision, Over
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.roots import SETTINGS_FILE, common_git_dir
-from lab.secret_runs import secret_dir
 from lab.settings import Settings
 from lab.state.schema import store_dir
 from lab.tasks import stores
 from lab.text import count
-from lab.work import Work, capacity, unpruned_work
+from lab.topology.membership import lab_over
+from lab.work import Work, schedule, unpruned_work
 from observe.reading import Fault, Reading, Watch
 from observe.reports import Shipping, TaskReport, report_on
 from observe.rows import Row, make_row
@@ -150,6 +151,6 @@ def _watches(root: Path, view: View, decision: Decision) -> list[Watch]:
 
 def _shared_watches(root: Path) -> list[Watch]:
     trackers = [open_watch(folder) for store in stores(private=False) for folder in store.folders(root)]
-    lab = capacity.lab_over(root)
+    lab = lab_over(root)
     folders = [store_dir(lab), (lab / SETTINGS_FILE).parent] if lab else []
     return [open_watch(root / FOLDER), *trackers, *(Watch(folder, recursive=False) for folder in folders)]

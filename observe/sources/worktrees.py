@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from lab.repository.worktrees import Worktree, linked_git_dirs, list_worktrees
 from lab.roots import common_git_dir
 from lab.settings import Settings
-from lab.worktrees import Worktree, linked_git_dirs, list_worktrees
 from observe.reading import Reading, Source, Watch
 from observe.rows import Row, make_row
 from observe.sources._local import GIT_DEADLINE, LocalSource

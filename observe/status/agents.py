@@ -17,10 +17,10 @@ from lab.runs.state import read_state
 from lab.terminal import TerminalError, terminal
 from lab.usage.limits import met_by
 from lab.work import Work
-from observe.eyes.pending import is_known
+from observe.ledger.pending import is_known
+from observe.model import Agent, AssignmentStatus, ShippingStatus, WorkStatus
 from observe.reports import AssignmentReport, Shipping, TaskReport, report_on
 from observe.sources.work_rows import rows_of
-from observe.status.model import Agent, AssignmentStatus, ShippingStatus, WorkStatus
 
 
 def overseer_of(root: Path) -> Agent:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from lab.text import count, one_line
+from observe.model import Need
 from observe.rows import Row
-from observe.status.model import Need
 
 _QUOTED = re.compile(r"'[^']*'")
 _NAMED = 5

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from lab import git
+from lab.repository.worktrees import Worktree
 from lab.roots import is_git_top
+from lab.system import git
 from lab.tasks import changes as task_changes
 from lab.work import Work
 from lab.work.checkout import changes, uncommitted
-from lab.worktrees import Worktree
-from observe.status.model import WorktreeStatus
+from observe.model import WorktreeStatus
 
 
 def uncommitted_tasks(root: Path) -> int | None:

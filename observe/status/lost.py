@@ -6,8 +6,8 @@ from dataclasses import replace
 from lab import runs
 from lab.repair import set_aside_records
 from lab.runs.process_table import LiveAgent
-from observe.status.model import Agent, Need, ProjectStatus, oldest_first
-from observe.status.needs import Place, modified
+from observe.model import Agent, Need, Place, ProjectStatus, oldest_first
+from observe.status.needs import modified
 
 UNRECORDED = "unrecorded"
 

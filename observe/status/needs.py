@@ -5,7 +5,6 @@ import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -14,36 +13,9 @@ from lab.tasks.outside import source_of
 from lab.tasks.task import FINISHED
 from lab.text import count, one_line
 from lab.work.handovers import halted_at
+from observe.model import Agent, EyesStatus, Need, Place, WorkStatus
 from observe.reading import Reading
-from observe.rows import revision
 from observe.status.causes import by_fault
-from observe.status.model import KINDS, Agent, EyesStatus, Need, WorkStatus
-
-
-@dataclass(frozen=True)
-class Place:
-    """A root, under the name that the Captain knows it by."""
-
-    name: str
-    root: Path
-    lab: Path | None
-    """The lab that it belongs to, or is."""
-
-    def need(
-        self,
-        kind: str,
-        subject: str,
-        since: float | None,
-        summary: str,
-        command: str,
-        *,
-        episode: object = None,
-        cwd: Path | None = None,
-    ) -> Need:
-        """Build a need of this root. `episode` tells this need from an earlier one of the same kind and subject."""
-        key = f"{kind}:{revision([str(self.root), subject, episode])}"
-        severity, text = KINDS[kind][0], one_line(summary, 500)
-        return Need(key, self.name, self.root, kind, severity, subject, since, text, command, cwd or self.root)
 
 
 def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:

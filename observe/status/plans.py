@@ -11,8 +11,7 @@ from lab.lifecycle.scene import Scene
 from lab.plans import part_task, planner_task
 from lab.plans.records import Plan
 from lab.text import one_line
-from observe.status.model import EyesStatus, Need, PlanStatus, PlanTask, ProjectStatus, WorkStatus
-from observe.status.needs import Place
+from observe.model import EyesStatus, Need, Place, PlanStatus, PlanTask, ProjectStatus, WorkStatus
 
 _PHASES = {"waiting": "queued", "landed": "landed", "cancelled": "cancelled"}
 

@@ -10,32 +10,28 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from lab import runs
+from lab.capacity import slots
 from lab.cases import Case
 from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
 from lab.plans.records import load_plan
+from lab.repository.worktrees import Worktree, linked_git_dirs, list_worktrees
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.topology import load_topology
-from lab.work import Work, capacity, unpruned_work
+from lab.work import Work, unpruned_work
 from lab.work.finished import finished_launches, load_open_cases
 from lab.work.handovers import open_plan_ids
-from lab.worktrees import Worktree, linked_git_dirs, list_worktrees
-from observe.eyes.database import peek
-from observe.eyes.journal import HOUR
-from observe.eyes.snapshot import Snapshot, latest
-from observe.eyes.status import read_status as read_eyes
 from observe.faults import fault_of
-from observe.reading import Reading
-from observe.sources import sessions, tasks
-from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
-from observe.status import agents, checkouts, lost, needs, plans, spending
-from observe.status.causes import one_per_awaited_task
-from observe.status.model import (
+from observe.ledger.database import peek
+from observe.ledger.journal import HOUR
+from observe.ledger.snapshot import Snapshot, latest
+from observe.model import (
     Agent,
     EyesStatus,
     Need,
+    Place,
     PlanStatus,
     ProjectStatus,
     Pulls,
@@ -46,7 +42,12 @@ from observe.status.model import (
     agents_of,
     oldest_first,
 )
-from observe.status.needs import Place
+from observe.reading import Reading
+from observe.sources import sessions, tasks
+from observe.sources._local import GIT_DEADLINE, LocalSource, file_reading
+from observe.status import agents, checkouts, lost, needs, plans, spending
+from observe.status.causes import one_per_awaited_task
+from observe.status.eyes import read_status as read_eyes
 
 Result = TypeVar("Result")
 
@@ -186,17 +187,17 @@ def _plan_statuses(parts: _Parts, scene: Scene, works: Sequence[WorkStatus]) -> 
 
 def _pause(place: Place) -> str | None:
     """Return why the root or its lab is paused, or None if neither is."""
-    reasons = [capacity.pause_of(each) for each in (place.root, place.lab or place.root)]
+    reasons = [slots.pause_of(each) for each in (place.root, place.lab or place.root)]
     return next((why for why in reasons if why is not None), None)
 
 
-def _holds(parts: _Parts, settings: Settings, records: Sequence[Work]) -> tuple[float, list[capacity.Hold]]:
+def _holds(parts: _Parts, settings: Settings, records: Sequence[Work]) -> tuple[float, list[slots.Hold]]:
     """Return the time of the last launch and, if that was within a day, what holds back the next."""
     finished = parts.attempt("assignments", partial(finished_launches, settings.root, time.time() - 24 * HOUR)) or []
     last_launch = max([0, *finished, *(each.reserved_at or 0 for work in records for each in work.assignments)])
     if settings.stand_in or last_launch <= time.time() - 24 * HOUR:
         return last_launch, []
-    return last_launch, parts.attempt("limits", partial(capacity.holds, settings)) or []
+    return last_launch, parts.attempt("limits", partial(slots.holds, settings)) or []
 
 
 def _worktree_statuses(
@@ -229,7 +230,7 @@ def _of_agents(
         yield from needs.of_work(place, work, eyes)
 
 
-def _of_budget(place: Place, holds: Sequence[capacity.Hold], since: float) -> Iterator[Need]:
+def _of_budget(place: Place, holds: Sequence[slots.Hold], since: float) -> Iterator[Need]:
     for hold in holds:
         if hold.by_launches:
             yield place.need("budget_spent", hold.reason, since, hold.reason, "overseer config show")

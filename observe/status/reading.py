@@ -4,16 +4,17 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from lab import membership
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.roots import is_lab
 from lab.runs.process_table import live_agents
-from lab.topology import Project, whole_topology
+from lab.topology import Project, membership, remote_projects, whole_topology
+from observe.model import LabStatus, Place, ProjectStatus, oldest_first
+from observe.status.hosts import reading_hosts, with_own_faults
 from observe.status.lost import UNRECORDED, with_unrecorded_agents
-from observe.status.model import LabStatus, ProjectStatus, oldest_first
-from observe.status.needs import Place
 from observe.status.plans import with_tasks_of
 from observe.status.project import read_project
 
@@ -33,9 +34,7 @@ def read_status(
     remote = [project for project in listed if project.host]
     if not remote:
         return _read_here(root, listed, quick, known, at)
-    from observe.hosts.status import reading_hosts
-
-    with reading_hosts(root, remote, quick, ask=known is None) as add_hosts:
+    with reading_hosts(root, remote, quick, known is None, read_satellite) as add_hosts:
         here = _read_here(root, [project for project in listed if not project.host], quick, known, at)
         return add_hosts(here, [project.id for project in listed])
 
@@ -83,3 +82,18 @@ def _projects(lab: Path) -> list[Project]:
     with suppress(OverseerError, OSError):
         projects += [Project(name, root) for root, name in membership.members(lab).items() if root not in listed]
     return projects
+
+
+@anywhere
+def read_satellite(satellite: Path, quick: bool) -> list[ProjectStatus]:
+    status = read_status(satellite, quick)
+    return [with_own_faults(status, project) for project in status.projects]
+
+
+def read_remote_project(lab: Path, name: str, quick: bool) -> LabStatus:
+    projects = [each for each in remote_projects(lab) if each.id == name]
+    if not projects:
+        raise OverseerError(f"the lab lists no project '{name}'", "Give a project's id")
+    with reading_hosts(lab, projects, quick, True, read_satellite) as add_hosts:
+        status = add_hosts(LabStatus(lab, "project", time.time(), (), None, ()), [name])
+    return replace(status, root=status.projects[0].root or lab)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import platformdirs
 
-from lab import membership
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
-from observe.status.model import Need, oldest_first
+from lab.system.files import read_record, write_record
+from lab.topology import membership
+from observe.model import Need, oldest_first
 
 
 def keep(root: Path, needs: Sequence[Need]) -> None:

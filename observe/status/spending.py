@@ -13,8 +13,7 @@ from lab.plans.records import load_plan
 from lab.settings import Settings
 from lab.usage import DAY, Budget, Spend, Total, total
 from lab.usage.limits import Limits
-from observe.status.model import Agent, AssignmentStatus, Need, PlanStatus, ProjectStatus, WorkStatus, oldest_first
-from observe.status.needs import Place
+from observe.model import Agent, AssignmentStatus, Need, Place, PlanStatus, ProjectStatus, WorkStatus, oldest_first
 
 
 def with_spending(status: ProjectStatus, place: Place, scene: Scene) -> ProjectStatus:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lab.text import count
 from lab.usage import Context, Total, clock
-from observe.status.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus, agents_of
+from observe.model import Agent, LabStatus, Need, ProjectStatus, Pulls, TaskCounts, WorkStatus, agents_of
 
 UNKNOWN = "unknown"
 

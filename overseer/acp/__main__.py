@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab.harnesses.acp import OPTIONS_FILE, Options
-from lab.records import load_record
 from lab.runs.courier import redact
+from lab.system.records import load_record
 from lab.text import one_line
 from overseer.acp.agent import spawn
 from overseer.acp.courier import Courier

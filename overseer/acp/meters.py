@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from acp import schema
 
+from lab.agents.ending import USAGE_PENDING
 from lab.errors import OverseerError
-from lab.records import load_record, save_record
 from lab.runs import courier
-from lab.runs.ending import USAGE_PENDING
 from lab.runs.messages import json_objects
+from lab.system.records import load_record, save_record
 from lab.usage import COUNTS
 from lab.usage.prices import Tokens, list_price
 from overseer.acp.tokens import Counts, Tally, counts_of

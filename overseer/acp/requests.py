@@ -94,7 +94,7 @@ def open_case(folder: Path, request: Request) -> Case:
 
 def close_case(folder: Path, case: Case, typed: str = "") -> None:
     """Apply the case's answer, which may have been `typed` in the pane, or withdraw the case if it has none."""
-    from lab.case_files import hold_cases, update_case
+    from lab.cases.files import hold_cases, update_case
     from overseer import questions
 
     root = folder.parents[4]

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lab import jobs, schedule
+from lab import jobs
 from lab.errors import OverseerError, describe
-from lab.files import DamagedRecord, locked
 from lab.lifecycle.decide import decide, is_automatic
 from lab.lifecycle.decisions import Decision, Do, Over, Wait
 from lab.lifecycle.look_at_plan import look_at_plan
@@ -17,18 +16,20 @@ from lab.lifecycle.plans import course
 from lab.lifecycle.scene import Scene
 from lab.plans import part_task
 from lab.plans.records import open_plans
-from lab.processes import Process, this_process
-from lab.records import load_record, save_record
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings, load_settings
+from lab.system.files import DamagedRecord, locked
+from lab.system.processes import Process, this_process
+from lab.system.records import load_record, save_record
 from lab.tasks.changes import keep_tasks
+from lab.work import schedule
 from lab.work.handovers import end_handover, halted_at, open_plan_ids
 from observe.reports import view_of
 from overseer import engine
-from overseer.autopilot.handing import hand_over
 from overseer.engine import reconcile
 from overseer.engine.plans import PlanSubject
 from overseer.engine.tasks import TaskSubject
+from overseer.work.handing import hand_over
 
 _log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from lab.settings import load_settings
 from lab.work import open_work
 from lab.work.handovers import has_open_plans, open_handovers, set_halted
 from overseer.autopilot.advancing import advancing_process
-from overseer.delegation.attempts import end_checks, excuse_coworker
+from overseer.work.attempts import end_checks, excuse_coworker
 
 _PATIENCE = 5  # Seconds for a running `advance` to finish its step. Any step is safe to kill.
 

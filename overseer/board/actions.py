@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import runs
-from observe.status.model import LabStatus, Need, ProjectStatus, WorkStatus
+from observe.model import LabStatus, Need, ProjectStatus, WorkStatus
 from overseer.board import rows
 from overseer.board.rows import Target
 

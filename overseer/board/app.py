@@ -14,8 +14,9 @@ from textual.binding import Binding, BindingType
 from textual.worker import WorkerFailed
 
 from lab import logs
-from lab.hosts import host_of
+from lab.remote_roots import host_of
 from lab.text import count
+from observe.status.feed import Latest
 from observe.status.recall import recall
 from observe.threads import in_thread
 from overseer.board import actions, commands, rows
@@ -23,12 +24,12 @@ from overseer.board.commands import Outcome
 from overseer.board.frame import Frame
 from overseer.board.needs import NeedsPage
 from overseer.board.page import Page
-from overseer.board.rows import Latest, Target
+from overseer.board.rows import Target
 from overseer.board.text import block
 
 if TYPE_CHECKING:
+    from observe.status.feed import Feed
     from overseer.board.comments import Comments
-    from overseer.board.feed import Feed
 
 Submit = Callable[[Path, str], Outcome]
 
@@ -92,7 +93,7 @@ class Board(App[None]):
     @work
     async def _follow(self) -> None:
         """Start the feed. Its imports take as long as Textual's, so this runs after the first paint."""
-        from overseer.board.feed import Feed
+        from observe.status.feed import Feed
 
         import_module("overseer.board.details")  # Here, as two threads that import at once can deadlock.
         self._feed = Feed(self._root, self.latest, partial(self._update, changed=True))

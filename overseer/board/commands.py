@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.errors import describe
-from lab.hosts import host_of
-from lab.installation import python_module
+from lab.remote_roots import host_of
+from lab.system.installation import python_module
 
 
 class Outcome(NamedTuple):

@@ -7,21 +7,22 @@ from pathlib import Path
 
 from rich.text import Text
 
-from lab import git, runs
+from lab import runs
+from lab.agents.receipts import pane_of
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
-from lab.runs.receipts import pane_of
+from lab.system import git
 from lab.terminal import terminal
 from lab.work import load_work
 from lab.work.shipment import Condition
+from observe.model import KINDS, LabStatus, ProjectStatus
 from observe.status import wording
-from observe.status.model import KINDS, LabStatus, ProjectStatus
 from overseer.board import rows
 from overseer.board.rows import Part, Target
 from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, block, line, output_lines, state
-from overseer.delegation import named_task
 from overseer.questions.finding import find_case
+from overseer.work import named_task
 
 LOG_BYTES = 2_000_000
 PANE_HISTORY = 2000

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from lab import git
 from lab.errors import OverseerError
-from lab.files import MIB
+from lab.system import git
+from lab.system.files import MIB
 
 MAX_BYTES = 16 * MIB
 MAX_LINES = 200_000

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from observe.status.feed import Latest
 from overseer.board.commands import Outcome
-from overseer.board.rows import Latest, Target
+from overseer.board.rows import Target
 
 if TYPE_CHECKING:
     from overseer.board.comments import Comments

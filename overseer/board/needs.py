@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from observe.model import LabStatus, Need
 from observe.status import wording
-from observe.status.model import LabStatus, Need
 from overseer.board.page import Page
 from overseer.board.rows import CASES, Part, Row, Target, kind_of, next_step, project_of, summary_of
 from overseer.board.table import Column

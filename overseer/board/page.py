@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from lab.errors import OverseerError, describe
-from observe.status.model import LabStatus
+from observe.model import LabStatus
 from observe.threads import in_thread
 from overseer.board import actions
 from overseer.board.frame import Frame

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from observe.status.model import LabStatus, PlanStatus, PlanTask, ProjectStatus
+from observe.model import LabStatus, PlanStatus, PlanTask, ProjectStatus
 from observe.status.plans import tree
 from overseer.board import details, plan_details
 from overseer.board.page import Page

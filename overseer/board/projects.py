@@ -12,8 +12,8 @@ from lab.hosts.calls import anywhere
 from lab.tasks import load_tasks
 from lab.tasks.task import FINISHED
 from lab.usage import Total
+from observe.model import Agent, LabStatus, ProjectStatus, TaskCounts, WorkStatus
 from observe.status import wording
-from observe.status.model import Agent, LabStatus, ProjectStatus, TaskCounts, WorkStatus
 from overseer.board import details
 from overseer.board.page import Page
 from overseer.board.panels import or_fault

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from lab.errors import OverseerError, describe
 from lab.text import count
-from observe.status.model import Need
+from observe.model import Need
 from observe.threads import in_thread
 from overseer.board import commands, details, plan_evidence
 from overseer.board.commands import Outcome

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from lab import runs
-from observe.status.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
+from observe.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
 from overseer.board.text import SEVERITIES, Label, Styled, line
 
 CASES = ("question", "approval", "secret")
@@ -51,18 +51,6 @@ class Row:
     key: str
     cells: tuple[Text, ...]
     target: Target
-
-
-@dataclass
-class Latest:
-    """What the board knows of the lab."""
-
-    recalled: Sequence[Need]
-    """Shown until there is a status."""
-    status: LabStatus | None = None
-    error: str = ""
-    """Why the last read failed. The status is then an older one."""
-    reading_since: float | None = None
 
 
 class Part(NamedTuple):

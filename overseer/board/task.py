@@ -9,14 +9,14 @@ from pathlib import Path
 from rich.text import Text
 
 from lab import jobs
-from lab.hosts import beside
+from lab.cases.secret_runs import job_group
 from lab.hosts.calls import anywhere
 from lab.jobs import Job
-from lab.secret_runs import job_group
+from lab.remote_roots import beside
 from lab.settings import load_settings
 from lab.work import load_work, work_key
+from observe.model import LabStatus, WorkStatus
 from observe.status import wording
-from observe.status.model import LabStatus, WorkStatus
 from overseer.board import details
 from overseer.board.page import Page
 from overseer.board.panels import or_fault

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from lab.errors import OverseerError, describe
-from lab.hosts import Elsewhere
+from lab.remote_roots import Elsewhere
 from lab.roots import is_lab
 from overseer.cli._output import current_root, print_json, say, warn
 
@@ -135,7 +135,7 @@ def _tell_hosts(lab: Path) -> None:
 def _watch(lab: Path, name: str, params: Params) -> None:
     """After work was handed to a host, arm the lab's eyes, which keep the link and tell the Captain of needs."""
     if name in _HAND_OVER and not params.get("dry_run"):
-        from observe.eyes import arm
+        from overseer.eyes.arming import arm
 
         arming = arm(lab)
         if arming.failed:

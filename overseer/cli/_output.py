@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from lab.errors import OverseerError
-from lab.hosts import path_on_host
+from lab.remote_roots import path_on_host
 from lab.roots import find_root
 from lab.text import printable
 

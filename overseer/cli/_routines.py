@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from lab import membership
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab
 from lab.runs import refuse_sandbox
+from lab.topology import membership
 from lab.work.handovers import set_halted
-from observe import eyes
 from overseer.addressing import project_id, project_root
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, print_result
 from overseer.cli._target import Target, everywhere
+from overseer.eyes.arming import arm
 from overseer.permissions import require
 from overseer.routines.starting import Start, begin
 
@@ -60,7 +60,7 @@ def _begin(target: Target, routine: str, dry_run: bool, options: dict[str, Any],
     start = begin(target.settings(), routine, **options)
     if start.task:
         set_halted(target.root, False)
-        arming = eyes.arm(target.root)
+        arming = arm(target.root)
         if arming.failed:
             raise OverseerError(f"{start.task} is handed over, but nothing moves it. {arming.message}")
         lines += [] if arming.enabled else ["The eyes are disabled, so nothing moves until `overseer advance` is run."]

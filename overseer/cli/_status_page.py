@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from lab.text import one_line
+from observe.model import LabStatus, ProjectStatus, WorktreeStatus
 from observe.status import wording
-from observe.status.model import LabStatus, ProjectStatus, WorktreeStatus
 from observe.status.plans import tree
 
 _SEVERITIES = {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import click
 
-from lab.callers import current_caller
+from lab.callers import calling_run, current_caller
 from lab.errors import OverseerError
 from overseer.addressing import locate_task, project_id, qualify, survey
 from overseer.cli._output import current_root, warn
@@ -63,11 +63,10 @@ def own_changes() -> Iterator[list[Target]]:
     if not changes_things or current_caller().kind != "overseer":
         yield touched
         return
-    from lab import runs
-    from observe.eyes.own_changes import acknowledging
-    from overseer.delegation import named_task
+    from overseer.eyes.own_changes import acknowledging
+    from overseer.work import named_task
 
-    run, tasks = runs.caller(), set[str]()
+    run, tasks = calling_run(), set[str]()
     with acknowledging(run, tasks) if run else nullcontext():
         yield touched
         for target in touched:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from lab.frontmatter import word
+from lab.formats.frontmatter import word
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.lookup import find_task, id_order, ready_tasks
 from lab.tasks.task import STATUSES, Task, choose

@@ -1,9 +1,9 @@
 import click
 
 from lab.text import count
-from observe.eyes import acks
 from observe.threads import run_loop
 from overseer.cli._output import current_root, format_option, print_json, say
+from overseer.eyes import acks
 from overseer.permissions import require
 
 

@@ -5,17 +5,17 @@ import click
 from lab.errors import OverseerError, describe
 from lab.logs import log_to_file
 from lab.runs import refuse_sandbox
-from lab.schedule import scheduled
 from lab.text import short_hashes
 from lab.work import load_work
 from lab.work.handovers import has_autopilot_work, set_halted
-from observe import eyes
+from lab.work.schedule import scheduled
 from overseer.autopilot.advancing import Taken, advance, due
 from overseer.cli._output import dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target, everywhere, targeting
-from overseer.delegation import named_task
+from overseer.eyes.arming import arm
 from overseer.permissions import as_autopilot, require
 from overseer.starting.recovery import recover
+from overseer.work import named_task
 
 
 @click.command()
@@ -72,7 +72,7 @@ def _advance(target: Target) -> list[Taken]:
     log_to_file(root, "autopilot")
     with as_autopilot():
         taken = advance(root, target.task or None, ask_forge=True)
-    arming = eyes.arm(root) if _has_work(target) else None
+    arming = arm(root) if _has_work(target) else None
     if arming and arming.failed:
         warn(arming.message)
     return taken

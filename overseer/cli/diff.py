@@ -7,18 +7,18 @@ from dataclasses import asdict
 import click
 
 from lab.errors import OverseerError
-from lab.git import REPOSITORY_VARIABLES
-from lab.hosts import Elsewhere
 from lab.plans import part_task
+from lab.remote_roots import Elsewhere
+from lab.system.git import REPOSITORY_VARIABLES
 from lab.text import one_line
 from overseer import changes
 from overseer.cli._hosts import paged_diff
 from overseer.cli._output import current_root, format_option, print_json, say
 from overseer.cli._target import Target, targeting
-from overseer.delegation import find_work
 from overseer.hosts.carrying import Trip
 from overseer.hosts.fanning import Outcome
 from overseer.plans.showing import locate_plan
+from overseer.work import find_work
 
 
 @click.command()

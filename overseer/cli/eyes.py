@@ -8,16 +8,19 @@ from typing import Any
 
 import click
 
-from lab import membership, runs
+from lab.callers import calling_run
 from lab.errors import OverseerError
 from lab.text import count
+from lab.topology import membership
 from lab.usage import limits
-from observe import eyes
-from observe.eyes import arming, journal, records
-from observe.eyes.database import ledger_file, peek, use
-from observe.status.model import EyesStatus
+from observe.ledger import journal, records
+from observe.ledger.database import ledger_file, peek, use
+from observe.model import EyesStatus
+from observe.status.eyes import read_status
 from overseer.cli._duration import duration
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
+from overseer.eyes import arming
+from overseer.eyes.arming import arm, disarm
 from overseer.permissions import require
 
 
@@ -39,8 +42,8 @@ def _finish(output: str, status: str, message: str, **fields: object) -> None:
 def status(output: str) -> None:
     """Say whether the eyes run, what is pending, and what holds the wakes. In a lab, for each project too."""
     root = current_root()
-    own = eyes.read_status(root)
-    projects = {name: eyes.read_status(each) for each, name in membership.members(root).items()}
+    own = read_status(root)
+    projects = {name: read_status(each) for each, name in membership.members(root).items()}
     if output == "json":
         print_json(vars(own) | {"projects": [{"id": name, **vars(each)} for name, each in projects.items()]})
         return
@@ -89,12 +92,12 @@ def start(foreground: bool, dry_run: bool, output: str) -> None:
     if dry_run:
         _finish(output, "dry_run", f"Would arm the eyes of {arming.home_of(root)}, unless they run.")
     elif foreground:
-        from observe.eyes.loop import serve
+        from overseer.daemon.loop import serve
 
         serve(arming.home_of(root), foreground=True)
         _finish(output, "stopped", "The eyes have ended.")
     else:
-        armed = eyes.arm(root)
+        armed = arm(root)
         message = armed.message or f"The eyes are running (pid {armed.pid})."
         _finish(output, "running" if armed.running else "blocked", message, running=armed.running, pid=armed.pid)
 
@@ -106,7 +109,7 @@ def stop(dry_run: bool, output: str) -> None:
     """End the eyes until the next start. In a project of a lab, these are the lab's."""
     require("eyes stop")
     root = current_root()
-    server = records.live_server(root) if dry_run else eyes.disarm(root, "any")
+    server = records.live_server(root) if dry_run else disarm(root, "any")
     if not server:
         _finish(output, "not_running", "The eyes were not running.", pid=None)
     else:
@@ -122,7 +125,7 @@ def resume(dry_run: bool, output: str) -> None:
     require("eyes resume")
     root = current_root()
     held = [each for each in (root, *membership.members(root)) if ledger_file(each).exists()]
-    breakers = {each: eyes.read_status(each).breaker for each in held}
+    breakers = {each: read_status(each).breaker for each in held}
     held = [each for each, breaker in breakers.items() if breaker and breaker["kind"] != "usd"]
     if limits.standing(root, time.time()):
         held = held or [root]
@@ -190,5 +193,5 @@ def deadline(name: str, seconds: float | None, cancel: bool, dry_run: bool, outp
 
 def _overseers_root() -> Path:
     require("eyes deadline")
-    run = runs.caller()
+    run = calling_run()
     return run.root if run else current_root()

@@ -1,8 +1,9 @@
 import click
 
 import handbook
+from lab.agents.guides import Guide, guide_at, named_guide
+from lab.callers import calling_run
 from lab.errors import OverseerError
-from lab.guides import Guide, guide_at, named_guide
 from overseer.cli._output import current_root, format_option, print_json, print_table, say
 
 
@@ -25,8 +26,7 @@ def command(name: str | None, mine: bool, output: str) -> None:
 
 
 def _callers_guide() -> Guide:
-    from lab import runs
 
-    if not (run := runs.caller()):
+    if not (run := calling_run()):
         raise OverseerError("--mine is for an agent that Overseer launched", "Name a guide instead")
     return guide_at(f"run {run.id}", run.folder / "instructions.md")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from lab.case_defaults import local_time, timestamp
 from lab.cases import Case
+from lab.cases.defaults import local_time, timestamp
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
 from lab.text import one_line, printable

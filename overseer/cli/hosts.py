@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from lab.errors import OverseerError
-from lab.hosts import host_of, path_on_host
+from lab.remote_roots import host_of, path_on_host
 from lab.text import one_line, suggest
 from overseer.cli._hosts import acts_once
 from overseer.cli._output import current_root, format_option, print_json, print_table, say

@@ -8,10 +8,10 @@ from lab.harnesses import gemini
 from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings
 from lab.text import count, printable
-from overseer import initializing
 from overseer.cli._output import dry_run_option, format_option, print_json, say, warn
 from overseer.permissions import require
-from overseer.proposing import Proposal
+from overseer.setup import initializing
+from overseer.setup.proposing import Proposal
 
 _LEVELS = ("own", "ask", "edit", "full")
 _ABOUT_PERMISSIONS = """\

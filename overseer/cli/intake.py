@@ -5,8 +5,8 @@ import click
 from lab.text import count
 from overseer.cli._dispatch import current_settings
 from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say
-from overseer.intake import take_in
 from overseer.permissions import require
+from overseer.routines.intake import take_in
 
 
 @click.command()

@@ -21,7 +21,7 @@ def command() -> None:
 @format_option()
 def test(dry_run: bool, output: str) -> None:
     """Send a test notice through each channel, also in quiet hours, and check that ntfy's replies are heard."""
-    from overseer.trying_channels import try_channels
+    from overseer.notify.trial import try_channels
 
     require("notify test")
     trials = try_channels(current_root(), dry_run)

@@ -36,7 +36,7 @@ def command(pending: bool, wait: bool, timeout: float | None, brief: bool, outpu
 
 
 async def _pending(seconds: float, brief: bool, output: str) -> None:
-    from observe.eyes import acks
+    from overseer.eyes import acks
 
     observation, rows = await acks.await_pending(*acks.recipient(current_root()), seconds)
     warn(*observation.warnings)

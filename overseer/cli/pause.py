@@ -1,6 +1,6 @@
 import click
 
-from lab.work.capacity import set_pause
+from lab.capacity.slots import set_pause
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
 from overseer.cli._target import own_changes
 from overseer.permissions import require

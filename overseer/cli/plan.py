@@ -7,8 +7,6 @@ import click
 
 from lab.callers import as_autopilot, current_caller
 from lab.errors import OverseerError, describe
-from lab.files import read_text
-from lab.hosts import beside, host_of
 from lab.hosts.calls import at_project
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.plans import unreached
@@ -17,21 +15,23 @@ from lab.plans import branch_of, part_task, planner_task
 from lab.plans.reach import part_root
 from lab.plans.records import Plan, hold_plans, load_plan, save_plan
 from lab.plans.text import MAX_BYTES
+from lab.remote_roots import beside, host_of
 from lab.runs import refuse_sandbox
 from lab.settings import Settings, load_settings
+from lab.system.files import read_text
 from lab.text import one_line
 from lab.work.handovers import set_halted
-from observe import eyes
 from observe.status.plans import plan_status
 from overseer.addressing import lab_roots
 from overseer.autopilot.advancing import advance
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target
-from overseer.delegation.reporting import report
 from overseer.engine import reconcile
 from overseer.engine.plans import PlanSubject
+from overseer.eyes.arming import arm
 from overseer.permissions import require
 from overseer.plans import planner, showing, submitting, trying
+from overseer.work.reporting import report
 
 
 @click.group()
@@ -113,7 +113,7 @@ def _set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
         for each in lab_roots(root):
             set_halted(each, False)
     _steer_now(settings, plan.id)
-    arming = eyes.arm(root)
+    arming = arm(root)
     if arming.failed:
         raise OverseerError(f"the plan {plan.id} is saved, but nothing moves it. {arming.message}")
     plan = load_plan(root, plan.id) or plan

@@ -7,16 +7,16 @@ import click
 
 from lab import runs
 from lab.errors import OverseerError, describe
-from lab.hosts import path_on_host
 from lab.hosts.calls import anywhere, on_hosts
+from lab.remote_roots import path_on_host
 from lab.roots import label
 from lab.runs.state import read_state
 from lab.topology import Project, whole_topology
-from overseer import listing
 from overseer.agents import lab_around
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
 from overseer.permissions import require
+from overseer.setup import listing
 
 
 @click.group(invoke_without_command=True)

@@ -7,14 +7,14 @@ import click
 from lab.errors import OverseerError, describe
 from lab.settings import load_settings
 from lab.text import count
-from lab.work.expiry import expire_logs
+from lab.usage.expiry import expire_logs
 from overseer import pruning
 from overseer.addressing import qualify
 from overseer.cli._output import confirm, dry_run_option, format_option, print_json, say, yes_option
 from overseer.cli._target import Target, everywhere, own_changes, targeting
-from overseer.delegation import find_work
 from overseer.permissions import require
 from overseer.pruning.verdict import Reason, Verdict
+from overseer.work import find_work
 
 _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 

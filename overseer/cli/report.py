@@ -3,13 +3,15 @@ import sys
 
 import click
 
-from lab import lab_reports, membership, runs
+from lab.agents import lab_reports
+from lab.callers import calling_run
 from lab.errors import OverseerError
+from lab.topology import membership
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
-from overseer.delegation.findings import Evidence, read_handed_in
-from overseer.delegation.knowledge import take_lesson
-from overseer.delegation.reporting import MAX_SUMMARY, report
 from overseer.permissions import require
+from overseer.work.findings import Evidence, read_handed_in
+from overseer.work.knowledge import take_lesson
+from overseer.work.reporting import MAX_SUMMARY, report
 
 
 @click.command()
@@ -62,7 +64,7 @@ def command(
         take_lesson(lesson, dry_run)
     if to:
         require("report --to")
-        run = runs.caller()
+        run = calling_run()
         root = run.root if run else current_root()
         if not membership.lab_of(root):
             raise OverseerError("this project was not started by a lab", "Tell the Captain instead")

@@ -3,19 +3,18 @@ from pathlib import Path
 
 import click
 
-from lab import membership
 from lab.errors import OverseerError, describe
 from lab.runs import refuse_sandbox
 from lab.tasks.task import Task
 from lab.text import count
+from lab.topology import membership
 from lab.work.handovers import set_halted
-from observe import eyes
-from overseer.autopilot import handing
 from overseer.cli._dispatch import offline_option
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
 from overseer.cli._target import Target, everywhere, targeting
-from overseer.delegation import named_task
+from overseer.eyes.arming import arm
 from overseer.permissions import require
+from overseer.work import handing, named_task
 
 _NO_EYES = "The eyes are disabled, so nothing moves until `overseer advance` is run."
 
@@ -114,7 +113,7 @@ def _hand_over(here: Path, chosen: dict[Target, list[Task]], offline: bool) -> l
     for target, tasks in chosen.items():
         set_halted(target.root, False)
         handing.hand_over(target.root, tasks, offline=offline)
-    armings = [eyes.arm(target.root) for target in chosen]
+    armings = [arm(target.root) for target in chosen]
     if failed := next((arming for arming in armings if arming.failed), None):
         raise OverseerError(f"the tasks are handed over, but nothing moves them. {failed.message}")
     return [_NO_EYES] if any(not arming.enabled for arming in armings) else []

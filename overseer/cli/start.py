@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
+from lab.agents.launch import find_program
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab, label
 from lab.runs import refuse_sandbox
-from lab.runs.launch import find_program
 from lab.settings import Settings, load_settings
 from lab.work.handovers import set_halted
 from overseer import starting
@@ -84,8 +84,8 @@ def _end_halt(root: Path) -> None:
 
 
 def _restart(settings: Settings, name: str, yes: bool, options: starting.Options) -> Report:
+    from lab.capacity.budgets import refuse_if_spent
     from lab.runs import OVERSEER
-    from lab.usage.budgets import refuse_if_spent
     from overseer import agents
     from overseer.cli.stop import confirm_ending
 

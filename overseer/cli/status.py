@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from lab.hosts import Elsewhere
+from lab.remote_roots import Elsewhere
+from observe.model import LabStatus
 from observe.status import wording
-from observe.status.model import LabStatus
 from observe.status.reading import read_status
 from overseer.cli._output import current_root, format_option, print_json
 
@@ -44,7 +44,7 @@ def _reader(here: Path, project: str) -> Callable[[bool], LabStatus]:
     try:
         return partial(read_status, named_seat(here, project).root)
     except Elsewhere as elsewhere:
-        from observe.hosts.status import read_remote_project
+        from observe.status.reading import read_remote_project
 
         return partial(read_remote_project, elsewhere.lab, project.partition("/")[0])
 

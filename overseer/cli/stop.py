@@ -5,14 +5,15 @@ from pathlib import Path
 import click
 
 from lab import runs
+from lab.callers import calling_run
 from lab.errors import OverseerError, describe
 from lab.text import count
 from overseer import agents
 from overseer.autopilot.halting import Halt, halt
 from overseer.cli._completing import project_ids
 from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
+from overseer.landing.withdrawing import Withdrawal, withdraw_all
 from overseer.permissions import require
-from overseer.shipping.withdrawing import Withdrawal, withdraw_all
 
 
 @click.command()
@@ -72,7 +73,7 @@ def _stop_overseers(seats: Sequence[agents.Seat]) -> dict[agents.Seat, agents.St
 
 
 def _is_caller(seat: agents.Seat) -> bool:
-    caller = runs.caller()
+    caller = calling_run()
     return caller is not None and (caller.root, caller.seat) == (seat.root, seat.seat)
 
 

@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import click
 
-from lab import membership, yamltext
 from lab.errors import OverseerError
-from lab.frontmatter import LIMIT
+from lab.formats import yamltext
+from lab.formats.frontmatter import LIMIT
 from lab.hosts.calls import anywhere
 from lab.roots import is_lab
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
@@ -21,6 +21,7 @@ from lab.tasks.lookup import find_task, id_order, is_ready, obstacles
 from lab.tasks.outside import digest
 from lab.tasks.task import STATUSES, Task
 from lab.text import one_line, revealed
+from lab.topology import membership
 from overseer.addressing import locate_task, project_id, project_root, qualify
 from overseer.cli._completing import project_ids
 from overseer.cli._listed import Cells, Listed, across_hosts
@@ -356,7 +357,7 @@ def _report(target: Target, change: Change, dry_run: bool, output: str) -> None:
     task, changed = change.task, change.after != change.before
     root, name, path, plan = target.root, target.name(task.id), _shown_path(target, task), ""
     if changed and not dry_run and os.environ.get("OVERSEER_RUN"):  # A person's command need not import the eyes.
-        from observe.eyes import note_written
+        from observe.ledger.pending import note_written
         from observe.sources.tasks import task_row
 
         row = task_row(root, load_tasks(root, private=task.store == PRIVATE), task)

@@ -3,7 +3,7 @@ from datetime import datetime
 import click
 
 from lab.text import short_hashes
-from overseer.autopilot.explaining import why
+from overseer.autopilot.why import why
 from overseer.cli._output import current_root, format_option, print_json, say
 from overseer.cli._target import Target, targeting
 from overseer.plans import reviewing

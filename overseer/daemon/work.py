@@ -8,8 +8,8 @@ from pathlib import Path
 from lab import logs
 from lab.callers import as_autopilot
 from lab.errors import OverseerError, describe
-from lab.forks import serve
 from lab.settings import load_settings
+from lab.system.forks import serve
 from overseer.autopilot.advancing import advance
 
 _IDLE_SECONDS = 60
@@ -22,7 +22,7 @@ def _advance(root: Path) -> None:
 
 
 def _take_in_issues(root: Path) -> None:
-    from overseer.intake import take_in
+    from overseer.routines.intake import take_in
 
     with as_autopilot():
         failures = [each.message for each in take_in(load_settings(root), False) if each.status == "failed"]
@@ -44,7 +44,7 @@ def _refresh(root: Path, run: str) -> None:
 
 
 def _take_reply(root: Path) -> None:
-    from overseer.phone import take_reply
+    from overseer.notify.phone import take_reply
 
     print(take_reply(root, sys.stdin.buffer.read(1000).decode(errors="replace").strip(), False).message)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab import runs
+from lab.agents.receipts import await_receipts, first_prompt_awaited
 from lab.errors import OverseerError, describe
 from lab.lifecycle import steps
 from lab.lifecycle.assignments import launched_run, read_progress, report_of
@@ -14,20 +15,19 @@ from lab.lifecycle.decisions import Wait
 from lab.lifecycle.view import Progress
 from lab.runs import Run
 from lab.runs.courier import redact
-from lab.runs.receipts import await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
 from lab.settings import Settings
 from lab.work import Assignment, Work, hold_work, load_work, save_work
 from lab.work.finished import cases_for
 from observe.reports import next_of
-from overseer.delegation import task_of
-from overseer.delegation.briefs import brief
-from overseer.delegation.failures import note_failure
-from overseer.delegation.launching import pass_gates, reserve
-from overseer.delegation.roles import cast
-from overseer.delegation.telling import arm_eyes, told
 from overseer.engine import reconcile, verbs
 from overseer.engine.tasks import TaskSubject
+from overseer.work import task_of
+from overseer.work.briefs import brief
+from overseer.work.failures import note_failure
+from overseer.work.launching import pass_gates, reserve
+from overseer.work.own_writes import arm_eyes, told
+from overseer.work.roles import cast
 
 Status = Literal["started", "reused", "preparing", "finished", "blocked", "dry_run"]
 

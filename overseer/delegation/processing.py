@@ -14,10 +14,10 @@ from lab.work import (
 )
 from lab.work.findings import is_refuter
 from observe.reports import next_of
-from overseer.delegation.reports import match, summary_of
 from overseer.engine import reconcile, verbs
 from overseer.engine.tasks import TaskSubject
 from overseer.permissions import require
+from overseer.work.reports import match, summary_of
 
 
 @dataclass(frozen=True)

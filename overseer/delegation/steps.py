@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab import jobs
+from lab.capacity.budgets import task_budget
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import launched_run, read_coworker, report_of
@@ -16,24 +17,23 @@ from lab.tasks.changes import set_status
 from lab.tasks.task import Task
 from lab.text import suggest
 from lab.usage import dollars
-from lab.usage.budgets import task_budget
 from lab.work import REVIEWER, Work, hold_work, load_work, save_work
 from lab.work.handovers import end_handover
 from lab.work.identity import earlier_work
 from lab.work.notes import change_notes
-from observe.eyes.records import poke
-from overseer.delegation import Refusal, find_work, named_task, task_of
-from overseer.delegation.attempts import excused, give_up
-from overseer.delegation.beginning import begun
+from observe.ledger.records import poke
 from overseer.delegation.dispatching import Dispatch, dispatch
-from overseer.delegation.launching import leave_forge_queue
-from overseer.delegation.reuse import retire_earlier_work
-from overseer.delegation.roles import planned_from
-from overseer.delegation.telling import told
 from overseer.engine import reconcile, verbs
 from overseer.engine.tasks import TaskSubject
 from overseer.errands import ending
+from overseer.landing.forge_steps import dequeue
 from overseer.permissions import require
+from overseer.work import Refusal, find_work, named_task, task_of
+from overseer.work.attempts import excused, give_up
+from overseer.work.beginning import begun
+from overseer.work.own_writes import told
+from overseer.work.reuse import retire_earlier_work
+from overseer.work.roles import planned_from
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
-        leave_forge_queue(settings, work)
+        dequeue(settings, work)
         end_handover(root, work.task, "cancelled")
         try:
             found = task_of(root, work)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from lab.installation import python_module
+from lab.system.installation import python_module
 from lab.terminal import terminal
 from overseer.demo.stage import Stage, throwaway_lab
 

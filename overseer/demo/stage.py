@@ -15,10 +15,10 @@ from typing import Any, TypeVar
 
 import click
 
-from lab.environment import caller_environment
 from lab.errors import OverseerError
-from lab.installation import python_module
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
+from lab.system.environment import caller_environment
+from lab.system.installation import python_module
 
 Found = TypeVar("Found")
 

@@ -10,20 +10,20 @@ from typing import Any
 from lab import state
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
-from lab.files import names_in
-from lab.hosts import is_satellite
 from lab.hosts.calls import anywhere, on_hosts
 from lab.plans import part_task
+from lab.remote_roots import is_satellite
 from lab.roots import state_dir
+from lab.settings.last_good import known_settings
+from lab.system.files import names_in
 from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
-from lab.usage.budgets import known_settings
 from lab.usage.spending import read_usage
 from lab.work import WORKER, Work, pruned_work, unpruned_work
 from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
-from observe.status.model import Need, PlanStatus, ProjectStatus, WorkStatus
+from observe.model import Need, PlanStatus, ProjectStatus, WorkStatus
 from observe.status.plans import tree
 from observe.status.reading import read_status
 from observe.status.wording import command_from
@@ -181,7 +181,7 @@ def _need(root: _Root, need: Need) -> Entry:
     elif need.cwd == root.root and qualify(need.command, root.prefix) != need.command:
         command = qualify(need.command, root.prefix)
     elif is_satellite(root.here):
-        from observe.hosts.mirror import command_in_lab
+        from observe.mirrors.mirror import command_in_lab
 
         command = command_in_lab(root.id, need.command, in_project=need.cwd != root.here)
     else:

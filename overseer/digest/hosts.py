@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 
 from lab.errors import OverseerError
-from lab.hosts import remote_root
+from lab.remote_roots import remote_root
 from lab.usage import Total
 from overseer.digest.model import Digest, Entry
 
@@ -33,7 +33,7 @@ def _without(digest: Digest, host: str, error: OverseerError) -> Digest:
 
 
 def _joined(ours: Digest, host: str, theirs: Digest) -> Digest:
-    from observe.hosts.mirror import command_in_lab
+    from observe.mirrors.mirror import command_in_lab
 
     def named(entries: Iterable[Entry]) -> list[Entry]:
         return [

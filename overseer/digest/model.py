@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab.usage import Total
-from observe.status.model import PlanTask
+from observe.model import PlanTask
 
 
 @dataclass(frozen=True, kw_only=True)

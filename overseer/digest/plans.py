@@ -19,7 +19,7 @@ from lab.text import count
 from lab.work import load_work
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
-from observe.status.model import PlanStatus
+from observe.model import PlanStatus
 from observe.status.plans import plan_status
 from observe.status.spending import with_plan_cost
 from overseer.digest.model import Digest, Entry

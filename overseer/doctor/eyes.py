@@ -5,15 +5,15 @@ from contextlib import suppress
 
 from lab import runs
 from lab.errors import OverseerError
-from observe import eyes
-from observe.eyes.arming import enabled
+from observe.status.eyes import read_status
 from overseer.doctor.finding import Finding
+from overseer.eyes.arming import enabled
 from overseer.starting.targets import Target
 
 
 def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
     for name, target in targets.items():
-        status = eyes.read_status(target.root)
+        status = read_status(target.root)
         for error in status.errors:
             yield Finding("eyes", name, "warning", error, "Mend that, then see `overseer eyes status`.")
         if status.running and (held := status.breaker):

@@ -84,7 +84,7 @@ async def _ask(subject: str, source: Source) -> Finding:
 
 async def _ask_account(subject: str, settings: Settings, server: str) -> list[Finding]:
     from lab.forges.connection import connect
-    from overseer.shipping.forge import named_target
+    from overseer.landing.forge import named_target
 
     try:
         target = named_target(settings, server)

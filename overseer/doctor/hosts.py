@@ -8,7 +8,7 @@ from lab.errors import OverseerError
 from lab.hosts import dialing
 from lab.hosts.calls import anywhere, on_hosts
 from lab.hosts.protocol import VERSION
-from observe.hosts.mirror import read_mirrors
+from observe.mirrors.mirror import read_mirrors
 from overseer.addressing import lab_hosts
 from overseer.doctor.finding import Finding
 

@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 
 import click
 
 import handbook
-from lab import role_notes
+from lab.agents import role_notes
 from lab.errors import OverseerError
-from lab.files import MIB, read_text
+from lab.system.files import MIB, read_text
 from lab.text import count, one_line
 from overseer.doctor.finding import Finding, failure
 from overseer.doctor.mentions import Mention, mentions
@@ -127,8 +128,7 @@ def _unknown_task(repository: Repository, program: str, args: Sequence[str]) -> 
 
 
 def _unknown_to_overseer(args: Sequence[str]) -> str | None:
-    from overseer.cli import cli
-
+    cli = import_module("overseer.cli").cli  # By name, as it loads `doctor`: here it is the data that is checked.
     command: click.Command | None = cli
     context, said, rest = click.Context(cli), ["overseer"], list(args)
     while rest and isinstance(command, click.Group) and re.fullmatch(r"[a-z][a-z-]*", rest[0]):

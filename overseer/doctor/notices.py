@@ -16,14 +16,14 @@ _TRY = "`overseer notify test` tries it."
 def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
     for name, target in targets.items():
         if hours := target.settings.config.notify.quiet_hours:
-            from observe.notices.quiet import unknown_exceptions
+            from overseer.notify.quiet import unknown_exceptions
 
             for word, remedy in unknown_exceptions(hours).items():
                 cause = f"'{word}' is neither a kind of need nor a severity, so it lets nothing through quiet hours"
                 keys = ("notify", "quiet_hours", "except")
                 yield failure(CHECK, name, target.settings.error(keys, cause, remedy))
     if any(target.settings.config.eyes.keep_awake for target in targets.values()):
-        from observe.eyes.awake import inhibitors
+        from overseer.daemon.awake import inhibitors
 
         program = inhibitors()[0][0]
         if not shutil.which(program):
@@ -37,7 +37,7 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
 
 
 def _ntfy(settings: Settings, config: Ntfy) -> Iterator[Finding]:
-    from observe.notices.ntfy import NtfyChannel
+    from overseer.notify.ntfy import NtfyChannel
 
     channel = NtfyChannel(settings, config)
     try:
@@ -65,7 +65,7 @@ def _ntfy(settings: Settings, config: Ntfy) -> Iterator[Finding]:
 
 
 def _apprise(settings: Settings, variable: str) -> Iterator[Finding]:
-    from observe.notices.apprise_urls import Unusable, apprise_channels
+    from overseer.notify.apprise_urls import Unusable, apprise_channels
 
     for channel in apprise_channels(settings, variable):
         if isinstance(channel, Unusable):

@@ -8,21 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from lab import git
-from lab.commands import run_command
-from lab.environment import caller_environment
+from lab.agents.launch import find_program
+from lab.agents.profiles import Agent, installed_harnesses, named_agent
 from lab.errors import OverseerError
 from lab.harnesses import BUILT_IN, built_in
-from lab.profiles import Agent, installed_harnesses, named_agent
 from lab.roots import is_git_top
 from lab.runs.courier import redact
-from lab.runs.launch import find_program
 from lab.settings.sections import Profile
+from lab.system import git
+from lab.system.commands import run_command
+from lab.system.environment import caller_environment
 from lab.terminal import terminal
 from lab.text import one_line
-from overseer.delegation.worktree import location
 from overseer.doctor.finding import Finding, Status, failure
 from overseer.starting.targets import Target
+from overseer.work.worktree import location
 
 _VERSION_SECONDS = 60
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from lab import git
 from lab.errors import OverseerError
-from lab.files import MIB, read_text
 from lab.roots import is_git_top
+from lab.system import git
+from lab.system.files import MIB, read_text
 
 NOT_IN_USE = re.compile(r"(^|/)_*(archived?|templates?|fixtures?|testdata|vendor|third_party|node_modules)_*/")
 """Folders of files that are put away, or that belong to another project."""

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lab import membership, runs
+from lab import runs
 from lab.errors import OverseerError
-from lab.files import DamagedRecord
-from lab.installation import broken_shims, was_reinstalled
 from lab.repair import consequence, damaged_records, set_aside_records
 from lab.roots import is_lab
 from lab.runs.process_table import LiveAgent, live_agents
 from lab.runs.state import read_state
+from lab.system.files import DamagedRecord
+from lab.system.installation import broken_shims, was_reinstalled
 from lab.terminal import Pane, TerminalError, terminal, workspace_name
-from lab.topology import load_topology
+from lab.topology import load_topology, membership
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.apply import command_for
 from overseer.starting.plan import Refuse, Reuse, plan

@@ -9,18 +9,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lab import git, jobs
+from lab import jobs
 from lab.errors import OverseerError
-from lab.files import locked
+from lab.repository.worktrees import list_worktrees
 from lab.roots import make_state_dir
 from lab.settings import Settings
+from lab.system import git
+from lab.system.files import locked
 from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes, uncommitted
-from lab.worktrees import list_worktrees
-from overseer.delegation import base, copying, hooks
-from overseer.delegation.worktree import location
 from overseer.doctor.finding import Finding, Status, failure
+from overseer.work import base, copying, hooks
+from overseer.work.worktree import location
 
 _NAME = "_doctor"
 """Of the worktree's folder and of its jobs."""

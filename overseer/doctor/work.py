@@ -5,20 +5,20 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from lab import git
-from lab.editing import render
-from lab.environment import caller_environment
+from lab.capacity.loads import SHARED_LIMITS
 from lab.errors import OverseerError
-from lab.hosts.limits import SHARED_LIMITS
+from lab.formats.editing import render
 from lab.roots import SETTINGS_FILE, is_git_top, is_lab
 from lab.settings import Settings, user_settings_file
+from lab.system import git
+from lab.system.environment import caller_environment
 from lab.topology import ignored_keys
 from lab.work import BOOTSTRAP_ROLES
-from overseer.delegation import copying
 from overseer.doctor.finding import Finding, failure
-from overseer.proposing import inline, propose
+from overseer.setup.proposing import inline, propose
+from overseer.setup.toolchains import detect
 from overseer.starting.targets import Target
-from overseer.toolchains import detect
+from overseer.work import copying
 
 _PER_PROJECT = ("work", "ship", "roles", "scout", "learn")
 _FOR_A_LABS_OWN_TASKS = ("work", "ship", "roles")

@@ -5,21 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from lab import git, state
+from lab import state
 from lab.errors import OverseerError
 from lab.lifecycle import steps
 from lab.lifecycle.view import View
 from lab.roots import is_git_top
 from lab.settings import Settings
+from lab.system import git
 from lab.work import ASSEMBLY, Work, save_work
 from lab.work.notes import change_notes
 from lab.work.ship_rules import settings_for
 from overseer import pruning, questions
-from overseer.delegation import attempts, launching, messaging, named_task, reports, trials
-from overseer.delegation.beginning import begun
 from overseer.errands import ending
+from overseer.landing import approval, forge_steps, note, pushing, queue, rework, ship_steps
 from overseer.plans import assembling
-from overseer.shipping import approval, forge_steps, note, pushing, queueing, releasing, rework
+from overseer.work import attempts, launching, messaging, named_task, reports, trials
+from overseer.work.beginning import begun
 
 Handler = Callable[[Settings, View, Work, Any], object]
 
@@ -50,6 +51,8 @@ def _launch(settings: Settings, view: View, step: steps.Launch) -> object:
     if work.current and work.current.role == ASSEMBLY and work.is_plan:
         assembling.assemble(settings, view, work, step.again)
         return None
+    with launching.giving_back(settings.root, work):
+        forge_steps.dequeue(settings, work)
     return launching.launch_reserved(settings, work, step.again)
 
 
@@ -118,19 +121,19 @@ _HANDLERS: dict[type[steps.Step], Handler] = {
     steps.RejectReport: lambda settings, view, work, step: reports.reject(settings, work, step),
     steps.CloseReport: lambda settings, view, work, step: reports.close(settings, work, step.assignment),
     steps.Publish: lambda settings, view, work, step: pushing.publish_head(settings, work)[1],
-    steps.ReadForge: lambda settings, view, work, step: queueing.look_afresh(settings, work),
-    steps.Verify: lambda settings, view, work, step: queueing.verify_head(settings, view),
+    steps.ReadForge: lambda settings, view, work, step: queue.look_afresh(settings, work),
+    steps.Verify: lambda settings, view, work, step: queue.verify_head(settings, view),
     steps.Rework: lambda settings, view, work, step: rework.rework(settings, view, step.complaints),
     steps.MarkReady: lambda settings, view, work, step: forge_steps.mark_ready(settings, view),
     steps.Update: lambda settings, view, work, step: forge_steps.update(settings, view),
     steps.AskApproval: lambda settings, view, work, step: approval.ask_approval(settings, view),
-    steps.BeginTrial: lambda settings, view, work, step: queueing.begin_trial(settings, view, after_setup=step.again),
+    steps.BeginTrial: lambda settings, view, work, step: queue.begin_trial(settings, view, after_setup=step.again),
     steps.EndTrial: lambda settings, view, work, step: trials.leave_trial(settings.root, work),
-    steps.Merge: lambda settings, view, work, step: queueing.land(settings, view),
-    steps.RecordMerge: lambda settings, view, work, step: queueing.record_landed(settings, view),
+    steps.Merge: lambda settings, view, work, step: queue.land(settings, view),
+    steps.RecordMerge: lambda settings, view, work, step: queue.record_landed(settings, view),
     steps.LandAgain: _land_again,
-    steps.RunStep: lambda settings, view, work, step: releasing.take_step(settings, view, step),
-    steps.Finish: lambda settings, view, work, step: releasing.take_step(settings, view, step),
+    steps.RunStep: lambda settings, view, work, step: ship_steps.take_step(settings, view, step),
+    steps.Finish: lambda settings, view, work, step: ship_steps.take_step(settings, view, step),
     steps.Prune: _prune,
     steps.Conclude: _conclude,
 }

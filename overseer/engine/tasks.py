@@ -14,13 +14,13 @@ from lab.settings import Settings
 from lab.work import hold_work, load_work
 from lab.work.notes import change_notes
 from observe.reports import view_of
-from overseer.delegation.failures import note_failure
 from overseer.engine import Error
 from overseer.engine.handlers import apply
 from overseer.engine.verbs import ADVANCE, Verb
-from overseer.shipping import Outdated
-from overseer.shipping.approval import close_cases
-from overseer.shipping.queueing import hold_queue, look_afresh
+from overseer.landing import Outdated
+from overseer.landing.approval import close_cases
+from overseer.landing.queue import hold_queue, look_afresh
+from overseer.work.failures import note_failure
 
 
 @dataclass

@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from typing import Literal
 
-from lab import editing
-from lab.runs.launch import find_program
+from lab.agents.launch import find_program
+from lab.formats import editing
 from lab.settings import Settings
 from lab.tasks import PRIVATE, STORES
 from lab.tasks.own import create_own_task
@@ -13,9 +13,9 @@ from lab.tasks.task import Task
 from lab.terminal import terminal
 from lab.work import hold_work
 from lab.work.errands import Errand, load_errand, save_errand
-from overseer.autopilot.handing import hand_over
-from overseer.delegation.roles import cast
-from overseer.errands.kinds import kind_of
+from overseer.work.errands.kinds import kind_of
+from overseer.work.handing import hand_over
+from overseer.work.roles import cast
 
 
 def check(settings: Settings, errand: Errand) -> None:

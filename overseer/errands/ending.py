@@ -13,8 +13,8 @@ from lab.tasks.changes import set_status
 from lab.work import Work, save_work
 from lab.work.errands import Errand, errand_of, save_errand
 from overseer import questions
-from overseer.errands import checkouts
-from overseer.errands.kinds import Context, kind_of
+from overseer.work.errands import checkouts
+from overseer.work.errands.kinds import Context, kind_of
 
 
 def conclude(settings: Settings, errand: Errand, work: Work) -> None:

@@ -17,8 +17,7 @@ import click
 
 from lab.callers import current_caller
 from lab.errors import OverseerError
-from lab.files import read_record, write_record
-from lab.hosts import HostDown, dialing, hosts_dir
+from lab.hosts import dialing
 from lab.hosts.client import Channel, channel
 from lab.hosts.protocol import (
     MAX_INPUT,
@@ -33,7 +32,9 @@ from lab.hosts.protocol import (
     Run,
     as_text,
 )
+from lab.remote_roots import HostDown, hosts_dir
 from lab.roots import make_state_dir
+from lab.system.files import read_record, write_record
 
 RECONNECT_SECONDS = 5
 """How long a command whose link was lost tries to get its reply."""
@@ -166,7 +167,7 @@ class Trip:
 
 def attach(lab: Path, host: str, folder: str | None, name: str | None) -> NoReturn:
     """Give this terminal to the host's tmux. This alone needs a connection of its own."""
-    from observe.hosts.wiring import Wiring
+    from overseer.link.wiring import Wiring
 
     if not sys.stdin.isatty():
         raise OverseerError("attaching to another host needs a terminal")

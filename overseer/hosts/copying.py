@@ -8,18 +8,18 @@ import os
 import re
 from pathlib import Path
 
-from lab import git
-from lab.commands import run_command
 from lab.errors import OverseerError
-from lab.files import MIB
-from lab.hosts import hosts_dir
 from lab.hosts.calls import anywhere, at_project
 from lab.plans.reach import part_root
-from lab.remotes import base_ref
+from lab.remote_roots import hosts_dir
+from lab.repository.remotes import base_ref
 from lab.settings import load_settings
+from lab.system import git
+from lab.system.commands import run_command
+from lab.system.files import MIB
 from lab.text import one_line
 from lab.work import work_key
-from overseer.delegation.base import base_branch
+from overseer.work.base import base_branch
 
 _LARGEST_FILE = MIB // 4
 _MOST_TEXT = 10 * MIB

@@ -17,11 +17,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from lab.environment import caller_environment
-from lab.files import is_locked, names_in
-from lab.hosts import hosts_dir
 from lab.hosts.protocol import Answer, Ask, Exit, Message, Output, Run, checked, encode
-from lab.installation import python_module
+from lab.remote_roots import hosts_dir
+from lab.system.environment import caller_environment
+from lab.system.files import is_locked, names_in
+from lab.system.installation import python_module
 
 _STEP_SECONDS = 0.01
 _CHUNK = 256 * 1024
@@ -77,7 +77,7 @@ class Receipt:
             fcntl.flock(lock, fcntl.LOCK_EX)
             arguments = str(self._satellite), str(self._folder), str(lock.fileno())
             self._process = subprocess.Popen(
-                python_module("overseer.hosts.carried", *arguments),
+                python_module("overseer.carried", *arguments),
                 cwd=cwd,
                 env=env,
                 stdin=subprocess.PIPE,

@@ -11,23 +11,22 @@ from typing import Any
 import platformdirs
 import yaml
 
+from lab.capacity.slots import PAUSE
 from lab.errors import OverseerError
-from lab.files import write_record, write_whole
-from lab.hosts import satellite_file
 from lab.hosts.protocol import MOST_WANTED, Setup, Shared, adapter
-from lab.hosts.siblings import Siblings, known_siblings
+from lab.lifecycle.siblings import describe_tasks
 from lab.plans.parts import Report, load_report
+from lab.remote_roots import satellite_file
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, make_state_dir
-from lab.siblings import describe_tasks
+from lab.system.files import write_record, write_whole
+from lab.tasks.siblings import Siblings, known_siblings
 from lab.text import one_line
 from lab.topology import Project, load_topology
-from lab.work.capacity import PAUSE
-from observe.eyes.notifying import settings_for
-from observe.hosts.mirror import Pushed
-from observe.hosts.status import with_own_faults
+from observe.mirrors.mirror import Pushed
+from observe.model import LabStatus, Place, ProjectStatus
 from observe.sources.sessions import session_row
-from observe.status.model import LabStatus, ProjectStatus
-from observe.status.needs import Place
+from observe.status.hosts import with_own_faults
+from overseer.notify.local import settings_for
 
 _HEADING = "# Written by Overseer from the lab's own file, at each connection. Change that one.\n"
 

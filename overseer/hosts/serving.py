@@ -14,9 +14,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from lab import logs
+from lab.capacity import loads
+from lab.capacity.own_load import own_load
 from lab.errors import OverseerError, describe
-from lab.files import allow_open_files, locked
-from lab.hosts import calls, dialing, hosts_dir, limits, siblings
+from lab.hosts import calls, dialing
 from lab.hosts.client import end_holder, holder_file, listening
 from lab.hosts.protocol import (
     MAX_LINE,
@@ -42,12 +43,14 @@ from lab.hosts.protocol import (
     decode,
     encode,
 )
+from lab.remote_roots import hosts_dir
+from lab.system.files import allow_open_files, locked
+from lab.tasks import siblings
 from lab.topology import MAX_PROJECTS, find_project
-from observe.status.model import LabStatus, ProjectStatus
+from observe.model import LabStatus, ProjectStatus
+from observe.status.feed import Feed, Latest
 from observe.status.reading import read_status
 from observe.threads import in_thread
-from overseer.board.feed import Feed
-from overseer.board.rows import Latest
 from overseer.hosts import receipts, satellite
 from overseer.hosts.receipts import Receipt
 
@@ -176,7 +179,7 @@ class _Server:
             self._start(self._learn(message))
         elif isinstance(message, Load):
             with suppress(OSError):
-                limits.save_load(self._lab, "lab", message)
+                loads.save_load(self._lab, "lab", message)
         elif isinstance(message, Call):
             self._start(self._call(message))
         elif isinstance(message, Run):
@@ -273,8 +276,8 @@ class _Server:
     async def _push_load(self) -> None:
         async with self._counting:
             with suppress(OverseerError, OSError):
-                if self._pushed is not None and await in_thread(partial(limits.has_limits, self._lab)):
-                    load = await in_thread(partial(limits.own_load, self._lab))
+                if self._pushed is not None and await in_thread(partial(loads.has_limits, self._lab)):
+                    load = await in_thread(partial(own_load, self._lab))
                     if load != self._load:
                         self._load = load
                         self._send(load)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from lab import git, jobs, merges, state
+from lab import jobs, state
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle import gate
@@ -16,9 +16,11 @@ from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
 from lab.plans.text import PlannedTask
-from lab.remotes import base_ref, base_remote
+from lab.repository import merges
+from lab.repository.remotes import base_ref, base_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
+from lab.system import git
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task, set_status
 from lab.tasks.task import Task
@@ -27,13 +29,12 @@ from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work,
 from lab.work.checkout import changed_files
 from lab.work.half_checkouts import clear_half_checkout
 from lab.work.notes import change_notes
-from overseer.autopilot import handing
-from overseer.delegation import Refusal, launching, task_of, worktree
-from overseer.delegation.attempts import plan_attempt
-from overseer.delegation.base import base_branch, fetch_branch, starting_point
-from overseer.delegation.roles import planned_from
+from overseer.landing import local
 from overseer.plans.unseen import critical_files, refuted_findings
-from overseer.shipping import local
+from overseer.work import Refusal, handing, launching, task_of, worktree
+from overseer.work.attempts import plan_attempt
+from overseer.work.base import base_branch, fetch_branch, starting_point
+from overseer.work.roles import planned_from
 
 _MERGE_IN = "merge-base-in"
 """The job that merges the base into the plan's branch, in the plan's worktree."""

@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
-from lab import membership, state
+from lab import state
 from lab.errors import OverseerError
-from lab.hosts import host_of, is_satellite
 from lab.hosts.calls import anywhere, at_project
 from lab.plans import branch_of, part_task
 from lab.plans.parts import Order, load_made, load_order, save_order
 from lab.plans.reach import kept_dir, part_root
-from lab.records import save_record
+from lab.remote_roots import host_of, is_satellite
+from lab.system.records import save_record
 from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
 from lab.tasks.own import create_own_task
+from lab.topology import membership
 from lab.work import hold_work, load_work
 from lab.work.handovers import set_halted
 from lab.work.notes import change_notes
-from observe import eyes
-from overseer.autopilot import handing
+from overseer.eyes.arming import arm
+from overseer.work import handing
 
 
 def send(home: Path, order: Order) -> None:
@@ -48,14 +49,14 @@ def take(root: Path, order: Order) -> None:
         files = list(dict.fromkeys(file for task in order.tasks for file in task.files))
         task = create_own_task(root, name, order.title, _text(order), {"files": files, **risk})
         handing.prepare(root, [task])
-        arming = eyes.arm(root)
+        arming = arm(root)
         if arming.failed:
             raise OverseerError(arming.message)
         with hold_work(root, name), state.transaction(root):
             change_notes(root, name, plan=order.plan)
             handing.save_handovers(root, [task], "plan")
             save_order(root, order)
-        eyes.arm(root)  # Eyes with nothing to do may have ended meanwhile.
+        arm(root)  # Eyes with nothing to do may have ended meanwhile.
     if order.cancelled:
         _cancel_tasks(root, order.plan)
     save_order(root, order)

@@ -14,8 +14,8 @@ from lab.work import Assignment, hold_work
 from lab.work.errands import Errand
 from lab.work.notes import change_notes
 from overseer.errands import commissioning
-from overseer.errands.kinds import Context, Kind
 from overseer.hosts.copying import copy_of
+from overseer.work.errands.kinds import Context, Kind
 
 ROLE = "goal-planner"
 MOST_CHECKOUTS = 20

@@ -13,10 +13,9 @@ from lab.plans import part_task
 from lab.plans.records import Plan, hold_plans, load_plan
 from lab.settings import Settings
 from lab.text import one_line, utc_time
-from observe.status.model import PlanStatus
+from observe.model import Event, PlanStatus, Why
 from observe.status.needs import asked_at
 from overseer import questions
-from overseer.autopilot.explaining import Event, Why
 from overseer.permissions import require
 from overseer.verdicts import Verdict, check_head
 

@@ -7,19 +7,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lab import git, runs
-from lab.callers import current_caller
+from lab import runs
+from lab.callers import calling_run, current_caller
 from lab.errors import OverseerError
-from lab.files import make_folders, write_whole
-from lab.hosts import HostDown
 from lab.hosts.calls import anywhere, at_project
 from lab.lifecycle.look_at_plan import is_another_plan, read_draft
 from lab.plans import plan_of, planner_task
 from lab.plans.reach import part_root, project_ids
 from lab.plans.records import Plan, editable_copy, load_plan, open_plans, save_plan
 from lab.plans.text import MAX_BYTES, Draft, shared_files
+from lab.remote_roots import HostDown
 from lab.roots import is_git_top, is_lab, make_state_dir
 from lab.settings import Settings
+from lab.system import git
+from lab.system.files import make_folders, write_whole
 from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
 from lab.tasks.paths import overlap
@@ -81,7 +82,7 @@ def keep(root: Path, plan: Plan) -> Plan:
 
 def planners_plan() -> tuple[Path, Plan] | None:
     """Return the home and the plan of the caller if it is a planner, and otherwise None."""
-    run = runs.caller()
+    run = calling_run()
     found = work_of_seat(run.root, run.seat) if run and run.seat != runs.OVERSEER else None
     name = plan_of(run.root, found[0].task) if run and found else None
     plan = load_plan(run.root, name) if run and name else None

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lab import git, jobs
+from lab import jobs
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
 from lab.lifecycle.gate import on_trial
@@ -11,8 +11,9 @@ from lab.lifecycle.scene import Scene
 from lab.plans import part_task
 from lab.plans.reach import part_root
 from lab.settings import Settings, load_settings
+from lab.system import git
 from lab.work import Work, hold_work, load_work
-from overseer.delegation import trials, worktree
+from overseer.work import trials, worktree
 
 
 @anywhere

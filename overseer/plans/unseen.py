@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lab import git, merges
 from lab.lifecycle.concerns import critical_match
-from lab.remotes import base_ref
+from lab.repository import merges
+from lab.repository.remotes import base_ref
 from lab.settings import Settings
+from lab.system import git
 from lab.work import Work
 from lab.work.findings import refuted
 from lab.work.notes import load_notes

@@ -5,18 +5,19 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from lab import git, runs
+from lab import runs
+from lab.agents.ending import end_seat
 from lab.errors import OverseerError, describe
-from lab.runs.ending import end_seat
+from lab.system import git
 from lab.work import Work, hold_work, load_work, save_work, unpruned_work
 from lab.work.errands import errand_of
-from overseer.delegation import hooks
-from overseer.delegation.base import hold_git
-from overseer.delegation.telling import told_gone
 from overseer.pruning import removal
 from overseer.pruning.commits import Bases, record_of
 from overseer.pruning.looking import look
 from overseer.pruning.verdict import Reason, Verdict, reasons_to_keep
+from overseer.work import hooks
+from overseer.work.base import hold_git
+from overseer.work.own_writes import told_gone
 
 
 def plan(root: Path, work: Work | None = None) -> list[Verdict]:

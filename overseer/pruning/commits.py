@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lab import git
 from lab.errors import OverseerError
-from lab.landing import has_landed
-from lab.remotes import base_remote, usual_remote
+from lab.repository.landed import has_landed
+from lab.repository.remotes import base_remote, usual_remote
+from lab.repository.worktrees import linked_git_dirs
 from lab.roots import checkout_of, common_git_dir
 from lab.settings import load_settings
+from lab.system import git
 from lab.work import Work
-from lab.worktrees import linked_git_dirs
 
 Found = Iterator[tuple[str, str]]
 """Each obstacle's kind and name."""

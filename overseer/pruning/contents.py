@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from lab import git
 from lab.jobs.outputs import stamp
 from lab.roots import is_git_top
+from lab.system import git
 from lab.work import Work
 from lab.work.checkout import cache_folders, changes, is_cache, is_disposable, is_our_copy
 from overseer.pruning.commits import Found, has_unpushed

@@ -5,16 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import git, jobs
+from lab import jobs
 from lab.errors import OverseerError, describe
 from lab.jobs import outputs
+from lab.repository.worktrees import list_worktrees
 from lab.roots import is_git_top, own_git_dir
 from lab.settings import load_settings
+from lab.system import git
 from lab.tasks.lookup import find_task
 from lab.work import Work
 from lab.work.finished import load_open_tasks
 from lab.work.identity import is_retired
-from lab.worktrees import list_worktrees
 from overseer.pruning import commits, contents, occupants, removal
 from overseer.pruning.commits import Bases, Found
 from overseer.pruning.verdict import Findings

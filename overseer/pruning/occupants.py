@@ -10,8 +10,8 @@ import psutil
 from lab import jobs, runs
 from lab.cases import load_cases
 from lab.errors import OverseerError
+from lab.repository.worktrees import Worktree
 from lab.work import Work
-from lab.worktrees import Worktree
 from overseer.pruning.commits import Found
 
 _LOOKS = frozenset(("status", "ls-files", "for-each-ref", "rev-list"))

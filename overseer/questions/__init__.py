@@ -10,16 +10,18 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lab import editing, state
-from lab.case_defaults import ASSUMED, local_time, timestamp
-from lab.case_files import hold_cases, update_case, write_case
+from lab import state
+from lab.callers import calling_run
 from lab.cases import Case, escape, with_secret_run
+from lab.cases.defaults import ASSUMED, local_time, timestamp
+from lab.cases.files import hold_cases, update_case, write_case
+from lab.cases.secret_runs import secret_dir
 from lab.errors import OverseerError
-from lab.files import write_record
-from lab.secret_runs import secret_dir
+from lab.formats import editing
+from lab.system.files import write_record
 from lab.text import one_line, utc_time
 from observe.rows import revision
-from overseer.questions.callers import author, calling_run, note_own, refuse_agents, refuse_strangers
+from overseer.questions.callers import author, note_own, refuse_agents, refuse_strangers
 from overseer.questions.finding import cases_in, find_case
 from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 

@@ -1,24 +1,11 @@
 """The caller of a command, as cases record it."""
 
-import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from lab.callers import current_caller
+from lab.callers import calling_run, current_caller
 from lab.cases import Case
 from lab.roots import find_root
 from overseer.permissions import RULES, enforce, require_asker
-
-if TYPE_CHECKING:
-    from lab.runs import Run
-
-
-def calling_run() -> "Run | None":
-    if not os.environ.get("OVERSEER_RUN"):
-        return None
-    from lab import runs
-
-    return runs.caller()
 
 
 def calling_root() -> Path:
@@ -51,7 +38,7 @@ def refuse_strangers(root: Path, case: Case, verb: str) -> None:
 def note_own(root: Path, case: Case) -> None:
     """Keep a case that an agent has just written from waking it."""
     if calling_run():
-        from observe.eyes import note_written
+        from observe.ledger.pending import note_written
         from observe.sources.cases import case_row
 
         row = case_row(root, case)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.formats.scanning import Scan
 from lab.hosts.calls import anywhere
-from lab.scanning import Scan
 from lab.text import one_line
 from overseer.addressing import lab_hosts, project_root, survey
 
@@ -56,7 +56,7 @@ def find_case(root: Path, name: str, projects: bool = False) -> Found:
     items, invalid = found.items, found.invalid
     matches = [each for each in items if each.case.id.lower() == wanted]
     if not matches and projects and "/" not in wanted and lab_hosts(root):
-        from overseer.hosts.naming import choose_host
+        from overseer.addressing import choose_host
 
         choose_host(root, name, "cases", _cases_named(root, wanted), _cases_named)
     if not matches and "/" in wanted:

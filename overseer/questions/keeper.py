@@ -13,11 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lab.case_files import hold_cases, update_case
 from lab.cases import read_case, with_secret_run
+from lab.cases.files import hold_cases, update_case
+from lab.cases.secret_runs import State, secret_dir
 from lab.errors import OverseerError
-from lab.files import MIB, read_record, write_record
-from lab.secret_runs import State, secret_dir
+from lab.system.files import MIB, read_record, write_record
 
 MASK = b"***"
 

@@ -11,14 +11,14 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from lab import jobs
-from lab.case_files import case_path, hold_cases
 from lab.cases import Case, with_secret_run
-from lab.environment import caller_environment
+from lab.cases.files import case_path, hold_cases
+from lab.cases.secret_runs import SecretRun, job_group, read_secret_run, secret_dir
 from lab.errors import OverseerError
-from lab.files import locked, make_folders, read_record, write_record
-from lab.installation import python_module
 from lab.runs import refuse_sandbox
-from lab.secret_runs import SecretRun, job_group, read_secret_run, secret_dir
+from lab.system.environment import caller_environment
+from lab.system.files import locked, make_folders, read_record, write_record
+from lab.system.installation import python_module
 from lab.text import one_line
 from observe.rows import revision
 from overseer.questions import Asked, check_answerable, make_request, place_request, write_request

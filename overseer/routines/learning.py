@@ -4,15 +4,16 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab import git, merges
-from lab.remotes import base_ref
-from lab.role_notes import EVERYONE, FOLDER, PLANNER, mapped_paths, notes_at
+from lab.agents.role_notes import EVERYONE, FOLDER, PLANNER, mapped_paths, notes_at
+from lab.repository import merges
+from lab.repository.remotes import base_ref
 from lab.settings import BUILT_IN_ROLES, Settings
+from lab.system import git
 from lab.text import count, one_line, printable
 from lab.work import REVIEWER, Assignment
 from lab.work.errands import LEARNER, Errand
-from overseer.errands.kinds import Context, Kind
 from overseer.routines.records import Record
+from overseer.work.errands.kinds import Context, Kind
 
 MOST_RECORDS = 20
 _LETTERS_PER_WORD = 30

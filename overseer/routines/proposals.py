@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from lab import git
 from lab.settings.schema import lower
+from lab.system import git
 from lab.text import one_line, revealed
 
 MOST_PROPOSALS = 3

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from lab.cases import Case, load_cases
-from lab.lessons import all_lessons
 from lab.text import one_line
 from lab.work import Assignment, Work, all_work
 from lab.work.approvals import decision
 from lab.work.errands import Errand, all_errands
 from lab.work.findings import Finding, blocking
+from lab.work.lessons import all_lessons
 from lab.work.notes import load_notes
 from observe.status.needs import modified
 

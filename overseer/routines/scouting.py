@@ -7,18 +7,18 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from lab.files import write_whole
 from lab.settings import Settings
+from lab.system.files import write_whole
 from lab.tasks import Tasks, load_tasks
 from lab.text import count, one_line
 from lab.work import Assignment, load_work
 from lab.work.errands import Errand, all_errands
-from overseer.errands.kinds import Context, Kind, Malformed
-from overseer.errands.results import checked
 from overseer.routines import filing
 from overseer.routines.filing import Fate
 from overseer.routines.proposals import Proposal, Proposals, Screening, as_markdown, false_evidence
 from overseer.routines.trackers import Known, history, trackers
+from overseer.work.errands.kinds import Context, Kind, Malformed
+from overseer.work.errands.results import checked
 
 SCOUT, SCREENER = "scout", "screener"
 HISTORY_FILE = "OVERSEER-HISTORY.md"

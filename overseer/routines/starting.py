@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lab import membership, schedule
 from lab.errors import OverseerError, describe
-from lab.files import locked
 from lab.roots import is_git_top, is_lab, make_state_dir
 from lab.settings import Settings, load_settings
+from lab.system.files import locked
 from lab.tasks import load_tasks
 from lab.text import count
-from lab.work import load_work
+from lab.topology import membership
+from lab.work import load_work, schedule
 from lab.work.errands import Errand, all_errands
-from observe import eyes
 from overseer.addressing import survey
 from overseer.errands.commissioning import check, commission
+from overseer.eyes.arming import arm
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _begin_at_its_time(scheduler: Settings, root: Path, project: str, routine: s
             return None
         membership.adopt(scheduler.root, root, project)
         start = begin(settings, routine, by="routine")
-        if start.task and (arming := eyes.arm(root)).failed:
+        if start.task and (arming := arm(root)).failed:
             raise OverseerError(arming.message)
         return start
     except (OverseerError, OSError) as error:

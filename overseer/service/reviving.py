@@ -4,16 +4,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from lab import membership, runs
+from lab import runs
+from lab.agents.ending import end_seat
 from lab.errors import OverseerError
 from lab.harnesses import claude
 from lab.roots import is_lab
 from lab.runs import Run
-from lab.runs.ending import end_seat
 from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.terminal import terminal
-from lab.topology import load_topology
+from lab.topology import load_topology, membership
 from overseer.starting.apply import start_all
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target

@@ -14,7 +14,7 @@ from lab.lifecycle.view import NOT_ASKED, View
 from lab.settings import Settings
 from lab.work.shipment import Condition
 from observe.reports import TaskReport
-from overseer.shipping.forge import pull_id, read_pull, target_of
+from overseer.landing.forge import pull_id, read_pull, target_of
 from overseer.shipping.results import shippable
 
 

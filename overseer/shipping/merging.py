@@ -14,10 +14,10 @@ from lab.work import Work, hold_work, load_work
 from lab.work.notes import change_notes
 from observe.reports import TaskReport
 from overseer.engine import reconcile, verbs
-from overseer.shipping import Outdated
-from overseer.shipping.approval import close_cases
+from overseer.landing import Outdated
+from overseer.landing.approval import close_cases
+from overseer.landing.queue import look_afresh
 from overseer.shipping.gating import Gate, gate_of
-from overseer.shipping.queueing import look_afresh
 from overseer.shipping.results import Result, result, shipping, subject_of
 
 _PATIENCE = 60  # Seconds for which a forge that is only catching up is asked again.

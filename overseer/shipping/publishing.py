@@ -9,10 +9,8 @@ from lab.work import Work, load_work
 from lab.work.shipment import Condition
 from observe.reports import TaskReport
 from overseer.engine import reconcile, verbs
-from overseer.shipping.forge import pull_id, target_of
-from overseer.shipping.pushing import (
-    branch_tip,
-)
+from overseer.landing.forge import pull_id, target_of
+from overseer.landing.pushing import branch_tip
 from overseer.shipping.results import Premature, Result, result, shipping, subject_of
 
 

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lab.files import read_record
 from lab.settings import Settings
+from lab.system.files import read_record
 from lab.text import one_line
 from lab.usage import Context, Total
 from lab.work import record_path
-from overseer.shipping.receipts import build_record
+from overseer.landing.record import build_record
 from overseer.shipping.results import shippable
 
 _SAID = ("suggestion", "answer", "assumption", "secret")

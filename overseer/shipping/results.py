@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lab.errors import OverseerError, describe
-from lab.files import Busy
 from lab.forges.model import ForgeError
 from lab.settings import Settings
+from lab.system.files import Busy
 from lab.work import Work, hold_work, load_work, save_work
 from lab.work.notes import SHIPPING, Failure, change_notes, load_notes
 from lab.work.shipment import Condition
 from observe.reports import next_of
-from overseer.delegation import find_work, task_of
-from overseer.delegation.telling import told
 from overseer.engine.tasks import TaskSubject
 from overseer.engine.verbs import Verb
 from overseer.permissions import require
+from overseer.work import find_work, task_of
+from overseer.work.own_writes import told
 
 Status = Literal["published", "merged", "done", "running", "waiting", "rework", "blocked", "dry_run"]
 

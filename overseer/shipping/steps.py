@@ -15,10 +15,10 @@ from lab.settings import Settings
 from lab.text import count
 from lab.work import Work, hold_work, record_path
 from overseer.engine import reconcile, verbs
+from overseer.landing import note
+from overseer.landing.record import step_receipts
+from overseer.landing.ship_steps import with_last, with_lost_case
 from overseer.permissions import allowed, require
-from overseer.shipping import note
-from overseer.shipping.receipts import step_receipts
-from overseer.shipping.releasing import with_last, with_lost_case
 from overseer.shipping.results import Premature, Result, Status, checked_work, result, shipping, subject_of
 
 Ruling = Literal["passed", "failed"]

@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from lab import membership, runs
+from lab import runs
+from lab.agents.launch import launch
+from lab.agents.receipts import Receipt, await_receipts, first_prompt_awaited
+from lab.capacity.budgets import refuse_if_spent
 from lab.errors import OverseerError, describe
-from lab.files import allow_open_files
-from lab.installation import was_reinstalled
 from lab.runs import Run
 from lab.runs.courier import redact
-from lab.runs.launch import launch
 from lab.runs.process_table import LiveAgent, live_agents
-from lab.runs.receipts import Receipt, await_receipts, first_prompt_awaited
 from lab.runs.state import read_state
+from lab.system.files import allow_open_files
+from lab.system.installation import was_reinstalled
 from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
-from lab.usage.budgets import refuse_if_spent
+from lab.topology import membership
 from overseer.starting.plan import Open, Refuse, Reuse, plan
 from overseer.starting.prompts import first_prompt
 from overseer.starting.recovery import HOOKED_HARNESSES

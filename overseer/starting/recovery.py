@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
-from lab.installation import mend_shims
 from lab.repair import repair
+from lab.system.installation import mend_shims
 
 HOOKED_HARNESSES = ("claude", "codex")
 """Their hooks name the installation that launched them, so after it has moved only a restart helps."""

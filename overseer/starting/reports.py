@@ -7,7 +7,7 @@ from typing import Literal
 
 from lab.roots import label
 from lab.terminal import workspace_name
-from observe.eyes.arming import Arming
+from overseer.eyes.arming import Arming
 from overseer.starting.targets import Scope, Target
 
 FirstTurn = Literal["confirmed", "failed", "unconfirmed"]

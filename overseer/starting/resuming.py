@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lab import runs
-from lab.runs.launch import Order
+from lab.agents.launch import Order
 from lab.runs.state import read_state
 from overseer.starting.prompts import first_prompt
 from overseer.starting.targets import Target

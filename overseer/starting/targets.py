@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import Literal
 
 import handbook
-from lab import membership
+from lab.agents.guides import Guide, guide_at, named_guide
+from lab.agents.launch import Order
+from lab.agents.profiles import Agent, overseer_agent
 from lab.errors import OverseerError
-from lab.guides import Guide, guide_at, named_guide
-from lab.profiles import Agent, overseer_agent
 from lab.roots import is_git_top, label
 from lab.runs import OVERSEER
-from lab.runs.launch import Order
 from lab.settings import Settings, load_settings
 from lab.terminal import LAB_WORKSPACE
-from lab.topology import Project
+from lab.topology import Project, membership
 
 Scope = Literal["project", "lab"]
 

@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import runs
+from lab.agents.lab_reports import read_reports
+from lab.callers import calling_run
 from lab.errors import OverseerError
-from lab.files import locked
-from lab.lab_reports import read_reports
 from lab.roots import is_lab
+from lab.system.files import locked
 from lab.topology import Project
-from observe.eyes.arming import DISABLED, Arming, Attempt
-from observe.eyes.database import ledger_file
-from observe.eyes.records import hush_file, make_eyes_dir
+from observe.ledger.database import ledger_file
+from observe.ledger.records import hush_file, make_eyes_dir
+from overseer.eyes.arming import DISABLED, Arming, Attempt
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target
 
@@ -57,7 +58,7 @@ def reports_known(lab: Path, projects: Sequence[Project]) -> dict[str, object]:
     known: dict[str, object] = {}
     if not ledger_file(lab).exists():
         return known
-    from observe.eyes.pending import is_known  # A lab's first start does without these.
+    from observe.ledger.pending import is_known  # A lab's first start does without these.
     from observe.sources.sessions import session_row
 
     with suppress(OverseerError, OSError):
@@ -80,11 +81,11 @@ def note_reported(
     """
     if not ledger_file(lab).exists():
         return
-    from observe.eyes.pending import note_known, pending_changes
+    from observe.ledger.pending import note_known, pending_changes
     from observe.sources.sessions import TROUBLED, session_row
 
     with suppress(OverseerError, OSError):
-        caller, run = runs.caller(), runs.latest(lab)
+        caller, run = calling_run(), runs.latest(lab)
         itself = bool(caller and (caller.root, caller.seat) == (lab, runs.OVERSEER))
         if not itself and run and run.process.alive() is not False and not (own and own.status == "started"):
             return

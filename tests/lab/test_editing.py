@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab import editing, frontmatter
 from lab.errors import OverseerError
+from lab.formats import editing, frontmatter
 from lab.tasks.backlog import quote_handles
 from tests.support.world import write
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lab import flatyaml, yamltext
+from lab.formats import flatyaml, yamltext
 
 PIECES = ["a", "b c", "0", "é", "null", "~", "-", " ", "  ", ":", ": ", "#", " #", ",", ", ", "'", "''", '"', "\\"]
 PIECES += [*"[]{}&*!|>%@?./_", "\t", "\xa0", "\x85", "\u2028", "\ufeff", "\r", "\n", "---", "<<"]

@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lab import frontmatter
 from lab.errors import OverseerError
+from lab.formats import frontmatter
 from tests.support.world import write
 
 CLEAN = "---\nid: 010\ntitle: Café\ndependencies: [1.10, 8e5]\n---\n\n# Heading\n\n---\n\nTéxt\n"

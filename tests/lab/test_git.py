@@ -1,6 +1,6 @@
 import pytest
 
-from lab import git
+from lab.system import git
 from tests.support.agents import scripted
 from tests.support.world import write
 

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from lab import jobs
-from lab.files import read_record
 from lab.jobs.log import KEPT_BYTES, CappedLog
+from lab.system.files import read_record
 from tests.support.world import wait_until, write
 
 

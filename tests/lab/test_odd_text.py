@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from lab import editing, frontmatter
+from lab.formats import editing, frontmatter
 from lab.text import composed
 
 

@@ -4,7 +4,7 @@ import sys
 import psutil
 import pytest
 
-from lab import processes
+from lab.system import processes
 
 
 @pytest.mark.parametrize("platform", ["linux", "darwin"])

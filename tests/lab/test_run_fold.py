@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lab.runs import fold, messages
 from lab.runs.messages import Sent, json_lines
 from lab.runs.state import read_state
-from observe.eyes import breakers
+from observe.ledger import breakers
 from tests.support.desk import Desk
 from tests.support.replay import replay
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab.processes import identify, this_process
 from lab.runs import courier
 from lab.runs.messages import Sent, json_lines
+from lab.system.processes import identify, this_process
 from tests.support.replay import replay
 from tests.support.world import wait_until
 

@@ -6,11 +6,10 @@ import jsonschema
 import pytest
 import yaml
 
-from lab import membership
+from lab.agents.profiles import overseer_agent
 from lab.errors import OverseerError
-from lab.profiles import overseer_agent
 from lab.settings import load_settings
-from lab.topology import load_topology
+from lab.topology import load_topology, membership
 from overseer.starting.targets import lab_target, lone_target
 from tests.support.world import REPOSITORY, write
 

@@ -1,7 +1,7 @@
 import pytest
 
 from lab.errors import OverseerError
-from lab.store import Damaged, transaction
+from lab.system.sqlite import Damaged, transaction
 
 ONE = ["CREATE TABLE things (name TEXT)"]
 TWO = [*ONE, "ALTER TABLE things ADD size DEFAULT 1"]

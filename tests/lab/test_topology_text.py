@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.errors import OverseerError
-from lab.topology_text import with_entry, without_entry
+from lab.topology.text import with_entry, without_entry
 
 PATH = Path("config.yml")
 NEW = {"id": "new", "path": "../new"}

@@ -9,8 +9,8 @@ import anyio
 
 from lab.forges.addresses import parse_repo
 from lab.forges.tokens import Token
-from lab.git import git
 from lab.settings.sections import Server
+from lab.system.git import git
 from tests.support.round_trip import round_trip
 
 NAMES = ("LIVE_KIND", "LIVE_URL", "LIVE_REPO", "LIVE_REMOTE", "LIVE_TOKEN")

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from lab.errors import OverseerError
-from lab.git import GitTimeout
+from lab.system.git import GitTimeout
 from observe.observation import observe_now, read_source
 from observe.reading import Reading
 from observe.sources import SOURCES

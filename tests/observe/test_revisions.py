@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lab.worktrees import Worktree
+from lab.repository.worktrees import Worktree
 from observe.faults import health_row
 from observe.reading import Fault
 from observe.sources.worktrees import worktree_row

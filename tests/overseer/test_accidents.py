@@ -9,11 +9,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lab import installation, jobs, membership, repair, runs
-from lab.files import write_record
+from lab import jobs, repair, runs
 from lab.roots import make_state_dir, state_dir
 from lab.state.schema import store_file
+from lab.system import installation
+from lab.system.files import write_record
 from lab.tasks import load_tasks
+from lab.topology import membership
 from lab.work import all_work
 from tests.support import autopilot
 from tests.support.agents import await_agent, await_screen, in_terminal, launches, scripted
@@ -88,7 +90,7 @@ def test_an_agent_in_a_terminal_and_the_eyes_are_found_without_their_records(wor
     world.run("start", "--scope", "lab", cwd=lab, code=1)
     world.run("stop", "--all", "--yes", cwd=lab)
     assert (len(launches(world)), agents_alive(world)) == (1, [])
-    assert not [each for each in world.processes() if "observe.eyes" in each.cmdline()]
+    assert not [each for each in world.processes() if "overseer.daemon" in each.cmdline()]
 
 
 def test_a_live_agent_with_a_damaged_record_is_neither_doubled_nor_lost(world):

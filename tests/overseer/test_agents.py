@@ -3,7 +3,7 @@ import subprocess
 import psutil
 
 from lab import runs
-from lab.processes import identify
+from lab.system.processes import identify
 from tests.support.agents import (
     AGENT,
     await_agent,

@@ -8,12 +8,12 @@ import pytest
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.tasks import load_tasks
-from observe.eyes import notifying
-from observe.eyes.duties import outbox_file
-from observe.notices import outbox
-from observe.notices.notice import MAX_TEXT_BYTES
+from observe.ledger.records import outbox_file
 from overseer import questions
-from overseer.phone import take_reply
+from overseer.daemon import notifying
+from overseer.notify import outbox
+from overseer.notify.notice import MAX_TEXT_BYTES
+from overseer.notify.phone import take_reply
 from tests.support.callers import seat_env
 from tests.support.shipping import Job
 from tests.support.trackers import write_case, write_task

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from lab import runs
-from lab.processes import identify
 from lab.roots import state_dir
+from lab.system.processes import identify
 from tests.support.agents import (
     await_agent,
     await_screen,

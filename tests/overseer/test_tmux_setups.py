@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from lab.processes import identify
+from lab.system.processes import identify
 from lab.terminal import Window, terminal
 from tests.support.agents import launches, scripted, state
 from tests.support.world import wait_until, write

@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from lab import runs
-from lab.guides import named_guide
+from lab.agents.guides import named_guide
+from lab.agents.launch import Order, launch
+from lab.agents.profiles import Agent
 from lab.harnesses import claude
-from lab.profiles import Agent
 from lab.runs import messages
-from lab.runs.launch import Order, launch
 from lab.settings.sections import Profile
 from lab.terminal import terminal
 from tests.support.agents import await_agent, state
@@ -125,7 +125,7 @@ def test_the_users_hooks_run_and_what_fires_no_hook_leaves_it_reachable(world, m
 def test_its_children_pass_on_none_of_its_variables_and_a_resumed_run_gets_the_new_guide(world, model):
     guide = write(world.folder / "guide.md", "The old guide.")
     root = project(world, {"permissions": "full"}, instructions=str(guide))
-    script = "from lab.environment import caller_environment; print(*caller_environment())"
+    script = "from lab.system.environment import caller_environment; print(*caller_environment())"
     model.on("You were restarted", Shell(shlex.join([sys.executable, "-c", script])))
     world.json("start", cwd=root)
     await_agent(root, "idle")

@@ -53,4 +53,4 @@ def test_a_labs_planner_writes_and_submits_its_plan_with_no_keypress(world, tool
         plan = world.json("plan", "new", "Stop floods.", cwd=lab)["id"]
         assert await_end(lab, f"plan-{plan}-draft1") == ["done"]
     assert wait_until(lambda: [case for case in load_cases(lab).items if case.kind == "approval" and case.open])
-    assert not list((world.folder / "lab.worktrees").iterdir())
+    assert not list((world.folder / "lab.repository.worktrees").iterdir())

@@ -3,7 +3,8 @@
 import threading
 
 from lab import runs
-from observe.eyes import pending_rows, read_status
+from observe.ledger.pending import pending_rows
+from observe.status.eyes import read_status
 from tests.support.agents import await_agent, kill_agent, scripted, state
 from tests.support.eyes import QUICK, await_wake, kill_eyes, let_the_eyes_look, named, wakes
 from tests.support.model import Say, Shell

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab.cases import load_cases
-from observe.eyes import read_status
+from observe.status.eyes import read_status
 from tests.support.eyes import QUICK, kill_eyes
 from tests.support.ntfy import running_ntfy
 from tests.support.shipping import Job

@@ -2,13 +2,14 @@
 
 import pytest
 
-from lab.files import write_record
+from lab.repository.worktrees import list_worktrees
 from lab.roots import find_root, make_state_dir
+from lab.system.files import write_record
 from lab.work.moves import current_worktree
-from lab.worktrees import list_worktrees
-from observe.eyes import first_look, records
-from observe.eyes.folders import locate, survey
+from observe.ledger import records
 from observe.sources import worktrees
+from observe.watch.folders import locate, survey
+from overseer.eyes import first_look
 from tests.overseer.pruning.test_pruning import BRANCH, Site
 from tests.support.world import wait_until, write
 

@@ -8,9 +8,9 @@ from lab.errors import OverseerError
 from lab.forges import merging
 from lab.forges.markers import markers
 from lab.settings import load_settings
-from observe.eyes import pending_rows
+from observe.ledger.pending import pending_rows
 from overseer import questions
-from overseer.delegation.base import starting_point
+from overseer.work.base import starting_point
 from tests.support.loopback import Response
 from tests.support.proxy import proxy_to
 from tests.support.shipping import Job

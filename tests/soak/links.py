@@ -89,7 +89,7 @@ def strike(site, kind, random):
         struck = box.cut(signal.SIGSTOP if "frozen" in kind else signal.SIGKILL)
         return struck if "frozen" in kind else []
     else:
-        victims = {"ssh": lambda: site.ours("hosts serve"), "keeper": lambda: site.ours("observe.hosts")}
+        victims = {"ssh": lambda: site.ours("hosts serve"), "keeper": lambda: site.ours("overseer.link")}
         struck = victims.get(kind.split()[0], lambda: servers(site.remote))()
         for process in struck:
             with suppress(psutil.Error):

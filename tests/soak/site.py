@@ -26,7 +26,7 @@ DRIVERS = ("run", "verbs", "auto")
 KINDS = ("numbered", "listed", "careless", "numbered", "declared")
 """Two `numbered` tasks are green alone and red together. Two `listed` ones conflict, as `declared` ones would if they
 did not name the file. A `careless` task's first commit is red."""
-_PROCESSES = {AGENT[-1]: "agent", "observe.eyes": "eyes", "overseer": "command", "lab.jobs.runner": "command"}
+_PROCESSES = {AGENT[-1]: "agent", "overseer.daemon": "eyes", "overseer": "command", "lab.jobs.runner": "command"}
 _DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
 _RELEASE = ["sh", "-c", 'sleep 0.3; echo "${OVERSEER_PROJECT##*/} $OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
 NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")

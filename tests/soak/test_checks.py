@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from observe.eyes.wakes import wake_text
 from observe.rows import make_row
+from overseer.daemon.wakes import wake_text
 from tests.soak import checks
 from tests.soak.site import Site
 from tests.support.work import commit

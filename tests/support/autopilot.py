@@ -7,7 +7,7 @@ from lab.settings import load_settings
 from lab.work import load_work
 from lab.work.handovers import load_handover
 from overseer import questions
-from overseer.autopilot.explaining import why
+from overseer.autopilot.why import why
 from tests.support.trackers import write_task
 from tests.support.world import wait_until, write
 

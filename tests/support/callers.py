@@ -6,14 +6,15 @@ from dataclasses import replace
 from unittest import mock
 
 from lab import runs
-from lab.processes import this_process
+from lab.agents.run_folders import new_folder
+from lab.system.processes import this_process
 
 
 def seat_env(root, seat=runs.OVERSEER, alive=True):
     """The variable of a new run in `seat`, whose process is the test's own unless it is dead."""
     process = this_process() if alive else replace(this_process(), started=-1)
     with runs.hold_seat(root, seat):
-        folder = runs.new_folder(root, seat)
+        folder = new_folder(root, seat)
         runs.save(runs.Run(folder, "scripted", "default", "", "", 0, process, None, None, None, False, None))
     return {"OVERSEER_RUN": str(folder)}
 

@@ -3,16 +3,17 @@
 import time
 
 from lab import runs
-from lab.processes import this_process
+from lab.agents.run_folders import new_folder
 from lab.runs import courier, messages
 from lab.runs.state import read_state
 from lab.settings.sections import Eyes
-from observe.eyes import ledger
-from observe.eyes.database import use
-from observe.eyes.pending import pending_changes
-from observe.eyes.wakes import visit
+from lab.system.processes import this_process
+from observe.ledger import rows as ledger
+from observe.ledger.database import use
+from observe.ledger.pending import pending_changes
 from observe.reading import Reading
 from observe.rows import make_row
+from overseer.daemon.wakes import visit
 
 
 def row(key, value, open=True, **facts):
@@ -27,7 +28,7 @@ class Desk:
     def launch(self, *outcome, **fields):
         """A new run, whose first turn goes as `take` would have it."""
         with runs.hold_seat(self.root, self.seat):
-            folder = runs.new_folder(self.root, self.seat)
+            folder = new_folder(self.root, self.seat)
         self.run = runs.Run(folder, "test", "", "", "", time.time(), this_process(), None, None, None, False, None)
         runs.save(self.run)
         messages.send(folder, "Begin", messages.FIRST)

@@ -5,7 +5,8 @@ import re
 import signal
 
 from lab import runs
-from observe.eyes import read_status, records
+from observe.ledger import records
+from observe.status.eyes import read_status
 from tests.support.agents import heard, scripted, state
 from tests.support.world import wait_until
 

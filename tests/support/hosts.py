@@ -3,7 +3,7 @@
 import json
 from contextlib import contextmanager
 
-from lab.hosts import hosts_dir
+from lab.remote_roots import hosts_dir
 from tests.support.world import OVERSEER, new_world, wait_until, write
 
 

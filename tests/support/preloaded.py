@@ -7,12 +7,12 @@ from importlib import import_module
 
 from pydantic import BaseModel
 
-from lab.forks import serve
+from lab.system.forks import serve
 from overseer.__main__ import main
 
 READS = {"rev-parse", "status", "merge-base", "symbolic-ref", "remote", "--show-current", "list", "-V", "list-panes"}
 READS |= {"run-shell"}  # It changes nothing and is needed only at times, so it would shift the later steps.
-LEFT_OUT = ("overseer.board", "overseer.acp", "observe.eyes.fsevents")
+LEFT_OUT = ("overseer.board", "overseer.acp", "observe.watch.fsevents")
 
 
 def kill_before_change(left):

@@ -4,7 +4,7 @@ from lab import jobs
 from lab.settings import load_settings
 from lab.work import Work, load_work, save_work
 from overseer import pruning
-from overseer.delegation import worktree
+from overseer.work import worktree
 from tests.support.trackers import write_task
 
 

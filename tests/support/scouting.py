@@ -7,7 +7,7 @@ import time
 from lab.settings import load_settings
 from lab.work import Assignment, Work, save_work
 from lab.work.errands import Errand, save_errand
-from overseer.errands.kinds import Context
+from overseer.work.errands.kinds import Context
 from tests.support.autopilot import script
 
 EVIDENCE = {"at": "README.md:1", "quote": "A project"}

@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from observe.eyes.lookout import Lookout
-from observe.eyes.records import make_eyes_dir
-from observe.eyes.watcher import Watcher
+from observe.ledger.records import make_eyes_dir
+from observe.watch.watcher import Watcher
+from overseer.daemon.lookout import Lookout
 
 
 async def until(condition):

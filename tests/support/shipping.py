@@ -9,12 +9,12 @@ from lab.settings import load_settings
 from lab.tasks import load_tasks
 from lab.work import Assignment, Work, load_work, save_work
 from overseer import questions
-from overseer.delegation.reports import start_verify
 from overseer.shipping.gating import gate
 from overseer.shipping.merging import merge
 from overseer.shipping.publishing import publish
 from overseer.shipping.record import record
 from overseer.shipping.steps import ship
+from overseer.work.reports import start_verify
 from tests.support.agents import scripted
 from tests.support.trackers import rows, write_task
 from tests.support.work import commit

@@ -6,13 +6,14 @@ import uuid
 from dataclasses import replace
 
 from lab import runs
-from lab.processes import this_process
+from lab.agents.run_folders import new_folder
+from lab.system.processes import this_process
 
 
 def past_run(root, seat=runs.OVERSEER, profile="fast"):
     """A run whose agent has exited."""
     with runs.hold_seat(root, seat):
-        folder = runs.new_folder(root, seat)
+        folder = new_folder(root, seat)
     gone = replace(this_process(), pid=2**22)
     run = runs.Run(folder, "scripted", profile, "", "", time.time(), gone, None, None, None, False, None)
     runs.save(run)

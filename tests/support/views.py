@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from lab import editing, frontmatter
 from lab.cases import case_of
+from lab.formats import editing, frontmatter
 from lab.jobs import Job
 from lab.lifecycle.view import Condition, Coworker, Heads, TaskFacts, View
 from lab.settings.sections import Config

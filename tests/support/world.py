@@ -17,7 +17,7 @@ import libtmux
 import psutil
 import yaml
 
-from lab.forks import ForkServer
+from lab.system.forks import ForkServer
 
 REPOSITORY = Path(__file__).parents[2]
 OVERSEER = str(Path(sys.executable).with_name("overseer"))

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from lab.processes import identify
+from lab.system.processes import identify
 from tests.support import world as worlds
 from tests.support.agents import AGENT
 from tests.support.autopilot import COWORKER

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import pytest
 
-from lab.processes import identify
 from lab.roots import state_dir
 from lab.state.schema import store_file
+from lab.system.processes import identify
 from lab.work import load_work
 from tests.support import autopilot
 from tests.support.plans import await_plan

@@ -12,8 +12,8 @@ from pathlib import Path
 from lab.errors import OverseerError
 from lab.harnesses import Command, Launch, companion, options
 from lab.harnesses.codex import config, permissions, server
-from lab.installation import shim_dir
 from lab.roots import label
+from lab.system.installation import shim_dir
 
 program = "codex"
 resumes = True

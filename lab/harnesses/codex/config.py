@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError, describe
-from lab.files import MIB, read_text
 from lab.roots import find_root
+from lab.system.files import MIB, read_text
 
 Flag = tuple[str, str]
 Layers = Sequence[Mapping[str, Any]]

@@ -10,7 +10,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from lab.case_files import make_cases_dir
+from lab.cases.files import make_cases_dir
 from lab.harnesses import Launch
 from lab.harnesses.codex import allow, config
 from lab.harnesses.verifying import verify_commands

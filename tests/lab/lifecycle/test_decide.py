@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from lab.capacity.slots import Hold
 from lab.lifecycle.concerns import concerns
 from lab.lifecycle.decide import decide, next_command
 from lab.lifecycle.decisions import Ask, Do, Wait
 from lab.lifecycle.view import Blocker, StepOutcome, TaskFacts, Turn
-from lab.work.capacity import Hold
 from lab.work.notes import Failure, Notes, Trial
 from lab.work.shipment import Merge, Shipment, StepRun
 from tests.support.views import HANDED, NOW, OPEN, case, config, having, job, queued, reviewed, work, working

@@ -16,8 +16,8 @@ from lab.work.notes import Failure, Trial
 from lab.work.shipment import Merge, StepRun
 from observe.reports import TaskReport
 from observe.sources.work_rows import rows_of
-from overseer.delegation.attempts import excused
-from overseer.delegation.roles import planned_from
+from overseer.work.attempts import excused
+from overseer.work.roles import planned_from
 from tests.support.views import case, config, job, queued, work
 
 TROUBLED_MOVES, MOST_MOVES = 60, 200

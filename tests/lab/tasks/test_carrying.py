@@ -1,6 +1,6 @@
 import pytest
 
-from lab import git
+from lab.system import git
 from lab.tasks import load_tasks
 from lab.tasks.carrying import carrying_task_edits
 from lab.tasks.changes import update_task

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.errors import OverseerError
-from lab.files import Busy
+from lab.system.files import Busy
 from lab.tasks import PRIVATE, STORES, load_tasks
 from lab.tasks.ace import id_at
 from lab.tasks.backlog_lock import folder_lock

@@ -2,7 +2,7 @@ import os
 import time
 
 from lab import runs
-from lab.runs.receipts import died_at
+from lab.agents.receipts import died_at
 from observe.status.reading import read_status
 from tests.support.agents import await_agent, kill_agent, scripted, state
 from tests.support.eyes import watched_project

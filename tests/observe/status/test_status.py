@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from lab.capacity import slots
 from lab.roots import state_dir
-from lab.work import Assignment, Work, capacity, save_work
-from observe.eyes import snapshot
+from lab.work import Assignment, Work, save_work
+from observe.ledger import snapshot
 from observe.reading import Fault, Reading
 from observe.rows import make_row
 from observe.status import wording
@@ -83,7 +84,7 @@ def test_tasks_and_worktrees_are_counted(world):
     write(tree / "draft.txt", "")
     (world.folder / "lost/.git").unlink()
     write(root / ".git/worktrees/broken/index", "damaged")
-    capacity.set_pause(root, "lunch")
+    slots.set_pause(root, "lunch")
 
     [project] = read_status(root).projects
     assert wording.task_words(project.tasks) == "2 pending, 1 done, 1 private (1 ready, 2 uncommitted)"

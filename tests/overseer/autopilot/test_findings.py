@@ -7,8 +7,8 @@ import pytest
 from lab.settings import load_settings
 from lab.work import Assignment, Work
 from lab.work.notes import load_notes
-from overseer.delegation import citations
 from overseer.routines.records import new_records
+from overseer.work import citations
 from tests.support import autopilot as auto
 from tests.support.autopilot import answer, await_end, heard, project, script, seats
 from tests.support.plans import await_plan, by_key, plan_file, task

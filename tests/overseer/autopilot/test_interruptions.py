@@ -7,8 +7,8 @@ import time
 import pytest
 
 from lab import jobs, runs
-from lab.case_files import update_case
 from lab.cases import load_cases
+from lab.cases.files import update_case
 from lab.work import load_work
 from lab.work.handovers import set_halted
 from tests.support import work as flow

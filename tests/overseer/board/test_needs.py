@@ -6,9 +6,10 @@ import pytest
 from textual import events
 
 from lab.cases import load_cases
-from observe.eyes.notifying import notify
-from overseer.board import commands, feed, frame
+from observe.status import feed
+from overseer.board import commands, frame
 from overseer.board.app import Board
+from overseer.daemon.notifying import notify
 from overseer.questions.secrets import ask_secret
 from tests.support.board import HOSTILE, Captain, open_board, piloted
 from tests.support.shipping import Job

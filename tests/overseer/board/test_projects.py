@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from lab import jobs, runs
-from lab.work import capacity, save_work
+from lab.capacity import slots
+from lab.work import save_work
 from lab.work.shipment import Publication, Shipment
-from observe.eyes import snapshot
+from observe.ledger import snapshot
 from observe.reading import Reading
 from observe.rows import make_row
-from overseer.board import feed
+from observe.status import feed
 from tests.support import work as delegated
 from tests.support.agents import await_agent, kill_agent, scripted, set_mode, state
 from tests.support.board import open_board, piloted
@@ -149,13 +150,13 @@ async def test_pausing_and_resuming_a_lab_is_cancelled_unless_chosen(world):
         for refusal in ("enter", "escape", "n"):
             await captain.press("p", then="Would pause")
             assert "Pause lab?" not in await captain.press(refusal)
-        assert (capacity.pause_of(lab), captain.app.doing) == (None, [])
+        assert (slots.pause_of(lab), captain.app.doing) == (None, [])
         await captain.press("p", "right", "enter", then="p resume")
         await captain.until(lambda: captain.screen.count("not started paused") == 2)
-        assert capacity.pause_of(lab) == ""
+        assert slots.pause_of(lab) == ""
         await captain.press("p", "y", then="p pause")
         await captain.until(lambda: "not started paused" not in captain.screen)
-        assert capacity.pause_of(lab) is None
+        assert slots.pause_of(lab) is None
 
 
 @piloted

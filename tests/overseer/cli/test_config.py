@@ -1,5 +1,5 @@
-from lab.explaining import explain
 from lab.settings import load_settings
+from overseer.setup.origins import explain
 from tests.support.world import write
 
 

@@ -1,11 +1,11 @@
 import pytest
 
+from lab.agents.profiles import overseer_agent
 from lab.errors import OverseerError
-from lab.profiles import overseer_agent
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.settings import load_settings
 from lab.topology import load_topology
-from overseer.initializing import find_place
+from overseer.setup.initializing import find_place
 from tests.support.agents import await_screen, in_terminal
 from tests.support.world import write
 

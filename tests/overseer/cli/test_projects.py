@@ -3,7 +3,7 @@ import pytest
 from lab.errors import OverseerError
 from lab.roots import TOPOLOGY_FILE
 from lab.topology import load_topology
-from overseer import listing
+from overseer.setup import listing
 from tests.support.agents import scripted, state
 from tests.support.world import write
 

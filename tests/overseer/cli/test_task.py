@@ -4,7 +4,7 @@ from dataclasses import fields
 import pytest
 
 from lab import runs
-from lab.processes import identify
+from lab.system.processes import identify
 from tests.support.trackers import write_task
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from observe.eyes import records
+from observe.ledger import records
 from tests.support.agents import launches
 from tests.support.work import as_seat, project, report, worked
 from tests.support.world import write

@@ -3,7 +3,7 @@ import pytest
 from lab.errors import OverseerError
 from lab.tasks import PRIVATE
 from lab.tasks.changes import create_task
-from overseer.delegation import named_task
+from overseer.work import named_task
 
 
 def test_tasks_made_together_in_both_trees_each_have_their_own_name(world):

@@ -6,9 +6,9 @@ import pytest
 
 from lab import runs
 from lab.runs.messages import send
-from observe.eyes import pending_rows
-from observe.eyes.own_changes import is_outcome, is_side_effect
+from observe.ledger.pending import pending_rows
 from observe.rows import make_row
+from overseer.eyes.own_changes import is_outcome, is_side_effect
 from tests.support.agents import await_agent, set_mode
 from tests.support.eyes import QUICK, let_the_eyes_look, wakes
 from tests.support.work import as_seat, commit, project, report

@@ -8,7 +8,7 @@ import pytest
 from lab import runs
 from lab.tasks import load_tasks
 from lab.work import all_work, work_key
-from overseer.delegation.roles import why_critical
+from overseer.work.roles import why_critical
 from tests.support.agents import heard, kill_agent, launches, scripted, set_mode
 from tests.support.trackers import rows, write_task
 from tests.support.work import as_seat, commit, current, killed_at, project

@@ -7,10 +7,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from lab.files import locked
 from lab.roots import make_state_dir
+from lab.system.files import locked
 from lab.tasks import load_tasks
-from observe.hosts.link import back_off
+from overseer.link.connection import back_off
 from tests.support import autopilot as auto
 from tests.support.hosts import lab_with, plug_in, servers, unplug
 from tests.support.trackers import write_case, write_task

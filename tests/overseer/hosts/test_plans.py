@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from lab.cases import load_cases
-from lab.hosts.siblings import known_siblings
 from lab.plans.parts import Member, Report
 from lab.plans.reach import hear, keep_report
-from lab.schedule import scheduled
 from lab.settings import load_settings
 from lab.tasks import load_tasks
+from lab.tasks.siblings import known_siblings
 from lab.work import load_work
+from lab.work.schedule import scheduled
 from overseer.board import plan_evidence
 from overseer.hosts import copying
 from tests.support import autopilot as auto

@@ -8,7 +8,7 @@ import pytest
 from lab.errors import OverseerError
 from lab.hosts.protocol import MAX_LINE, Malformed, as_text, decode
 from lab.settings import load_settings
-from observe.hosts.mirror import command_in_lab
+from observe.mirrors.mirror import command_in_lab
 from overseer.hosts.fanning import joined
 from tests.support.hosts import lab_with, link_state
 from tests.support.world import wait_until, write

@@ -4,8 +4,8 @@ import time
 
 from lab import jobs, runs, state
 from lab.usage import store
+from lab.usage.expiry import expire_logs
 from lab.work import hold_work
-from lab.work.expiry import expire_logs
 from tests.support import autopilot
 from tests.support.history import FIRST, copy_finished, finish_one
 from tests.support.usage import append, call

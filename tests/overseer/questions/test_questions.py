@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lab import frontmatter
 from lab.cases import read_case
 from lab.errors import OverseerError
+from lab.formats import frontmatter
 from lab.work import Assignment, Work, save_work
 from overseer import questions
 from overseer.questions import answer, apply, ask, cancel, suggest

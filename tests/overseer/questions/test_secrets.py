@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lab.cases import read_case
+from lab.cases.secret_runs import secret_dir
 from lab.errors import OverseerError
-from lab.secret_runs import secret_dir
 from overseer.questions import answer, apply, cancel, secrets, suggest
 from overseer.questions.finding import all_cases, find_case
 from overseer.questions.keeper import masked

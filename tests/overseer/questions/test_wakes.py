@@ -3,13 +3,13 @@
 import pytest
 
 from lab import runs
-from lab.guides import named_guide
-from lab.profiles import overseer_agent
-from lab.runs.launch import Order, launch
+from lab.agents.guides import named_guide
+from lab.agents.launch import Order, launch
+from lab.agents.profiles import overseer_agent
 from lab.runs.messages import send
 from lab.settings import load_settings
 from lab.terminal import terminal
-from observe.eyes import pending_rows
+from observe.ledger.pending import pending_rows
 from tests.support.agents import await_agent, set_mode
 from tests.support.eyes import await_wake, let_the_eyes_look, named, wakes, watched_project
 from tests.support.trackers import rows

@@ -7,7 +7,7 @@ from lab.errors import OverseerError
 from lab.settings import load_settings
 from lab.work import Work, save_work
 from lab.work.shipment import Merge, Shipment
-from overseer.delegation.base import RemoteUnreachable, base_branch, starting_point
+from overseer.work.base import RemoteUnreachable, base_branch, starting_point
 from tests.support import autopilot
 from tests.support.trackers import write_task
 from tests.support.work import commit

@@ -9,7 +9,7 @@ import pytest
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.settings import load_settings
 from overseer.doctor import examine
-from overseer.toolchains import detect
+from overseer.setup.toolchains import detect
 from tests.support.agents import await_screen, in_terminal, scripted
 from tests.support.prepared import sh
 from tests.support.work import commit

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from lab.repository.worktrees import list_worktrees
 from lab.roots import find_root
 from lab.topology import load_topology
-from lab.worktrees import list_worktrees
-from overseer.initializing import entries, find_place
+from overseer.setup.initializing import entries, find_place
 from tests.support.agents import scripted
 from tests.support.trackers import write_task
 from tests.support.work import reviewed

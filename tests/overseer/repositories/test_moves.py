@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from lab import runs
+from lab.agents.run_folders import new_folder
 from lab.errors import OverseerError
 from lab.repair import repair as repair_root
 from lab.roots import own_git_dir
@@ -78,7 +79,7 @@ def test_a_launch_or_a_write_that_is_under_way_does_not_make_a_moved_project_aga
     with runs.hold_seat(job.root, "worker-t1-2"):
         job.root.rename(world.folder / "trash")
         with pytest.raises(FileNotFoundError):
-            runs.new_folder(job.root, "worker-t1-2")
+            new_folder(job.root, "worker-t1-2")
         with pytest.raises(FileNotFoundError):
             save_work(job.root, work)
     assert not job.root.exists()

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from lab import jobs, ports
+from lab import jobs
+from lab.system import ports
 from lab.work import load_work
 from lab.work.checkout import uncommitted
-from overseer.delegation.worktree import SetupFailed
+from overseer.work.worktree import SetupFailed
 from tests.support.agents import kill_agent, launches, scripted
 from tests.support.prepared import kept_for, prepare, sh
 from tests.support.work import commit, project

@@ -4,21 +4,21 @@ import re
 
 import pytest
 
-from lab import membership
+from lab.agents.role_notes import FOLDER, mapped_paths, notes_for
 from lab.errors import OverseerError
-from lab.lessons import all_lessons, keep_lesson
-from lab.role_notes import FOLDER, mapped_paths, notes_for
+from lab.repository.worktrees import list_worktrees
+from lab.topology import membership
 from lab.work import Assignment
-from lab.worktrees import list_worktrees
+from lab.work.lessons import all_lessons, keep_lesson
 from observe import routine
 from observe.reading import Reading
 from observe.sources.worktrees import worktree_row
 from overseer import questions
 from overseer.autopilot.advancing import advance
-from overseer.errands.kinds import Context
 from overseer.routines.learning import KIND
 from overseer.routines.records import new_records
 from overseer.routines.starting import begin
+from overseer.work.errands.kinds import Context
 from tests.support import autopilot as auto
 from tests.support.autopilot import await_end, heard, project, script
 from tests.support.shipping import Job

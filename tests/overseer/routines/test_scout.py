@@ -12,10 +12,10 @@ from overseer.delegation.steps import cancel
 from overseer.digest.gathering import gather
 from overseer.errands import ending
 from overseer.errands.commissioning import commission
-from overseer.errands.kinds import Malformed
 from overseer.routines import filing
 from overseer.routines.scouting import KIND, proposed_in
 from overseer.routines.starting import begin
+from overseer.work.errands.kinds import Malformed
 from tests.support import autopilot as auto
 from tests.support.autopilot import await_end, heard, needs, project, script
 from tests.support.scouting import proposal, reporting, screened, screening, scripts

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lab import runs
+from lab.agents.ending import end_seat
 from lab.errors import OverseerError
-from lab.runs.ending import end_seat
 from lab.work import Assignment, save_work
 from tests.support import work as flow
 from tests.support.shipping import Job

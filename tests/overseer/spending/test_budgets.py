@@ -3,9 +3,10 @@
 import json
 import time
 
-from lab import membership, runs
+from lab import runs
+from lab.capacity import budgets
 from lab.settings import load_settings
-from lab.usage import budgets
+from lab.topology import membership
 from lab.work import Assignment, Work
 from overseer import questions
 from tests.support import autopilot as auto

@@ -11,7 +11,7 @@ from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.usage import Limit, clock, limits
 from lab.work import load_work
-from observe.eyes import spending
+from overseer.daemon import spending
 from tests.support import autopilot as auto
 from tests.support.agents import state
 from tests.support.autopilot import await_end, await_phase, heard, needs, project, script, seats

@@ -1,0 +1,1 @@
+"""Launching and ending an agent: its profile, its guide and its receipts."""

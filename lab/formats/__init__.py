@@ -1,0 +1,1 @@
+"""Reading and editing the text files that people write, and indexing them."""

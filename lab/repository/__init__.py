@@ -1,0 +1,3 @@
+"""What git says about a project's worktrees, remotes and merges."""
+
+PLAN_BRANCH = "overseer/plan-"

@@ -1,0 +1,48 @@
+"""What merging one commit into another would give, worked out without touching any checkout."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.errors import OverseerError
+from lab.system import git
+
+_WRONG_USAGE = 129
+
+
+class Merged(NamedTuple):
+    tree: str | None
+    """None if there are conflicts."""
+    conflicts: tuple[str, ...]
+    head_tree: str
+    base_tree: str
+    has_base: bool = False
+    """Whether the base is an ancestor of the head."""
+
+
+@lru_cache(maxsize=512)
+def merged(root: Path, base: str, head: str) -> Merged:
+    """Merge two commits without a checkout. Both are whole ids, so the answer never changes."""
+    head_tree, base_tree = git.git(root, "rev-parse", f"{head}^{{tree}}", f"{base}^{{tree}}").split()
+    if git.is_ancestor(root, base, head):
+        return Merged(head_tree, (), head_tree, base_tree, has_base=True)
+    done = git.run(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head, timeout=300)
+    if done.returncode == 1 and done.stdout:
+        return Merged(None, tuple(filter(None, done.stdout.split("\0")[1:])), head_tree, base_tree)
+    if done.returncode == _WRONG_USAGE or "unknown rev" in done.stderr:
+        raise OverseerError("the base has moved on, and merging then needs git 2.38", "Upgrade git, or merge by hand")
+    return Merged(git.output(root, done).rstrip("\0"), (), head_tree, base_tree)
+
+
+@lru_cache(maxsize=512)
+def touched(root: Path, base: str, head: str) -> tuple[str, ...]:
+    """The files that `head` changes since it forked from `base`. A rename counts under both names."""
+    options = ("--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", "-z")
+    return tuple(filter(None, git.git(root, "diff", *options, f"{base}...{head}", "--").split("\0")))
+
+
+def fork_point(root: Path, base: str, head: str, start: str) -> str:
+    """The commit to compare `head` with: where its branch began, or the newest commit of `base` that it has merged."""
+    fork = git.run(root, "merge-base", base, head).stdout.strip()
+    began_later = git.commit_of(root, start) and git.is_ancestor(root, start, head)
+    return start if not fork or (began_later and git.is_ancestor(root, fork, start)) else fork

@@ -1,0 +1,74 @@
+"""A repository's worktrees, as git lists them."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.roots import common_git_dir, is_git_top
+from lab.system import git
+
+_WRONG_USAGE = 129
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: Path
+    branch: str | None
+    """None while HEAD is detached."""
+    head: str | None
+    """None before the branch's first commit."""
+    locked: bool
+    missing: bool
+    main: bool
+
+
+def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
+    """List the worktrees, the main checkout first. Return [] if `root` is no repository; raise if that is unknown."""
+    if ".git" not in os.listdir(root):
+        return []
+    if not is_git_top(root):  # Git would go on upwards, and answer for some other repository.
+        raise git.GitError("not a repository that git can read", "Repair or remove it", path=root / ".git")
+    command = ("worktree", "list", "--porcelain")
+    done = git.run(root, *command, "-z", timeout=timeout)
+    if done.returncode == _WRONG_USAGE:  # Git before 2.36 has no -z.
+        listing = git.git(root, *command, timeout=timeout).replace("\n", "\0")
+    else:
+        listing = git.output(root, done)
+    entries = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in listing.split("\0\0") if block]
+    common = common_git_dir(root)
+    records = linked_git_dirs(common)
+    if len(records) >= len(entries):
+        for record in records:  # Git leaves out, without a word, a worktree whose record it may not read.
+            with suppress(FileNotFoundError, NotADirectoryError):
+                (record / "gitdir").read_bytes()
+    listed_as_git_dir = entries[0]["worktree"] == str(common)  # As a submodule's checkout is.
+    if "bare" in entries[0] or (listed_as_git_dir and any(entry["worktree"] == str(root) for entry in entries[1:])):
+        linked = sorted(entries[1:], key=lambda entry: entry["worktree"] != str(root))
+        return [_worktree(entry, entry["worktree"] == str(root)) for entry in linked]
+    if listed_as_git_dir:
+        entries[0]["worktree"] = str(root)
+    return [_worktree(entry, entry is entries[0]) for entry in entries]
+
+
+def linked_git_dirs(common: Path) -> list[Path]:
+    """Return the folders in which git keeps each linked worktree's HEAD."""
+    try:
+        return list((common / "worktrees").iterdir())
+    except FileNotFoundError:
+        return []
+
+
+def _worktree(entry: dict[str, str], main: bool) -> Worktree:
+    path, head = Path(entry["worktree"]), entry.get("HEAD", "")
+    branch = entry.get("branch", "").removeprefix("refs/heads/")
+    return Worktree(path, branch or None, head if head.strip("0") else None, "locked" in entry, _missing(path), main)
+
+
+def _missing(path: Path) -> bool:
+    """Whether the worktree's folder is gone. Git's `prunable` is wrong for locked and for unreadable worktrees."""
+    try:
+        os.lstat(f"{path}/.git")
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

@@ -1,0 +1,1 @@
+"""Plumbing that any program needs: files, processes, locks, SQLite and git itself."""

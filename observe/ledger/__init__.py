@@ -1,0 +1,1 @@
+"""What the eyes have seen, delivered and had acknowledged, and the records of their process."""

@@ -1,0 +1,1 @@
+"""Noticing that files have changed, by file events and by sweeps."""

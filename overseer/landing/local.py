@@ -1,0 +1,75 @@
+"""Merging into the local base branch. The commit is made aside, so a checkout sees only a fast-forward."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from lab import jobs
+from lab.errors import OverseerError
+from lab.repository import merges
+from lab.repository.worktrees import list_worktrees
+from lab.settings import Settings
+from lab.system import git
+from lab.tasks.carrying import carrying_task_edits
+from lab.work import Work
+from lab.work.half_checkouts import clear_half_checkout
+from lab.work.handovers import load_handover
+from lab.work.ship_rules import config_for
+from observe.ledger.pending import note_known
+from observe.sources.worktrees import worktree_row
+from overseer.landing.messages import commit_message, make_commit
+
+_JOB = "merge"
+
+
+def base_tip(root: Path, work: Work) -> str:
+    if not (tip := git.commit_of(root, f"refs/heads/{work.base}")):
+        raise OverseerError(f"there is no local branch {work.base} to merge into", "Create it, or set ship.server")
+    return tip
+
+
+def merged_commit(settings: Settings, work: Work, head: str, base: str | None = None) -> str:
+    """The commit that the base is to move to, from its tip or from the commit `base`."""
+    root, squash = settings.root, config_for(settings.config, work).ship.method == "squash"
+    base = base or base_tip(root, work)
+    if not squash and git.is_ancestor(root, base, head):
+        return head
+    tree = merges.merged(root, base, head).tree
+    if not tree:
+        raise OverseerError(f"{work.base} has just moved, and now conflicts", "Run this again")
+    message = commit_message(settings, work, head, base, squash)
+    return make_commit(root, tree, [base] if squash else [base, head], message)
+
+
+def settle(root: Path, work: Work) -> None:
+    """Wait for a move of the base that outlived the command which began it."""
+    if job := jobs.latest(root, work.key, _JOB):
+        jobs.wait(job)
+
+
+def move_base(settings: Settings, work: Work, commit: str, job_name: str = _JOB) -> None:
+    """Move the base to `commit`, in a job so that a kill cannot leave half a checkout. Git overwrites no edit."""
+    root, ref = settings.root, f"refs/heads/{work.base}"
+    tree = next((tree for tree in list_worktrees(root) if tree.branch == work.base), None)
+    holder, handover = tree.path if tree else None, load_handover(root, work.task)
+    if tree and handover and handover.state == "open":  # The autopilot's merge is no news for the overseer.
+        note_known(root, [worktree_row(replace(tree, head=commit))])
+    if holder:
+        clear_half_checkout(holder, jobs.latest(root, work.key, job_name))
+        command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
+    else:  # Unlike update-ref, this spares a branch that is being rebased.
+        command = [
+            "git",
+            "fetch",
+            "--quiet",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            ".",
+            f"{commit}:{ref}",
+        ]
+    timeout = settings.config.work.command_timeout
+    with carrying_task_edits(root, holder, commit) if holder else nullcontext():
+        job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout))
+        if not git.is_ancestor(root, commit, ref):
+            cause = f"{work.base} in {holder or root} could not take the merge: {job.complaint}"
+            raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")

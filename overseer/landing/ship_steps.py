@@ -1,0 +1,139 @@
+"""Run each ship step once on the merged commit, save the record, and only then mark the task done."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from lab import jobs
+from lab.cases import load_cases
+from lab.errors import OverseerError
+from lab.lifecycle import steps
+from lab.lifecycle.assignments import last_step, step_job
+from lab.lifecycle.gate import busy
+from lab.lifecycle.view import View
+from lab.repository.remotes import base_remote
+from lab.repository.worktrees import list_worktrees
+from lab.roots import is_git_top
+from lab.settings import Settings
+from lab.settings.sections import Step
+from lab.system import git
+from lab.tasks.changes import set_status
+from lab.text import one_line
+from lab.work import Work
+from lab.work.checkout import changed_files, head_of
+from lab.work.half_checkouts import checked, clear_half_checkout
+from lab.work.shipment import StepRun
+from observe.ledger.pending import note_written
+from observe.sources.worktrees import worktree_row
+from overseer.landing import note
+from overseer.landing.approval import close_cases
+from overseer.landing.record import save_record
+from overseer.questions.secrets import ask_secret
+from overseer.work import task_of, trials
+from overseer.work.base import fetch_branch
+from overseer.work.own_writes import told
+from overseer.work.worktree import make_parent
+
+_CHECKOUT = "ship-checkout"
+
+
+def take_step(settings: Settings, view: View, step: steps.RunStep | steps.Finish) -> Work:
+    """Start the ship step that is due or, after the last, mark the task done. The caller holds the work."""
+    assert view.work
+    work = with_lost_case(settings, view.work)
+    if work != view.work:
+        return note(settings.root, work)
+    if who := busy(view):
+        raise OverseerError(f"{work.task} is merged, but {who}", "Process its report, or end it with `overseer stop`")
+    if view.last_step and view.last_step.state == "passed":
+        work = note(settings.root, with_last(work, passed=True))
+    if isinstance(step, steps.Finish):
+        return _finish(settings, work)
+    return _start(settings, work, next(each for each in settings.config.ship.steps if each.name == step.step))
+
+
+def with_last(work: Work, **changes: Any) -> Work:
+    *earlier, last = work.shipment.runs
+    return replace(work, shipment=replace(work.shipment, runs=(*earlier, replace(last, **changes))))
+
+
+def with_lost_case(settings: Settings, work: Work) -> Work:
+    """Find a secret's case again if a kill came between opening it and saving its id."""
+    runs = work.shipment.runs
+    if not (runs and runs[-1].secret and not runs[-1].case):
+        return work
+    found, job = load_cases(settings.root), step_job(runs[-1], len(runs) - 1)
+    case = next((case for case in found.items if (case.task, case.page.text("step")) == (work.task, job)), None)
+    if not case and found.unseen:
+        raise OverseerError(f"can't tell whether the secret of {runs[-1].name} was asked for: {found.unseen[0]}")
+    return with_last(work, case=case.id if case else None)
+
+
+def _start(settings: Settings, work: Work, step: Step) -> Work:
+    root, merge, runs = settings.root, work.shipment.merged, work.shipment.runs
+    assert merge
+    if (last := last_step(root, work)) and not last.run.case and last.state == "never_started":
+        runs = runs[:-1]  # Only an intent.
+    run = StepRun(step.name, step.command, _check_out(settings, work, first=not runs), time.time(), step.secret)
+    work, job = note(root, work, runs=(*runs, run)), step_job(run, len(runs))
+    env = {"OVERSEER_TASK": work.task, "OVERSEER_COMMIT": str(merge.commit), "OVERSEER_PROJECT": str(root)}
+    timeout = step.timeout or settings.config.work.command_timeout
+    if not step.secret:
+        if jobs.latest(root, work.key, job):  # It has run, and a store that was restored did not know.
+            return work
+        about = f"the ship step {step.name}"
+        if not jobs.read(jobs.start(root, work.key, job, [step.command], work.worktree, timeout, env, about).folder):
+            raise OverseerError(f"the runner of the step {step.name} could not start", "Try again")
+        return work
+    title = one_line(f"{step.secret} for the step {step.name} of {work.task}: {work.title}", 300)
+    context = f"{work.task} is merged into {work.base} as {merge.commit}."
+    asking: dict[str, Any] = {"context": context, "fields": {"task": work.task, "step": job}}
+    case = ask_secret(root, title, step.secret, step.command, work.worktree, timeout=timeout, env=env, **asking).case
+    return note(root, with_last(work, case=case.id))
+
+
+def _check_out(settings: Settings, work: Work, first: bool) -> str:
+    """Put the task's worktree, which `setup` has prepared, at the merged commit. Returns what it is at.
+
+    After the first step it may hold more: what a step has made or committed, or a person's repair.
+    """
+    root, merge, folder = settings.root, work.shipment.merged, work.worktree
+    assert merge
+    if not (merge.commit and git.commit_of(root, merge.commit)):
+        fetch_branch(root, str(work.base), base_remote(settings))
+    if not (merge.commit and git.commit_of(root, merge.commit)):
+        raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
+    if earlier := jobs.latest(root, work.key, _CHECKOUT):
+        jobs.wait(earlier)
+    if is_there := is_git_top(folder):
+        trials.settle(root, work)
+        clear_half_checkout(folder, earlier)
+    if not is_there:
+        make_parent(root, folder)
+        command, cwd = ["git", "worktree", "add", "--quiet", "--force", "--detach", str(folder), merge.commit], root
+    elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):
+        return here
+    elif files := changed_files(work):
+        cause = f"{folder} has uncommitted changes, so it is not the merged commit: {one_line(', '.join(files), 300)}"
+        raise OverseerError(cause, "Commit or restore them")
+    else:
+        command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
+    commands = checked(command) if is_there else [command]
+    job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, cwd, settings.config.work.command_timeout))
+    if job.status != "passed":
+        raise OverseerError(f"the merged commit could not be checked out: {job.complaint}")
+    for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
+        note_written(root, row.key, row.revision)
+    return merge.commit
+
+
+def _finish(settings: Settings, work: Work) -> Work:
+    root, now = settings.root, time.time()
+    close_cases(root, work)
+    save_record(settings, replace(work, shipment=replace(work.shipment, done_at=now)))
+    task = task_of(root, work)
+    if task.status != "done":
+        task = set_status(root, task, "done")
+    work = note(root, work, done_at=now)
+    told(settings, work, task)
+    return work

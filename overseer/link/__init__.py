@@ -1,0 +1,1 @@
+"""The process that keeps a lab's links to its hosts."""

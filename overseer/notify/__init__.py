@@ -1,0 +1,1 @@
+"""Telling the Captain of needs, and taking their replies."""

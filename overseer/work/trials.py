@@ -1,0 +1,45 @@
+"""Lending a task's worktree to the merge queue, which runs `verify` there on the task's merge with its base."""
+
+from pathlib import Path
+
+from lab import jobs
+from lab.errors import OverseerError
+from lab.roots import is_git_top
+from lab.system import git
+from lab.work import Work
+from lab.work.checkout import changes
+from lab.work.half_checkouts import TRIAL_CHECKOUT, checked, clear_half_checkout
+from lab.work.notes import change_notes, load_notes
+
+_TIMEOUT = 3600
+
+
+def settle(root: Path, work: Work) -> None:
+    """Wait for the last checkout, and undo it if it failed half way."""
+    if (earlier := jobs.latest(root, work.key, TRIAL_CHECKOUT)) and is_git_top(work.worktree):
+        clear_half_checkout(work.worktree, earlier)
+
+
+def check_out(root: Path, work: Work, *target: str) -> None:
+    """Check out `target` in a job, so that a kill cannot leave half a checkout. Git overwrites no edit."""
+    settle(root, work)
+    command = ["git", "-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--no-overwrite-ignore", *target, "--"]
+    # With git's usual words in the reflog, `prune` would take a merge that never landed for someone's lost commit.
+    env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
+    job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, checked(command), work.worktree, _TIMEOUT, env))
+    if job.status != "passed":
+        raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {job.complaint}")
+
+
+def leave_trial(root: Path, work: Work) -> None:
+    """Put the worktree back on its branch, if it is at the merge that was verified. No job may be running there."""
+    settle(root, work)
+    trial = load_notes(root, work.task).trial
+    if not (trial and work.branch and is_git_top(work.worktree)) or work.shipment.merged:
+        return
+    if git.commit_of(work.worktree, "HEAD") != trial.commit or git.current_branch(work.worktree):
+        return
+    edited = any(state != "??" for state, _ in changes(work.worktree))
+    check_out(root, work, work.branch)
+    if edited:  # What passed was not the merged tree.
+        change_notes(root, work.task, trial=None)
