@@ -7,14 +7,18 @@ TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
 MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install cold_cycle conformance autopilot_forges plans ssh phone)
 
-.PHONY: demo test lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas
+.PHONY: demo test test-all lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas
 .PHONY: programs test-programs real-test-programs
 
 demo: $(RUNTIME)
 	$(BIN)/overseer demo
 
 test: test-programs lint
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m 'not slow'
+
+# With the long sweeps.
+test-all: test
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: $(VENV)
 	$(BIN)/ruff check .

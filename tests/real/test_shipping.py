@@ -360,7 +360,6 @@ def test_unpushed_commits_of_the_local_base_stay_out_of_a_task(forge, world):
 
 
 @only("github")
-@pytest.mark.timeout(900)
 def test_publish_and_merge_killed_at_any_step_write_everything_once(forge, world):
     for step in count(1):
         job = forge.job(f"t{step}", verify=[])

@@ -20,7 +20,7 @@ async def test_a_plan_in_two_repositories_is_approved_followed_sent_back_and_mer
         assert screen.count("[b]each[/]") == 9
         await captain.press("y", then="Nothing needs you")
         await captain.press("3")
-        await captain.until(lambda: "Do count" in captain.screen and "working" in captain.screen, 120)
+        await captain.until(lambda: "Do count" in captain.screen and "working" in captain.screen, 60)
         assert "└─ web/" in await captain.see("Rate limits", "running", "queued")
         (world.folder / "go").touch()
 

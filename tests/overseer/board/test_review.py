@@ -196,7 +196,7 @@ async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
         await captain.choose("t1")
         await captain.press("R", then="Would hand over t1")
         await captain.press("y")
-        await captain.until(lambda: "awaiting approval" in captain.screen, 120)  # Two agents and `verify` come first.
+        await captain.until(lambda: "awaiting approval" in captain.screen, 60)  # Two agents and `verify` come first.
 
         world.run("stop", "--all", "--yes", cwd=root)
         await captain.press("1", then="carry on")
