@@ -11,6 +11,7 @@ from typing import Any
 from lab.errors import OverseerError
 from lab.files import MIB, read_text, write_whole
 from lab.harnesses import Command, Launch, claude_courier, companion, options
+from lab.harnesses.claude_status import SOCKET_VARIABLE
 from lab.harnesses.verifying import verify_commands
 from lab.roots import is_git_top, main_checkout
 from lab.runs.courier import message_id
@@ -23,6 +24,8 @@ _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
 _DISPLACES_HOOKS = ("--settings", "--bare", "--safe-mode")
 _COMMITS = [f"Bash(git {verb} *)" for verb in ("add", "commit", "mv", "rm")]
 _EVERY_TOOL = ["Agent", "Bash", "Edit", "NotebookEdit", "Read", "Skill", "WebFetch", "WebSearch", "Write"]
+# Each ends in a dialog that no permission mode answers. A coworker asks through `overseer hitl ask` instead.
+_ASK_A_PERSON = ["AskUserQuestion", "EnterPlanMode"]
 _DIALOGS = (
     "Trust this folder?",
     "Detected a custom API key in your environment",
@@ -42,7 +45,7 @@ def command(launch: Launch) -> Command:
             raise OverseerError(cause, "Remove it, and keep Claude's settings in .claude/settings.local.json")
     mode, allowed = _permissions(launch)
     settings = launch.run / "claude-settings.json"
-    own = _with_verify(_settings(launch.run, mode, allowed), verify_commands(launch))
+    own = _with_verify(_settings(launch, mode, allowed), verify_commands(launch))
     write_whole(settings, json.dumps(own | _status_line(launch)))
     args = options(
         settings=str(settings),
@@ -50,21 +53,20 @@ def command(launch: Launch) -> Command:
         effort=profile.thinking,
         permission_mode=mode,
         append_system_prompt_file=str(launch.instructions),
-        resume=launch.resume,
         system_prompt_snapshot="off" if launch.resume else None,  # Or it keeps the guide that it began with.
     )
-    args += profile.args
+    first_only = options(resume=launch.resume)
     # An argument is the only way in that the model takes as its user's own words.
     carried = len(os.fsencode(launch.prompt)) <= _LONGEST_ARGUMENT
     if carried:
-        args += ["--", launch.prompt]
+        first_only += ["--", launch.prompt]
 
     env = {"CLAUDE_CODE_DIAGNOSTICS_FILE": str(launch.run / claude_courier.DIAGNOSTICS)}
     if launch.coworker and profile.trust_worktrees and will_ask_trust(launch.cwd, launch.env) is not False:
         env["CLAUDE_CODE_SANDBOXED"] = "1"  # Skips that question for one launch and saves no answer. It has no flag.
     first = message_id(launch.prompt) if carried else ""
-    wrapper = companion.wrapper(claude_courier.__name__, first)
-    return Command(args, env, carries_prompt=carried, wrapper=wrapper)
+    wrapper = companion.wrapper(claude_courier.__name__, first, first_only=len(first_only))
+    return Command([*args, *profile.args, *first_only], env, carries_prompt=carried, wrapper=wrapper)
 
 
 def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
@@ -82,13 +84,16 @@ def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
     return None, []
 
 
-def _settings(run: Path, mode: str | None, allowed: list[str]) -> dict[str, Any]:
+def _settings(launch: Launch, mode: str | None, allowed: list[str]) -> dict[str, Any]:
     """Build the settings file for one launch. Claude adds its hooks and rules to those in the user's files."""
-    hook = [{"hooks": [{"type": "command", "command": companion.hook_command(run)}]}]
+    hook = [{"hooks": [{"type": "command", "command": companion.hook_command(launch.run, SOCKET_VARIABLE)}]}]
+    denied = {"deny": _ASK_A_PERSON} if launch.coworker else {}
     return {
         "hooks": dict.fromkeys(claude_courier.HOOKS, hook),
         "disableAllHooks": False,
-        "permissions": {"allow": ["Bash(overseer *)", *allowed]},
+        "permissions": {"allow": ["Bash(overseer *)", *allowed], **denied},
+        # For a user who has Claude's sandbox on: from inside it, our state is read-only and no agent can be seen.
+        "sandbox": {"excludedCommands": ["overseer *"]},
         **({"skipDangerousModePermissionPrompt": True} if mode == "bypassPermissions" else {}),
     }
 

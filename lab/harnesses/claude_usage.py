@@ -39,7 +39,7 @@ class Costs:
 
     def begin(self, total: float | None) -> None:
         """Start counting a new conversation, from the total that it brings along if that is known."""
-        self._flush()
+        self.flush()
         self._total = total
 
     def add_call(self, call: dict[str, Any]) -> None:
@@ -47,7 +47,7 @@ class Costs:
 
     def set_total(self, total: float, model: str) -> None:
         if self._total is None:
-            self._flush()
+            self.flush()
         elif total < self._total and not self._reported:  # Claude did not restore the saved total after all.
             self._total = 0
         before = total if self._total is None else self._total
@@ -56,11 +56,11 @@ class Costs:
 
     def tick(self) -> None:
         if (self._calls and self._usd) or self._clock() >= self._due:
-            self._flush()
+            self.flush()
         elif self._calls or self._usd:
             self._due = min(self._due, self._clock() + _MATCH_SECONDS)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._calls and not self._reported:
             self._total = None  # They get list prices, and so must not be paid for again out of a later total.
         calls = self._calls or ([{"id": os.urandom(8).hex(), "model": self._model}] if self._usd else [])
@@ -82,6 +82,25 @@ def _saved_total(transcript: str) -> float:
             with suppress(ValueError, KeyError, TypeError):
                 total = float(json.loads(line)["totalCostUSD"])
     return total
+
+
+def _limit_end(entry: dict[str, Any]) -> float | None:
+    limits = entry.get("quotaLimits") or {}
+    return limits.get("resetsAt") if limits.get("status") == "rejected" else None
+
+
+def final_limit(transcript: str) -> tuple[str, float] | None:
+    """Return the words and the end of the limit that stopped a conversation's last call, if one did."""
+    found = None
+    with suppress(OSError), open(transcript, "rb") as file:
+        for line in (line for line in file if b'"assistant"' in line and (found or b'"quotaLimits"' in line)):
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                entry = json.loads(line)
+                if ends := _limit_end(entry):
+                    found = entry["message"]["content"][0]["text"], ends
+                elif entry["type"] == "assistant" and entry["message"]["model"] != "<synthetic>":
+                    found = None
+    return found
 
 
 class Transcripts:
@@ -143,8 +162,7 @@ class Transcripts:
         if entry["type"] != "assistant" or datetime.fromisoformat(entry["timestamp"]).timestamp() < self._began:
             return
         if main:
-            limits = entry.get("quotaLimits") or {}
-            self.resets_at = limits.get("resetsAt") if limits.get("status") == "rejected" else None
+            self.resets_at = _limit_end(entry)
         message = entry["message"]
         if message["model"] == "<synthetic>":  # An error, not a call.
             return

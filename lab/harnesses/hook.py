@@ -12,8 +12,10 @@ SOCKET = "companion.sock"
 """Always opened from inside the run's folder, whose path may be too long for a socket's address."""
 
 
-def main(run: str) -> None:
-    payload = sys.stdin.buffer.read()
+def main(run: str, *variables: str) -> None:
+    """Send `NAME=value` and a NUL for each of these variables, and then the input."""
+    payload = os.fsencode("".join(f"{name}={os.environ.get(name, '')}\0" for name in variables))
+    payload += sys.stdin.buffer.read()
     try:
         os.chdir(run)
         companion = _socket.socket(_socket.AF_UNIX)
@@ -27,4 +29,4 @@ def main(run: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

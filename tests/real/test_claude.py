@@ -3,11 +3,14 @@
 import json
 import os
 import shlex
+import shutil
 import sys
+import time
 
 import pytest
 
 from lab import runs
+from lab.cases import load_cases
 from lab.guides import named_guide
 from lab.harnesses import claude
 from lab.profiles import Agent
@@ -15,13 +18,17 @@ from lab.runs import messages
 from lab.runs.launch import Order, launch
 from lab.settings.sections import Profile
 from lab.terminal import terminal
-from tests.support.agents import await_agent, state
-from tests.support.model import KEY, Fail, Say, Shell
+from tests.support.agents import await_agent, kill_agent, state
+from tests.support.autopilot import await_phase
+from tests.support.model import KEY, Fail, Say, Shell, Tool
 from tests.support.real import real_agent
-from tests.support.real.claude import PROFILE, trust
+from tests.support.real.claude import PROFILE, trust, usage_limit, use_a_key
+from tests.support.trackers import write_task
 from tests.support.world import wait_until, write
 
 SEAT = "worker-x"
+WORKER = "worker-t1-1"
+SANDBOX_TOOLS = {name: shutil.which(name) for name in ("bwrap", "socat") if sys.platform == "linux"}
 
 
 @pytest.fixture
@@ -81,6 +88,7 @@ def test_a_coworker_commits_in_a_new_worktree_with_no_keypress(world, model, mon
 
 
 def test_a_refused_key_is_told_early_and_claudes_own_retries_go_on(world, model):
+    use_a_key(world)
     del world.env["CLAUDE_CODE_MAX_RETRIES"]
     root, model.key = project(world), "another"
     for _ in range(2):
@@ -137,3 +145,125 @@ def test_its_children_pass_on_none_of_its_variables_and_a_resumed_run_gets_the_n
     names = set(wait_until(lambda: results(model), 60)[0].split())
     of_the_pane = {"TMUX", "TMUX_PANE", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"}
     assert names - of_the_pane - {"PWD", "OLDPWD", "SHLVL", "LOGNAME", "_"} == set(world.env)
+
+
+def watched_project(world, **profile):
+    """A project with the eyes on, and the task `t1` for a worker alone."""
+    settings = {"profiles": {"overseer-default": PROFILE | profile}, "start": {"scope": "project"}}
+    root = world.repo("api", settings | {"work": {"roles": ["worker"], "max_attempts": 1}})
+    write_task(root, "t1", "# Count the herons")
+    trust(world, root)
+    return root
+
+
+def await_the_limits_menu(world, root, seat):
+    wait_until(lambda: runs.latest(root, seat) and (error := state(root, seat).error) and not error.resumes)
+    assert "What do you want to do?" in world.screen(runs.latest(root, seat).pane)
+    assert "waits until" in world.run("status", cwd=root).stdout
+    assert world.json("status", cwd=root)["needs"] == []
+    return runs.latest(root, seat)
+
+
+def test_an_overseer_at_the_limits_menu_goes_on_in_its_conversation_after_the_reset(world, model):
+    write(world.home / ".claude/settings.json", json.dumps({"autoContinueAtUsageLimit": False}))
+    root = watched_project(world)
+    world.json("start", cwd=root)
+    await_agent(root, "idle")
+    reset = int(time.time()) + 12
+    model.rule = lambda request: usage_limit(reset) if time.time() < reset else Say()
+    wake(root, "At the limit")
+    run = await_the_limits_menu(world, root, runs.OVERSEER)
+
+    wait_until(lambda: state(root).error is None, 60)
+    assert (
+        "Take your first turn" in "".join(model.answered[-1].users)
+        and "# Project overseer" in model.answered[-1].system
+    )
+    assert (runs.latest(root), len(model.refused), len(model.heard("Take your first turn"))) == (run, 1, 1)
+    assert not any(
+        line["event"] in ("blocked", "unknown") for line in messages.json_lines(run.folder / "signals.jsonl")
+    )
+
+
+def test_eyes_resume_reaches_a_worker_at_the_weekly_limits_menu_each_time(world, model):
+    root = watched_project(world, permissions="full", env={"IS_SANDBOX": "1"})
+    limit = usage_limit(int(time.time()) + 3 * 86400, "seven_day")
+    model.rule = lambda request: limit if model.answered else Shell("echo half > work.txt")
+    world.run("run", "t1", cwd=root)
+    run = await_the_limits_menu(world, root, WORKER)
+    model.side_reply = limit  # Claude asks about its quota as it starts.
+    world.run("eyes", "resume", cwd=root)  # Too early: it meets the limit again.
+    wait_until(lambda: [each.status for each in state(root, WORKER).recent] == ["confirmed", "failed"], 60)
+    await_the_limits_menu(world, root, WORKER)
+
+    model.side_reply = Say()
+    finish = Shell("git add -A && git commit -qm Work && overseer report --result success --summary Done")
+    model.rule = lambda request: finish if len(model.answered) == 1 else Say()
+    world.run("eyes", "resume", cwd=root)
+    await_phase(root, "t1", "unreviewed")
+    assert "The Captain is told" not in world.run("eyes", "log", cwd=root).stdout.partition("Resumed")[0]
+    assert "echo half" in str(model.answered[1].body) and runs.latest(root, WORKER) == run
+    assert world.git(root, "show", "overseer/t1:work.txt") == "half"
+
+
+def test_an_overseer_that_is_started_again_while_its_limit_stands_waits_again(world, model):
+    root = watched_project(world)
+    world.json("start", cwd=root)
+    await_agent(root, "idle")
+    model.side_reply = usage_limit(int(time.time()) + 3 * 86400, "seven_day")
+    model.rule = lambda request: model.side_reply
+    wake(root, "At the limit")
+    await_the_limits_menu(world, root, runs.OVERSEER)
+    kill_agent(root)
+    assert "weekly limit" in world.json("start", cwd=root, code=1)["message"]
+    await_the_limits_menu(world, root, runs.OVERSEER)
+
+    model.side_reply = Say()
+    world.run("eyes", "resume", cwd=root)
+    wait_until(lambda: state(root).first_turn == "confirmed", 60)
+    assert "At the limit" in "".join(model.heard("You were restarted")[0].users)
+
+
+def test_a_worker_that_reaches_for_the_question_tool_is_refused_and_works_on(world, model):
+    root = watched_project(world, permissions="full", env={"IS_SANDBOX": "1"})
+    choices = [{"label": bird, "description": bird} for bird in ("Grey", "Purple")]
+    question = {"question": "Which?", "header": "Heron", "options": choices, "multiSelect": False}
+    replies = [Tool("AskUserQuestion", arguments={"questions": [question]}), Shell("overseer hitl ask 'Which?'")]
+    model.rule = lambda request: replies.pop(0) if replies else Say()
+    world.run("run", "t1", cwd=root)
+    wait_until(lambda: load_cases(root).items, 60)
+    assert not {"AskUserQuestion", "EnterPlanMode"} & {tool["name"] for tool in model.answered[0].body["tools"]}
+
+
+def test_without_its_session_file_it_is_reached_by_the_socket_that_hooks_are_given(world, model):
+    write(world.home / ".claude/sessions", "Not a folder.")
+    root = project(world)
+    world.json("start", cwd=root)
+    for text in ("Wake one", "Wake two"):
+        assert wake(root, text).status == "confirmed"
+        await_agent(root, "idle")
+
+    working, model.rule = model.rule, lambda request: usage_limit(int(time.time()) + 3 * 86400, "seven_day")
+    wake(root, "At the limit")
+    wait_until(lambda: state(root).error.retry_at)
+    model.rule = working
+    assert wake(root, "After buying more").status == "confirmed"
+
+
+def test_overseer_commands_work_for_a_user_who_has_claudes_sandbox_on(world, model):
+    for name, path in SANDBOX_TOOLS.items():
+        (world.bin / name).symlink_to(path or pytest.skip(f"Claude's sandbox needs {name}"))
+    sandbox = {"enabled": True, "failIfUnavailable": True, "excludedCommands": ["mkdir *"]}
+    write(world.home / ".claude/settings.json", json.dumps({"sandbox": sandbox}))
+    root = watched_project(world, permissions="full", env={"IS_SANDBOX": "1"})
+    replies = [
+        Shell(f"touch {world.home}/confined"),
+        Shell(f"mkdir {world.home}/theirs"),
+        Shell("overseer hitl ask 'Which?'"),
+    ]
+    model.rule = lambda request: replies.pop(0) if replies else Say()
+    world.run("run", "t1", cwd=root)
+    wait_until(lambda: len(results(model)) == 3, 60)
+    assert len(load_cases(root).items) == 1, results(model)
+    assert "Read-only" in results(model)[0] or "not permitted" in results(model)[0]
+    assert (world.home / "theirs").exists() and not (world.home / "confined").exists()

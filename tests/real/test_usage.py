@@ -13,8 +13,9 @@ from tests.real.test_conformance import Rig
 from tests.support.agents import await_agent, kill_agent, state
 from tests.support.eyes import let_the_eyes_look
 from tests.support.gemini_wire import THOUGHTS
-from tests.support.model import KEY, Fail, Say, Shell, Tool
+from tests.support.model import Fail, Say, Shell, Tool
 from tests.support.real import agent_module, real_agent
+from tests.support.real.claude import usage_limit
 from tests.support.world import wait_until, write
 
 SUBAGENTS = {
@@ -128,17 +129,8 @@ def test_an_interrupt_ends_the_turn_with_no_further_call_and_keeps_a_draft(rig):
     wait_until(lambda: "half a thought" in rig.screen())
 
 
-def subscribe(rig):
-    """Claude reads a plan's limits only under a subscription's token."""
-    if harness(rig) == "claude":
-        del rig.world.env["ANTHROPIC_API_KEY"]
-        rig.world.env["CLAUDE_CODE_OAUTH_TOKEN"] = KEY
-
-
 def limit(rig, reset):
-    unified = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
-    unified |= {"5h-utilization": 1, "5h-reset": reset}
-    anthropic = Fail(429, {f"anthropic-ratelimit-unified-{name}": value for name, value in unified.items()})
+    anthropic = usage_limit(reset)
     window = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
     openai = {f"x-codex-primary-{name}": value for name, value in window.items()}
     return {
@@ -151,7 +143,6 @@ def limit(rig, reset):
 
 @pytest.mark.parametrize("rig", ["pi", "claude", "codex", "opencode"], indirect=True)  # ACP has no word for it.
 def test_a_subscriptions_limit_says_when_it_ends(rig):
-    subscribe(rig)
     rig.started()
     reset = int(time.time()) + 7200
     working, rig.model.rule = rig.model.rule, lambda request: limit(rig, reset)

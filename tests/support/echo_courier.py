@@ -6,7 +6,7 @@ from lab.runs.courier import signal
 
 
 class Courier:
-    def __init__(self, run, agent_pid, word):
+    def __init__(self, run, agent_pid, word=None):
         self.run = run
         signal(run, "ready", agent=agent_pid, companion=os.getpid(), word=word)
 

@@ -20,6 +20,14 @@ def test_unasked_it_allows_only_overseer_and_trusts_nothing(world):
     assert settings["permissions"] == {"allow": ["Bash(overseer *)"]}
 
 
+@pytest.mark.parametrize("level", [None, "ask", "edit", "full"])
+def test_a_coworker_has_no_tool_that_waits_for_a_person(world, level):
+    command(world, coworker=True, permissions=level)
+    settings = json.loads((world.folder / "claude-settings.json").read_text())
+    assert settings["permissions"]["deny"] == ["AskUserQuestion", "EnterPlanMode"]
+    assert settings["sandbox"] == {"excludedCommands": ["overseer *"]}
+
+
 def test_a_prompt_follows_the_users_args_unless_it_is_too_long_for_one(world):
     assert command(world, args=["--add-dir", "x"]).args[-4:] == ["--add-dir", "x", "--", "Begin\n\nmsg-1"]
     long = command(world, "é" * 70_000)

@@ -3,8 +3,10 @@ import os
 import signal
 import subprocess
 
+import psutil
 import pytest
 
+from lab.harnesses import supervisor
 from lab.harnesses.companion import hook_command, wrapper
 from lab.runs.messages import json_lines
 from tests.support.world import wait_until
@@ -19,7 +21,7 @@ def run(world):
 
 @pytest.fixture
 def agent(world, run):
-    argv = [*wrapper("tests.support.echo_courier", "a word"), "/bin/cat"]
+    argv = [*wrapper("tests.support.echo_courier", "a word", first_only=1), "/bin/cat", "-u", "-"]
     with subprocess.Popen(argv, env=world.env | {"OVERSEER_RUN": str(run)}, stdin=subprocess.PIPE) as process:
         wait_until(lambda: signals(run))
         yield process
@@ -34,12 +36,36 @@ def hook(run, text):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_the_agent_keeps_the_process_and_its_companion_ends_with_it(world, run, agent):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+def test_the_agent_and_its_companion_end_with_the_recorded_process(world, run, agent, ending):
     (ready,) = signals(run)
-    assert (ready["agent"], ready["word"]) == (agent.pid, "a word")
-    agent.kill()
+    assert (psutil.Process(ready["agent"]).ppid(), ready["word"]) == (agent.pid, "a word")
+    agent.send_signal(ending)
     wait_until(lambda: not world.processes())
     assert signals(run) == [ready]
+
+
+def test_a_restart_keeps_the_recorded_process_and_replaces_the_last_arguments(run, agent):
+    (first,) = signals(run)
+    supervisor.restart(str(run), first["agent"], ["-n", "-"])
+    (second,) = wait_until(lambda: signals(run)[1:])
+    assert (second["word"], psutil.Process(second["companion"]).ppid()) == (None, second["agent"])
+    wait_until(lambda: psutil.Process(second["agent"]).cmdline() == ["/bin/cat", "-u", "-n", "-"])
+    hook(run, '{"event": "working"}')
+    assert (agent.poll(), signals(run)[-1]["event"]) == (None, "working")
+
+    os.kill(second["agent"], signal.SIGTERM)
+    assert agent.wait(30) == 128 + signal.SIGTERM
+
+
+def test_a_suspended_agent_shows_as_suspended_to_a_shell(run, agent):
+    family = [agent.pid, signals(run)[0]["agent"]]
+    os.kill(family[1], signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(agent.pid).status() == psutil.STATUS_STOPPED)
+    for pid in reversed(family):
+        os.kill(pid, signal.SIGCONT)
+    agent.stdin.close()
+    assert agent.wait(30) == 0
 
 
 def test_a_hook_is_dealt_with_before_it_returns_and_its_input_reaches_no_file(run, agent):
