@@ -106,7 +106,7 @@ def _serve(harness: Courier, listener: socket.socket, run: str, agent_pid: int, 
     last_fault = ""
     while os.getppid() == agent_pid:
         try:
-            ready = select.select([listener, supervisor_gone], [], [], _TICK_SECONDS)[0]
+            ready = select.select([listener.fileno(), supervisor_gone], [], [], _TICK_SECONDS)[0]
             if supervisor_gone in ready:  # It was killed, so the run counts as dead and its agent must not work on.
                 with suppress(ProcessLookupError):
                     os.kill(agent_pid, signal.SIGKILL)

@@ -221,7 +221,8 @@ def test_an_overseer_that_is_started_again_while_its_limit_stands_waits_again(wo
     model.side_reply = Say()
     world.run("eyes", "resume", cwd=root)
     wait_until(lambda: state(root).first_turn == "confirmed", 60)
-    assert "At the limit" in "".join(model.heard("You were restarted")[0].users)
+    (request,) = model.heard("You were restarted")
+    assert "You are the overseer" in request.users[0] and "You were restarted" not in request.users[0]
 
 
 def test_a_worker_that_reaches_for_the_question_tool_is_refused_and_works_on(world, model):
