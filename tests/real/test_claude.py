@@ -170,7 +170,7 @@ def test_an_overseer_at_the_limits_menu_goes_on_in_its_conversation_after_the_re
     world.json("start", cwd=root)
     await_agent(root, "idle")
     reset = int(time.time()) + 12
-    model.rule = lambda request: usage_limit(reset) if time.time() < reset else Say()
+    model.rule = model.side_rule = lambda request: usage_limit(reset) if time.time() < reset else Say()
     wake(root, "At the limit")
     run = await_the_limits_menu(world, root, runs.OVERSEER)
 
@@ -188,15 +188,15 @@ def test_an_overseer_at_the_limits_menu_goes_on_in_its_conversation_after_the_re
 def test_eyes_resume_reaches_a_worker_at_the_weekly_limits_menu_each_time(world, model):
     root = watched_project(world, permissions="full", env={"IS_SANDBOX": "1"})
     limit = usage_limit(int(time.time()) + 3 * 86400, "seven_day")
+    model.side_rule = lambda request: limit
     model.rule = lambda request: limit if model.answered else Shell("echo half > work.txt")
     world.run("run", "t1", cwd=root)
     run = await_the_limits_menu(world, root, WORKER)
-    model.side_reply = limit  # Claude asks about its quota as it starts.
     world.run("eyes", "resume", cwd=root)  # Too early: it meets the limit again.
     wait_until(lambda: [each.status for each in state(root, WORKER).recent] == ["confirmed", "failed"], 60)
     await_the_limits_menu(world, root, WORKER)
 
-    model.side_reply = Say()
+    model.side_rule = lambda request: Say()
     finish = Shell("git add -A && git commit -qm Work && overseer report --result success --summary Done")
     model.rule = lambda request: finish if len(model.answered) == 1 else Say()
     world.run("eyes", "resume", cwd=root)
@@ -210,15 +210,15 @@ def test_an_overseer_that_is_started_again_while_its_limit_stands_waits_again(wo
     root = watched_project(world)
     world.json("start", cwd=root)
     await_agent(root, "idle")
-    model.side_reply = usage_limit(int(time.time()) + 3 * 86400, "seven_day")
-    model.rule = lambda request: model.side_reply
+    limit = usage_limit(int(time.time()) + 3 * 86400, "seven_day")
+    model.rule = model.side_rule = lambda request: limit
     wake(root, "At the limit")
     await_the_limits_menu(world, root, runs.OVERSEER)
     kill_agent(root)
     assert "weekly limit" in world.json("start", cwd=root, code=1)["message"]
     await_the_limits_menu(world, root, runs.OVERSEER)
 
-    model.side_reply = Say()
+    model.rule = model.side_rule = lambda request: Say()
     world.run("eyes", "resume", cwd=root)
     wait_until(lambda: state(root).first_turn == "confirmed", 60)
     (request,) = model.heard("You were restarted")

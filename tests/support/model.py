@@ -73,8 +73,8 @@ class Model:
     url: str = ""
     key: str = KEY
     rule: Callable[[Request], Say | Shell | Fail] = lambda request: Say()
-    side_reply: Say | Fail = Say()
-    """The reply to side requests."""
+    side_rule: Callable[[Request], Say | Fail] = lambda request: Say()
+    """For side requests, such as Claude Code's about its quota."""
     answered: list[Request] = field(default_factory=list)
     refused: list[Request] = field(default_factory=list)
     metered: bool = False
@@ -144,7 +144,8 @@ def scripted_model(wire):
                 request = replace(request, tokens=tokens)
             key = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key")
             key = key or self.headers.get("Authorization", "").removeprefix("Bearer ")
-            reply = Fail(401) if key != model.key else model.rule(request) if request.tools else model.side_reply
+            rule = model.rule if request.tools else model.side_rule
+            reply = rule(request) if key == model.key else Fail(401)
             if request.tools:
                 (model.refused if isinstance(reply, Fail) else model.answered).append(request)
             if isinstance(reply, Fail):
