@@ -52,8 +52,6 @@ def repair(root: Path, lab: Path | None = None) -> Iterator[str]:
     """
     state = state_dir(root)
     if _is_damaged(state / "root.json"):
-        (state / "root.json").unlink(missing_ok=True)
-        (state / ".gitignore").unlink(missing_ok=True)
         make_state_dir(root)
     for path in damaged_records(root):
         make_state_dir(root)  # It refuses a copy of a project.

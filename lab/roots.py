@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from lab.errors import OverseerError
-from lab.system.files import read_record, write_record, write_whole
+from lab.system.files import DamagedRecord, read_record, write_record, write_whole
 
 TOPOLOGY_FILE = Path(".ace/lab/config.yml")
 SETTINGS_FILE = Path(".ace/overseer/config.yml")
@@ -168,18 +169,24 @@ def make_state_dir(root: Path) -> Path:
     folder = state_dir(root)
     if not _may_create_state and not all((folder / name).exists() for name in (".gitignore", _OWNER)):
         raise OverseerError("the state folder was deleted", "Run `overseer start`", path=folder)
-    if not (folder / ".gitignore").exists():
+    ignored = (folder / ".gitignore").exists()
+    if not ignored:
         folder.parent.mkdir(exist_ok=True)
         folder.mkdir(mode=0o700, exist_ok=True)
-        write_whole(folder / ".gitignore", "*\n")
-    owner = read_record(folder / _OWNER, _OWNER_VERSION)
-    if not owner or owner["root"] != str(root):
+    owner = _owner(folder)
+    if not owner or owner["root"] != str(root) or not ignored:
         original = state_dir(Path(owner["root"])) if owner else None
-        if original and read_record(original / _OWNER, _OWNER_VERSION) == owner and not original.samefile(folder):
+        if original and _owner(original) == owner and not original.samefile(folder):
             cause = f"this is a copy of {original}, so its agents and worktrees are another root's"
             raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
         claim_state(root)
     return folder
+
+
+def _owner(folder: Path) -> dict[str, Any] | None:
+    with suppress(DamagedRecord):  # As after a power cut. It is written anew.
+        return read_record(folder / _OWNER, _OWNER_VERSION)
+    return None
 
 
 def claim_state(root: Path) -> None:
@@ -188,6 +195,7 @@ def claim_state(root: Path) -> None:
     Git leaves a nested repository alone, so `.ace-local` is made to look like one, and is excluded from the project's.
     """
     owner = {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)}
+    write_whole(state_dir(root) / ".gitignore", "*\n")
     write_record(state_dir(root) / _OWNER, owner, _OWNER_VERSION)
     if not is_git_top(root):
         return
@@ -216,7 +224,7 @@ def never_creating_state() -> Iterator[None]:
 
 def former_paths(root: Path) -> list[Path]:
     """Where this root was before it was moved, the most recent first."""
-    owner = read_record(state_dir(root) / _OWNER, _OWNER_VERSION)
+    owner = _owner(state_dir(root))
     paths = [owner["root"], *owner.get("moved_from", ())] if owner else []
     return [Path(path) for path in dict.fromkeys(paths) if path != str(root)]
 

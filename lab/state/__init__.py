@@ -10,15 +10,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, is_dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from lab.errors import OverseerError
 from lab.roots import make_state_dir
 from lab.state import backup, recovery
+from lab.state.reading import rows_of
 from lab.state.schema import Damaged, connect, store_dir, store_file, translated_errors, upsert
 from lab.state.transitions import Event, events_of
+from lab.system.stamps import MISSING, stamp_of
 
 Value = TypeVar("Value")
 
@@ -72,11 +74,14 @@ def query(root: Path, sql: str, *values: object, decode: Callable[[Any], Any] = 
             return list(map(decode, db.execute(sql, values)))
 
     def ask() -> list[Any]:
-        if not recovery.open_store(root):
-            return []
-        with translated_errors(store_file(root)), closing(connect(store_file(root), writing=False)) as db:
-            rows = db.execute(sql, values).fetchall()
-            return list(map(decode, rows))
+        path = store_file(root)
+        stamp = stamp_of(str(path))
+        if stamp == MISSING:
+            if not recovery.open_store(root):
+                return []
+            stamp = stamp_of(str(path))
+        with translated_errors(path):
+            return list(map(decode, rows_of(path, stamp, sql, values)))
 
     try:
         return ask()
@@ -112,8 +117,7 @@ class Column(Generic[Value]):
         """Return the documents of the rows for which the SQL condition holds."""
         prefixed = f" AND key GLOB '{self.prefix}*'" if self.prefix else ""
         sql = f"SELECT {self.name} FROM {self.table} WHERE {self.name} IS NOT NULL{prefixed} AND ({where})"
-        documents = query(root, sql, *values, decode=lambda row: json.loads(row[0]))
-        return list(map(_decoder(self.shape), documents)) if documents else []  # type: ignore[arg-type]
+        return query(root, sql, *values, decode=lambda row: _decoded(self.shape, row[0]))
 
     def save(self, root: Path, key: str, value: Value | None, **beside: object) -> None:
         """Save a document, or with None delete it, and append the events that the change amounts to.
@@ -140,10 +144,17 @@ def _plain(value: Any) -> Any:
     return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
 
 
+def _decoded(shape: type, text: str) -> Any:
+    return json.loads(text) if shape in (dict, list, str, float) else _validated(shape, text)
+
+
+@lru_cache(maxsize=1024)  # The shapes are frozen, so readers can share one.
+def _validated(shape: type, text: str) -> Any:
+    return _validator(shape)(json.loads(text))
+
+
 @cache
-def _decoder(shape: type) -> Callable[[Any], Any]:
-    if shape in (dict, list, str, float):
-        return lambda document: document
+def _validator(shape: type) -> Callable[[Any], Any]:
     from pydantic import TypeAdapter  # Most task commands need no pydantic.
 
     return TypeAdapter(shape).validate_python

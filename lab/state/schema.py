@@ -82,7 +82,9 @@ def connect(path: Path, writing: bool = True) -> sqlite3.Connection:
 
     It uses the rollback journal, since WAL does not work on NFS. A read-only connection makes no file event.
     """
-    db = sqlite3.connect(uri(path, writing), timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+    db = sqlite3.connect(
+        uri(path, writing), timeout=_BUSY_SECONDS, isolation_level=None, uri=True, check_same_thread=False
+    )
     try:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > len(VERSIONS):

@@ -146,8 +146,10 @@ def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Itera
 
 
 def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mapping[str, float]) -> Iterator[Need]:
+    told = set()  # One cause, such as a store that cannot be read, is one need.
     for name, reading in readings.items():
-        if fault := reading.fault:
+        if (fault := reading.fault) and fault.error not in told:
+            told.add(fault.error)
             since, summary = changed_at.get(f"source-health:{name}"), f"{name} ({fault.kind}): {fault.error}"
             yield place.need("degraded", name, since, summary, "overseer doctor", episode=fault.kind)
         for first, *others in by_fault(reading.rows):

@@ -118,10 +118,10 @@ def test_after_a_power_cut_that_empties_every_file_one_start_brings_the_lab_back
     for path in [*shims, *(path for root in (lab, api) for path in state_dir(root).rglob("*") if path.is_file())]:
         path.write_bytes(b"")
 
-    assert "root.json: this record is damaged" in str(world.json("doctor", cwd=lab, code=1))
+    assert "this record is damaged" in str(world.json("doctor", cwd=lab, code=1))
     done = world.run("start", "--reconcile", cwd=lab)
     kept = state_dir(api) / "damaged/store.db"
-    assert f"set aside as {kept}" in done.stderr
+    assert "has been rebuilt" in done.stderr and kept.exists()
     assert world.call(shims[0], "--version")
     assert membership.lab_of(api) == lab and ".ace-local" not in world.git(api, "status", "--porcelain")
     assert [each for each in world.json("doctor", cwd=lab)["findings"] if str(kept) in each["message"]]

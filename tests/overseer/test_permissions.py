@@ -10,7 +10,7 @@ from lab import jobs, runs
 from lab.callers import current_caller
 from lab.errors import OverseerError
 from lab.tasks import load_tasks
-from lab.tasks.changes import create_task
+from lab.tasks.changes import create_task, set_status
 from lab.tasks.origins import made_by_coworker
 from lab.work import Assignment, Work, save_work
 from overseer import questions
@@ -95,6 +95,7 @@ def test_a_reused_backlog_number_does_not_inherit_the_mark(root):
     with as_seat(root, WORKER):
         first = create_task(root, "Theirs", store="backlog").task
     assert made_by_coworker(root, "back-1")
+    set_status(root, first, "done")
     Path(first.path).unlink()
     assert create_task(root, "Ours", store="backlog").task.id == "BACK-1" and not made_by_coworker(root, "BACK-1")
 

@@ -1,5 +1,6 @@
 """Restore what `make_fixture.py` stored into a test's world."""
 
+import hashlib
 import json
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lab.system.processes import identify
+from overseer.link.wiring import _machine_id
 from tests.support import world as worlds
 from tests.support.agents import AGENT
 from tests.support.autopilot import COWORKER
@@ -16,7 +18,8 @@ from tests.support.world import write
 
 def placeholders(world):
     programs = {"<OVERSEER>": worlds.OVERSEER, "<PYTHON>": AGENT[0], "<AGENT>": AGENT[-1], "<COWORKER>": COWORKER}
-    return programs | {"<WORLD>": str(world.folder)}
+    satellite = hashlib.sha256(f"{_machine_id()}\0{world.folder / 'lab'}\0box".encode()).hexdigest()[:16]
+    return programs | {"<SATELLITE>": satellite, "<WORLD>": str(world.folder)}
 
 
 def restore(world, name):

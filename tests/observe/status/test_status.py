@@ -47,7 +47,7 @@ def test_a_lab_lists_needs_oldest_first_and_a_broken_project_hides_no_other(worl
     write_case(api, "r1", type="report")
     os.utime(write_task(api, "t1", status=None), (2e9, 2e9))
     os.utime(world.settings(web, {"eyes": {"intervall": 1}}), (2e9, 2e9 + 1))
-    write(state_dir(web) / "work/t9.json", "damaged")
+    os.utime(write(state_dir(web) / "damaged/store.db", "damaged"), (2e9, 2e9 + 2))
 
     status = read_status(lab)
     assert [(need.project, need.kind, need.severity) for need in status.needs] == [

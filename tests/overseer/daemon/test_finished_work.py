@@ -31,10 +31,16 @@ from tests.support.world import wait_until, write
 
 @pytest.fixture
 def opened(monkeypatch):
-    """The task, case and work files that this process opens."""
-    paths, read_page, read_work = [], frontmatter.read, work._read
+    """The task and case files that this process opens, and the work that it decodes."""
+    paths, read_page, read_work = [], frontmatter.read, work._select
     monkeypatch.setattr(frontmatter, "read", lambda path, *rest: paths.append(path) or read_page(path, *rest))
-    monkeypatch.setattr(work, "_read", lambda path: paths.append(str(path)) or read_work(path))
+
+    def select(*args):
+        found = read_work(*args)
+        paths.extend(f"work/{each.key}" for each in found)
+        return found
+
+    monkeypatch.setattr(work, "_select", select)
     return paths
 
 

@@ -39,7 +39,7 @@ def test_a_store_that_cannot_be_read_makes_it_unknown(world):
     make_store_newer(root)
     health = look(root).health
     assert (health["tasks"]["status"], health["work"]["status"]) == ("degraded", "degraded")
-    assert [row.key for row in look(root).rows if row.source == "tasks"] == ["task:t1"]
+    assert [need["kind"] for need in world.json("status", cwd=root, code=None)["needs"]] == ["degraded"]
 
 
 def started_lab(world, eyes, **limits):

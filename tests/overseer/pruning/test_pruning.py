@@ -367,7 +367,7 @@ def test_a_kill_before_any_step_is_repaired_by_a_rerun(site):
         site.main("worktree", "add", "-q", "-b", BRANCH, site.tree)
         save_work(site.root, site.work)
     site.is_gone()
-    assert step > 12
+    assert step > 11
 
 
 def test_the_command_asks_first_and_yes_skips_no_check(site, world):
