@@ -10,7 +10,7 @@ from lab.plans import part_task
 from lab.topology import membership
 from lab.work import Work, load_work
 from lab.work.errands import load_errand
-from lab.work.handovers import all_handovers, may_dispatch, open_plan_ids
+from lab.work.handovers import has_tasks_or_plans, live_handovers, may_dispatch, open_plan_ids
 from observe.reading import Reading
 from observe.rows import Row, revision
 
@@ -34,7 +34,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
         return reading
     since = time.time() - _JUST_ENDED
     try:
-        recent = [each for each in all_handovers(root) if each.state == "open" or (each.ended_at or 0) > since]
+        recent = [each for each in live_handovers(root) if each.state == "open" or (each.ended_at or 0) > since]
         plans = open_plan_ids(root)
         works = filter(None, [load_work(root, each.task) for each in recent])
     except (OverseerError, OSError):  # The `work` source reports it, and a needless wake is the only cost.
@@ -62,7 +62,7 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
 
 def _has_handovers(root: Path) -> bool:
     with suppress(OverseerError, OSError):  # The `work` source reports it.
-        return bool(all_handovers(root) or open_plan_ids(root))
+        return has_tasks_or_plans(root)
     return False
 
 

@@ -18,7 +18,7 @@ def main() -> None:
     sys.path.sort(key=lambda entry: os.path.realpath(entry) in theirs)
 
     # Searching what imports made for cycles, as they load and again at exit, is a fifth of a short command's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
     from overseer.cli import cli

@@ -13,7 +13,7 @@ from lab.errors import OverseerError
 from lab.formats import frontmatter
 from lab.formats.frontmatter import Page
 from lab.formats.scanning import Invalid, Scan, duplicates, scan
-from lab.repository.worktrees import Worktree, list_worktrees
+from lab.repository.worktrees import Worktree, worktree_folders
 from lab.state import recovery
 
 FOLDER = ".ace-local/hitl"
@@ -171,7 +171,7 @@ def escape(text: str) -> str:
 
 def load_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
     """Load the cases of the root and all its worktrees, merging copies that have the same id."""
-    worktrees = list_worktrees(root) if worktrees is None else worktrees
+    worktrees = worktree_folders(root) if worktrees is None else worktrees
     found: Scan[Case] = Scan()
     for folder in case_folders(root, worktrees):
         found.add(scan_folder(str(folder)))

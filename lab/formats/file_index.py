@@ -4,9 +4,12 @@ It is a cache, one for each indexed folder. An entry holds for as long as the st
 """
 
 import hashlib
+import marshal
 import math
 import os
+import sys
 import threading
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,20 +17,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lab.errors import OverseerError
-from lab.system.files import read_record, write_record
+from lab.system.files import write_whole
 from lab.system.stamps import is_older, stamp_of
 
 Derived = TypeVar("Derived")
 
 Summary = Sequence[Any]
-"""What is remembered of one file, as a JSON list."""
+"""What is remembered of one file, as plain values."""
 Entry = tuple[dict[str, int], dict[str, Summary]]
 """For a file or a folder: the hash of each stamp in it, and each file's summary. Keys are suffixes of its path."""
 
 FINISHED = "finished"
 """The kind of index that holds only finished work."""
 _LARGEST_FOLDER = 100
+_STAMPS_EACH = 2  # A usual entry is a folder with one file.
 
 
 class Entries:
@@ -42,13 +45,12 @@ class Entries:
         return ((path + rest, summary) for path, entry in self.by_path.items() for rest, summary in entry[1].items())
 
     @cached_property
-    def paths(self) -> frozenset[str]:
-        return frozenset(self.by_path)
+    def values(self) -> list[Summary]:
+        return [summary for _, summaries in self.by_path.values() for summary in summaries.values()]
 
     @cached_property
-    def stamps(self) -> list[tuple[str, int, str]]:
-        """Return each path to check, the hash that its stamp must have, and the path of its entry."""
-        return [(path + rest, was, path) for path, entry in self.by_path.items() for rest, was in entry[0].items()]
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.by_path)
 
     def derive(self, name: str, compute: Callable[["Entries"], Derived]) -> Derived:
         if name not in self._derived:
@@ -63,10 +65,10 @@ class Index:
         self.top, self.version, self.kind, self.lock = top, version, kind, threading.RLock()
         self.entries = self._saved = Entries({})
         self._next = int.from_bytes(os.urandom(4))  # So that short-lived processes do not all check the same part.
-        with suppress(OverseerError, OSError):
-            record = read_record(self._file())
-            if record and record.get("for") == [top, version]:
-                self.entries = self._saved = Entries(record["entries"])
+        with suppress(OSError, EOFError, TypeError, ValueError):
+            about, checksum, entries = marshal.loads(self._file().read_bytes())  # Several times as quick as JSON.
+            if about == self._about() and checksum == zlib.crc32(entries):
+                self.entries = self._saved = Entries(marshal.loads(entries))
 
     def recheck(self, limit: float = math.inf) -> None:
         """Drop the entries whose files have changed.
@@ -74,13 +76,18 @@ class Index:
         With a `limit`, check only so many paths: a fifth of them those indexed last, and the others in turn.
         """
         with self.lock:
-            stamps = self.entries.stamps
-            if len(stamps) > limit:
-                newest = stamps[len(stamps) - int(limit) // 5 :]
-                start = self._next % len(stamps)
-                self._next = start + int(limit) - len(newest)
-                stamps = newest + stamps[start : self._next] + stamps[: max(0, self._next - len(stamps))]
-            self.change(drop={entry for path, was, entry in stamps if hash(stamp_of(path)) != was})
+            entries: Iterable[tuple[str, Entry]] = self.entries.by_path.items()
+            if len(self.entries.by_path) * _STAMPS_EACH > limit:
+                every, share = (
+                    self.entries.derive("in order", lambda known: list(known.by_path)),
+                    int(limit) // _STAMPS_EACH,
+                )
+                newest = every[len(every) - share // 5 :]
+                start = self._next % len(every)
+                self._next = start + share - len(newest)
+                paths = newest + every[start : self._next] + every[: max(0, self._next - len(every))]
+                entries = ((path, self.entries.by_path[path]) for path in paths)
+            self.change(drop={entry for path, was, entry in _stamps(entries) if hash(stamp_of(path)) != was})
 
     def change(self, drop: Collection[str] = (), add: Mapping[str, Entry] | None = None) -> None:
         with self.lock:
@@ -93,7 +100,8 @@ class Index:
             if self.entries is not self._saved:
                 self._saved = self.entries
                 self._file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                write_record(self._file(), {"for": [self.top, self.version], "entries": self.entries.by_path})
+                entries = marshal.dumps(self.entries.by_path)
+                write_whole(self._file(), marshal.dumps((self._about(), zlib.crc32(entries), entries)))
 
     def add_files(
         self, new: Mapping[str, Summary], others: Iterable[str], is_item: Callable[[str], bool], read_at: float
@@ -128,11 +136,18 @@ class Index:
             yield path
             path = path.rpartition("/")[0]
 
+    def _about(self) -> tuple[str, str, str]:
+        return self.top, self.version, sys.version
+
     def _file(self) -> Path:
         import platformdirs
 
         name = hashlib.sha256(os.fsencode(self.top)).hexdigest()[:16]
-        return platformdirs.user_cache_path("overseer") / "indexes" / f"{name}-{self.kind}.json"
+        return platformdirs.user_cache_path("overseer") / "indexes" / f"{name}-{self.kind}.index"
+
+
+def _stamps(entries: Iterable[tuple[str, Entry]]) -> Iterator[tuple[str, int, str]]:
+    return ((path + rest, was, path) for path, entry in entries for rest, was in entry[0].items())
 
 
 def _entry(top: str, known: Mapping[str, Summary], is_item: Callable[[str], bool], read_at: float) -> Entry | None:

@@ -12,6 +12,7 @@ from lab.plans.records import Plan
 from lab.plans.text import MAX_BYTES, Draft, parse
 from lab.settings import Settings
 from lab.system.files import read_text
+from lab.work.handovers import load_handover
 
 
 def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
@@ -28,7 +29,7 @@ def look_at_plan(scene: Scene, plan: Plan) -> PlanView:
     if plan.awaits_planner:
         name = planner_task(plan.id, plan.planners)
         task = scene.private_tasks.by_id.get(name)
-        view = replace(view, planner=task.status if task and name in scene.handovers else "")
+        view = replace(view, planner=task.status if task and load_handover(scene.root, name) else "")
     return _with_text(scene.settings, view) if plan.text else view
 
 

@@ -25,7 +25,7 @@ from lab.tasks.task import Task
 from lab.usage import Budget, limits
 from lab.work import Work, open_work
 from lab.work.finished import is_pruned, load_open_cases, load_open_tasks
-from lab.work.handovers import Handover, all_handovers, halted_at, may_dispatch
+from lab.work.handovers import Handover, halted_at, live_handovers, may_dispatch
 from lab.work.identity import earlier_work
 from lab.work.notes import Trial, load_notes
 
@@ -61,8 +61,8 @@ class Scene:
 
     @cached_property
     def handovers(self) -> dict[str, Handover]:
-        """Return every handover, released and ended ones too, oldest first, by its task's id in lower case."""
-        return {each.task.lower(): each for each in all_handovers(self.root)}
+        """Return the handovers, released and just ended ones too, oldest first, by its task's id in lower case."""
+        return {each.task.lower(): each for each in live_handovers(self.root)}
 
     @cached_property
     def unkept(self) -> list[Task]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.roots import common_git_dir, is_git_top
+from lab.roots import checkout_of, common_git_dir, is_git_top
 from lab.system import git
 
 _WRONG_USAGE = 129
@@ -25,10 +25,8 @@ class Worktree:
 
 def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
     """List the worktrees, the main checkout first. Return [] if `root` is no repository; raise if that is unknown."""
-    if ".git" not in os.listdir(root):
+    if not _is_repository(root):
         return []
-    if not is_git_top(root):  # Git would go on upwards, and answer for some other repository.
-        raise git.GitError("not a repository that git can read", "Repair or remove it", path=root / ".git")
     command = ("worktree", "list", "--porcelain")
     done = git.run(root, *command, "-z", timeout=timeout)
     if done.returncode == _WRONG_USAGE:  # Git before 2.36 has no -z.
@@ -49,6 +47,24 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
     if listed_as_git_dir:
         entries[0]["worktree"] = str(root)
     return [_worktree(entry, entry is entries[0]) for entry in entries]
+
+
+def worktree_folders(root: Path) -> list[Worktree]:
+    """List where the linked worktrees are, without branches and heads. It starts no git, since every look asks."""
+    found = []
+    for record in sorted(linked_git_dirs(common_git_dir(root))) if _is_repository(root) else ():
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path = checkout_of(record)
+            found.append(Worktree(path, None, None, (record / "locked").exists(), _missing(path), main=False))
+    return found
+
+
+def _is_repository(root: Path) -> bool:
+    if ".git" not in os.listdir(root):
+        return False
+    if not is_git_top(root):  # Git would go on upwards, and answer for some other repository.
+        raise git.GitError("not a repository that git can read", "Repair or remove it", path=root / ".git")
+    return True
 
 
 def linked_git_dirs(common: Path) -> list[Path]:

@@ -25,7 +25,6 @@ from lab.system.stamps import MISSING, stamp_of
 Value = TypeVar("Value")
 
 _open = threading.local()
-_derived: dict[tuple[Path, str], tuple[object, Any]] = {}
 
 
 class _Transaction(NamedTuple):
@@ -88,17 +87,6 @@ def query(root: Path, sql: str, *values: object, decode: Callable[[Any], Any] = 
     except Damaged:
         recovery.restore(root)
         return ask()
-
-
-def derived(root: Path, name: str, compute: Callable[[], Value]) -> Value:
-    """Return `compute()`, which this process calls again only once the store has changed."""
-    version = query(root, "SELECT id, seq FROM meta")
-    if _writing(root):
-        return compute()
-    if _derived.get((root, name), (None,))[0] != version:
-        _derived[root, name] = version, compute()
-    value: Value = _derived[root, name][1]
-    return value
 
 
 @dataclass(frozen=True)

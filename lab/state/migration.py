@@ -1,6 +1,7 @@
 """Importing what version 0.1 stored, which was a JSON file for each record."""
 
 import json
+import math
 import os
 import signal
 import sqlite3
@@ -22,7 +23,6 @@ Record = dict[str, Any]
 RETIRED = "before-0.2"
 """The folder to which the imported files are moved. Nothing reads it."""
 
-_TASK_COLUMNS = {"autopilot/tasks": "handover", "errands": "errand"}
 _PART_COLUMNS = {"order": "part_order", "report": "part_report", "made": "part_tasks"}
 _FACT_FOLDERS = {"lessons": "lesson", "applied": "applied"}
 _FACT_FILES = {
@@ -33,7 +33,7 @@ _FACT_FILES = {
 _OLD = (
     *("work", "notes", "identities", "copied", "scans", "pruning", "origins", "task-notes", "leases"),
     *("autopilot/halted.json", "autopilot/plans/open", "autopilot/plans/ended", "autopilot/plans/parts"),
-    *_TASK_COLUMNS,
+    *("autopilot/tasks", "errands"),
     *_FACT_FOLDERS,
     *_FACT_FILES,
 )
@@ -99,9 +99,11 @@ def import_records(root: Path, db: sqlite3.Connection) -> None:
     for key, notes in _records(state, "notes"):
         if not (state / "work" / f"{key}.json").exists():
             _save(db, "tasks", key, "notes", _without_assignments(notes), time.time())
-    for folder, column in _TASK_COLUMNS.items():
-        for key, record in _records(state, folder):
-            _save(db, "tasks", key, column, record, 0, **({"mode": record["state"]} if column == "handover" else {}))
+    for key, handover in _records(state, "autopilot/tasks"):
+        until = handover["ended_at"] if handover["state"] == "ended" and handover["by"] != "overseer" else math.inf
+        _save(db, "tasks", key, "handover", handover, 0, mode=handover["state"], handed_until=until)
+    for key, errand in _records(state, "errands"):
+        _save(db, "tasks", key, "errand", errand, 0)
     for key, scan in _records(state, "scans"):
         _save(db, "tasks", key, "fates", scan, 0)
     for key, removal in _records(state, "pruning"):

@@ -23,10 +23,10 @@ VERSIONS = (
 
     CREATE TABLE tasks (
         key TEXT PRIMARY KEY, seq INTEGER NOT NULL,
-        mode TEXT, pruned_at REAL, seats TEXT,
+        mode TEXT, handed_until REAL, pruned_at REAL, seats TEXT,
         handover TEXT, work TEXT, notes TEXT, errand TEXT, fates TEXT, removal TEXT
     );
-    CREATE INDEX tasks_by_mode ON tasks (mode) WHERE handover IS NOT NULL;
+    CREATE INDEX tasks_by_handover ON tasks (handed_until) WHERE handover IS NOT NULL;
     CREATE INDEX tasks_by_prune ON tasks (pruned_at, key, seats) WHERE work IS NOT NULL;
     CREATE INDEX tasks_that_are_errands ON tasks (key) WHERE errand IS NOT NULL;
 

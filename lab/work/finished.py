@@ -6,6 +6,7 @@ index, and its seats are passed over. Nothing is moved, so the ordinary readers 
 
 import math
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -18,7 +19,7 @@ from lab.errors import OverseerError
 from lab.formats.file_index import FINISHED, Entries, Summary, index_of
 from lab.formats.revisions import revision
 from lab.formats.scanning import Scan, scan_unindexed
-from lab.repository.worktrees import Worktree, list_worktrees
+from lab.repository.worktrees import Worktree, worktree_folders
 from lab.roots import state_dir
 from lab.system.stamps import CTIME, stamp_of
 from lab.tasks import Tasks, load_tasks
@@ -55,7 +56,7 @@ def _finished_tasks(root: Path, read: Sequence[Task]) -> list[Task]:
 
 def load_open_cases(root: Path, worktrees: Sequence[Worktree] | None = None) -> Scan[Case]:
     """Load the cases, without those of finished work that need no more action."""
-    return open_and_finished_cases(root, worktrees)[0]
+    return _open_cases(root, worktrees)[0]
 
 
 def cases_for(root: Path, task_id: str) -> list[Case]:
@@ -71,9 +72,16 @@ def open_and_finished_cases(
     root: Path, worktrees: Sequence[Worktree] | None = None
 ) -> tuple[Scan[Case], Mapping[str, FinishedCase]]:
     """Return the cases as `load_open_cases` does, and what is known of the others, by their id in lower case."""
+    found, entries, copied = _open_cases(root, worktrees)
+    finished = entries.derive("cases", _finished_cases)
+    return found, {name: each for name, each in finished.items() if name not in copied} if copied else finished
+
+
+def _open_cases(root: Path, worktrees: Sequence[Worktree] | None) -> tuple[Scan[Case], Entries, set[str]]:
+    """Also return the index of the other cases, and the ids of those in it that were read because they have a copy."""
     pruned = _pruned_keys(root)
     if not pruned:
-        return cases.load_cases(root, worktrees), {}
+        return cases.load_cases(root, worktrees), Entries({}), set()
 
     def summarise(read: Sequence[Case]) -> dict[str, Summary]:
         summaries: dict[str, Summary] = {}
@@ -86,38 +94,33 @@ def open_and_finished_cases(
 
     index = index_of(str(root / cases.FOLDER), "cases 1")
     index.recheck(CASES_AT_ONCE)
-    by_task = index.entries.derive("by task", _entries_by_task)
-    index.change(drop={path for key in by_task.keys() - pruned for path in by_task[key]})  # It was taken up again.
+    if taken_up := index.entries.derive("tasks", lambda known: {each[1] for each in known.values}) - pruned:
+        paths = index.entries.by_path.items()
+        index.change(drop={path for path, (_, kept) in paths if any(each[1] in taken_up for each in kept.values())})
     found, entries = scan_unindexed(index, cases.is_case, partial(cases.scan_folder, index.top), summarise)
 
-    worktrees = list_worktrees(root) if worktrees is None else worktrees
+    worktrees = worktree_folders(root) if worktrees is None else worktrees
     for folder in cases.case_folders(root, worktrees)[1:]:
         found.add(cases.scan_folder(str(folder)))
-    finished, twice = entries.derive("cases", _finished_cases)
-    copied = twice | ({case.id.lower() for case in found.items} & finished.keys())
+    finished, twice = entries.derive("ids", _ids)
+    copied = twice | ({case.id.lower() for case in found.items} & finished)
     if copied:  # Copies of one case are judged together.
         with suppress(OverseerError, OSError):
             found.items += [cases.read_case(path) for path, each in entries.summaries() if each[0].lower() in copied]
-        finished = {name: each for name, each in finished.items() if name not in copied}
-    return cases.merge_copies(root, worktrees, found), finished
+    return cases.merge_copies(root, worktrees, found), entries, copied
 
 
-def _entries_by_task(entries: Entries) -> dict[str, list[str]]:
-    by_task: dict[str, list[str]] = {}
-    for path, (_, summaries) in entries.by_path.items():
-        for summary in summaries.values():
-            by_task.setdefault(summary[1], []).append(path)
-    return by_task
+def _ids(entries: Entries) -> tuple[set[str], set[str]]:
+    """Return the ids of the indexed cases, and those that more than one of them has."""
+    ids = [each[0].lower() for each in entries.values]
+    unique = set(ids)
+    return unique, {name for name, count in Counter(ids).items() if count > 1} if len(unique) < len(ids) else set()
 
 
-def _finished_cases(entries: Entries) -> tuple[dict[str, FinishedCase], set[str]]:
-    """Return the indexed cases by id, and the ids that more than one of them has."""
-    by_id, twice = {}, set()
-    for path, (name, _, its_revision) in entries.summaries():
-        if name.lower() in by_id:
-            twice.add(name.lower())
-        by_id[name.lower()] = FinishedCase(name, path, its_revision)
-    return by_id, twice
+def _finished_cases(entries: Entries) -> dict[str, FinishedCase]:
+    return {
+        name.lower(): FinishedCase(name, path, its_revision) for path, (name, _, its_revision) in entries.summaries()
+    }
 
 
 def finished_seats(root: Path) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """Which tasks the autopilot drives, and whether `stop --all` has halted it."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,7 @@ class Handover:
 
 
 _HANDOVERS = state.Column("tasks", "handover", Handover)
+_HOUR = 3600
 _HALT = state.fact("halt", float)
 
 
@@ -37,14 +39,19 @@ def load_handover(root: Path, task_id: str) -> Handover | None:
     return _HANDOVERS.load(root, work_key(task_id))
 
 
-def all_handovers(root: Path) -> list[Handover]:
-    """List the handovers, oldest first. One that has ended is forgotten at the first `run` a day later."""
-    return state.derived(root, "handovers", lambda: sorted(_HANDOVERS.select(root, "mode > ''"), key=_age))
+def live_handovers(root: Path) -> list[Handover]:
+    """List the handovers, oldest first, without those that ended over an hour ago and are nobody's to hear of."""
+    return sorted(_HANDOVERS.select(root, "handed_until > ?", (time.time() // _HOUR - 1) * _HOUR), key=_age)
+
+
+def forget_ended(root: Path, before: float) -> None:
+    for handover in _HANDOVERS.select(root, "handed_until < ?", before):
+        forget_handover(root, handover.task)
 
 
 def open_handovers(root: Path) -> list[Handover]:
     """Oldest first."""
-    return sorted(_HANDOVERS.select(root, "mode = 'open'"), key=_age)
+    return [each for each in live_handovers(root) if each.state == "open"]
 
 
 def _age(handover: Handover) -> tuple[float, str]:
@@ -52,7 +59,8 @@ def _age(handover: Handover) -> tuple[float, str]:
 
 
 def save_handover(root: Path, handover: Handover) -> None:
-    _HANDOVERS.save(root, work_key(handover.task), handover, mode=handover.state)
+    until = handover.ended_at if handover.state == "ended" and handover.by != "overseer" else math.inf
+    _HANDOVERS.save(root, work_key(handover.task), handover, mode=handover.state, handed_until=until)
 
 
 def end_handover(root: Path, task_id: str, outcome: str) -> None:
@@ -65,7 +73,7 @@ def end_handover(root: Path, task_id: str, outcome: str) -> None:
 
 
 def forget_handover(root: Path, task_id: str) -> None:
-    _HANDOVERS.save(root, work_key(task_id), None, mode=None)
+    _HANDOVERS.save(root, work_key(task_id), None, mode=None, handed_until=None)
 
 
 def may_dispatch(root: Path, task_id: str) -> bool:

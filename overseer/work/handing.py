@@ -23,8 +23,9 @@ from lab.work.finished import load_open_tasks
 from lab.work.handovers import (
     By,
     Handover,
-    all_handovers,
+    forget_ended,
     forget_handover,
+    live_handovers,
     load_handover,
     save_handover,
 )
@@ -107,11 +108,11 @@ def save_handovers(
     root: Path, tasks: Sequence[Task], who: By, offline: bool = False, unless_taken: bool = True
 ) -> None:
     with state.transaction(root):
-        now, known = time.time(), all_handovers(root)
+        now, known = time.time(), live_handovers(root)
         new_commission = who == "overseer" and not any(each.by == who and each.state == "open" for each in known)
+        forget_ended(root, now - _KEPT_SECONDS)
         for each in known:
-            expired = new_commission if each.by == "overseer" else (each.ended_at or now) < now - _KEPT_SECONDS
-            if each.state == "ended" and expired:
+            if new_commission and (each.by, each.state) == ("overseer", "ended"):
                 forget_handover(root, each.task)
         for place, task in enumerate(tasks):
             before = load_handover(root, task.id)

@@ -51,7 +51,9 @@ def copy_finished(root, count):
 
         for table, row in rows:
             copy = {key: earlier(value) if isinstance(value, str) else value for key, value in row.items()}
-            copy |= {key: row[key] - (number + 1) * _APART for key in ("pruned_at", "at") if row.get(key)}
+            copy |= {
+                key: row[key] - (number + 1) * _APART for key in ("pruned_at", "handed_until", "at") if row.get(key)
+            }
             copies.append((table, copy | ({"key": file_key(copy["id"])} if table == "task_files" else {})))
 
         for path, text in texts.items():
