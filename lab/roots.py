@@ -190,13 +190,15 @@ def _owner(folder: Path) -> dict[str, Any] | None:
 
 
 def claim_state(root: Path) -> None:
-    """Record whose state this is, and keep `git clean -xdf` from deleting it.
-
-    Git leaves a nested repository alone, so `.ace-local` is made to look like one, and is excluded from the project's.
-    """
+    """Record whose state this is."""
     owner = {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)}
     write_whole(state_dir(root) / ".gitignore", "*\n")
     write_record(state_dir(root) / _OWNER, owner, _OWNER_VERSION)
+    keep_from_git_clean(root)
+
+
+def keep_from_git_clean(root: Path) -> None:
+    """Git leaves a nested repository alone, so make `.ace-local` look like one, and exclude it from the project's."""
     if not is_git_top(root):
         return
     with suppress(OSError):  # The store's backup then stands in.

@@ -211,7 +211,7 @@ def merge_copies(root: Path, worktrees: Sequence[Worktree], found: Scan[Case]) -
 def case_folders(root: Path, worktrees: Sequence[Worktree]) -> list[Path]:
     if not os.path.exists(root / FOLDER):
         with suppress(OverseerError, OSError):  # Whoever reads the store reports it.
-            recovery.open_store(root)  # It puts back the cases that were deleted with it.
+            recovery.put_back_files(root)
     return [top / FOLDER for top in dict.fromkeys([root, *(tree.path for tree in worktrees)])]
 
 

@@ -1,5 +1,6 @@
 """The store's second copy, which follows every transaction. In a repository it lies in git's own folder."""
 
+from lab.roots import keep_from_git_clean
 import logging
 import sqlite3
 from contextlib import closing
@@ -26,6 +27,7 @@ def catch_up(root: Path) -> None:
         with locked(backup.with_name("lock")):
             if not (backup.exists() and _copy_news(store_file(root), backup)):
                 copy_whole(store_file(root), backup)
+                keep_from_git_clean(root)  # The root may have become a repository only now.
     except (OverseerError, OSError) as error:
         _log.warning("The store's backup is behind: %s", describe(error))
 

@@ -27,7 +27,10 @@ def open_store(root: Path, create: bool = False) -> bool:
             return True
         claim_state(root)
         if _has_own_backup(root) and _from_backup(root):
+            from lab import runs
+
             _put_back_files(root)
+            runs.adopt_unrecorded(root)
             return True
         with migration.old_processes_ended(root), drafting(store_file(root)) as db:
             upgrade(db)
@@ -115,10 +118,13 @@ def _set_aside(root: Path, path: Path, name: str) -> None:
     shutil.move(path, state_dir(root) / "damaged" / name)
 
 
-def _put_back_files(root: Path) -> None:
-    """Write again the cases that were deleted with the store, and the records of the agents that still run."""
-    from lab import runs
+def put_back_files(root: Path) -> None:
+    """Write again the files of which the store has a copy, such as cases, after their folder was deleted."""
+    if open_store(root):
+        _put_back_files(root)
 
+
+def _put_back_files(root: Path) -> None:
     with translated_errors(store_file(root)), closing(connect(store_file(root), writing=False)) as db:
         kept = db.execute("SELECT document FROM facts WHERE key GLOB ? AND document NOT NULL", [f"{KEPT_FILE}*"])
         for (document,) in kept.fetchall():
@@ -126,4 +132,3 @@ def _put_back_files(root: Path) -> None:
             if not os.path.lexists(root / name):
                 make_folders((root / name).parent)
                 write_whole(root / name, text, durable=True)
-    runs.adopt_unrecorded(root)

@@ -96,7 +96,7 @@ def soak(site, options):
 
 def summarise(site):
     edits, launches, heard = sum(map(len, site.titles.values())), site.log("launched"), site.log("heard")
-    tasks = f"{len(site.commissioned)} tasks ({len(site.abandoned)} given up after an accident)"
+    tasks = f"{len(site.commissioned)} tasks"
     print(f"{edits} edits, {tasks}, {len(site.plans)} plans, {len(launches)} launches, {len(heard)} messages")
     why = Counter(entry.get("why") for entry in site.log("merged", "mended"))
     print(f"Rework: {why[None]} red commits, {why['red']} red merges, {why['conflict']} conflicts")

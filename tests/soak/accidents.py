@@ -13,7 +13,6 @@ from tests.support.world import wait_until
 
 _STATE = ".ace-local/overseer"
 _DERIVABLE = ("runs/*/*/run.json", "members.json", "lab.json", "root.json", "eyes/*.json", "eyes.pid")
-_OF_A_TASK = ("work/{}.json", "notes/{}.json", "autopilot/tasks/{}.json")
 
 
 def power_cut(site, random):
@@ -55,27 +54,24 @@ def combining_marks(site, random):
 
 
 def git_clean(site, random):
+    """Nothing may be lost, so the person does nothing about it."""
     root = _busy_spare(site, random)
-    with captain.undivided(site):
-        site.world.git(root, "clean", "-xdfq", ".ace-local", check=False)  # It fails on a folder that is being filled.
-        yield from _stop_all(site, root)
-        yield from _give_up(site)
+    site.world.git(root, "clean", "-xdfq", ".ace-local")
+    if not (root / _STATE / "store/store.db").exists():
+        yield "git clean deleted the store"
 
 
-def lost_record(site, random):
-    """A power cut empties one of a task's own records."""
+def damaged_store(site, random):
+    """A power cut empties a project's store, or leaves only its start. Every task must still come to its end."""
     root = _busy_spare(site, random)
     with site.hands:
         _kill_everything(site)
-        paths = (root / _STATE / name.format(task) for task in site.open_tasks(SPARE) for name in _OF_A_TASK)
-        existing = [path for path in paths if path.exists()]
-        for path in random.sample(existing, min(len(existing), 2)):
-            path.write_bytes(b"")
+        store = root / _STATE / "store/store.db"
+        store.write_bytes(store.read_bytes()[: random.choice([0, 5000])])
+        store.with_name("store.db-journal").unlink(missing_ok=True)
         yield from _start(site)
-        if existing and "set aside" not in json.dumps(captain.needs(site)):
-            yield "status names no record that was set aside"
-        yield from _stop_all(site, root)
-        yield from _give_up(site)
+        if "set aside" not in json.dumps(captain.needs(site)):
+            yield "status does not name the store that was set aside"
         shutil.rmtree(root / _STATE / "damaged", ignore_errors=True)
 
 
@@ -138,18 +134,6 @@ def _works_for(agent, root):
     return False
 
 
-def _give_up(site):
-    """Cancel the spare project's unfinished tasks, leave their worktrees, and start again."""
-    root = site.world.folder / SPARE
-    for name, task in site.commissioned:
-        path, has_tree = site.task_file(name, task), any(root.with_suffix(".worktrees").glob(f"{task}*"))
-        if name != SPARE or task in site.abandoned or ("status: done" in path.read_text() and not has_tree):
-            continue
-        site.abandoned.add(task)
-        captain.command(site, "cancel", "--task", task, cwd=root)  # It is refused if the task's record is lost.
-        if "status: done" not in path.read_text():
-            captain.command(site, "task", "update", task, "--status", "cancelled", cwd=root)
-    yield from _start(site)
 
 
 ACCIDENTS = {
@@ -161,7 +145,7 @@ ACCIDENTS = {
         flood,
         combining_marks,
         git_clean,
-        lost_record,
+        damaged_store,
         trash,
     )
 }

@@ -77,7 +77,7 @@ def decide(site):
             args = shlex.split(need["command"])[1:]
         else:
             continue
-        if subject not in site.abandoned and not command(site, *args, cwd=need["cwd"]).returncode:
+        if not command(site, *args, cwd=need["cwd"]).returncode:
             site.needs_met[kind] += 1
 
 

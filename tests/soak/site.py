@@ -26,7 +26,8 @@ DRIVERS = ("run", "verbs", "auto")
 KINDS = ("numbered", "listed", "careless", "numbered", "declared")
 """Two `numbered` tasks are green alone and red together. Two `listed` ones conflict, as `declared` ones would if they
 did not name the file. A `careless` task's first commit is red."""
-_PROCESSES = {AGENT[-1]: "agent", "overseer.daemon": "eyes", "overseer": "command", "lab.jobs.runner": "command"}
+_PROCESSES = {AGENT[-1]: "agent", "overseer.daemon": "eyes", }
+_PROCESSES |= dict.fromkeys(("overseer", "overseer.daemon.work", "lab.jobs.runner"), "command")
 _DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
 _RELEASE = ["sh", "-c", 'sleep 0.3; echo "${OVERSEER_PROJECT##*/} $OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
 NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")
@@ -74,7 +75,7 @@ class Site:
         """The bytes of each of the person's files."""
         self.titles = defaultdict(list)
         """For each project and row key, every title that the row was given, or GONE."""
-        self.commissioned, self.handed, self.abandoned = [], set(), set()
+        self.commissioned, self.handed = [], set()
         self.plans = []
         self.observed = []
         """The project, key, revision and summary of each row at the end."""
@@ -177,7 +178,7 @@ class Site:
 
     def open_tasks(self, *names):
         """The tasks of these projects that are neither released nor given up."""
-        over = self.abandoned.union(self.released())
+        over = set(self.released())
         return [task for name, task in self.commissioned if name in names and task not in over]
 
     def is_moved_by_verbs(self, name, task):
