@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from lab import runs
+from lab import membership, runs
 from lab.errors import OverseerError
 from lab.roots import former_paths, make_state_dir, state_dir
 from lab.state import recovery
 from lab.state.migration import RETIRED
 from lab.state.schema import store_file
 from lab.system.files import DamagedRecord, names_in, read_record
-from lab.topology import membership
 from lab.work import moves, unpruned_work
 
 _RECORDS = (

@@ -178,7 +178,7 @@ def make_state_dir(root: Path) -> Path:
         original = state_dir(Path(owner["root"])) if owner else None
         if original and _owner(original) == owner and not original.samefile(folder):
             cause = f"this is a copy of {original}, so its agents and worktrees are another root's"
-            raise OverseerError(cause, "Delete whichever of the two you do not need", path=folder)
+            raise OverseerError(cause, "Delete this folder, or else the whole original project", path=folder)
         claim_state(root)
     return folder
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.plans import part_task
-from lab.topology import membership
 from lab.work import Work, load_work
 from lab.work.errands import load_errand
 from lab.work.handovers import has_tasks_or_plans, live_handovers, may_dispatch, open_plan_ids

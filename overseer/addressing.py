@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere, on_hosts
 from lab.remote_roots import Elsewhere
 from lab.roots import is_lab, state_dir
 from lab.system.files import names_in
 from lab.text import one_line, suggest
-from lab.topology import membership
 
 if TYPE_CHECKING:
     from lab.tasks import Tasks

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from lab import runs
+from lab import membership, runs
 from lab.agents.ending import OutOfSight, end_seat, end_without_records
 from lab.agents.receipts import await_receipts, pane_of
 from lab.callers import calling_run, current_caller
@@ -21,7 +21,7 @@ from lab.runs.process_table import folders_in_use, live_agents
 from lab.runs.state import AgentState, read_state
 from lab.system.processes import processes_ending_in
 from lab.terminal import Pane, TerminalError, terminal
-from lab.topology import Project, find_project, load_topology, membership
+from lab.topology import Project, find_project, load_topology
 from lab.work import load_work
 from lab.work.finished import open_seats
 from observe.ledger.records import live_server

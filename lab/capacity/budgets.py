@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.remote_roots import hosts_dir
 from lab.roots import is_lab
 from lab.settings import Settings
 from lab.settings.last_good import known_settings
-from lab.topology import membership
 from lab.usage import DAY, NO_MODEL, Budget, Spend, total
 from lab.usage.prices import QUARTER_HOUR
 from lab.work import Work, work_of_seat

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lab import membership
 from lab.capacity.budgets import last_day
 from lab.capacity.slots import holds_slot
 from lab.errors import OverseerError
 from lab.hosts.protocol import Load
 from lab.settings.last_good import known_settings
-from lab.topology import membership
 from lab.work import unpruned_work
 from lab.work.finished import finished_launches
 

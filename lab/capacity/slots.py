@@ -7,15 +7,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import NamedTuple
 
-from lab import state
+from lab import membership, state
 from lab.capacity.budgets import day_budgets
 from lab.errors import OverseerError
+from lab.membership import lab_over
 from lab.remote_roots import hosts_dir, is_satellite
 from lab.roots import make_state_dir
 from lab.settings import Settings, load_settings
 from lab.system.files import locked
-from lab.topology import membership
-from lab.topology.membership import lab_over
 from lab.usage import Budget
 from lab.work import Assignment, Work, unpruned_work
 from lab.work.finished import finished_launches

@@ -143,7 +143,7 @@ def _call(lab: Path, patience: float | None, function: Callable[..., Any], root:
 
 
 def _lab() -> Path:
-    from lab.topology import membership
+    from lab import membership
 
     here = find_root(Path.cwd())
     return here if is_lab(here) else membership.lab_of(here) or here

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lab import membership
 from lab.agents.profiles import Agent, inherits_profile, named_agent, overseer_agent
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Role
-from lab.topology import membership
 from lab.usage import Limit
 from lab.usage.limits import Limits
 from lab.work import Assignment, Work

@@ -101,4 +101,8 @@ def _landed(root: Path, work: Work, head: str, base: str, may_have_landed: bool)
     made = head in reported or (reported and work.current and work.current.state == "succeeded")
     if not (made and may_have_landed) or git.is_ancestor(root, head, str(work.base_commit)):
         return None
+    if head not in reported and git.is_ancestor(root, head, base):  # It may only have been reset to its base.
+        last = next(each.head for each in reversed(work.assignments) if each.head in reported)
+        if not (last and git.commit_of(root, last) and _has_landed(root, last, base)):
+            return None
     return Merge(head, (), by_hand=True, commit=base) if _has_landed(root, head, base) else None

@@ -134,7 +134,7 @@ def steps_left(view: View, work: Work, config: Config) -> list[str]:
 
 def decide_steps(view: View, work: Work, config: Config) -> Decision:
     """Decide for a merged task. A ship step that failed or was cut short runs again only when someone says so."""
-    if dropped := _dropped(view, work):
+    if dropped := decide_dropped(view, work):
         return dropped
     if view.plan and work.lands_in and not view.plan.shipped:
         return _landed(work, view.plan)
@@ -159,15 +159,16 @@ def decide_steps(view: View, work: Work, config: Config) -> Decision:
     return Do("merged", f"{name} {'passed' if last.state == 'passed' else 'has not started'}.", step)
 
 
-def _dropped(view: View, work: Work) -> Decision | None:
+def decide_dropped(view: View, work: Work, by_hand: bool = False) -> Decision | None:
     """Decide for a task that is recorded as merged, although what merges does not hold its commit."""
     merge, last = work.shipment.merged, view.last_step
     if not (merge and view.dropped_from) or (last and last.state in ("running", "waiting")):
         return None
     reason, again = f"{view.dropped_from} does not hold its merge.", steps.LandAgain(view.dropped_from)
-    if work.lands_in or (view.handover and view.handover.renewed_at > (merge.at or 0)):
+    if work.lands_in or view.notes.merge_again or by_hand:
         return Do("reviewed", reason, again)
-    return Ask("held", f"{reason} Have it merged again, or cancel it.", "captain", steps.Run(), "shipping_held")
+    reason += " Have it merged again, or cancel it. If you only amended it, set its status to done."
+    return Ask("held", reason, "captain", steps.Run(), "shipping_held")
 
 
 def _landed(work: Work, plan: InPlan) -> Decision:

@@ -79,13 +79,15 @@ def _alone(
     view = replace(view, obstacle=_obstacle(work, view.notes))
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
-        view = replace(view, last_step=assignments.last_step(root, work), dropped_from=_dropped_from(scene, work))
+        stands = view.facts is not None and view.facts.status == "done" and not work.shipment.done_at
+        dropped_from = "" if stands else dropped_from_base(scene, work)
+        view = replace(view, last_step=assignments.last_step(root, work), dropped_from=dropped_from)
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
     return replace(view, changed_at=_changed_at(view, work))
 
 
-def _dropped_from(scene: Scene, work: Work) -> str:
+def dropped_from_base(scene: Scene, work: Work) -> str:
     """Only a local merge can be checked without the network. A plan's tasks are checked against their plan."""
     merge = work.shipment.merged
     if not merge or work.shipment.pull or work.lands_in or scene.settings.config.ship.forge:

@@ -14,7 +14,7 @@ from lab.lifecycle.view import Blocker, TaskFacts
 from lab.plans.parts import without_landed
 from lab.settings import Settings, load_settings
 from lab.system import git
-from lab.tasks import Tasks, kept, siblings, stores
+from lab.tasks import Tasks, siblings, stores
 from lab.tasks.asks import ask_digest
 from lab.tasks.elsewhere import projects_beside
 from lab.tasks.family import Prerequisite
@@ -63,16 +63,6 @@ class Scene:
     def handovers(self) -> dict[str, Handover]:
         """Return the handovers, released and just ended ones too, oldest first, by its task's id in lower case."""
         return {each.task.lower(): each for each in live_handovers(self.root)}
-
-    @cached_property
-    def unkept(self) -> list[Task]:
-        """The tasks under way whose text the store lacks, and those whose file has come back without a change."""
-        handed = {name: each.private for name, each in self.handovers.items() if each.state == "open"}
-        under_way = handed | {name: work.private for name, work in self.works.items()}
-        found = [(self.private_tasks if private else self.tasks).by_id.get(name) for name, private in under_way.items()]
-        if kept.has_unwritten(self.root):
-            found += [task for task in self.tasks.by_id.values() if task.kept_text is not None]
-        return [task for task in found if task and not kept.is_kept(self.root, task)]
 
     @cached_property
     def trials(self) -> list[tuple[Work, Trial]]:

@@ -177,7 +177,7 @@ class RecordMerge(GateStep):
 
 
 @dataclass(frozen=True)
-class LandAgain(Step):
+class LandAgain(MergeStep):
     """Forget a merge that git does not bear out, so that the task goes through the gate once more."""
 
     base: str

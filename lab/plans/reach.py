@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.plans.parts import Order, Report, load_order, load_report
 from lab.remote_roots import host_of, hosts_dir, mirrors_dir, remote_root
 from lab.roots import is_lab
 from lab.state.schema import store_dir
 from lab.system.records import load_record, save_record
-from lab.topology import load_topology, membership, whole_topology
+from lab.topology import load_topology, whole_topology
 
 
 class Heard(NamedTuple):

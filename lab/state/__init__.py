@@ -17,6 +17,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from lab.errors import OverseerError
 from lab.roots import make_state_dir
 from lab.state import backup, recovery
+from lab.state.migration import KEPT_FILE
 from lab.state.reading import rows_of
 from lab.state.schema import Damaged, connect, store_dir, store_file, translated_errors, upsert
 from lab.state.transitions import Event, events_of
@@ -86,7 +87,14 @@ def query(root: Path, sql: str, *values: object, decode: Callable[[Any], Any] = 
         return ask()
     except Damaged:
         recovery.restore(root)
-        return ask()
+    except ValueError:  # A document does not have its shape, although the file is sound.
+        try:
+            with translated_errors(backup.backup_file(root)), closing(connect(backup.backup_file(root), False)) as db:
+                list(map(decode, db.execute(sql, values)))
+        except (OverseerError, ValueError):
+            raise OverseerError("a record is damaged, here and in the backup", path=store_file(root)) from None
+        recovery.restore(root, known_damaged=True)
+    return ask()
 
 
 @dataclass(frozen=True)
@@ -172,7 +180,7 @@ def rekey(root: Path, old: str, new: str) -> None:
 
 def keep_file(root: Path, name: str, text: str) -> None:
     """Keep the text of a file in `.ace-local`, to be put back if that folder is deleted."""
-    Column("facts", "document", list, recovery.KEPT_FILE).save(root, name, [name, text])
+    Column("facts", "document", list, KEPT_FILE).save(root, name, [name, text])
 
 
 def announce_change(root: Path) -> None:

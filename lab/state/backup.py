@@ -1,13 +1,12 @@
 """The store's second copy, which follows every transaction. In a repository it lies in git's own folder."""
 
-from lab.roots import keep_from_git_clean
 import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from lab.errors import OverseerError, describe
-from lab.roots import is_git_top, own_git_dir, state_dir
+from lab.roots import is_git_top, keep_from_git_clean, own_git_dir, state_dir
 from lab.state.schema import TABLES, Damaged, connect, drafting, store_file, translated_errors, uri
 from lab.system.files import locked, make_folders
 

@@ -23,6 +23,11 @@ Record = dict[str, Any]
 RETIRED = "before-0.2"
 """The folder to which the imported files are moved. Nothing reads it."""
 
+KEPT_FILE = "file/"
+"""Begins the key of a fact that is the text of one of our files, such as a case. The rest is its path in the root."""
+UNCOPIED_TASKS = "uncopied"
+"""The fact that names each task store whose tasks have yet to be copied, which the first to read them does."""
+
 _PART_COLUMNS = {"order": "part_order", "report": "part_report", "made": "part_tasks"}
 _FACT_FOLDERS = {"lessons": "lesson", "applied": "applied"}
 _FACT_FILES = {
@@ -43,8 +48,12 @@ _JOBS = {"setup": "setup", "verify": "verify", "step": "the ship step"}
 
 
 def has_old_records(root: Path) -> bool:
+    """Whether version 0.1 was the last to write this root's state."""
     state = state_dir(root)
-    with suppress(OSError):
+    with suppress(OverseerError, OSError):  # Today's `root.json` is of a newer version than this reads.
+        if read_record(state / "root.json"):
+            return True
+    with suppress(OSError):  # A migration may have been cut off after it had claimed the state.
         return not _TOPS.isdisjoint(os.listdir(state)) and any(os.path.lexists(state / name) for name in _OLD)
     return False
 
@@ -91,7 +100,7 @@ def _end(path: Path) -> Record | None:
     return record
 
 
-def import_records(root: Path, db: sqlite3.Connection) -> None:
+def import_records(root: Path, db: sqlite3.Connection, migrating: bool) -> None:
     """Write every old record of the root. One that is damaged is set aside, and one that is newer stops it all."""
     state = state_dir(root)
     for key, work in _records(state, "work"):
@@ -115,6 +124,13 @@ def import_records(root: Path, db: sqlite3.Connection) -> None:
     _import_plans(state, db)
     for key, document in _facts(state):
         _save(db, "facts", key, "document", document, 0)
+    if migrating:
+        for name in ("ace", "backlog", "private"):
+            _save(db, "facts", f"{UNCOPIED_TASKS}/{name}", "document", name, 0)
+    for case in state.parent.glob("hitl/*/*.hitl.s.md"):
+        with suppress(OSError, UnicodeError):
+            name = str(case.relative_to(root))
+            _save(db, "facts", KEPT_FILE + name, "document", [name, case.read_bytes().decode()], 0)
 
 
 def retire_records(root: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -9,11 +10,9 @@ from pathlib import Path
 from lab.errors import OverseerError
 from lab.roots import claim_state, make_state_dir, state_dir
 from lab.state import backup, migration
+from lab.state.migration import KEPT_FILE
 from lab.state.schema import Damaged, connect, drafting, store_dir, store_file, translated_errors, upgrade, upsert
 from lab.system.files import locked, make_folders, write_whole
-
-KEPT_FILE = "file/"
-"""Begins the key of a fact that is the text of one of our files, such as a case. The rest is its path in the root."""
 
 
 def open_store(root: Path, create: bool = False) -> bool:
@@ -25,28 +24,25 @@ def open_store(root: Path, create: bool = False) -> bool:
     with _replacing(root):
         if store_file(root).exists():
             return True
+        migrating = migration.has_old_records(root)
         claim_state(root)
-        if _has_own_backup(root) and _from_backup(root):
-            from lab import runs
-
-            _put_back_files(root)
-            runs.adopt_unrecorded(root)
+        if _has_own_backup(root) and _from_backup(root, deleted=True):
             return True
         with migration.old_processes_ended(root), drafting(store_file(root)) as db:
             upgrade(db)
             db.execute("BEGIN")
             db.execute("UPDATE meta SET seq = 1, root = ?", [json.dumps(str(root))])
-            migration.import_records(root, db)
+            migration.import_records(root, db, migrating)
             db.execute("COMMIT")
         migration.retire_records(root)
     backup.catch_up(root)
     return True
 
 
-def restore(root: Path) -> None:
+def restore(root: Path, known_damaged: bool = False) -> None:
     """Set a damaged store aside, and put its backup in its place. If that is damaged too, the root starts afresh."""
     with _replacing(root):
-        if is_damaged(root):
+        if known_damaged or is_damaged(root):
             _set_aside(root, store_file(root), "store.db")
             if _has_own_backup(root):
                 _from_backup(root)
@@ -89,7 +85,7 @@ def _has_own_backup(root: Path) -> bool:
     return False
 
 
-def _from_backup(root: Path) -> bool:
+def _from_backup(root: Path, deleted: bool = False) -> bool:
     source = backup.backup_file(root)
     try:
         with drafting(store_file(root)) as copy, translated_errors(source), closing(connect(source)) as db:
@@ -105,6 +101,11 @@ def _from_backup(root: Path) -> bool:
                     run["restored"] = True
                     upsert(copy, "tasks", {"key": key, "work": json.dumps(work)})
             copy.execute("COMMIT")
+            if deleted:  # Before the store is in its place, so that a kill leaves this to be done again.
+                from lab import runs
+
+                _put_back_files(root, copy)
+                runs.adopt_unrecorded(root)
     except Damaged:
         _set_aside(root, source, "store-backup.db")
         return False
@@ -121,14 +122,14 @@ def _set_aside(root: Path, path: Path, name: str) -> None:
 def put_back_files(root: Path) -> None:
     """Write again the files of which the store has a copy, such as cases, after their folder was deleted."""
     if open_store(root):
-        _put_back_files(root)
+        with translated_errors(store_file(root)), closing(connect(store_file(root), writing=False)) as db:
+            _put_back_files(root, db)
 
 
-def _put_back_files(root: Path) -> None:
-    with translated_errors(store_file(root)), closing(connect(store_file(root), writing=False)) as db:
-        kept = db.execute("SELECT document FROM facts WHERE key GLOB ? AND document NOT NULL", [f"{KEPT_FILE}*"])
-        for (document,) in kept.fetchall():
-            name, text = json.loads(document)
-            if not os.path.lexists(root / name):
-                make_folders((root / name).parent)
-                write_whole(root / name, text, durable=True)
+def _put_back_files(root: Path, db: sqlite3.Connection) -> None:
+    kept = db.execute("SELECT document FROM facts WHERE key GLOB ? AND document NOT NULL", [f"{KEPT_FILE}*"])
+    for (document,) in kept.fetchall():
+        name, text = json.loads(document)
+        if not os.path.lexists(root / name):
+            make_folders((root / name).parent)
+            write_whole(root / name, text, durable=True)

@@ -36,10 +36,10 @@ VERSIONS = (
     );
 
     CREATE TABLE task_files (
-        key TEXT PRIMARY KEY, seq INTEGER NOT NULL, id TEXT, store TEXT, live INTEGER, unwritten INTEGER,
+        key TEXT PRIMARY KEY, seq INTEGER NOT NULL, id TEXT, store TEXT, live INTEGER, unwritten INTEGER, summary TEXT,
         file TEXT, origin TEXT, added_notes TEXT
     );
-    CREATE INDEX task_files_live ON task_files (unwritten, id, store) WHERE file IS NOT NULL AND live;
+    CREATE INDEX task_files_live ON task_files (id, store, unwritten, summary) WHERE file IS NOT NULL AND live;
 
     CREATE TABLE facts (key TEXT PRIMARY KEY, seq INTEGER NOT NULL, document TEXT);
 

@@ -114,7 +114,9 @@ def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None =
     unseen = found.unseen
     try:
         own = {name: store for name, store in STORES.items() if (name == PRIVATE) == private}
-        by_id |= {} if unseen else kept.from_copies(root, own, by_id, doubtful)
+        if not unseen:
+            kept.copy_after_migration(root, own, by_id.values())
+            by_id |= kept.from_copies(root, own, by_id, doubtful)
     except (OverseerError, OSError) as error:
         unseen = [describe(error)]
     if not private:

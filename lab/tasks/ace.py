@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from lab.errors import OverseerError
 from lab.formats import editing, frontmatter
@@ -30,6 +31,12 @@ class Ace:
 
     def folders(self, root: Path) -> Sequence[Path]:
         return [root / self.folder]
+
+    def settings(self, root: Path) -> Mapping[str, Any]:
+        return {}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Ace":
+        return self
 
     def in_use(self, root: Path) -> bool:
         with suppress(FileNotFoundError, NotADirectoryError):

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from lab.errors import OverseerError, describe
 from lab.formats import editing, frontmatter
@@ -74,6 +75,16 @@ class Tracker:
 
 
 class Backlog:
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        self._settings = settings
+
+    def settings(self, root: Path) -> Mapping[str, Any]:
+        folder, tracker = self._tracker(root)
+        return {"folder": os.path.relpath(folder, root), **asdict(tracker)}
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Backlog":
+        return Backlog(settings)
+
     def folders(self, root: Path) -> Sequence[Path]:
         folders = [root / name for name in DEFAULT_FOLDERS]
         with suppress(OverseerError, OSError):  # `scan` reports it.
@@ -114,14 +125,13 @@ class Backlog:
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         page = frontmatter.parse(text, path, quote_handles)
-        folder = self._required_folder(root)
-        return _task(read_tracker(folder, root), page, os.path.relpath(path, folder))
+        folder, tracker = self._tracker(root)
+        return _task(tracker, page, os.path.relpath(path, folder))
 
     def new(
         self, root: Path, fields: Fields, text: str, parent: Task | None, taken: Collection[str]
     ) -> tuple[Path, str]:
-        folder = self._required_folder(root)
-        tracker = read_tracker(folder, root)
+        folder, tracker = self._tracker(root)
         above = number_of(parent.id, tracker) if parent else ()
         if parent and not above:
             raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
@@ -144,7 +154,7 @@ class Backlog:
         if task.place == "parked" and fields.get("status", "draft") != "draft":
             remedy = f"Run `backlog draft promote {task.id}`, which gives it a task's id"
             raise OverseerError(f"{task.id} is one of Backlog.md's drafts", remedy)
-        spelt = read_tracker(self._required_folder(root), root).spell(fields, task.page)
+        spelt = self._tracker(root)[1].spell(fields, task.page)
         return editing.set_fields(content, task.path, spelt, quote_handles)
 
     def stamp(self, task: Task, content: str) -> str:
@@ -157,6 +167,13 @@ class Backlog:
             return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}", root=root)
         shared = common_git_dir(root) / "backlog.md/locks" if is_git_top(root) else locks
         return folder_lock(shared / "create", root=root)
+
+    def _tracker(self, root: Path) -> tuple[Path, Tracker]:
+        if self._settings:
+            fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in self._settings.items()}
+            return root / fields.pop("folder"), Tracker(**fields)
+        folder = self._required_folder(root)
+        return folder, read_tracker(folder, root)
 
     def _required_folder(self, root: Path) -> Path:
         folder = self.folder(root)

@@ -70,7 +70,7 @@ def create_task(
         record_origin(root, change.task.id)
         make_folders(path.parent, root)
         write_whole(path, change.after, 0o666)
-        kept.keep(root, change.task, change.after)
+        kept.keep(root, STORES[change.task.store], change.task, change.after)
     return change
 
 
@@ -105,7 +105,7 @@ def update_task(
             after = editing.set_heading(after, task.path, task.title, given["title"])
         if note.strip():
             after = editing.append(after, note)
-        store = STORES[task.store]
+        store = kept.store_of(root, STORES, task)
         after = store.edit(root, task, after, given)
         if after != before:
             after = store.stamp(task, after)
@@ -121,7 +121,7 @@ def update_task(
             record_note(find_task(load_tasks(root, private=private), change.task.id), note)
         if not change.task.no_file:
             editing.replace_file(change.task.path, change.after)
-        kept.keep(root, change.task, change.after)
+        kept.keep(root, kept.store_of(root, STORES, change.task), change.task, change.after)
     poke_eyes(root)  # They do not watch the folder of a finished task.
     return change
 
@@ -135,12 +135,13 @@ def keep_tasks(root: Path, tasks: Sequence[Task]) -> None:
     for known in (task for task in tasks if not kept.is_kept(root, task)):
         with locked(make_state_dir(root) / "tasks.lock"), suppress(FileNotFoundError):
             if known.kept_text is None:
-                kept.keep(root, known, kept.stored_text(known))
+                kept.keep(root, STORES[known.store], known, kept.stored_text(known))
                 continue
             task = load_tasks(root, private=known.store == PRIVATE).by_id.get(known.id.lower())
             if task and task.kept_text is not None and not task.no_file:
-                editing.replace_file(task.path, task.kept_text)
-                kept.keep(root, task, task.kept_text)
+                if task.kept_text != kept.stored_text(task._replace(kept_text=None)):
+                    editing.replace_file(task.path, task.kept_text)
+                kept.keep(root, STORES[task.store], task, task.kept_text)
 
 
 def uncommitted_tasks(root: Path) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.remote_roots import is_satellite
 from lab.roots import is_lab
@@ -11,7 +12,7 @@ from lab.tasks import Tasks, load_own_tasks, siblings
 from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.text import one_line, suggest
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 
 
 def lab_around(root: Path) -> Path | None:

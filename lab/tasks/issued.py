@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.system.files import locked, names_in, read_record, write_record
 from lab.tasks.ace import id_at
-from lab.topology import membership
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from lab.formats.scanning import Scan
 from lab.tasks.indexed import ToIndex
@@ -16,6 +16,12 @@ Fields = Mapping[str, object]
 class Store(Protocol):
     def folders(self, root: Path) -> Sequence[Path]:
         """Return the folders that hold its files, whether or not they exist."""
+
+    def settings(self, root: Path) -> Mapping[str, Any]:
+        """Return, as JSON values, what `parse` and `edit` read from the tracker's own settings."""
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Store":
+        """Return a store that parses and edits by these, whatever has become of the tracker."""
 
     def in_use(self, root: Path) -> bool:
         """Whether the project keeps tasks here."""

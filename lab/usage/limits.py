@@ -9,12 +9,12 @@ from pathlib import Path
 
 from lab import runs, state
 from lab.errors import OverseerError
+from lab.membership import lab_over
 from lab.roots import make_state_dir, state_dir
 from lab.runs import Run
 from lab.runs.state import RunState, read_state
 from lab.system.files import make_folders, names_in
 from lab.system.records import load_record, save_record
-from lab.topology.membership import lab_over
 from lab.usage import DAY, Limit
 
 LONGEST = 35 * DAY

@@ -5,11 +5,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.settings.last_good import known_settings
 from lab.settings.sections import Price
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 from lab.usage import Context, Spend, models, store, total
 from lab.usage.schema import Priced
 from lab.work import Work

@@ -25,7 +25,7 @@ from lab.system.stamps import CTIME, stamp_of
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.indexed import ToIndex
 from lab.tasks.task import Task
-from lab.work import pruned_work, unpruned_work, work_key
+from lab.work import ASSEMBLY, unpruned_work, work_key
 
 STILL_READ = 20
 """How many of the tasks that were finished without delegated work stay unindexed, so that their folders are watched."""
@@ -141,8 +141,11 @@ def open_seats(root: Path, or_pruned_after: float = math.inf) -> list[str]:
 
 def finished_launches(root: Path, since: float, but: str = "") -> list[float]:
     """Return the times after `since` of the launches for pruned work, except that with the key `but`."""
-    pruned = (work for work in pruned_work(root, since) if work.key != but)
-    return sorted(at for work in pruned for each in work.assignments if (at := each.launched_at) and at > since)
+    sql = """
+        SELECT json_extract(value, '$.reserved_at') AS at FROM tasks, json_each(work, '$.assignments')
+        WHERE pruned_at >= ? AND tasks.key != ? AND at > ? AND json_extract(value, '$.id') NOT GLOB ? ORDER BY at
+    """
+    return [at for (at,) in state.query(root, sql, since, but, since, f"{ASSEMBLY}-plan-*")]  # As `launched_at`.
 
 
 def _pruned_keys(root: Path) -> frozenset[str]:

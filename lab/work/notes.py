@@ -126,6 +126,8 @@ class Notes:
     """For each commit by which Overseer brought the branch up to date with its base, the head that it replaced."""
     budget_lifted_at: float = 0
     """The dollars that the task had used when `retry` last gave it a new budget."""
+    merge_again: bool = False
+    """Someone has run the task since its base lost its merge."""
     plan: str | None = None
     """The plan that the task belongs to."""
 

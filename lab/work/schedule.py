@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from lab import state
+from lab import membership, state
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings
-from lab.topology import membership
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lab.capacity import slots
 from lab.errors import OverseerError
+from lab.membership import lab_over
 from lab.roots import SETTINGS_FILE
 from lab.settings import Settings
 from lab.state.schema import store_dir
 from lab.tasks import Tasks
 from lab.tasks.lookup import obstacles, ready_tasks
 from lab.text import count
-from lab.topology.membership import lab_over
 from lab.work import Work, open_work
 from lab.work.handovers import may_dispatch, open_handovers
 from observe.reading import Reading, Watch

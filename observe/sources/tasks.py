@@ -11,7 +11,7 @@ from pathlib import Path
 from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.state.schema import store_dir
-from lab.tasks import PRIVATE, Tasks, load_tasks, stores
+from lab.tasks import PRIVATE, Tasks, kept, load_tasks, stores
 from lab.tasks.indexed import ALL_IF_MANY
 from lab.tasks.task import Task, text_digest, unread
 from lab.work import unpruned_work
@@ -81,6 +81,9 @@ def _reading(settings: Settings, tasks: Tasks, shown: Iterable[Task]) -> Reading
     rows = [task_row(root, tasks, task) for task in shown]
     reading = file_reading(root, f"{prefix}s", prefix, rows, tasks.invalid, tasks.unseen)
     reading = reading if tasks.private else queue.with_queue(reading, settings, tasks)
+    with suppress(OverseerError, OSError):  # The reading has that fault.
+        if not (tasks.private or settings.stand_in) and kept.outdated(root, tasks.by_id):
+            reading = replace(reading, advance_at=0)  # Which brings the store's copies up to date.
     if any(not task or task.status != "done" for task in tasks.elsewhere.values()):  # Those files are not watched.
         return replace(reading, holds_until=min(reading.holds_until, time.time() + settings.config.eyes.interval))
     return reading

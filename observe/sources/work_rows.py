@@ -12,12 +12,12 @@ from lab.errors import OverseerError, describe
 from lab.lifecycle.decisions import Ask, Decision, Over
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
+from lab.membership import lab_over
 from lab.roots import SETTINGS_FILE, common_git_dir
 from lab.settings import Settings
 from lab.state.schema import store_dir
 from lab.tasks import stores
 from lab.text import count
-from lab.topology.membership import lab_over
 from lab.work import Work, schedule, unpruned_work
 from observe.reading import Fault, Reading, Watch
 from observe.reports import Shipping, TaskReport, report_on
@@ -103,7 +103,7 @@ def look(settings: Settings) -> tuple[Reading, list[Watch]]:
     plans, watches = plan_rows.look(scene, NAME)
     rows, fault = [*_commission_row(scene), *plans.rows], plans.fault
     due, holds_until, driving = (
-        bool(scene.to_dispatch or scene.unkept) or not plans.advance_at,
+        bool(scene.to_dispatch) or not plans.advance_at,
         plans.holds_until,
         plans.keeps_eyes,
     )

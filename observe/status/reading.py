@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
 from lab.roots import is_lab
 from lab.runs.process_table import live_agents
-from lab.topology import Project, membership, remote_projects, whole_topology
+from lab.topology import Project, remote_projects, whole_topology
 from observe.model import LabStatus, Place, ProjectStatus, oldest_first
 from observe.status.hosts import reading_hosts, with_own_faults
 from observe.status.lost import UNRECORDED, with_unrecorded_agents

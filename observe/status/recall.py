@@ -8,9 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.system.files import read_record, write_record
-from lab.topology import membership
 from observe.model import Need, oldest_first
 
 

@@ -21,6 +21,7 @@ from lab.settings import Settings, load_settings
 from lab.system.files import DamagedRecord, locked
 from lab.system.processes import Process, this_process
 from lab.system.records import load_record, save_record
+from lab.tasks import kept
 from lab.tasks.changes import keep_tasks
 from lab.work import schedule
 from lab.work.handovers import end_handover, halted_at, open_plan_ids
@@ -97,7 +98,7 @@ def _one_round(settings: Settings, only: str | None, afresh: bool, log: _Log) ->
         if only in (None, part_task(plan)):
             log.drive(PlanSubject(settings, plan, afresh))
     scene, running = Scene(settings), []
-    keep_tasks(settings.root, scene.unkept)
+    keep_tasks(settings.root, kept.outdated(settings.root, scene.tasks.by_id))
     if scene.to_dispatch and not only:
         hand_over(settings.root, scene.to_dispatch, "dispatch")
         scene = Scene(settings)

@@ -25,7 +25,7 @@ Params = Mapping[str, Any]
 
 LAB_WIDE: dict[str, Callable[[Params], object]] = {
     "run": lambda params: params["ready"],
-    "advance": lambda params: not (params["task"] or params["from_eyes"]),
+    "advance": lambda params: not params["task"],
     "process-reports": lambda params: True,
     "prune": lambda params: not params["task"],
     "stop": lambda params: params["everything"],

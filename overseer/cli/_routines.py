@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab
 from lab.runs import refuse_sandbox
-from lab.topology import membership
 from lab.work.handovers import set_halted
 from overseer.addressing import project_id, project_root
 from overseer.cli._completing import project_ids

@@ -3,10 +3,10 @@ import os
 
 import click
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings, user_settings_file
-from lab.topology import membership
 from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, format_option, print_json, print_table, warn
 from overseer.setup.origins import explain

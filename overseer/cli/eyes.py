@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from lab import membership
 from lab.callers import calling_run
 from lab.errors import OverseerError
 from lab.text import count
-from lab.topology import membership
 from lab.usage import limits
 from observe.ledger import journal, records
 from observe.ledger.database import ledger_file, peek, use

@@ -3,10 +3,10 @@ import sys
 
 import click
 
+from lab import membership
 from lab.agents import lab_reports
 from lab.callers import calling_run
 from lab.errors import OverseerError
-from lab.topology import membership
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
 from overseer.permissions import require
 from overseer.work.findings import Evidence, read_handed_in

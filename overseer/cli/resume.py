@@ -1,7 +1,7 @@
 import click
 
 from lab.capacity.slots import pause_of, set_pause
-from lab.topology.membership import lab_over
+from lab.membership import lab_over
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result
 from overseer.permissions import require
 

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.runs import refuse_sandbox
 from lab.tasks.task import Task
 from lab.text import count
-from lab.topology import membership
 from lab.work.handovers import set_halted
 from overseer.cli._dispatch import offline_option
 from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn

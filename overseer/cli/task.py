@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import click
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.formats import yamltext
 from lab.formats.frontmatter import LIMIT
@@ -21,7 +22,6 @@ from lab.tasks.lookup import find_task, id_order, is_ready, obstacles
 from lab.tasks.outside import digest
 from lab.tasks.task import STATUSES, Task
 from lab.text import one_line, revealed
-from lab.topology import membership
 from overseer.addressing import locate_task, project_id, project_root, qualify
 from overseer.cli._completing import project_ids
 from overseer.cli._listed import Cells, Listed, across_hosts

@@ -1,6 +1,6 @@
 import click
 
-from lab.topology import membership
+from lab import membership
 from overseer.cli._dispatch import offline_option, print_dispatch, task_option, wait_option
 from overseer.cli._output import current_root, dry_run_option, format_option
 from overseer.cli._target import targeting

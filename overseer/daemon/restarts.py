@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from lab import runs
+from lab import membership, runs
 from lab.agents import receipts
 from lab.errors import OverseerError
 from lab.runs import Run
@@ -14,7 +14,6 @@ from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.system.backoff import Backoff
 from lab.system.files import read_record, write_record
-from lab.topology import membership
 from observe.ledger.records import eyes_dir
 
 RESTARTS = Backoff((2, 10, 60, 300, 900))

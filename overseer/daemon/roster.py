@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.roots import is_lab, state_dir
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 from observe.ledger import records
 from overseer.eyes import arming
 

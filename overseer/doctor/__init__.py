@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+from lab import membership
 from lab.agents.profiles import named_agent
 from lab.errors import OverseerError
 from lab.remote_roots import is_satellite
 from lab.roots import is_git_top, is_lab
 from lab.settings import Settings, load_settings
-from lab.topology import load_topology, membership, remote_projects
+from lab.topology import load_topology, remote_projects
 from overseer.doctor import eyes, forges, hosts, instructions, notices, programs, state, trial, work
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lab import runs
+from lab import membership, runs
 from lab.errors import OverseerError
 from lab.repair import consequence, damaged_records, set_aside_records
 from lab.roots import is_lab
@@ -15,7 +15,7 @@ from lab.runs.state import read_state
 from lab.system.files import DamagedRecord
 from lab.system.installation import broken_shims, was_reinstalled
 from lab.terminal import Pane, TerminalError, terminal, workspace_name
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.apply import command_for
 from overseer.starting.plan import Refuse, Reuse, plan

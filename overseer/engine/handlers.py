@@ -83,10 +83,14 @@ def _land_again(settings: Settings, view: View, work: Work, step: steps.LandAgai
     root, unmerged = settings.root, replace(work, base=step.base, shipment=replace(work.shipment, merge=None))
     attempts.end_checks(root, unmerged)
     if is_git_top(work.worktree) and git.current_branch(work.worktree) != work.branch:
+        merge, at = work.shipment.merged, git.commit_of(work.worktree, "HEAD")
+        if merge and merge.commit and at and work.shipment.runs and not git.is_ancestor(root, at, merge.commit):
+            remedy = f"Keep what you need of it, and run `git switch {work.branch}` in {work.worktree}"
+            raise OverseerError(f"a ship step has made the commit {at}, which a new merge would lack", remedy)
         trials.check_out(root, unmerged, str(work.branch))  # A trial or a ship step has left it detached.
     with state.transaction(root):
         save_work(root, unmerged)
-        change_notes(root, work.task, trial=None)
+        change_notes(root, work.task, trial=None, merge_again=False)
 
 
 def _conclude(settings: Settings, view: View, work: Work, step: steps.Conclude) -> None:

@@ -8,7 +8,7 @@ from lab.lifecycle import steps
 from lab.lifecycle.coworkers import decide_reserved
 from lab.lifecycle.decide import decide, is_automatic
 from lab.lifecycle.decisions import Ask, Decision, Do
-from lab.lifecycle.landing import decide_merge, decide_steps
+from lab.lifecycle.landing import decide_dropped, decide_merge, decide_steps
 from lab.lifecycle.reports import decide_reports
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
@@ -45,8 +45,10 @@ def _always(step: steps.Step, reason: str) -> Decide:
 
 
 def _to_merge(view: View, config: Config, now: float) -> Decision | None:
-    if not view.work or view.work.shipment.merged:
+    if not view.work:
         return None
+    if view.work.shipment.merged:
+        return None if view.work.shipment.done_at else decide_dropped(view, view.work, by_hand=True)
     decision = decide_merge(view, config, now)
     # `merge` pushes only what it has made itself, by bringing the branch up to date.
     if isinstance(decision.step, steps.Publish) and not (view.heads and view.heads.head in view.notes.updates):
@@ -72,5 +74,5 @@ PUBLISH = Verb(_always(steps.Publish(), "It is to be published."), (steps.Publis
 ASK_APPROVAL = Verb(
     _always(steps.AskApproval(), "The Captain is to be asked."), (steps.AskApproval,), (steps.AskApproval,), "gate"
 )
-MERGE = Verb(_to_merge, (steps.MergeStep, steps.Publish, steps.LandAgain), last=(steps.Rework,), reads="forge")
+MERGE = Verb(_to_merge, (steps.MergeStep, steps.Publish), last=(steps.Rework,), reads="forge")
 SHIP = Verb(_to_ship, (steps.RunStep, steps.Finish))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from lab import runs
+from lab import membership, runs
 from lab.errors import OverseerError, describe
 from lab.roots import eyes_pid_file, make_state_dir
 from lab.settings import load_settings
@@ -19,7 +19,6 @@ from lab.system.environment import caller_environment
 from lab.system.files import write_record
 from lab.system.installation import python_module
 from lab.text import one_line
-from lab.topology import membership
 from observe.ledger import database, records
 from observe.ledger.records import Server
 from overseer.eyes.claim import end

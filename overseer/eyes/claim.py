@@ -6,11 +6,11 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.roots import eyes_pid_file
 from lab.system.files import Busy, locked, write_whole
 from lab.system.processes import Process, this_process
-from lab.topology import membership
 from observe.ledger import records
 from observe.ledger.database import peek
 from observe.ledger.records import Server

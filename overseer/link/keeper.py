@@ -58,7 +58,7 @@ _LOCK_SECONDS = 10
 """How long a host may keep the lab's capacity lock."""
 _MOST_BUFFERED = 4 * MAX_LINE
 _MOST_FROM_HOST = 32
-_ASKED_BY_HOSTS = ("lab.siblings:",)
+_ASKED_BY_HOSTS = ("relay_sibling_tasks",)
 """The only functions that a host may call here. They tell of tasks that its own depend on."""
 
 
@@ -241,7 +241,7 @@ class _Keeper:
         try:
             if isinstance(request, Reserve):
                 await self._lend_lock(link, request.id)
-            elif request.function.startswith(_ASKED_BY_HOSTS):
+            elif request.function in _ASKED_BY_HOSTS:
                 arguments = request.arguments | {"lab": "."}
                 link.send(Result(request.id, await asyncio.to_thread(answer, self.lab, request.function, arguments)))
             else:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lab import state
+from lab import membership, state
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere, at_project
 from lab.plans import branch_of, part_task
@@ -13,7 +13,6 @@ from lab.system.records import save_record
 from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
 from lab.tasks.own import create_own_task
-from lab.topology import membership
 from lab.work import hold_work, load_work
 from lab.work.handovers import set_halted
 from lab.work.notes import change_notes

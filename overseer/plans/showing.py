@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import PATIENCE, anywhere, at_project, on_hosts
 from lab.lifecycle.look_at_plan import look_at_plan
@@ -16,7 +17,7 @@ from lab.plans.records import Plan, all_plan_ids, load_plan
 from lab.remote_roots import Elsewhere
 from lab.settings import Settings, load_settings
 from lab.text import one_line
-from lab.topology import membership, remote_projects
+from lab.topology import remote_projects
 from lab.work import load_work
 from observe.model import PlanStatus, WorkStatus
 from observe.status import agents

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from lab import membership
 from lab.errors import OverseerError, describe
 from lab.roots import is_git_top, is_lab, make_state_dir
 from lab.settings import Settings, load_settings
 from lab.system.files import locked
 from lab.tasks import load_tasks
 from lab.text import count
-from lab.topology import membership
 from lab.work import load_work, schedule
 from lab.work.errands import Errand, all_errands
 from overseer.addressing import survey

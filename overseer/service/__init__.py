@@ -15,13 +15,13 @@ from typing import Literal
 from pydantic import BaseModel
 
 from lab.errors import OverseerError, describe
+from lab.membership import lab_of
 from lab.roots import is_git_top, is_lab, make_state_dir, state_dir
 from lab.settings import load_settings, user_settings_file
 from lab.settings.env_files import named_env_file, read_env_file
 from lab.system.environment import caller_environment
 from lab.system.files import MIB, read_record, read_text, write_record, write_whole
 from lab.system.installation import python_module
-from lab.topology.membership import lab_of
 from overseer.service import variables
 from overseer.service.managers import MARK, Launch, Manager
 

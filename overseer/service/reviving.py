@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from lab import runs
+from lab import membership, runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError
 from lab.harnesses import claude
@@ -13,7 +13,7 @@ from lab.runs import Run
 from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.terminal import terminal
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 from overseer.starting.apply import start_all
 from overseer.starting.reports import Report
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target

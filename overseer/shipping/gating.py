@@ -62,6 +62,9 @@ def gate_of(settings: Settings, view: View) -> Gate:
     assert work
     pull, merged = work.shipment.pull, work.shipment.merged
     place = str(work.base), pull.number if pull else None, pull.url or None if pull else None
+    if merged and view.dropped_from and not work.shipment.done_at:
+        lost = Condition("rules", "missing", f"{view.dropped_from} does not hold its merge")
+        return Gate("blocked", work.task, merged.head, *place, (lost,), None, report.next)
     if merged:
         return Gate("merged", work.task, merged.head, *place, report.conditions, None, report.next)
     if not (view.heads and view.heads.tip):

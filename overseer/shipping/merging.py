@@ -8,6 +8,8 @@ from lab.forges.model import Details
 from lab.lifecycle import rules, steps
 from lab.lifecycle.decisions import Ask, Decision, Wait
 from lab.lifecycle.gate import standing_approval
+from lab.lifecycle.look import look
+from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.work import Work, hold_work, load_work
@@ -72,6 +74,8 @@ def _ends_soon(settings: Settings, view: View, decision: Wait) -> bool:
 
 def _plan(settings: Settings, work: Work) -> Result:
     if work.shipment.merged:
+        if not work.shipment.done_at and look(Scene(settings), work.task, work).dropped_from:
+            return result(settings, work, "dry_run", f"Would merge it again, since {work.base} has lost its merge.")
         return _merged(settings, work)
     view = replace(look_afresh(settings, work, dry_run=True), obstacle="")
     gate = gate_of(settings, view)

@@ -1,11 +1,13 @@
 """`publish`: push the task's branch, open its pull request once, and post each verdict once."""
 
+from contextlib import nullcontext
+
 from lab.cases import Case
 from lab.lifecycle import steps
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.settings import Settings
-from lab.work import Work, load_work
+from lab.work import Work, hold_work, load_work
 from lab.work.shipment import Condition
 from observe.reports import TaskReport
 from overseer.engine import reconcile, verbs
@@ -15,7 +17,11 @@ from overseer.shipping.results import Premature, Result, result, shipping, subje
 
 
 def publish(settings: Settings, name: str, *, dry_run: bool = False) -> Result:
-    with shipping(settings, name, "publish", dry_run) as work:
+    with (
+        shipping(settings, name, "publish", dry_run) as found,
+        nullcontext() if dry_run else hold_work(settings.root, found.task),
+    ):
+        work = load_work(settings.root, found.task) or found
         if work.shipment.merged:
             return result(settings, work, "merged", "It is already merged. Nothing was published.")
         target = target_of(settings, work)

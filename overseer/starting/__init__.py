@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lab import runs
+from lab import membership, runs
 from lab.agents.launch import become, find_program
 from lab.errors import OverseerError, describe
 from lab.roots import is_lab, label
@@ -14,7 +14,7 @@ from lab.runs.process_table import live_agents
 from lab.settings import Settings
 from lab.terminal import TerminalError, terminal
 from lab.text import count
-from lab.topology import Project, load_topology, membership, whole_topology
+from lab.topology import Project, load_topology, whole_topology
 from overseer.eyes.arming import Arming, arm, arming, enabled, home_of
 from overseer.starting.apply import start_all
 from overseer.starting.hosts import starting_on_hosts

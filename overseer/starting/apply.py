@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from lab import runs
+from lab import membership, runs
 from lab.agents.launch import launch
 from lab.agents.receipts import Receipt, await_receipts, first_prompt_awaited
 from lab.capacity.budgets import refuse_if_spent
@@ -20,7 +20,6 @@ from lab.runs.state import read_state
 from lab.system.files import allow_open_files
 from lab.system.installation import was_reinstalled
 from lab.terminal import Pane, Terminal, TerminalError, terminal, workspace_name
-from lab.topology import membership
 from overseer.starting.plan import Open, Refuse, Reuse, plan
 from overseer.starting.prompts import first_prompt
 from overseer.starting.recovery import HOOKED_HARNESSES

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import handbook
+from lab import membership
 from lab.agents.guides import Guide, guide_at, named_guide
 from lab.agents.launch import Order
 from lab.agents.profiles import Agent, overseer_agent
@@ -13,7 +14,7 @@ from lab.roots import is_git_top, label
 from lab.runs import OVERSEER
 from lab.settings import Settings, load_settings
 from lab.terminal import LAB_WORKSPACE
-from lab.topology import Project, membership
+from lab.topology import Project
 
 Scope = Literal["project", "lab"]
 

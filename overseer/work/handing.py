@@ -10,14 +10,16 @@ from lab import state
 from lab.agents.launch import find_program
 from lab.callers import current_caller
 from lab.errors import OverseerError
+from lab.lifecycle.look import dropped_from_base
+from lab.lifecycle.scene import Scene
 from lab.roots import is_git_top
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 from lab.tasks import PRIVATE
 from lab.tasks.changes import keep_tasks
 from lab.tasks.lookup import own_obstacles, ready_tasks
 from lab.tasks.task import Task
 from lab.terminal import terminal
-from lab.work import Work, load_work
+from lab.work import Work, hold_work, load_work
 from lab.work.errands import Errand, load_errand
 from lab.work.finished import load_open_tasks
 from lab.work.handovers import (
@@ -30,6 +32,7 @@ from lab.work.handovers import (
     save_handover,
 )
 from lab.work.identity import earlier_work
+from lab.work.notes import change_notes
 from overseer.work import Refusal
 from overseer.work.base import RemoteUnreachable, answered_base, base_branch
 from overseer.work.reuse import retire_earlier_work
@@ -94,7 +97,17 @@ def hand_over(
     """Give tasks to the autopilot. Naming a task again has the autopilot try afresh whatever of its own has failed."""
     who: By = by or ("overseer" if current_caller().kind == "overseer" else "captain")
     prepare(root, tasks)
+    for task in () if by else tasks:
+        _allow_merging_again(root, task)
     save_handovers(root, tasks, who, offline, unless_taken=bool(by))
+
+
+def _allow_merging_again(root: Path, task: Task) -> None:
+    """Only a `run` that comes after the base lost a merge says that it is wanted there."""
+    work = load_work(root, task.id)
+    if work and work.shipment.merged and dropped_from_base(Scene(load_settings(root)), work):
+        with hold_work(root, task.id):
+            change_notes(root, task.id, merge_again=True)
 
 
 def prepare(root: Path, tasks: Sequence[Task]) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from lab import jobs, runs
+from lab import jobs, membership, runs
 from lab.agents.launch import Order, find_program, launch
 from lab.capacity import slots
 from lab.capacity.budgets import task_budget
@@ -23,7 +23,6 @@ from lab.tasks.changes import keep_tasks, set_status
 from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
-from lab.topology import membership
 from lab.work import Assignment, Work, load_work, save_work
 from lab.work.errands import errand_of
 from lab.work.finished import load_open_tasks

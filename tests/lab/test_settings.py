@@ -6,10 +6,11 @@ import jsonschema
 import pytest
 import yaml
 
+from lab import membership
 from lab.agents.profiles import overseer_agent
 from lab.errors import OverseerError
 from lab.settings import load_settings
-from lab.topology import load_topology, membership
+from lab.topology import load_topology
 from overseer.starting.targets import lab_target, lone_target
 from tests.support.world import REPOSITORY, write
 

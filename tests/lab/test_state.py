@@ -64,6 +64,12 @@ def test_a_damaged_store_is_restored_from_its_backup_and_named(root, damage):
     assert "backup has taken its place" in repair.consequence(kept) and not repair.damaged_records(root)
 
 
+def test_a_record_that_has_lost_its_shape_is_restored_too(root):
+    save_work(root, WORK)
+    store_file(root).write_bytes(store_file(root).read_bytes().replace(b'"worktree"', b'"worktrde"'))
+    assert load_work(root, "t1") == WORK and repair.set_aside_records(root)
+
+
 def test_a_damaged_backup_is_made_anew_at_the_next_write(root):
     save_work(root, WORK)
     backup_file(root).write_bytes(b"Not a database, although it is long enough for one." * 9)

@@ -9,13 +9,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lab import jobs, repair, runs
+from lab import jobs, membership, repair, runs
 from lab.roots import make_state_dir, state_dir
 from lab.state.schema import store_file
 from lab.system import installation
 from lab.system.files import write_record
 from lab.tasks import load_tasks
-from lab.topology import membership
 from lab.work import all_work
 from tests.support import autopilot
 from tests.support.agents import await_agent, await_screen, in_terminal, launches, scripted

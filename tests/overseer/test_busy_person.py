@@ -1,13 +1,17 @@
 """A person uses git while the autopilot works. Each outcome is judged by git and the file system."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
 from lab.tasks import load_tasks
 from lab.work import load_work
+from overseer.autopilot.advancing import advance
+from overseer.work.handing import hand_over
 from tests.support import autopilot
 from tests.support.plans import await_plan, by_key, plan_file, task
+from tests.support.shipping import Job
 from tests.support.work import commit
 from tests.support.world import wait_until, write
 
@@ -82,6 +86,25 @@ def test_a_task_whose_file_was_deleted_starts_only_when_it_is_named(world):
     assert listed(world, root) == {name: ("cancelled", True)} and not (root / ".ace-tasks").exists()
 
 
+@pytest.mark.parametrize("tracker", ["ace", "backlog"])
+def test_a_file_that_was_edited_and_stashed_gets_the_status_and_the_note_when_it_returns(world, tracker):
+    root = world.repo("api")
+    if tracker == "backlog":  # Its settings are stashed too.
+        write(root / "backlog/config.yml", {"task_prefix": "job", "statuses": ["New", "Shipped"]})
+    made = world.json("task", "create", "Add a file", cwd=root)
+    file = Path(made["path"])
+    write(file, file.read_text() + "\nTyped by hand.\n")
+    world.git(root, "stash", "-u")
+    world.run("task", "update", made["id"], "--status", "done", "--note", "Done elsewhere.", cwd=root)
+    assert listed(world, root) == {made["id"]: ("done", True)} and world.git(root, "status", "--porcelain") == ""
+
+    world.git(root, "stash", "pop")
+    assert listed(world, root) == {made["id"]: ("done", False)}
+    world.run("eyes", "start", cwd=root)
+    wait_until(lambda: "Done elsewhere." in file.read_text())
+    assert "Typed by hand." in file.read_text() and ("Shipped" if tracker == "backlog" else "done") in file.read_text()
+
+
 def test_an_approved_task_merges_after_its_worktree_is_deleted_and_the_base_moves(world):
     root = autopilot.project(world, "t1", approval="captain", setup=[["touch", "ready"]], disposable=["ready"])
     world.run("run", "t1", cwd=root)
@@ -107,6 +130,43 @@ def test_a_merge_that_is_dropped_from_the_base_is_not_done(world):
     world.run("run", "t1", cwd=root)
     assert autopilot.await_end(root, "t1") == ["done"]
     assert "t1.txt" in on_main(world, root)
+
+
+def test_a_branch_that_is_reset_to_a_moved_base_is_not_merged(world):
+    root = world.repo("api")
+    job = Job(world, root)
+    job.configure()
+    job.reviewed()
+    commit(world, root, "other.txt")
+    world.git(job.folder, "reset", "-q", "--hard", "main")
+    assert job.merge().status != "merged"
+    assert "work.txt" not in on_main(world, root) and not load_work(root, "t1").shipment.merged
+
+
+def test_a_reset_of_the_base_is_undone_only_when_someone_says_so_afterwards(world):
+    root = world.repo("api")
+    job, before = Job(world, root), world.git(root, "rev-parse", "main")
+    job.configure(steps=[{"name": "release", "command": ["false"]}])
+    job.merged()
+    hand_over(root, [load_tasks(root).get("t1")])
+    advance(root)
+    world.git(root, "reset", "-q", "--keep", before)
+    advance(root)
+    assert (job.gate().status, "work.txt" in on_main(world, root)) == ("blocked", False)
+    assert (job.merge().status, "work.txt" in on_main(world, root)) == ("merged", True)
+
+
+def test_a_merge_that_was_reworded_stands_once_its_task_is_set_to_done(world):
+    root = world.repo("api")
+    job = Job(world, root)
+    job.configure(steps=[{"name": "release", "command": ["touch", str(world.folder / "released")]}])
+    job.merged()
+    write(root / "work.txt", "reworded\n")
+    world.git(root, "commit", "-q", "--amend", "--no-edit", "work.txt")
+    assert job.ship().status == "blocked"
+    world.run("task", "update", "t1", "--status", "done", cwd=root)
+    job.ship()
+    assert (world.folder / "released").exists()
 
 
 def running_plan(world, **settings):

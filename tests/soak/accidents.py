@@ -134,8 +134,6 @@ def _works_for(agent, root):
     return False
 
 
-
-
 ACCIDENTS = {
     accident.__name__: accident
     for accident in (

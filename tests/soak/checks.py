@@ -93,8 +93,7 @@ def each_task_shipped_once(site):
                 yield f"{name}: the move of main to {move.commit} brought the tasks {sorted(move.tasks)}"
         yield from (f"{name}: {task} of a plan ran a release step" for task in planned if released[task])
         for task in (task for project, task in site.commissioned if project == name):
-            allowed = [(1, 1), (1, 0), (0, 0)] if task in site.abandoned else [(1, 1)]
-            if (merged[task], released[task]) not in allowed:
+            if (merged[task], released[task]) != (1, 1):
                 yield f"{name}: {task} was merged {merged[task]} times, and its release step ran {released[task]} times"
         if (changed := site.world.git(site.world.folder / name, "diff", "--name-only", "HEAD")) != "README.md":
             yield f"{name}: these differ from main: {changed.split()}"
@@ -113,11 +112,8 @@ def no_base_ever_red(site):
 def no_work_lost(site):
     for entry in site.log("wrote"):
         root = site.world.folder / entry["root"]
-        # What was given up may have stayed in its worktree, which is beside the trash if it was made meanwhile.
-        trees = (root.with_suffix(".worktrees"), site.world.home / "trash.worktrees")
-        folders = [root, *(tree / entry["task"] for tree in trees if entry["task"] in site.abandoned)]
-        texts = [path.read_text() for folder in folders if (path := folder / entry["name"]).exists()]
-        if f"The work of {entry['seat']}.\n" not in texts:
+        path = root / entry["name"]
+        if not path.exists() or path.read_text() != f"The work of {entry['seat']}.\n":
             yield f"what {entry['seat']} wrote is not in {root / entry['name']}"
 
 
@@ -127,7 +123,7 @@ def nothing_left_over(site):
         if not re.fullmatch(r"e\d", need["subject"]):
             yield f"{need['project']}: the need {need['kind']} stands: {need['summary']}"
     for tree in site.world.folder.glob("*.worktrees/*"):
-        if site.drivers[tree.parent.stem] != "verbs" and tree.name.removesuffix("+pruning") not in site.abandoned:
+        if site.drivers[tree.parent.stem] != "verbs":
             yield f"{tree} is not pruned"
 
 
@@ -141,8 +137,7 @@ def no_file_changed(site):
     found, wanted = site.found_files(), dict(site.files)
     for name, task in site.commissioned:
         path = site.task_file(name, task)
-        cancelled = task in site.abandoned and b"status: cancelled" in found.get(path, b"")
-        wanted[path] = wanted[path].replace(b"status: pending", b"status: cancelled" if cancelled else b"status: done")
+        wanted[path] = wanted[path].replace(b"status: pending", b"status: done")
     planned = {path for name in site.names for _, _, path in plans.made(site, name)}
     for path in sorted((found.keys() | wanted.keys()) - planned):
         if found.get(path) != wanted.get(path) and not NOT_THE_PERSONS.search(str(path)):

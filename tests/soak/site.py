@@ -26,7 +26,10 @@ DRIVERS = ("run", "verbs", "auto")
 KINDS = ("numbered", "listed", "careless", "numbered", "declared")
 """Two `numbered` tasks are green alone and red together. Two `listed` ones conflict, as `declared` ones would if they
 did not name the file. A `careless` task's first commit is red."""
-_PROCESSES = {AGENT[-1]: "agent", "overseer.daemon": "eyes", }
+_PROCESSES = {
+    AGENT[-1]: "agent",
+    "overseer.daemon": "eyes",
+}
 _PROCESSES |= dict.fromkeys(("overseer", "overseer.daemon.work", "lab.jobs.runner"), "command")
 _DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
 _RELEASE = ["sh", "-c", 'sleep 0.3; echo "${OVERSEER_PROJECT##*/} $OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']

@@ -58,6 +58,16 @@ def test_the_old_eyes_are_ended_first_and_todays_take_their_place(world):
     wait_until(lambda: world.json("eyes", "status", cwd=root, code=None)["running"], every=0.3)
 
 
+def test_what_the_released_version_was_told_survives_git_clean(world):
+    _, root = restore(world, "b354b44")
+    before = [world.json(*command, cwd=root) for command in (("task", "list"), ("hitl", "list"))]
+    world.git(root, "clean", "-xdffq")
+    tasks, cases = (world.json(*command, cwd=root) for command in (("task", "list"), ("hitl", "list")))
+    open_before = {each["id"] for each in before[0]["tasks"] if each["status"] != "done"}
+    assert {each["id"] for each in tasks["tasks"]} == open_before and len(open_before) == 4
+    assert cases == before[1] and cases["cases"]
+
+
 def test_a_migration_that_is_killed_is_done_again_whole(world):
     _, root = restore(world, "b354b44")
     step = 1

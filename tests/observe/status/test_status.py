@@ -60,7 +60,7 @@ def test_a_lab_lists_needs_oldest_first_and_a_broken_project_hides_no_other(worl
     ]
     assert status.needs == read_needs(lab)
     assert [need.key for need in read_needs(api)] == [need.key for need in status.needs if need.project == "api"]
-    assert (status.projects[0].tasks.complete, status.projects[1].work) == (False, None)
+    assert (status.projects[0].tasks.complete, status.projects[1].work) == (False, ())
     assert "no folder" in status.projects[2].problem
     assert wording.line(status) == "overseer: 2 blockers, 4 unknown, no agents"
     page = world.run("status", cwd=lab).stdout

@@ -93,7 +93,7 @@ def test_verbose_logs_outside_calls_and_leaves_the_output_alone(world, args):
     done = world.run(*args, "--format", "json", cwd=root)
 
     assert json.loads(done.stdout)["rows"] is not None
-    assert " DEBUG lab.git: git " in done.stderr
+    assert " DEBUG lab.system.git: git " in done.stderr
 
 
 def test_nothing_is_logged_unasked(world):
@@ -101,7 +101,8 @@ def test_nothing_is_logged_unasked(world):
 
 
 def test_the_log_holds_no_password_from_a_url(world):
-    program = "from lab import git, logs; logs.log_to_stderr(); git.run('.', 'version', 'https://me:pw@host.test/a')"
+    program = "from lab import logs; from lab.system import git; logs.log_to_stderr()\n"
+    program += "git.run('.', 'version', 'https://me:pw@host.test/a')"
 
     done = subprocess.run([sys.executable, "-c", program], env=world.env, capture_output=True, text=True)
 

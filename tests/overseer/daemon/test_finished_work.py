@@ -147,7 +147,7 @@ def test_the_index_agrees_with_the_files_through_every_kind_of_change(world, ope
     write(paths[4].parent / "notes/more" / paths[4].name, paths[4].read_text().replace("TASK-4", "TASK-40"))
     agrees()
     for cached in (world.home / ".cache/overseer/indexes").iterdir():
-        cached.write_text(cached.read_text()[:50])
+        cached.write_bytes(cached.read_bytes()[:50])
     agrees()
 
 

@@ -6,10 +6,11 @@ import subprocess
 import anyio
 import pytest
 
+from lab import membership
 from lab.terminal import terminal
-from lab.topology import membership
 from observe.status.reading import read_status
 from overseer.daemon import lookout, notifying
+from overseer.notify import local
 from tests.support.agents import kill_agent, scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, kill_eyes
@@ -98,7 +99,7 @@ def test_a_project_uses_its_labs_channels_unless_it_has_its_own(world):
 )
 def test_a_failing_command_is_logged(world, monkeypatch, command, failure):
     if command[0] == "sleep":
-        monkeypatch.setattr(notifying, "COMMAND_SECONDS", 0.1)
+        monkeypatch.setattr(local, "COMMAND_SECONDS", 0.1)
     root = world.repo("api", {"notify": {"command": command}})
     write_case(root, "q1")
     notifying.notify(root, all_read=True)

@@ -161,7 +161,7 @@ def test_a_held_notice_goes_out_when_the_clock_ends_the_quiet_hours(world, serve
     script = (
         "import datetime, pathlib\n"
         "from overseer.daemon import delivering, loop\n"
-        "from observe.notices import quiet\n"
+        "from overseer.notify import quiet\n"
         f"now = lambda: datetime.datetime.fromisoformat(open({str(clock)!r}).read()).timestamp()\n"
         "quiet.holds = lambda hours, kind, _, real=quiet.holds: real(hours, kind, now())\n"
         "delivering.MINUTE = 0.2\n"
@@ -299,12 +299,20 @@ def test_eyes_with_none_of_this_configured_import_none_of_it(world):
     write_case(root, "q1")
     script = (
         "import os, pathlib, signal, sys\n"
-        "from observe.eyes import loop, notifying\n"
+        "from overseer.daemon import loop, notifying\n"
         "send = notifying._send\n"
         "notifying._send = lambda *args: (send(*args), os.kill(os.getpid(), signal.SIGTERM))\n"
         "loop.serve(pathlib.Path.cwd(), True)\n"
         "print(*sys.modules)"
     )
     loaded = world.call(sys.executable, "-c", script, cwd=root).split()
-    optional = ("observe.notices", "apprise", "httpx2", "overseer.daemon.restarting", "overseer.daemon.awake")
+    optional = (
+        "overseer.notify.channels",
+        "overseer.notify.outbox",
+        "overseer.daemon.delivering",
+        "apprise",
+        "httpx2",
+        "overseer.daemon.restarting",
+        "overseer.daemon.awake",
+    )
     assert "overseer.daemon.lookout" in loaded and not [name for name in loaded if name.startswith(optional)]

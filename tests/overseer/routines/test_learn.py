@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from lab import membership
 from lab.agents.role_notes import FOLDER, mapped_paths, notes_for
 from lab.errors import OverseerError
 from lab.repository.worktrees import list_worktrees
-from lab.topology import membership
 from lab.work import Assignment
 from lab.work.lessons import all_lessons, keep_lesson
 from observe import routine

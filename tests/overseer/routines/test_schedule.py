@@ -6,9 +6,9 @@ from datetime import datetime
 
 import pytest
 
+from lab import membership
 from lab.errors import OverseerError
 from lab.settings import load_settings
-from lab.topology import membership
 from lab.work import schedule
 from lab.work.errands import all_errands
 from overseer.autopilot.advancing import advance

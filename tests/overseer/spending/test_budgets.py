@@ -3,10 +3,9 @@
 import json
 import time
 
-from lab import runs
+from lab import membership, runs
 from lab.capacity import budgets
 from lab.settings import load_settings
-from lab.topology import membership
 from lab.work import Assignment, Work
 from overseer import questions
 from tests.support import autopilot as auto

@@ -11,7 +11,7 @@ from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.usage import Limit, clock, limits
 from lab.work import load_work
-from overseer.daemon import spending
+from observe.ledger.holds import at_limit
 from tests.support import autopilot as auto
 from tests.support.agents import state
 from tests.support.autopilot import await_end, await_phase, heard, needs, project, script, seats
@@ -68,10 +68,10 @@ def test_a_harness_that_goes_on_by_itself_is_left_to_do_so(world):
     run, ends = past_run(world.repo("api")), time.time() + 3600
     append(run, {"event": "error", "retry_at": ends, "resumes": True})
     limited = read_state(run)
-    assert spending.at_limit(run, limited, ends - 1).until == ends
-    assert spending.at_limit(run, limited, ends + 1).until == ends + limits.RESUME_SECONDS
-    assert not spending.at_limit(run, limited, ends + limits.RESUME_SECONDS)
-    assert not spending.at_limit(run, replace(limited, error=replace(limited.error, resumes=False)), ends + 1)
+    assert at_limit(run, limited, ends - 1).until == ends
+    assert at_limit(run, limited, ends + 1).until == ends + limits.RESUME_SECONDS
+    assert not at_limit(run, limited, ends + limits.RESUME_SECONDS)
+    assert not at_limit(run, replace(limited, error=replace(limited.error, resumes=False)), ends + 1)
 
 
 @pytest.mark.parametrize("retry_at", ["03:00", True, -5, 1000, 2 * 10**12, 10**400, None])
