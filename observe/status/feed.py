@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +20,9 @@ from lab.tasks import STORES
 from observe.ledger.database import ledger_file
 from observe.ledger.records import eyes_dir
 from observe.ledger.snapshot import snapshot_file
-from observe.model import LabStatus, Need, ProjectStatus, agents_of
+from observe.model import ProjectStatus, agents_of
 from observe.reading import Watch
+from observe.status.latest import Latest
 from observe.status.reading import read_status
 from observe.threads import in_thread
 from observe.watch.folders import WatchedFolder, locate
@@ -52,18 +53,6 @@ class _Signs:
         except OSError:
             return True
         return self.unsettled or any(_changed_at(file) != at for file, at in self.stamps.items())
-
-
-@dataclass
-class Latest:
-    """What the board knows of the lab."""
-
-    recalled: Sequence[Need]
-    """Shown until there is a status."""
-    status: LabStatus | None = None
-    error: str = ""
-    """Why the last read failed. The status is then an older one."""
-    reading_since: float | None = None
 
 
 class Feed:

@@ -16,7 +16,7 @@ from textual.worker import WorkerFailed
 from lab import logs
 from lab.remote_roots import host_of
 from lab.text import count
-from observe.status.feed import Latest
+from observe.status.latest import Latest
 from observe.status.recall import recall
 from observe.threads import in_thread
 from overseer.board import actions, commands, rows

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from observe.status.feed import Latest
+from observe.status.latest import Latest
 from overseer.board.commands import Outcome
 from overseer.board.rows import Target
 

@@ -49,9 +49,13 @@ def _change(stage: Stage) -> None:
         wakes = (entry for entry in stage.ask("eyes", "log", at="api")["entries"] if entry.get("status") == "confirmed")
         return any((row["key"], row["revision"]) == (key, revision) for wake in wakes for row in wake["rows"])
 
+    def is_idle() -> bool:
+        return all(each["agent"]["state"] == "idle" for each in stage.ask("status", at="api")["projects"])
+
     _heading(f"Reword the task {EDITED}, and compare the revisions.")
     key, before, path = f"task:{EDITED}", _rows(stage), stage.task_file("api", EDITED)
     stage.wait("the first wake", lambda: woken_for(key, before[key]["revision"]))
+    stage.wait("the end of that turn", is_idle)  # What an agent sees during a turn, it is not woken for.
     path.write_text(path.read_text().replace("Limit login attempts", "Limit login attempts to five"))
     after = _rows(stage)
     moved = [row for row in after.values() if row["revision"] != before.get(row["key"], {}).get("revision")]

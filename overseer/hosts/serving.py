@@ -48,7 +48,8 @@ from lab.system.files import allow_open_files, locked
 from lab.tasks import siblings
 from lab.topology import MAX_PROJECTS, find_project
 from observe.model import LabStatus, ProjectStatus
-from observe.status.feed import Feed, Latest
+from observe.status.feed import Feed
+from observe.status.latest import Latest
 from observe.status.reading import read_status
 from observe.threads import in_thread
 from overseer.hosts import receipts, satellite

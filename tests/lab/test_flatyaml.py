@@ -21,6 +21,7 @@ def by_libyaml(text):
 
 @settings(max_examples=3000)
 @given(texts)
+@pytest.mark.slow
 def test_any_answer_is_the_real_parsers(text):
     if (found := flatyaml.read(text)) is not None:
         assert found == by_libyaml(text)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,6 +54,7 @@ def revision_as_saved(data, kind, meaning):
 
 @settings(max_examples=150)
 @given(st.data(), st.sampled_from(sorted(KINDS)))
+@pytest.mark.slow
 def test_files_have_equal_revisions_exactly_when_they_mean_the_same(data, kind):
     choices = KINDS[kind][1]
     meaning, field = data.draw(st.fixed_dictionaries(choices)), data.draw(st.sampled_from(sorted(choices)))

@@ -108,6 +108,7 @@ def test_a_live_agent_with_a_damaged_record_is_neither_doubled_nor_lost(world):
     assert world.json("send", "api", "Hello", cwd=lab)["status"] == "confirmed"
 
 
+@pytest.mark.slow
 def test_after_a_power_cut_that_empties_every_file_one_start_brings_the_lab_back(world):
     lab, api = working_lab(world, eyes={})
     worktree = all_work(api)[0].worktree
@@ -215,6 +216,7 @@ def test_a_shim_whose_python_has_lost_the_package_is_redirected(world):
     assert world.call(shim, "--version")
 
 
+@pytest.mark.slow
 def test_a_plan_outlives_a_damaged_store(world):
     root = autopilot.project(world)
     before = world.git(root, "rev-parse", "main")

@@ -1,6 +1,7 @@
 import subprocess
 
 import psutil
+import pytest
 
 from lab import runs
 from lab.system.processes import identify
@@ -43,6 +44,7 @@ def test_a_send_to_a_busy_agent_waits_and_is_not_queued_twice(world):
     assert sum("Ship it" in message for message in heard(world)) == 1
 
 
+@pytest.mark.slow
 def test_stop_ends_the_whole_family_and_no_stranger(world):
     stubborn = 'trap "" HUP TERM; echo $$ >> ../children; exec sleep 600'
     setsid = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # macOS has no such program.

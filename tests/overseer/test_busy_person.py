@@ -36,6 +36,7 @@ def listed(world, root):
     return {each["id"]: (each["status"], each["no_file"]) for each in world.json("task", "list", cwd=root)["tasks"]}
 
 
+@pytest.mark.slow
 def test_a_stashed_task_goes_on_and_its_file_is_not_written_back(world):
     root, name = at_work(world)
     world.git(root, "stash", "-u")
@@ -56,6 +57,7 @@ def test_a_stashed_task_goes_on_and_its_file_is_not_written_back(world):
 
 
 @pytest.mark.parametrize("options", ["-xdf", "-xdff"])
+@pytest.mark.slow
 def test_what_overseer_was_told_survives_git_clean(world, options):
     root, name = at_work(world)
     later = world.json("task", "create", "Later", "--depends-on", name, cwd=root)["id"]
@@ -105,6 +107,7 @@ def test_a_file_that_was_edited_and_stashed_gets_the_status_and_the_note_when_it
     assert "Typed by hand." in file.read_text() and ("Shipped" if tracker == "backlog" else "done") in file.read_text()
 
 
+@pytest.mark.slow
 def test_an_approved_task_merges_after_its_worktree_is_deleted_and_the_base_moves(world):
     root = autopilot.project(world, "t1", approval="captain", setup=[["touch", "ready"]], disposable=["ready"])
     world.run("run", "t1", cwd=root)
@@ -116,6 +119,7 @@ def test_an_approved_task_merges_after_its_worktree_is_deleted_and_the_base_move
     assert {"t1.txt", "other.txt"} <= on_main(world, root)
 
 
+@pytest.mark.slow
 def test_a_merge_that_is_dropped_from_the_base_is_not_done(world):
     wait = {"name": "wait", "command": ["sh", "-c", 'until [ -e "$TEST_WORLD/go-on" ]; do sleep 0.05; done']}
     root = autopilot.project(world, "t1", ship={"steps": [wait]})
@@ -179,6 +183,7 @@ def running_plan(world, **settings):
     return root, plan, *(each["task"] for each in world.json("plan", "show", plan, cwd=root)["tasks"])
 
 
+@pytest.mark.slow
 def test_a_plans_task_that_is_cancelled_and_opened_again_is_part_of_what_merges(world):
     root, plan, first, second = running_plan(world)
     world.run("cancel", "--task", second, cwd=root)
@@ -191,6 +196,7 @@ def test_a_plans_task_that_is_cancelled_and_opened_again_is_part_of_what_merges(
     assert {f"{first}.txt", f"{second}.txt"} <= on_main(world, root)
 
 
+@pytest.mark.slow
 def test_a_plans_task_that_is_opened_again_after_the_merge_goes_through_the_gate_by_itself(world):
     root, plan, _, second = running_plan(world)
     world.run("cancel", "--task", second, cwd=root)
@@ -204,6 +210,7 @@ def test_a_plans_task_that_is_opened_again_after_the_merge_goes_through_the_gate
     assert f"{second}.txt" in on_main(world, root)
 
 
+@pytest.mark.slow
 def test_a_plan_whose_branch_is_deleted_lands_its_tasks_again(world):
     root, plan, first, second = running_plan(world)
     world.run("eyes", "stop", cwd=root)

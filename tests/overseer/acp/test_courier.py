@@ -57,6 +57,7 @@ class Rig:
         wait_until(lambda: text in self.world.screen(runs.latest(self.root).pane))
 
 
+@pytest.mark.slow
 def test_a_request_beyond_the_profile_is_one_need_whose_answer_reaches_the_agent_and_wakes_nobody(world):
     rig = Rig(world, permissions="edit", eyes=True)
     rig.start()
@@ -80,6 +81,7 @@ def test_a_request_beyond_the_profile_is_one_need_whose_answer_reaches_the_agent
     assert not [text for text in rig.prompts() if "hitl:" in text]
 
 
+@pytest.mark.slow
 def test_a_person_talks_and_answers_in_the_pane_and_an_older_draft_answers_nothing(world):
     rig = Rig(world)
     rig.start()
@@ -104,6 +106,7 @@ def test_a_person_talks_and_answers_in_the_pane_and_an_older_draft_answers_nothi
     await_agent(rig.root, "dead")
 
 
+@pytest.mark.slow
 def test_a_request_dies_with_its_agent_and_cost_is_counted_once_across_a_resume_and_a_stop(world):
     rig = Rig(world, "load", "cost", "system")
     rig.start()

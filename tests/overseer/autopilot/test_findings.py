@@ -21,6 +21,7 @@ TWO = f"{REJECT} --finding blocking t1.txt:1 'It is wrong' --finding blocking RE
 REFUTE = "overseer report --result success --summary Tried"
 
 
+@pytest.mark.slow
 def test_minor_findings_go_to_the_approval_and_a_false_citation_is_asked_for_once_more(world):
     root = project(world, "t1", approval="captain", roles=ROLES)
     false = f"{REJECT} --finding blocking t1.txt:7 Wrong 2>> $TEST_WORLD/refusals"
@@ -37,6 +38,7 @@ def test_minor_findings_go_to_the_approval_and_a_false_citation_is_asked_for_onc
     assert "malformed twice" in heard(world, "reviewer-t1-2")[0]
 
 
+@pytest.mark.slow
 def test_without_a_refuter_a_blocking_finding_goes_back_whatever_the_result_says(world):
     root = project(world, "t1")
     script(world, "reviewer-t1-1", f"{REFUTE} --finding BLOCKING ./t1.txt:1 'It is wrong' --finding minor t1.txt:1 Nit")
@@ -46,6 +48,7 @@ def test_without_a_refuter_a_blocking_finding_goes_back_whatever_the_result_says
     assert "only these:\n> - t1.txt:1: It is wrong\n\n" in heard(world, "worker-t1-2")[0]
 
 
+@pytest.mark.slow
 def test_when_all_is_refuted_no_worker_is_paid_and_a_person_is_asked(world):
     root = project(world, "t1", roles=ROLES)
     script(world, "reviewer-t1-1", TWO)
@@ -66,6 +69,7 @@ def test_when_all_is_refuted_no_worker_is_paid_and_a_person_is_asked(world):
     assert new_records(root) == []  # A refuted claim teaches nothing.
 
 
+@pytest.mark.slow
 def test_in_a_plan_a_refuter_comes_only_for_a_blocking_finding_and_the_approval_lists_what_it_refuted(world):
     root = project(world, roles=ROLES)
     by_key(world, "reviewer", "b", f"{REJECT} --finding blocking README.md:1 'It is stale'")
@@ -80,6 +84,7 @@ def test_in_a_plan_a_refuter_comes_only_for_a_blocking_finding_and_the_approval_
     assert listed in case_named(root, status.case).context
 
 
+@pytest.mark.slow
 def test_what_stands_is_mended_a_refuter_that_edits_refutes_nothing_and_the_rest_still_asks(world):
     root = project(world, "t1", sections={"roles": {"refuter": {}}})
     script(world, "reviewer-t1-1", TWO)

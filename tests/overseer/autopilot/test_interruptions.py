@@ -31,6 +31,7 @@ from tests.support.world import wait_until, write
 UNTIL_GO = ["sh", "-c", 'touch "$TEST_WORLD/began"; until test -e "$TEST_WORLD/go"; do sleep 0.05; done']
 
 
+@pytest.mark.slow
 def test_after_a_reboot_advance_takes_the_task_up_again(world):
     root = project(world, "t1", max_attempts=1)
     script(world, "worker-t1-1", "echo half > half.txt; await never")
@@ -43,6 +44,7 @@ def test_after_a_reboot_advance_takes_the_task_up_again(world):
     assert await_end(root, "t1") == ["done"] and (root / "half.txt").exists()
 
 
+@pytest.mark.slow
 def test_stop_all_ends_agents_and_checks_leaves_a_ship_step_and_start_takes_it_all_up_again(world):
     step = {"name": "release", "command": ["sh", "-c", f'test "$OVERSEER_TASK" != t3 || {{ {UNTIL_GO[2]}; }}']}
     verify = [["sh", "-c", 'test ! -e t2.txt || until test -e "$TEST_WORLD/go"; do sleep 0.05; done']]
@@ -66,6 +68,7 @@ def test_stop_all_ends_agents_and_checks_leaves_a_ship_step_and_start_takes_it_a
     assert (len(seats(root, "t2")), len(load_work(root, "t3").shipment.runs)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_worker_that_died_just_before_stop_all_is_taken_up_again(world):
     root = project(world, "t1", sections={"start": {"scope": "project"}})
     script(world, "worker-t1-1", "await never")
@@ -78,6 +81,7 @@ def test_a_worker_that_died_just_before_stop_all_is_taken_up_again(world):
     assert await_end(root, "t1") == ["done"]
 
 
+@pytest.mark.slow
 def test_a_pause_holds_launches_and_a_persons_status_stops_the_task(world):
     root = project(world, "t1", "t2", max_attempts=1)
     for task in ("t1", "t2"):
@@ -96,6 +100,7 @@ def test_a_pause_holds_launches_and_a_persons_status_stops_the_task(world):
     assert await_end(root, "t1") == ["done"]
 
 
+@pytest.mark.slow
 def test_a_coworker_that_a_person_stopped_stays_stopped_until_it_is_run_again(world):
     root = project(world, "t1", max_attempts=1)
     script(world, "worker-t1-1", "await never")
@@ -107,6 +112,7 @@ def test_a_coworker_that_a_person_stopped_stays_stopped_until_it_is_run_again(wo
     assert await_end(root, "t1") == ["done"]
 
 
+@pytest.mark.slow
 def test_a_verify_that_cannot_start_is_a_need_and_spends_no_attempt(world):
     root = project(world, "t1", verify=[["checker"]], max_attempts=1)
     world.run("run", "t1", cwd=root)
@@ -117,6 +123,7 @@ def test_a_verify_that_cannot_start_is_a_need_and_spends_no_attempt(world):
     assert (await_end(root, "t1"), len(seats(root, "t1"))) == (["done"], 2)
 
 
+@pytest.mark.slow
 def test_a_failed_setup_is_tried_again_and_a_failed_ship_step_is_not(world):
     setup = [["sh", "-c", 'test -e "$TEST_WORLD/tried" || { touch "$TEST_WORLD/tried"; exit 1; }']]
     root = project(world, "t1", setup=setup, ship={"steps": [{"name": "release", "command": ["false"]}]})
@@ -130,6 +137,7 @@ def test_a_failed_setup_is_tried_again_and_a_failed_ship_step_is_not(world):
     assert await_end(root, "t1") == ["done"]
 
 
+@pytest.mark.slow
 def test_an_advance_that_is_killed_again_and_again_launches_merges_and_releases_once(world):
     steps = [{"name": "release", "command": ["sh", "-c", 'echo once >> "$TEST_WORLD/released"']}]
     root = project(world, "t1", eyes={"enabled": False}, ship={"steps": steps, "method": "squash"})
@@ -145,6 +153,7 @@ def test_an_advance_that_is_killed_again_and_again_launches_merges_and_releases_
 
 
 @pytest.mark.parametrize("end", ["done", "cancelled"])
+@pytest.mark.slow
 def test_a_report_that_a_kill_left_open_is_closed_and_keeps_no_worktree(world, end):
     root = project(world, "t1", approval="captain")
     world.run("run", "t1", cwd=root)

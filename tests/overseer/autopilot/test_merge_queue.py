@@ -15,6 +15,7 @@ from tests.support.world import wait_until, write
 CALLS_EXIST = [["sh", "-c", 'test ! -e calls.txt || grep -qxf calls.txt names.txt || { echo "no such name"; exit 1; }']]
 
 
+@pytest.mark.slow
 def test_two_green_tasks_that_break_each_other_never_make_the_base_red(world):
     root = project(world, "t1", "t2", verify=CALLS_EXIST, max_attempts=1)
     commit(world, root, "names.txt", "old\n")
@@ -48,6 +49,7 @@ def test_the_merge_command_verifies_the_merged_result_and_keeps_the_approval_onl
     assert [world.git(job.folder, "branch", "--show-current") for job in (calls, other)] == [calls.branch, other.branch]
 
 
+@pytest.mark.slow
 def test_merges_at_once_take_turns_and_delete_nothing(world):
     root = world.repo("api")
     for name in "abc":
@@ -85,6 +87,7 @@ def test_a_squashed_branch_that_ends_in_an_empty_commit_is_pruned(world):
     assert job.work.pruned
 
 
+@pytest.mark.slow
 def test_a_waiting_task_is_reworked_as_soon_as_the_base_conflicts(world):
     root = project(world, "t1", approval="captain", max_attempts=1)
     script(world, "worker-t1-2", "git merge -q --no-edit -X ours main; report")
@@ -97,6 +100,7 @@ def test_a_waiting_task_is_reworked_as_soon_as_the_base_conflicts(world):
 
 
 @pytest.mark.parametrize("files", [["src/api.py"], ["./src"]])
+@pytest.mark.slow
 def test_tasks_whose_files_overlap_run_one_after_the_other(world, files):
     root = project(world, "t3")
     write_task(root, "t1", files=["src/api.py"])

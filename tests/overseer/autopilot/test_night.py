@@ -13,6 +13,7 @@ from tests.support.work import as_seat, commit
 from tests.support.world import wait_until, write
 
 
+@pytest.mark.slow
 def test_from_the_lab_a_task_goes_through_rework_approval_and_steps_to_a_pruned_worktree(world):
     steps = [{"name": "release", "command": ["sh", "-c", 'echo "$OVERSEER_TASK" >> "$TEST_WORLD/released"']}]
     root = project(world, "t1", approval="captain", setup=[["true"]], ship={"steps": steps})
@@ -44,6 +45,7 @@ def test_from_the_lab_a_task_goes_through_rework_approval_and_steps_to_a_pruned_
     assert "nothing to cancel" in world.run("cancel", "--task", "t1", cwd=lab, code=1).stderr
 
 
+@pytest.mark.slow
 def test_the_overseer_is_woken_for_an_error_and_a_question_and_once_at_the_end(world):
     root = project(world, "t1", "t2", "t3", sections={"start": {"scope": "project"}})
     script(world, "overseer.next", 'overseer ack --wake "$id"')
@@ -74,6 +76,7 @@ def test_the_overseer_is_woken_for_an_error_and_a_question_and_once_at_the_end(w
     assert (len(heard(world, "overseer")), world.json("observe", "--pending", cwd=root)["rows"]) == (5, [])
 
 
+@pytest.mark.slow
 def test_dispatch_auto_takes_each_task_but_the_private_the_released_and_a_coworkers_own(world):
     root = project(world, "t1", "t2", dispatch="auto")
     write_task(root, "p1", folder="_overseer")
@@ -101,6 +104,7 @@ def test_a_task_that_was_begun_with_work_on_or_taken_back_moves_only_when_told(w
     assert world.json("advance", cwd=root)["steps"] == []
 
 
+@pytest.mark.slow
 def test_an_idle_coworker_gets_one_reminder_and_then_a_new_attempt_until_they_are_spent(world):
     root = project(world, "t1", max_attempts=2)
     script(world, "worker-t1-1", ":")
@@ -113,6 +117,7 @@ def test_an_idle_coworker_gets_one_reminder_and_then_a_new_attempt_until_they_ar
     assert await_end(root, "t1") == ["done"]
 
 
+@pytest.mark.slow
 def test_the_captains_no_spends_no_attempt_and_an_unclear_answer_is_asked_again(world):
     root = project(world, approval="auto", max_attempts=1)
     write_task(root, "t1", risk="critical")
@@ -126,6 +131,7 @@ def test_the_captains_no_spends_no_attempt_and_an_unclear_answer_is_asked_again(
     assert "call it widget" in heard(world, "reviewer-t1-2")[0]
 
 
+@pytest.mark.slow
 def test_an_edit_reaches_the_coworker_and_voids_the_review_but_a_note_does_not(world):
     root = project(world, "t1", approval="captain", max_attempts=1)
     script(world, "worker-t1-1", "await edited")
@@ -145,6 +151,7 @@ def test_an_edit_reaches_the_coworker_and_voids_the_review_but_a_note_does_not(w
     assert seats(root, "t1")[1:] == ["reviewer-t1-1", "reviewer-t1-2"] and "six" in heard(world, "reviewer-t1-2")[0]
 
 
+@pytest.mark.slow
 def test_an_answer_outlives_its_asker_and_an_assumption_is_put_to_the_captain(world):
     root = project(world, "t1")
     script(world, "worker-t1-1", "overseer hitl ask 'Which store?'; exit 3")
@@ -161,6 +168,7 @@ def test_an_answer_outlives_its_asker_and_an_assumption_is_put_to_the_captain(wo
 
 
 @pytest.mark.parametrize("path", ["docs/AGENTS.md", ".github/workflows/ci.yml"])
+@pytest.mark.slow
 def test_auto_approval_goes_by_the_actual_diff(world, path):
     root = project(world, "t1")
     script(world, "worker-t1-1", f"mkdir -p {path.rpartition('/')[0]}; save {path}; report")
@@ -168,6 +176,7 @@ def test_auto_approval_goes_by_the_actual_diff(world, path):
     assert path in auto.approval(root, "t1").context.partition("asked because")[2].splitlines()[0]
 
 
+@pytest.mark.slow
 def test_a_commit_by_hand_is_verified_and_put_to_the_captain_as_unreviewed(world):
     root = project(world, "t1", approval="captain")
     world.run("run", "t1", cwd=root)

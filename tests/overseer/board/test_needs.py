@@ -35,6 +35,7 @@ async def test_a_quiet_lab_says_so_lists_the_keys_and_is_not_written_to(world):
 
 
 @piloted
+@pytest.mark.slow
 async def test_needs_come_oldest_first_and_the_cursor_stays_with_its_row(world, monkeypatch):
     lab, api, web = world.lab("api", "web"), world.folder / "api", world.folder / "web"
     monkeypatch.setattr(feed, "SWEEP_SECONDS", 10_000)

@@ -1,5 +1,7 @@
 """Plans in the board: their tree, and their two approvals."""
 
+import pytest
+
 from lab.plans.records import load_plan, open_plans
 from tests.support.autopilot import project
 from tests.support.board import open_board, piloted
@@ -7,6 +9,7 @@ from tests.support.plans import await_plan, by_key, plan_file, task
 
 
 @piloted
+@pytest.mark.slow
 async def test_a_plan_in_two_repositories_is_approved_followed_sent_back_and_merged(world):
     api, web = (project(world, name=name, critical_paths=["limits.py"]) for name in ("api", "web"))
     lab = world.lab("api", "web")
@@ -48,6 +51,7 @@ async def test_a_plan_in_two_repositories_is_approved_followed_sent_back_and_mer
 
 
 @piloted
+@pytest.mark.slow
 async def test_a_revised_plan_opens_on_what_changed_and_can_be_cancelled(world):
     root = project(world)
     plan = world.json("plan", "submit", plan_file(world, task("a"), task("b")), cwd=root)["id"]

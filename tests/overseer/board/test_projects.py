@@ -98,6 +98,7 @@ async def test_the_gate_of_a_published_task_is_shown_without_asking_its_forge(wo
 
 
 @piloted
+@pytest.mark.slow
 async def test_a_log_is_followed_and_searched(world):
     job = Job(world, world.repo("api"))
     log = jobs.wait(jobs.start(job.root, "t1", "setup", [["seq", "-f", "line %g.", "200"]], job.root, 60)).log
@@ -160,6 +161,7 @@ async def test_pausing_and_resuming_a_lab_is_cancelled_unless_chosen(world):
 
 
 @piloted
+@pytest.mark.slow
 async def test_a_coworker_is_stopped_retried_and_pruned(world):
     root = delegated.project(world, "t1")
     set_mode(world, "t1", "busy")

@@ -29,6 +29,7 @@ def answers(root):
     return {case.task or case.id: case.answer for case in load_cases(root).items if case.answer}
 
 
+@pytest.mark.slow
 def test_ten_approvals_in_a_real_terminal_take_one_key_each(world):
     lab = world.lab("api", "web")
     roots = {f"t{number}": world.folder / ("api", "web")[number % 2] for number in range(10)}
@@ -189,6 +190,7 @@ async def test_a_task_is_added_from_an_empty_list_and_cancelled(world):
 
 
 @piloted
+@pytest.mark.slow
 async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
     root = autopilot.project(world, "t1", critical_paths=["t1.txt"])
     async with open_board(root, (120, 36)) as captain:

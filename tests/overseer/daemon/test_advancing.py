@@ -94,6 +94,7 @@ async def test_roots_queue_for_the_labs_slots(world, monkeypatch):
     assert lines(world.folder / "order") == ["in", "out"] * 3
 
 
+@pytest.mark.slow
 async def test_a_reading_is_renewed_when_it_expires_and_one_that_is_always_expired_is_not(root, monkeypatch):
     reads, expiry = [], time.time() + 3
 

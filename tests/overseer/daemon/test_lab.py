@@ -1,5 +1,7 @@
 """One process for a lab and its projects."""
 
+import pytest
+
 from lab import runs
 from lab.agents.lab_reports import add_report
 from lab.roots import eyes_pid_file
@@ -11,6 +13,7 @@ from tests.support.trackers import write_task
 from tests.support.world import wait_until, write
 
 
+@pytest.mark.slow
 def test_a_labs_eyes_take_over_and_a_quiet_lab_costs_one_turn_each(world):
     api, off = watched_project(world), world.repo("off", {"eyes": {"enabled": False}})
     own = world.json("start", cwd=api)["eyes"]["pid"]
@@ -32,6 +35,7 @@ def test_a_labs_eyes_take_over_and_a_quiet_lab_costs_one_turn_each(world):
     assert not any(eyes_pid_file(root).exists() or records.live_server(root) for root in (lab, api))
 
 
+@pytest.mark.slow
 def test_the_labs_agent_is_not_woken_for_projects_that_start_with_it(world):
     lab = world.lab("api", "slow", settings=scripted(eyes=QUICK))
     world.run("eyes", "start", cwd=lab)

@@ -87,6 +87,7 @@ async def test_the_work_tree_is_not_watched(world, monkeypatch):
     assert not set(sources) & set(asked)
 
 
+@pytest.mark.slow
 async def test_a_job_that_is_killed_is_noticed_though_no_file_changes(world, monkeypatch):
     monkeypatch.setattr(module, "_TRUSTED_SWEEPS", 10**9)
     root = project(world, "t1", setup=[["sleep", "600"]])

@@ -28,6 +28,7 @@ def told(world, name="told"):
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
+@pytest.mark.slow
 def test_each_need_is_told_once_across_a_restart_and_without_private_text(world):
     # A server that the settings lack degrades its source without any request.
     remote = {"remote": {"pull_requests": [{"server": "nowhere", "repo": "a/b", "number": 1}]}}

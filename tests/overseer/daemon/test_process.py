@@ -74,6 +74,7 @@ def test_what_changed_between_a_start_and_the_first_look_is_news(world):
 
 
 @pytest.mark.parametrize("deleted", ["api/.ace-local", "api"])
+@pytest.mark.slow
 def test_a_project_that_is_being_deleted_gets_no_new_state(world, deleted):
     lab = world.lab("api", "web", settings=scripted(eyes=QUICK))
     api = world.folder / "api"

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import psutil
+import pytest
 
 from lab import runs
 from lab.roots import eyes_pid_file
@@ -25,6 +26,7 @@ def log(world, root):
     return world.run("eyes", "log", cwd=root).stdout
 
 
+@pytest.mark.slow
 def test_open_rows_wake_once_and_then_only_changes_do(world):
     root = watched_project(world, interval=0.005)
     write_task(root, "t1", '# Say "hi" \x1b[31m$(now)')
@@ -89,6 +91,7 @@ def test_changes_while_the_agent_is_busy_join_one_wake_and_the_rest_make_the_nex
     assert named(first) | named(second) == {row.key: row.revision for row in pending_rows(root)}
 
 
+@pytest.mark.slow
 def test_killed_eyes_and_agents_lose_and_repeat_nothing(world):
     root = watched_project(world)
     world.run("start", cwd=root)
@@ -210,6 +213,7 @@ def test_failing_writes_lose_and_double_nothing(world):
     assert (len(wakes(world)), status.errors, status.pid) == (1, [], eyes.pid)
 
 
+@pytest.mark.slow
 def test_the_clerk_revives_the_eyes_and_acknowledges_but_a_stop_is_final(world):
     root = world.repo("api", {"start": {"scope": "project"}, "profiles": {"overseer-default": {"harness": "clerk"}}})
     world.run("start", cwd=root)

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from lab.work import load_work, save_work
 from tests.support.agents import kill_agent, scripted
 from tests.support.eyes import QUICK, await_wake, named
@@ -64,6 +66,7 @@ def test_file_events_alone_follow_the_labs_pause_limits_and_launches(world):
     assert "1 task can start" in await_wake(world, 5, "web")
 
 
+@pytest.mark.slow
 def test_the_interval_finds_a_death_elsewhere_and_a_budget_that_reopens(world):
     lab, api, _ = started_lab(world, QUICK | {"interval": 1}, max_active=1)
     world.run("work-on", "--task", "t1", cwd=api)

@@ -15,6 +15,7 @@ def with_account(world, script):
     return project(world, "t1", sections=sections, verify=[["env"]])
 
 
+@pytest.mark.slow
 def test_a_roles_token_reaches_only_its_own_run(world):
     vault = write(world.folder / "vault", f"\ufeff{TOKEN}\r\nlogin: bob\r\n")
     root = with_account(world, f"cat {vault}")

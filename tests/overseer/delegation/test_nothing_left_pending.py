@@ -42,6 +42,7 @@ class Overseer:
         return left
 
 
+@pytest.mark.slow
 def test_from_the_first_launch_to_the_prune(world):
     overseer = Overseer(world)
     root = overseer.root

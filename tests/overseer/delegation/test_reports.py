@@ -1,6 +1,8 @@
 import itertools
 from pathlib import Path
 
+import pytest
+
 from lab import jobs, runs
 from lab.cases import load_cases
 from lab.tasks import load_tasks
@@ -175,6 +177,7 @@ def test_cancel_ends_the_agent_and_keeps_the_files_for_later(world):
     assert current(root, "t1").id == "worker-t1-2"
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_processing_then_a_rerun_takes_the_report_once(world):
     root = project(world, verify=[["sh", "-c", "echo ran >> ../$(basename $PWD).verified"]], max_active=99)
     seen = set()

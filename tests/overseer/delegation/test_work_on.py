@@ -111,6 +111,7 @@ def test_prepared_launched_and_confirmed_are_different_states(world):
     assert (work_on(world, root, "t1")["status"], progress(), len(launches(world))) == ("reused", "confirmed", 1)
 
 
+@pytest.mark.slow
 def test_ten_at_once_respect_the_slots(world):
     tasks = [f"t{number}" for number in range(8)]
     root = project(world, *tasks, max_active=3)
@@ -184,6 +185,7 @@ def test_a_long_task_is_handed_over_in_a_file(world):
     assert Path(path).read_text() == text.replace("pending", "in-progress")
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_then_a_rerun_gives_one_agent_and_one_worktree(world):
     root = project(world, copy=[".env"], setup=[["sh", "-c", "echo ran >> setup.log"]], max_active=99)
     write(root / ".env", "A=1\n")

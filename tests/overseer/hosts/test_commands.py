@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 
+import pytest
+
 from lab import runs
 from tests.support import autopilot as auto
 from tests.support.agents import await_screen, heard, in_terminal, scripted
@@ -16,6 +18,7 @@ from tests.support.world import wait_until, write
 ODD = "a 'b' \"c\" $HOME `id`; é\n* ~"
 
 
+@pytest.mark.slow
 def test_a_task_is_run_asked_about_approved_and_costed_beside_a_local_one(world, box):
     api, web = auto.project(box, approval="captain"), auto.project(world, "t9", name="web")
     lab = world.lab("web")
@@ -49,6 +52,7 @@ def test_a_task_is_run_asked_about_approved_and_costed_beside_a_local_one(world,
     assert [(each["key"], each["usd"]) for each in costs["groups"]] == [(f"api/{task}", 1.5)]
 
 
+@pytest.mark.slow
 def test_overseers_are_started_messaged_and_stopped_and_callers_stay_who_they_are(world, box):
     api = box.repo("api", scripted())
     write_task(api, "t1")
@@ -118,6 +122,7 @@ def test_a_name_that_fits_on_two_machines_is_refused(world, box):
     assert "no task has 'zz'" in world.run("task", "show", "zz", cwd=lab, code=1).stderr
 
 
+@pytest.mark.slow
 def test_the_labs_slots_and_pause_cover_its_hosts(world, box):
     api, web = box.repo("api", scripted()), world.repo("web", scripted())
     for root in (api, web):

@@ -17,6 +17,7 @@ from tests.support.trackers import write_case, write_task
 from tests.support.world import wait_until, write
 
 
+@pytest.mark.slow
 def test_while_the_link_is_down_the_host_works_on_and_its_projects_are_unknown(world, box):
     api, docs, web = auto.project(box, "t1"), box.repo("docs"), world.repo("web")
     write_task(web, "t7")
@@ -51,6 +52,7 @@ def test_while_the_link_is_down_the_host_works_on_and_its_projects_are_unknown(w
     assert world.json("status", cwd=lab)["needs"] == []
 
 
+@pytest.mark.slow
 def test_a_frozen_host_holds_up_no_read_of_the_lab(world, box):
     api = box.repo("api")
     write_case(api, "q1")
@@ -63,6 +65,7 @@ def test_a_frozen_host_holds_up_no_read_of_the_lab(world, box):
 
 
 @pytest.mark.parametrize("comes_back", ["at once", "later"])
+@pytest.mark.slow
 def test_a_command_whose_reply_was_cut_off_is_done_once(world, box, comes_back):
     api = box.repo("api")
     lab = lab_with(world, {"box": [api]})

@@ -20,6 +20,7 @@ from tests.support.plans import await_plan, briefs, by_key, plan_file, task
 from tests.support.world import new_world, wait_until, write
 
 
+@pytest.mark.slow
 def test_a_plan_crosses_a_link_that_is_lost_midway_and_takes_two_actions(world, box, monkeypatch):
     web, api = auto.project(world, name="web"), auto.project(box, name="api")
     lab = lab_with(world, {"box": [api]}, ["web"])
@@ -60,6 +61,7 @@ def test_a_plan_crosses_a_link_that_is_lost_midway_and_takes_two_actions(world, 
     assert sum(bool(each.answer) for root in (lab, api, web) for each in load_cases(root).items) == 2
 
 
+@pytest.mark.slow
 def test_a_plan_that_is_cancelled_during_an_outage_ends_once_its_host_has_heard(world, box):
     api = auto.project(box, name="api", max_active=0)
     lab = lab_with(world, {"box": [api]})

@@ -55,6 +55,7 @@ def around_now():
     }
 
 
+@pytest.mark.slow
 def test_a_channel_that_fails_is_tried_again_across_a_restart_and_no_other_repeats(world, server):
     root = world.repo("api")
     base = server.url.replace("http", "json")

@@ -1,5 +1,7 @@
 """A plan goes from its approval to its merge with no other action by the Captain."""
 
+import pytest
+
 from lab.cases import load_cases
 from lab.tasks import load_tasks
 from lab.work import load_work
@@ -38,6 +40,7 @@ def test_six_tasks_in_two_repositories_with_a_rejection_a_conflict_and_a_reboot_
     assert needs(world, lab) == []
 
 
+@pytest.mark.slow
 def test_a_no_becomes_one_fix_task_and_a_commit_by_hand_needs_only_the_approval(world):
     root = project(world, setup=[["touch", ".git-ready"]], disposable=[".git-ready"], ship={"method": "squash"})
     write(root / ".git/info/exclude", ".git-ready\n")
@@ -66,6 +69,7 @@ def test_a_no_becomes_one_fix_task_and_a_commit_by_hand_needs_only_the_approval(
     assert world.git(root, "branch", "--format=%(refname:short)") == "main"
 
 
+@pytest.mark.slow
 def test_a_merge_that_fails_halfway_says_what_has_merged_and_carries_on(world):
     api, web = (project(world, name=name) for name in ("api", "web"))
     lab = world.lab("api", "web")
@@ -84,6 +88,7 @@ def test_a_merge_that_fails_halfway_says_what_has_merged_and_carries_on(world):
     await_plan(lab, plan, "done")
 
 
+@pytest.mark.slow
 def test_an_assembly_goes_on_after_merging_the_base_in_failed_half_way(world):
     root = project(world)
     once = '[ -f "$TEST_WORLD/full" ] && case "$PWD" in */plan-*) rm "$TEST_WORLD/full"; exit 1;; esac; cat'

@@ -117,6 +117,7 @@ def test_an_edit_voids_the_approval_and_tasks_are_made_once(world):
     assert {each.id for each in load_tasks(root).by_id.values() if each.status == "cancelled"} == set(made.values())
 
 
+@pytest.mark.slow
 def test_a_planner_in_a_lab_gets_the_answers_and_the_no_and_its_worktrees_go(world):
     api = project(world, max_active=0)
     lab = world.lab("api", "web", settings=settings())
@@ -142,6 +143,7 @@ def test_a_planner_in_a_lab_gets_the_answers_and_the_no_and_its_worktrees_go(wor
     assert len(world.git(api, "worktree", "list").splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_an_overseer_may_submit_but_not_approve_and_hears_of_the_end_once(world):
     root = project(world, sections={"start": {"scope": "project"}})
     write(world.folder / "scripts/overseer.next", 'overseer ack --wake "$id"\n')

@@ -356,6 +356,7 @@ pruning.prune(Path(sys.argv[1]), sys.argv[3])
 """
 
 
+@pytest.mark.slow
 def test_a_kill_before_any_step_is_repaired_by_a_rerun(site):
     for step in range(1, 100):
         write(site.tree / "node_modules/index.js", "")

@@ -87,6 +87,7 @@ _texts = st.lists(st.sampled_from([*_PIECES, "\n", "\n", "\r", " ", "\t", "\u202
 
 @settings(max_examples=60)
 @given(*[_texts.filter(str.strip)] * 4)
+@pytest.mark.slow
 def test_no_text_forges_a_section_or_a_field(world, title, context, offered, given_):
     (root := world.folder / f"root{len(list(world.folder.iterdir()))}").mkdir()
     case = ask(root, title, questions=[title, context], context=context).case

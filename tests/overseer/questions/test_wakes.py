@@ -44,6 +44,7 @@ def launch_coworker(world, root, seat):
 
 
 @pytest.mark.parametrize("seat", [runs.OVERSEER, "w1"])
+@pytest.mark.slow
 def test_the_answer_alone_wakes_whoever_asked_and_only_once(world, root, seat):
     launch_coworker(world, root, "w1"), launch_coworker(world, root, "w2")
     asker = "api" if seat == runs.OVERSEER else seat
@@ -71,6 +72,7 @@ def test_the_end_of_a_secrets_command_wakes_its_asker_once(world, root):
 
 
 @pytest.mark.parametrize("seat", [runs.OVERSEER, "w1"])
+@pytest.mark.slow
 def test_a_default_wakes_its_asker_once_with_nobody_acting(world, root, seat):
     launch_coworker(world, root, "w1")
     asker = "api" if seat == runs.OVERSEER else seat

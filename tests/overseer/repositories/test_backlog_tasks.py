@@ -52,6 +52,7 @@ def test_a_record_from_before_identities_were_kept_is_judged_by_its_title_once_i
     assert earlier_work(root, put(root, "New")) and not earlier_work(root, put(root))
 
 
+@pytest.mark.slow
 def test_a_workers_tick_merges_beside_our_status_and_the_number_then_starts_clean(world):
     root = autopilot.project(world, approval="captain")
     file = write_backlog_task(root, "TASK-1", "- [ ] #1 It works", created_date=DAY)

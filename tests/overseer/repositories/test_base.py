@@ -44,6 +44,7 @@ def test_work_follows_the_remotes_new_default_branch(world, upstream, root, chan
     assert start(root, offline=True) == ("main", newest)
 
 
+@pytest.mark.slow
 def test_a_renamed_base_that_only_the_remote_has_takes_the_merge(world, upstream, root):
     world.git(upstream, "branch", "-m", "release/trunk")
     newest = commit(world, upstream)
@@ -109,6 +110,7 @@ def test_offline_starts_from_the_newest_copy_that_is_here(world, upstream, root)
     assert start(root, offline=True) == ("master", local)
 
 
+@pytest.mark.slow
 def test_each_start_names_its_base_and_offers_to_go_offline(world, upstream, root):
     world.settings(root, autopilot.settings())
     for task in ("t1", "t2"):

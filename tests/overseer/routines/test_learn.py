@@ -28,6 +28,7 @@ from tests.support.world import wait_until, write
 MAP = "## Map\n- `README.md`: says what it is\n"
 
 
+@pytest.mark.slow
 def test_lessons_rejections_red_checks_and_answers_become_notes_that_the_captain_approves(world):
     root = project(world, "t1", verify=[["sh", "-c", "! test -e broken || ! echo The build is broken"]])
     assert world.json("learn", cwd=root)["status"] == "nothing_new" and not world.panes()

@@ -27,6 +27,7 @@ def titles(root):
     return sorted(task.title for task in load_tasks(root).by_id.values())
 
 
+@pytest.mark.slow
 def test_from_the_lab_a_scan_files_what_is_new_and_the_next_hears_of_refusals(world):
     root = project(world, dispatch="auto")
     write_task(root, "old", "# Add a licence", folder="_archive", status="cancelled")
@@ -66,6 +67,7 @@ def test_from_the_lab_a_scan_files_what_is_new_and_the_next_hears_of_refusals(wo
     assert auto.standing(root, "scout-2").reason == "It found nothing worth proposing."
 
 
+@pytest.mark.slow
 def test_a_file_that_is_malformed_twice_fails_the_scan_and_cancelling_removes_its_worktree(world):
     root = project(world)
     script(world, "scout-scout-1-1", f"report; {reporting({'proposals': [proposal()] * 4})}")

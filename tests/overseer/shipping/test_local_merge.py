@@ -237,6 +237,7 @@ def test_a_coworker_may_not_ship(job):
                 act()
 
 
+@pytest.mark.slow
 def test_a_merge_killed_at_any_step_merges_once(world):
     root = world.repo("api")
     for step in count(1):

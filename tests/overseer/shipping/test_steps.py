@@ -165,6 +165,7 @@ def test_the_end_of_a_step_and_the_death_of_its_runner_wake_the_overseer(world):
 
 
 @pytest.mark.parametrize("secret", [None, "OTP"])
+@pytest.mark.slow
 def test_a_ship_killed_at_any_step_repeats_nothing(world, secret):
     root = world.repo("api")
     for number in count(1):

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from lab import membership, runs
 from lab.capacity import budgets
 from lab.settings import load_settings
@@ -25,6 +27,7 @@ def notices(world):
     return [json.loads(line)["kind"] for line in path.read_text().splitlines()] if path.exists() else []
 
 
+@pytest.mark.slow
 def test_a_task_is_warned_of_then_interrupted_and_gives_up_its_slot_until_a_retry(world):
     root = project(world, "t1", "t2", max_usd_per_task=1, max_active=1, max_attempts=1, sections=NOTIFY)
     first = spend(0.8, context=50, context_limit=200)
@@ -51,6 +54,7 @@ def test_a_task_is_warned_of_then_interrupted_and_gives_up_its_slot_until_a_retr
     assert "worker-t1-2: $0.50, context 45%" in world.run("record", "--task", "t1", cwd=root).stdout
 
 
+@pytest.mark.slow
 def test_an_answer_waits_for_the_budget_and_its_wake_then_holds_it_whole(world):
     root = project(world, "t1", max_usd_per_task=1)
     script(world, "worker-t1-1", f"overseer hitl ask 'Which port?' && {spend(1)}")
@@ -72,6 +76,7 @@ def test_an_answer_waits_for_the_budget_and_its_wake_then_holds_it_whole(world):
     assert "work.max_usd_per_task" in refused.stdout + refused.stderr and seats(root, "t1") == ["worker-t1-1"]
 
 
+@pytest.mark.slow
 def test_a_labs_day_holds_every_project_with_one_need_and_raising_it_lets_them_go_on(world):
     api, web = project(world, "t1", approval="captain"), project(world, "t2", name="web")
     settings = auto.settings(max_usd_per_day=2, sections=NOTIFY)

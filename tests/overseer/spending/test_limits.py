@@ -31,6 +31,7 @@ def profiles(root, task):
     return [each.profile for each in load_work(root, task).assignments]
 
 
+@pytest.mark.slow
 def test_a_limit_holds_its_profile_across_the_lab_and_new_launches_fall_back(world):
     api = project(world, "t1", sections=casting(retry_profile="strong"), max_attempts=1)
     web = project(world, "t2", name="web", sections=casting())
@@ -54,6 +55,7 @@ def test_a_limit_holds_its_profile_across_the_lab_and_new_launches_fall_back(wor
     assert seats(api, "t1") == ["worker-t1-1", "reviewer-t1-1"] and profiles(web, "t2")[0] == "fast"
 
 
+@pytest.mark.slow
 def test_the_turn_goes_on_once_the_limit_has_ended(world):
     root = project(world, "t1", max_attempts=1)
     script(world, "worker-t1-1", meet_limit(7))
@@ -81,6 +83,7 @@ def test_a_time_that_is_past_or_absurd_is_no_limit(world, retry_at):
     assert read_state(run).error.retry and not limits.met_by(run, read_state(run))
 
 
+@pytest.mark.slow
 def test_the_worker_moves_up_after_a_failure_and_the_reviewer_who_found_it_does_not(world):
     sections = casting(retry_profile="strong")
     sections["roles"]["reviewer"] = sections["roles"]["worker"]
