@@ -114,7 +114,7 @@ def test_kills_races_lost_records_and_deleted_tasks_make_no_second_task(world, t
     assert step > 2
 
     tracker.task("approve", tasks[0]["id"])
-    shutil.rmtree(tracker.root / ".ace-local")
+    shutil.rmtree(tracker.root / ".ace-local"), shutil.rmtree(tracker.root / ".git/overseer")
     broken = Path(tasks[1]["path"])
     broken.write_text(broken.read_text().replace("status:", "status: ["))
     assert {each["status"] for each in tracker.take()} == {"known"}

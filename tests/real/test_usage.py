@@ -4,6 +4,7 @@ import json
 import threading
 import time
 
+import psutil
 import pytest
 
 from lab import runs
@@ -188,7 +189,8 @@ def test_a_full_overseer_that_cannot_compact_starts_afresh_but_not_over_a_draft(
     first = runs.latest(rig.root)
     turn(rig, "Remember the heron")
     wait_until((first.folder / "compact-after").exists, 60)
-    wait_until(lambda: not any("refresh" in each.cmdline() for each in rig.world.processes()), 60)
+    forks = (each for each in rig.world.processes() if "overseer.daemon.work" in each.cmdline())
+    psutil.wait_procs([each for each in forks if "overseer.daemon.work" in each.parent().cmdline()], 60)
     let_the_eyes_look(rig.root)
     assert runs.latest(rig.root).id == first.id and "half a thought" in rig.screen()
 
