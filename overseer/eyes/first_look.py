@@ -12,7 +12,6 @@ from lab.system.stamps import CTIME, stamp_of
 from observe.ledger.records import first_look_file
 from observe.rows import Row
 from observe.sources import queue
-from observe.watch.folders import changed_since, locate
 
 _WORKTREE_FILES = ("HEAD", "logs/HEAD", "reftable/tables.list", "locked")
 
@@ -25,13 +24,15 @@ def news(root: Path, rows: Iterable[Row]) -> set[str]:
     if not since:
         return set()
     changed = {row.key for row in rows if any(stamp_of(str(file))[CTIME] >= since * 1e9 for file in _files(root, row))}
-    if any(key.startswith("task:") for key in changed) or changed_since(locate(queue.watches(root)), since):
+    if any(key.startswith("task:") for key in changed):
         changed.add(queue.KEY)
     return changed
 
 
 def _files(root: Path, row: Row) -> list[Path]:
     """Return the files of which one is written whenever the row is revised."""
+    if row.key == queue.KEY:
+        return [file for watch in queue.watches(root) for file in watch.folder.glob("*")]
     if row.key.startswith("worktree:"):
         with suppress(OSError):
             return [own_git_dir(Path(row.facts["path"])) / name for name in _WORKTREE_FILES]

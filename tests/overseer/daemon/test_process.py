@@ -7,11 +7,13 @@ import time
 
 import pytest
 
-from lab.roots import state_dir
+from lab.roots import SETTINGS_FILE, state_dir
 from lab.system.files import write_record
 from observe.ledger import records
 from observe.ledger.pending import pending_rows
+from observe.rows import make_row
 from observe.status.eyes import read_status
+from overseer.eyes import first_look
 from tests.support.agents import scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, await_wake, let_the_eyes_look, named, wakes, watched_project
@@ -71,6 +73,17 @@ def test_what_changed_between_a_start_and_the_first_look_is_news(world):
     world.run("eyes", "start", cwd=root)
     assert sorted(named(wait_until(desk.take))) == ["queue", "task:after"]
     wait_until(lambda: not records.first_look_file(root).exists())
+
+
+def test_settings_saved_just_before_a_start_are_no_news_and_a_pause_after_it_is(world):
+    lab = world.lab("api", settings=scripted(eyes=QUICK))
+    queue, saved_at = make_row("queue", "tasks", "", {}), (lab / SETTINGS_FILE).stat().st_ctime
+    records.make_eyes_dir(lab)
+    write_record(records.first_look_file(lab), {"news_from": saved_at + 0.005})
+    assert first_look.news(lab, [queue]) == set()
+    wait_until(lambda: time.time() > saved_at + 0.05)
+    world.run("pause", cwd=lab)
+    assert first_look.news(lab, [queue]) == {"queue"}
 
 
 @pytest.mark.parametrize("deleted", ["api/.ace-local", "api"])
