@@ -329,6 +329,11 @@ class Place:
     lab: Path | None
     """The lab that it belongs to, or is."""
 
+    @property
+    def home(self) -> "Place":
+        """The root whose eyes serve this one, so that a whole lab has one need about them."""
+        return Place(self.lab.name, self.lab, self.lab) if self.lab else self
+
     def need(
         self,
         kind: str,

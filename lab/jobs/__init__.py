@@ -5,11 +5,12 @@ import os
 import shlex
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from lab.errors import OverseerError
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
 from lab.system.environment import caller_environment
@@ -39,6 +40,10 @@ class Job:
     """It failed because a program could not be started, which says nothing about the work that it was to check."""
 
     @property
+    def name(self) -> str:
+        return self.folder.name.partition("-")[2]
+
+    @property
     def log(self) -> Path:
         return self.folder / "log"
 
@@ -56,6 +61,11 @@ class Job:
         """Return the end of what a failed command printed, as one line, or how it ended if it printed nothing."""
         printed = one_line(self.last_lines(1500).partition("\n")[2])
         return (printed if len(printed) <= 600 else "…" + printed[-599:]) or self.cause
+
+    def require(self, otherwise: str) -> None:
+        """Raise unless it has passed. `otherwise` says what that means."""
+        if self.status != "passed":
+            raise OverseerError(f"{otherwise}: {self.complaint}", f"See {self.log}")
 
     def last_lines(self, size: int = 4000) -> str:
         return last_lines(self.log, size)
@@ -79,10 +89,20 @@ def all_jobs(root: Path, group: str) -> list[Job]:
     return list(filter(None, (read(folder / name) for name in names_in(folder))))
 
 
-def latest(root: Path, group: str, name: str) -> Job | None:
+def attempts(root: Path, group: str, name: str) -> Iterator[Job]:
+    """Yield the group's jobs of this name, newest first."""
     folder = jobs_dir(root, group)
-    attempts = (read(folder / each) for each in reversed(names_in(folder)) if each.partition("-")[2] == name)
-    return next(filter(None, attempts), None)
+    return filter(None, (read(folder / each) for each in reversed(names_in(folder)) if each.partition("-")[2] == name))
+
+
+def latest(root: Path, group: str, name: str) -> Job | None:
+    return next(attempts(root, group, name), None)
+
+
+def settled(root: Path, group: str, name: str) -> Job | None:
+    """Return the newest job of this name once it has ended. It may have outlived the command that started it."""
+    job = latest(root, group, name)
+    return job and wait(job)
 
 
 def read(folder: Path) -> Job | None:

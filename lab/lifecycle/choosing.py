@@ -23,8 +23,9 @@ class Choice:
 
 def follows_failure(work: Work, assignment: Assignment) -> bool:
     """Whether an earlier attempt by the same role had to be repeated through its own fault."""
-    earlier = (each for each in work.assignments if each.role == assignment.role and each.attempt < assignment.attempt)
-    return any(each.state != "planned" and not each.excused for each in earlier)
+    return any(
+        each.role == assignment.role and each.attempt < assignment.attempt and not each.excused for each in work.begun
+    )
 
 
 def choose(settings: Settings, role: str, critical: str, after_failure: bool, limits: Limits) -> Choice:

@@ -25,7 +25,7 @@ MOST_EXCUSED = 40
 def attempts_used(work: Work, role: str) -> int:
     """How many of the role's assignments count against `work.max_attempts`, without any that is only planned."""
     excused = [each.id for each in work.assignments if each.excused][:MOST_EXCUSED]
-    begun = [each for each in work.assignments if each.role == role and each.state != "planned"]
+    begun = [each for each in work.begun if each.role == role]
     return max((each.attempt for each in begun), default=0) - sum(each.id in excused for each in begun)
 
 
@@ -128,8 +128,7 @@ def _spent(work: Work, phase: Phase, why: str) -> Ask:
 
 def decide_reserved(view: View, config: Config, now: float) -> Decision | None:
     """Decide for a launch that is under way, as `work-on` finishes it; None if there is none."""
-    current = view.work.current if view.work else None
-    if not current or current.state != "reserved" or view.coworker:
+    if not (view.work and view.work.reserved) or view.coworker:
         return None
     running = view.setup if view.setup and view.setup.status == "running" else None
     return _preparing(view) if running else Do("setup", "Its coworker can be launched.", steps.Begin())

@@ -124,7 +124,6 @@ def _stopped_by_its_file(view: View) -> Decision | None:
     facts, work = view.facts, view.work
     if not facts:
         return Ask("queued", "Its file cannot be read.", "captain", None, None)
-    current = work.current if work else None
     if facts.status in (*FINISHED, "archived"):
         if work and not (work.shipment.cancelled or work.shipment.merged or work.pruned):
             return Do("cancelled", f"Its task is {facts.status}.", steps.Stop(for_good=True))
@@ -133,7 +132,7 @@ def _stopped_by_its_file(view: View) -> Decision | None:
         return None
     busy = any(job and job.status == "running" for job in (view.setup, view.verify, view.trial))
     busy |= bool(view.notes.may_be_queued and work and not work.shipment.merged)  # The forge's queue would merge it.
-    if busy or (current and current.state == "reserved" and view.coworker and view.coworker.alive):
+    if busy or (work and work.reserved and view.coworker and view.coworker.alive):
         return Do("blocked", f"{facts.barred}.", steps.Stop())
     if facts.unapproved:
         return Ask("blocked", f"{facts.barred}.", "captain", None, None)

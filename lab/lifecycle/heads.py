@@ -106,3 +106,8 @@ def _landed(root: Path, work: Work, head: str, base: str, may_have_landed: bool)
         if not (last and git.commit_of(root, last) and _has_landed(root, last, base)):
             return None
     return Merge(head, (), by_hand=True, commit=base) if _has_landed(root, head, base) else None
+
+
+def fork_point(settings: Settings, work: Work, head: str) -> str:
+    """The commit from which `head` is the task's own change."""
+    return merges.fork_point(settings.root, base_ref(settings, str(work.base)), head, str(work.base_commit))

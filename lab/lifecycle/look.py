@@ -1,10 +1,8 @@
 """Reading one task's facts into a `View`. It writes nothing and uses no network."""
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from lab import jobs
 from lab.capacity import slots
@@ -18,7 +16,7 @@ from lab.lifecycle.heads import holds_merge, read_heads
 from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
-from lab.system.files import names_in
+from lab.system.stamps import modified_at
 from lab.work import Assignment, Work, load_work
 from lab.work.checkout import is_at
 from lab.work.errands import ends_unmerged, errand_of, load_errand
@@ -46,19 +44,14 @@ def look(
     Git is asked only once the task's roles have succeeded, or for the `gate`. `private` names the tree of a task that
     has neither work nor a handover.
     """
-    return with_plan(scene, _alone(scene, task_id, work, forge, holding, gate, private))
-
-
-def _alone(
-    scene: Scene, task_id: str, work: Work | None, forge: Details | str | None, holding: bool, gate: bool, private: bool
-) -> View:
     root, handover = scene.root, scene.handover(task_id)
     work = work or scene.works.get(task_id.lower()) or load_work(root, task_id)
     if work and work.shipment.done_at and not (handover and work.pruned):
         notes = load_notes(root, work.task) if handover else Notes()
         halted_at, errand = scene.halted_at if handover else None, errand_of(root, work)
         cases = _cases_of(scene, work.task) if handover or holding else ()
-        return View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand, cases=cases)
+        done = View(work.task, None, work, notes, handover, halted_at, scene.digest, errand=errand, cases=cases)
+        return with_plan(scene, done)
 
     task_id = work.task if work else task_id
     private = work.private if work else private or bool(handover and handover.private)
@@ -75,7 +68,7 @@ def _alone(
         cases=_cases_of(scene, task_id) if work else (),
     )
     if not work or work.pruned:
-        return _with_spending(scene, replace(view, holds=tuple(scene.holds)))
+        return with_plan(scene, _with_spending(scene, replace(view, holds=tuple(scene.holds))))
     view = replace(view, obstacle=_obstacle(work, view.notes))
     view = _with_assignment(scene, view, work, holding)
     if work.shipment.merged:
@@ -84,7 +77,7 @@ def _alone(
         view = replace(view, last_step=assignments.last_step(root, work), dropped_from=dropped_from)
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
-    return replace(view, changed_at=_changed_at(view, work))
+    return with_plan(scene, replace(view, changed_at=_changed_at(view, work)))
 
 
 def dropped_from_base(scene: Scene, work: Work) -> str:
@@ -115,7 +108,7 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
     if work.finished or work.shipment.merged:
         return view
     setup = assignments.as_it_ended(jobs.latest(root, work.key, assignments.SETUP))
-    gone = current if current and current.state == "reserved" and view.coworker and not view.coworker.alive else None
+    gone = work.reserved if view.coworker and not view.coworker.alive else None
     launching = work.upcoming or (gone if view.handover else None)
     if launching and launching.reserved_at:  # It has had its share of the day's budget.
         unreserved = work.with_assignment(launching.id, state="planned", reserved_at=None)
@@ -136,7 +129,7 @@ def _with_report_job(view: View, work: Work, current: Assignment) -> View:
 def _with_spending(scene: Scene, view: View) -> View:
     """Add budgets and subscription limits to the view of a task that still has a role to play."""
     work = view.work
-    current = work.current if work and work.current and work.current.state == "reserved" else None
+    current = work.reserved if work else None
     budgets = [scene.task_budget(work) if work else None, *(scene.day_budgets if current else ())]
     view = replace(view, budgets=tuple(budget for budget in budgets if budget and budget.spent))
     if not scene.limits:
@@ -177,10 +170,8 @@ def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | Non
 def _trial_jobs(scene: Scene, work: Work, trial: Trial | None) -> list[Job]:
     if not trial:
         return []
-    folder = jobs.jobs_dir(scene.root, work.key)
     name = assignments.verify_name(scene.settings.config.work.verify, trial.commit)
-    found = (jobs.read(folder / each) for each in names_in(folder) if each.partition("-")[2] == name)
-    return list(filter(None, map(assignments.as_it_ended, found)))
+    return list(filter(None, map(assignments.as_it_ended, jobs.attempts(scene.root, work.key, name))))[::-1]
 
 
 def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
@@ -199,12 +190,6 @@ def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
 def _changed_at(view: View, work: Work) -> float | None:
     times = [moment for each in work.assignments for moment in (each.reserved_at, each.ended_at)]
     times += [job.ended_at for job in (view.setup, view.verify, view.trial) if job]
-    times += [work.shipment.merge.at if work.shipment.merge else None, *(_modified(case.path) for case in view.cases)]
-    times += [_modified(view.last_step.log)] if view.last_step and view.last_step.log else []
+    times += [work.shipment.merge.at if work.shipment.merge else None, *(modified_at(case.path) for case in view.cases)]
+    times += [modified_at(view.last_step.log)] if view.last_step and view.last_step.log else []
     return max(filter(None, times), default=None)
-
-
-def _modified(path: Path | str) -> float | None:
-    with suppress(OSError):
-        return os.stat(path).st_mtime
-    return None

@@ -1,6 +1,8 @@
 """Telling that a file is as it was, without reading it."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 COARSEST_TICK = 2
 """Seconds. Two writes this close together may leave the same times on a file."""
@@ -25,3 +27,9 @@ def is_older(stamp: Stamp, moment: float) -> bool:
     """Whether the file last changed so long before the wall time `moment` that any later write alters its stamp."""
     tick = _FINE_TICK if stamp[CTIME] % 10**7 else COARSEST_TICK
     return stamp != MISSING and stamp[CTIME] / 1e9 < moment - tick
+
+
+def modified_at(path: Path | str) -> float | None:
+    with suppress(OSError):
+        return os.lstat(path).st_mtime
+    return None

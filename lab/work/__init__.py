@@ -119,9 +119,18 @@ class Work:
         return self.base.removeprefix(PLAN_BRANCH) if self.base and self.base.startswith(PLAN_BRANCH) else None
 
     @property
+    def begun(self) -> tuple[Assignment, ...]:
+        """The assignments that are past planning."""
+        return tuple(each for each in self.assignments if each.state != "planned")
+
+    @property
     def current(self) -> Assignment | None:
-        """The newest assignment that is past planning."""
-        return next((each for each in reversed(self.assignments) if each.state != "planned"), None)
+        return next(reversed(self.begun), None)
+
+    @property
+    def reserved(self) -> Assignment | None:
+        """The current assignment, from before its launch until its report is taken."""
+        return self.current if self.current and self.current.state == "reserved" else None
 
     @property
     def upcoming(self) -> Assignment | None:

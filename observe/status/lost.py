@@ -6,8 +6,8 @@ from dataclasses import replace
 from lab import runs
 from lab.repair import set_aside_records
 from lab.runs.process_table import LiveAgent
+from lab.system.stamps import modified_at
 from observe.model import Agent, Need, Place, ProjectStatus, oldest_first
-from observe.status.needs import modified
 
 UNRECORDED = "unrecorded"
 
@@ -15,7 +15,7 @@ UNRECORDED = "unrecorded"
 def of_records(place: Place) -> Iterator[Need]:
     for path in set_aside_records(place.root):
         summary = f"a damaged record was set aside as {path}"
-        yield place.need("degraded", str(path), modified(path), summary, "overseer doctor")
+        yield place.need("degraded", str(path), modified_at(path), summary, "overseer doctor")
 
 
 def with_unrecorded_agents(status: ProjectStatus, live: Sequence[LiveAgent]) -> ProjectStatus:

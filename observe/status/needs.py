@@ -1,6 +1,5 @@
 """What needs a person, and what they should run."""
 
-import os
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,6 +8,9 @@ from datetime import datetime
 from pathlib import Path
 
 from lab.cases import Case
+from lab.errors import OverseerError, describe
+from lab.roots import SETTINGS_FILE
+from lab.system.stamps import modified_at
 from lab.tasks.outside import source_of
 from lab.tasks.task import FINISHED
 from lab.text import count, one_line
@@ -39,13 +41,7 @@ def _time_in(case: Case, field: str) -> float | None:
     """Read a time from the front matter. For a case written by hand, the file's own time stands in."""
     with suppress(ValueError, OverflowError):
         return datetime.fromisoformat(str(case.page.fields.get(field))).timestamp()
-    return modified(case.path)
-
-
-def modified(path: Path | str) -> float | None:
-    with suppress(OSError):
-        return os.lstat(path).st_mtime
-    return None
+    return modified_at(case.path)
 
 
 def of_overseer(place: Place, agent: Agent, eyes: EyesStatus | None) -> Iterator[Need]:
@@ -105,13 +101,11 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
         who = f"the {now.role} of {work.task}"
         yield from _of_live_agent(place, now.agent, who, f"overseer attach {shlex.quote(now.id)}", eyes)
     if work.autopilot and eyes and not eyes.running and not halted_at(place.root):
-        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
-        yield home.need("eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance")
+        yield standstill(place)
     if not (work.need and work.command) or (work.task_status in (*FINISHED, "archived") and not work.autopilot):
         return
     if work.need == "halted":  # One need for all its tasks, and for a whole lab.
-        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
-        yield home.need("halted", "", work.since, work.reason, "overseer advance")
+        yield place.home.need("halted", "", work.since, work.reason, "overseer advance")
         return
     ship = work.shipping
     episode = [ship.step_runs, ship.detail] if ship and ship.stage != "rework" else now.id if now else None
@@ -131,15 +125,14 @@ def of_dependencies(place: Place, tasks: Reading) -> Iterator[tuple[str, Need]]:
             if needed and needed["status"] in FINISHED - {"done"}:
                 summary = f"{holder}: Its dependency {needed['id']} is {needed['status']}, not done."
                 command = f"overseer task update {shlex.quote(holder)} --drop-dependency {shlex.quote(needed['id'])}"
-                since = modified(place.root / needed["path"])
+                since = modified_at(place.root / needed["path"])
                 yield needed["id"], place.need("dependency", holder, since, summary, command)
 
 
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
     """Yield the needs about the eyes themselves. `told` are the faults that have a need of their own."""
     if not eyes.running and eyes.enabled and any(agent.live and not agent.starting for agent in agents):
-        home = Place(place.lab.name, place.lab, place.lab) if place.lab else place  # One need for a whole lab.
-        yield home.need("eyes", "", None, "the eyes are not running, so no agent is woken", "overseer eyes start")
+        yield place.home.need("eyes", "", None, "the eyes are not running, so no agent is woken", "overseer eyes start")
     for error in eyes.errors:
         if not any(fault in error for fault in told):
             yield place.need("eyes", error, None, f"the eyes report: {error}", "overseer eyes status")
@@ -158,7 +151,7 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
             yield of_file(place, place.root / first.facts["path"], summary + also)
         for row in reading.rows:
             if row.open and row.facts.get("unapproved"):
-                task, since = row.facts["id"], modified(place.root / row.facts["path"])
+                task, since = row.facts["id"], modified_at(place.root / row.facts["path"])
                 command = f"overseer task approve {shlex.quote(task)}"
                 summary = f"{task} came from {source_of(row.facts['issue'])}: {row.facts['title']}"
                 yield place.need("intake", task, since, summary, command)
@@ -166,4 +159,14 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
 
 def of_file(place: Place, path: Path, summary: str, episode: object = None) -> Need:
     command = f"${{EDITOR:-vi}} {shlex.quote(str(path).removeprefix(f'{place.root}/'))}"
-    return place.need("invalid", str(path), modified(path), summary, command, episode=episode)
+    return place.need("invalid", str(path), modified_at(path), summary, command, episode=episode)
+
+
+def standstill(place: Place) -> Need:
+    return place.home.need(
+        "eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance"
+    )
+
+
+def of_settings(place: Place, error: OverseerError | OSError) -> Need:
+    return of_file(place, Path(getattr(error, "path", None) or place.root / SETTINGS_FILE), describe(error))

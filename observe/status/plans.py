@@ -12,6 +12,7 @@ from lab.plans import part_task, planner_task
 from lab.plans.records import Plan
 from lab.text import one_line
 from observe.model import EyesStatus, Need, Place, PlanStatus, PlanTask, ProjectStatus, WorkStatus
+from observe.status.needs import standstill
 
 _PHASES = {"waiting": "queued", "landed": "landed", "cancelled": "cancelled"}
 
@@ -75,13 +76,12 @@ def with_tasks_of(home: ProjectStatus, projects: Sequence[ProjectStatus]) -> Pro
 
 
 def needs_of(place: Place, plan: PlanStatus, eyes: EyesStatus | None) -> Iterator[Need]:
-    home = Place(place.lab.name, place.lab, place.lab) if place.lab else place
     if plan.need == "halted":
-        yield home.need("halted", "", None, plan.reason, "overseer advance")
+        yield place.home.need("halted", "", None, plan.reason, "overseer advance")
     elif plan.need and plan.command:
         yield place.need(plan.need, part_task(plan.id), plan.since, f"the plan {plan.id}: {plan.reason}", plan.command)
     elif eyes and not eyes.running and not plan.case:
-        yield home.need("eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance")
+        yield standstill(place)
 
 
 def tree(plan: PlanStatus) -> list[tuple[str, PlanTask]]:

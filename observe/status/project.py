@@ -16,7 +16,7 @@ from lab.errors import OverseerError, describe
 from lab.lifecycle.scene import Scene
 from lab.plans.records import load_plan
 from lab.repository.worktrees import Worktree, linked_git_dirs, list_worktrees
-from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, common_git_dir, is_git_top
+from lab.roots import TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.topology import load_topology
@@ -29,7 +29,6 @@ from observe.ledger.journal import HOUR
 from observe.ledger.snapshot import Snapshot, latest
 from observe.model import (
     Agent,
-    EyesStatus,
     Need,
     Place,
     PlanStatus,
@@ -97,11 +96,12 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         each.task: each.awaited for each in works if each.awaited
     }
     found = [
-        *_of_settings(place, settings_error),
+        *([needs.of_settings(place, settings_error)] if settings_error else ()),
         *needs.of_cases(place, cases),
         *needs.of_readings(place, parts.readings, degraded_since),
         *(need for _, need in hopeless),
-        *_of_agents(place, agent, works, eyes),
+        *(needs.of_overseer(place, agent, eyes) if agent else ()),
+        *(need for work in works for need in needs.of_work(place, work, eyes)),
         *(needs.of_silence(place, agent, settings.config.work.max_silence) if agent else ()),
         *(need for plan in open_plans for need in plans.needs_of(place, plan, eyes)),
         *_of_topology(place),
@@ -214,20 +214,6 @@ def _worktree_statuses(
         for tree in trees
         if not tree.main
     )
-
-
-def _of_settings(place: Place, error: OverseerError | OSError | None) -> Iterator[Need]:
-    if error:
-        yield needs.of_file(place, Path(getattr(error, "path", None) or place.root / SETTINGS_FILE), describe(error))
-
-
-def _of_agents(
-    place: Place, overseer: Agent | None, works: Sequence[WorkStatus], eyes: EyesStatus | None
-) -> Iterator[Need]:
-    if overseer:
-        yield from needs.of_overseer(place, overseer, eyes)
-    for work in works:
-        yield from needs.of_work(place, work, eyes)
 
 
 def _of_budget(place: Place, holds: Sequence[slots.Hold], since: float) -> Iterator[Need]:

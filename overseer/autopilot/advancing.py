@@ -174,7 +174,7 @@ def _advancing(root: Path) -> Iterator[None]:
 def _in_order(scene: Scene, only: str | None) -> list[str]:
     """Work that has begun comes first, so that a free slot finishes a task before it starts another."""
     handed = [each.task for each in scene.handovers.values() if each.state == "open"]
-    at_work = [work.task for work in scene.works.values() if work.current and work.current.state == "reserved"]
+    at_work = [work.task for work in scene.works.values() if work.reserved]
     tasks = {task.lower(): task for task in (*handed, *at_work) if not only or task.lower() == only.lower()}
     return sorted(tasks.values(), key=lambda task: task.lower() not in scene.works)
 

@@ -44,7 +44,7 @@ def halt(root: Path) -> Halt:
     for work in open_work(root):
         excuse_coworker(root, work)
         if work.task in handed:
-            ended += [f"{job.folder.name.split('-')[1]} of {work.task}" for job in end_checks(root, work)]
+            ended += [f"{job.name.partition('-')[0]} of {work.task}" for job in end_checks(root, work)]
         step = last_step(root, work)
         steps += [f"{step.run.name} of {work.task}"] if step and step.state == "running" else []
     return Halt(root, handed, tuple(ended), tuple(steps))

@@ -73,7 +73,7 @@ def dispatch(settings: Settings, task_id: str, intent: Intent, wait: bool, dry_r
             return _planned(settings, wanted, wanted.upcoming)
     elif before and dry_run:
         return _report(root, before, "dry_run", "Nothing new would be launched.")
-    if wanted or (before and before.current and before.current.state == "reserved"):
+    if wanted or (before and before.reserved):
         arm_eyes(settings, task_id)
 
     with hold_work(root, task_id):
@@ -108,8 +108,8 @@ def _carry_on(settings: Settings, task_id: str, again: bool, wait: bool) -> Disp
     status: Status = "started" if run else "reused"
     if run:
         message_id = next(iter(read_state(run).messages))
-    elif work.current and work.current.state == "reserved" and (run := launched_run(root, work.current)):
-        message_id = _brief_awaited(settings, work, work.current, run)
+    elif work.reserved and (run := launched_run(root, work.reserved)):
+        message_id = _brief_awaited(settings, work, work.reserved, run)
     else:
         return _standing(settings, work)
 
@@ -154,11 +154,7 @@ def _planned(settings: Settings, work: Work, assignment: Assignment) -> Dispatch
 
 
 def _report(
-    root: Path,
-    work: Work,
-    status: Status,
-    message: str = "",
-    assignment: Assignment | None = None,
+    root: Path, work: Work, status: Status, message: str = "", assignment: Assignment | None = None
 ) -> Dispatch:
     assignment = assignment or work.current or work.assignments[0]
     run = launched_run(root, assignment)

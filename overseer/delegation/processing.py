@@ -42,7 +42,7 @@ def process_reports(settings: Settings, *, wait: bool = True, dry_run: bool = Fa
     outcomes = [Outcome("error", "", "", "", "", "", f"Some reports may be unread: {why}") for why in found.unseen]
     works = unpruned_work(root)
     for work in works:
-        if (now := work.current) and now.state == "reserved":
+        if now := work.reserved:
             unread = (str(bad.error) for bad in found.invalid if now.report_id in bad.ids)
             outcomes += [Outcome("error", now.report_id, work.task, now.id, "", "", why) for why in unread]
     # A report that was taken is checked to the end, even if its file has gone since.

@@ -1,7 +1,6 @@
 """One handler for each of a task's steps. What comes next is never decided here."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from lab.system import git
 from lab.work import ASSEMBLY, Work, save_work
 from lab.work.notes import change_notes
 from lab.work.ship_rules import settings_for
-from overseer import pruning, questions
+from overseer import pruning
 from overseer.errands import ending
 from overseer.landing import approval, forge_steps, note, pushing, queue, rework, ship_steps
 from overseer.plans import assembling
@@ -44,7 +43,7 @@ def apply(settings: Settings, view: View, step: steps.Step) -> object:
 
 def _launch(settings: Settings, view: View, step: steps.Launch) -> object:
     work = view.work
-    if not (work and work.current and work.current.state == "reserved" and not work.pruned):
+    if not (work and work.reserved and not work.pruned):
         wanted = begun(settings, named_task(settings.root, view.task), work) if isinstance(step, steps.Begin) else work
         assert wanted
         work = launching.reserve(settings, work, wanted)
@@ -57,10 +56,10 @@ def _launch(settings: Settings, view: View, step: steps.Launch) -> object:
 
 
 def _new_attempt(settings: Settings, view: View, work: Work, step: steps.NewAttempt) -> None:
-    root, current = settings.root, work.current
+    root = settings.root
     forge_steps.dequeue(settings, work)
-    if current and current.state == "reserved":
-        work = work.failed(current.id, view.coworker.condition.detail if view.coworker else "it gave no report")
+    if work.reserved:
+        work = work.failed(work.reserved.id, view.coworker.condition.detail if view.coworker else "it gave no report")
     work = attempts.plan_attempt(root, work, step.role, step.reason, own_fault=not step.excused)
     attempts.end_coworkers(root, work)
     approval.close_cases(root, work)
@@ -103,11 +102,7 @@ def _prune(settings: Settings, view: View, work: Work, step: steps.Prune) -> Non
     """First close the questions that the task's coworkers have left behind."""
     for case in view.cases:
         if case.asked_by not in ("", "overseer") and case.type != "report" and not case.closed:
-            with suppress(OverseerError):  # Then `prune` names it.
-                if case.answer:
-                    questions.apply(settings.root, case.id)
-                else:
-                    questions.cancel(settings.root, case.id, "Its task is done.")
+            approval.close_case(settings.root, case, "Its task is done.")
     verdict = pruning.prune(settings.root, work.task)
     if verdict.status == "kept":
         raise OverseerError(" ".join(reason.message for reason in verdict.reasons))

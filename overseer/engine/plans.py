@@ -64,10 +64,6 @@ class PlanSubject:
         return False
 
 
-def _ask_planner(settings: Settings, view: PlanView) -> None:
-    planner.commission(settings, view.plan, view.draft.projects if view.draft else ())
-
-
 def _drop_planner(settings: Settings, view: PlanView) -> Plan:
     return replace(view.plan, awaits_planner=False, cancelled=not view.plan.text, round=view.plan.round + 1)
 
@@ -75,15 +71,6 @@ def _drop_planner(settings: Settings, view: PlanView) -> Plan:
 def _take_edit(settings: Settings, view: PlanView) -> Plan:
     assert view.edit is not None
     return submitting.with_text(settings, view.edit, Path(view.plan.file), view.plan)
-
-
-def _ask_captain(settings: Settings, view: PlanView) -> None:
-    asking.ask_captain(settings, view)
-
-
-def _take_answer(settings: Settings, view: PlanView) -> Plan:
-    assert view.case
-    return asking.answered(view, view.case)
 
 
 def _close_cases(settings: Settings, view: PlanView) -> None:
@@ -103,11 +90,11 @@ def _send_orders(settings: Settings, view: PlanView) -> None:
 
 
 _HANDLERS: dict[type[steps.Step], Callable[[Settings, PlanView], Plan | None]] = {
-    steps.AskPlanner: _ask_planner,
+    steps.AskPlanner: planner.commission,
     steps.DropPlanner: _drop_planner,
     steps.TakeEdit: _take_edit,
-    steps.AskCaptain: _ask_captain,
-    steps.TakeAnswer: _take_answer,
+    steps.AskCaptain: asking.ask_captain,
+    steps.TakeAnswer: asking.take_answer,
     steps.VoidCase: lambda settings, view: replace(view.plan, round=view.plan.round + 1),
     steps.CloseCases: _close_cases,
     steps.SendOrders: _send_orders,

@@ -27,8 +27,7 @@ def conclude(settings: Settings, errand: Errand, work: Work) -> None:
     task = load_tasks(root, private=True).get(work.task)
     if task and not task.finished:
         set_status(root, task, "done")
-    begun = tuple(each for each in work.assignments if each.state != "planned")
-    save_work(root, replace(work, assignments=begun, shipment=replace(work.shipment, done_at=time.time())))
+    save_work(root, replace(work, assignments=work.begun, shipment=replace(work.shipment, done_at=time.time())))
 
 
 def throw_away(root: Path, work: Work) -> Work:

@@ -8,10 +8,9 @@ from lab.errors import OverseerError
 from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions
+from lab.lifecycle.heads import fork_point
 from lab.lifecycle.landing import why_ask_again
 from lab.lifecycle.view import View
-from lab.repository import merges
-from lab.repository.remotes import base_ref
 from lab.settings import Settings
 from lab.settings.sections import Config
 from lab.system import git
@@ -35,7 +34,7 @@ def ask_approval(settings: Settings, view: View) -> Case:
         return earlier
     number = max(map(round_of, approval_cases(work, view.cases)), default=0) + 1
     close_cases(root, work)
-    fork = merges.fork_point(root, base_ref(settings, str(work.base)), head, str(work.base_commit))
+    fork = fork_point(settings, work, head)
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
     lines = [f"{each.name}: {each.evidence}" for each in proofs]
     lines += _on_the_forge(view, config)
@@ -76,8 +75,13 @@ def close_cases(root: Path, work: Work, keep: str | None = None) -> None:
     """Apply the task's answered approvals and withdraw its unanswered ones, except those about the head `keep`."""
     for case in approval_cases(work, cases_for(root, work.task)):
         if not case.closed and case.page.text("head") != keep:
-            with suppress(OverseerError):  # Someone else closed it just now.
-                if case.answer:
-                    questions.apply(root, case.id)
-                else:
-                    questions.cancel(root, case.id, "This commit is no longer waiting to be merged.")
+            close_case(root, case, "This commit is no longer waiting to be merged.")
+
+
+def close_case(root: Path, case: Case, why: str) -> None:
+    """Apply a case's answer, or withdraw it if it has none."""
+    with suppress(OverseerError):  # Someone else closed it just now.
+        if case.answer:
+            questions.apply(root, case.id)
+        else:
+            questions.cancel(root, case.id, why)

@@ -19,7 +19,8 @@ from observe.ledger.pending import note_known
 from observe.sources.worktrees import worktree_row
 from overseer.landing.messages import commit_message, make_commit
 
-_JOB = "merge"
+MOVE_BASE = "merge"
+"""The name of the job that moves the base."""
 
 
 def base_tip(root: Path, work: Work) -> str:
@@ -41,13 +42,7 @@ def merged_commit(settings: Settings, work: Work, head: str, base: str | None = 
     return make_commit(root, tree, [base] if squash else [base, head], message)
 
 
-def settle(root: Path, work: Work) -> None:
-    """Wait for a move of the base that outlived the command which began it."""
-    if job := jobs.latest(root, work.key, _JOB):
-        jobs.wait(job)
-
-
-def move_base(settings: Settings, work: Work, commit: str, job_name: str = _JOB) -> None:
+def move_base(settings: Settings, work: Work, commit: str, job_name: str = MOVE_BASE) -> None:
     """Move the base to `commit`, in a job so that a kill cannot leave half a checkout. Git overwrites no edit."""
     root, ref = settings.root, f"refs/heads/{work.base}"
     tree = next((tree for tree in list_worktrees(root) if tree.branch == work.base), None)
@@ -58,15 +53,8 @@ def move_base(settings: Settings, work: Work, commit: str, job_name: str = _JOB)
         clear_half_checkout(holder, jobs.latest(root, work.key, job_name))
         command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
     else:  # Unlike update-ref, this spares a branch that is being rebased.
-        command = [
-            "git",
-            "fetch",
-            "--quiet",
-            "--no-write-fetch-head",
-            "--no-recurse-submodules",
-            ".",
-            f"{commit}:{ref}",
-        ]
+        options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
+        command = ["git", "fetch", *options, ".", f"{commit}:{ref}"]
     timeout = settings.config.work.command_timeout
     with carrying_task_edits(root, holder, commit) if holder else nullcontext():
         job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout))

@@ -51,7 +51,7 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
             refusal = notes.refusal if notes.refusal and now < notes.refusal.until else None
             change_notes(root, work.task, forge=answer_of(details, seen, notes.forge, now), refusal=refusal)
     else:
-        local.settle(root, work)
+        jobs.settled(root, work.key, local.MOVE_BASE)
     return look(scene, work.task, work, forge=details or "it has no pull request", holding=True, gate=True)
 
 

@@ -41,7 +41,7 @@ def build_record(settings: Settings, work: Work) -> dict[str, Any]:
         "status": "done" if shipment.done_at else "partial",
         "stage": report.shipping.stage if report.shipping else "delegated",
         "task": {"id": work.task, "title": work.title, "branch": work.branch, "base": work.base},
-        "assignments": [_assignment(each, usage) for each in work.assignments if each.state != "planned"],
+        "assignments": [_assignment(each, usage) for each in work.begun],
         "leases": [_lease(settings.root, each) for each in leases.leases_of(settings.root, work.task)],
         "cost": asdict(total(usage.spends)),
         "cases": [_case(case) for case in cases if case.task == work.task and case.type != "report"],

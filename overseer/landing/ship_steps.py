@@ -103,8 +103,7 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         fetch_branch(root, str(work.base), base_remote(settings))
     if not (merge.commit and git.commit_of(root, merge.commit)):
         raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
-    if earlier := jobs.latest(root, work.key, _CHECKOUT):
-        jobs.wait(earlier)
+    earlier = jobs.settled(root, work.key, _CHECKOUT)
     if is_there := is_git_top(folder):
         trials.settle(root, work)
         clear_half_checkout(folder, earlier)
@@ -120,8 +119,7 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
     commands = checked(command) if is_there else [command]
     job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, cwd, settings.config.work.command_timeout))
-    if job.status != "passed":
-        raise OverseerError(f"the merged commit could not be checked out: {job.complaint}")
+    job.require("the merged commit could not be checked out")
     for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
         note_written(root, row.key, row.revision)
     return merge.commit

@@ -21,7 +21,7 @@ from overseer.questions.wording import MAX_TEXT
 _ROOM = MAX_TEXT - 4000
 
 
-def ask_captain(settings: Settings, view: PlanView) -> Case:
+def ask_captain(settings: Settings, view: PlanView) -> None:
     plan, draft = view.plan, view.draft
     assert draft
     fields: dict[str, object] = {"task": part_task(plan.id), "plan": plan.id, "round": plan.round}
@@ -44,7 +44,7 @@ def ask_captain(settings: Settings, view: PlanView) -> Case:
     context = printable("\n\n".join(filter(None, [unclear, _cost_note(settings, plan), *notes])))
     if len(context) > _ROOM:
         context = f"{context[:_ROOM]}\n\nThis is cut short. `overseer plan show {plan.id}` has the rest."
-    return questions.ask(settings.root, title, kind=kind, questions=asked, context=context, fields=fields).case
+    questions.ask(settings.root, title, kind=kind, questions=asked, context=context, fields=fields)
 
 
 def _cost_note(settings: Settings, plan: Plan) -> str:
@@ -83,8 +83,10 @@ def _merge_notes(view: PlanView) -> list[str]:
     return [*notes, f"`overseer diff {plan.id}` shows it, and `overseer plan try {plan.id}` gives you a checkout."]
 
 
-def answered(view: PlanView, case: Case) -> Plan:
-    """The plan once it has taken the answer to the case that stands."""
+def take_answer(settings: Settings, view: PlanView) -> Plan:
+    """Return the plan once it has taken the answer to the case that stands."""
+    case = view.case
+    assert case
     plan, said = replace(view.plan, round=view.plan.round + 1, taken=case.id, unclear=""), decision(case)
     if case.kind != "approval":
         plan = replace(plan, answers=(*plan.answers, Answer(tuple(view.open_questions), case.answer)))

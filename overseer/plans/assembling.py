@@ -11,7 +11,9 @@ from lab import jobs, state
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.lifecycle import gate
+from lab.lifecycle.assignments import SETUP
 from lab.lifecycle.concerns import assumptions
+from lab.lifecycle.heads import fork_point
 from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
@@ -46,8 +48,8 @@ def make_tasks(settings: Settings, view: View) -> None:
     assert plan
     work = view.work or _new_work(settings, view.task, plan.order.title)
     launching.end_trial(root, work)
-    if not is_git_top(work.worktree):
-        worktree.check_out(settings, work)
+    if not is_git_top(work.worktree) and (checkout := worktree.check_out(settings, work)[1]):
+        checkout.require(worktree.NOT_MADE)
     wanted = list(plan.order.tasks)
     if work.upcoming and work.upcoming.role == ASSEMBLY and work.upcoming.reason:
         wanted.append(_fix(work, work.upcoming))
@@ -107,7 +109,7 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
         if files := changed_files(work):
             cause = f"{work.worktree} has uncommitted changes: {one_line(', '.join(files), 300)}"
             raise OverseerError(cause, "Commit or restore them")
-        setup = jobs.latest(root, work.key, worktree.SETUP)
+        setup = jobs.latest(root, work.key, SETUP)
         if not (setup and setup.status == "running"):
             conflict = _merge_base_in(settings, work)
             if conflict:
@@ -162,7 +164,7 @@ def report(settings: Settings, view: View, news: Report) -> None:
     root, plan, work = settings.root, view.plan, view.work
     assert plan
     if work and view.heads and news.stage in ("ready", "approved"):
-        fork = merges.fork_point(root, base_ref(settings, str(work.base)), news.head, str(work.base_commit))
+        fork = fork_point(settings, work, news.head)
         lines = list(_contents(settings, plan, load_work(root, work.task) or work, news.head))
         refuted = refuted_findings(root, [work.task, *(each.task for each in plan.members)])
         lines += [f"- refuted in {one_line(text, 1000)}" for text in refuted]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lab.errors import OverseerError
+from lab.lifecycle.plans import PlanView
 from lab.plans import plan_of, planner_task
 from lab.plans.reach import local_roots, project_ids
 from lab.plans.records import Plan, load_plan
@@ -26,9 +27,10 @@ def check(settings: Settings, plan: Plan) -> None:
     commissioning.check(settings, _errand(settings, plan, _projects(settings.root, plan, ()), {}))
 
 
-def commission(settings: Settings, plan: Plan, touched: tuple[str, ...]) -> None:
-    """Hand the autopilot a planner's errand. `touched` are the projects of the revision that is to be replaced."""
-    names = _projects(settings.root, plan, touched)
+def commission(settings: Settings, view: PlanView) -> None:
+    """Hand the autopilot a planner's errand."""
+    plan = view.plan
+    names = _projects(settings.root, plan, view.draft.projects if view.draft else ())
     errand = _errand(settings, plan, names, _copies(settings.root, names, required=bool(plan.projects)))
     with hold_work(settings.root, errand.task):
         change_notes(settings.root, errand.task, plan=plan.id)

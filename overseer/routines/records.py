@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from lab.cases import Case, load_cases
+from lab.system.stamps import modified_at
 from lab.text import one_line
 from lab.work import Assignment, Work, all_work
 from lab.work.approvals import decision
@@ -14,7 +15,6 @@ from lab.work.errands import Errand, all_errands
 from lab.work.findings import Finding, blocking
 from lab.work.lessons import all_lessons
 from lab.work.notes import load_notes
-from observe.status.needs import modified
 
 _TEXT = 2000
 
@@ -92,4 +92,4 @@ def _of_case(case: Case) -> Record | None:
     if case.kind == "approval" and (decision(case) == "yes" or len(case.answer.split()) < 2):
         return None
     text = f"Asked: {one_line(case.title, 300)}\nThe Captain: {one_line(case.answer, _TEXT)}"
-    return Record(f"case {case.id}", "captain", case.task, text, modified(case.path) or 0)
+    return Record(f"case {case.id}", "captain", case.task, text, modified_at(case.path) or 0)

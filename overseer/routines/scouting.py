@@ -129,14 +129,14 @@ def _afterwards(proposed: Proposed, tasks: Tasks) -> str:
 def _check_proposals(context: Context, data: object) -> JsonValue:
     proposals = checked(Proposals, data)
     if faults := list(false_evidence(context.settings.root, context.errand.commits[""], proposals)):
-        raise Malformed(faults)
+        raise Malformed(*faults)
     return proposals.model_dump(mode="json")
 
 
 def _check_screening(context: Context, data: object) -> JsonValue:
     screening, wanted = checked(Screening, data), len(_proposals(context.result_of(SCOUT)))
     if sorted(each.proposal for each in screening.verdicts) != list(range(1, wanted + 1)):
-        raise Malformed([f"give one verdict for each proposal, from 1 to {wanted}"])
+        raise Malformed(f"give one verdict for each proposal, from 1 to {wanted}")
     return screening.model_dump(mode="json")
 
 

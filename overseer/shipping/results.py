@@ -20,6 +20,7 @@ from overseer.engine.tasks import TaskSubject
 from overseer.engine.verbs import Verb
 from overseer.permissions import require
 from overseer.work import find_work, task_of
+from overseer.work.failures import is_outage
 from overseer.work.own_writes import told
 
 Status = Literal["published", "merged", "done", "running", "waiting", "rework", "blocked", "dry_run"]
@@ -115,5 +116,5 @@ class Premature(OverseerError):
 
 def _lasting(error: OverseerError | OSError) -> str:
     """Describe an error without the times and addresses by which one outage would look like many."""
-    passing = isinstance(error, ForgeError) and error.kind in ("rate_limit", "timeout", "unreachable")
+    passing = isinstance(error, ForgeError) and is_outage(error)
     return "The forge did not answer. Trying again is safe." if passing else describe(error)

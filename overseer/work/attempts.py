@@ -26,7 +26,7 @@ def excused(work: Work, role: str, own_fault: bool) -> Work:
     Before `role` and those after it are repeated: only the one whose fault that is has spent an attempt.
     """
     roles = work.roles[work.roles.index(role) + own_fault :] if role in work.roles else (role,)[own_fault:]
-    latest = {each.role: each.id for each in work.assignments if each.state != "planned" and each.role in roles}
+    latest = {each.role: each.id for each in work.begun if each.role in roles}
     for name in latest.values():
         work = work.with_assignment(name, excused=True)
     return work
@@ -51,7 +51,7 @@ def end_coworkers(root: Path, work: Work) -> None:
 
 def excuse_coworker(root: Path, work: Work) -> None:
     """Mark the current coworker as interrupted before it is ended, so that it resumes and spends no attempt."""
-    run = runs.latest(root, work.current.id) if work.current and work.current.state == "reserved" else None
+    run = runs.latest(root, work.reserved.id) if work.reserved else None
     # One that has just died counts too. Ending it would otherwise pass for a person's `stop` of this one agent.
     if run and (run.process.alive() or not run.stopped):
         (run.folder / INTERRUPTED).touch()
@@ -60,7 +60,7 @@ def excuse_coworker(root: Path, work: Work) -> None:
 def end_checks(root: Path, work: Work) -> list[jobs.Job]:
     """End the task's `setup` and `verify` jobs, and return them. A ship step or a move of the base runs on."""
     running = [job for job in jobs.all_jobs(root, work.key) if job.status == "running"]
-    checks = [job for job in running if job.folder.name.partition("-")[2].startswith((SETUP, "verify-"))]
+    checks = [job for job in running if job.name.startswith((SETUP, "verify-"))]
     for job in checks:
         (job.folder / INTERRUPTED).touch()
         end_marked((), "OVERSEER_JOB", str(job.folder))

@@ -6,9 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from lab.cases import Case
+from lab.lifecycle.heads import fork_point
 from lab.lifecycle.siblings import describe_tasks
-from lab.repository import merges
-from lab.repository.remotes import base_ref
 from lab.runs import seat_dir
 from lab.settings import Settings
 from lab.system import git
@@ -103,7 +102,7 @@ def _place(settings: Settings, work: Work) -> str:
     if not work.branch:
         return f"{where}."
     root, start = settings.root, str(work.base_commit)
-    fork = merges.fork_point(root, base_ref(settings, str(work.base)), f"refs/heads/{work.branch}", start)
+    fork = fork_point(settings, work, f"refs/heads/{work.branch}")
     if fork == start or not git.commit_of(root, fork):
         return f"{where}, on the branch {work.branch}, which began at {start} of {work.base}."
     merged = f"which has merged {work.base} up to {fork}. That is its merge base"

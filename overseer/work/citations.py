@@ -10,23 +10,19 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from lab.errors import OverseerError
 from lab.formats import yamltext
-from lab.repository import merges
-from lab.repository.remotes import base_ref
+from lab.lifecycle.heads import fork_point
 from lab.settings import Settings
 from lab.settings.schema import lower
 from lab.system import git
 from lab.text import one_line
 from lab.work import Assignment, Work
 from lab.work.findings import Finding
+from overseer.work.errands.kinds import Malformed
 
 MOST_FINDINGS = 20
 MOST_LINES = 100
 LONGEST_CLAIM = 1000
 _LARGEST_FILE = 20 * 1024 * 1024
-
-
-class Malformed(OverseerError):
-    """What an agent reported does not fit the schema, or cites what is not there."""
 
 
 def _as_lines(lines: object) -> object:
@@ -67,7 +63,7 @@ def from_text(text: str) -> list[object]:
     try:
         data = yamltext.parse(text, "the findings")
     except OverseerError as error:
-        raise Malformed(str(error).rstrip(".")) from None
+        raise Malformed(str(error)) from None
     data = data["findings"] if isinstance(data, Mapping) and data.keys() == {"findings"} else data
     if not isinstance(data, list | None):
         raise Malformed("the findings must be a list, each with `severity`, `file`, `lines` and `claim`")
@@ -82,7 +78,7 @@ def checked(settings: Settings, work: Work, review: Assignment, head: str, items
     if len(items) > MOST_FINDINGS:
         raise Malformed(f"there are {len(items)} findings, and a review holds at most {MOST_FINDINGS}")
     root, findings, faults = settings.root, [], []
-    fork = merges.fork_point(root, base_ref(settings, str(work.base)), head, str(work.base_commit))
+    fork = fork_point(settings, work, head)
     for number, item in enumerate(items, 1):
         try:
             given = _Reported.model_validate(item)
@@ -102,7 +98,7 @@ def checked(settings: Settings, work: Work, review: Assignment, head: str, items
         else:
             findings.append(Finding(review.id, number, given.severity, file, first, last, given.claim, commit))
     if faults:
-        raise Malformed("; ".join(faults))
+        raise Malformed(*faults)
     return findings
 
 

@@ -15,7 +15,7 @@ from lab.work import REVIEWER, Assignment, Work
 from lab.work.findings import Finding, blocking, is_refuter
 from lab.work.notes import change_notes, load_notes
 from overseer.work import citations
-from overseer.work.citations import Malformed
+from overseer.work.errands.kinds import Malformed
 
 _LARGEST_TEXT = 128 * 1024
 _ASKED_AGAIN = "asked-again"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs, membership, runs
+from lab.agents.guides import named_guide
 from lab.agents.launch import Order, find_program, launch
 from lab.capacity import slots
 from lab.capacity.budgets import task_budget
@@ -14,16 +15,15 @@ from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, launched_run
 from lab.lifecycle.coworkers import is_spent
 from lab.plans.parts import without_landed
-from lab.roots import is_git_top
 from lab.runs import Run
 from lab.settings import Settings
-from lab.system import git
 from lab.tasks.asks import ask_digest
 from lab.tasks.changes import keep_tasks, set_status
 from lab.tasks.lookup import find_task, obstacles
 from lab.tasks.task import Task
 from lab.terminal import terminal, workspace_name
 from lab.work import Assignment, Work, load_work, save_work
+from lab.work.checkout import head_of
 from lab.work.errands import errand_of
 from lab.work.finished import load_open_tasks
 from lab.work.identity import identity_of
@@ -142,27 +142,19 @@ def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     if task.status == "pending":
         told(settings, work, set_status(root, task, "in-progress"))
     with leased(settings, work.task, assignment) as (secrets, account):
-        return _start(settings, work, task, secrets, account, session, last)
+        work = work.with_assignment(assignment.id, account=account)
+        return _start(settings, work, task, secrets, session, last)
 
 
 def _start(
-    settings: Settings,
-    work: Work,
-    task: Task,
-    secrets: dict[str, str],
-    account: str | None,
-    session: str | None,
-    last: Run | None,
+    settings: Settings, work: Work, task: Task, secrets: dict[str, str], session: str | None, last: Run | None
 ) -> Run:
     root, assignment = settings.root, work.current
     assert assignment
-    head = git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
-    head = assignment.start_head if last else head
+    head = assignment.start_head if last else head_of(work)
     casting = cast(settings, assignment.role, task, work)  # A limit may have begun or ended since the reservation.
     chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
-    work = save_work(
-        root, work.with_assignment(assignment.id, start_head=head, account=account, asked=ask_digest(task), **chosen)
-    )
+    work = save_work(root, work.with_assignment(assignment.id, start_head=head, asked=ask_digest(task), **chosen))
 
     resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
     overseer = runs.latest(root)
@@ -175,7 +167,7 @@ def _start(
             cwd=work.worktree,
             label=assignment.id,
             agent=casting.agent,
-            guide=casting.guide,
+            guide=named_guide(f"roles/{assignment.role}", root),
             prompt=brief(settings, work, assignment, task) + (f"\n\n{RESUMED}" if resumes else ""),
             resume=session if resumes else None,
             timeout=settings.config.start.first_turn_timeout,

@@ -91,7 +91,7 @@ def accept(settings: Settings, work: Work, step: AcceptReport) -> None:
     assert current
     work = _excusing_refuter(work, current).with_assignment(current.id, state="succeeded", ended_at=time.time())
     if step.ends_roles:
-        work = replace(work, assignments=tuple(each for each in work.assignments if each.state != "planned"))
+        work = replace(work, assignments=work.begun)
     _close(settings, save_work(settings.root, planned_from(work, step.then) if step.then else work), current)
 
 

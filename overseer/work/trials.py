@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from lab import jobs
-from lab.errors import OverseerError
 from lab.roots import is_git_top
 from lab.system import git
 from lab.work import Work
@@ -27,8 +26,7 @@ def check_out(root: Path, work: Work, *target: str) -> None:
     # With git's usual words in the reflog, `prune` would take a merge that never landed for someone's lost commit.
     env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
     job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, checked(command), work.worktree, _TIMEOUT, env))
-    if job.status != "passed":
-        raise OverseerError(f"{work.worktree} could not be put at {target[-1]}: {job.complaint}")
+    job.require(f"{work.worktree} could not be put at {target[-1]}")
 
 
 def leave_trial(root: Path, work: Work) -> None:

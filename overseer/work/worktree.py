@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lab import jobs
 from lab.errors import OverseerError
+from lab.lifecycle.assignments import SETUP
 from lab.repository.worktrees import list_worktrees
 from lab.roots import is_git_top
 from lab.settings import Settings
@@ -18,12 +19,8 @@ from lab.work.checkout import is_disposable
 from overseer.work import copying, hooks
 from overseer.work.base import BRANCH_PREFIX, hold_git, make_local_base
 
-SETUP = "setup"
 _CHECKOUT = "checkout"
-
-
-class SetupFailed(OverseerError):
-    """The worktree could not be made ready, and no agent was launched."""
+NOT_MADE = "the worktree could not be made"
 
 
 def location(settings: Settings, task_id: str) -> tuple[Path, str]:
@@ -56,18 +53,13 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
     if not work.branch:
         work.worktree.mkdir(parents=True, exist_ok=True)
         return _marked(root, work, prepared=True)
-    hooks.remember(root)
-    checkout = jobs.latest(root, work.key, _CHECKOUT)
-    if checkout:
-        checkout = jobs.wait(checkout)
-    if not is_git_top(work.worktree):
-        work, checkout = _start_afresh(settings, work)
+    work, checkout = check_out(settings, work)
     setup = jobs.latest(root, work.key, SETUP)
     if setup and checkout and setup.folder < checkout.folder:
         setup = None  # It ran in a worktree that has since been removed.
     in_use = work.prepared or setup or (again and _is_whole(root, work))
-    if checkout and checkout.status != "passed" and not in_use:
-        raise SetupFailed(f"the worktree could not be made: {checkout.complaint}", f"See {checkout.log}")
+    if checkout and not in_use:
+        checkout.require(NOT_MADE)
     if setup and setup.status == "running":
         return setup
 
@@ -78,25 +70,21 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
         _marked(root, work, prepared=False)
         return jobs.start(root, work.key, SETUP, config.setup, work.worktree, config.command_timeout, event=SETUP)
     if setup.status != "passed":
-        raise SetupFailed(f"setup failed: {setup.trouble}", "Mend the cause, then run the command again")
+        raise OverseerError(f"setup failed: {setup.trouble}", "Mend the cause, then run the command again")
     return _marked(root, work, prepared=True)
 
 
-def check_out(settings: Settings, work: Work) -> None:
-    """Make the branch and its worktree, with nothing copied and no setup run. The caller holds the work."""
+def check_out(settings: Settings, work: Work) -> tuple[Work, jobs.Job | None]:
+    """Make the branch and its worktree if that is missing. Return the work, and the job that made it, however it ended.
+
+    Nothing is copied, and no setup is run. The caller holds the work.
+    """
     hooks.remember(settings.root)
-    earlier = jobs.latest(settings.root, work.key, _CHECKOUT)
-    if earlier:
-        jobs.wait(earlier)
-    if not is_git_top(work.worktree):
-        _, job = _start_afresh(settings, work)
-        if job.status != "passed":
-            raise SetupFailed(f"the worktree could not be made: {job.complaint}", f"See {job.log}")
-
-
-def _start_afresh(settings: Settings, work: Work) -> tuple[Work, jobs.Job]:
+    earlier = jobs.settled(settings.root, work.key, _CHECKOUT)
+    if is_git_top(work.worktree):
+        return work, earlier
     work = save_work(settings.root, replace(work, prepared=False, copies={}, copied=()))
-    return work, _check_out(settings, work)
+    return work, _add_worktree(settings, work)
 
 
 def _marked(root: Path, work: Work, prepared: bool) -> Work:
@@ -115,7 +103,7 @@ def _is_outdated(settings: Settings, work: Work, setup: jobs.Job) -> bool:
     return tuple(map(tuple, setup.commands)) != settings.config.work.setup or ran_in != str(work.worktree)
 
 
-def _check_out(settings: Settings, work: Work) -> jobs.Job:
+def _add_worktree(settings: Settings, work: Work) -> jobs.Job:
     """Add the worktree in a job, so that a kill of this command cannot leave half a checkout."""
     root, path, branch = settings.root, str(work.worktree), str(work.branch)
     command = ["git", "worktree", "add", "--quiet"]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs
-from lab.errors import OverseerError
 from lab.repository.worktrees import list_worktrees
 from lab.roots import is_git_top
 from lab.settings import Settings, load_settings
@@ -16,6 +15,7 @@ from lab.work import Work, save_work
 from lab.work.errands import Errand, save_errand
 from overseer.work.base import RemoteUnreachable, base_branch, hold_git, starting_point
 from overseer.work.errands.kinds import kind_of
+from overseer.work.worktree import NOT_MADE
 
 _JOB = "checkout"
 
@@ -32,8 +32,7 @@ def prepare(settings: Settings, errand: Errand, work: Work) -> Work:
     """
     kind_of(errand).check(settings, errand)
     root, checkouts = settings.root, checkouts_of(settings.root, errand, work)
-    roles = [each.role for each in work.assignments if each.state != "planned"]
-    same_role = len(set(roles[-2:])) == 1
+    same_role = len({each.role for each in work.begun[-2:]}) == 1
     if work.prepared and same_role and all(is_git_top(folder) for _, folder in checkouts.values()):
         return work
     if not errand.commits:
@@ -45,8 +44,7 @@ def prepare(settings: Settings, errand: Errand, work: Work) -> Work:
         command = ["git", "worktree", "add", "--quiet", "--detach", str(folder), errand.commits[name]]
         with hold_git(source):
             job = jobs.wait(jobs.start(root, work.key, _JOB, [command], source, settings.config.work.command_timeout))
-        if job.status != "passed":
-            raise OverseerError(f"the worktree could not be made: {job.complaint}", f"See {job.log}")
+        job.require(NOT_MADE)
     return save_work(root, replace(work, prepared=True))
 
 
@@ -63,8 +61,7 @@ def remove(root: Path, errand: Errand, work: Work) -> None:
     """Delete the folder with all that is in it. It is ours only once `errand.commits` is set."""
     if not errand.commits:
         return
-    if last := jobs.latest(root, work.key, _JOB):
-        jobs.wait(last)
+    jobs.settled(root, work.key, _JOB)
     if os.path.lexists(work.worktree):
         for inside, _, _ in os.walk(work.worktree):  # Some package managers make their folders read-only.
             os.chmod(inside, stat.S_IRWXU)

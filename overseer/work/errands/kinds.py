@@ -32,9 +32,9 @@ class Context(NamedTuple):
 
 
 class Malformed(OverseerError):
-    """A report's file does not hold what its role must give."""
+    """What came with a report does not hold what its role must give, or cites what is not there."""
 
-    def __init__(self, problems: Iterable[str]) -> None:
+    def __init__(self, *problems: str) -> None:
         super().__init__("; ".join(problem.rstrip(".") for problem in problems))
 
 

@@ -27,7 +27,7 @@ def checked(shape: type[Shape], data: object) -> Shape:
         faults = (
             f"{'.'.join(map(str, each['loc'])) or 'the file'}: {each['msg']}" for each in error.errors()[:_LISTED]
         )
-        raise Malformed(one_line(fault, 200) for fault in faults) from None
+        raise Malformed(*(one_line(fault, 200) for fault in faults)) from None
 
 
 def take_result(context: Context, assignment: Assignment, text: str | None, dry_run: bool) -> str:
@@ -60,9 +60,9 @@ def take_result(context: Context, assignment: Assignment, text: str | None, dry_
 
 def _parsed(text: str | None) -> object:
     if text is None:
-        raise Malformed(["give the file with --file"])
+        raise Malformed("give the file with --file")
     if len(text) > MAX_FILE:
-        raise Malformed([f"it is longer than {MAX_FILE:,} characters"])
+        raise Malformed(f"it is longer than {MAX_FILE:,} characters")
     try:
         return json.loads(text)  # YAML takes neither its tabs nor its escapes for emoji.
     except (ValueError, RecursionError):
@@ -70,4 +70,4 @@ def _parsed(text: str | None) -> object:
     try:
         return yamltext.parse(text.replace("\r\n", "\n"), "--file")
     except OverseerError as error:
-        raise Malformed([str(error)]) from None
+        raise Malformed(str(error)) from None

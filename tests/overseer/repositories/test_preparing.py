@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from lab import jobs
+from lab.errors import OverseerError
 from lab.system import ports
 from lab.work import load_work
 from lab.work.checkout import uncommitted
-from overseer.work.worktree import SetupFailed
 from tests.support.agents import kill_agent, launches, scripted
 from tests.support.prepared import kept_for, prepare, sh
 from tests.support.work import commit, project
@@ -91,7 +91,7 @@ def test_setup_runs_again_only_when_it_has_changed(world, root):
     for setup in ([first], [first], [first, second], [first, second], []):
         prepare(world, root, setup=setup)
     assert (tree.parent / "log").read_text().split() == ["first", "first", "second"]
-    with pytest.raises(SetupFailed):
+    with pytest.raises(OverseerError, match=r"setup failed|could not be made"):
         prepare(world, root, setup=[["false"]])
     assert not load_work(root, "t1").prepared
 
