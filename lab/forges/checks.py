@@ -31,6 +31,11 @@ def names(runs: Sequence[Check], *states: str) -> list[str]:
     return sorted({run.name for run in runs if run.state in states})
 
 
+def also_failed(runs: Sequence[Check], failed: Sequence[str]) -> tuple[str, ...]:
+    """Return those of the `failed` checks that fail among `runs` too."""
+    return tuple(name for name in names(runs, "failure") if name in failed)
+
+
 def with_required(runs: Sequence[Check], required: Sequence[str], *, globs: bool = False) -> list[Check]:
     """Mark the runs that a rule names. A name with no run is added as pending, or as unknown if runs are hidden."""
 

@@ -4,36 +4,22 @@ They have no ETags, and no date or counter that moves with every change, so each
 """
 
 import re
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, urlencode
 
 import anyio
+from pydantic import PositiveInt
 
 from lab.forges import checks, gitea_rules
-from lab.forges.gitea_replies import (
-    Inline,
-    Inspected,
-    Jobs,
-    Limits,
-    PullRequest,
-    Team,
-    comments_in,
-    reviews_in,
-    statuses_in,
-    threads_of,
-    tickets_in,
-    users_in,
-)
+from lab.forges.gitea_replies import Inline, Inspected, Jobs, PullRequest, Status, Team, page_items, threads_of
+from lab.forges.github_like import GitHubLike, comments_path, pull_path
 from lab.forges.http import Http
 from lab.forges.markers import asks_for_fix, marked, markers
 from lab.forges.model import (
     Check,
     Details,
     ForgeError,
-    Issue,
     Mergeability,
     MergeMethod,
     PullId,
@@ -47,20 +33,8 @@ from lab.forges.model import (
     attempt,
 )
 from lab.forges.polling import poll_each
-from lab.forges.replies import (
-    MAX_PAGES,
-    Comment,
-    Permission,
-    Review,
-    Ticket,
-    User,
-    issues_among,
-    label_filter,
-    labelled,
-    parse,
-    too_long,
-    written,
-)
+from lab.forges.replies import MAX_PAGES, Comment, Permission, Review, Ticket, User, parse, written
+from lab.forges.rest import Rest
 from lab.system import git
 
 _PAGE = 50
@@ -69,24 +43,46 @@ _DRAFT = re.compile(r"^(\s*(wip:|\[wip\]))+\s*", re.IGNORECASE)
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVED", "changes_requested": "REQUEST_CHANGES"}
 
 
-class Gitea:
+class _Api(Rest):
+    async def pages(self, shape: type[T], path: str) -> list[T]:
+        """Fetch every item of a list, whether the server pages it, ignores `page`, or omits hidden rows from a page."""
+        items: dict[Hashable, T] = {}
+        size = 0
+        for page, url in enumerate(self.page_urls(path, f"limit={_PAGE}"), 1):
+            reply = await self.http.get(url)
+            known = len(items)
+            items |= page_items(shape, reply.data)
+            total = parse(int, reply.headers.get("x-total-count", -1))
+            if len(items) >= total >= 0 or (total < 0 and len(items) == known):
+                break
+            if shape is Review and total >= 0:  # The total counts reviews that are hidden from this account.
+                size = size or min(_PAGE, await self.get(PositiveInt, "settings/api", "max_response_items"))
+                if page * size >= total:
+                    break
+            elif len(items) == known:
+                raise ForgeError("malformed", "a list changed while its pages were read", "Try again")
+        return list(items.values())
+
+
+class Gitea(GitHubLike):
+    _ISSUES = "issues?type=issues&"
+
     def __init__(self, http: Http) -> None:
-        self._http = http
-        self._api = f"{http.site}/api/v1"
+        self._api = _Api(http, f"{http.site}/api/v1")
 
     async def poll(self, pulls: Sequence[PullId]) -> dict[PullId, Seen | ForgeError]:
         return await poll_each(pulls, self._read_pull)
 
     async def inspect(self, id: PullId, checkout: Path | None = None) -> Details:
-        found = await self._get(Inspected, f"repos/{id.repo}/pulls/{id.number}")
+        found = await self._api.get(Inspected, pull_path(id))
         mergeability: Mergeability = "clean" if found.mergeable else "unknown"
         if checkout and found.state == "open" and not found.mergeable:
             mergeability = await anyio.to_thread.run_sync(_test_merge, checkout, found.base.sha, found.head.sha)
-        settings = await self._get(gitea_rules.Settings, f"repos/{id.repo}")
+        settings = await self._api.get(gitea_rules.Settings, f"repos/{id.repo}")
         rules = await self._rules(id.repo, found.base.ref)
         remarks, threads = await self._discussion(id)
         official = len({each.author for each in remarks if each.kind == "approval" and each.can_write})
-        remarks, threads = await self._with_writers(id.repo, remarks, threads)
+        writers = await self._writers_among(id.repo, remarks)
         listed = await attempt(self._runs(id.repo, found.head.sha))
         runs = [] if isinstance(listed, ForgeError) else rules.applied_to(listed)
         failed = checks.names(runs, "failure")
@@ -97,41 +93,30 @@ class Gitea:
             base=found.base.ref,
             merge_commit=found.merge_commit_sha if found.merged else None,
             mergeability=mergeability,
-            remarks=remarks,
+            remarks=[remark if remark.kind == "approval" else remark.with_access(writers) for remark in remarks],
             checks=listed if isinstance(listed, ForgeError) else checks.overall(runs),
             failed_checks=failed,
             state=gitea_rules.merge_state(settings, rules, runs, official),
             runs=tuple(runs),
-            red_on_base=tuple(name for name in checks.names(on_base, "failure") if name in failed),
-            threads=tuple(threads),
+            red_on_base=checks.also_failed(on_base, failed),
+            threads=tuple(thread.with_access(writers) for thread in threads),
             methods=settings.methods,
             base_head=found.base.sha,
         )
 
     async def repository(self, repo: str, base: str | None = None) -> Repository:
-        settings = await self._get(gitea_rules.Settings, f"repos/{repo}")
+        settings = await self._api.get(gitea_rules.Settings, f"repos/{repo}")
         return settings.repository(await self._rules(repo, base or settings.default_branch))
 
     async def account(self) -> str:
-        return (await self._get(User, "user")).login
-
-    async def issues(self, repo: str, label: str) -> list[Issue]:
-        query = urlencode({"type": "issues", "state": "open", **label_filter(label)})
-        return labelled(await self._list(f"repos/{repo}/issues?{query}", tickets_in), label)
-
-    async def all_issues(self, repo: str) -> list[Issue]:
-        return issues_among(await self._list(f"repos/{repo}/issues?type=issues&state=all", tickets_in))
-
-    async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
-        body = {"title": title, "body": marked(text, marker)}
-        return written(Ticket, await self._write("POST", f"{repo}/issues", body)).issue()
+        return (await self._api.get(User, "user")).login
 
     async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
         # No list can be narrowed to a branch, and `pulls/BASE/HEAD` may give an old one.
         query = urlencode({"type": "pulls", "state": "all", "created_by": await self.account()})
-        for ticket in await self._list(f"repos/{repo}/issues?{query}", tickets_in):
+        for ticket in await self._api.pages(Ticket, f"repos/{repo}/issues?{query}"):
             if marker in markers(ticket.body):
-                head = (await self._get(PullRequest, f"repos/{repo}/pulls/{ticket.number}")).head
+                head = (await self._api.get(PullRequest, f"repos/{repo}/pulls/{ticket.number}")).head
                 if head.ref in (branch, f"refs/pull/{ticket.number}/head"):  # The latter once the branch is deleted.
                     return PullId(repo, ticket.number)
         return None
@@ -141,20 +126,14 @@ class Gitea:
     ) -> PullId:
         head = f"{fork.split('/')[0]}:{branch}" if fork else branch
         body = {"head": head, "base": base, "title": f"WIP: {title}", "body": marked(text, marker)}
-        return PullId(repo, written(Ticket, await self._write("POST", f"{repo}/pulls", body)).number)
+        return PullId(repo, (await self._api.create(Ticket, f"repos/{repo}/pulls", body)).number)
 
     async def mark_ready(self, id: PullId) -> None:
-        path = f"{id.repo}/pulls/{id.number}"
-        pull = await self._get(PullRequest, f"repos/{path}")
-        if (
-            pull.draft
-            and written(PullRequest, await self._write("PATCH", path, {"title": _DRAFT.sub("", pull.title)})).draft
-        ):
-            raise Refused("config", f"the title of {id} still marks it as a draft", "Change the title")
-
-    async def comment(self, id: PullId, text: str, marker: str) -> None:
-        body = {"body": marked(text, marker)}
-        written(Comment, await self._write("POST", f"{id.repo}/issues/{id.number}/comments", body))
+        pull = await self._api.get(PullRequest, pull_path(id))
+        if pull.draft:
+            reply = await self._api.write("PATCH", pull_path(id), {"title": _DRAFT.sub("", pull.title)})
+            if written(PullRequest, reply).draft:
+                raise Refused("config", f"the title of {id} still marks it as a draft", "Change the title")
 
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
         await self._submit(id, {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)})
@@ -173,12 +152,13 @@ class Gitea:
         """
         if not check.job:
             return ""
+        path = f"repos/{repo}/actions/jobs"
         for page in range(1, MAX_PAGES + 1):
-            jobs = (await self._get(Jobs, f"repos/{repo}/actions/jobs?status=failure&limit={_PAGE}&page={page}")).jobs
+            jobs = (await self._api.get(Jobs, f"{path}?status=failure&limit={_PAGE}&page={page}")).jobs
             if not jobs:
                 break
             if job := next((job for job in jobs if job.html_url.endswith(check.job)), None):
-                return checks.log_tail(await self._http.tail(f"{self._api}/repos/{repo}/actions/jobs/{job.id}/logs"))
+                return await self._api.log(f"{path}/{job.id}/logs")
         return ""
 
     async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
@@ -190,7 +170,7 @@ class Gitea:
         if message and method != "rebase":
             title, _, text = message.partition("\n\n")
             body |= {"MergeTitleField": f"{title} (#{id.number})", "MergeMessageField": text}
-        await self._write("POST", f"{id.repo}/pulls/{id.number}/merge", body)
+        await self._api.write("POST", f"{pull_path(id)}/merge", body)
 
     async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
         raise Refused("config", "Gitea has no merge queue")
@@ -199,18 +179,15 @@ class Gitea:
         """Gitea has no merge queue, so nothing is ever in it."""
 
     async def _submit(self, id: PullId, review: object) -> None:
-        path, account = f"{id.repo}/pulls/{id.number}/reviews", await self.account()
+        path, account = f"{pull_path(id)}/reviews", await self.account()
         # Gitea would publish a person's half-written review as part of ours.
-        for each in await self._list(f"repos/{path}", reviews_in, some_hidden=True):
+        for each in await self._api.pages(Review, path):
             if each.state == "PENDING" and each.author == account:
                 raise Refused("config", f"{account} has an unsent review of {id}", "Submit or delete it")
-        written(Review, await self._write("POST", path, review))
-
-    async def _write(self, method: str, path: str, body: object) -> object:
-        return (await self._http.write(method, f"{self._api}/repos/{path}", body)).data
+        await self._api.create(Review, path, review)
 
     async def _read_pull(self, id: PullId) -> Seen:
-        found = await self._get(PullRequest, f"repos/{id.repo}/pulls/{id.number}")
+        found = await self._api.get(PullRequest, pull_path(id))
         said, runs = await attempt(self._discussion(id)), await attempt(self._runs(id.repo, found.head.sha))
         states = [] if isinstance(runs, ForgeError) else sorted((run.name, run.state) for run in runs)
         return Seen(
@@ -221,29 +198,22 @@ class Gitea:
         )
 
     async def _discussion(self, id: PullId) -> tuple[list[Remark], list[Thread]]:
-        path = f"repos/{id.repo}/pulls/{id.number}/reviews"
-        comments = await self._list(f"repos/{id.repo}/issues/{id.number}/comments", comments_in)
+        path = f"{pull_path(id)}/reviews"
+        comments = await self._api.pages(Comment, comments_path(id))
         remarks, threads = [comment.remark("comment") for comment in comments], []
-        for review in await self._list(path, reviews_in, some_hidden=True):
+        for review in await self._api.pages(Review, path):
             if review.submitted:
                 remarks.append(review.remark())
                 if review.comments_count:
-                    threads += threads_of(review, await self._get(list[Inline], f"{path}/{review.id}/comments"))
+                    threads += threads_of(review, await self._api.get(list[Inline], f"{path}/{review.id}/comments"))
         return remarks + [remark for thread in threads for remark in thread.remarks], threads
 
-    async def _with_writers(
-        self, repo: str, remarks: list[Remark], threads: list[Thread]
-    ) -> tuple[list[Remark], list[Thread]]:
+    async def _writers_among(self, repo: str, remarks: Sequence[Remark]) -> set[str]:
         """Look up the access of those whose words may matter. Under an allowlist, `official` does not tell."""
         writers = {each.author for each in remarks if each.can_write}
         kinds = ("changes_requested", "inline_comment")
         asked = {e.author for e in remarks if (e.kind in kinds or asks_for_fix(e.text)) and not markers(e.text)}
-        writers |= await self._writers(repo, asked - writers)
-
-        def judged(remarks: Sequence[Remark]) -> list[Remark]:
-            return [e if e.kind == "approval" else replace(e, can_write=e.author in writers) for e in remarks]
-
-        return judged(remarks), [replace(thread, remarks=tuple(judged(thread.remarks))) for thread in threads]
+        return writers | await self._writers(repo, asked - writers)
 
     async def _writers(self, repo: str, logins: set[str]) -> set[str]:
         """Return those of `logins` who have write access.
@@ -252,8 +222,7 @@ class Gitea:
         """
         writers = set()
         for login in sorted(logins):
-            path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
-            found = await self._if_allowed(Permission, path)
+            found = await self._permission(repo, login)
             if not found:
                 return logins & await self._listed_writers(repo)
             writers |= {login} if found.can_write else set()
@@ -265,17 +234,17 @@ class Gitea:
 
         In an organization, members of a team that may only read can be assigned too, so those are left out.
         """
-        assignees = {user.login for user in await self._get(list[User], f"repos/{repo}/assignees")}
+        assignees = {user.login for user in await self._api.get(list[User], f"repos/{repo}/assignees")}
         members = await self._team_writers(repo)
         if members is None:
             return assignees
-        collaborators = await self._if_allowed(list[User], f"repos/{repo}/collaborators") or ()
+        collaborators = await self._api.optional(list[User], f"repos/{repo}/collaborators") or ()
         return assignees & (members | {user.login for user in collaborators})
 
     async def _team_writers(self, repo: str) -> set[str] | None:
         """Return the members of the teams that may write its code, or None for a person's repository."""
-        owner = await self._get(gitea_rules.Settings, f"repos/{repo}")
-        teams = await attempt(self._get(list[Team], f"repos/{owner.full_name}/teams"))
+        owner = await self._api.get(gitea_rules.Settings, f"repos/{repo}")
+        teams = await attempt(self._api.get(list[Team], f"repos/{owner.full_name}/teams"))
         if isinstance(teams, ForgeError):
             if teams.status not in (403, 404, 405):
                 raise teams
@@ -283,48 +252,18 @@ class Gitea:
         found = set()
         for team in teams:
             if Permission(permission=(team.units_map or {}).get("repo.code", team.permission)).can_write:
-                members = await attempt(self._list(f"teams/{team.id}/members", users_in))
+                members = await attempt(self._api.pages(User, f"teams/{team.id}/members"))
                 found |= set() if isinstance(members, ForgeError) else {user.login for user in members}
         return found
 
     async def _rules(self, repo: str, branch: str) -> gitea_rules.Branch:
-        found = await self._if_allowed(gitea_rules.Branch, f"repos/{repo}/branches/{quote(branch)}")
+        found = await self._api.optional(gitea_rules.Branch, f"repos/{repo}/branches/{quote(branch)}")
         return found or gitea_rules.Branch()
 
     async def _runs(self, repo: str, commit: str) -> list[Check]:
         """Fetch the newest status of each check. The server's own total covers only one page."""
-        statuses = await self._list(f"repos/{repo}/commits/{commit}/status", statuses_in) if commit else []
+        statuses = await self._api.pages(Status, f"repos/{repo}/commits/{commit}/status") if commit else []
         return [status.check() for status in statuses]
-
-    async def _if_allowed(self, shape: type[T], path: str) -> T | None:
-        try:
-            return await self._get(shape, path)
-        except ForgeError as error:
-            if error.status not in (403, 404) or error.kind == "rate_limit":
-                raise
-            return None
-
-    async def _get(self, shape: type[T], path: str) -> T:
-        return parse(shape, (await self._http.get(f"{self._api}/{path}")).data)
-
-    async def _list(self, path: str, read: Callable[[Any], dict[Hashable, T]], *, some_hidden: bool = False) -> list[T]:
-        """Fetch every item of a list, whether the server pages it, ignores `page`, or omits hidden rows from a page."""
-        items: dict[Hashable, T] = {}
-        size = 0
-        for page in range(1, MAX_PAGES + 1):
-            reply = await self._http.get(f"{self._api}/{path}{'&' if '?' in path else '?'}limit={_PAGE}&page={page}")
-            known = len(items)
-            items |= read(reply.data)
-            total = parse(int, reply.headers.get("x-total-count", -1))
-            if len(items) >= total >= 0 or (total < 0 and len(items) == known):
-                return list(items.values())
-            if some_hidden and total >= 0:
-                size = size or min(_PAGE, (await self._get(Limits, "settings/api")).max_response_items)
-                if page * size >= total:
-                    return list(items.values())
-            elif len(items) == known:
-                raise ForgeError("malformed", "a list changed while its pages were read", "Try again")
-        raise too_long()
 
 
 def _test_merge(checkout: Path, base: str, head: str) -> Mergeability:

@@ -1,14 +1,14 @@
-"""Models of Gitea's replies. Each function that reads a page of a list keys its items, so that a repeat counts once."""
+"""Models of Gitea's replies."""
 
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import AliasPath, Field, PositiveInt
+from pydantic import AliasPath, Field
 
-from lab.forges.model import Check, CheckState, Pull, Thread
-from lab.forges.replies import Authored, Comment, Review, Sha, Shape, Ticket, User, parse, place_of
+from lab.forges.model import Check, CheckState, Pull, T, Thread
+from lab.forges.replies import Authored, Comment, Review, Sha, Shape, Ticket, User, parse, parse_list, place_of
 
 _STATES: dict[str, CheckState] = {
     **dict.fromkeys(("success", "warning"), "success"),
@@ -80,10 +80,6 @@ class _Combined(Shape):
     statuses: list[Status] | None
 
 
-class Limits(Shape):
-    max_response_items: PositiveInt
-
-
 def threads_of(review: Review, comments: Sequence[Inline]) -> list[Thread]:
     """Group a review's comments into threads.
 
@@ -101,21 +97,10 @@ def threads_of(review: Review, comments: Sequence[Inline]) -> list[Thread]:
     return threads
 
 
-def users_in(data: object) -> dict[Hashable, User]:
-    return {user.login: user for user in parse(list[User], data)}
+_KEYS: dict[type, str] = {User: "login", Comment: "id", Review: "id", Status: "context", Ticket: "number"}
 
 
-def comments_in(data: object) -> dict[Hashable, Comment]:
-    return {comment.id: comment for comment in parse(list[Comment], data)}
-
-
-def reviews_in(data: object) -> dict[Hashable, Review]:
-    return {review.id: review for review in parse(list[Review], data)}
-
-
-def statuses_in(data: object) -> dict[Hashable, Status]:
-    return {status.context: status for status in parse(_Combined, data).statuses or ()}
-
-
-def tickets_in(data: object) -> dict[Hashable, Ticket]:
-    return {ticket.number: ticket for ticket in parse(list[Ticket], data)}
+def page_items(shape: type[T], data: object) -> dict[Hashable, T]:
+    """Parse one page of a list, and key its items, so that one that is on two pages counts once."""
+    items: Any = parse(_Combined, data).statuses if shape is Status else parse_list(shape, data)
+    return {getattr(item, _KEYS[shape]): item for item in items or ()}

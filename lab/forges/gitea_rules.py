@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import AliasPath, Field
 
 from lab.forges.checks import required_state, with_required
-from lab.forges.model import METHODS, Check, MergeMethod, MergeState, Repository
+from lab.forges.model import METHODS, NEEDS_MAINTAINER, Check, MergeMethod, MergeState, Repository
 from lab.forges.replies import Shape
 from lab.text import count
 
@@ -66,5 +66,5 @@ def merge_state(settings: Settings, branch: Branch, runs: Sequence[Check], appro
     if approvals < branch.required_approvals:
         return MergeState("person", f"it has {approvals} of {count(branch.required_approvals, 'required approval')}")
     if not (settings.can_push and branch.user_can_merge):
-        return MergeState("person", "this account may not merge, so a maintainer must")
+        return NEEDS_MAINTAINER
     return MergeState()

@@ -6,12 +6,14 @@ over 100) comes from REST, where asking whether a list has changed is free.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from lab.forges import checks, github_checks, github_rules
 from lab.forges import github_queries as queries
-from lab.forges.github_api import PAGE, Answer, Api
+from lab.forges.github_api import Answer, Api, Page, all_nodes
+from lab.forges.github_like import GitHubLike, comments_path, pull_path
 from lab.forges.github_merge_state import merge_state
 from lab.forges.http import Http
 from lab.forges.markers import asks_for_fix, marked, markers
@@ -20,35 +22,26 @@ from lab.forges.model import (
     Checks,
     Details,
     ForgeError,
-    Issue,
     MergeMethod,
     PullId,
     Remark,
     Repository,
     Seen,
+    T,
     Thread,
     Verdict,
     attempt,
 )
-from lab.forges.replies import (
-    MAX_PAGES,
-    Comment,
-    Permission,
-    Review,
-    Ticket,
-    issues_among,
-    label_filter,
-    labelled,
-    parse,
-    too_long,
-    written,
-)
+from lab.forges.replies import Comment, Review, Ticket, User, parse
+from lab.forges.rest import PAGE
 
 _BATCH = 50
 _EVENTS: dict[Verdict, str] = {"review": "COMMENT", "approval": "APPROVE", "changes_requested": "REQUEST_CHANGES"}
 
 
-class GitHub:
+class GitHub(GitHubLike):
+    _api: Api
+
     def __init__(self, http: Http) -> None:
         self._api = Api(http)
 
@@ -85,6 +78,8 @@ class GitHub:
             result = "pending" if isinstance(by_runs, ForgeError) and result == "pending" else by_runs
         failed = checks.names(runs or (), "failure")
         remarks, threads = await self._discussion(id, node, found)
+        base_head = found.base_head
+        on_base = await github_checks.on_commit(self._api, id.repo, base_head) if failed and base_head else []
         details = Details(
             pull=found.pull(),
             branch=found.headRefName,
@@ -95,21 +90,17 @@ class GitHub:
             checks=result,
             failed_checks=failed,
             runs=tuple(runs or ()),
-            red_on_base=await self._red_on(id.repo, found.base_head, failed),
+            red_on_base=checks.also_failed(on_base, failed),
             threads=threads,
             methods=github_rules.methods(found.repository, rules),
-            base_head=found.base_head,
+            base_head=base_head,
             must_be_current=rules.current and not found.isMergeQueueEnabled,
             dequeued=found.dequeued,
         )
         return replace(details, state=merge_state(found, rules, details))
 
     async def account(self) -> str:
-        return parse(queries.Viewer, (await self._api.query("{ viewer { login } }", {})).whole()).viewer.login
-
-    async def issues(self, repo: str, label: str) -> list[Issue]:
-        query = urlencode({"state": "open", **label_filter(label)})
-        return labelled(await self._api.pages(list[Ticket], f"repos/{repo}/issues?{query}"), label)
+        return parse(User, (await self._api.query("{ viewer { login } }", {})).whole(), "viewer").login
 
     async def repository(self, repo: str, base: str | None = None) -> Repository:
         owner, name = repo.split("/")
@@ -117,17 +108,10 @@ class GitHub:
         found = answer.data.get("repository") or answer.whole().get("repository")
         return parse(github_rules.Described, found).repository(named=base is not None)
 
-    async def all_issues(self, repo: str) -> list[Issue]:
-        return issues_among(await self._api.pages(list[Ticket], f"repos/{repo}/issues?state=all"))
-
-    async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
-        body = {"title": title, "body": marked(text, marker)}
-        return written(Ticket, await self._api.write("POST", f"{repo}/issues", body)).issue()
-
     async def find_pull(self, repo: str, branch: str, marker: str, fork: str | None = None) -> PullId | None:
         owner = (await self.repository(fork or repo)).name.split("/")[0]  # The filter follows no rename.
         query = urlencode({"state": "all", "head": f"{owner}:{branch}"})
-        tickets = await self._api.pages(list[Ticket], f"repos/{repo}/pulls?{query}")
+        tickets = await self._api.pages(Ticket, f"repos/{repo}/pulls?{query}")
         return next((PullId(repo, ticket.number) for ticket in tickets if marker in markers(ticket.body)), None)
 
     async def create_pull(
@@ -136,20 +120,16 @@ class GitHub:
         body = {"head": branch, "base": base, "title": title, "body": marked(text, marker), "draft": True}
         if fork:  # GitHub refuses the maintainers' access to a fork that an organization owns.
             body |= {"head": f"{fork.split('/')[0]}:{branch}", "head_repo": fork, "maintainer_can_modify": False}
-        return PullId(repo, written(Ticket, await self._api.write("POST", f"{repo}/pulls", body)).number)
+        return PullId(repo, (await self._api.create(Ticket, f"repos/{repo}/pulls", body)).number)
 
     async def mark_ready(self, id: PullId) -> None:
         found = await self._handle(id)
         if found.isDraft:
             await self._api.mutate(queries.MARK_READY, {"id": found.id})
 
-    async def comment(self, id: PullId, text: str, marker: str) -> None:
-        body = {"body": marked(text, marker)}
-        written(Comment, await self._api.write("POST", f"{id.repo}/issues/{id.number}/comments", body))
-
     async def review(self, id: PullId, commit: str, verdict: Verdict, text: str, marker: str) -> None:
         body = {"commit_id": commit, "event": _EVENTS[verdict], "body": marked(text, marker)}
-        written(Review, await self._api.write("POST", f"{id.repo}/pulls/{id.number}/reviews", body))
+        await self._api.create(Review, f"{pull_path(id)}/reviews", body)
 
     async def reply(self, id: PullId, thread: Thread, text: str, marker: str) -> None:
         await self._api.mutate(queries.REPLY, {"id": thread.id, "body": marked(text, marker)})
@@ -162,7 +142,7 @@ class GitHub:
         if message and method != "rebase":
             title, _, text = message.partition("\n\n")
             body |= {"commit_title": f"{title} (#{id.number})", "commit_message": text}
-        await self._api.write("PUT", f"{id.repo}/pulls/{id.number}/merge", body)
+        await self._api.write("PUT", f"{pull_path(id)}/merge", body)
 
     async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
         await self._api.mutate(queries.ENQUEUE, {"id": (await self._handle(id)).id, "head": head})
@@ -182,60 +162,46 @@ class GitHub:
         return Seen(found.pull(), remarks, result, found.merge_hint)
 
     async def _runs(self, id: PullId, node: dict[str, object], head: str) -> list[Check]:
-        page, contexts = github_checks.page_of(node.get("named")), []
-        for _ in range(MAX_PAGES):
-            contexts += page.nodes
-            if not page.pageInfo.hasNextPage:
-                return await github_checks.runs_of(self._api, id.repo, head, contexts)
-            fields = f"named: statusCheckRollup {{ {github_checks.contexts(required=True, after=True)} }}"
-            answer = await self._api.query(*queries.about([id], fields, after=page.pageInfo.endCursor))
-            page = github_checks.page_of(_node(answer, "p0")[0].get("named"))
-        raise too_long()
+        fields = f"named: statusCheckRollup {{ {github_checks.contexts(required=True, after=True)} }}"
 
-    async def _red_on(self, repo: str, commit: str, failed: Sequence[str]) -> tuple[str, ...]:
-        runs = await github_checks.on_commit(self._api, repo, commit) if failed and commit else []
-        return tuple(name for name in checks.names(runs, "failure") if name in failed)
+        async def page_after(cursor: str | None) -> github_checks.Contexts:
+            answer = await self._api.query(*queries.about([id], fields, after=cursor))
+            return github_checks.page_of(_node(answer, "p0")[0].get("named"))
+
+        contexts = await all_nodes(github_checks.page_of(node.get("named")), page_after)
+        return await github_checks.runs_of(self._api, id.repo, head, contexts)
 
     async def _fields(self, id: PullId, fields: str, **texts: str | None) -> dict[str, object]:
         data = (await self._api.query(*queries.about([id], fields, **texts))).whole()
-        return parse(queries.Repository, data.get("p0")).pullRequest
+        return parse(dict[str, object], data.get("p0"), "pullRequest")
+
+    async def _page(self, id: PullId, shape: type[T], name: str, cursor: str | None) -> T:
+        """Fetch one page of the pull request's list `name`."""
+        return parse(shape, (await self._fields(id, queries.LISTS[name], after=cursor)).get(name))
 
     async def _reviews(self, id: PullId, first_page: object) -> list[Review]:
         """Fetch all reviews through GraphQL, which unlike REST says whether each author has write access."""
-        reviews, page = [], parse(queries.ReviewPage, first_page)
-        for _ in range(MAX_PAGES):
-            reviews += page.nodes
-            if not page.pageInfo.hasNextPage:
-                return reviews
-            fields = await self._fields(id, queries.REVIEWS, after=page.pageInfo.endCursor)
-            page = parse(queries.ReviewPage, fields.get("reviews"))
-        raise too_long()
+        return await all_nodes(parse(Page[Review], first_page), partial(self._page, id, Page[Review], "reviews"))
 
     async def _threads(self, id: PullId) -> list[Thread]:
-        threads, after = [], None
-        for _ in range(MAX_PAGES):
-            fields = await self._fields(id, queries.THREADS, after=after)
-            page = parse(queries.ThreadPage, fields.get("reviewThreads"))
-            threads += [each.thread() for each in page.nodes]
-            if not page.pageInfo.hasNextPage:
-                return [thread for thread in threads if thread.remarks]
-            after = page.pageInfo.endCursor
-        raise too_long()
+        page_after = partial(self._page, id, Page[queries.ReviewThread], "reviewThreads")
+        threads = [node.thread() for node in await all_nodes(await page_after(None), page_after)]
+        return [thread for thread in threads if thread.remarks]
 
     async def _comments(self, id: PullId, activity: queries.Activity) -> list[Remark]:
         comments = activity.comments.nodes
         if activity.comments.totalCount > PAGE:
-            comments = await self._api.pages(list[Comment], f"repos/{id.repo}/issues/{id.number}/comments")
+            comments = await self._api.pages(Comment, comments_path(id))
         return [comment.remark("comment") for comment in comments]
 
     async def _polled_remarks(self, id: PullId, node: object) -> list[Remark]:
-        activity, path = parse(queries.Activity, node), f"repos/{id.repo}/pulls/{id.number}"
+        activity, path = parse(queries.Activity, node), pull_path(id)
         reviews = activity.reviews.nodes
         if activity.reviews.totalCount > PAGE:
-            reviews = await self._api.pages(list[Review], f"{path}/reviews")
+            reviews = await self._api.pages(Review, f"{path}/reviews")
         # Each inline comment belongs to a review, and none to the reviews that we post.
         theirs = any(review.submitted and not markers(review.body) for review in reviews)
-        inline = await self._api.pages(list[Comment], f"{path}/comments") if theirs else []
+        inline = await self._api.pages(Comment, f"{path}/comments") if theirs else []
         unsent = {review.id for review in reviews if not review.submitted}
         # GitHub wraps each reply in a review without words, which is no more news than the reply.
         wrappers = {comment.pull_request_review_id for comment in inline if markers(comment.body)}
@@ -255,25 +221,18 @@ class GitHub:
         writes = {review.author: review.can_write for review in reviews}
         for author in {comment.author for comment in comments if asks_for_fix(comment.text)} - writes.keys():
             writes[author] = await self._can_write(id.repo, author)
-
-        def judged(remarks: Sequence[Remark]) -> tuple[Remark, ...]:
-            return tuple(replace(remark, can_write=writes.get(remark.author, False)) for remark in remarks)
-
-        threads = [replace(thread, remarks=judged(thread.remarks)) for thread in threads]
-        return [*judged(comments), *reviews, *(each for thread in threads for each in thread.remarks)], tuple(threads)
+        writers = {author for author, can_write in writes.items() if can_write}
+        comments = [comment.with_access(writers) for comment in comments]
+        threads = [thread.with_access(writers) for thread in threads]
+        return [*comments, *reviews, *(each for thread in threads for each in thread.remarks)], tuple(threads)
 
     async def _can_write(self, repo: str, login: str) -> bool:
         """Ask GitHub whether an account has write access.
 
         A comment's `authorAssociation` cannot tell: members and collaborators may have read access only.
         """
-        path = f"repos/{repo}/collaborators/{quote(login, safe='')}/permission"
-        found = await attempt(self._api.get(Permission, path))
-        if not isinstance(found, ForgeError):
-            return found.can_write
-        if found.status not in (403, 404) or found.kind == "rate_limit":
-            raise found
-        return login.lower() == repo.split("/")[0]  # Only a writer's token may ask.
+        found = await self._permission(repo, login)
+        return found.can_write if found else login.lower() == repo.split("/")[0]  # Only a writer's token may ask.
 
 
 def _node(answer: Answer, alias: str) -> tuple[dict[str, object], dict[object, ForgeError]]:
@@ -283,4 +242,4 @@ def _node(answer: Answer, alias: str) -> tuple[dict[str, object], dict[object, F
     repository = answer.data.get(alias)
     if errors and not (isinstance(repository, dict) and repository.get("pullRequest")):
         raise next(iter(errors.values()))
-    return parse(queries.Repository, repository).pullRequest, errors
+    return parse(dict[str, object], repository, "pullRequest"), errors

@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 from lab.forges.http import Http, Reply
 from lab.forges.model import Failure, ForgeError, LostReply, Refused, T
-from lab.forges.replies import MAX_PAGES, Shape, parse, too_long, written
+from lab.forges.replies import MAX_PAGES, Shape, parse, parse_list, too_long, written
+from lab.forges.rest import PAGE, Rest
 
-PAGE = 100
 WRITE_GAP = 1.0
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _FAILURES: dict[str | None, Failure] = {
@@ -45,6 +45,27 @@ class Answer:
         return self.data
 
 
+class Cursor(Shape):
+    hasNextPage: bool
+    endCursor: str | None
+
+
+class Page(Shape, Generic[T]):
+    pageInfo: Cursor
+    nodes: list[T]
+
+
+async def all_nodes(page: Page[T], page_after: Callable[[str | None], Awaitable[Page[T]]]) -> list[T]:
+    """Follow a GraphQL list from its first `page` to its end."""
+    nodes: list[T] = []
+    for _ in range(MAX_PAGES):
+        nodes += page.nodes
+        if not page.pageInfo.hasNextPage:
+            return nodes
+        page = await page_after(page.pageInfo.endCursor)
+    raise too_long()
+
+
 def endpoints(site: str) -> tuple[str, str]:
     """Return the base URLs of the REST and GraphQL APIs."""
     if site == "https://github.com" or site.endswith(".ghe.com"):
@@ -53,11 +74,11 @@ def endpoints(site: str) -> tuple[str, str]:
     return f"{site}/api/v3", f"{site}/api/graphql"
 
 
-class Api:
+class Api(Rest):
     def __init__(self, http: Http) -> None:
-        self.http = http
         http.headers, http.write_gap = _HEADERS, WRITE_GAP
-        self.rest, self._graphql = endpoints(http.site)
+        rest, self._graphql = endpoints(http.site)
+        super().__init__(http, rest)
 
     async def query(self, query: str, variables: dict[str, object]) -> Answer:
         """Run a GraphQL query, raising if all of it failed. Most failures, even a rate limit, are HTTP 200."""
@@ -89,9 +110,6 @@ class Api:
                 raise Refused(error.kind, error.cause, error.remedy) from None
             raise LostReply(error) from None
 
-    async def write(self, method: str, path: str, body: object) -> object:
-        return (await self.http.write(method, f"{self.rest}/repos/{path}", body)).data
-
     def _answer(self, reply: Reply, envelope: _Envelope) -> Answer:
         errors = {}
         for error in envelope.errors or ():
@@ -107,16 +125,15 @@ class Api:
             raise ForgeError("malformed", "the reply holds no data", "Check the server's kind and url")
         return Answer(envelope.data or {}, errors)
 
-    async def get(self, shape: type[T], path: str) -> T:
-        return parse(shape, await self.http.revalidated(f"{self.rest}/{path}"))
+    async def get(self, shape: type[T], path: str, field: str = "") -> T:
+        return parse(shape, await self.http.revalidated(f"{self.url}/{path}"), field)
 
-    async def pages(self, shape: type[list[T]], path: str) -> list[T]:
+    async def pages(self, shape: type[T], path: str) -> list[T]:
         """Fetch a whole REST list. A 304 may lack the link to the next page, so a full page is never the last."""
         items: list[T] = []
-        for page in range(1, MAX_PAGES + 1):
-            url = f"{self.rest}/{path}{'&' if '?' in path else '?'}per_page={PAGE}&page={page}"
-            more = parse(shape, await self.http.revalidated(url))
+        for url in self.page_urls(path):
+            more = parse_list(shape, await self.http.revalidated(url))
             items += more
             if len(more) < PAGE:
-                return items
-        raise too_long()
+                break
+        return items

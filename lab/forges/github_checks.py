@@ -5,10 +5,10 @@ from datetime import datetime
 
 from pydantic import AliasPath, Field
 
-from lab.forges.checks import log_tail
-from lab.forges.github_api import PAGE, Api
+from lab.forges.github_api import Api, Cursor, Page, all_nodes
 from lab.forges.model import Check, CheckState, ForgeError, attempt
-from lab.forges.replies import MAX_PAGES, Shape, parse, place_of, seconds, too_long
+from lab.forges.replies import Shape, parse, place_of, seconds
+from lab.forges.rest import PAGE, if_visible
 from lab.text import one_line
 
 _STATES: dict[str, CheckState] = {
@@ -66,19 +66,15 @@ class Context(Shape):
         return Check(self.name, state, self.isRequired, self.url or "", self.summary or "", str(self.databaseId or ""))
 
 
-class _Cursor(Shape):
+class _Cursor(Cursor):
     hasNextPage: bool = False
     endCursor: str | None = None
 
 
-class Page(Shape):
+class Contexts(Page[Context | None]):
     pageInfo: _Cursor = _Cursor()
     nodes: list[Context | None] = []  # noqa: RUF012
     """None for a check run that the token may not see."""
-
-
-class _Rollup(Shape):
-    contexts: Page
 
 
 class _OfCommit(Shape):
@@ -92,19 +88,11 @@ class _WorkflowRun(Shape):
     status: str | None
 
 
-class _WorkflowRuns(Shape):
-    workflow_runs: list[_WorkflowRun]
-
-
 class _Job(Shape):
     id: int
     name: str
     conclusion: str | None
     html_url: str | None
-
-
-class _Jobs(Shape):
-    jobs: list[_Job]
 
 
 class _Annotation(Shape):
@@ -114,8 +102,8 @@ class _Annotation(Shape):
     message: str | None
 
 
-def page_of(rollup: object) -> Page:
-    return parse(_Rollup, rollup).contexts if rollup else Page()
+def page_of(rollup: object) -> Contexts:
+    return parse(Contexts, rollup, "contexts") if rollup else Contexts()
 
 
 def newest(listed: Sequence[Context | None]) -> list[Check]:
@@ -148,36 +136,32 @@ async def runs_of(api: Api, repo: str, commit: str, listed: Sequence[Context | N
     A fine-grained token sees no check runs, but may read the jobs of Actions. Whatever is left over is unknown.
     """
     hidden = sum(each is None for each in listed)
-    found = await attempt(_jobs(api, repo, commit)) if hidden else []
-    if isinstance(found, ForgeError) and (found.kind == "rate_limit" or found.status not in (403, 404)):
-        raise found
+    found = await if_visible(_jobs(api, repo, commit)) if hidden else None
     visible = [each for each in listed if each]
     ids = {each.databaseId for each in visible}
-    jobs = [] if isinstance(found, ForgeError) else [job for job in found if job.databaseId not in ids]
+    jobs = [job for job in found or () if job.databaseId not in ids]
     return newest([*visible, *jobs]) + [_HIDDEN] * (hidden > len(jobs))
 
 
 async def _jobs(api: Api, repo: str, commit: str) -> list[Context]:
     found, path = [], f"repos/{repo}/actions/runs"
-    for run in (await api.get(_WorkflowRuns, f"{path}?head_sha={commit}&per_page={PAGE}")).workflow_runs:
+    for run in await api.get(list[_WorkflowRun], f"{path}?head_sha={commit}&per_page={PAGE}", "workflow_runs"):
         workflow_run = {"databaseId": run.id, "event": run.event, "workflow": {"id": str(run.workflow_id)}}
         suite = {"status": (run.status or "").upper(), "workflowRun": workflow_run}
-        for job in (await api.get(_Jobs, f"{path}/{run.id}/jobs?filter=all&per_page={PAGE}")).jobs:
+        for job in await api.get(list[_Job], f"{path}/{run.id}/jobs?filter=all&per_page={PAGE}", "jobs"):
             fields = {"name": job.name, "conclusion": (job.conclusion or "").upper(), "url": job.html_url}
             found.append(parse(Context, {**fields, "databaseId": job.id, "checkSuite": suite}))
     return found
 
 
 async def on_commit(api: Api, repo: str, commit: str) -> list[Check]:
-    (owner, name), listed, after = repo.split("/"), list[Context | None](), None
-    for _ in range(MAX_PAGES):
-        answer = await api.query(_ON_COMMIT, {"owner": owner, "name": name, "commit": commit, "after": after})
-        page = page_of(parse(_OfCommit, answer.data).rollup)
-        listed += page.nodes
-        if not page.pageInfo.hasNextPage:
-            return await runs_of(api, repo, commit, listed)
-        after = page.pageInfo.endCursor
-    raise too_long()
+    owner, name = repo.split("/")
+
+    async def page_after(cursor: str | None) -> Contexts:
+        answer = await api.query(_ON_COMMIT, {"owner": owner, "name": name, "commit": commit, "after": cursor})
+        return page_of(parse(_OfCommit, answer.data).rollup)
+
+    return await runs_of(api, repo, commit, await all_nodes(await page_after(None), page_after))
 
 
 async def failure_report(api: Api, repo: str, check: Check) -> str:
@@ -188,10 +172,10 @@ async def failure_report(api: Api, repo: str, check: Check) -> str:
     if not check.job:
         return ""
     notes = await attempt(api.get(list[_Annotation], f"repos/{repo}/check-runs/{check.job}/annotations?per_page=100"))
-    log = await attempt(api.http.tail(f"{api.rest}/repos/{repo}/actions/jobs/{check.job}/logs"))
+    log = await attempt(api.log(f"repos/{repo}/actions/jobs/{check.job}/logs"))
     worst_first = [] if isinstance(notes, ForgeError) else sorted(notes, key=lambda n: n.annotation_level != "failure")
     lines = [
         one_line(f"{place_of(note.path, note.start_line)}: {note.annotation_level}: {note.message}", 500)
         for note in worst_first[:_MOST_ANNOTATIONS]
     ]
-    return "\n".join([*lines, f"({log.cause})" if isinstance(log, ForgeError) else log_tail(log)])
+    return "\n".join([*lines, f"({log.cause})" if isinstance(log, ForgeError) else log])

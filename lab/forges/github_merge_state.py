@@ -2,8 +2,10 @@
 
 from lab.forges.checks import required_state
 from lab.forges.github_queries import Inspected
-from lab.forges.github_rules import _MERGEABLE, Rules
-from lab.forges.model import Details, MergeState
+from lab.forges.github_rules import Rules
+from lab.forges.model import NEEDS_MAINTAINER, Details, MergeState
+
+_MERGEABLE = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 
 
 def merge_state(found: Inspected, rules: Rules, details: Details) -> MergeState:
@@ -33,7 +35,7 @@ def merge_state(found: Inspected, rules: Rules, details: Details) -> MergeState:
             suspects = ", ".join(rules.described()) or "something that this token may not read"
             return MergeState("hold", f"GitHub says {status}; the rules of {details.base} require {suspects}")
     if not found.repository.can_write:
-        return MergeState("person", "this account may not merge, so a maintainer must")
+        return NEEDS_MAINTAINER
     if found.isMergeQueueEnabled:
         return MergeState("enqueue", f"{details.base} has a merge queue")
     return MergeState()

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Generic, Literal
 
 from lab.forges import github_checks, github_rules
-from lab.forges.github_api import PAGE
 from lab.forges.model import Checks, Mergeability, Pull, PullId, State, T, Thread
-from lab.forges.replies import Authored, Comment, Review, Sha, Shape, User, parse, place_of
+from lab.forges.replies import Authored, Comment, Review, Sha, Shape, parse, place_of
+from lab.forges.rest import PAGE
 
 _STATES: dict[str, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 _CHECKS: dict[str, Checks] = {"SUCCESS": "success", "FAILURE": "failure", "ERROR": "failure"}
@@ -24,7 +24,6 @@ POLLED = f"""state isDraft title headRefOid {_AUTHORED}
   reviews(first: {PAGE}) {{ totalCount nodes {{ {_NOTE} state submitted_at: submittedAt }} }}"""
 _VERDICTS = f"""pageInfo {{ hasNextPage endCursor }}
   nodes {{ {_NOTE} state submitted_at: submittedAt commit {{ oid }} official: authorCanPushToRepository }}"""
-REVIEWS = f"reviews(first: {PAGE}, after: $after) {{ {_VERDICTS} }}"
 # `named` is apart from the roll-up, because a token may be refused the names and still read the result.
 INSPECTED = f"""{POLLED} headRefName baseRefName mergeCommit {{ oid }} headRef {{ target {{ oid }} }}
   isMergeQueueEnabled reviewThreads(first: 1) {{ totalCount }} verdicts: reviews(first: {PAGE}) {{ {_VERDICTS} }}
@@ -34,13 +33,14 @@ INSPECTED = f"""{POLLED} headRefName baseRefName mergeCommit {{ oid }} headRef {
   repository {{ {github_rules.REPOSITORY} }}
   protection: baseRef {{ {github_rules.REF} }}
   named: statusCheckRollup {{ {github_checks.contexts(required=True)} }}"""
-THREADS = f"""reviewThreads(first: {PAGE}, after: $after) {{
+_THREADS = f"""reviewThreads(first: {PAGE}, after: $after) {{
   pageInfo {{ hasNextPage endCursor }}
   nodes {{
     id isResolved isOutdated path line originalLine
     comments(last: {PAGE}) {{ totalCount nodes {{ {_NOTE} created_at: createdAt state }} }}
   }}
 }}"""
+LISTS = {"reviews": f"reviews(first: {PAGE}, after: $after) {{ {_VERDICTS} }}", "reviewThreads": _THREADS}
 MARK_READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }"
 
 REPLY = """mutation($id: ID!, $body: String!) {
@@ -65,14 +65,8 @@ def about(pulls: Sequence[PullId], fields: str, **texts: str | None) -> tuple[st
         variables |= {f"o{i}": owner, f"r{i}": name, f"n{i}": pull.number}
         declared.append(f"$o{i}: String!, $r{i}: String!, $n{i}: Int!")
         parts.append(f"p{i}: repository(owner: $o{i}, name: $r{i}) {{ pullRequest(number: $n{i}) {{ ...asked }} }}")
-    return (
-        f"query({', '.join(declared)}) {{ {' '.join(parts)} }} fragment asked on PullRequest {{ {fields} }}",
-        variables,
-    )
-
-
-class Repository(Shape):
-    pullRequest: dict[str, object]
+    query = f"query({', '.join(declared)}) {{ {' '.join(parts)} }} fragment asked on PullRequest {{ {fields} }}"
+    return query, variables
 
 
 class _Commit(Shape):
@@ -148,52 +142,33 @@ class Draft(Shape):
     isDraft: bool
 
 
-class Viewer(Shape):
-    viewer: User
-
-
-class _Page(_Count, Generic[T]):
+class _Counted(_Count, Generic[T]):
     nodes: list[T]
 
 
 class Activity(Shape):
-    comments: _Page[Comment]
-    reviews: _Page[Review]
-
-
-class _Cursor(Shape):
-    hasNextPage: bool
-    endCursor: str | None
-
-
-class ReviewPage(Shape):
-    pageInfo: _Cursor
-    nodes: list[Review]
+    comments: _Counted[Comment]
+    reviews: _Counted[Review]
 
 
 class _ThreadComment(Comment):
     state: str
 
 
-class _Thread(Shape):
+class ReviewThread(Shape):
     id: str
     isResolved: bool
     isOutdated: bool
     path: str
     line: int | None
     originalLine: int | None
-    comments: _Page[_ThreadComment]
+    comments: _Counted[_ThreadComment]
 
     def thread(self) -> Thread:
         place = place_of(self.path, self.line or self.originalLine)
         sent = (comment.remark("inline_comment") for comment in self.comments.nodes if comment.state != "PENDING")
         remarks = tuple(replace(remark, place=place) for remark in sent)
         return Thread(self.id, place, self.isResolved, remarks, self.isOutdated)
-
-
-class ThreadPage(Shape):
-    pageInfo: _Cursor
-    nodes: list[_Thread]
 
 
 class _Rollup(Shape):

@@ -10,6 +10,7 @@ from pydantic import AliasPath, Field
 
 from lab.forges.model import METHODS, MergeMethod, Repository
 from lab.forges.replies import Shape
+from lab.text import count
 
 REPOSITORY = """nameWithOwner isArchived viewerPermission viewerDefaultMergeMethod
   mergeCommitAllowed squashMergeAllowed rebaseMergeAllowed"""
@@ -28,7 +29,6 @@ REF = f"""refUpdateRule {{ {_CLASSIC} requiresSignatures }}
     }}
   }} }} }}"""
 
-_MERGEABLE = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 # Ruleset types that never stand in the way of a merge, or that `Rules` has a field for.
 _UNDERSTOOD = {
     *("CREATION", "DELETION", "NON_FAST_FORWARD", "REQUIRED_LINEAR_HISTORY", "PULL_REQUEST", "LOCK_BRANCH"),
@@ -100,7 +100,7 @@ class Rules:
     def described(self) -> tuple[str, ...]:
         return (
             *(f"check {name}" for name in self.checks),
-            *[f"{self.approvals} approving review{'s' * (self.approvals > 1)}"] * bool(self.approvals),
+            *[count(self.approvals, "approving review")] * bool(self.approvals),
             *["an up-to-date branch"] * self.current,
             *["resolved conversations"] * self.resolved,
             *["no change: it is locked"] * self.locked,

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -19,7 +18,6 @@ from lab.forges.model import (
     Details,
     ForgeError,
     Issue,
-    Mergeability,
     MergeMethod,
     MergeState,
     PullId,
@@ -31,7 +29,7 @@ from lab.forges.model import (
     Verdict,
     attempt,
 )
-from lab.forges.replies import label_filter, seconds, written
+from lab.forges.replies import by_number, has_label, label_filter, seconds, written
 
 _MAINTAINER = 40
 _DRAFT = re.compile(r"^(\s*(draft:|\[draft\]|\(draft\)))+\s*", re.IGNORECASE)
@@ -49,25 +47,20 @@ class GitLab:
         project = await self._api.project(id.repo)
         # The train comes first, so that a request which has left it is read with its merge, or the note that says why.
         on_train = bool(project.merge_trains_enabled) and await self._on_the_train(id)
-        found = await self._api.get(MergeRequest, request_path(id))
+        found = await self._api.request(id)
         discussions = await self._api.pages(replies.Discussion, f"{request_path(id)}/discussions")
         remarks, threads = await self._discussion(id, found, discussions, judge=True)
-        branch = f"{project_path(id.repo)}/repository/branches/{segment(found.target_branch)}"
-        base = await self._api.optional(replies.Branch, branch)
+        base = await self._api.branch(id.repo, found.target_branch)
         pipeline = await pipelines.of_head(self._api, id, found)
         runs = await pipelines.runs(self._api, found, pipeline, bool(project.only_allow_merge_if_pipeline_succeeds))
         result, failed = pipelines.result(found, pipeline), checks.names(runs, "failure")
-        status = found.detailed_merge_status
-        mergeability: Mergeability = "unknown" if found.merge_state.brief else "clean"
         merge_commit = found.merge_commit_sha or found.squash_commit_sha or found.sha
         return Details(
             pull=found.pull(),
             branch=found.source_branch,
             base=found.target_branch,
             merge_commit=merge_commit if found.state == "merged" else None,
-            mergeability="conflict"
-            if status == "conflict" or (found.has_conflicts and status != "need_rebase")
-            else mergeability,
+            mergeability=found.mergeability,
             remarks=remarks,
             checks=result,
             failed_checks=failed,
@@ -88,23 +81,18 @@ class GitLab:
         query = urlencode({"state": "opened", **label_filter(label)})
         found = await self._api.pages(replies.Listed, f"{project_path(repo)}/issues?{query}")
         # To GitLab, the labels `Any` and `None` are wildcards.
-        labelled = {each.iid: each.issue() for each in found if label.casefold() in map(str.casefold, each.labels)}
-        return [labelled[number] for number in sorted(labelled)]
+        return by_number(each.issue() for each in found if has_label(each.labels, label))
 
     async def all_issues(self, repo: str) -> list[Issue]:
-        found = {
-            each.iid: each.issue() for each in await self._api.pages(replies.Listed, f"{project_path(repo)}/issues")
-        }
-        return [found[number] for number in sorted(found)]
+        return by_number(each.issue() for each in await self._api.pages(replies.Listed, f"{project_path(repo)}/issues"))
 
     async def create_issue(self, repo: str, title: str, text: str, marker: str) -> Issue:
         body = {"title": title, "description": _posted(text, marker)}
-        return written(replies.Listed, await self._api.write("POST", repo, "issues", body)).issue()
+        return (await self._api.create(replies.Listed, f"{await self._api.writable_path(repo)}/issues", body)).issue()
 
     async def repository(self, repo: str, base: str | None = None) -> Repository:
         project = await self._api.project(repo)
-        branch = f"{project_path(repo)}/repository/branches/{segment(base or project.default_branch or 'main')}"
-        found = await self._api.optional(replies.Branch, branch)
+        found = await self._api.branch(repo, base or project.default_branch or "main")
         restricted = found and found.protected and not found.developers_can_merge
         level = project.level or await self._level(repo, await self._api.get(replies.Account, "user"))
         return Repository(
@@ -129,11 +117,11 @@ class GitLab:
         body["description"] = _posted(text, marker)
         if fork:
             body["target_project_id"] = (await self._api.project(repo)).id
-        reply = await self._api.write("POST", fork or repo, "merge_requests", body)
-        return PullId(repo, written(replies.Listed, reply).iid)
+        source = await self._api.writable_path(fork or repo)
+        return PullId(repo, (await self._api.create(replies.Listed, f"{source}/merge_requests", body)).iid)
 
     async def mark_ready(self, id: PullId) -> None:
-        found = await self._api.get(MergeRequest, request_path(id))
+        found = await self._api.request(id)
         if found.draft:
             reply = await self._api.change("PUT", id, "", {"title": _DRAFT.sub("", found.title)})
             if written(MergeRequest, reply).draft:
@@ -155,24 +143,24 @@ class GitLab:
         await self.comment(id, text, marker)
 
     async def failure_report(self, repo: str, check: Check) -> str:
-        url = f"{self._api.url}/projects/{check.job}/trace"
-        return checks.log_tail(await self._api.http.tail(url)) if check.job else ""
+        return await self._api.log(f"projects/{check.job}/trace") if check.job else ""
 
     async def request_merge(self, id: PullId, head: str, method: MergeMethod, message: str = "") -> None:
-        await self._clear_squash(id, await self._api.get(MergeRequest, request_path(id)), method)
+        await self._clear_squash(id, await self._api.request(id), method)
         body: dict[str, object] = {"sha": head, "squash": method == "squash"}
         if message:
             body["squash_commit_message" if method == "squash" else "merge_commit_message"] = message
         await self._api.change("PUT", id, "/merge", body, refusals=(401,))  # Here a good token gets 401 for "may not".
 
     async def enqueue(self, id: PullId, head: str, method: MergeMethod) -> None:
-        found = await self._api.get(MergeRequest, request_path(id))
+        found = await self._api.request(id)
         await self._clear_squash(id, found, method)
         body = {"sha": head, "squash": method == "squash"}
         if found.needs_pipeline_to_rejoin:
             await self._api.change("POST", id, "/pipelines", {})
             body["auto_merge"] = True
-        await self._api.write("POST", id.repo, f"merge_trains/merge_requests/{id.number}", body, refusals=(401,))
+        project = await self._api.writable_path(id.repo)
+        await self._api.write("POST", f"{project}/merge_trains/merge_requests/{id.number}", body, refusals=(401,))
 
     async def dequeue(self, id: PullId) -> None:
         await self._api.change("POST", id, "/cancel_merge_when_pipeline_succeeds", {}, refusals=(401,))
@@ -183,7 +171,7 @@ class GitLab:
             await self._api.change("PUT", id, "", {"squash": False})
 
     async def _read_pull(self, id: PullId) -> Seen:
-        found = await self._api.get(MergeRequest, request_path(id))
+        found = await self._api.request(id)
         pipeline = await attempt(pipelines.of_head(self._api, id, found))
         result = pipeline if isinstance(pipeline, ForgeError) else pipelines.result(found, pipeline)
         newest = found.head_pipeline and found.head_pipeline.id
@@ -195,8 +183,8 @@ class GitLab:
         return (await self._discussion(id, found, discussions))[0]
 
     async def _on_the_train(self, id: PullId) -> bool:
-        car = await self._api.optional(replies.Car, f"{project_path(id.repo)}/merge_trains/merge_requests/{id.number}")
-        return car is not None and car.status in _ON_THE_TRAIN
+        car = f"{project_path(id.repo)}/merge_trains/merge_requests/{id.number}"
+        return await self._api.optional(str, car, "status") in _ON_THE_TRAIN
 
     async def _discussion(
         self, id: PullId, found: MergeRequest, discussions: Sequence[replies.Discussion], judge: bool = False
@@ -227,15 +215,10 @@ class GitLab:
         ]
         accounts = {*authors, *objectors, *(each.user for each in approvers)}
         writers = {each.username for each in accounts if await self._level(id.repo, each) >= DEVELOPER}
-
-        def judged(remarks: Sequence[Remark]) -> list[Remark]:
-            return [replace(remark, can_write=remark.author in writers) for remark in remarks]
-
-        return judged(remarks), [replace(thread, remarks=tuple(judged(thread.remarks))) for thread in threads]
+        return [remark.with_access(writers) for remark in remarks], [thread.with_access(writers) for thread in threads]
 
     async def _level(self, repo: str, account: replies.Account) -> int:
-        member = await self._api.optional(replies.Member, f"{project_path(repo)}/members/all/{account.id}")
-        return member.access_level if member else 0
+        return await self._api.optional(int, f"{project_path(repo)}/members/all/{account.id}", "access_level") or 0
 
 
 def _merge_state(project: Project, found: MergeRequest, result: Checks | ForgeError, on_train: bool) -> MergeState:

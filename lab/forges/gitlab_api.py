@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from lab.forges.gitlab_replies import Project
+from lab.forges.gitlab_replies import Branch, MergeRequest, Project
 from lab.forges.http import Http
-from lab.forges.model import ForgeError, PullId, T
-from lab.forges.replies import MAX_PAGES, parse, too_long
+from lab.forges.model import PullId, T
+from lab.forges.replies import parse_list
+from lab.forges.rest import Rest
 
-PAGE = 100
 
-
-class Api:
+class Api(Rest):
     def __init__(self, http: Http) -> None:
-        self.http, self.url = http, f"{http.site}/api/v4"
+        super().__init__(http, f"{http.site}/api/v4")
         self._projects: dict[str, Project] = {}
 
     async def project(self, repo: str) -> Project:
@@ -21,38 +20,29 @@ class Api:
             self._projects[repo] = await self.get(Project, project_path(repo))
         return self._projects[repo]
 
+    async def request(self, id: PullId) -> MergeRequest:
+        return await self.get(MergeRequest, request_path(id))
+
+    async def branch(self, repo: str, name: str) -> Branch | None:
+        return await self.optional(Branch, f"{project_path(repo)}/repository/branches/{segment(name)}")
+
+    async def writable_path(self, repo: str) -> str:
+        """Address a project by its number, since GitLab refuses a write to the path that a project has moved from."""
+        return f"projects/{(await self.project(repo)).id}"
+
     async def change(self, method: str, id: PullId, path: str, body: object, refusals: Sequence[int] = ()) -> object:
         """Send a write to a merge request."""
-        return await self.write(method, id.repo, f"merge_requests/{id.number}{path}", body, refusals)
-
-    async def write(self, method: str, repo: str, path: str, body: object, refusals: Sequence[int] = ()) -> object:
-        """Send a write, addressed by the project's number.
-
-        GitLab refuses one to the path that a project has moved from.
-        """
-        url = f"{self.url}/projects/{(await self.project(repo)).id}/{path}"
-        return (await self.http.write(method, url, body, refusals=refusals)).data
-
-    async def get(self, shape: type[T], path: str) -> T:
-        return parse(shape, (await self.http.get(f"{self.url}/{path}")).data)
-
-    async def optional(self, shape: type[T], path: str) -> T | None:
-        """Return None for what does not exist, or is hidden from the token."""
-        try:
-            return await self.get(shape, path)
-        except ForgeError as error:
-            if error.status not in (403, 404) or error.kind == "rate_limit":
-                raise
-            return None
+        project = await self.writable_path(id.repo)
+        return await self.write(method, f"{project}/merge_requests/{id.number}{path}", body, refusals)
 
     async def pages(self, shape: type[T], path: str) -> list[T]:
         items: list[T] = []
-        for page in range(1, MAX_PAGES + 1):
-            reply = await self.http.get(f"{self.url}/{path}{'&' if '?' in path else '?'}per_page={PAGE}&page={page}")
-            items += parse(list[shape], reply.data)  # type: ignore[valid-type]
+        for url in self.page_urls(path):
+            reply = await self.http.get(url)
+            items += parse_list(shape, reply.data)
             if not reply.headers.get("x-next-page"):
-                return items
-        raise too_long()
+                break
+        return items
 
 
 def segment(text: str) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from lab.forges import checks
-from lab.forges.gitlab_api import PAGE, Api, project_path, request_path
-from lab.forges.gitlab_replies import Commit, Job, MergeRequest, Pipeline
+from lab.forges.gitlab_api import Api, project_path, request_path
+from lab.forges.gitlab_replies import Job, MergeRequest, Pipeline
 from lab.forges.model import Check, Checks, ForgeError, PullId, attempt
+from lab.forges.replies import Sha
+from lab.forges.rest import PAGE
 
 _RESULTS: dict[str, Checks] = {"success": "success", "skipped": "none", "failure": "failure"}
 
@@ -33,8 +35,8 @@ async def _tested(api: Api, pipeline: Pipeline, found: MergeRequest) -> bool:
     """Whether the pipeline ran on the head, or on GitLab's own merge of the head."""
     if pipeline.sha == found.sha or not pipeline.kind:
         return pipeline.sha == found.sha
-    commit = await api.optional(Commit, f"projects/{pipeline.project_id}/repository/commits/{pipeline.sha}")
-    return commit is not None and found.sha in commit.parent_ids
+    commit = f"projects/{pipeline.project_id}/repository/commits/{pipeline.sha}"
+    return found.sha in (await api.optional(list[Sha], commit, "parent_ids") or ())
 
 
 def result(found: MergeRequest, pipeline: Pipeline | None) -> Checks | ForgeError:
@@ -60,7 +62,7 @@ async def red_on(api: Api, repo: str, commit: str, failed: Sequence[str]) -> tup
     """Those of the `failed` jobs that fail on `commit` too."""
     newest = await api.get(list[Pipeline], f"{project_path(repo)}/pipelines?sha={commit}&per_page=1")
     jobs = await _failed_jobs(api, newest[0]) if newest and newest[0].state == "failure" else []
-    return tuple(name for name in checks.names(jobs, "failure") if name in failed)
+    return checks.also_failed(jobs, failed)
 
 
 async def _failed_jobs(api: Api, pipeline: Pipeline, required: bool = False, depth: int = 2) -> list[Check]:

@@ -8,11 +8,12 @@ from datetime import datetime
 from urllib.parse import urlencode
 
 from lab.forges import cache
-from lab.forges.gitlab_api import PAGE, Api, project_path
+from lab.forges.gitlab_api import Api, project_path
 from lab.forges.gitlab_replies import Pipeline, Request
 from lab.forges.model import ForgeError, PullId, Seen, attempt
 from lab.forges.polling import Answers, StoredAnswer, poll_each
 from lab.forges.replies import parse
+from lab.forges.rest import PAGE
 from lab.formats.revisions import revision
 
 TOUCH_SECONDS = 60

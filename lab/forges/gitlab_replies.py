@@ -9,10 +9,12 @@ from pydantic import AliasPath, Field
 
 from lab.forges.model import (
     BY_A_PERSON,
+    NEEDS_MAINTAINER,
     Action,
     Check,
     CheckState,
     Issue,
+    Mergeability,
     MergeMethod,
     MergeState,
     Pull,
@@ -80,10 +82,6 @@ class Pipeline(Shape):
         """`merge` or `train` if it runs on a commit that GitLab made for that purpose; otherwise empty."""
         match = re.fullmatch(r"refs/merge-requests/\d+/(merge|train)", self.ref)
         return match[1] if match else ""
-
-
-class Commit(Shape):
-    parent_ids: tuple[Sha, ...]
 
 
 class Job(Shape):
@@ -159,13 +157,20 @@ class MergeRequest(Request):
         return self.left_a_train and self.detailed_merge_status in ("ci_must_pass", "ci_still_running")
 
     @property
+    def mergeability(self) -> Mergeability:
+        status = self.detailed_merge_status
+        if status == "conflict" or (self.has_conflicts and status != "need_rebase"):
+            return "conflict"
+        return "unknown" if self.merge_state.brief else "clean"
+
+    @property
     def merge_state(self) -> MergeState:
         status = self.detailed_merge_status
         if self.state == "locked":
             return MergeState("wait", "it is being merged", brief=True)
         action, why = _MERGE_STATES.get(status, ("hold", f"GitLab says {status}"))
         if action == "merge" and not self.can_merge:
-            return MergeState("person", "this account may not merge, so a maintainer must")
+            return NEEDS_MAINTAINER
         return MergeState(action, why, brief=status in _BRIEF)
 
 
@@ -236,16 +241,6 @@ class Reviewer(Shape):
 class Version(Shape):
     head_commit_sha: Sha
     created_at: datetime
-
-
-class Member(Shape):
-    access_level: int
-
-
-class Car(Shape):
-    """A merge request's place on a merge train."""
-
-    status: str
 
 
 class Branch(Shape):

@@ -25,6 +25,8 @@ REPLY_LIMIT = 32 * MIB
 _TAIL_BYTES = 256 * 1024
 _LOG_SECONDS = 60
 
+_Headers = Mapping[str, str] | None
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -53,9 +55,9 @@ class Http:
         self._secrets = [token.secret] if token else []
         self._down: ForgeError | None = None
 
-    async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Reply:
+    async def get(self, url: str, headers: _Headers = None) -> Reply:
         """Send a GET. It follows redirects, as for a renamed repository, but never to another host."""
-        return await self._request("GET", url, None, headers)
+        return await self.send("GET", url, None, headers)
 
     async def tail(self, url: str) -> str:
         """Fetch the end of a text, such as a log. Another host that it redirects to is asked without the token."""
@@ -91,9 +93,30 @@ class Http:
             cache.remember(url, {"etag": etag, "data": reply.data})
         return reply.data
 
-    async def send(self, method: str, url: str, body: object) -> Reply:
-        """Send a request with a body. After a redirect on the same host it is sent as it was, never as a GET."""
-        return await self._request(method, url, body, None)
+    async def send(
+        self, method: str, url: str, body: object, headers: _Headers = None, refusals: Container[int] = ()
+    ) -> Reply:
+        """Send a request. After a redirect on the same host it is sent as it was, never changed to a GET."""
+        redirects = (301, 302, 303, 307, 308) if method == "GET" else (301, 307, 308)
+        for left in reversed(range(5)):
+            await self._wait_if_blocked()
+            sent = self._token
+            reply = await self._exchange(method, url, body, headers)
+            if reply.status == 401 and await self._replace_token(sent):
+                reply = await self._exchange(method, url, body, headers)
+            target = _same_origin(url, reply.headers.get("location")) if reply.status in redirects else None
+            if reply.status in refusals:
+                said = self.quote(_error_message(reply.data))
+                raise Refused("auth", f"this account is not allowed to (HTTP {reply.status}: {said})")
+            if target and left:
+                url = target
+                continue
+            try:
+                return self._raise_for_status(reply)
+            except ForgeError as error:
+                if not (error.kind == "rate_limit" and left and self.will_wait()):
+                    raise
+        raise AssertionError("the last try returns or raises")
 
     async def write(self, method: str, url: str, body: object, *, refusals: Container[int] = ()) -> Reply:
         """Send a request that changes something. Any failure but LostReply means that nothing was written.
@@ -103,7 +126,7 @@ class Http:
         await self._wait_if_blocked()
         await anyio.sleep(min(max(cache.last_write(self.site) + self.write_gap - time.time(), 0), self.write_gap))
         try:
-            return await self._request(method, url, body, None, refusals)
+            return await self.send(method, url, body, refusals=refusals)
         except ForgeError as error:
             if isinstance(error, _NotSent | Refused) or error.kind == "rate_limit" or error.status == 401:
                 raise
@@ -139,30 +162,6 @@ class Http:
     def _headers(self) -> dict[str, str]:
         return {**self.headers, **({"Authorization": f"Bearer {self._token.secret}"} if self._token else {})}
 
-    async def _request(
-        self, method: str, url: str, body: object, headers: Mapping[str, str] | None, refusals: Container[int] = ()
-    ) -> Reply:
-        redirects = (301, 302, 303, 307, 308) if method == "GET" else (301, 307, 308)
-        for left in reversed(range(5)):
-            await self._wait_if_blocked()
-            sent = self._token
-            reply = await self._exchange(method, url, body, headers)
-            if reply.status == 401 and await self._replace_token(sent):
-                reply = await self._exchange(method, url, body, headers)
-            target = _same_origin(url, reply.headers.get("location")) if reply.status in redirects else None
-            if reply.status in refusals:
-                said = self.quote(_error_message(reply.data))
-                raise Refused("auth", f"this account is not allowed to (HTTP {reply.status}: {said})")
-            if target and left:
-                url = target
-                continue
-            try:
-                return self._raise_for_status(reply)
-            except ForgeError as error:
-                if not (error.kind == "rate_limit" and left and self.will_wait()):
-                    raise
-        raise AssertionError("the last try returns or raises")
-
     async def _replace_token(self, refused: Token | None) -> bool:
         """Return whether there is a newer token. A login may have expired, or been renewed by another process."""
         if not (refused and refused.renew and (token := await refused.renew())):
@@ -186,7 +185,7 @@ class Http:
         if self._down:
             raise self._down
 
-    async def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str] | None) -> Reply:
+    async def _exchange(self, method: str, url: str, body: object, headers: _Headers) -> Reply:
         headers = {**(headers or {}), **self._headers()}
         content = bytearray()
         _log.debug("%s %s", method, self.quote(url))

@@ -1,7 +1,7 @@
 """The interface that every forge client implements, and the data that it returns."""
 
-from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Container, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
@@ -85,6 +85,9 @@ class Remark:
     can_write: bool = False
     """From `inspect`: whether its author is known to have write access. On Gitea, an approval must be official too."""
 
+    def with_access(self, writers: Container[str]) -> "Remark":
+        return replace(self, can_write=self.author in writers)
+
 
 @dataclass(frozen=True)
 class Thread:
@@ -97,6 +100,9 @@ class Thread:
     remarks: tuple[Remark, ...]
     outdated: bool = False
     """Whether its line has changed since, so that `place` is of an earlier commit."""
+
+    def with_access(self, writers: Container[str]) -> "Thread":
+        return replace(self, remarks=tuple(remark.with_access(writers) for remark in self.remarks))
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,9 @@ class MergeState:
     why: str = ""
     brief: bool = False
     """For `wait`: the forge is only catching up, which usually takes seconds."""
+
+
+NEEDS_MAINTAINER = MergeState("person", "this account may not merge, so a maintainer must")
 
 
 @dataclass(frozen=True)

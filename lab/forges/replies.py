@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the one in `typing`.
 
-from lab.forges.model import ForgeError, Issue, LostReply, Remark, RemarkKind
+from lab.forges.model import ForgeError, Issue, LostReply, Remark, RemarkKind, T
 
-T = TypeVar("T")
 Sha = Annotated[str, Field(pattern=r"^[0-9A-Za-z]{0,64}$")]
 MAX_PAGES = 100
 
@@ -100,6 +100,10 @@ class Ticket(Authored):
     pull_request: object = None
     state: str = "open"
 
+    @property
+    def label_names(self) -> list[str]:
+        return [label.name for label in self.labels or ()]
+
     def issue(self) -> Issue:
         return Issue(self.number, self.title, self.body or "", self.author, self.html_url, self.state)
 
@@ -113,17 +117,13 @@ def label_filter(label: str) -> dict[str, str]:
     return {} if "," in label else {"labels": label}
 
 
-def labelled(tickets: Iterable[Ticket], label: str) -> list[Issue]:
-    """Keep only the issues that really have `label`, sorted by number.
-
-    GitHub lists pull requests among issues, and Gitea lists every issue for a label that it does not know.
-    """
-    wanted = label.casefold()
-    return issues_among(each for each in tickets if wanted in (found.name.casefold() for found in each.labels or ()))
+def has_label(labels: Iterable[str], label: str) -> bool:
+    return label.casefold() in map(str.casefold, labels)
 
 
-def issues_among(tickets: Iterable[Ticket]) -> list[Issue]:
-    found = {ticket.number: ticket.issue() for ticket in tickets if ticket.pull_request is None}
+def by_number(issues: Iterable[Issue]) -> list[Issue]:
+    """Sort issues by number. One that was on two pages counts once."""
+    found = {issue.number: issue for issue in issues}
     return [found[number] for number in sorted(found)]
 
 
@@ -135,14 +135,20 @@ def written(shape: type[T], data: object) -> T:
         raise LostReply(error) from None
 
 
-def parse(shape: type[T], data: object) -> T:
+def parse(shape: type[T], data: object, field: str = "") -> T:
+    """Validate a reply, or only one `field` of it."""
     try:
-        parsed: T = _adapter(shape).validate_python(data)  # type: ignore[arg-type]
+        valid = _adapter(shape, field).validate_python(data)  # type: ignore[arg-type]
     except ValidationError as failure:
         place = ".".join(map(str, failure.errors()[0]["loc"])) or "the top"
         cause = f"the reply is not what this kind of forge sends (at {place})"
         raise ForgeError("malformed", cause, "Check the server's kind and url") from None
+    parsed: T = valid[field] if field else valid
     return parsed
+
+
+def parse_list(shape: type[T], data: object) -> list[T]:
+    return parse(list[shape], data)  # type: ignore[valid-type]
 
 
 def too_long() -> ForgeError:
@@ -150,8 +156,8 @@ def too_long() -> ForgeError:
 
 
 @cache
-def _adapter(shape: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
+def _adapter(shape: Any, field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(TypedDict("Reply", {field: shape}) if field else shape)  # type: ignore[operator]
 
 
 def seconds(moment: datetime | None) -> float:
