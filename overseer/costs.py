@@ -18,7 +18,7 @@ from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
 from lab.text import count
 from lab.topology import remote_projects
-from lab.usage import NO_MODEL, Budget, Spend, Total, store, total
+from lab.usage import NO_MODEL, Budget, Spend, Total, store, total, unpriced_models
 from lab.usage.spending import lab_roots, read_usage
 from lab.work import Assignment, Work, all_work
 from overseer.addressing import lab_hosts
@@ -61,9 +61,7 @@ class Report:
 
     @property
     def unpriced_models(self) -> list[str]:
-        return sorted(
-            {each.model or NO_MODEL for spends in self.spends.values() for each in spends if each.usd is None}
-        )
+        return list(unpriced_models(spend for spends in self.spends.values() for spend in spends))
 
 
 class _FirstAttempt(NamedTuple):

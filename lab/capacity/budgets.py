@@ -5,9 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from lab import membership
 from lab.errors import OverseerError
@@ -15,7 +14,7 @@ from lab.remote_roots import hosts_dir
 from lab.roots import is_lab
 from lab.settings import Settings
 from lab.settings.last_good import known_settings
-from lab.usage import DAY, NO_MODEL, Budget, Spend, total
+from lab.usage import DAY, Budget, Spend, total, unpriced_models
 from lab.usage.prices import QUARTER_HOUR
 from lab.work import Work, work_of_seat
 
@@ -24,12 +23,18 @@ RECENT_SECONDS = 1
 _last_read: dict[Path, tuple[float, list[Spend]]] = {}
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(NamedTuple):
     """What was spent within a quarter of an hour, up to `at`."""
 
     at: float
     usd: float
+
+
+def limit_set_in(settings: Settings | None, name: str) -> Any:
+    """Return the limit `work.NAME` if the root's own file sets it, and None if only the user's or a default does."""
+    if settings and settings.own and settings.own.get("work", name) is not None:
+        return getattr(settings.config.work, name)
+    return None
 
 
 def task_budget(settings: Settings, work: Work) -> Budget | None:
@@ -41,7 +46,7 @@ def task_budget(settings: Settings, work: Work) -> Budget | None:
     spends = _spends(settings, seats=[each.id for each in work.assignments])
     lifted_at = load_notes(settings.root, work.task).budget_lifted_at
     limit = round(lifted_at + limit, 9)
-    return Budget("task", settings.root, work.task, limit, total(spends).usd, _unpriced(spends), lifted_at)
+    return Budget("task", settings.root, work.task, limit, total(spends).usd, unpriced_models(spends), lifted_at)
 
 
 def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
@@ -51,7 +56,7 @@ def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
     """
     root, since = settings.root, time.time() - DAY
     lab, own_limit = _lab_settings(settings), settings.config.work.max_usd_per_day
-    lab_limit = lab.config.work.max_usd_per_day if lab and _sets(lab, "max_usd_per_day") else None
+    lab_limit = limit_set_in(lab, "max_usd_per_day")
     if lab is settings and lab_limit is not None:
         own_limit = None
     if own_limit is None and lab_limit is None:
@@ -92,18 +97,13 @@ def last_day(settings: Settings) -> list[Charge]:
 
 def _task_limit(settings: Settings) -> float | None:
     """Return the budget for one task: the project's own, or else its lab's."""
-    lab = None if _sets(settings, "max_usd_per_task") else _lab_settings(settings)
+    lab = _lab_settings(settings) if limit_set_in(settings, "max_usd_per_task") is None else None
     return (lab or settings).config.work.max_usd_per_task
 
 
 def _lab_settings(settings: Settings) -> Settings | None:
     lab = membership.lab_of(settings.root)
     return known_settings(lab) if lab and lab != settings.root else settings if is_lab(settings.root) else None
-
-
-def _sets(settings: Settings, name: str) -> bool:
-    """Whether the root's own file sets this, and not only the user's."""
-    return bool(settings.own and settings.own.get("work", name) is not None)
 
 
 def _spends(settings: Settings, since: float = 0, seats: Sequence[str] | None = None) -> list[Spend]:
@@ -131,10 +131,6 @@ def _on_other_machines(lab: Path, since: float) -> list[Charge]:
     return [Charge(at, usd) for at, usd in load_elsewhere(lab).spends if at >= since]
 
 
-def _unpriced(spends: Iterable[Spend]) -> tuple[str, ...]:
-    return tuple(sorted({spend.model or NO_MODEL for spend in spends if spend.usd is None}))
-
-
 def _day_budget(
     scope: Literal["project", "lab"],
     root: Path,
@@ -148,4 +144,4 @@ def _day_budget(
         used = round(used + charge.usd, 9)
         if until is None and used >= limit > 0:  # The newest charges alone fill it, until this one is a day old.
             until = charge.at + DAY
-    return Budget(scope, root, None, limit, used, _unpriced(spends), until=until)
+    return Budget(scope, root, None, limit, used, unpriced_models(spends), until=until)

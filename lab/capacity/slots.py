@@ -2,24 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from lab import membership, state
-from lab.capacity.budgets import day_budgets
+from lab.capacity.budgets import day_budgets, limit_set_in
 from lab.errors import OverseerError
 from lab.membership import lab_over
 from lab.remote_roots import hosts_dir, is_satellite
 from lab.roots import make_state_dir
 from lab.settings import Settings, load_settings
 from lab.system.files import locked
-from lab.usage import Budget
+from lab.usage import DAY, Budget
 from lab.work import Assignment, Work, unpruned_work
 from lab.work.finished import finished_launches
 
-_DAY = 86400
 PAUSE = state.fact("pause", str)
 
 
@@ -31,22 +30,25 @@ class Hold(NamedTuple):
     """Whether it is the day's limit on launches."""
 
 
+class Use(NamedTuple):
+    active: int
+    """The slots that are held."""
+    launches: list[float]
+    """When each coworker of the last 24 hours was launched."""
+
+
 @contextmanager
 def hold_capacity(root: Path) -> Iterator[None]:
     """The lock to hold from asking for `refusals` until the reservation is saved. A lab has one for all."""
     lab = lab_over(root)
-    with locked(make_state_dir(lab or root) / "capacity.lock"), _across_hosts(lab):
+    with locked(make_state_dir(lab or root) / "capacity.lock"), ExitStack() as across_hosts:
+        if lab and is_satellite(lab):
+            from lab.capacity.loads import lab_lock
+
+            across_hosts.enter_context(lab_lock(lab))
         yield
     if lab:
         state.announce_change(lab)  # For the other projects' `queue` rows, which would else have to watch each other.
-
-
-def _across_hosts(lab: Path | None) -> AbstractContextManager[None]:
-    if not (lab and is_satellite(lab)):
-        return nullcontext()
-    from lab.capacity.loads import lab_lock
-
-    return lab_lock(lab)
 
 
 def pause_of(root: Path) -> str | None:
@@ -77,56 +79,55 @@ def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budg
         for each, name in names.items()
         if (why := pause_of(each)) is not None
     ]
-    works = {work.key: work for work in (*unpruned_work(root), asking) if work}
-    since = time.time() - _DAY
-    finished = finished_launches(root, since, but=asking.key if asking else "")
-    own = [(root, each) for work in works.values() for each in work.assignments]
+    own = _use_of(root, asking)
     who = "the lab" if lab == root else "the project"
-    reasons += _past(who, own, limits.max_active, limits.max_launches_per_day, launches=finished)
-    shared = (settings if lab == root else load_settings(lab)) if lab else None
-    if shared and shared.own:
-        slots, budget = (
-            getattr(shared.config.work, name) if shared.own.get("work", name) is not None else None
-            for name in ("max_active", "max_launches_per_day")
-        )
-        if slots is not None or budget is not None:
-            others = {shared.root, *membership.members(shared.root)} - {root}
-            for other in others:
-                with suppress(OverseerError, OSError):  # That project's need, which must not stop this one's launches.
-                    own += [(other, each) for work in unpruned_work(other) for each in work.assignments]
-                    finished += finished_launches(other, since)
-            held, launches = _on_other_machines(shared.root, slots)
-            reasons += _past("the lab", own, slots, budget, held, [*finished, *launches])
+    reasons += _over_limits(who, own, limits.max_active, limits.max_launches_per_day)
+    if lab:
+        shared = settings if lab == root else load_settings(lab)
+        slots, most_launches = limit_set_in(shared, "max_active"), limit_set_in(shared, "max_launches_per_day")
+        if slots is not None or most_launches is not None:
+            others = {lab, *membership.members(lab)} - {root}
+            use = total_use(others, own, _on_other_machines(lab, slots))
+            reasons += _over_limits("the lab", use, slots, most_launches)
     budgets = day_budgets(settings) if budgets is None else budgets
     reasons += [Hold(each.spent_reason, each.until or math.inf) for each in budgets if each.spent]
     return list({hold.reason: hold for hold in reasons}.values())
 
 
-def _on_other_machines(lab: Path, slots: int | None) -> tuple[int, Sequence[float]]:
-    """Count the slots that the lab's other machines hold, and date their launches."""
+def total_use(roots: Iterable[Path], *known: Use) -> Use:
+    """Add what `roots` use to what is `known`. A fault in one is its own need, and must not stop another's launches."""
+    uses = list(known)
+    for root in roots:
+        with suppress(OverseerError, OSError):
+            uses.append(_use_of(root))
+    return Use(sum(use.active for use in uses), [at for use in uses for at in use.launches])
+
+
+def _use_of(root: Path, asking: Work | None = None) -> Use:
+    works = {work.key: work for work in (*unpruned_work(root), asking) if work}
+    assignments = [assignment for work in works.values() for assignment in work.assignments]
+    since = time.time() - DAY
+    launches = [each.launched_at for each in assignments if each.launched_at and each.launched_at > since]
+    launches += finished_launches(root, since, but=asking.key if asking else "")
+    return Use(sum(holds_slot(root, assignment) for assignment in assignments), launches)
+
+
+def _on_other_machines(lab: Path, slots: int | None) -> Use:
     if not hosts_dir(lab).is_dir():
-        return 0, ()
+        return Use(0, [])
     from lab.capacity.loads import load_elsewhere
 
-    load = load_elsewhere(lab, slots)
-    return load.active, load.launches
+    load, since = load_elsewhere(lab, slots), time.time() - DAY
+    return Use(load.active, [at for at in load.launches if at > since])
 
 
-def _past(
-    who: str,
-    known: Sequence[tuple[Path, Assignment]],
-    slots: int | None,
-    budget: int | None,
-    held: int = 0,
-    launches: Sequence[float] = (),
-) -> Iterator[Hold]:
-    if slots is not None and held + sum(holds_slot(root, each) for root, each in known) >= slots:
+def _over_limits(who: str, use: Use, slots: int | None, most_launches: int | None) -> Iterator[Hold]:
+    if slots is not None and use.active >= slots:
         yield Hold(f"{who} has no free slot (work.max_active is {slots})", 0 if slots else math.inf)
-    since = time.time() - _DAY
-    spent = sorted(at for at in (*launches, *(each.launched_at for _, each in known)) if at and at > since)
-    if budget is not None and len(spent) >= budget:
-        reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {budget})"
-        yield Hold(reason, spent[-budget] + _DAY if budget else math.inf, by_launches=True)
+    if most_launches is not None and len(use.launches) >= most_launches:
+        reason = f"{who} has spent its budget for 24 hours (work.max_launches_per_day is {most_launches})"
+        until = sorted(use.launches)[-most_launches] + DAY if most_launches else math.inf
+        yield Hold(reason, until, by_launches=True)
 
 
 def holds_slot(root: Path, assignment: Assignment) -> bool:

@@ -145,6 +145,10 @@ def total(spends: Iterable[Spend]) -> Total:
     )
 
 
+def unpriced_models(spends: Iterable[Spend]) -> tuple[str, ...]:
+    return tuple(sorted({spend.model or NO_MODEL for spend in spends if spend.usd is None}))
+
+
 def clock(moment: float, now: float) -> str:
     """Format a moment as `03:00`, in local time, with the date if it is a day or more away."""
     return time.strftime("%H:%M" if abs(moment - now) < DAY else "%b %d %H:%M", time.localtime(moment))

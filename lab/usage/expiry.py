@@ -7,17 +7,16 @@ from pathlib import Path
 from lab import jobs, runs, state
 from lab.roots import state_dir
 from lab.system.files import names_in
-from lab.usage import store
+from lab.usage import DAY, store
 from lab.work import Work, hold_work, is_held, load_work, record_path, work_by_key
 
-_DAY = 86400
 _KEPT_OF_A_JOB = ("job.json", "result.json", "lock", jobs.NEVER_STARTED)
 
 
 def expire_logs(root: Path, days: float, dry_run: bool = False) -> list[str]:
     """Delete the runs and job logs of each task that was pruned over `days` ago. Return those tasks' ids."""
     with_logs = {*runs.seats(root), *names_in(state_dir(root) / "jobs")}
-    before = time.time() - days * _DAY
+    before = time.time() - days * DAY
     due = []
     for key, seats in state.query(root, "SELECT key, seats FROM tasks WHERE work NOT NULL AND pruned_at < ?", before):
         if not with_logs.isdisjoint([key, *seats.split()]):
