@@ -25,7 +25,7 @@ from lab.topology import Project, find_project, load_topology
 from lab.work import load_work
 from lab.work.finished import open_seats
 from observe.ledger.records import live_server
-from overseer.addressing import lab_roots, project_root
+from overseer.addressing import choose_host, lab_roots, project_root
 from overseer.eyes.arming import disarm
 from overseer.eyes.claim import end
 from overseer.permissions import require
@@ -112,8 +112,6 @@ def _coworker(root: Path, name: str) -> Seat | None:
             if seat != runs.OVERSEER and seat in runs.seats(each):
                 found.append(Seat(f"{owner}/{seat}" if owner else seat, each, seat))
     if not project and not (found and found[0].root == root):
-        from overseer.addressing import choose_host
-
         choose_host(root, name, "coworkers", [seat.name for seat in found], _coworkers_named)
     if len(found) > 1 and found[0].root != root:
         listed = ", ".join(seat.name for seat in found)
@@ -160,9 +158,8 @@ def all_seats(root: Path, finished: bool = False) -> list[Seat]:
 
 def attach(seat: Seat) -> NoReturn:
     run = runs.latest(seat.root, seat.seat)
-    pane = (pane_of(run) if run and (run.process.alive() or not run.foreground) else None) or next(
-        iter(_marked(seat)), None
-    )
+    pane = pane_of(run) if run and (run.process.alive() or not run.foreground) else None
+    pane = pane or next(iter(_marked(seat)), None)
     if pane:
         terminal().attach(pane)
     if run and run.foreground and run.process.alive():

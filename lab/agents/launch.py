@@ -20,6 +20,7 @@ from lab.errors import OverseerError, describe
 from lab.harnesses import Launch
 from lab.roots import eyes_pid_file
 from lab.runs import Run, launcher, messages
+from lab.runs.process_table import tmux_place
 from lab.system.environment import agent_environment, caller_environment
 from lab.system.files import write_whole
 from lab.system.ports import port_environment
@@ -56,14 +57,10 @@ class _Prepared:
     env: dict[str, str] = field(repr=False)
 
 
-def find_program(agent: Agent) -> str:
-    """Find an agent's program on the PATH that the agent will have."""
-    return _find_program(agent, caller_environment())
-
-
-def _find_program(agent: Agent, caller: Mapping[str, str]) -> str:
+def find_program(agent: Agent, caller: Mapping[str, str] | None = None) -> str:
+    """Find an agent's program on the PATH that the agent will have. `caller` is the result of `caller_environment`."""
     name = agent.harness.program
-    found = shutil.which(name, path=agent.env.get("PATH") or caller["PATH"])
+    found = shutil.which(name, path=agent.env.get("PATH") or (caller or caller_environment())["PATH"])
     if not found:
         cause = f"the program '{name}' of the profile '{agent.name}' was not found"
         raise OverseerError(cause, "Install it, or choose another harness in .ace/overseer/config.yml")
@@ -94,7 +91,7 @@ def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) ->
                 process = identify(pane.pid)
                 if not process:
                     raise OverseerError("its pane closed at once", "Try again")
-                results[index] = _record(prepared, process, pane.server, pane.id, pane.workspace)
+                results[index] = _record(prepared, process, pane)
                 unsent[index] = marshal.dumps((prepared.argv, prepared.env, str(prepared.order.cwd)))
             except (OverseerError, OSError) as error:
                 results[index] = OverseerError(describe(error))
@@ -113,9 +110,7 @@ def launch(terminal: Terminal, orders: Sequence[Order], seen: Sequence[Pane]) ->
 def become(order: Order) -> NoReturn:
     """Replace this process with the agent. It keeps our pid, and the seat's lock ends with the exec."""
     prepared = _prepare(order, caller_environment())
-    server = os.environ.get("TMUX", "").rsplit(",", 2)[0] or None
-    pane = os.environ.get("TMUX_PANE") if server else None
-    _record(prepared, this_process(), server, pane, None, foreground=True)
+    _record(prepared, this_process(), None)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
@@ -125,7 +120,7 @@ def become(order: Order) -> NoReturn:
 def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
     runs.refuse_sandbox()
     agent = order.agent
-    program = _find_program(agent, caller)
+    program = find_program(agent, caller)
     folder = new_folder(order.root, order.seat)
     instructions = folder / "instructions.md"
     write_whole(instructions, order.guide.text)
@@ -162,15 +157,10 @@ def _window(prepared: _Prepared) -> Window:
     return Window(order.workspace, order.label, order.root, order.cwd, argv, order.replaces)
 
 
-def _record(
-    prepared: _Prepared,
-    process: Process,
-    server: str | None,
-    pane: str | None,
-    workspace: str | None,
-    foreground: bool = False,
-) -> Run:
+def _record(prepared: _Prepared, process: Process, pane: Pane | None) -> Run:
+    """Save the run's record. With no `pane` of its own, the agent runs in this command's terminal."""
     order = prepared.order
+    server, pane_id = (pane.server, pane.id) if pane else tmux_place(os.environ)
     run = Run(
         folder=prepared.folder,
         harness=order.agent.profile.harness,
@@ -180,9 +170,9 @@ def _record(
         started_at=time.time(),
         process=process,
         server=server,
-        pane=pane,
-        workspace=workspace,
-        foreground=foreground,
+        pane=pane_id,
+        workspace=pane.workspace if pane else None,
+        foreground=pane is None,
         resume=order.resume,
     )
     runs.save(run)

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ class Courier:
     ) -> None:
         """`first` is the id of the prompt in Claude's arguments: empty if there is none, and None after a restart."""
         self._run, self._agent_pid, self._clock = run, agent_pid, clock
+        self._signal = partial(courier.signal, run)
         self._status, self._conversation = StatusReader(agent_pid, clock), ""
         self._start_due = clock() + _RESTART_SECONDS if first is None else None
         self._exit_due: float | None = None  # Set once Claude has been told to exit, for a restart.
@@ -105,7 +107,7 @@ class Courier:
                     if final := final_limit(payload.get("transcript_path") or ""):
                         self._limit = _Limit(final[0], [], ends=final[1], inherited=True)
                     self._signal("ready")
-                    self._lead_the_file("idle")
+                    self._trust_the_hook("idle")
             case "UserPromptSubmit":
                 self._accept(payload["prompt"])
             case "MessageDisplay" | "PreToolUse":
@@ -121,7 +123,7 @@ class Courier:
                 else:
                     self._signal("error", detail=detail, retry=bool(_MAY_PASS.match(f"{payload['error']} {detail}")))
                 self._end_turn()
-                self._lead_the_file("idle")
+                self._trust_the_hook("idle")
 
     def tick(self) -> None:
         now = self._clock()
@@ -170,6 +172,7 @@ class Courier:
         return True
 
     def _awaits_the_limits_end(self, now: float) -> bool:
+        """Whether to wait on for the transcript to say when a limit ends. If it does not, signal a plain error."""
         if not (limit := self._limit):
             return False
         limit.ends = self._transcripts.resets_at or limit.ends
@@ -239,7 +242,7 @@ class Courier:
         if state == "idle":
             self._end_turn()
 
-    def _lead_the_file(self, state: str) -> None:
+    def _trust_the_hook(self, state: str) -> None:
         """Take a hook's word for the state, and ignore the session file until it has had time to agree."""
         self._shown = state, ""
         self._file_lags_until = self._clock() + LAG
@@ -255,7 +258,7 @@ class Courier:
         self._turn += taken
         self._limit = self._transcripts.resets_at = None
         self._answered, self._deaf_until, self._busy_at = False, 0, self._clock()
-        self._lead_the_file("working")
+        self._trust_the_hook("working")
         self._diagnostics.write_bytes(b"")
 
     def _answer(self) -> None:
@@ -300,9 +303,6 @@ class Courier:
     def _signal_accepted(self, messages: list[str]) -> None:
         for fields in [{"message": name} for name in messages] or [{}]:
             self._signal("accepted", **fields)
-
-    def _signal(self, event: str, **fields: object) -> None:
-        courier.signal(self._run, event, **fields)
 
 
 @contextmanager

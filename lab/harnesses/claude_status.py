@@ -27,7 +27,7 @@ class Status:
     state: str
     detail: str
     address: str
-    """Of its socket for messages."""
+    """The path of its socket for messages."""
     from_file: bool = True
 
     @property

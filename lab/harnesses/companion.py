@@ -73,11 +73,7 @@ def main(spec: str, *agent: str) -> None:
             listener.bind(hook.SOCKET)
         listener.listen(64)
         if os.fork():
-            try:
-                launcher.become(argv, dict(os.environ), os.getcwd())
-            except OSError as error:
-                print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
-                sys.exit(127)
+            launcher.become_or_exit(argv, dict(os.environ), os.getcwd())
         _detach(run)
         with _watchdog(run):
             _serve(import_module(module).Courier(run, agent_pid, *args), listener, run, agent_pid, supervisor_gone)

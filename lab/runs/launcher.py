@@ -27,6 +27,14 @@ def become(argv: list[str], env: "Mapping[str, str | bytes]", cwd: str) -> "NoRe
     posix.execve(argv[0], argv, {**env, "PWD": cwd})
 
 
+def become_or_exit(argv: list[str], env: "Mapping[str, str | bytes]", cwd: str) -> "NoReturn":
+    try:
+        become(argv, env, cwd)
+    except OSError as error:
+        print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(127)
+
+
 def main(pipe: str) -> None:
     with open(posix.open(pipe, posix.O_RDONLY | posix.O_NONBLOCK), "rb") as file:
         posix.set_blocking(file.fileno(), True)
@@ -36,11 +44,7 @@ def main(pipe: str) -> None:
             sys.exit("The command that opened this pane was interrupted. Run it again.")
     posix.unlink(pipe)
     ours = {name.decode("latin-1"): value for name, value in posix.environ.items()}
-    try:
-        become(argv, env | {name: ours[name] for name in _TERMINAL_VARIABLES if name in ours}, cwd)
-    except OSError as error:
-        print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr)
-        sys.exit(127)
+    become_or_exit(argv, env | {name: ours[name] for name in _TERMINAL_VARIABLES if name in ours}, cwd)
 
 
 if __name__ == "__main__":

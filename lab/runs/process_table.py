@@ -1,6 +1,7 @@
 """Find agents without their records, by the run folder that each has in its environment."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,9 +53,14 @@ def _agent(pid: int) -> LiveAgent | None:
     process = identify(pid)
     if not process:
         return None
-    server = env.get("TMUX", "").rsplit(",", 2)[0] or None
-    pane = env.get("TMUX_PANE") if server else None
+    server, pane = tmux_place(env)
     return LiveAgent(Path(env["OVERSEER_RUN"]), process, os.getsid(pid) != pid, server, pane, env.get("PATH", ""))
+
+
+def tmux_place(env: Mapping[str, str]) -> tuple[str | None, str | None]:
+    """Return the socket of the tmux server and the id of the pane that a process with this environment is in."""
+    server = env.get("TMUX", "").rsplit(",", 2)[0] or None
+    return server, env.get("TMUX_PANE") if server else None
 
 
 def _has_terminal(pid: int) -> bool:

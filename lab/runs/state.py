@@ -81,13 +81,13 @@ def read_state(run: Run) -> RunState:
     alive, now = run.process.alive(), time.time()
     inbox = run.folder / "inbox"
     untaken = {name.removesuffix(".txt") for name in os.listdir(inbox)} if inbox.is_dir() else set()
-    taken_by = _changed_at(inbox)  # Taking a message deletes it, so none was taken later.
+    taken_by = changed_at(inbox)  # Taking a message deletes it, so none was taken later.
     fold = folded(run.folder)
     state = _judge(fold, untaken, taken_by, alive, now)
     messages = state.messages
     if fold.dropped:
         messages = _LongHistory(messages, lambda: _judge(whole(run.folder), untaken, taken_by, alive, now).messages)
-    since = _changed_at(run.folder / "signals.jsonl") or run.started_at
+    since = changed_at(run.folder / "signals.jsonl") or run.started_at
     if alive is False:
         since = max(since, noted_end(run))
     return replace(state, messages=messages, since=since)
@@ -101,7 +101,7 @@ def note_death(run: Run) -> None:
 
 def noted_end(run: Run) -> float:
     """When the agent was seen to die, or else was stopped. 0 if neither is on record."""
-    return _changed_at(run.folder / "died") or _changed_at(run.folder / "stopped")
+    return changed_at(run.folder / "died") or changed_at(run.folder / "stopped")
 
 
 def _judge(fold: Fold, untaken: Collection[str], taken_by: float, alive: bool | None, now: float) -> RunState:
@@ -122,7 +122,8 @@ def _judge(fold: Fold, untaken: Collection[str], taken_by: float, alive: bool | 
     return RunState(agent, detail, messages, fold.error, fold.session, fold.resumed, metered=fold.metered)
 
 
-def _changed_at(path: Path) -> float:
+def changed_at(path: Path) -> float:
+    """When a file was last written, or 0 if there is none."""
     try:
         return path.stat().st_mtime
     except FileNotFoundError:

@@ -12,7 +12,7 @@ from lab.errors import OverseerError
 from lab.membership import lab_over
 from lab.roots import make_state_dir, state_dir
 from lab.runs import Run
-from lab.runs.state import RunState, read_state
+from lab.runs.state import RunState, changed_at, read_state
 from lab.system.files import make_folders, names_in
 from lab.system.records import load_record, save_record
 from lab.usage import DAY, Limit
@@ -82,9 +82,7 @@ def _folder(root: Path) -> Path:
 
 
 def _lifted_at(root: Path) -> float:
-    with suppress(FileNotFoundError):
-        return (_folder(root) / "lifted").stat().st_mtime
-    return 0
+    return changed_at(_folder(root) / "lifted")
 
 
 def _notes(root: Path) -> dict[Path, _Note]:

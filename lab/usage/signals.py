@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, NotRequired
+from typing import Annotated, Any, NamedTuple, Required
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
@@ -25,16 +25,16 @@ class _ContextLine(TypedDict, total=False):
 
 
 @with_config(_STRICT)
-class _UsageLine(_ContextLine):
-    id: Annotated[str, Field(min_length=1, max_length=500)]
-    model: NotRequired[Annotated[str, Field(max_length=500)] | None]
-    service_tier: NotRequired[Annotated[str, Field(max_length=500)] | None]
-    input: NotRequired[_Count]
-    output: NotRequired[_Count]
-    cache_read: NotRequired[_Count]
-    cache_write: NotRequired[_Count]
-    cache_write_1h: NotRequired[_Count]
-    usd: NotRequired[Annotated[float, Field(ge=0, le=MAX_USD, allow_inf_nan=False)] | None]
+class _UsageLine(_ContextLine, total=False):
+    id: Required[Annotated[str, Field(min_length=1, max_length=500)]]
+    model: Annotated[str, Field(max_length=500)] | None
+    service_tier: Annotated[str, Field(max_length=500)] | None
+    input: _Count
+    output: _Count
+    cache_read: _Count
+    cache_write: _Count
+    cache_write_1h: _Count
+    usd: Annotated[float, Field(ge=0, le=MAX_USD, allow_inf_nan=False)] | None
 
 
 _LINES: dict[str, TypeAdapter[Any]] = {"usage": TypeAdapter(_UsageLine), "context": TypeAdapter(_ContextLine)}

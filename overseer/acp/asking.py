@@ -73,7 +73,7 @@ class Asker:
 
 
 def _reread(case: Case | None) -> Case | None:
-    """Read a case again. Return None if its file is gone, or an editor is half way through saving it."""
+    """Read a case again. Keep the last copy if its file is gone, or an editor is half way through saving it."""
     with suppress(OverseerError, OSError):
         return read_case(case.path) if case else None
     return case

@@ -105,6 +105,6 @@ def _inside(path: str | Path, home: Path) -> bool:
     if "\0" in str(path):
         return False
     real, top = Path(os.path.realpath(home / path)), os.path.realpath(home)
-    return real.is_relative_to(top) and not {".git", ".ace-local"} & {
-        each.lower() for each in real.relative_to(top).parts
-    }
+    if not real.is_relative_to(top):
+        return False
+    return not any(part.lower() in (".git", ".ace-local") for part in real.relative_to(top).parts)

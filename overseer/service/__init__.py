@@ -59,7 +59,8 @@ def log_file(root: Path) -> Path:
 
 def install(root: Path, manager: Manager, projects_only: bool, dry_run: bool) -> Service:
     service = _service(root, manager)
-    launch = _launch(service, _start_arguments(root, projects_only))
+    command = python_module("overseer", "service", "start", *_start_arguments(root, projects_only))
+    launch = Launch(service.name, root, command, variables.carried(caller_environment()))
     text, link = manager.text(launch), manager.link(service.name)
     _our_text(service.path)
     service = _with_missing(service, text)
@@ -104,9 +105,8 @@ def status(root: Path, manager: Manager) -> Service:
     last = LastStart.model_validate(record) if record else None
     if last:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(last.at))
-        notes.append(
-            f"Its last start, at {when}, " + (f"failed: see {log_file(root)}." if last.exit_status else "was ready.")
-        )
+        outcome = f"failed: see {log_file(root)}" if last.exit_status else "was ready"
+        notes.append(f"Its last start, at {when}, {outcome}.")
     service = replace(_with_missing(service, text), last_start=last.model_dump() if last else None)
     return replace(service, status="broken" if broken else "installed", message="\n".join([*notes, _keys(service)]))
 
@@ -133,11 +133,6 @@ def _service(root: Path, manager: Manager) -> Service:
     name = f"overseer-{slug}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:8]}"
     message = f"No service is installed for {root}. `overseer service install` writes one."
     return Service("not_installed", root, manager.name, name, manager.file(name), keys_file(), message)
-
-
-def _launch(service: Service, arguments: Sequence[str]) -> Launch:
-    carried = variables.carried(caller_environment())
-    return Launch(service.name, service.root, python_module("overseer", "service", "start", *arguments), carried)
 
 
 def _start_arguments(root: Path, projects_only: bool) -> list[str]:

@@ -105,20 +105,15 @@ def _step(
             membership.join(target.root, target.lab)
         run = runs.latest(target.root)
         if run and _outlives_its_pane(run, panes, hangup_deadline):
-            stop = command_for("stop", target)
-            return _blocked(
-                target, f"its overseer (pid {run.process.pid}) lives on without a pane. End it with `{stop}`."
-            )
+            remedy = f"End it with `{command_for('stop', target)}`."
+            return _blocked(target, f"its overseer (pid {run.process.pid}) lives on without a pane. {remedy}")
         match plan(target.root, workspace, run, run.process.alive() if run else False, panes):
             case Refuse(reason):
                 return _blocked(target, reason)
             case Reuse(owner, pane):
-                reinstalled = (
-                    any(each.folder == owner.folder and was_reinstalled(each.path) for each in live) if owner else False
-                )
-                return _reuse(target, owner, pane, reinstalled)
+                return _reuse(target, owner, pane, live)
             case Open() if any(each.seat == runs.OVERSEER for each in runs.unrecorded(target.root, live)):
-                return _reuse(target, None, None)  # It is on another tmux server, or in a terminal.
+                return _reuse(target, None, None, live)  # It is on another tmux server, or in a terminal.
             case Open(replaces):
                 refuse_if_spent(target.root, runs.OVERSEER)
                 beginning = begin(target, fresh)
@@ -140,7 +135,7 @@ def _outlives_its_pane(run: Run, panes: Sequence[Pane], deadline: float) -> bool
     return bool(run.process.alive())
 
 
-def _reuse(target: Target, run: Run | None, pane: Pane | None, reinstalled: bool = False) -> _Launched | Report:
+def _reuse(target: Target, run: Run | None, pane: Pane | None, live: Sequence[LiveAgent]) -> _Launched | Report:
     report = replace(planned(target), status="reused", message="")
     if pane:
         report = replace(report, workspace=pane.workspace, pane=pane.id)
@@ -153,6 +148,7 @@ def _reuse(target: Target, run: Run | None, pane: Pane | None, reinstalled: bool
     if not pane:
         report = replace(report, workspace=run.workspace, pane=None if run.foreground else run.pane)
         notes.append(f"It runs {'in the foreground' if run.foreground else f'on the tmux server {run.server}'}.")
+    reinstalled = any(agent.folder == run.folder and was_reinstalled(agent.path) for agent in live)
     if reinstalled and run.harness in HOOKED_HARNESSES:
         message = f"Its hooks run an installation of Overseer that is gone. Run `{restart}`."
         return replace(report, status="blocked", drift=["installation"], message=message)

@@ -87,5 +87,5 @@ def planned(target: Target) -> Report:
     )
 
 
-def blocked(root: Path | None, message: str, scope: Scope = "project") -> Report:
-    return Report(status="blocked", scope=scope, root=root, label=label(root) if root else None, message=message)
+def blocked(root: Path | None, message: str) -> Report:
+    return Report(status="blocked", root=root, label=label(root) if root else None, message=message)

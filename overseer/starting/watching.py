@@ -32,12 +32,12 @@ def with_eyes(
     roots = {report.root for report in reports if report.root and report.status != "blocked"} - off
     patience = 0 if is_lab(attempt.home) else _FIRST_LOOK_SECONDS
     outcomes = attempt.outcome({attempt.home, *roots}, patience) | dict.fromkeys(off, DISABLED)
-    told = []
+    with_outcomes = []
     for report in reports:
         eyes = outcomes.get(report.root) if report.root else None
         message = f"{report.message} {eyes.message}".strip() if eyes and eyes.failed else report.message
-        told.append(replace(report, eyes=eyes, message=message))
-    return outcomes[attempt.home], told
+        with_outcomes.append(replace(report, eyes=eyes, message=message))
+    return outcomes[attempt.home], with_outcomes
 
 
 @contextmanager

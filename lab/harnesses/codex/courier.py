@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from websockets.exceptions import ConnectionClosed
@@ -43,6 +44,7 @@ def may_pass(error: Mapping[str, Any]) -> bool:
 class Courier:
     def __init__(self, run: str, agent_pid: int, name: str, resume: str) -> None:
         self.run, self.name, self.resume = run, name, resume
+        self._signal = partial(courier.signal, run)
         self.server: Client | None = Client(os.path.realpath(f"{run}/{SOCKET}"))
         self.thread: str | None = None
         self.seen: set[str] = set()
@@ -55,7 +57,7 @@ class Courier:
         self.meter = Meter(run)
         self.turns: dict[str, str] = {}  # The turn under way in each thread, subagents' too.
         for thread in self.server.call("thread/loaded/list")["data"]:
-            self._consider(self.server, thread)
+            self._follow_thread(self.server, thread)
 
     def hook(self, payload: dict[str, Any]) -> None:
         """The server tells all that a hook could."""
@@ -108,7 +110,7 @@ class Courier:
             self.turns.pop(params["threadId"], None)
 
         if method == "thread/started":
-            self._consider(server, params["thread"]["id"])
+            self._follow_thread(server, params["thread"]["id"])
         elif method == "thread/status/changed":
             self._status(server, params["threadId"], params["status"])
         elif not self.thread or params.get("threadId") != self.thread:
@@ -116,7 +118,7 @@ class Courier:
         elif method == "turn/started":
             self.busy = True
             if not self.offered:
-                self._tell()
+                self._signal_state()
         elif method == "item/started":
             self._item(params["item"])
         elif method == "turn/completed":
@@ -129,21 +131,20 @@ class Courier:
             self.seen.discard(thread)
             if thread == self.thread:
                 self.thread = None
-                self._tell()
+                self._signal_state()
         elif thread != self.thread and (thread not in self.seen or status["type"] == "active"):
-            self._consider(server, thread)
+            self._follow_thread(server, thread)
         if flags := status.get("activeFlags"):
             self.dialogs.add(thread)
             if thread == self.thread:
                 self._answered()
-            self._signal(
-                "blocked", detail=f"Codex asks {'for approval' if 'waitingOnApproval' in flags else 'a question'}"
-            )
+            what = "for approval" if "waitingOnApproval" in flags else "a question"
+            self._signal("blocked", detail=f"Codex asks {what}")
         elif thread in self.dialogs:
             self.dialogs.remove(thread)
-            self._tell()
+            self._signal_state()
 
-    def _consider(self, server: Client, thread_id: str) -> None:
+    def _follow_thread(self, server: Client, thread_id: str) -> None:
         """Follow a thread that was just opened or spoken to, unless it is one of Codex's own, such as for a title."""
         self.seen.add(thread_id)
         try:
@@ -168,7 +169,7 @@ class Courier:
         self.thread, self.busy = thread_id, status["type"] == "active"
         self.offered, self.unanswered = None, False
         self._signal("session", id=thread_id, resumed=thread_id == self.resume)
-        self._tell()
+        self._signal_state()
 
     def _renew_permissions(self, server: Client, thread_id: str) -> None:
         """Give a resumed thread today's permissions.
@@ -193,7 +194,7 @@ class Courier:
     def _answered(self) -> None:
         if self.unanswered:
             self.unanswered = False
-            self._tell()
+            self._signal_state()
 
     def _ended(self, turn: Mapping[str, Any]) -> None:
         untaken = {"message": self.offered} if self.offered else {}
@@ -210,16 +211,12 @@ class Courier:
                 self._signal("accepted", **untaken)
             self._signal("idle")
         if self.dialogs:
-            self._tell()
+            self._signal_state()
 
-    def _tell(self) -> None:
-        """Signal the present state."""
+    def _signal_state(self) -> None:
         if self.dialogs:
             self._signal("blocked", detail="Codex awaits an answer")
         elif not self.thread:
             self._signal("unknown", detail="it has no conversation open")
         else:
             self._signal("accepted" if self.unanswered else "working" if self.busy else "idle")
-
-    def _signal(self, event: str, **fields: object) -> None:
-        courier.signal(self.run, event, **fields)
