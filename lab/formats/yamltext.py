@@ -14,10 +14,10 @@ from typing import Any
 import yaml
 
 from lab.errors import OverseerError
-from lab.formats import flatyaml
 
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _COMMON_MISTAKES = {
     r"^ *\t": "Indent with spaces, not tabs",
     r"(^ *|[:-])\u00a0": "Retype the no-break space on or before that line as a plain one",
@@ -28,8 +28,6 @@ _COMMON_MISTAKES = {
 
 def parse(text: str, path: Path | str, first_line: int = 1) -> Any:
     """Parse the one document in `text`, or return None if it is empty. Errors count lines from `first_line`."""
-    if flat := flatyaml.read(text):
-        return flat
     parser = yaml.CBaseLoader(text)
     try:
         return _Builder(iter(parser.get_event, None)).document()
@@ -114,7 +112,7 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             # Long text weighs more, so that aliases cannot multiply it past the limit either.
             self.size += len(event.value) // 100
-            value = None if not event.style and event.value in flatyaml.NULLS else event.value
+            value = None if not event.style and event.value in _NULLS else event.value
         elif kind is yaml.SequenceStartEvent:
             value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
         else:
