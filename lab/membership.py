@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lab.errors import OverseerError
 from lab.roots import is_lab, make_state_dir, state_dir
@@ -10,13 +11,8 @@ from lab.system.files import DamagedRecord, read_record, write_record
 
 
 def lab_of(root: Path) -> Path | None:
-    path = state_dir(root) / "lab.json"
-    record = read_record(path)
-    if record is None:
-        return None
-    if not isinstance(record.get("root"), str):
-        raise DamagedRecord(path)
-    return Path(record["root"]) if is_lab(Path(record["root"])) else None
+    lab = _field(state_dir(root) / "lab.json", "root", str)
+    return Path(lab) if lab is not None and is_lab(Path(lab)) else None
 
 
 def join(root: Path, lab: Path, durable: bool = False) -> None:
@@ -56,13 +52,16 @@ def save_members(lab: Path, projects: Mapping[Path, str]) -> None:
 
 
 def _recorded_members(lab: Path) -> dict[Path, str]:
-    path = state_dir(lab) / "members.json"
+    listed = _field(state_dir(lab) / "members.json", "projects", dict) or {}
+    return {Path(root): name for root, name in listed.items()}
+
+
+def _field(path: Path, name: str, kind: type) -> Any:
+    """Return a record's field, or None if there is no record. Every command asks, so this loads no pydantic."""
     record = read_record(path)
-    if record is None:
-        return {}
-    if not isinstance(record.get("projects"), dict):
+    if record is not None and not isinstance(record.get(name), kind):
         raise DamagedRecord(path)
-    return {Path(root): name for root, name in record["projects"].items()}
+    return record[name] if record else None
 
 
 def _derived_members(lab: Path) -> dict[Path, str]:

@@ -36,11 +36,10 @@ def damaged_records(root: Path) -> list[Path]:
 
 
 def _is_damaged(path: Path) -> bool:
-    with suppress(OverseerError, OSError):  # A record that is newer, or that we may not read, is left alone.
-        try:
-            read_record(path)
-        except DamagedRecord:
-            return True
+    try:
+        read_record(path)
+    except (OverseerError, OSError) as error:  # A record that is newer, or that we may not read, is left alone.
+        return isinstance(error, DamagedRecord)
     return False
 
 

@@ -36,6 +36,11 @@ def printable(text: str) -> str:
     return "\n".join(_UNSAFE.sub(" ", line) for line in text.split("\n"))
 
 
+def quoted(text: str) -> str:
+    """Make `text` a Markdown quotation, so that none of its lines can pose as ours."""
+    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
+
+
 def revealed(text: str) -> str:
     """Escape each character that a model would read but a person would not see."""
 

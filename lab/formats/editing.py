@@ -13,7 +13,7 @@ import yaml
 
 from lab.errors import OverseerError
 from lab.formats import frontmatter, yamltext
-from lab.system.files import write_whole
+from lab.system.files import unix_lines, write_whole
 
 # Narrow, since the tools that share these files use YAML 1.1 and 1.2, which take different words for numbers.
 _PLAIN = re.compile(r"(?!(y|n|yes|no|on|off|true|false|null)\Z)([^\W\d_]|\w{3}\.t\.|\.{0,2}/)([\w./ -]*[\w./-])?", re.I)
@@ -104,7 +104,7 @@ def _valid_key(key: str) -> str:
 
 
 def _lines(text: str) -> str:
-    return _LINE_END.sub("\n", text).strip("\n")
+    return unix_lines(text).strip("\n")
 
 
 def _set(header: str, key: str, value: object, end: str) -> str:

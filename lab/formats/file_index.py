@@ -71,23 +71,19 @@ class Index:
                 self.entries = self._saved = Entries(marshal.loads(entries))
 
     def recheck(self, limit: float = math.inf) -> None:
-        """Drop the entries whose files have changed.
-
-        With a `limit`, check only so many paths: a fifth of them those indexed last, and the others in turn.
-        """
+        """Drop the entries whose files have changed. With a `limit`, check only about so many paths."""
         with self.lock:
-            entries: Iterable[tuple[str, Entry]] = self.entries.by_path.items()
-            if len(self.entries.by_path) * _STAMPS_EACH > limit:
-                every, share = (
-                    self.entries.derive("in order", lambda known: list(known.by_path)),
-                    int(limit) // _STAMPS_EACH,
-                )
-                newest = every[len(every) - share // 5 :]
-                start = self._next % len(every)
-                self._next = start + share - len(newest)
-                paths = newest + every[start : self._next] + every[: max(0, self._next - len(every))]
-                entries = ((path, self.entries.by_path[path]) for path in paths)
-            self.change(drop={entry for path, was, entry in _stamps(entries) if hash(stamp_of(path)) != was})
+            entries = self.entries.by_path
+            paths = self._due(int(limit) // _STAMPS_EACH) if len(entries) * _STAMPS_EACH > limit else entries
+            stamps = ((path, path + rest, was) for path in paths for rest, was in entries[path][0].items())
+            self.change(drop={path for path, inner, was in stamps if hash(stamp_of(inner)) != was})
+
+    def _due(self, count: int) -> list[str]:
+        """Choose the entries to check next: a fifth of them those indexed last, and the others in turn."""
+        every = self.entries.derive("in order", lambda known: list(known.by_path))
+        newest, start = every[len(every) - count // 5 :], self._next % len(every)
+        self._next = start + count - len(newest)
+        return newest + every[start : self._next] + every[: max(0, self._next - len(every))]
 
     def change(self, drop: Collection[str] = (), add: Mapping[str, Entry] | None = None) -> None:
         with self.lock:
@@ -115,17 +111,14 @@ class Index:
         owned = {os.path.dirname(path) for path in known} - busy
         added: dict[str, Entry] = {}
         for path in new:
-            folders = [
-                each for each in self._folders_above(path) if each in owned and "/_" not in each[each.rfind("/") :]
-            ]
-            for each in (*reversed(folders), path):
+            above = (folder for folder in self._folders_above(path) if not os.path.basename(folder).startswith("_"))
+            for each in (*reversed([folder for folder in above if folder in owned]), path):
                 entry = added.get(each) or _entry(each, known, is_item, read_at)
                 if entry:
                     added[each] = entry
                     break
-        inside = {
-            path for path in (*self.entries.by_path, *added) if not added.keys().isdisjoint(self._folders_above(path))
-        }
+        every = (*self.entries.by_path, *added)
+        inside = {path for path in every if not added.keys().isdisjoint(self._folders_above(path))}
         self.change(inside, {path: entry for path, entry in added.items() if path not in inside})
         return {path + rest for path, entry in added.items() for rest in entry[1]}
 
@@ -146,10 +139,6 @@ class Index:
         return platformdirs.user_cache_path("overseer") / "indexes" / f"{name}-{self.kind}.index"
 
 
-def _stamps(entries: Iterable[tuple[str, Entry]]) -> Iterator[tuple[str, int, str]]:
-    return ((path + rest, was, path) for path, entry in entries for rest, was in entry[0].items())
-
-
 def _entry(top: str, known: Mapping[str, Summary], is_item: Callable[[str], bool], read_at: float) -> Entry | None:
     """Return the entry for a file or folder, or None if any of it is unknown or may have changed since `read_at`."""
     try:
@@ -162,9 +151,8 @@ def _entry(top: str, known: Mapping[str, Summary], is_item: Callable[[str], bool
         return None
     if not all(is_older(stamp, read_at) for stamp in stamps.values()) or any(map(os.path.islink, paths[1:])):
         return None
-    return {path[len(top) :]: hash(stamp) for path, stamp in stamps.items()}, {
-        path[len(top) :]: known[path] for path in files
-    }
+    hashes = {path[len(top) :]: hash(stamp) for path, stamp in stamps.items()}
+    return hashes, {path[len(top) :]: known[path] for path in files}
 
 
 def _tree(top: str, is_item: Callable[[str], bool]) -> Iterator[str]:

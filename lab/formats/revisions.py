@@ -1,4 +1,4 @@
-"""The hash by which a change in meaning is told."""
+"""Hash what a row or a record means, to detect when that changes."""
 
 import hashlib
 import json

@@ -89,7 +89,7 @@ def scan_unindexed(
     scan_all_but: Callable[[Container[str]], Scan[FileItem]],
     summarise: Callable[[Sequence[FileItem]], Mapping[str, "Summary"]],
 ) -> tuple[Scan[FileItem], "Entries"]:
-    """Scan what the index lacks, and add the items to which `summarise` gives a summary. Return the rest, and it."""
+    """Scan what the index lacks, and index the items that `summarise` covers. Return the others, and the index."""
     with index.lock:
         began, known = time.time(), index.entries.by_path
         found = scan_all_but(known)
@@ -126,8 +126,7 @@ def _invalid(path: str, error: OverseerError, id_of: Callable[[str], str]) -> In
 def _walk(
     top: str, wanted: Callable[[str], bool], skip: str, known: Container[str], glob: str, found: Scan[Item]
 ) -> list[str]:
-    unseen = found.unseen
-    if _absent(top, unseen):
+    if _absent(top, found.unseen):
         return []
     files, folders, trees = [], [top], [os.path.realpath(top) + "/"]
     while folders:
@@ -150,8 +149,8 @@ def _walk(
         except FileNotFoundError:
             raise
         except OSError as error:
-            unseen.append(describe(error))
-        folders += [link for link in sorted(links) if _leads_somewhere_new(link, trees, unseen)]
+            found.unseen.append(describe(error))
+        folders += [link for link in sorted(links) if _leads_somewhere_new(link, trees, found.unseen)]
     return files
 
 

@@ -1,16 +1,13 @@
 """Whether commits have reached the base branch, by merge, rebase or squash."""
 
-import tempfile
-from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
 from lab.system import git
+from lab.system.git import Entry
 
-Entry = tuple[str, str]
-"""A file's mode and blob."""
-
-_ABSENT: Entry = ("000000", "")
+_ABSENT = Entry("000000", "")
 _MAX_PATHS = 200  # Beyond this, git is asked about all paths, so that its arguments stay short.
 _MAX_CANDIDATES = 1000
 
@@ -22,10 +19,10 @@ def has_landed(root: Path, tip: str, base: str, merged: str | None = None) -> bo
     """
     if git.is_ancestor(root, tip, base):
         return True
-    fork = git.run(root, "merge-base", tip, base)
-    if fork.returncode == 1:
+    fork = git.optional(root, "merge-base", tip, base)
+    if fork is None:
         return False
-    net = _changes(root, git.output(root, fork), tip)
+    net = _changes(root, fork, tip)
     if not net:
         parents = git.git(root, "rev-parse", f"{tip}^@").split()  # The base may have been merged back after a squash.
         return len(parents) > 1 and all(has_landed(root, parent, base, merged) for parent in parents)
@@ -41,37 +38,26 @@ def has_landed(root: Path, tip: str, base: str, merged: str | None = None) -> bo
             versions.setdefault(path, set()).update(pair)
 
     paths = [f":(literal){path}" for path in versions] if len(versions) <= _MAX_PATHS else []
-    ours = _entries(root, tip, paths)
-    holds = cache(lambda theirs, old, new: _contains_change(root, theirs, old, new))
+    ours, contains_change = git.tree_entries(root, tip, *paths), cache(partial(_contains_change, root))
+
+    def contains_all_changes(theirs: Mapping[str, Entry]) -> bool:
+        pairs = ((path, old) for path in versions for old in versions[path])
+        return all(contains_change(theirs.get(path, _ABSENT), old, ours.get(path, _ABSENT)) for path, old in pairs)
+
     touching = git.git(root, "rev-list", "--reverse", "--full-history", f"{tip}..{base}", "--", *paths).split()
-    trees = (_entries(root, commit, paths) for commit in (base, *touching[:_MAX_CANDIDATES]))
-    return any(_contains_all_changes(tree, ours, versions, holds) for tree in trees)
-
-
-def _contains_all_changes(
-    theirs: Mapping[str, Entry],
-    ours: Mapping[str, Entry],
-    versions: Mapping[str, Collection[Entry]],
-    holds: Callable[[Entry, Entry, Entry], bool],
-) -> bool:
-    return all(
-        holds(theirs.get(path, _ABSENT), old, ours.get(path, _ABSENT)) for path in versions for old in versions[path]
-    )
+    candidates = (base, *touching[:_MAX_CANDIDATES])
+    return any(contains_all_changes(git.tree_entries(root, commit, *paths)) for commit in candidates)
 
 
 def _contains_change(root: Path, theirs: Entry, old: Entry, new: Entry) -> bool:
     """Whether `theirs` already has the change from `old` to `new`, so that merging it would alter nothing."""
     if new in (theirs, old):
         return True
-    if not all(mode.startswith("100") for mode, _ in (theirs, old, new)) or new[0] not in (old[0], theirs[0]):
+    if not all(mode.startswith("100") for mode, _ in (theirs, old, new)) or new.mode not in (old.mode, theirs.mode):
         return False
     # Not patch ids, which ignore whitespace, nor merge-tree, which obeys drivers such as `merge=ours`.
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in ("theirs", "old", "new")]
-        for file, (_, blob) in zip(files, (theirs, old, new), strict=True):
-            file.write_bytes(git.blob(root, blob))
-        before = files[0].read_bytes()
-        return git.run(root, "merge-file", *map(str, files)).returncode == 0 and files[0].read_bytes() == before
+    contents = [git.blob(root, entry.blob) for entry in (theirs, old, new)]
+    return git.merge_file(root, *contents) == contents[0]
 
 
 def _subject_in_base(root: Path, commit: str, base: str) -> bool:
@@ -81,15 +67,13 @@ def _subject_in_base(root: Path, commit: str, base: str) -> bool:
 
 
 def _changes(root: Path, *commits: str) -> dict[str, tuple[Entry, Entry]]:
-    options = ("-r", "-z", "--no-renames", "--no-commit-id", "--ignore-submodules=none")
-    fields = git.git(root, "diff-tree", *options, *commits).split("\0")[:-1]
+    fields = git.listed(root, "diff-tree", "-r", "--no-renames", "--no-commit-id", "--ignore-submodules=none", *commits)
     changes = {}
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = header[1:].split()
-        changes[path] = ((old_mode, old) if old.strip("0") else _ABSENT, (new_mode, new) if new.strip("0") else _ABSENT)
+        changes[path] = _entry(old_mode, old), _entry(new_mode, new)
     return changes
 
 
-def _entries(root: Path, commit: str, paths: Collection[str]) -> dict[str, Entry]:
-    lines = (line.split(None, 2) for line in git.git(root, "ls-tree", "-rz", commit, "--", *paths).split("\0") if line)
-    return {rest.partition("\t")[2]: (mode, rest.partition("\t")[0]) for mode, _, rest in lines}
+def _entry(mode: str, blob: str) -> Entry:
+    return Entry(mode, blob) if blob.strip("0") else _ABSENT

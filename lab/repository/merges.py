@@ -7,8 +7,6 @@ from typing import NamedTuple
 from lab.errors import OverseerError
 from lab.system import git
 
-_WRONG_USAGE = 129
-
 
 class Merged(NamedTuple):
     tree: str | None
@@ -29,7 +27,7 @@ def merged(root: Path, base: str, head: str) -> Merged:
     done = git.run(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head, timeout=300)
     if done.returncode == 1 and done.stdout:
         return Merged(None, tuple(filter(None, done.stdout.split("\0")[1:])), head_tree, base_tree)
-    if done.returncode == _WRONG_USAGE or "unknown rev" in done.stderr:
+    if done.returncode == git.WRONG_USAGE or "unknown rev" in done.stderr:
         raise OverseerError("the base has moved on, and merging then needs git 2.38", "Upgrade git, or merge by hand")
     return Merged(git.output(root, done).rstrip("\0"), (), head_tree, base_tree)
 
@@ -37,8 +35,8 @@ def merged(root: Path, base: str, head: str) -> Merged:
 @lru_cache(maxsize=512)
 def touched(root: Path, base: str, head: str) -> tuple[str, ...]:
     """The files that `head` changes since it forked from `base`. A rename counts under both names."""
-    options = ("--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none", "-z")
-    return tuple(filter(None, git.git(root, "diff", *options, f"{base}...{head}", "--").split("\0")))
+    options = ("--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
+    return tuple(git.listed(root, "diff", *options, f"{base}...{head}", "--"))
 
 
 def fork_point(root: Path, base: str, head: str, start: str) -> str:

@@ -1,14 +1,13 @@
 """A repository's worktrees, as git lists them."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab.roots import checkout_of, common_git_dir, is_git_top
 from lab.system import git
-
-_WRONG_USAGE = 129
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,14 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
         return []
     command = ("worktree", "list", "--porcelain")
     done = git.run(root, *command, "-z", timeout=timeout)
-    if done.returncode == _WRONG_USAGE:  # Git before 2.36 has no -z.
+    if done.returncode == git.WRONG_USAGE:  # Git before 2.36 has no -z.
         listing = git.git(root, *command, timeout=timeout).replace("\n", "\0")
     else:
         listing = git.output(root, done)
     entries = [dict(line.partition(" ")[::2] for line in block.split("\0")) for block in listing.split("\0\0") if block]
     common = common_git_dir(root)
-    records = linked_git_dirs(common)
-    if len(records) >= len(entries):
-        for record in records:  # Git leaves out, without a word, a worktree whose record it may not read.
-            with suppress(FileNotFoundError, NotADirectoryError):
-                (record / "gitdir").read_bytes()
+    if len(linked_git_dirs(common)) >= len(entries):
+        list(linked_worktrees(root))  # Git leaves out, without a word, a worktree whose record it may not read.
     listed_as_git_dir = entries[0]["worktree"] == str(common)  # As a submodule's checkout is.
     if "bare" in entries[0] or (listed_as_git_dir and any(entry["worktree"] == str(root) for entry in entries[1:])):
         linked = sorted(entries[1:], key=lambda entry: entry["worktree"] != str(root))
@@ -51,12 +47,15 @@ def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
 
 def worktree_folders(root: Path) -> list[Worktree]:
     """List where the linked worktrees are, without branches and heads. It starts no git, since every look asks."""
-    found = []
-    for record in sorted(linked_git_dirs(common_git_dir(root))) if _is_repository(root) else ():
+    linked = linked_worktrees(root) if _is_repository(root) else ()
+    return [Worktree(path, None, None, (own / "locked").exists(), _missing(path), main=False) for own, path in linked]
+
+
+def linked_worktrees(root: Path) -> Iterator[tuple[Path, Path]]:
+    """Yield git's own folder for each linked worktree, and that worktree's path. Raise if one cannot be read."""
+    for git_dir in sorted(linked_git_dirs(common_git_dir(root))):
         with suppress(FileNotFoundError, NotADirectoryError):
-            path = checkout_of(record)
-            found.append(Worktree(path, None, None, (record / "locked").exists(), _missing(path), main=False))
-    return found
+            yield git_dir, checkout_of(git_dir)
 
 
 def _is_repository(root: Path) -> bool:

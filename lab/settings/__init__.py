@@ -65,23 +65,26 @@ def load_settings(root: Path) -> Settings:
     user_file = user_settings_file()
     own = read_document(root / SETTINGS_FILE)
     user = None if root / SETTINGS_FILE == user_file else read_document(user_file)
-    if own and own.path != user_file and own.get("servers"):
-        cause = "servers cannot be set by a repository, which could send your token elsewhere"
-        raise own.error(["servers"], cause, f"Move the section to {user_file}")
-    if own and own.path != user_file and own.get("hosts"):
-        cause = "hosts cannot be set by a repository, which could then run any command here"
-        raise own.error(["hosts"], cause, f"Move the section to {user_file}")
+    if own and own.path != user_file:
+        _refuse_users_keys(own, user_file)
+    config, warnings = _combined(user, own)
+    settings = Settings(root, config, user, own, warnings)
+    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
+        cause = "auto needs a work.verify, or nothing would test what it merges"
+        raise settings.error(("ship", "approval"), cause, "Set one")
+    return settings
+
+
+def _refuse_users_keys(own: Document, user_file: Path) -> None:
+    """Refuse a repository's file if it sets what only the user's own may."""
+    for section, danger in (("servers", "send your token elsewhere"), ("hosts", "then run any command here")):
+        if own.get(section):
+            cause = f"{section} cannot be set by a repository, which could {danger}"
+            raise own.error([section], cause, f"Move the section to {user_file}")
     for key in _USERS_NOTIFY_KEYS:
-        if own and own.path != user_file and own.get("notify", key) is not None:
+        if own.get("notify", key) is not None:
             cause = f"notify.{key} cannot be set by a repository, which could send your notices and tokens elsewhere"
             raise own.error(["notify", key], cause, f"Move it to {user_file}")
-
-    config, warnings = _combined(user, own)
-    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
-        keys: Keys = ("ship", "approval")
-        cause = "auto needs a work.verify, or nothing would test what it merges"
-        raise origin([each for each in (user, own) if each], keys).error(keys, cause, "Set one")
-    return Settings(root, config, user, own, warnings)
 
 
 @lru_cache(maxsize=8)  # A lab's settings are loaded again for each of its projects.
@@ -130,9 +133,8 @@ def _defaults(section: type[Section]) -> Section:
 
 @cache
 def _model_with(sections: frozenset[str]) -> type[Section]:
-    fields: dict[str, Any] = {
-        name: (each.annotation, each) for name, each in Config.model_fields.items() if name in sections
-    }
+    given = {name: field for name, field in Config.model_fields.items() if name in sections}
+    fields: dict[str, Any] = {name: (field.annotation, field) for name, field in given.items()}
     return create_model("Config", __base__=Section, **fields)
 
 

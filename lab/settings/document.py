@@ -91,10 +91,7 @@ def validate(model: type[Model], data: object, documents: Sequence[Document]) ->
     keys, kind = error["loc"], error["type"]
     name, parent = ".".join(map(str, keys)), ".".join(map(str, keys[:-1]))
     if kind == "extra_forbidden":
-        cause, remedy = (
-            f"unknown key '{keys[-1]}' in {parent}",
-            suggest(str(keys[-1]), _keys(model, keys[:-1])),
-        )
+        cause, remedy = f"unknown key '{keys[-1]}' in {parent}", suggest(str(keys[-1]), _keys(model, keys[:-1]))
     elif kind == "missing":
         cause, remedy = f"{parent or 'the file'} has no '{keys[-1]}'", "Add it"
     elif kind in _EXPECTED:

@@ -23,20 +23,15 @@ def read_bytes(path: Path | str, limit: int) -> bytes:
         info = os.fstat(fd)
         if not stat.S_ISREG(info.st_mode):
             raise OverseerError("not a regular file", "Put a text file there", path=path)
-        if info.st_size > limit:
-            raise _too_large(path, limit)
-        data = os.read(fd, info.st_size + 1)
-        while len(data) != info.st_size and len(data) <= limit and (more := os.read(fd, MIB)):
-            data += more  # It is being written, or the file system gives it in pieces.
-        if len(data) > limit:
-            raise _too_large(path, limit)
-        return data
+        if info.st_size <= limit:
+            data = os.read(fd, info.st_size + 1)
+            while len(data) != info.st_size and len(data) <= limit and (more := os.read(fd, MIB)):
+                data += more  # It is being written, or the file system gives it in pieces.
+            if len(data) <= limit:
+                return data
+        raise OverseerError(f"larger than the limit of {limit / MIB:g} MiB", "Shorten it", path=path)
     finally:
         os.close(fd)
-
-
-def _too_large(path: Path | str, limit: int) -> OverseerError:
-    return OverseerError(f"larger than the limit of {limit / MIB:g} MiB", "Shorten it", path=path)
 
 
 def read_text(path: Path | str, limit: int) -> str:
@@ -50,8 +45,17 @@ def read_text(path: Path | str, limit: int) -> str:
 
 
 def as_text(content: str) -> str:
-    text = content.removeprefix("\ufeff")
+    return unix_lines(content.removeprefix("\ufeff"))
+
+
+def unix_lines(text: str) -> str:
+    """Turn every kind of line end into a newline."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def decode_input(data: bytes, errors: str = "replace") -> str:
+    """Decode what a person, an agent or a program gave us. It is taken to be UTF-8, and a BOM is dropped."""
+    return data.decode("utf-8-sig", errors)
 
 
 def write_whole(path: Path, content: str | bytes, mode: int = 0o600, durable: bool = False) -> None:
@@ -133,9 +137,7 @@ def is_locked(path: Path) -> bool:
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        if not isinstance(error, BlockingIOError | FileNotFoundError):
-            raise
+    except (BlockingIOError, FileNotFoundError) as error:
         return isinstance(error, BlockingIOError)
     return False
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lab.errors import OverseerError
 from lab.system.commands import run_command
@@ -14,6 +14,8 @@ from lab.text import one_line
 
 _log = logging.getLogger(__name__)
 
+WRONG_USAGE = 129
+"""The exit status of a git that is too old for an option."""
 OLDEST = (2, 38)
 """Merges and the search for conflicts need `merge-tree --write-tree`."""
 
@@ -29,6 +31,13 @@ class GitError(OverseerError):
 
 class GitTimeout(GitError):
     """Git gave no answer in time."""
+
+
+class Entry(NamedTuple):
+    """A file in a tree or in the index."""
+
+    mode: str
+    blob: str
 
 
 def run(
@@ -51,18 +60,14 @@ def _run(
 ) -> subprocess.CompletedProcess[Any]:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(more_env or {})}
-    _log.debug("git %s (in %s)", _without_credentials(args), folder)
+    without_credentials = re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
+    _log.debug("git %s (in %s)", without_credentials, folder)
     try:
         return run_command(["git", "-C", folder, *args], timeout=timeout, env=env, **text)
     except FileNotFoundError:
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
         raise GitTimeout(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
-
-
-def _without_credentials(args: Sequence[str]) -> str:
-    """Join arguments for the log, leaving out the user and password of any URL."""
-    return re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
 
 
 def git(folder: Path, *args: str, timeout: float = 30) -> str:
@@ -77,6 +82,40 @@ def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
     return done.stdout.removesuffix("\n")
 
 
+def optional(folder: Path, *args: str) -> str | None:
+    """Like `git`, but return None if it exits with 1, by which many commands mean "no" or "there is none"."""
+    done = run(folder, *args)
+    return None if done.returncode == 1 else output(folder, done)
+
+
+def listed(folder: Path, command: str, *args: str, timeout: float = 30) -> list[str]:
+    """Run a command with `-z`, and return its items."""
+    return [item for item in git(folder, command, "-z", *args, timeout=timeout).split("\0") if item]
+
+
+def tree_entries(folder: Path, commit: str, *paths: str) -> dict[str, Entry]:
+    """Return a commit's files by path: those under `paths`, or all."""
+    fields = (item.partition("\t") for item in listed(folder, "ls-tree", "-r", commit, "--", *paths))
+    return {path: Entry(*header.split()[::2]) for header, _, path in fields}
+
+
+def index_entries(folder: Path, *paths: str) -> dict[str, Entry]:
+    """Return the index's files by path: those under `paths`, or all."""
+    fields = (item.partition("\t") for item in listed(folder, "ls-files", "--stage", "--", *paths))
+    return {path: Entry(*header.split()[:2]) for header, _, path in fields}
+
+
+def merge_file(folder: Path, ours: bytes, ancestor: bytes, theirs: bytes) -> bytes | None:
+    """Merge three versions of a file, whatever merge drivers are set. Return None if they conflict."""
+    import tempfile  # Every command imports this module, and few merge.
+
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, name) for name in ("ours", "ancestor", "theirs")]
+        for file, content in zip(files, (ours, ancestor, theirs), strict=True):
+            file.write_bytes(content)
+        return None if run(folder, "merge-file", *map(str, files)).returncode else files[0].read_bytes()
+
+
 def check_version(folder: Path) -> str:
     """Return git's version, if it is new enough."""
     version = git(folder, "--version").removeprefix("git version ")
@@ -89,19 +128,16 @@ def check_version(folder: Path) -> str:
 
 def commit_of(folder: Path, name: str) -> str | None:
     """Resolve `name` to a commit id, or return None if there is no such commit."""
-    done = run(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    return None if done.returncode == 1 else output(folder, done)
+    return optional(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
 
 def is_ancestor(folder: Path, older: str, newer: str) -> bool:
-    done = run(folder, "merge-base", "--is-ancestor", older, newer)
-    return done.returncode != 1 and output(folder, done) == ""
+    return optional(folder, "merge-base", "--is-ancestor", older, newer) is not None
 
 
 def head_ref(git_dir: Path) -> str | None:
     """The full name of the branch that HEAD names in a git folder, whose checkout may be gone. None if detached."""
-    done = run(git_dir, "--git-dir=.", "symbolic-ref", "--quiet", "HEAD")
-    return None if done.returncode == 1 else output(git_dir, done)
+    return optional(git_dir, "--git-dir=.", "symbolic-ref", "--quiet", "HEAD")
 
 
 def current_branch(folder: Path) -> str | None:

@@ -8,20 +8,14 @@ from pathlib import Path
 from lab.errors import OverseerError, describe
 from lab.formats.scanning import Invalid, Scan, duplicates
 from lab.tasks import kept
-from lab.tasks.ace import Ace
-from lab.tasks.backlog import Backlog
 from lab.tasks.family import Families, Prerequisite
 from lab.tasks.indexed import ToIndex
-from lab.tasks.outside import judged
-from lab.tasks.store import Store
-from lab.tasks.task import Task
+from lab.tasks.outside import imported_tasks
+from lab.tasks.registry import STORES, stores
+from lab.tasks.task import PRIVATE, Task
 
-PRIVATE = "private"
-STORES: dict[str, Store] = {
-    "ace": Ace("ace"),
-    "backlog": Backlog(),
-    PRIVATE: Ace(PRIVATE, private=True),
-}
+__all__ = ["PRIVATE", "STORES", "Tasks", "load_own_tasks", "load_tasks", "stores", "with_elsewhere"]
+
 _RANK = {"current": 0, "parked": 1, "archived": 2}
 
 
@@ -76,10 +70,6 @@ class Tasks:
         return False if False in answers else None if None in answers else True
 
 
-def stores(private: bool) -> list[Store]:
-    return [store for name, store in STORES.items() if (name == PRIVATE) == private]
-
-
 def load_tasks(root: Path, *, private: bool = False, to_index: ToIndex | None = None) -> Tasks:
     tasks = load_own_tasks(root, private, to_index)
     return with_elsewhere(root, tasks, (name for task in tasks.by_id.values() for name in task.dependencies))
@@ -101,7 +91,7 @@ def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None =
     found: Scan[Task] = Scan()
     archived: set[str] = set()
     for store in stores(private):
-        scan = store.scan(root, to_index) if to_index else store.scan(root)
+        scan = store.scan(root, to_index)
         archived.update(bad.path for bad in scan.invalid if store.is_archived(bad.path))
         found.add(scan)
     by_id, clashes = _one_per_id(found.items)
@@ -113,14 +103,13 @@ def load_own_tasks(root: Path, private: bool = False, to_index: ToIndex | None =
                 del by_id[name]  # The invalid file may be the task that has this id now.
     unseen = found.unseen
     try:
-        own = {name: store for name, store in STORES.items() if (name == PRIVATE) == private}
         if not unseen:
-            kept.copy_after_migration(root, own, by_id.values())
-            by_id |= kept.from_copies(root, own, by_id, doubtful)
+            kept.copy_after_migration(root, private, by_id.values())
+            by_id |= kept.from_copies(root, private, by_id, doubtful)
     except (OverseerError, OSError) as error:
         unseen = [describe(error)]
     if not private:
-        by_id |= judged(root, by_id)
+        by_id |= imported_tasks(root, by_id)
     outside = private and any(name.lower() not in by_id for task in by_id.values() for name in task.dependencies)
     return Tasks(by_id, invalid, unseen, doubtful, private, load_tasks(root, to_index=to_index) if outside else None)
 

@@ -16,7 +16,7 @@ from lab.formats.scanning import Scan
 from lab.system.files import make_folders, write_whole
 from lab.tasks.indexed import ToIndex, scan_tasks
 from lab.tasks.store import Fields
-from lab.tasks.task import PRIORITIES, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
+from lab.tasks.task import PRIORITIES, PRIVATE, STATUSES, Place, Task, choose, dependencies_of, slug, status_of
 
 SUFFIX = ".s.md"
 _PRIVATE_FOLDER = "_overseer"
@@ -25,8 +25,8 @@ _TICK = timedelta(days=1) / 36**3
 
 
 class Ace:
-    def __init__(self, name: str, private: bool = False) -> None:
-        self.name, self.private = name, private
+    def __init__(self, private: bool = False) -> None:
+        self.name, self.private = PRIVATE if private else "ace", private
         self.folder = f".ace-tasks/{_PRIVATE_FOLDER}" if private else ".ace-tasks"
 
     def folders(self, root: Path) -> Sequence[Path]:
@@ -51,7 +51,8 @@ class Ace:
 
     def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         top = str(root / self.folder)
-        return scan_tasks(top, _is_task, self._read, _id_of, to_index, skip=f"{top}/{_PRIVATE_FOLDER}")
+        skip = f"{top}/{_PRIVATE_FOLDER}"
+        return scan_tasks(top, _is_task, lambda path: self._task(frontmatter.read(path)), _id_of, to_index, skip)
 
     def parse(self, root: Path, path: str, text: str) -> Task:
         return self._task(frontmatter.parse(text, path))
@@ -84,9 +85,6 @@ class Ace:
             make_folders(ignore.parent)
             write_whole(ignore, "*\n", 0o666)
         yield
-
-    def _read(self, path: str) -> Task:
-        return self._task(frontmatter.read(path))
 
     def _task(self, page: Page) -> Task:
         name, place = page.text("id") or _id_of(page.path), _place_of(page.path)

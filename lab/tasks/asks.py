@@ -5,6 +5,7 @@ from collections.abc import Collection
 from hashlib import sha256
 
 from lab.formats import editing, frontmatter
+from lab.system.files import unix_lines
 from lab.tasks.notes import as_read, split_notes
 from lab.tasks.task import Task
 
@@ -30,7 +31,7 @@ def ask_digest(task: Task) -> str:
 def with_text(task: Task, content: str, text: str) -> str:
     """The task's file `content` with `text` as its description. Notes stay, and so do Backlog.md's other sections."""
     body, notes = split_notes(task)
-    text = re.sub(r"\r\n?", "\n", text).strip()
+    text = unix_lines(text).strip()
     if task.store == "backlog":
         parts = [_with_description(body, text), *notes]
     else:

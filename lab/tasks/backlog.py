@@ -88,14 +88,11 @@ class Backlog:
     def folders(self, root: Path) -> Sequence[Path]:
         folders = [root / name for name in DEFAULT_FOLDERS]
         with suppress(OverseerError, OSError):  # `scan` reports it.
-            folders += filter(None, [self.folder(root)])
+            folders += filter(None, [find_folder(root)])
         return list(dict.fromkeys(folders))
 
-    def folder(self, root: Path) -> Path | None:
-        return find_folder(root)
-
     def in_use(self, root: Path) -> bool:
-        return self.folder(root) is not None
+        return find_folder(root) is not None
 
     def holds(self, path: str) -> bool:
         return _folder_of(path) is not None and _is_task(os.path.basename(path))
@@ -106,10 +103,10 @@ class Backlog:
     def scan(self, root: Path, to_index: ToIndex | None = None) -> Scan[Task]:
         found: Scan[Task] = Scan()
         try:
-            folder = self.folder(root)
+            folder = find_folder(root)
             if not folder:
                 return found
-            tracker = read_tracker(folder, root)
+            tracker = _read_tracker(root, folder)
         except (OverseerError, OSError) as error:
             return Scan(unseen=[describe(error)])
 
@@ -135,9 +132,8 @@ class Backlog:
         above = number_of(parent.id, tracker) if parent else ()
         if parent and not above:
             raise OverseerError(f"{parent.id} can't have subtasks", f"Choose a {tracker.prefix}- task as the parent")
-        unread = (
-            _id_of(path.name) for path in folder.rglob("[a-zA-Z]*-*.md")
-        )  # Others may still refer to one that was moved.
+        # Others may still refer to a task that was moved to a folder that is not read.
+        unread = (_id_of(path.name) for path in folder.rglob("[a-zA-Z]*-*.md"))
         numbers = (number_of(name, tracker) for name in (*taken, *unread))
         last = max((n[len(above)] for n in numbers if n[: len(above)] == above and n != above), default=0)
         if parent:
@@ -161,7 +157,7 @@ class Backlog:
         return editing.set_fields(content, task.path, {"updated_date": _now()}, quote_handles)
 
     def writing(self, root: Path, task: Task | None) -> AbstractContextManager[object]:
-        locks = self._required_folder(root) / ".locks"
+        locks = _required_folder(root) / ".locks"
         if task:
             name = re.sub(r"[^a-z0-9._-]+", "-", task.id.lower())
             return folder_lock(locks / f"{'draft' if task.place == 'parked' else 'task'}-{name}", root=root)
@@ -172,19 +168,19 @@ class Backlog:
         if self._settings:
             fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in self._settings.items()}
             return root / fields.pop("folder"), Tracker(**fields)
-        folder = self._required_folder(root)
-        return folder, read_tracker(folder, root)
-
-    def _required_folder(self, root: Path) -> Path:
-        folder = self.folder(root)
-        if not folder:
-            raise OverseerError("this project has no Backlog.md tracker", "Run `backlog init`")
-        return folder
+        folder = _required_folder(root)
+        return folder, _read_tracker(root, folder)
 
 
-def read_tracker(folder: Path, root: Path | None = None) -> Tracker:
-    """The settings of the tracker in `folder`. `root` is the project's top, by default the folder above."""
-    page = find_config(root or folder.parent, folder)
+def _required_folder(root: Path) -> Path:
+    folder = find_folder(root)
+    if not folder:
+        raise OverseerError("this project has no Backlog.md tracker", "Run `backlog init`")
+    return folder
+
+
+def _read_tracker(root: Path, folder: Path) -> Tracker:
+    page = find_config(root, folder)
     if not page:
         return Tracker()
     statuses = page.texts("statuses") or Tracker.statuses
@@ -213,12 +209,10 @@ def _folder_of(path: str) -> str | None:
     return next((name for name in reversed(_PLACES) if os.path.dirname(path).endswith(f"/{name}")), None)
 
 
-def _place_of(inside: str) -> Place | None:
-    return next((place for name, place in _PLACES.items() if inside.startswith(f"{name}/")), None)
-
-
 def _task(tracker: Tracker, page: Page, inside: str) -> Task:
-    name, place = page.text("id").upper() or _id_of(page.path), _place_of(inside) or "current"
+    """`inside` is the page's path from the tracker's folder."""
+    name = page.text("id").upper() or _id_of(page.path)
+    place: Place = next((place for folder, place in _PLACES.items() if inside.startswith(f"{folder}/")), "current")
     title = page.text("title") or frontmatter.first_heading(page.body) or name
     status = "draft" if place == "parked" else status_of(page)
     status, parent = tracker.meanings.get(status, status), page.text("parent_task_id")

@@ -19,9 +19,7 @@ _SETTING = re.compile(r"^(\w+)[ \t]*:.*(?:\n[ \t-].*)*", re.MULTILINE)
 
 def find_folder(root: Path) -> Path | None:
     """The tracker's folder, or None if the project has no tracker."""
-    config = _read(root / ROOT_CONFIG)
-    configured = _configured_folder(root, config) if config else None
-    if configured:
+    if configured := _configured_folder(root):
         return configured
     folders = [root / name for name in DEFAULT_FOLDERS]
     for signs in (_FOLDER_CONFIGS, ("tasks",)):
@@ -38,10 +36,10 @@ def find_config(root: Path, folder: Path) -> Page | None:
     return next(filter(None, map(_read, paths)), None)
 
 
-def _configured_folder(root: Path, config: Page) -> Path | None:
+def _configured_folder(root: Path) -> Path | None:
+    config = _read(root / ROOT_CONFIG)
     for key in _DIRECTORY_KEYS:
-        written = config.text(key).replace("\\", "/")
-        if written:
+        if config and (written := config.text(key).replace("\\", "/")):
             folder = Path(os.path.normpath(root / written))
             if root not in folder.parents:
                 raise config.error(key, f"{key} is not a folder inside the project", "Write it as in docs/backlog")

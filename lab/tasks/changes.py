@@ -1,8 +1,8 @@
 """Create and update tasks. Each write is atomic and made under a lock. Nothing is committed to git."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from lab.formats import editing
 from lab.formats.frontmatter import LIMIT, word
 from lab.roots import is_git_top, make_state_dir, poke_eyes
 from lab.system import git
-from lab.system.files import locked, make_folders, write_whole
+from lab.system.files import locked, make_folders, unix_lines, write_whole
 from lab.tasks import PRIVATE, STORES, Tasks, kept, load_tasks, stores, with_elsewhere
 from lab.tasks.asks import with_text
 from lab.tasks.issued import issued_ids
@@ -60,7 +60,7 @@ def create_task(
     change = plan()  # Refuses before anything is made, a lock included.
     if dry_run:
         return change
-    with _writing(root, change.task.store, None), issued_ids(root) as issued:
+    with hold_tasks(root), STORES[change.task.store].writing(root, None), issued_ids(root) as issued:
         change = plan(issued)
         path = Path(change.task.path)
         if os.path.lexists(path):
@@ -70,7 +70,7 @@ def create_task(
         record_origin(root, change.task.id)
         make_folders(path.parent, root)
         write_whole(path, change.after, 0o666)
-        kept.keep(root, STORES[change.task.store], change.task, change.after)
+        kept.keep(root, change.task, change.after)
     return change
 
 
@@ -105,7 +105,7 @@ def update_task(
             after = editing.set_heading(after, task.path, task.title, given["title"])
         if note.strip():
             after = editing.append(after, note)
-        store = kept.store_of(root, STORES, task)
+        store = kept.store_of(root, task)
         after = store.edit(root, task, after, given)
         if after != before:
             after = store.stamp(task, after)
@@ -115,13 +115,13 @@ def update_task(
     change = plan(name)
     if dry_run or change.after == change.before:
         return change
-    with _writing(root, change.task.store, change.task):
+    with hold_tasks(root), _tracker_lock(root, change.task):
         change = plan(change.task.id)
         if note.strip():
             record_note(find_task(load_tasks(root, private=private), change.task.id), note)
         if not change.task.no_file:
             editing.replace_file(change.task.path, change.after)
-        kept.keep(root, kept.store_of(root, STORES, change.task), change.task, change.after)
+        kept.keep(root, change.task, change.after)
     poke_eyes(root)  # They do not watch the folder of a finished task.
     return change
 
@@ -133,35 +133,39 @@ def set_status(root: Path, task: Task, status: str) -> Task:
 def keep_tasks(root: Path, tasks: Sequence[Task]) -> None:
     """Bring each task's file and the store's copy of it to agree."""
     for known in (task for task in tasks if not kept.is_kept(root, task)):
-        with locked(make_state_dir(root) / "tasks.lock"), suppress(FileNotFoundError):
+        with hold_tasks(root), suppress(FileNotFoundError):
             if known.kept_text is None:
-                kept.keep(root, STORES[known.store], known, kept.stored_text(known))
+                kept.keep(root, known, kept.stored_text(known))
                 continue
             task = load_tasks(root, private=known.store == PRIVATE).by_id.get(known.id.lower())
             if task and task.kept_text is not None and not task.no_file:
                 if task.kept_text != kept.stored_text(task._replace(kept_text=None)):
                     editing.replace_file(task.path, task.kept_text)
-                kept.keep(root, STORES[task.store], task, task.kept_text)
+                kept.keep(root, task, task.kept_text)
 
 
 def uncommitted_tasks(root: Path) -> int:
     """Count the project's tasks that are new, changed, moved or deleted since the last commit."""
     if not is_git_top(root):
         return 0
-    folders = {
-        f"{folder.relative_to(root)}/": store for store in stores(private=False) for folder in store.folders(root)
-    }
-    entries = git.git(root, "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", *folders)
-    paths = {entry[3:] for entry in entries.split("\0")}
-    changed = (path for top, store in folders.items() for path in paths if path.startswith(top) and store.holds(path))
+    tops = {f"{folder.relative_to(root)}/": store for store in stores(private=False) for folder in store.folders(root)}
+    paths = uncommitted_files(root, tops)
+    changed = (path for top, store in tops.items() for path in paths if path.startswith(top) and store.holds(path))
     return len(set(map(os.path.basename, changed)))  # A task that was moved is listed in both places.
 
 
-@contextmanager
-def _writing(root: Path, store: str, task: Task | None) -> Iterator[None]:
-    tracker = nullcontext() if task and task.no_file else STORES[store].writing(root, task)
-    with locked(make_state_dir(root) / "tasks.lock"), tracker:
-        yield
+def uncommitted_files(checkout: Path, folders: Iterable[str]) -> dict[str, str]:
+    """Return git's two-letter state of each file in `folders` that is new or changed."""
+    entries = git.listed(checkout, "status", "--porcelain", "--untracked-files=all", "--no-renames", "--", *folders)
+    return {entry[3:]: entry[:2] for entry in entries}
+
+
+def hold_tasks(root: Path) -> AbstractContextManager[None]:
+    return locked(make_state_dir(root) / "tasks.lock")
+
+
+def _tracker_lock(root: Path, task: Task) -> AbstractContextManager[object]:
+    return nullcontext() if task.no_file else STORES[task.store].writing(root, task)
 
 
 def _normalised(root: Path, tasks: Tasks, fields: Fields) -> dict[str, Any]:
@@ -238,4 +242,4 @@ def _storable(content: str) -> str:
         raise OverseerError("the text given is not UTF-8", "Convert it first") from None
     if size > LIMIT:
         raise OverseerError("the task would be larger than the limit of 4 MiB", "Shorten its text")
-    return content.replace("\r\n", "\n").replace("\r", "\n")
+    return unix_lines(content)

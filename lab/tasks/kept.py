@@ -20,8 +20,9 @@ from lab.state.migration import UNCOPIED_TASKS
 from lab.system import git
 from lab.system.files import as_text, read_bytes
 from lab.tasks.notes import split_notes
+from lab.tasks.registry import STORES
 from lab.tasks.store import Store
-from lab.tasks.task import Task, file_key, text_digest
+from lab.tasks.task import PRIVATE, Task, file_key, text_digest
 
 _FILES = state.Column("task_files", "file", dict)
 _UNCOPIED = state.fact(UNCOPIED_TASKS, str)
@@ -34,27 +35,31 @@ _UNDER_WAY = """
 _UNREADABLE = (OverseerError, OSError, UnicodeError)
 
 
-def keep(root: Path, store: Store, task: Task, text: str) -> None:
+def keep(root: Path, task: Task, text: str) -> None:
     """Save a task's text. If it has no file, the copy also keeps what that file last held."""
-    before = _FILES.load(root, file_key(task.id)) if task.no_file else None
-    path = task.path.removeprefix(f"{root}/")
-    copy: dict[str, Any] = {"store": task.store, "path": path, "settings": store.settings(root)}
-    copy = before | {"last_seen": before.get("last_seen", before["text"])} if before else copy
+    before, summary = _FILES.load(root, file_key(task.id)) if task.no_file else None, _summary(task)
+    if before:
+        copy = before | {"last_seen": before.get("last_seen", before["text"])}
+    else:
+        path = task.path.removeprefix(f"{root}/")
+        copy = {"store": task.store, "path": path, "settings": STORES[task.store].settings(root)}
     live = bool(before) or not (task.finished or task.place == "archived")
-    columns = {"id": task.id.lower(), "store": task.store, "live": live, "unwritten": bool(before)}
-    _FILES.save(
-        root, file_key(task.id), copy | {"text": text, "summary": _summary(task)}, **columns, summary=_summary(task)
-    )
+    columns = {"id": task.id.lower(), "store": task.store, "live": live, "unwritten": bool(before), "summary": summary}
+    _FILES.save(root, file_key(task.id), copy | {"text": text, "summary": summary}, **columns)
 
 
 def _summary(task: Task) -> str:
     return revision([*task[:7], text_digest(task)])
 
 
-def store_of(root: Path, stores: Mapping[str, Store], task: Task) -> Store:
+def store_of(root: Path, task: Task) -> Store:
     """Return the store that edits a task. Its tracker's own settings may have gone with its file."""
     copy = _FILES.load(root, file_key(task.id)) if task.no_file else None
-    return stores[task.store].with_settings(copy["settings"]) if copy else stores[task.store]
+    return _store(copy) if copy else STORES[task.store]
+
+
+def _store(copy: Mapping[str, Any]) -> Store:
+    return STORES[copy["store"]].with_settings(copy["settings"])
 
 
 def stored_text(task: Task) -> str:
@@ -79,19 +84,19 @@ def outdated(root: Path, tasks: Mapping[str, Task]) -> list[Task]:
     return [task for task in found if not is_kept(root, task)]
 
 
-def copy_after_migration(root: Path, stores: Mapping[str, Store], tasks: Iterable[Task]) -> None:
+def copy_after_migration(root: Path, private: bool, tasks: Iterable[Task]) -> None:
     """Version 0.1 kept no copies. Make them, once, of the open tasks that are under way or that git does not have."""
-    due = [name for name in stores if _UNCOPIED.load(root, name)]
+    due = [name for name in STORES if (name == PRIVATE) == private and _UNCOPIED.load(root, name)]
     if not due:
         return
-    tracked = set(git.git(root, "ls-files", "-z", "--", "*.md").split("\0")) if is_git_top(root) else set()
+    tracked = set(git.listed(root, "ls-files", "--", "*.md")) if is_git_top(root) else set()
     under_way = _under_way(root)
     with state.transaction(root):
         for task in tasks:
             at_risk = not task.finished and os.path.relpath(task.path, root) not in tracked
             if task.store in due and (at_risk or task.id.lower() in under_way):
                 with suppress(OSError, UnicodeError):
-                    keep(root, stores[task.store], task, stored_text(task))
+                    keep(root, task, stored_text(task))
         for name in due:
             _UNCOPIED.save(root, name, None)
 
@@ -100,40 +105,34 @@ def _under_way(root: Path) -> set[str]:
     return {name.lower() for (name,) in state.query(root, _UNDER_WAY)}
 
 
-def from_copies(
-    root: Path, stores: Mapping[str, Store], on_disk: Mapping[str, Task], doubtful: Collection[str]
-) -> dict[str, Task]:
+def from_copies(root: Path, private: bool, on_disk: Mapping[str, Task], doubtful: Collection[str]) -> dict[str, Task]:
     """Return the tasks whose file is gone or lacks a change. A finished one is left out, unless it is needed."""
-    rows = state.query(root, f"SELECT id, store, unwritten {_LIVE}")
-    wanted = {name for name, store, unwritten in rows if store in stores and (unwritten or name not in on_disk)}
-    found = {name: task for name in wanted - {*doubtful} if (task := _read(root, stores, name, on_disk.get(name)))}
+    rows = state.query(root, f"SELECT id, unwritten {_LIVE} AND (store = ?) = ?", PRIVATE, private)
+    wanted = {name for name, unwritten in rows if unwritten or name not in on_disk}
+    found = {name: task for name in wanted - {*doubtful} if (task := load_copy(root, name, private, on_disk.get(name)))}
     needed = {name.lower() for task in (*on_disk.values(), *found.values()) for name in task.dependencies}
     for name in (needed | _under_way(root)).difference(on_disk, found, doubtful):
-        if task := _read(root, stores, name, None):
+        if task := load_copy(root, name, private):
             found[name] = task._replace(place="archived")
     return found
 
 
-def load_copy(root: Path, stores: Mapping[str, Store], name: str) -> Task | None:
-    return _read(root, stores, name.lower(), None)
-
-
-def _read(root: Path, stores: Mapping[str, Store], name: str, on_disk: Task | None) -> Task | None:
+def load_copy(root: Path, name: str, private: bool, on_disk: Task | None = None) -> Task | None:
+    """Read a task from its copy. If its file has come back, as `on_disk`, give it the changes that it lacks."""
     copy = _FILES.load(root, file_key(name))
-    if not copy or copy["store"] not in stores:
+    if not copy or (copy["store"] == PRIVATE) != private:
         return None
-    store = stores[copy["store"]].with_settings(copy["settings"])
-    task = _parsed(root, store, str(root / copy["path"]), copy["text"])
+    task = _parsed(root, _store(copy), str(root / copy["path"]), copy["text"])
     if not on_disk:
         return task._replace(no_file=True)
     with suppress(*_UNREADABLE):
-        return _parsed(root, stores[on_disk.store], on_disk.path, _caught_up(root, store, on_disk, task, copy))
+        return _parsed(root, STORES[on_disk.store], on_disk.path, _caught_up(root, on_disk, task, copy))
     return None
 
 
-def _caught_up(root: Path, store: Store, on_disk: Task, kept: Task, copy: Mapping[str, Any]) -> str:
+def _caught_up(root: Path, on_disk: Task, kept: Task, copy: Mapping[str, Any]) -> str:
     """Return the text for a file that has come back. One that was edited meanwhile gets only the status and notes."""
-    text, last_seen = stored_text(on_disk), copy["last_seen"]
+    store, text, last_seen = _store(copy), stored_text(on_disk), copy["last_seen"]
     if text == last_seen:
         return stored_text(kept)
     if on_disk.title != kept.title and os.path.basename(on_disk.path) != os.path.basename(kept.path):

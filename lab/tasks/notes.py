@@ -1,12 +1,12 @@
 """The notes that `task update --note` added. In the file a note is a plain paragraph, so we record which they are."""
 
 import os
-import re
 from pathlib import Path
 
 from lab import state
 from lab.formats import frontmatter
 from lab.roots import state_dir
+from lab.system.files import unix_lines
 from lab.tasks.task import Task, file_key
 
 _NOTES = state.Column("task_files", "added_notes", list)
@@ -33,7 +33,7 @@ def split_notes(task: Task) -> tuple[str, list[str]]:
 
 def as_read(text: str) -> str:
     """Normalise `text` to how it would be read back from a task's body."""
-    return frontmatter.parse("---\n---\n" + re.sub(r"\r\n?", "\n", text), "").body
+    return frontmatter.parse("---\n---\n" + unix_lines(text), "").body
 
 
 def _root_of(task: Task) -> Path:

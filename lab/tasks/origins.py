@@ -19,8 +19,6 @@ def record_origin(root: Path, task_id: str) -> None:
     Call it before a new task's file is written, so that no reader sees the task without its origin.
     """
     caller = current_caller()
+    origin = {"task": task_id, "made_by": caller.kind, "name": caller.name}
     # For anyone else it is deleted, since Backlog.md gives a deleted task's number to the next.
-    origin = (
-        {"task": task_id, "made_by": caller.kind, "name": caller.name} if caller.kind in ("coworker", "job") else None
-    )
-    _ORIGINS.save(root, file_key(task_id), origin)
+    _ORIGINS.save(root, file_key(task_id), origin if caller.kind in ("coworker", "job") else None)

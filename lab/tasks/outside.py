@@ -61,7 +61,7 @@ def digest(task: Task) -> str:
     return sha256(f"{_BOOKKEEPING.sub('', task.page.header)}---\n{task.page.body}".encode()).hexdigest()[:32]
 
 
-def judged(root: Path, tasks: Mapping[str, Task]) -> dict[str, Task]:
+def imported_tasks(root: Path, tasks: Mapping[str, Task]) -> dict[str, Task]:
     """Return the imported tasks among `tasks`, with `issue` and `unapproved` set.
 
     A task whose mark was removed is still recognised, by its file name.

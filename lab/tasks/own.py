@@ -15,7 +15,7 @@ def create_own_task(root: Path, task_id: str, title: str, text: str, fields: Fie
     store = STORES[PRIVATE]
     path = store.folders(root)[0] / task_id / f"{task_id}.s.md"
     if not path.exists():
-        if copy := kept.load_copy(root, {PRIVATE: store}, task_id):
+        if copy := kept.load_copy(root, task_id, private=True):
             return copy
         header = {"id": task_id, "status": "pending", "title": one_line(title, 200), **(fields or {})}
         with store.writing(root, None):

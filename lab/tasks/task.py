@@ -12,6 +12,8 @@ from lab.formats.frontmatter import LIMIT, Page, word
 from lab.system.files import read_text
 from lab.text import one_line
 
+PRIVATE = "private"
+"""The name of the store of private tasks."""
 STATUSES = ("draft", "pending", "in-progress", "blocked", "done", "cancelled", "skipped")
 PRIORITIES = ("critical", "high", "medium", "low")
 FINISHED = frozenset(("done", "cancelled", "canceled", "skipped", "obsolete", "won't-do", "wont-do"))

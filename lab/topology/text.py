@@ -14,13 +14,7 @@ from lab.formats.editing import line_end, render
 
 Entry = Mapping[str, str]
 
-_REST_OF_LINE = re.compile(r"[^\r\n]*")
 _LINE_END = re.compile(r"\r\n?|\n|\Z")
-
-
-def _listed(data: Any) -> list[Any]:
-    """Return the project entries of a parsed topology, or an empty list if it has none yet."""
-    return ((data or {}).get("topology") or {}).get("projects") or []
 
 
 def with_entry(text: str, path: Path, entry: Entry) -> str:
@@ -37,7 +31,8 @@ def _verified_edit(text: str, path: Path, intend: Callable[[list[Any]], list[Any
     """Apply `edit` and return the text. Raise unless it parses to the intended list, with all else unchanged."""
     body = text.removeprefix("\ufeff")
     intended = copy.deepcopy(yamltext.parse(body, path) or {})
-    intended["topology"] = (intended.get("topology") or {}) | {"projects": intend(_listed(intended))}
+    topology = intended.get("topology") or {}
+    intended["topology"] = topology | {"projects": intend(topology.get("projects") or [])}
     try:
         edited = edit(body)
         if yamltext.parse(edited, path) == intended:
@@ -144,8 +139,7 @@ def _line_start(text: str, at: int) -> int:
 
 
 def _line_stop(text: str, at: int) -> int:
-    rest = _REST_OF_LINE.match(text, at)
-    return rest.end() if rest else at
+    return next(_LINE_END.finditer(text, at)).start()
 
 
 def _insert_lines(text: str, at: int, *lines: str) -> str:
