@@ -1,4 +1,4 @@
-"""Telling that a file is as it was, without reading it."""
+"""Detect whether a file has changed, without reading it."""
 
 import os
 
@@ -8,7 +8,7 @@ _FINE_TICK = 0.05  # On a file system whose times have fractions, they follow th
 
 Stamp = tuple[int, int, int, int, int]
 """A file's inode, mode, size, mtime and ctime. No program can set the ctime back."""
-INODE, MODE, MTIME, CTIME = 0, 1, 3, 4
+INODE, MODE, CTIME = 0, 1, 4
 MISSING: Stamp = (0, 0, 0, 0, 0)
 
 

@@ -1,4 +1,4 @@
-"""What a machine has heard of the tasks on other machines that its own depend on.
+"""A cache of the tasks on other machines that this machine's tasks depend on.
 
 A reader never waits for a link. It notes the names that it wants, and the process that holds the link fills them in.
 """
@@ -67,7 +67,7 @@ def known_siblings(lab: Path) -> Siblings:
 
 
 def want(lab: Path, names: Iterable[str], meanwhile: Sibling | None = None) -> None:
-    """Ask to hear of these tasks. What has been heard already stands."""
+    """Ask for these tasks to be fetched. `meanwhile` is cached for any that is not cached yet."""
     with suppress(OverseerError, OSError):  # As in a sandbox. The eyes will ask too.
         _change(lab, dict.fromkeys(names, meanwhile), replace=False)
 

@@ -68,22 +68,15 @@ def _change(stage: Stage) -> None:
     stage.show("eyes", "log", at="api")
 
 
-def await_approval(stage: Stage) -> None:
-    def approvals() -> list[Any]:
-        return [need for need in stage.ask("status")["needs"] if need["kind"] == "approval"]
-
-    stage.wait("an approval", approvals)
-
-
 def _plan(stage: Stage) -> None:
     _heading("In the evening, hand over a goal. The clerk stands in for the planner, the workers and the reviewers.")
     stage.show("plan", "new", GOAL)
-    await_approval(stage)
+    stage.wait("an approval", lambda: any(need["kind"] == "approval" for need in stage.ask("status")["needs"]))
     plan = stage.ask("plan", "list")["plans"][0]["id"]
     stage.show("plan", "show", plan)
     stage.show("approve", plan)
     _heading("Overnight each task is written, verified, reviewed and landed on the plan's branch. No base moves.")
-    _follow(stage, plan, "awaiting_approval")
+    _follow(stage, plan)
     _heading("In the morning one approval covers both repositories. The demo gives it for you.")
     stage.show("digest")
     stage.show("diff", plan, "--stat")
@@ -93,8 +86,8 @@ def _plan(stage: Stage) -> None:
     stage.show("plan", "show", plan)
 
 
-def _follow(stage: Stage, plan: str, until: str) -> None:
-    """Print each task of the plan as it lands, until the plan has the status `until`."""
+def _follow(stage: Stage, plan: str) -> None:
+    """Print each task of the plan as it lands, until the plan awaits its approval."""
     landed: set[str] = set()
 
     def arrived() -> bool:
@@ -103,6 +96,6 @@ def _follow(stage: Stage, plan: str, until: str) -> None:
             if task["phase"] == "landed" and task["key"] not in landed:
                 landed.add(task["key"])
                 click.echo(f"{task['project']}/{task['task']} {task['title']}: landed")
-        return bool(now["status"] == until and now["case"])
+        return bool(now["status"] == "awaiting_approval" and now["case"])
 
     stage.wait("the plan's tasks", arrived)

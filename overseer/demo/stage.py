@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -19,8 +19,6 @@ from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.system.environment import caller_environment
 from lab.system.installation import python_module
-
-Found = TypeVar("Found")
 
 TASKS = {
     "api": [("8r6.t.a01", "Add a health endpoint", "pending"), ("8r6.t.a02", "Limit login attempts", "draft")],
@@ -73,10 +71,10 @@ class Stage:
     patience: float
     """How long the tour waits for anything, which may be a whole plan."""
 
-    def show(self, *args: str, at: str = "lab", code: int = 0) -> None:
-        """Run a command in view. It must exit with `code`."""
+    def show(self, *args: str, at: str = "lab") -> None:
+        """Run an `overseer` command in view."""
         click.secho(f"{at} $ overseer {shlex.join(args)}", fg="cyan")
-        if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode != code:
+        if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode:
             raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed")
 
     def ask(self, *args: str, at: str = "lab") -> Any:
@@ -85,16 +83,15 @@ class Stage:
             raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed: {done.stdout}")
         return json.loads(done.stdout)
 
-    def run(self, *argv: str, at: str = ".", stdout: int | None = subprocess.PIPE) -> subprocess.CompletedProcess[str]:
+    def run(self, *argv: str, at: str, stdout: int | None = subprocess.PIPE) -> subprocess.CompletedProcess[str]:
         return subprocess.run(argv, cwd=self.folder / at, env=self.env, stdout=stdout, text=True)
 
-    def wait(self, what: str, look: Callable[[], Found | None]) -> Found:
+    def wait(self, what: str, has_come: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self.patience
-        while not (found := look()):
+        while not has_come():
             if time.monotonic() > deadline:
                 raise OverseerError(f"the demo waited {self.patience:g} s for {what}")
             time.sleep(0.5)
-        return found
 
     def task_file(self, project: str, task_id: str) -> Path:
         return self.folder / project / ".ace-tasks" / task_id / f"{task_id}.s.md"

@@ -18,7 +18,7 @@ from observe.threads import run_loop
 from overseer.doctor.finding import Finding, Status, failure
 from overseer.starting.targets import Target
 
-_PASSING = ("rate_limit", "timeout", "unreachable")
+_TEMPORARY = ("rate_limit", "timeout", "unreachable")
 
 
 def tokens(targets: Mapping[str, Target]) -> list[Finding]:
@@ -31,32 +31,23 @@ async def _check(targets: Mapping[str, Target]) -> list[Finding]:
     unused = {name: server for each in targets.values() for name, server in each.settings.config.servers.items()}
     used: dict[str, Server] = {}
 
-    async def ask(subject: str, source: Source) -> None:
-        findings.append(await _ask(subject, source))
-
-    async def ask_account(subject: str, settings: Settings, server: str) -> None:
-        findings.extend(await _ask_account(subject, settings, server))
+    async def ask(subject: str, settings: Settings, server: str, source: Source | None) -> None:
+        """Read the source's pull requests, or with no source, look at the account and repository that ship."""
+        unused.pop(server, None)
+        with suppress(OverseerError):  # Asking it reports that.
+            used[server] = named_server(settings, "ship", server)
+        findings.extend([await _ask(subject, source)] if source else await _ask_account(subject, settings, server))
 
     async with anyio.create_task_group() as group:
         for name, target in targets.items():
             for source in remote.sources(target.root, target.settings):
                 server = source.name.removeprefix("remote:")
-                unused.pop(server, None)
-                used |= _known(target.settings, server)
-                group.start_soon(ask, f"{name}: {server}", source)
+                group.start_soon(ask, f"{name}: {server}", target.settings, server, source)
             if forge := target.settings.config.ship.forge:
-                unused.pop(forge, None)
-                used |= _known(target.settings, forge)
-                group.start_soon(ask_account, f"{name}: ship", target.settings, forge)
+                group.start_soon(ask, f"{name}: ship", target.settings, forge, None)
     findings += [await _look_for_token(name, server) for name, server in unused.items()]
-    findings += [_lapses(name) for name, server in used.items() if await _has_expiring_login(server)]
+    findings += [_expiring_login(name) for name, server in used.items() if await _has_expiring_login(server)]
     return sorted(findings, key=lambda finding: finding.subject)
-
-
-def _known(settings: Settings, name: str) -> dict[str, Server]:
-    with suppress(OverseerError):  # Asking it reports that.
-        return {name: named_server(settings, "ship", name)}
-    return {}
 
 
 async def _has_expiring_login(server: Server) -> bool:
@@ -64,7 +55,7 @@ async def _has_expiring_login(server: Server) -> bool:
     return isinstance(token, Token) and token.renew is not None
 
 
-def _lapses(name: str) -> Finding:
+def _expiring_login(name: str) -> Finding:
     message = "Its token is a browser login, which must be renewed every two hours. If a renewal is lost, work stops."
     remedy = "For unattended work, give `glab auth login` a personal access token, or set the server's token_env."
     return Finding("forge", f"{name}: login", "warning", message, remedy)
@@ -76,7 +67,7 @@ async def _ask(subject: str, source: Source) -> Finding:
         fault = (await source.read()).fault
         if not fault:
             return Finding("forge", subject, "ok", "its pull requests can be read")
-        if fault.kind in _PASSING:
+        if fault.kind in _TEMPORARY:
             return Finding("forge", subject, "warning", fault.error, later)
         return Finding("forge", subject, "error", fault.error, "Mend that, then run `overseer doctor` again.")
     return Finding("forge", subject, "warning", f"It gave no answer in {source.deadline:g} s.", later)
@@ -94,8 +85,8 @@ async def _ask_account(subject: str, settings: Settings, server: str) -> list[Fi
             pushes_to = target.pushes_to or target.repo
             source = repo if pushes_to == target.repo else await forge.repository(pushes_to)
     except OverseerError as error:
-        passing = isinstance(error, ForgeError) and error.kind in _PASSING
-        return [failure("forge", subject, error, "warning" if passing else "error")]
+        temporary = isinstance(error, ForgeError) and error.kind in _TEMPORARY
+        return [failure("forge", subject, error, "warning" if temporary else "error")]
     fork = f", from the fork {source.name}" if source.name != repo.name else ""
     found: list[tuple[Status, str, str]] = [("ok", f"it ships to {target.repo} on {server}, as {account}{fork}", "")]
     found += _about_repository(settings, target.repo, account, repo, source)

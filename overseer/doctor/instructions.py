@@ -27,7 +27,7 @@ _REMEDY = "Correct or remove it: agents are told this in every conversation."
 
 
 def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
-    told: set[str] = set()
+    reported: set[str] = set()
     for name, target in targets.items():
         repository = Repository(target.root)
         findings: list[Finding] = []
@@ -39,8 +39,8 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
                 findings.append(failure("instructions", name, error, "warning"))
         if pages and not findings:
             yield Finding("instructions", name, "ok", f"{count(len(pages), 'file')}, with nothing found out of date")
-        yield from (each for each in findings if each.message not in told)
-        told |= {each.message for each in findings if each.message.startswith("/")}  # Roots share the user's guides.
+        yield from (each for each in findings if each.message not in reported)
+        reported |= {each.message for each in findings if each.message.startswith("/")}  # The user's guides are shared.
 
 
 def _pages(repository: Repository, target: Target) -> list[Path]:
@@ -66,10 +66,9 @@ def _audit(name: str, repository: Repository, page: Path) -> Iterator[Finding]:
     faults: dict[str, int] = {}
     for mention in mentions(read_text(page, MIB)):
         # A guide of the user's serves many projects, so its paths need not be in this one.
-        if own or mention.kind == "guide" or mention.words[0] == "overseer":
-            fault = _fault(repository, shown, mention)
-            if fault:
-                faults.setdefault(fault, mention.line)
+        applies = own or mention.kind == "guide" or mention.words[0] == "overseer"
+        if applies and (fault := _fault(repository, shown, mention)):
+            faults.setdefault(fault, mention.line)
     for fault, line in list(faults.items())[:_MOST_PER_FILE]:
         yield Finding("instructions", name, "warning", one_line(f"{shown}:{line} names {fault}.", 400), _REMEDY)
     if len(faults) > _MOST_PER_FILE:

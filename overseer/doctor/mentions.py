@@ -48,8 +48,8 @@ class Mention(NamedTuple):
 
 
 def mentions(page: str) -> Iterator[Mention]:
+    """Find the mentions in a page as `read_text` gives it."""
     fence, language, continued, heredoc = "", "", False, False
-    page = re.sub(r"\r\n?", "\n", page)
     page = re.sub(r"^ *<!--.*?(?:-->|\Z)", lambda comment: "\n" * comment[0].count("\n"), page, flags=re.S | re.M)
     for number, line in enumerate(page.split("\n"), 1):
         marker = _FENCE.match(line)
@@ -84,12 +84,8 @@ def _in_sentence(number: int, sentence: str) -> Iterator[Mention]:
         if f"`{code}`" in rejected:
             continue
         if " " not in code:
-            yield from _path(
-                number,
-                code.removeprefix("@"),
-                sure and not code.startswith("@"),
-                is_example and "/" not in code.strip("/"),
-            )
+            doubtful = is_example and "/" not in code.strip("/")
+            yield from _path(number, code.removeprefix("@"), sure and not code.startswith("@"), doubtful)
         elif not is_example:
             yield from _in_shell(number, code)
     for target in _LINK.findall(prose):

@@ -32,11 +32,11 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
     # The other channels come from the user's file, so any root's settings have them.
     if settings := next((target.settings for target in targets.values()), None):
         config = settings.config.notify
-        yield from _ntfy(settings, config.ntfy) if config.ntfy else ()
+        yield from [_ntfy(settings, config.ntfy)] if config.ntfy else ()
         yield from _apprise(settings, config.urls_env) if config.urls_env else ()
 
 
-def _ntfy(settings: Settings, config: Ntfy) -> Iterator[Finding]:
+def _ntfy(settings: Settings, config: Ntfy) -> Finding:
     from overseer.notify.ntfy import NtfyChannel
 
     channel = NtfyChannel(settings, config)
@@ -44,24 +44,21 @@ def _ntfy(settings: Settings, config: Ntfy) -> Iterator[Finding]:
         own = channel.authorization("token_env")
         in_buttons = channel.authorization("reply_token_env") if config.reply_topic else {}
     except OverseerError as error:
-        yield failure(CHECK, "ntfy", error)
-        return
-    warnings = []
+        return failure(CHECK, "ntfy", error)
     if not own:
         exposed = "read your notices and answer them as you" if config.reply_topic else "read your notices"
         message = f"The topic has no token: whoever knows or guesses its name can {exposed}."
-        warnings.append((message, "Protect the topic on the server, and set notify.ntfy.token_env."))
+        remedy = "Protect the topic on the server, and set notify.ntfy.token_env."
     elif own == in_buttons:
         message = "The reply token is the token that reads the topic, and every button holds a copy of it."
-        warnings.append((message, "Give reply_token_env a token that can only write to the reply topic."))
+        remedy = "Give reply_token_env a token that can only write to the reply topic."
     elif config.reply_topic and not in_buttons:
         message = "The buttons carry no token, so they work only if anyone may write to the reply topic."
-        warnings.append((message, "Give notify.ntfy.reply_token_env a token that can only write there."))
-    for message, remedy in warnings:
-        yield Finding(CHECK, "ntfy", "warning", message, remedy)
-    if not warnings:
+        remedy = "Give notify.ntfy.reply_token_env a token that can only write there."
+    else:
         answers = " Whoever can read the topic can answer." if config.reply_topic else ""
-        yield Finding(CHECK, "ntfy", "ok", f"{config.url}, with a token.{answers} {_TRY}")
+        return Finding(CHECK, "ntfy", "ok", f"{config.url}, with a token.{answers} {_TRY}")
+    return Finding(CHECK, "ntfy", "warning", message, remedy)
 
 
 def _apprise(settings: Settings, variable: str) -> Iterator[Finding]:

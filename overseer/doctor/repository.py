@@ -137,12 +137,12 @@ class Repository:
     @cached_property
     def _elsewhere(self) -> tuple[str, ...]:
         """The folders whose files cannot be known from here."""
-        entries = self._listed("ls-files", "--stage")
-        submodules = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000"))
+        entries = git.index_entries(self.root) if self._is_git else {}
+        submodules = (path for path, entry in entries.items() if entry.mode == "160000")
         return ("../", ".git/", ".ace-local/", *(f"{path}/" for path in submodules))
 
     def _listed(self, command: str, *args: str) -> list[str]:
-        return list(filter(None, git.git(self.root, command, "-z", *args).split("\0"))) if self._is_git else []
+        return git.listed(self.root, command, *args) if self._is_git else []
 
     @cached_property
     def scripts(self) -> set[str]:

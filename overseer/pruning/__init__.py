@@ -14,7 +14,7 @@ from lab.work.errands import errand_of
 from overseer.pruning import removal
 from overseer.pruning.commits import Bases, record_of
 from overseer.pruning.looking import look
-from overseer.pruning.verdict import Reason, Verdict, reasons_to_keep
+from overseer.pruning.verdict import Reason, Verdict
 from overseer.work import hooks
 from overseer.work.base import hold_git
 from overseer.work.own_writes import told_gone
@@ -24,10 +24,7 @@ def plan(root: Path, work: Work | None = None) -> list[Verdict]:
     """The verdict on one task's worktree, or on all of ours. It changes no file and no ref."""
     bases = Bases(root)
     chosen = [work] if work else [each for each in unpruned_work(root) if each.branch]
-    return [
-        _settled(root, each) or _verdict(each, reasons_to_keep(look(root, _located(each), bases).findings))
-        for each in chosen
-    ]
+    return [_settled(root, each) or _verdict(each, look(root, _located(each), bases).reasons) for each in chosen]
 
 
 def prune(root: Path, task_id: str) -> Verdict:
@@ -57,16 +54,16 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
     bases = Bases(root)
     removal.put_back(root, work)
     seen = look(root, work, bases)
-    if reasons := reasons_to_keep(seen.findings):
-        return reasons
+    if seen.reasons:
+        return seen.reasons
     notes += hooks.release(root, work.worktree)  # First, so that no commit elsewhere meets a broken hook.
     if seen.files is not None:
         removal.forget(root, work)
         removal.set_aside(root, work, seen.files)
         seen = look(root, work, bases)  # Now nothing new can reach it by its path.
-        if reasons := reasons_to_keep(seen.findings):
+        if seen.reasons:
             removal.put_back(root, work)
-            return reasons_to_keep(look(root, work, bases).findings) or reasons
+            return look(root, work, bases).reasons or seen.reasons
 
     for assignment in work.assignments:
         if runs.latest(root, assignment.id):
@@ -75,7 +72,7 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
     if removal.aside(work).exists():
         removal.delete(root, work)
     if os.path.lexists(removal.aside(work)) or os.path.lexists(work.worktree):
-        if reasons := reasons_to_keep(look(root, work, bases).findings):
+        if reasons := look(root, work, bases).reasons:
             return reasons
         raise OverseerError("something is still writing there", path=work.worktree)
     removal.forget(root, work)
@@ -94,6 +91,7 @@ def _located(work: Work) -> Work:
 
 
 def _settled(root: Path, work: Work) -> Verdict | None:
+    """Return the verdict on a worktree that needs no look: one that is pruned already, or is not ours to prune."""
     if work.branch is None and not work.pruned:
         why = "this is a project's own folder, not a worktree that we made."
         why = "its worktree goes by itself, once the task ends or is cancelled." if errand_of(root, work) else why

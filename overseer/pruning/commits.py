@@ -3,17 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.repository.landed import has_landed
 from lab.repository.remotes import base_remote, usual_remote
-from lab.repository.worktrees import linked_git_dirs
-from lab.roots import checkout_of, common_git_dir
+from lab.repository.worktrees import linked_worktrees
 from lab.settings import load_settings
 from lab.system import git
 from lab.work import Work
+from lab.work.shipment import Merge
 
 Found = Iterator[tuple[str, str]]
 """Each obstacle's kind and name."""
@@ -68,21 +67,17 @@ class Bases:
 
 def record_of(root: Path, folder: Path) -> Path | None:
     """The folder in which git keeps this worktree's HEAD and index. It outlasts the worktree's own."""
-    for record in linked_git_dirs(common_git_dir(root)):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if checkout_of(record) == folder:
-                return record
-    return None
+    return next((record for record, path in linked_worktrees(root) if path == folder), None)
 
 
 def in_record(record: Path) -> Found:
     """Find what only the worktree's git folder holds: operations under way, staged changes, submodules' commits."""
     for ref, name in _OPERATION_REFS.items():
-        if _ask(record, "rev-list", "-1", "--ignore-missing", ref, "--"):
+        if _git_in(record, "rev-list", "-1", "--ignore-missing", ref, "--"):
             yield "operation", name
     yield from (("operation", name) for file, name in _OPERATION_FILES.items() if (record / file).exists())
     if (record / "index").exists():
-        staged = _ask(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
+        staged = _git_in(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
         yield from (("changed", path) for path in staged.split("\0") if path)
     for folder, folders, files in os.walk(record / "modules"):
         if "HEAD" in files and "objects" in folders:
@@ -92,7 +87,7 @@ def in_record(record: Path) -> Found:
 
 
 def has_unpushed(git_dir: Path) -> bool:
-    return bool(_ask(git_dir, "rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"))
+    return bool(_git_in(git_dir, "rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"))
 
 
 def stashes(root: Path, branch: str) -> Found:
@@ -105,8 +100,7 @@ def stashes(root: Path, branch: str) -> Found:
 def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bases) -> Found:
     """The commits of the branch, of whatever is checked out instead, and of detached HEADs that were left."""
     root = bases.root
-    tips = [branch_tip, *([_ask(record, "rev-parse", "HEAD"), *_left_behind(root, record)] if record else [])]
-    merged = work.shipment.merged.head if work.shipment.merged else None
+    tips = [branch_tip, *([_git_in(record, "rev-parse", "HEAD"), *_left_behind(root, record)] if record else [])]
     trouble = None
     for tip in dict.fromkeys(filter(None, tips)):
         start = git.commit_of(root, work.base_commit) if work.base_commit else None
@@ -114,8 +108,8 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
             continue
         seen = [start] if start else []
         try:
-            for base in _places(work, bases):
-                if _merged_by_us(root, work, tip, base) or has_landed(root, tip, base, merged):
+            for base in _landing_places(work, bases):
+                if _is_in_base(root, work.shipment.merged, tip, base):
                     break
                 seen.append(base)
             else:
@@ -127,15 +121,15 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
         raise trouble
 
 
-def _merged_by_us(root: Path, work: Work, tip: str, base: str) -> bool:
-    """Whether Overseer itself merged exactly `tip`, as a commit that `base` has. A squash may leave no other proof."""
-    merge = work.shipment.merged
-    if not (merge and merge.commit and merge.head == tip) or merge.by_hand:
-        return False
-    return bool(git.commit_of(root, merge.commit)) and git.is_ancestor(root, merge.commit, base)
+def _is_in_base(root: Path, merge: Merge | None, tip: str, base: str) -> bool:
+    """Whether `tip` has landed. If Overseer merged it, its own commit is proof, since a squash may leave no other."""
+    ours = merge.commit if merge and merge.head == tip and not merge.by_hand else None
+    if ours and git.commit_of(root, ours) and git.is_ancestor(root, ours, base):
+        return True
+    return has_landed(root, tip, base, merge.head if merge else None)
 
 
-def _places(work: Work, bases: Bases) -> Iterator[str]:
+def _landing_places(work: Work, bases: Bases) -> Iterator[str]:
     """Yield the commits from which a task's work must be reachable.
 
     A plan's branch is deleted once it is merged, and is never on the remote before all its tasks have landed.
@@ -154,13 +148,13 @@ def _listed(root: Path, tip: str, bases: list[str]) -> Found:
 
 def _left_behind(root: Path, record: Path) -> list[str]:
     """Commits that only this worktree's own refs and reflog still reach."""
-    own = _ask(record, "for-each-ref", "--format=%(objectname)", "refs/worktree").split()
-    log = _ask(record, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--")
+    own = _git_in(record, "for-each-ref", "--format=%(objectname)", "refs/worktree").split()
+    log = _git_in(record, "log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--")
     own += reversed(re.findall(r"^checkout: moving from ([0-9a-f]{40,64}) to ", log, re.MULTILINE))
     reached = ("--not", "--branches", "--tags", "--remotes")
     return [tip for tip in own if git.commit_of(root, tip) and git.git(root, "rev-list", "-1", tip, *reached)]
 
 
-def _ask(git_dir: Path, *args: str) -> str:
+def _git_in(git_dir: Path, *args: str) -> str:
     """Run git in a git folder whose work tree may be gone."""
     return git.git(git_dir, "--git-dir=.", "--work-tree=.", *args)

@@ -42,7 +42,7 @@ def unsaved(
     states = {inside + path: state for state, path in changes(folder)}
     accounted, hidden = {f"{inside}.git"}, {}
     covered = [f"{inside}.git/"]
-    for entry in filter(None, git.git(folder, "ls-files", "--stage", "-v", "-z").split("\0")):
+    for entry in git.listed(folder, "ls-files", "--stage", "-v"):
         header, _, name = entry.partition("\t")
         flag, mode, blob, _ = header.split()
         path = inside + name

@@ -18,12 +18,12 @@ from lab.work.finished import load_open_tasks
 from lab.work.identity import is_retired
 from overseer.pruning import commits, contents, occupants, removal
 from overseer.pruning.commits import Bases, Found
-from overseer.pruning.verdict import Findings
+from overseer.pruning.verdict import Findings, Reason, reasons_to_keep
 
 
 @dataclass(frozen=True)
 class Look:
-    findings: Findings
+    reasons: tuple[Reason, ...]
     files: contents.Inventory | None
     """Taken before the files were checked. None if the worktree is not in its place."""
     branch_tip: str | None
@@ -64,7 +64,7 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
         if os.path.lexists(removal.aside(work)):
             if os.path.lexists(folder) or removal.aside(work).is_symlink():
                 raise OverseerError(f"both {folder} and {removal.aside(work)} exist", "Move one of them away")
-            yield from ((kind, f"{removal.aside(work)}/{path}") for kind, path in removal.written_since(root, work))
+            yield from (("late", f"{removal.aside(work)}/{path}") for path in removal.written_since(root, work))
         elif os.path.lexists(folder):
             if folder.is_symlink() or not (record and is_git_top(folder) and own_git_dir(folder) == record):
                 raise OverseerError(f"{folder} is no longer a worktree of this repository", "Move it away")
@@ -99,4 +99,4 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
                 found.setdefault(kind, []).append(name)
         except (OverseerError, OSError) as error:
             unseen.append(describe(error))
-    return Look(Findings(status, found, unseen), files, tip)
+    return Look(reasons_to_keep(Findings(status, found, unseen)), files, tip)

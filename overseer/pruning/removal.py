@@ -12,7 +12,6 @@ from pathlib import Path
 from lab import state
 from lab.jobs.outputs import stamp
 from lab.work import Work
-from overseer.pruning.commits import Found
 from overseer.pruning.contents import Inventory, inventory
 
 _REMOVALS = state.Column("tasks", "removal", dict)
@@ -41,9 +40,9 @@ def put_back(root: Path, work: Work) -> None:
             forget(root, work)
 
 
-def written_since(root: Path, work: Work) -> Found:
+def written_since(root: Path, work: Work) -> list[str]:
     checked = _checked(root, work)
-    return (("late", path) for path, now in sorted(inventory(aside(work)).items()) if checked.get(path) != now)
+    return sorted(path for path, now in inventory(aside(work)).items() if checked.get(path) != now)
 
 
 def delete(root: Path, work: Work) -> None:

@@ -44,7 +44,7 @@ _FATES = state.Column("tasks", "fates", _Fates)
 
 
 def load_fates(root: Path, errand: Errand) -> dict[int, Fate]:
-    """By the proposal's number, from 1."""
+    """Return what became of each proposal, by its number from 1."""
     return dict((_FATES.load(root, work_key(errand.task)) or _Fates()).proposals)
 
 
@@ -54,7 +54,7 @@ def set_fate(root: Path, errand: Errand, number: int, fate: Fate | None) -> None
 
 
 def marker_of(errand: Errand, number: int) -> str:
-    """It holds the time, since another clone of the project has a scan of the same name."""
+    """Name a proposal. The name holds the time, since another clone of the project has a scan of the same name."""
     return f"{errand.task}.{number}-{int(errand.at * 1000):x}"
 
 
@@ -67,7 +67,7 @@ def issue_tracker(settings: Settings) -> Tracker:
 
 
 def file_draft(root: Path, errand: Errand, number: int, proposal: Proposal) -> Fate:
-    """No agent starts on it, whatever its status, until the Captain has approved its text."""
+    """File a proposal as a task. No agent starts on it, whatever its status, until the Captain approves its text."""
     marker = marker_of(errand, number)
     with hold_imports(root) as imports:
         task = next((each for each in load_tasks(root).by_id.values() if marker in each.page.body), None)
@@ -105,5 +105,5 @@ def _origin(errand: Errand) -> str:
 
 
 def _inert(text: str) -> str:
-    """On a forge it mentions nobody, and opens no tag, link or image."""
+    """Escape text so that on a forge it mentions nobody, and opens no tag, link or image."""
     return re.sub(r"\\|<|(?<!^- )\[", r"\\\g<0>", text, flags=re.MULTILINE).replace("@", "@\u2060")

@@ -1,25 +1,22 @@
 """Turning a forge's labelled issues into draft tasks."""
 
 import os
-from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from lab.errors import OverseerError, describe
-from lab.forges.addresses import named_repo, named_server, site
-from lab.forges.connection import connect
+from lab.forges.addresses import site
 from lab.forges.model import Issue
 from lab.formats.frontmatter import LIMIT
 from lab.settings import Settings
-from lab.settings.sections import Server
 from lab.system.files import read_text
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task
 from lab.tasks.outside import MARK, Imports, hold_imports, load_imports, marked_issue, save_imports
 from lab.text import one_line, revealed
-from observe.threads import run_loop
+from overseer.routines.trackers import named_tracker
 
 
 @dataclass(frozen=True)
@@ -38,16 +35,11 @@ def take_in(settings: Settings, dry_run: bool) -> list[Taken]:
     root, section = settings.root, settings.config.intake
     if not section:
         raise OverseerError("intake is off", "To turn it on, set `intake: {server: NAME, label: LABEL}`")
-    server = named_server(settings, "intake", section.server)
-    repo = named_repo(settings, "intake", section.repo, server)
-    issues = run_loop(_labelled(server, repo, section.label))
+    tracker = named_tracker(settings, "intake", section.server, section.repo)
+    labelled = tracker.ask(lambda forge: forge.issues(tracker.repo, section.label))
+    issues = {f"{site(tracker.server)}/{tracker.repo}/issues/{issue.number}": issue for issue in labelled}
     with nullcontext(load_imports(root)) if dry_run else hold_imports(root) as imports:
-        return _create(root, imports, {f"{site(server)}/{repo}/issues/{each.number}": each for each in issues}, dry_run)
-
-
-async def _labelled(server: Server, repo: str, label: str) -> Sequence[Issue]:
-    async with connect(server) as forge:
-        return await forge.issues(repo, label)
+        return _create(root, imports, issues, dry_run)
 
 
 def _create(root: Path, imports: Imports, issues: dict[str, Issue], dry_run: bool) -> list[Taken]:
@@ -71,9 +63,8 @@ def _create(root: Path, imports: Imports, issues: dict[str, Issue], dry_run: boo
                 taken.append(Taken("failed", issue.number, title, url, message=describe(error)))
                 continue
             files[url] = task.path
-            taken.append(
-                Taken("dry_run" if dry_run else "created", issue.number, title, url, None if dry_run else task.id)
-            )
+            created = Taken("created", issue.number, title, url, task.id)
+            taken.append(Taken("dry_run", issue.number, title, url) if dry_run else created)
         if url not in imports.issues and not dry_run:
             imports.issues[url] = os.path.basename(files[url])
             save_imports(root, imports)

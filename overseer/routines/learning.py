@@ -9,7 +9,7 @@ from lab.repository import merges
 from lab.repository.remotes import base_ref
 from lab.settings import BUILT_IN_ROLES, Settings
 from lab.system import git
-from lab.text import count, one_line, printable
+from lab.text import count, one_line, printable, quoted
 from lab.work import REVIEWER, Assignment
 from lab.work.errands import LEARNER, Errand
 from overseer.routines.records import Record
@@ -36,12 +36,10 @@ def new_lesson_task(settings: Settings, task_id: str, records: Sequence[Record])
     parts = ["Bring the roles' notes up to date from the records below.", "\n".join(f"- {rule}" for rule in rules)]
     for record in records:
         parts.append(f"## {_KINDS[record.kind]}" + (f", in {one_line(record.task, 100)}" if record.task else ""))
-        parts.append("\n".join(f"> {line}".rstrip() for line in printable(record.text).split("\n")))
+        parts.append(quoted(printable(record.text)))
     title = f"Update the roles' notes from {count(len(records), 'record')}"
-    keys = [record.key for record in records]
-    return Errand(
-        task_id, "learn", title, "\n\n".join(parts), (LEARNER, REVIEWER), ships=True, options={"records": [*keys]}
-    )
+    text, roles = "\n\n".join(parts), (LEARNER, REVIEWER)
+    return Errand(task_id, "learn", title, text, roles, ships=True, options={"records": [each.key for each in records]})
 
 
 def _edit(context: Context) -> tuple[str, tuple[str, ...]]:

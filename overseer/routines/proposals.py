@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from lab.settings.schema import lower
 from lab.system import git
+from lab.system.files import decode_input
 from lab.text import one_line, revealed
 
 MOST_PROPOSALS = 3
@@ -62,7 +63,7 @@ class Screening(_Shape):
 
 
 def false_evidence(root: Path, commit: str, proposals: Proposals) -> Iterator[str]:
-    """Each citation that the commit does not bear out."""
+    """Describe each citation that the commit does not bear out."""
     for number, proposal in enumerate(proposals.proposals, 1):
         for evidence in proposal.evidence:
             if fault := _fault(root, commit, evidence):
@@ -76,7 +77,7 @@ def _fault(root: Path, commit: str, evidence: Evidence) -> str:
     name, first, last = f"{commit}:{posixpath.normpath(place[1])}", int(place[2]), int(place[3] or place[2])
     if git.run(root, "cat-file", "-t", name).stdout.strip() != "blob":
         return "the commit has no such file. Name it from the project's top"
-    lines = git.blob(root, name).decode("utf-8-sig", "replace").removesuffix("\n").split("\n")
+    lines = decode_input(git.blob(root, name)).removesuffix("\n").split("\n")
     if last > len(lines):
         return f"the file ends at line {len(lines)}"
     if not 0 <= last - first < _MOST_LINES:
@@ -85,7 +86,7 @@ def _fault(root: Path, commit: str, evidence: Evidence) -> str:
 
 
 def as_markdown(proposal: Proposal) -> str:
-    """Without its title. No line begins with the agent's own text."""
+    """Render a proposal without its title. No line begins with the agent's own text."""
     parts = [
         f"**Problem.** {proposal.problem}",
         f"**Scope.** {proposal.scope}",

@@ -17,6 +17,7 @@ from lab.work.notes import load_notes
 from observe.status.needs import modified
 
 _TEXT = 2000
+_RED_COMPLAINTS = ("checks ", "red ", "red-merge ")
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Record:
 
 
 def new_records(root: Path) -> list[Record]:
-    """Those that no learner has read, newest first. What `learn`'s own tasks give rise to is left out."""
+    """Return the records that no learner has read, newest first, without those of `learn`'s own tasks."""
     errands, works = all_errands(root, "learn"), {work.task: work for work in all_work(root)}
-    read = {key for errand in errands if _was_read(errand, works) for key in keys_of(errand)}
+    read = {key for errand in errands if _was_read(errand, works) for key in _keys_of(errand)}
     own = {errand.task for errand in errands}
     found = [Record(f"lesson {each.id}", "lesson", each.task, each.text, each.at) for each in all_lessons(root)]
     found += [record for work in works.values() for record in _of_work(root, work)]
@@ -41,7 +42,7 @@ def new_records(root: Path) -> list[Record]:
     return sorted((each for each in found if each.key not in read and each.task not in own), key=lambda each: -each.at)
 
 
-def keys_of(errand: Errand) -> list[str]:
+def _keys_of(errand: Errand) -> list[str]:
     keys = errand.options.get("records")
     return list(map(str, keys)) if isinstance(keys, list) else []
 
@@ -55,7 +56,7 @@ def _was_read(errand: Errand, works: Mapping[str, Work]) -> bool:
 def _of_work(root: Path, work: Work) -> Iterator[Record]:
     rejections = {each.id for each in work.verdicts if each.state != "succeeded"}
     notes = load_notes(root, work.task)
-    red_on_forge = {each.id for key, each in work.complaints.items() if _is_red(key)}
+    red_on_forge = {each.id for key, each in work.complaints.items() if key.startswith(_RED_COMPLAINTS)}
     for each, following in zip_longest(work.assignments, work.assignments[1:]):
         at = each.ended_at or each.reserved_at or 0
         if each.id in rejections:
@@ -76,12 +77,8 @@ def _objection(review: Assignment, findings: Sequence[Finding]) -> str:
     return " ".join(f"{each.place}: {each.claim}" for each in found if not each.refutation)
 
 
-def _is_red(complaint: str) -> bool:
-    return complaint.startswith(("checks ", "red ", "red-merge "))
-
-
 def _ends(text: str) -> str:
-    """A log says what failed at its end."""
+    """Shorten a log to its start and its end, where it says what failed."""
     return text if len(text) <= _TEXT else f"{text[: _TEXT // 4]}\n…\n{text[-_TEXT * 3 // 4 :]}"
 
 

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from lab.settings import Settings
 from lab.system.files import write_whole
 from lab.tasks import Tasks, load_tasks
-from lab.text import count, one_line
+from lab.text import count, one_line, quoted
 from lab.work import Assignment, load_work
 from lab.work.errands import Errand, all_errands
 from overseer.routines import filing
@@ -92,7 +92,7 @@ def _brief(context: Context, assignment: Assignment) -> str:
     known, path = history(context.settings), context.work.worktree / HISTORY_FILE
     write_whole(path, "\n\n".join(map(_entry, known)).encode(errors="replace") + b"\n")
     parts = [
-        f"## Proposal {number}\n\n{_quoted(f'{each.title}{chr(10) * 2}{as_markdown(each)}')}"
+        f"## Proposal {number}\n\n" + quoted(f"{each.title}\n\n{as_markdown(each)}")
         for number, each in enumerate(_proposals(context.result_of(SCOUT)), 1)
     ]
     parts += ["## The history", f"{path} holds every task and issue, open or closed: {len(known)} in all. Read it all."]
@@ -103,10 +103,6 @@ def _entry(known: Known) -> str:
     return f"## {one_line(f'{known.name} ({known.status}): {known.title}', 400)}\n> {one_line(known.text, _TEXT)}"
 
 
-def _quoted(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
-
-
 def _earlier_scans(root: Path, errand: Errand) -> str:
     scans = [each for each in all_errands(root, "scout") if each.task != errand.task and each.outcome]
     tasks, lines = load_tasks(root), []
@@ -114,7 +110,7 @@ def _earlier_scans(root: Path, errand: Errand) -> str:
         lines.append(f"{time.strftime('%Y-%m-%d', time.localtime(scan.at))}, {scan.title}:")
         proposals = [f"- {each.title}: {_afterwards(each, tasks)}" for each in proposed_in(root, scan)]
         lines += proposals or ["- It proposed nothing."]
-    return "Propose none of these again.\n\n" + _quoted("\n".join(lines)) if lines else "There is none."
+    return "Propose none of these again.\n\n" + quoted("\n".join(lines)) if lines else "There is none."
 
 
 def _afterwards(proposed: Proposed, tasks: Tasks) -> str:
@@ -156,6 +152,7 @@ def _conclude(context: Context) -> str:
 
 
 def _settle(context: Context, number: int, proposal: Proposal) -> Fate:
+    """Save, refuse or file one proposal."""
     settings, errand = context.settings, context.errand
     if SCREENER not in errand.roles:
         return Fate("saved")

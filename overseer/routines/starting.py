@@ -45,7 +45,7 @@ def begin(
     if not is_git_top(root):
         raise OverseerError(f"{root} is not a git repository", "Run this in a project, or in its lab")
     with nullcontext() if dry_run else locked(make_state_dir(root) / "routines.lock"):
-        under_way, task_id = _standing(root, routine)
+        under_way, task_id = _run_under_way(root, routine)
         if under_way:
             if not dry_run:
                 commission(settings, under_way, by)  # A kill may have left it half made.
@@ -62,8 +62,8 @@ def begin(
     return Start("running", task_id, f"{task_id} {what}. `overseer why {task_id}` shows the progress.", records)
 
 
-def _standing(root: Path, routine: str) -> tuple[Errand | None, str]:
-    """The run that has not ended, if any, and the id for a new one."""
+def _run_under_way(root: Path, routine: str) -> tuple[Errand | None, str]:
+    """Return the run that has not ended, if any, and the id for a new one."""
     errands, tasks = all_errands(root, routine), load_tasks(root, private=True)
     if tasks.unseen:
         raise OverseerError(f"can't tell whether a run is under way: {tasks.unseen[0]}", "Fix that first")
@@ -106,12 +106,8 @@ def begin_due(settings: Settings) -> list[tuple[str, Start | str]]:
     now, outcomes = time.time(), list[tuple[str, Start | str]]()
     schedule.note_schedule(settings, now)
     for routine in schedule.due_routines(settings, now):
-        roots = survey(settings.root).ids
-        results = [
-            _begin_at_its_time(settings, root, project, routine)
-            for root, project in roots.items()
-            if project or not is_lab(root)
-        ]
+        roots = {root: project for root, project in survey(settings.root).ids.items() if project or not is_lab(root)}
+        results = [_begin_at_its_time(settings, root, project, routine) for root, project in roots.items()]
         outcomes += [(routine, result) for result in results if result]
         # In a lab, a second try would give the other projects a second run. Their faults are needs of their own.
         if is_lab(settings.root) or not any(isinstance(result, str) for result in results):

@@ -27,7 +27,7 @@ class Tracker:
         return run_loop(connected())
 
     def issues(self) -> list[Issue]:
-        """Open and closed."""
+        """Return every issue, open or closed."""
         return self.ask(lambda forge: forge.all_issues(self.repo))
 
 
@@ -41,16 +41,17 @@ class Known:
     text: str
 
 
+def named_tracker(settings: Settings, section: str, server_name: str, repo: str | None) -> Tracker:
+    server = named_server(settings, section, server_name)
+    return Tracker(server, named_repo(settings, section, repo, server))
+
+
 def trackers(settings: Settings) -> list[Tracker]:
     """The repository that `intake` reads, then the one that `ship` names. New issues go to the first."""
     intake, ship = settings.config.intake, settings.config.ship
     named = [("intake", intake.server, intake.repo)] if intake else []
     named += [("ship", ship.forge, ship.repo)] if ship.forge else []
-    found = []
-    for section, name, repo in named:
-        server = named_server(settings, section, name)
-        found.append(Tracker(server, named_repo(settings, section, repo, server)))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(named_tracker(settings, *each) for each in named))
 
 
 def history(settings: Settings) -> list[Known]:

@@ -42,6 +42,7 @@ topology:
 
 _HEADING = "# Overseer's settings here. `overseer config show` prints them all."
 _ALONE = ("start:", "  scope: project  # `overseer start` here runs this project alone, in tmux")
+_IN_A_LAB = ("# The lab's agent uses this profile, and so does every project that names none of its own.",)
 
 _UNATTENDED = (
     "eyes:",
@@ -126,7 +127,7 @@ def profile_name(settings: Settings) -> str:
 
 
 def harness_choices(settings: Settings, named: str | None) -> list[str]:
-    """The one that was named, else the one in the user's own profile, else those on PATH."""
+    """Return the harness that was named, else the one in the user's own profile, else those on PATH."""
     known = [*BUILT_IN, *settings.config.harnesses]
     if named:
         if not (matches := [name for name in (named, named.lower()) if name in known]):
@@ -147,17 +148,8 @@ def entries(place: Place) -> list[dict[str, str]]:
     return [entry_for(place.root, name, root) for name, root in named.items()]
 
 
-def topology_text(place: Place) -> str:
-    return _TOPOLOGY + ("".join(f"\n    - {render(entry)}" for entry in entries(place)) or " []") + "\n"
-
-
-def settings_text(place: Place, name: str, profile: Mapping[str, object], unattended: bool = False) -> str:
-    lines = [_HEADING]
-    if place.scope == "project":
-        lines += _ALONE
-    else:
-        lines += ["# The lab's agent uses this profile, and so does every project that names none of its own."]
-    lines += ["profiles:", f"  {render(name)}:"]
+def settings_text(place: Place, name: str, profile: Mapping[str, object], unattended: bool) -> str:
+    lines = [_HEADING, *(_ALONE if place.scope == "project" else _IN_A_LAB), "profiles:", f"  {render(name)}:"]
     for key, (meaning, example) in _PROFILE.items():
         setting = f"# {key}: {example}" if profile.get(key) is None else f"{key}: {render(profile[key])}"
         lines.append(f"    {setting:<26}  # {meaning}")
@@ -205,15 +197,10 @@ def proposals(place: Place, warn: Callable[[str], object]) -> list[Proposal]:
     return found
 
 
-@dataclass(frozen=True)
-class Project:
+@dataclass(frozen=True, kw_only=True)
+class Project(Proposal):
     """What was proposed for one project, and whether its settings file took that. The field names are public."""
 
-    root: Path
-    tools: Sequence[str]
-    base: str | None
-    setup: Sequence[Sequence[str]]
-    verify: Sequence[Sequence[str]]
     file: File
 
 
@@ -242,7 +229,8 @@ def initialize(
     """
     files, notes, partial = [], [], False
     if place.scope == "lab":
-        files.append(create(place.root, TOPOLOGY_FILE, topology_text(place), dry_run))
+        listed = "".join(f"\n    - {render(entry)}" for entry in entries(place)) or " []"
+        files.append(create(place.root, TOPOLOGY_FILE, f"{_TOPOLOGY}{listed}\n", dry_run))
         if files[-1].status == "kept" and (left := unlisted(place)):
             notes.append(f"Not listed: {', '.join(map(str, left))}. `overseer projects add PATH` lists one.")
             partial = paths_named
@@ -269,6 +257,6 @@ def initialize(
             file = create(each.root, SETTINGS_FILE, "\n".join([_HEADING, *_ALONE, *work_section(each), ""]), dry_run)
         if file.status == "kept":
             notes.append(f"Proposed for {file.path}: `{inline(each)}`.")
-        projects.append(Project(each.root, each.tools, each.base, each.setup, each.verify, file))
+        projects.append(Project(**vars(each), file=file))
     status: Literal["ready", "partial", "dry_run"] = "dry_run" if dry_run else "partial" if partial else "ready"
     return Outcome(status, place.scope, place.root, files, "\n".join(notes), projects)

@@ -28,6 +28,10 @@ class Change:
     host: str | None = None
 
 
+_Edited = tuple[str, list[Change]]
+"""The topology's new text, and what changed."""
+
+
 def repository_at(path: Path) -> Path:
     """The main checkout of the repository whose top a person named."""
     top = Path(os.path.realpath(os.path.expanduser(path)))
@@ -88,7 +92,7 @@ def _repository_name(root: Path) -> str:
 
 
 def entry_for(lab: Path, project_id: str, root: Path) -> dict[str, str]:
-    """Relative where the two share a folder, so that they can be moved together."""
+    """Make a project's entry. Its path is relative if it shares a folder with the lab, so both can move together."""
     host = host_of(root)
     if host:
         return {"id": project_id, "path": str(path_on_host(root)), "host": host}
@@ -102,12 +106,11 @@ def entry_for(lab: Path, project_id: str, root: Path) -> dict[str, str]:
 
 def add(lab: Path, paths: Sequence[Path], project_id: str | None, dry_run: bool) -> list[Change]:
     """List every one of `paths`, or none. One that is already listed stays as it is."""
-    roots = dict(_find(lab, path) for path in paths)
+    roots, file = dict(_find(lab, path) for path in paths), lab / TOPOLOGY_FILE
     if lab in roots:
         raise OverseerError(f"{lab} is the lab itself", "Name a project's repository")
 
-    def edit(text: str, document: Document) -> tuple[str, list[Change]]:
-        projects = _projects(lab, document)
+    def edit(text: str, projects: Sequence[Project]) -> _Edited:
         names = _known_roots(lab, projects, set(map(host_of, roots)))
         taken = [project.id for project in projects]
         changes = []
@@ -116,11 +119,11 @@ def add(lab: Path, paths: Sequence[Path], project_id: str | None, dry_run: bool)
                 raise OverseerError(f"{root} is already listed as '{names[root]}'", "Remove it first")
             name = names.get(root) or (free_id(root, taken, roots[root]) if project_id is None else project_id)
             if root not in names:
-                text = with_entry(text, document.path, entry_for(lab, name, root))
+                text = with_entry(text, file, entry_for(lab, name, root))
                 taken.append(name)
             changes.append(Change(name, root, root not in names, host_of(root)))
         try:
-            topology_of(lab, Document(document.path, text, parse(text, document.path)))
+            topology_of(lab, Document(file, text, parse(text, file)))
         except OverseerError as error:  # Its line is in a text that is never written.
             raise OverseerError(f"nothing was added: {error.cause}", error.remedy) from None
         return text, changes
@@ -131,31 +134,27 @@ def add(lab: Path, paths: Sequence[Path], project_id: str | None, dry_run: bool)
 def remove(lab: Path, ids: Sequence[str], dry_run: bool) -> list[Change]:
     """Take every one of `ids` off the list, or none. Their files and agents are left alone."""
 
-    def edit(text: str, document: Document) -> tuple[str, list[Change]]:
-        projects = _projects(lab, document)
+    def edit(text: str, projects: Sequence[Project]) -> _Edited:
         known = [project.id for project in projects]
         if unknown := [name for name in ids if name not in known]:
             raise OverseerError(f"the lab lists no project '{unknown[0]}'", suggest(unknown[0], known))
         for index in reversed(range(len(projects))):
             if known[index] in ids:
-                text = without_entry(text, document.path, index)
+                text = without_entry(text, lab / TOPOLOGY_FILE, index)
         return text, [Change(project.id, project.root, True, project.host) for project in projects if project.id in ids]
 
     return _rewrite(lab, edit, dry_run)
 
 
-def _projects(lab: Path, document: Document) -> tuple[Project, ...]:
-    """Return the listed projects. A file that other tools began may have no topology yet."""
-    return () if document.get("topology") is None else topology_of(lab, document)
-
-
-def _rewrite(lab: Path, edit: Callable[[str, Document], tuple[str, list[Change]]], dry_run: bool) -> list[Change]:
+def _rewrite(lab: Path, edit: Callable[[str, Sequence[Project]], _Edited], dry_run: bool) -> list[Change]:
     path = lab / TOPOLOGY_FILE
 
-    def edited() -> tuple[str, list[Change]]:
+    def edited() -> _Edited:
         if not (document := read_document(path)):
             raise OverseerError("there is no lab topology", "Run `overseer init` in your lab's folder", path=path)
-        return edit(read_bytes(path, MIB).decode(), document)
+        # A file that other tools began may have no topology yet.
+        projects = () if document.get("topology") is None else topology_of(lab, document)
+        return edit(read_bytes(path, MIB).decode(), projects)
 
     _, changes = edited()  # A refusal leaves no state folder behind.
     if dry_run or not any(change.changed for change in changes):

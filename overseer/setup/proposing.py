@@ -1,6 +1,5 @@
 """The `work` settings that `init` and `doctor` propose for a project."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,9 +49,5 @@ def work_section(proposal: Proposal) -> list[str]:
 
 def inline(proposal: Proposal) -> str:
     """Render a proposal as one line of YAML."""
-    values: dict[str, str | Sequence[Command] | None] = {
-        "base": proposal.base,
-        "setup": proposal.setup,
-        "verify": proposal.verify,
-    }
+    values = {"base": proposal.base, "setup": proposal.setup, "verify": proposal.verify}
     return f"work: {render({key: value for key, value in values.items() if value})}"

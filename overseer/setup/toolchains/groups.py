@@ -123,18 +123,13 @@ def _setuptools_extras(project: Project) -> dict[str, Any]:
     def value(node: ast.expr) -> ast.expr:
         return variables.get(node.id, node) if isinstance(node, ast.Name) else node
 
-    for node in nodes:
-        if (
-            isinstance(node, ast.keyword)
-            and node.arg == "extras_require"
-            and isinstance(found := value(node.value), ast.Dict)
-        ):
-            for key, lines in zip(found.keys, found.values, strict=True):
-                parts = [
-                    part for child in ast.walk(lines) if isinstance(child, ast.expr) for part in ast.walk(value(child))
-                ]
-                if isinstance(key, ast.Constant) and re.fullmatch(r"[\w.-]+", str(key.value)):
-                    extras[str(key.value)] = [part.value for part in parts if isinstance(part, ast.Constant)]
+    given = (value(node.value) for node in nodes if isinstance(node, ast.keyword) and node.arg == "extras_require")
+    for found in given:
+        for key, lines in zip(found.keys, found.values, strict=True) if isinstance(found, ast.Dict) else ():
+            if isinstance(key, ast.Constant) and re.fullmatch(r"[\w.-]+", str(key.value)):
+                children = (value(child) for child in ast.walk(lines) if isinstance(child, ast.expr))
+                parts = (part for child in children for part in ast.walk(child))
+                extras[str(key.value)] = [part.value for part in parts if isinstance(part, ast.Constant)]
     return extras
 
 

@@ -40,21 +40,18 @@ class Project:
 
     def parsed(self, name: str, parse: Callable[[str], object]) -> object:
         try:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # Python's parser warns of odd escapes in the project's code.
+            with warnings.catch_warnings(action="ignore"):  # Python's parser warns of odd escapes.
                 return parse(self.text(name))
         except (ValueError, SyntaxError, RecursionError):
             return {}
 
 
 def read_project(root: Path) -> Project:
-    entries = [entry.partition("\t") for entry in git.git(root, "ls-files", "-z", "--stage").split("\0") if entry]
-    tracked = {name for _, _, name in entries}
-    executable = {name for details, _, name in entries if details.startswith("100755")}
-    new = git.git(root, "ls-files", "-z", "--others", "--exclude-standard", "--exclude=.*/", "--exclude=venv/")
+    tracked = git.index_entries(root)
+    executable = {name for name, entry in tracked.items() if entry.mode == "100755"}
+    new = git.listed(root, "ls-files", "--others", "--exclude-standard", "--exclude=.*/", "--exclude=venv/")
     at_top = (path.name for path in root.iterdir() if path.is_file())  # Even an ignored lock file names the tool.
-    return Project(root, sorted(tracked.union(filter(None, new.split("\0")), at_top)), tracked, executable)
+    return Project(root, sorted({*tracked, *new, *at_top}), tracked, executable)
 
 
 def lookup(data: Any, *keys: str) -> Any:

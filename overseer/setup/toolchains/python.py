@@ -29,9 +29,8 @@ def commands(project: Project) -> Commands | None:
     tests = [name for name in project.files if _TEST_FILE.search(name)]
     listed = {package_name(line) for name in requirements for line in project.text(name).splitlines()}
     installed = installed_anyway(pyproject, is_uv) | (set() if is_poetry or is_uv else listed)
-    groups = needed_groups(
-        project, pyproject, tests, declared_groups(project, pyproject, is_poetry or is_uv), installed
-    )
+    declared = declared_groups(project, pyproject, is_poetry or is_uv)
+    groups = needed_groups(project, pyproject, tests, declared, installed)
     installed = installed.union(*(group.packages for group in groups))
     has_pytest = any(name.startswith("pytest") for name in installed)
     configured = "pytest" in tools or project.has("pytest.ini", "conftest.py") or "pytest" in listed
