@@ -88,7 +88,7 @@ def update_task(
 ) -> Change:
     """Set `fields` (None removes one) of the task that `name` names, replace its `text`, and append `note`."""
 
-    def plan(name: str) -> Change:
+    def plan(name: str) -> tuple[Task, Change]:
         tasks = load_tasks(root, private=private)
         task = find_task(tasks, name)
         given = _normalised(root, tasks, fields or {})
@@ -110,18 +110,20 @@ def update_task(
         if after != before:
             after = store.stamp(task, after)
         changed = store.parse(root, task.path, _storable(after))
-        return Change(changed._replace(no_file=True, kept_text=after) if task.no_file else changed, before, after)
+        changed = changed._replace(no_file=True, kept_text=after) if task.no_file else changed
+        return task, Change(changed, before, after)
 
-    change = plan(name)
+    _, change = plan(name)
     if dry_run or change.after == change.before:
         return change
     with hold_tasks(root), _tracker_lock(root, change.task):
-        change = plan(change.task.id)
+        task, change = plan(change.task.id)
         if note.strip():
-            record_note(find_task(load_tasks(root, private=private), change.task.id), note)
+            record_note(task, note)
         if not change.task.no_file:
             editing.replace_file(change.task.path, change.after)
-        kept.keep(root, change.task, change.after)
+        if not kept.is_anothers(root, task):
+            kept.keep(root, change.task, change.after)
     poke_eyes(root)  # They do not watch the folder of a finished task.
     return change
 
@@ -131,9 +133,14 @@ def set_status(root: Path, task: Task, status: str) -> Task:
 
 
 def keep_tasks(root: Path, tasks: Sequence[Task]) -> None:
-    """Bring each task's file and the store's copy of it to agree."""
+    """Bring each task's file and the store's copy of it to agree.
+
+    A task takes its id's copy from another one, unless there is still work on that one.
+    """
     for known in (task for task in tasks if not kept.is_kept(root, task)):
         with hold_tasks(root), suppress(FileNotFoundError):
+            if kept.is_anothers(root, known) and kept.has_work(root, known.id):
+                continue
             if known.kept_text is None:
                 kept.keep(root, known, kept.stored_text(known))
                 continue

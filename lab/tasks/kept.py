@@ -27,8 +27,9 @@ from lab.tasks.task import PRIVATE, Task, file_key, text_digest
 _FILES = state.Column("task_files", "file", dict)
 _UNCOPIED = state.fact(UNCOPIED_TASKS, str)
 _LIVE = "FROM task_files WHERE file NOT NULL AND live"
-_UNDER_WAY = """
-    SELECT json_extract(work, '$.task') FROM tasks WHERE work NOT NULL AND pruned_at IS NULL
+_WITH_WORK = "SELECT json_extract(work, '$.task') FROM tasks WHERE work NOT NULL AND pruned_at IS NULL"
+_UNDER_WAY = f"""
+    {_WITH_WORK}
     UNION SELECT json_extract(handover, '$.task') FROM tasks WHERE mode = 'open'
     AND handover NOT NULL AND handed_until > 1e300
 """
@@ -77,11 +78,34 @@ def is_kept(root: Path, task: Task) -> bool:
     return True
 
 
+def is_anothers(root: Path, task: Task) -> bool:
+    """Whether the live copy under this task's id is of another task, as when two branches have given out one number."""
+    copies = () if task.no_file else _FILES.select(root, "key = ? AND live", file_key(task.id))
+    return any(_differ(task, _last_seen(root, copy)) for copy in copies)
+
+
+def _differ(task: Task, other: Task) -> bool:
+    """Whether two files with one id hold different tasks, and not one task that has been retitled and renamed."""
+    if task.title == other.title or os.path.basename(task.path) == os.path.basename(other.path):
+        return False
+    key = "created_date" if task.store == "backlog" else "created_at"
+    created = task.page.fields.get(key)
+    if not created or created != other.page.fields.get(key):
+        return True
+    # Backlog.md's dates end at the minute, so there the text must agree too.
+    return task.store == "backlog" and not (task.page.body and task.page.body == other.page.body)
+
+
+def _last_seen(root: Path, copy: Mapping[str, Any]) -> Task:
+    """Return the copy's task as its file last was."""
+    return _parsed(root, _store(copy), str(root / copy["path"]), copy.get("last_seen", copy["text"]))
+
+
 def outdated(root: Path, tasks: Mapping[str, Task]) -> list[Task]:
     """Return the tasks that were edited since they were copied, and those whose file has come back without a change."""
     copied = ((tasks.get(name), summary) for name, summary in state.query(root, f"SELECT id, summary {_LIVE}"))
     found = (task for task, summary in copied if task and (task.kept_text is not None or _summary(task) != summary))
-    return [task for task in found if not is_kept(root, task)]
+    return [task for task in found if not (is_kept(root, task) or is_anothers(root, task))]
 
 
 def copy_after_migration(root: Path, private: bool, tasks: Iterable[Task]) -> None:
@@ -99,6 +123,10 @@ def copy_after_migration(root: Path, private: bool, tasks: Iterable[Task]) -> No
                     keep(root, task, stored_text(task))
         for name in due:
             _UNCOPIED.save(root, name, None)
+
+
+def has_work(root: Path, task_id: str) -> bool:
+    return any(name.lower() == task_id.lower() for (name,) in state.query(root, _WITH_WORK))
 
 
 def _under_way(root: Path) -> set[str]:
@@ -126,19 +154,18 @@ def load_copy(root: Path, name: str, private: bool, on_disk: Task | None = None)
     if not on_disk:
         return task._replace(no_file=True)
     with suppress(*_UNREADABLE):
-        return _parsed(root, STORES[on_disk.store], on_disk.path, _caught_up(root, on_disk, task, copy))
+        if not is_anothers(root, on_disk):
+            return _parsed(root, STORES[on_disk.store], on_disk.path, _caught_up(root, on_disk, task, copy))
     return None
 
 
 def _caught_up(root: Path, on_disk: Task, kept: Task, copy: Mapping[str, Any]) -> str:
     """Return the text for a file that has come back. One that was edited meanwhile gets only the status and notes."""
-    store, text, last_seen = _store(copy), stored_text(on_disk), copy["last_seen"]
+    text, last_seen = stored_text(on_disk), copy["last_seen"]
     if text == last_seen:
         return stored_text(kept)
-    if on_disk.title != kept.title and os.path.basename(on_disk.path) != os.path.basename(kept.path):
-        return text  # Another task has been given its id.
-    if on_disk.status == _parsed(root, store, kept.path, last_seen).status != kept.status:
-        text = store.edit(root, on_disk, text, {"status": kept.status})
+    if on_disk.status == _last_seen(root, copy).status != kept.status:
+        text = _store(copy).edit(root, on_disk, text, {"status": kept.status})
     for note in split_notes(kept)[1]:
         text = text if note in as_text(text) or note in as_text(last_seen) else editing.append(text, note)
     return text

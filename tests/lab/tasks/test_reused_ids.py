@@ -1,9 +1,12 @@
-"""An archived task never hides a completed or live one that has its id."""
+"""A task never hides or replaces another that has its id, be it in the archive or on another branch."""
+
+from pathlib import Path
 
 import pytest
 
-from lab.tasks import load_tasks
-from lab.tasks.changes import create_task
+from lab.tasks import kept, load_tasks
+from lab.tasks.changes import create_task, keep_tasks, update_task
+from lab.work import Work, save_work
 from tests.support.trackers import write_backlog_task, write_task
 from tests.support.world import write
 
@@ -38,3 +41,65 @@ def test_a_new_task_does_not_take_the_number_of_one_that_was_moved_to_a_subfolde
     write(world.folder / "backlog/config.yml", {"project_name": "api"})
     write_backlog_task(world.folder, "TASK-4", folder="tasks/epics")
     assert create_task(world.folder, "New").task.id == "TASK-5"
+
+
+def with_a_twin(world):
+    """A project whose TASK-1 was created and stashed, and whose branch `other` has another TASK-1."""
+    root = world.repo("api")
+    write(root / "backlog/config.yml", {"project_name": "api"})
+    world.git(root, "add", ".")
+    world.git(root, "commit", "-qm", "Add a tracker")
+    world.git(root, "switch", "-qc", "other")
+    write_backlog_task(root, "TASK-1", title="Theirs")
+    world.git(root, "add", ".")
+    world.git(root, "commit", "-qm", "Plan something else")
+    world.git(root, "switch", "-q", "main")
+    assert create_task(root, "Ours").task.id == "TASK-1"
+    world.git(root, "stash", "-u")
+    return root
+
+
+def refresh_copies(root):
+    keep_tasks(root, kept.outdated(root, load_tasks(root).by_id))
+
+
+@pytest.mark.parametrize("status", ["pending", "done"])
+@pytest.mark.parametrize("theirs_changes", [False, True])
+def test_a_task_with_the_same_id_on_another_branch_leaves_the_copy_alone(world, status, theirs_changes):
+    root = with_a_twin(world)
+    update_task(root, "TASK-1", {"status": status})
+    world.git(root, "switch", "-q", "other")
+    refresh_copies(root)
+    if theirs_changes:
+        update_task(root, "TASK-1", {"priority": "high"})
+    tasks = load_tasks(root)
+    assert (tasks.get("TASK-1").title, tasks.get("TASK-1").status) == ("Theirs", "pending")
+    assert kept.outdated(root, tasks.by_id) == []
+
+    world.git(root, "switch", "-qf", "main")
+    ours = load_tasks(root).get("TASK-1")
+    assert (ours.title, ours.status, ours.no_file) == ("Ours", status, True)
+    world.git(root, "stash", "pop")
+    refresh_copies(root)
+    assert f"status: {'Done' if status == 'done' else 'To Do'}" in Path(ours.path).read_text()
+
+
+@pytest.mark.parametrize(("under_way", "title"), [(False, "Theirs"), (True, "Ours")])
+def test_a_task_that_is_handed_over_takes_the_copy_unless_the_other_is_under_way(world, under_way, title):
+    root = with_a_twin(world)
+    if under_way:
+        save_work(root, Work("TASK-1", "Ours", False, world.folder / "tree", None, None, None, ()))
+    world.git(root, "switch", "-q", "other")
+    keep_tasks(root, [load_tasks(root).get("TASK-1")])
+    world.git(root, "switch", "-q", "main")
+    assert load_tasks(root).get("TASK-1").title == title
+
+
+def test_the_copy_follows_a_task_whose_file_is_renamed_with_its_title(world):
+    write(world.folder / "backlog/config.yml", {"project_name": "api"})
+    path = Path(create_task(world.folder, "Old", "What to do.").task.path)
+    renamed = write(path.with_name("task-1 - New.md"), path.read_text().replace("title: Old", "title: New"))
+    path.unlink()
+    refresh_copies(world.folder)
+    renamed.unlink()
+    assert load_tasks(world.folder).get("TASK-1").title == "New"
