@@ -68,10 +68,14 @@ def _change(stage: Stage) -> None:
     stage.show("eyes", "log", at="api")
 
 
+def await_approval(stage: Stage) -> None:
+    stage.wait("an approval", lambda: any(need["kind"] == "approval" for need in stage.ask("status")["needs"]))
+
+
 def _plan(stage: Stage) -> None:
     _heading("In the evening, hand over a goal. The clerk stands in for the planner, the workers and the reviewers.")
     stage.show("plan", "new", GOAL)
-    stage.wait("an approval", lambda: any(need["kind"] == "approval" for need in stage.ask("status")["needs"]))
+    await_approval(stage)
     plan = stage.ask("plan", "list")["plans"][0]["id"]
     stage.show("plan", "show", plan)
     stage.show("approve", plan)
