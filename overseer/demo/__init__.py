@@ -69,10 +69,7 @@ def _change(stage: Stage) -> None:
 
 
 def await_approval(stage: Stage) -> None:
-    def approvals() -> list[Any]:
-        return [need for need in stage.ask("status")["needs"] if need["kind"] == "approval"]
-
-    stage.wait("an approval", approvals)
+    stage.wait("an approval", lambda: any(need["kind"] == "approval" for need in stage.ask("status")["needs"]))
 
 
 def _plan(stage: Stage) -> None:
@@ -83,7 +80,7 @@ def _plan(stage: Stage) -> None:
     stage.show("plan", "show", plan)
     stage.show("approve", plan)
     _heading("Overnight each task is written, verified, reviewed and landed on the plan's branch. No base moves.")
-    _follow(stage, plan, "awaiting_approval")
+    _follow(stage, plan)
     _heading("In the morning one approval covers both repositories. The demo gives it for you.")
     stage.show("digest")
     stage.show("diff", plan, "--stat")
@@ -93,8 +90,8 @@ def _plan(stage: Stage) -> None:
     stage.show("plan", "show", plan)
 
 
-def _follow(stage: Stage, plan: str, until: str) -> None:
-    """Print each task of the plan as it lands, until the plan has the status `until`."""
+def _follow(stage: Stage, plan: str) -> None:
+    """Print each task of the plan as it lands, until the plan awaits its approval."""
     landed: set[str] = set()
 
     def arrived() -> bool:
@@ -103,6 +100,6 @@ def _follow(stage: Stage, plan: str, until: str) -> None:
             if task["phase"] == "landed" and task["key"] not in landed:
                 landed.add(task["key"])
                 click.echo(f"{task['project']}/{task['task']} {task['title']}: landed")
-        return bool(now["status"] == until and now["case"])
+        return bool(now["status"] == "awaiting_approval" and now["case"])
 
     stage.wait("the plan's tasks", arrived)
