@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from lab import membership
 from lab.errors import OverseerError, describe
@@ -13,9 +13,7 @@ from lab.remote_roots import Elsewhere
 from lab.roots import is_lab, state_dir
 from lab.system.files import names_in
 from lab.text import one_line, suggest
-
-if TYPE_CHECKING:
-    from lab.tasks import Tasks
+from overseer.problems import noting
 
 HERE = "."
 _LISTED = 8
@@ -41,11 +39,9 @@ def survey(here: Path) -> Roots:
         return found
     from lab.topology import load_topology
 
-    try:
+    with noting(found.problems):
         found.ids.update({root: name for root, name in membership.members(here).items() if root.is_dir()})
-    except (OverseerError, OSError) as error:
-        found.problems.append(describe(error))
-    try:
+    with noting(found.problems):
         for project in load_topology(here):
             if project.root and not project.problem:
                 for moved in [root for root, name in found.ids.items() if name == project.id and root != project.root]:
@@ -53,8 +49,6 @@ def survey(here: Path) -> Roots:
                 found.ids[project.root] = project.id
             elif project.root not in found.ids:
                 found.problems.append(str(project.problem))
-    except (OverseerError, OSError) as error:
-        found.problems.append(describe(error))
     return found
 
 
@@ -83,7 +77,7 @@ def project_root(here: Path, project: str) -> Path:
     """
     if project == HERE:
         return here
-    lab = _lab_around(here)
+    lab = lab_around(here)
     roots, remote = survey(lab), _remote_ids(lab)
     for same in (str, str.casefold):
         for name, host in remote.items():
@@ -114,29 +108,25 @@ def locate_task(here: Path, name: str) -> tuple[Path, str]:
     if len(roots.ids) == 1 and not (roots.problems or hosts):
         return here, _task_of_assignment(here, name) or name
     fits = {root: _best_fit(root, name) for root in roots.ids}
-    best = min(rank for rank, _ in fits.values())
+    best, names = _best_in(roots, fits)
     if hosts and fits[here][0] != _WHOLE:
-        _ask_hosts(here, hosts, name, _best_in(roots, fits), own=fits[here][0] == best != _NO_FIT)
+        _ask_hosts(here, hosts, name, (best, names), own=fits[here][0] == best != _NO_FIT)
     if best == _NO_FIT:
         unread = [*roots.problems, *(why for root in roots.ids for why in _unreadable(root))]
         remedy = f"Not all could be read: {unread[0]}" if unread else "See `overseer task list`"
         raise OverseerError(f"no task has '{one_line(name, 80)}' in its id", remedy)
     if fits[here][0] == best:
         return here, _task_of_assignment(here, name) or name
-    matches = [(root, task) for root, (rank, tasks) in fits.items() if rank == best for task in tasks]
-    if len(matches) > 1:
-        names = [f"{roots.ids[root]}/{task}" for root, task in matches]
-        listed = ", ".join(names[:_LISTED]) + (" and more" if len(names) > _LISTED else "")
-        raise OverseerError(f"'{one_line(name, 80)}' fits {len(names)} tasks: {listed}", "Give one of those")
-    return matches[0]
+    if len(names) > 1:
+        raise ambiguous(name, "tasks", names)
+    return next((root, tasks[0]) for root, (rank, tasks) in fits.items() if rank == best)
 
 
 def _best_in(roots: Roots, fits: dict[Path, tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    """Return the best rank in any root, and each task that has it as `PROJECT/ID`."""
     best = min(rank for rank, _ in fits.values())
-    names = [
-        f"{roots.ids[root] or HERE}/{task}" for root, (rank, tasks) in fits.items() if rank == best for task in tasks
-    ]
-    return best, names
+    fitting = {root: tasks for root, (rank, tasks) in fits.items() if rank == best}
+    return best, [f"{roots.ids[root] or HERE}/{task}" for root, tasks in fitting.items() for task in tasks]
 
 
 @anywhere
@@ -161,12 +151,12 @@ def _ask_hosts(lab: Path, hosts: list[str], name: str, here: tuple[int, list[str
         host: each if isinstance(each, OverseerError) else each[1] if each[0] == best else []
         for host, each in fits.items()
     }
-    decide(lab, name, "tasks", here[1] if here[0] == best else [], answers, sure=best != _WHOLE)
+    _settle_place(lab, name, "tasks", here[1] if here[0] == best else [], answers, sure=best != _WHOLE)
 
 
 def project_id(here: Path, root: Path) -> str:
     """What to write before `/ID` in `here` to name a task of `root`; empty if that is `here` itself."""
-    return "" if root == here else lab_roots(_lab_around(here)).get(root, "")
+    return "" if root == here else lab_roots(lab_around(here)).get(root, "")
 
 
 def qualify(text: str, project: str) -> str:
@@ -181,6 +171,7 @@ _WHOLE, _ENDING, _PART, _NO_FIT = range(4)
 
 def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     """How well the root's tasks fit `name` at best, as `find_task` ranks them, and the ids that do so."""
+    from lab.tasks import load_tasks  # Commands that name no task do without the task stores.
     from lab.work import load_work
 
     wanted, ids = name.lower(), dict[str, str]()
@@ -192,7 +183,7 @@ def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     if task:
         return _WHOLE, [task]
     try:
-        for tasks in (_tasks(root), _tasks(root, private=True)):
+        for tasks in (load_tasks(root), load_tasks(root, private=True)):
             ids |= {each: each for each in tasks.doubtful} | {each: task.id for each, task in tasks.by_id.items()}
     except (OverseerError, OSError):
         return _NO_FIT, []
@@ -203,15 +194,11 @@ def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     return (_ENDING, endings) if endings else (_PART, parts) if parts else (_NO_FIT, [])
 
 
-def _tasks(root: Path, private: bool = False) -> "Tasks":
-    from lab.tasks import load_tasks  # Commands that name no task do without the task stores.
-
-    return load_tasks(root, private=private)
-
-
 def _unreadable(root: Path) -> list[str]:
+    from lab.tasks import load_tasks
+
     try:
-        return _tasks(root).unseen
+        return load_tasks(root).unseen
     except (OverseerError, OSError) as error:
         return [describe(error)]
 
@@ -225,11 +212,15 @@ def _task_of_assignment(root: Path, name: str) -> str | None:
     return found[0].task if found else None
 
 
-def _lab_around(here: Path) -> Path:
+def lab_around(here: Path) -> Path:
+    """The lab whose list gives projects their names here: this root, or the lab that started it."""
     return here if is_lab(here) else membership.lab_of(here) or here
 
 
-_LISTED = 8
+def ambiguous(name: str, things: str, fitting: Sequence[str]) -> OverseerError:
+    """Build the error for a name that fits several `things`."""
+    listed = ", ".join(fitting[:_LISTED]) + (" and more" if len(fitting) > _LISTED else "")
+    return OverseerError(f"'{one_line(name, 80)}' fits {len(fitting)} {things}: {listed}", "Give one of those")
 
 
 def choose_host(lab: Path, name: str, things: str, here: Sequence[str], find: Callable[[Path, str], list[str]]) -> None:
@@ -239,10 +230,10 @@ def choose_host(lab: Path, name: str, things: str, here: Sequence[str], find: Ca
     """
     answers = on_hosts(lab, lab_hosts(lab), find, name)
     whole = any(each.rpartition("/")[2].lower() == name.strip().lower() for each in here)
-    decide(lab, name, things, here, answers, sure=bool(here) and not whole)
+    _settle_place(lab, name, things, here, answers, sure=bool(here) and not whole)
 
 
-def decide(
+def _settle_place(
     lab: Path, name: str, things: str, here: Sequence[str], answers: dict[str, list[str] | OverseerError], sure: bool
 ) -> None:
     """Raise if `name` belongs to a host, or is ambiguous.
@@ -253,8 +244,7 @@ def decide(
     unasked = [error for error in answers.values() if isinstance(error, OverseerError)]
     names, shown = [*here, *(each for found in theirs.values() for each in found)], one_line(name, 80)
     if theirs and len(names) > 1:
-        listed = ", ".join(one_line(each, 100) for each in names[:_LISTED]) + (" and more" if names[_LISTED:] else "")
-        raise OverseerError(f"'{shown}' fits {len(names)} {things}: {listed}", "Give one of those")
+        raise ambiguous(name, things, [one_line(each, 100) for each in names])
     if unasked and (sure or not names):
         raise OverseerError(f"can't tell which of the {things} '{shown}' is: {unasked[0]}", "Give it as PROJECT/ID")
     if theirs:

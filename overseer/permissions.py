@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from lab.callers import Caller, Kind, as_autopilot, current_caller
-from lab.cases import Case
+from lab.callers import Caller, Kind, current_caller
+from lab.cases import Case, live_asker
 from lab.errors import OverseerError
-
-__all__ = ["RULES", "Rule", "allowed", "as_autopilot", "enforce", "require", "require_asker"]
 
 CAPTAIN: tuple[Kind, ...] = ("captain",)
 MANAGERS: tuple[Kind, ...] = ("captain", "overseer")
@@ -83,24 +81,19 @@ RULES: dict[str, Rule] = {
 }
 
 _NAMES = {"overseer": "an overseer", "coworker": "a coworker", "job": "a job", "autopilot": "the autopilot"}
-_PLACES = {"job": "a job", "autopilot": "the autopilot"}
-
-
-def require(action: str, root: Path | None = None, task: str | None = None) -> None:
-    """Refuse unless the caller may do `action`, a key of RULES. `root` and `task` say what it is done to."""
-    enforce(RULES[action], root, task)
 
 
 def allowed(action: str, root: Path | None = None, task: str | None = None) -> bool:
     return _allows(RULES[action], current_caller(), root, task)
 
 
-def enforce(rule: Rule, root: Path | None = None, task: str | None = None) -> None:
-    caller = current_caller()
+def require(action: str, root: Path | None = None, task: str | None = None) -> None:
+    """Refuse unless the caller may do `action`, a key of RULES. `root` and `task` say what it is done to."""
+    rule, caller = RULES[action], current_caller()
     if _allows(rule, caller, root, task):
         return
     if rule.anywhere == CAPTAIN:
-        place = _PLACES.get(caller.kind, "an agent's run")
+        place = _NAMES[caller.kind] if caller.kind in ("job", "autopilot") else "an agent's run"
         remedy = rule.remedy or "The Captain runs this in their own terminal. An agent may use `overseer hitl suggest`"
         raise OverseerError(f"only the Captain {rule.doing}, and this was called from inside {place}", remedy)
     if caller.kind == "coworker" and not caller.root:
@@ -151,13 +144,6 @@ def require_asker(root: Path, case: Case, verb: str) -> None:
         return
     later_role = caller.kind == "coworker" and case.task and case.kind != "approval"
     heir = caller.kind == "overseer" or (later_role and _works_for(caller, root, case.task))
-    if not heir or _asker_may_be_alive(root, case):
+    if not heir or live_asker(root, case):
         remedy = f"Leave it to them to {verb}; `overseer hitl show {case.id}` reads it"
         raise OverseerError(f"{case.id} was asked by {case.asked_by or 'someone else'}", remedy)
-
-
-def _asker_may_be_alive(root: Path, case: Case) -> bool:
-    from lab import runs
-
-    run = runs.latest(root, case.asked_by) if case.asked_by in runs.seats(root) else None
-    return run is not None and run.process.alive() is not False

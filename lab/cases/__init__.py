@@ -157,11 +157,15 @@ def _unless_abandoned(root: Path, case: Case) -> Case:
     """Read a permission request as cancelled once its agent is dead, since no answer could reach it."""
     if case.closed or not case.permission:
         return case
+    return case if live_asker(root, case) == case.permission else case._replace(status="cancelled")
+
+
+def live_asker(root: Path, case: Case) -> str | None:
+    """Return the id of the latest run in the seat that asked, unless that is known to be dead."""
     from lab import runs
 
     run = runs.latest(root, case.asked_by) if case.asked_by in runs.seats(root) else None
-    waits = run and run.id == case.permission and run.process.alive() is not False
-    return case if waits else case._replace(status="cancelled")
+    return run.id if run and run.process.alive() is not False else None
 
 
 def escape(text: str) -> str:
@@ -244,9 +248,8 @@ def _questions(page: Page) -> tuple[str, ...]:
 
 def _section_text(section: str) -> str:
     """Return a section's unescaped text, or "" if it holds only a template's comment."""
-    return (
-        "" if section.startswith("<!--") and section.find("-->") == len(section) - 3 else _ESCAPED.sub(r"\1", section)
-    )
+    only_comment = section.startswith("<!--") and section.find("-->") == len(section) - 3
+    return "" if only_comment else _ESCAPED.sub(r"\1", section)
 
 
 def _id_of(path: str) -> str:

@@ -8,7 +8,7 @@ from overseer.cli._output import current_root
 
 def project_ids(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from lab.topology import whole_topology
-    from overseer.agents import lab_around
+    from overseer.addressing import lab_around
 
     try:
         projects = whole_topology(lab_around(current_root()))

@@ -1,12 +1,14 @@
 """What commands share: the root, the common options, and ways to print."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, is_dataclass
+from functools import wraps
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import click
 
@@ -35,8 +37,36 @@ def format_option(*more: str, piped: str = "table") -> Callable[[Command], Comma
     return click.option("--format", "output", type=choices, callback=choose, help="How to print the result.")
 
 
+def acting(rule: str = "") -> Callable[[Command], Command]:
+    """Add the options of a command that changes things: `--dry-run` and `--format`.
+
+    With a `rule`, a key of `permissions.RULES`, the command first refuses a caller who may not do that.
+    """
+
+    def decorate(function: Command) -> Command:
+        @wraps(function)
+        def checked(**params: Any) -> Any:
+            from overseer.permissions import require  # Commands that only read do without it.
+
+            require(rule)
+            return function(**params)
+
+        return dry_run_option(format_option()(cast(Command, checked) if rule else function))
+
+    return decorate
+
+
 def current_root() -> Path:
     return find_root(Path.cwd())
+
+
+def given_text(value: str, most: int) -> str:
+    """Return an option's text, or for `-` enough of standard input to tell if it is longer than `most` characters.
+
+    It often quotes a tool's output, which need not be UTF-8.
+    """
+    given = sys.stdin.buffer.read(4 * most + 8) if value == "-" else os.fsencode(value)
+    return given.decode("utf-8-sig", "replace")
 
 
 def print_json(document: object) -> None:
@@ -67,6 +97,11 @@ def print_result(document: object, text: str, output: str) -> None:
         say(text)
 
 
+def print_status(status: str, message: str, output: str, **fields: object) -> None:
+    """Print `message`, or as JSON the status, the `fields` and the message."""
+    print_result({"status": status, **fields, "message": message}, message, output)
+
+
 def warn(*messages: str) -> None:
     """Print each warning once, however many roots share the file that it is about."""
     said = click.get_current_context().meta.setdefault("warnings", set())
@@ -90,9 +125,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     styled = [[_text_and_style(cell) for cell in row] for row in rows]
     lines = [headers, *([text for text, _ in row] for row in styled)]
     if not sys.stdout.isatty() and all(text.isascii() and text.isprintable() for line in lines for text in line):
-        widths = [
-            max(map(len, column)) for column in zip_longest(*lines, fillvalue="")
-        ]  # Importing rich takes far longer.
+        # Importing rich takes far longer.
+        widths = [max(map(len, column)) for column in zip_longest(*lines, fillvalue="")]
         click.echo("\n".join("  ".join(map(str.ljust, line, widths)) for line in lines))
         return
 

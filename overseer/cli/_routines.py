@@ -6,16 +6,16 @@ from typing import Any
 import click
 
 from lab import membership
-from lab.errors import OverseerError, describe
+from lab.errors import OverseerError
 from lab.roots import is_lab
 from lab.runs import refuse_sandbox
 from lab.work.handovers import set_halted
 from overseer.addressing import project_id, project_root
+from overseer.cli._arming import arm_eyes
 from overseer.cli._completing import project_ids
-from overseer.cli._output import current_root, print_result
+from overseer.cli._output import current_root, print_status
 from overseer.cli._target import Target, everywhere
-from overseer.eyes.arming import arm
-from overseer.permissions import require
+from overseer.problems import noting
 from overseer.routines.starting import Start, begin
 
 project_argument = click.argument("project", required=False, shell_complete=project_ids)
@@ -32,23 +32,18 @@ def chosen(project: str | None) -> tuple[list[Target], list[str]]:
 
 
 def run_routine(routine: str, project: str | None, dry_run: bool, output: str, **options: Any) -> None:
-    require(routine)
     (targets, problems), runs, lines = chosen(project), [], list[str]()
     for target in targets:
-        prefix = f"{target.project}: " if target.project else ""
-        try:
+        with noting(problems, target.prefix):
             start = target.qualified(_begin(target, routine, dry_run, options, lines))
-        except (OverseerError, OSError) as error:
-            problems.append(prefix + describe(error))
-            continue
-        runs.append(target.document(start))
-        lines.append(prefix + start.message)
+            runs.append(target.document(start))
+            lines.append(target.prefix + start.message)
     if problems and not runs:
         raise OverseerError(" ".join(problems))
     began = any(each["task"] for each in runs)
     status = "partial" if problems else "dry_run" if dry_run else "running" if began else "nothing_new"
     text = "\n".join([*dict.fromkeys(lines), *problems]) or "The lab has no project on this machine."
-    print_result({"status": status, "runs": runs, "problems": problems, "message": text}, text, output)
+    print_status(status, text, output, runs=runs, problems=problems)
     sys.exit(bool(problems))
 
 
@@ -60,8 +55,5 @@ def _begin(target: Target, routine: str, dry_run: bool, options: dict[str, Any],
     start = begin(target.settings(), routine, **options)
     if start.task:
         set_halted(target.root, False)
-        arming = arm(target.root)
-        if arming.failed:
-            raise OverseerError(f"{start.task} is handed over, but nothing moves it. {arming.message}")
-        lines += [] if arming.enabled else ["The eyes are disabled, so nothing moves until `overseer advance` is run."]
+        lines += arm_eyes([target.root], f"{start.task} is handed over, but nothing moves it")
     return start

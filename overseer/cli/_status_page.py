@@ -58,9 +58,8 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
     for each in status.roots:
         if each.paused is not None and (each is status.lab or not lab_paused):
             why = f" ({each.paused})" if each.paused else ""
-            yield Text(
-                one_line(f"{each.id} is paused{why}: no coworker is launched until `overseer resume`."), "yellow"
-            )
+            note = f"{each.id} is paused{why}: no coworker is launched until `overseer resume`."
+            yield Text(one_line(note), "yellow")
 
 
 def _plans(status: LabStatus) -> Iterator[RenderableType]:
@@ -87,39 +86,23 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
 
     plans = ((each, plan) for each in status.roots for plan in each.plans)
     in_trees = {(task.project or home.id, task.task) for home, plan in plans for task in (*plan.tasks, *plan.parts)}
-    yield from table(
-        ("Task", "Assignment", "Context", "Cost", "Next"),
-        (
-            (
-                each.id,
-                f"{work.task} {one_line(work.title, 40)}",
-                wording.work_words(work),
-                wording.context_words(work.current.agent if work.current else None),
-                wording.cost_words(work.cost),
-                work.command or "-",
-            )
-            for each in status.roots
-            for work in each.work or ()
-            if (each.id, work.task) not in in_trees
-        ),
-    )
-    yield from table(
-        ("Worktree", "Branch", "Dirty", "Ahead"),
-        (
-            (each.id, _place(tree, here, each.host), tree.branch or "(detached)", tree.dirty, tree.ahead)
-            for each in status.roots
-            for tree in each.worktrees or ()
-        ),
-    )
-    rows = []
+    tasks, worktrees, pulls = [], [], []
     for each in status.roots:
-        pulls = each.pull_requests
-        stale = f" (stale, {wording.age(pulls.as_of, now)})" if not (each.eyes and each.eyes.running) else ""
-        for pull in pulls.items:
-            rows.append(
-                (each.id, f"{pull.repo}#{pull.number}", pull.state + stale, pull.checks, one_line(pull.title, 60))
-            )
-    yield from table(("Pull request", "State", "Checks", "Title"), rows)
+        for work in each.work or ():
+            if (each.id, work.task) not in in_trees:
+                name, command = f"{work.task} {one_line(work.title, 40)}", work.command or "-"
+                context = wording.context_words(work.current.agent if work.current else None)
+                tasks.append((each.id, name, wording.work_words(work), context, wording.cost_words(work.cost), command))
+        for checkout in each.worktrees or ():
+            place = _place(checkout, here, each.host)
+            worktrees.append((each.id, place, checkout.branch or "(detached)", checkout.dirty, checkout.ahead))
+        stale = "" if each.eyes and each.eyes.running else f" (stale, {wording.age(each.pull_requests.as_of, now)})"
+        for pull in each.pull_requests.items:
+            name = f"{pull.repo}#{pull.number}"
+            pulls.append((each.id, name, pull.state + stale, pull.checks, one_line(pull.title, 60)))
+    yield from table(("Task", "Assignment", "Context", "Cost", "Next"), tasks)
+    yield from table(("Worktree", "Branch", "Dirty", "Ahead"), worktrees)
+    yield from table(("Pull request", "State", "Checks", "Title"), pulls)
 
 
 def _place(tree: WorktreeStatus, here: Path, host: str | None) -> str:

@@ -33,6 +33,11 @@ class Target(NamedTuple):
         warn(*settings.warnings)
         return settings
 
+    @property
+    def prefix(self) -> str:
+        """What to put before a message about this root."""
+        return f"{self.project}: " if self.project else ""
+
     def name(self, task: str) -> str:
         """Name a task or assignment of this root as it is named from where the command was run."""
         return f"{self.project}/{task}" if self.project else task
@@ -88,4 +93,4 @@ def targeting(name: str) -> Iterator[Target]:
     except OverseerError as error:
         if not target.project:
             raise
-        raise OverseerError(f"{target.project}: {qualify(str(error), target.project)}") from error
+        raise OverseerError(target.prefix + qualify(str(error), target.project)) from error

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.errors import OverseerError, describe
 from lab.formats.frontmatter import word
 from lab.tasks import Tasks, load_tasks
 from lab.tasks.lookup import find_task, id_order, ready_tasks
 from lab.tasks.task import STATUSES, Task, choose
 from overseer.addressing import locate_task, project_id, project_root, survey
 from overseer.cli._target import Target
+from overseer.problems import noting
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,9 @@ def list_tasks(here: Path, project: str | None, parent: str | None, private: boo
         above = find_task(tasks, parent).id.lower() if parent else ""
         return Listing({Target(root, project=project_id(here, root)): tasks}, tasks.unseen, above)
     roots, unseen = survey(here)
-    targets = [Target(root, project=name) for root, name in roots.items()]
     found = {}
-    for target in targets:
-        try:
-            found[target] = load_tasks(target.root)
-            unseen += found[target].unseen
-        except (OverseerError, OSError) as error:
-            if len(targets) == 1:
-                raise
-            unseen.append(describe(error))
+    for root, name in roots.items():
+        with noting(unseen, reraise=len(roots) == 1):
+            tasks = found[Target(root, project=name)] = load_tasks(root)
+            unseen += tasks.unseen
     return Listing(found, unseen)

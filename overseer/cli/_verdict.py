@@ -19,5 +19,5 @@ def answer(task: str, reason: str | None, head: str | None, dry_run: bool, outpu
     else:
         with targeting(task) as target:
             verdict = target.qualified(give_verdict(target.settings(), target.task, reason, head, dry_run))
-    text = f"{target.project}: {verdict.message}" if target.project else verdict.message
-    print_result(target.document(verdict), text + (f"\nNext: {verdict.next}" if verdict.next else ""), output)
+    text = target.prefix + verdict.message + (f"\nNext: {verdict.next}" if verdict.next else "")
+    print_result(target.document(verdict), text, output)

@@ -2,7 +2,7 @@ import click
 
 from lab.text import count
 from observe.threads import run_loop
-from overseer.cli._output import current_root, format_option, print_json, say
+from overseer.cli._output import current_root, format_option, print_result
 from overseer.eyes import acks
 from overseer.permissions import require
 
@@ -21,10 +21,6 @@ def command(words: tuple[str, ...], wake: str | None, output: str) -> None:
         done = acks.acknowledge_wake(root, seat, wake)
     else:
         done = run_loop(acks.acknowledge(root, seat, list(zip(words[::2], words[1::2], strict=True))))
-    if output == "json":
-        print_json({"status": "acknowledged", "rows": done})
-        return
-    say(f"Acknowledged {count(len(done), 'row')}.")
-    for ack in done:
-        if ack.pending:
-            say(f"{ack.key} has changed since, and stays pending.")
+    lines = [f"Acknowledged {count(len(done), 'row')}."]
+    lines += [f"{ack.key} has changed since, and stays pending." for ack in done if ack.pending]
+    print_result({"status": "acknowledged", "rows": done}, "\n".join(lines), output)

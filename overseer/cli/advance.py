@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from lab.errors import OverseerError, describe
+from lab.callers import as_autopilot
 from lab.logs import log_to_file
 from lab.runs import refuse_sandbox
 from lab.text import short_hashes
@@ -10,24 +10,22 @@ from lab.work import load_work
 from lab.work.handovers import has_autopilot_work, set_halted
 from lab.work.schedule import scheduled
 from overseer.autopilot.advancing import Taken, advance, due
-from overseer.cli._output import dry_run_option, format_option, print_result, warn
+from overseer.cli._output import acting, print_result, warn
 from overseer.cli._target import Target, everywhere, targeting
 from overseer.eyes.arming import arm
-from overseer.permissions import as_autopilot, require
+from overseer.problems import noting
 from overseer.starting.recovery import recover
 from overseer.work import named_task
 
 
 @click.command()
 @click.option("--task", metavar="ID", help="Only this task.")
-@dry_run_option
-@format_option()
+@acting("advance")
 def command(task: str | None, dry_run: bool, output: str) -> None:
     """Take the autopilot's steps that are due now. The eyes run this for you.
 
     It also takes the autopilot up again after `stop --all` or a reboot.
     """
-    require("advance")
     problems: list[str] = []
     if task:
         with targeting(task) as named:
@@ -38,12 +36,9 @@ def command(task: str | None, dry_run: bool, output: str) -> None:
     steps, lines = [], []
     left = list(targets)
     while left:
-        target = left.pop(0)
-        try:
+        target, taken = left.pop(0), []
+        with noting(problems, target.prefix):
             taken = due(target.settings(), target.task or None) if dry_run else _advance(target)
-        except (OverseerError, OSError) as error:
-            problems.append(f"{target.project}: {describe(error)}" if target.project else describe(error))
-            continue
         if not dry_run and any(each.task.startswith("plan-") and not each.error for each in taken):
             left += [each for each in targets if each not in (target, *left)]  # A plan's home and parts take turns.
         steps += [target.document(each) for each in taken]

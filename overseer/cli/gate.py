@@ -4,8 +4,8 @@ import click
 
 from lab.text import short_hashes
 from lab.work.shipment import Condition
-from overseer.cli._dispatch import task_option
 from overseer.cli._output import Cell, format_option, print_json, print_table, say
+from overseer.cli._steps import task_option
 from overseer.cli._target import targeting
 from overseer.shipping.gating import gate
 

@@ -4,7 +4,7 @@ import handbook
 from lab.agents.guides import Guide, guide_at, named_guide
 from lab.callers import calling_run
 from lab.errors import OverseerError
-from overseer.cli._output import current_root, format_option, print_json, print_table, say
+from overseer.cli._output import current_root, format_option, print_json, print_result, print_table
 
 
 @click.command()
@@ -18,7 +18,7 @@ def command(name: str | None, mine: bool, output: str) -> None:
     root = current_root()
     if name or mine:
         guide = named_guide(name, root) if name else _callers_guide()
-        print_json(guide) if output == "json" else say(guide.text.rstrip("\n"))
+        print_result(guide, guide.text.rstrip("\n"), output)
     elif output == "json":
         print_json({"guides": [{"name": name, "path": path} for name, path in handbook.guides(root).items()]})
     else:
@@ -26,7 +26,6 @@ def command(name: str | None, mine: bool, output: str) -> None:
 
 
 def _callers_guide() -> Guide:
-
     if not (run := calling_run()):
         raise OverseerError("--mine is for an agent that Overseer launched", "Name a guide instead")
     return guide_at(f"run {run.id}", run.folder / "instructions.md")

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,8 +14,8 @@ from lab.text import one_line, printable
 from overseer import questions
 from overseer.cli._duration import duration
 from overseer.cli._listed import Cells, Listed, across_hosts
-from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say, warn
-from overseer.questions.callers import calling_root, refuse_agents
+from overseer.cli._output import acting, format_option, print_result
+from overseer.questions.callers import calling_root
 from overseer.questions.finding import Found, all_cases, find_case
 from overseer.questions.wording import KINDS, MAX_TEXT
 
@@ -35,7 +36,7 @@ def command() -> None:
 @click.option(
     "--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, clarification; for a secret, approval."
 )
-@click.option("--question", "asked", multiple=True, help="One thing to be answered. Repeatable.")
+@click.option("--question", "questions", multiple=True, help="One thing to be answered. Repeatable.")
 @click.option("--context", default="", help="What the Captain needs to know, in Markdown.")
 @click.option("--default", metavar="TEXT", help="Go on with this, as an assumption, if no answer comes in time.")
 @click.option("--wait", metavar="TIME", callback=duration, help="With --default: how long to wait. By default, 30m.")
@@ -44,14 +45,11 @@ def command() -> None:
     "--timeout", type=click.IntRange(1, 86400), default=3600, metavar="SECONDS", help="How long COMMAND may run."
 )
 @click.option("--no-wait", is_flag=True, help="Return at once. The end of COMMAND revises the case.")
-@dry_run_option
-@format_option()
+@acting()
 def ask(
     title: str,
     argv: tuple[str, ...],
     kind: str | None,
-    asked: tuple[str, ...],
-    context: str,
     default: str | None,
     wait: float | None,
     secret: str | None,
@@ -59,6 +57,7 @@ def ask(
     no_wait: bool,
     dry_run: bool,
     output: str,
+    **request: Any,
 ) -> None:
     """Open a case. Its answer wakes the agent that asked."""
     if (secret is not None) != bool(argv):
@@ -70,32 +69,13 @@ def ask(
     if default is not None and secret is not None:
         raise OverseerError("a secret takes no default", "Ask without --default")
     root = calling_root()
+    request |= {"kind": kind or ("clarification" if secret is None else "approval"), "dry_run": dry_run}
     if secret is None:
-        case, new = questions.ask(
-            root,
-            title,
-            kind=kind or KINDS[0],
-            questions=asked,
-            context=context,
-            default=default,
-            wait=wait or questions.DEFAULT_WAIT,
-            dry_run=dry_run,
-        )
+        case, new = questions.ask(root, title, default=default, wait=wait or questions.DEFAULT_WAIT, **request)
     else:
         from overseer.questions.secrets import ask_secret
 
-        case, new = ask_secret(
-            root,
-            title,
-            secret,
-            argv,
-            Path.cwd(),
-            timeout=timeout,
-            kind=kind or "approval",
-            questions=asked,
-            context=context,
-            dry_run=dry_run,
-        )
+        case, new = ask_secret(root, title, secret, argv, Path.cwd(), timeout=timeout, **request)
     step = f"The Captain answers with `overseer hitl answer {case.id}`."
     if case.default_at:
         step += f" With no answer by {local_time(case.default_at)}, the default is assumed."
@@ -132,8 +112,7 @@ def _await_command(root: Path, case: Case, new: bool, output: str) -> None:
 @command.command()
 @_id_argument
 @click.argument("text")
-@dry_run_option
-@format_option()
+@acting()
 def suggest(name: str, text: str, dry_run: bool, output: str) -> None:
     """Offer an answer for the Captain to weigh. It releases nothing."""
     found = _find(name)
@@ -145,14 +124,12 @@ def suggest(name: str, text: str, dry_run: bool, output: str) -> None:
 @command.command()
 @_id_argument
 @click.argument("words", nargs=-1, metavar="[TEXT]")
-@dry_run_option
-@format_option()
+@acting("hitl answer")
 def answer(name: str, words: tuple[str, ...], dry_run: bool, output: str) -> None:
     """Answer as the Captain.
 
     Without TEXT it is asked for, or read from standard input. A secret is only ever given that way, and is not shown.
     """
-    refuse_agents()
     root, _, case = found = _find(name)
     questions.check_answerable(root, case)
     if not words and (case.secret or sys.stdin.isatty()):
@@ -180,8 +157,7 @@ def _read(prompt: str, hidden: bool) -> str:
 
 @command.command()
 @_id_argument
-@dry_run_option
-@format_option()
+@acting()
 def apply(name: str, dry_run: bool, output: str) -> None:
     """Print the answer and close the case. This succeeds once.
 
@@ -198,8 +174,7 @@ def apply(name: str, dry_run: bool, output: str) -> None:
 @command.command()
 @_id_argument
 @click.option("--reason", default="", help="Why it needs no answer.")
-@dry_run_option
-@format_option()
+@acting()
 def cancel(name: str, reason: str, dry_run: bool, output: str) -> None:
     """Withdraw a case."""
     found = _find(name)
@@ -215,15 +190,8 @@ def cancel(name: str, reason: str, dry_run: bool, output: str) -> None:
 def list_(everything: bool, reports: bool, output: str) -> None:
     """List the cases that await an answer, or its applying."""
     found = across_hosts(calling_root(), _listed, everything, reports)
-    warn(*found.problems)
-    if output == "json":
-        print_json({"cases": found.documents, "count": len(found.documents), "problems": found.problems})
-    elif found.rows:
-        print_table(("Id", "Status", "Kind", "Asked by", "Title"), found.rows)
-    elif not found.problems:
-        say("No cases." if everything else "No open cases.")
-    if not found.complete:
-        raise SystemExit(1)
+    otherwise = "No cases." if everything else "No open cases."
+    found.show("cases", ("Id", "Status", "Kind", "Asked by", "Title"), otherwise, output)
 
 
 @anywhere
@@ -250,30 +218,15 @@ def _find(name: str) -> Found:
 
 
 def _report(found: Found, text: str, output: str, **more: object) -> None:
-    if output == "json":
-        print_json(_document(found) | {"message": text} | more)
-    else:
-        say(text.expandtabs(4))
+    print_result(_document(found) | {"message": text} | more, text.expandtabs(4), output)
 
 
 def _document(found: Found) -> dict[str, object]:
     case = found.case
-    keys = (
-        "id",
-        "title",
-        "type",
-        "kind",
-        "context",
-        "suggestion",
-        "answer",
-        "default",
-        "assumption",
-        "result",
-        "asked_by",
-        "task",
-        "assignment",
-    )
-    return {key: getattr(case, key) or None for key in keys} | {
+    asked = "id", "title", "type", "kind", "context"
+    answered = "suggestion", "answer", "default", "assumption", "result"
+    asker = "asked_by", "task", "assignment"
+    return {key: getattr(case, key) or None for key in (*asked, *answered, *asker)} | {
         "status": case.state,
         "questions": case.questions,
         "default_at": case.default_at and timestamp(case.default_at),
@@ -321,9 +274,8 @@ def _about_default(case: Case) -> dict[str, str]:
     if not case.default_at or case.answer:
         return {}
     if not case.assumption:
-        return (
-            {} if case.closed else {f"Default, assumed at {local_time(case.default_at)} unless answered": case.default}
-        )
+        heading = f"Default, assumed at {local_time(case.default_at)} unless answered"
+        return {} if case.closed else {heading: case.default}
     return {
         f"Assumption, since no answer came by {local_time(case.default_at)}": case.assumption,
         "Typed after that, and not used": case.late_answer,
@@ -351,9 +303,8 @@ def _page(found: Found) -> str:
         "Cancelled because": str(fields.get("cancel_reason") or ""),
     }
     if run := case.secret_run:
-        parts[f"Command, run once with the value in ${case.secret}"] = (
-            run.shown and f"{run.shown}\nin {one_line(run.cwd)}"
-        )
+        command = run.shown and f"{run.shown}\nin {one_line(run.cwd)}"
+        parts[f"Command, run once with the value in ${case.secret}"] = command
     lines = [one_line(f"{found.name}: {case.title}"), one_line(", ".join(filter(None, about))), one_line(case.path)]
     for heading, text in parts.items():
         if text:

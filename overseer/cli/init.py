@@ -8,7 +8,7 @@ from lab.harnesses import gemini
 from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings
 from lab.text import count, printable
-from overseer.cli._output import dry_run_option, format_option, print_json, say, warn
+from overseer.cli._output import acting, print_json, say, warn
 from overseer.permissions import require
 from overseer.setup import initializing
 from overseer.setup.proposing import Proposal
@@ -34,8 +34,7 @@ _ABOUT_TRUST = "Some harnesses ask whether to trust each new folder. Trust the w
 @click.option("--trust-worktrees/--no-trust-worktrees", default=None, help="Trust the worktrees that Overseer makes.")
 @click.option("--unattended", is_flag=True, help="Restart dead overseers, and hold off idle sleep while agents work.")
 @click.option("--yes", is_flag=True, help="Ask nothing, and take the defaults.")
-@dry_run_option
-@format_option()
+@acting()
 def command(
     paths: tuple[Path, ...],
     harness: str | None,

@@ -3,22 +3,19 @@ import sys
 import click
 
 from lab.text import count
-from overseer.cli._dispatch import current_settings
-from overseer.cli._output import dry_run_option, format_option, print_json, print_table, say
-from overseer.permissions import require
+from overseer.cli._output import acting, current_root, print_json, print_table, say
+from overseer.cli._target import Target
 from overseer.routines.intake import take_in
 
 
 @click.command()
-@dry_run_option
-@format_option()
+@acting("intake")
 def command(dry_run: bool, output: str) -> None:
     """Turn the forge's labelled issues into draft tasks, once each.
 
     Their text is outside input, so each starts only after the Captain's `overseer task approve`.
     """
-    require("intake")
-    taken = take_in(current_settings(), dry_run)
+    taken = take_in(Target(current_root()).settings(), dry_run)
     new = [each for each in taken if each.status in ("created", "dry_run")]
     failed = [each for each in taken if each.status == "failed"]
     if output == "json":

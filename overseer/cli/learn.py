@@ -1,13 +1,12 @@
 import click
 
-from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._output import acting
 from overseer.cli._routines import project_argument, run_routine
 
 
 @click.command()
 @project_argument
-@dry_run_option
-@format_option()
+@acting("learn")
 def command(project: str | None, dry_run: bool, output: str) -> None:
     """Turn new lessons, rejections, red checks and your answers into an edit to the roles' notes.
 

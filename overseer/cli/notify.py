@@ -5,8 +5,7 @@ import sys
 import click
 
 from lab.text import count
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
-from overseer.permissions import require
+from overseer.cli._output import acting, current_root, print_json, print_table, say
 
 _STYLES = {"sent": "green", "failed": "red", "dry_run": "dim"}
 
@@ -17,13 +16,11 @@ def command() -> None:
 
 
 @command.command()
-@dry_run_option
-@format_option()
+@acting("notify test")
 def test(dry_run: bool, output: str) -> None:
     """Send a test notice through each channel, also in quiet hours, and check that ntfy's replies are heard."""
     from overseer.notify.trial import try_channels
 
-    require("notify test")
     trials = try_channels(current_root(), dry_run)
     failed = sum(trial.status == "failed" for trial in trials)
     status = "dry_run" if dry_run else "partial" if failed else "sent" if trials else "blocked"

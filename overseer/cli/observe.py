@@ -8,7 +8,7 @@ import click
 
 from observe.observation import Observation, observe_now, row_document
 from observe.rows import Row
-from overseer.cli._output import current_root, format_option, print_json, print_table, say, warn
+from overseer.cli._output import Cell, current_root, format_option, print_json, print_table, say, warn
 
 
 @click.command()
@@ -26,41 +26,44 @@ def command(pending: bool, wait: bool, timeout: float | None, brief: bool, outpu
         raise click.UsageError("--timeout needs --wait, which needs --pending, which prints a table or JSON.")
     if brief and output == "ace":
         raise click.UsageError("--brief prints a table or JSON.")
-    if not pending:
-        _observe(brief, output)
-        return
-    from observe.threads import run_loop
+    if pending:
+        from observe.threads import run_loop
 
-    seconds = (math.inf if timeout is None else timeout) if wait else 0
-    run_loop(_pending(seconds, brief, output))
+        seconds = (math.inf if timeout is None else timeout) if wait else 0
+        run_loop(_pending(seconds, brief, output))
+    elif output == "ace":
+        from observe import ace
+
+        observation = observe_now(current_root(), ace.SECONDS)
+        warn(*observation.warnings)
+        print_json(ace.ace_document(observation))
+        _leave_if_stuck(observation)
+    else:
+        _print(observe_now(current_root(), math.inf), None, brief, output)
 
 
 async def _pending(seconds: float, brief: bool, output: str) -> None:
     from overseer.eyes import acks
 
     observation, rows = await acks.await_pending(*acks.recipient(current_root()), seconds)
+    _print(observation, rows, brief, output)
+
+
+def _print(observation: Observation, pending: list[Row] | None, brief: bool, output: str) -> None:
+    """Print the `pending` rows, or with None all that were observed."""
+    rows = observation.rows if pending is None else pending
     warn(*observation.warnings)
     if brief:
-        _print_brief(rows, output, pending=True)
-    elif output == "table":
-        _print_rows(rows, "Nothing is pending.")
+        from observe.brief import brief as shorten
+
+        short = shorten(rows, pending is not None)
+        click.echo((short.as_json() if output == "json" else short.as_text()).encode())
+    elif output == "json":
+        print_json(observation.document() | ({} if pending is None else {"rows": list(map(row_document, pending))}))
+    elif rows:
+        print_table(("Key", "Revision", "Summary"), map(_cells, rows))
     else:
-        print_json(observation.document() | {"rows": list(map(row_document, rows))})
-    _leave_if_stuck(observation)
-
-
-def _observe(brief: bool, output: str) -> None:
-    if output == "ace":
-        from observe import ace
-
-    observation = observe_now(current_root(), ace.SECONDS if output == "ace" else math.inf)
-    warn(*observation.warnings)
-    if brief:
-        _print_brief(observation.rows, output, pending=False)
-    elif output == "table":
-        _print_rows(observation.rows, f"No tasks, worktrees, cases or PRs in {observation.root}.")
-    else:
-        print_json(ace.ace_document(observation) if output == "ace" else observation.document())
+        say(f"No tasks, worktrees, cases or PRs in {observation.root}." if pending is None else "Nothing is pending.")
     _leave_if_stuck(observation)
 
 
@@ -71,19 +74,6 @@ def _leave_if_stuck(observation: Observation) -> None:
         os._exit(0)
 
 
-def _print_brief(rows: list[Row], output: str, pending: bool) -> None:
-    from observe.brief import brief
-
-    short = brief(rows, pending)
-    click.echo((short.as_json() if output == "json" else short.as_text()).encode())
-
-
-def _print_rows(rows: list[Row], otherwise: str) -> None:
-    if not rows:
-        say(otherwise)
-        return
-    faults = ("invalid:", "source-health:")
-    cells = (
-        (row.key, (row.revision, "dim"), (row.summary, "red" if row.key.startswith(faults) else "")) for row in rows
-    )
-    print_table(("Key", "Revision", "Summary"), cells)
+def _cells(row: Row) -> list[Cell]:
+    is_fault = row.key.startswith(("invalid:", "source-health:"))
+    return [row.key, (row.revision, "dim"), (row.summary, "red" if is_fault else "")]

@@ -1,18 +1,15 @@
 import click
 
 from lab.capacity.slots import set_pause
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.cli._output import acting, current_root, print_result
 from overseer.cli._target import own_changes
-from overseer.permissions import require
 
 
 @click.command()
 @click.option("--reason", default="", help="Shown to whoever is refused.")
-@dry_run_option
-@format_option()
+@acting("pause")
 def command(reason: str, dry_run: bool, output: str) -> None:
     """Refuse new coworkers in this project, or in this whole lab. Running agents go on."""
-    require("pause")
     root = current_root()
     if not dry_run:
         with own_changes():

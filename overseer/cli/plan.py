@@ -24,11 +24,20 @@ from lab.work.handovers import set_halted
 from observe.status.plans import plan_status
 from overseer.addressing import lab_roots
 from overseer.autopilot.advancing import advance
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._arming import arm_eyes
+from overseer.cli._output import (
+    acting,
+    current_root,
+    format_option,
+    print_json,
+    print_result,
+    print_status,
+    say,
+    warn,
+)
 from overseer.cli._target import Target
 from overseer.engine import reconcile
 from overseer.engine.plans import PlanSubject
-from overseer.eyes.arming import arm
 from overseer.permissions import require
 from overseer.plans import planner, showing, submitting, trying
 from overseer.work.reporting import report
@@ -44,18 +53,15 @@ def command() -> None:
 @click.option(
     "--project", "projects", multiple=True, metavar="ID", help="In a lab: read only this project. Repeatable."
 )
-@dry_run_option
-@format_option()
+@acting("plan new")
 def new(goal: str, projects: tuple[str, ...], dry_run: bool, output: str) -> None:
     """Have a planner read the code and propose a plan for GOAL. - is standard input."""
-    require("plan new")
     settings = Target(current_root()).settings()
     root = settings.root
     plan = submitting.with_goal(root, _stdin() if goal == "-" else goal, projects)
     planner.check(settings, plan)
     if dry_run:
-        text = "A planner would read the code and propose a plan."
-        print_result({"status": "dry_run", "id": None, "message": text}, text, output)
+        print_status("dry_run", "A planner would read the code and propose a plan.", output, id=None)
         return
     refuse_sandbox()
     with hold_plans(root):
@@ -68,8 +74,7 @@ def new(goal: str, projects: tuple[str, ...], dry_run: bool, output: str) -> Non
 @click.option(
     "--revises", metavar="ID", help="The plan that it replaces. By default, one submitted from the same file."
 )
-@dry_run_option
-@format_option()
+@acting()
 def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
     """Check the plan in FILE and ask the Captain to approve it. - is standard input."""
     own = submitting.planners_plan()
@@ -89,9 +94,7 @@ def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
     warn(*plan.warnings)
     if dry_run:
         said = "The plan is valid, and the Captain would be asked."
-        print_result(
-            {"status": "dry_run", "id": None, "case": None, "warnings": plan.warnings, "message": said}, said, output
-        )
+        print_status("dry_run", said, output, id=None, case=None, warnings=plan.warnings)
         return
     _set_going(settings, plan, output, "You have nothing left to do: end your turn." if own else "")
     if own:
@@ -113,26 +116,22 @@ def _set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
         for each in lab_roots(root):
             set_halted(each, False)
     _steer_now(settings, plan.id)
-    arming = arm(root)
-    if arming.failed:
-        raise OverseerError(f"the plan {plan.id} is saved, but nothing moves it. {arming.message}")
+    remarks = arm_eyes([root], f"the plan {plan.id} is saved, but nothing moves it")
     plan = load_plan(root, plan.id) or plan
     status = plan_status(Scene(settings), plan)
     said = [f"The plan {plan.id} is {status.status.replace('_', ' ')}.", status.reason, more]
     said += [f"Next: `{status.command}`."] if status.command and not more else []
-    said += [] if arming.enabled else ["The eyes are disabled, so nothing moves until `overseer advance` is run."]
-    text = " ".join(filter(None, said))
-    fields = {"status": status.status, "id": plan.id, "case": status.case, "branch": branch_of(plan.id)}
-    print_result(fields | {"file": plan.file or None, "warnings": plan.warnings, "message": text}, text, output)
+    text = " ".join(filter(None, (*said, *remarks)))
+    fields = {"id": plan.id, "case": status.case, "branch": branch_of(plan.id), "file": plan.file or None}
+    print_status(status.status, text, output, **fields, warnings=plan.warnings)
 
 
 def _steer_now(settings: Settings, plan: str) -> None:
     with as_autopilot():
         for taken in reconcile(PlanSubject(settings, plan, afresh=True)).taken:
             if taken.error:
-                raise OverseerError(
-                    f"the plan {plan} is saved, but: {describe(taken.error)}", "The autopilot tries that again"
-                )
+                cause = f"the plan {plan} is saved, but: {describe(taken.error)}"
+                raise OverseerError(cause, "The autopilot tries that again")
 
 
 @command.command()
@@ -143,7 +142,7 @@ def show(plan_id: str, output: str) -> None:
     root, plan = showing.find_plan(current_root(), plan_id)
     settings = Target(root).settings()
     if output == "json":
-        print_result(showing.document(settings, plan), "", output)
+        print_json(showing.document(settings, plan))
         return
     status = showing.live_status(settings, plan)
     lines = [f"{plan.id}: {status.title}", f"{status.status.replace('_', ' ').capitalize()}. {status.reason}"]
@@ -153,7 +152,7 @@ def show(plan_id: str, output: str) -> None:
     lines += ["", plan.answers_text] if plan.answers else []
     if plan.text and not plan.draft:
         lines += ["", *(f"Warning: {warning}" for warning in plan.warnings), f"From {plan.file}:", plan.text.rstrip()]
-    print_result({}, "\n".join(lines), output)
+    say("\n".join(lines))
 
 
 @command.command("list")
@@ -177,11 +176,9 @@ def list_plans(output: str) -> None:
 @command.command("try")
 @click.argument("plan_id", metavar="ID")
 @click.option("--project", metavar="ID", help="Only this project's part.")
-@dry_run_option
-@format_option()
+@acting("plan try")
 def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> None:
     """Print the path of a prepared checkout of the plan's head. A commit made there joins the plan, unreviewed."""
-    require("plan try")
     home, plan = showing.find_plan(current_root(), plan_id)
     if not plan.draft:
         raise OverseerError(f"the plan {plan.id} has not been approved, so it has no branch")
@@ -200,11 +197,9 @@ def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> N
 
 @command.command()
 @click.argument("plan_id", metavar="ID")
-@dry_run_option
-@format_option()
+@acting("plan cancel")
 def cancel(plan_id: str, dry_run: bool, output: str) -> None:
     """Give a plan up: cancel its tasks and end their agents. Its branch and every file stay."""
-    require("plan cancel")
     root, plan = showing.find_plan(current_root(), plan_id)
     settings = Target(root).settings()
     with nullcontext() if dry_run else hold_plans(root):
@@ -223,7 +218,7 @@ def cancel(plan_id: str, dry_run: bool, output: str) -> None:
     text = f"{'Would cancel' if dry_run else 'Cancelled'} the plan {plan.id}."
     text += f" Its branch {branch_of(plan.id)} stays." if plan.draft else ""
     text += f" Its merge in {', '.join(view.merged)} stands." if view.merged else ""
-    print_result({"status": "dry_run" if dry_run else "cancelled", "id": plan.id, "message": text}, text, output)
+    print_status("dry_run" if dry_run else "cancelled", text, output, id=plan.id)
 
 
 def _end_agents(settings: Settings, plan: Plan) -> None:

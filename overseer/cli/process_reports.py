@@ -6,23 +6,20 @@ import click
 from lab.errors import OverseerError, describe
 from lab.text import one_line, short_hashes
 from lab.work import REVIEWER
-from overseer.cli._dispatch import wait_option
-from overseer.cli._output import dry_run_option, format_option, print_result
+from overseer.cli._output import acting, print_result
+from overseer.cli._steps import wait_option
 from overseer.cli._target import Target, everywhere, own_changes
 from overseer.delegation.processing import Outcome, process_reports
-from overseer.permissions import require
 
 
 @click.command("process-reports")
 @wait_option
-@dry_run_option
-@format_option()
+@acting("process-reports")
 def command(wait: bool, dry_run: bool, output: str) -> None:
     """Take coworkers' reports: end their runs, check each success, and say what comes next.
 
     In a lab, it takes those of each project too.
     """
-    require("process-reports")
     targets, problems = everywhere()
     outcomes = [(targets[0], _trouble(why)) for why in problems]
     for target in targets:

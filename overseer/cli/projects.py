@@ -12,9 +12,17 @@ from lab.remote_roots import path_on_host
 from lab.roots import label
 from lab.runs.state import read_state
 from lab.topology import Project, whole_topology
-from overseer.agents import lab_around
+from overseer.addressing import lab_around
 from overseer.cli._completing import project_ids
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
+from overseer.cli._output import (
+    acting,
+    current_root,
+    format_option,
+    print_json,
+    print_result,
+    print_table,
+    say,
+)
 from overseer.permissions import require
 from overseer.setup import listing
 
@@ -41,8 +49,7 @@ def command(ctx: click.Context, output: str) -> None:
 @command.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--id", "project_id", metavar="ID", help="Its name in the lab. The default is its folder's.")
-@dry_run_option
-@format_option()
+@acting()
 def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: str) -> None:
     """Put the repositories at PATHS on the lab's list. One on another host is written HOST:PATH."""
     if project_id is not None and len(paths) > 1:
@@ -59,11 +66,9 @@ def add(paths: tuple[Path, ...], project_id: str | None, dry_run: bool, output: 
 
 @command.command()
 @click.argument("ids", nargs=-1, required=True, shell_complete=project_ids)
-@dry_run_option
-@format_option()
+@acting("projects")
 def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
     """Take projects off the lab's list. Their files stay, and their agents go on running."""
-    require("projects")
     lab = lab_around(current_root())
     changes = listing.remove(lab, ids, dry_run)
     lines = []
@@ -78,10 +83,8 @@ def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
 
 
 def _report(lab: Path, status: str, changes: Sequence[listing.Change], lines: Sequence[str], output: str) -> None:
-    if output == "json":
-        print_json({"status": status, "root": lab, "projects": changes, "message": " ".join(lines)})
-    else:
-        say("\n".join(lines))
+    document = {"status": status, "root": lab, "projects": changes, "message": " ".join(lines)}
+    print_result(document, "\n".join(lines), output)
 
 
 @anywhere

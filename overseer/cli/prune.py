@@ -10,9 +10,14 @@ from lab.text import count
 from lab.usage.expiry import expire_logs
 from overseer import pruning
 from overseer.addressing import qualify
-from overseer.cli._output import confirm, dry_run_option, format_option, print_json, say, yes_option
+from overseer.cli._output import (
+    acting,
+    confirm,
+    print_status,
+    yes_option,
+)
 from overseer.cli._target import Target, everywhere, own_changes, targeting
-from overseer.permissions import require
+from overseer.problems import noting
 from overseer.pruning.verdict import Reason, Verdict
 from overseer.work import find_work
 
@@ -22,14 +27,12 @@ _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 @click.command()
 @click.option("--task", metavar="TASK", help="Only this task's worktree.")
 @yes_option
-@dry_run_option
-@format_option()
+@acting("prune")
 def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     """Remove the worktrees, windows and branches of finished tasks, if nothing would be lost.
 
     In a lab, it covers each project. With `work.keep_logs_days`, it also deletes the logs of older work.
     """
-    require("prune")
     problems: list[str] = []
     if task is None:
         found = _plan_everywhere(problems)
@@ -54,13 +57,8 @@ def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:
     if expired:
         lines.append(f"{'Would delete' if dry_run else 'Deleted'} the old logs of {count(len(expired), 'task')}.")
     message = "\n".join(lines) or "There is no worktree to prune."
-    if output == "json":
-        worktrees = [target.document(each) for target, each in found]
-        print_json(
-            {"status": status, "worktrees": worktrees, "expired": expired, "problems": problems, "message": message}
-        )
-    else:
-        say(message)
+    worktrees = [target.document(each) for target, each in found]
+    print_status(status, message, output, worktrees=worktrees, expired=expired, problems=problems)
     sys.exit(refused)
 
 
@@ -69,12 +67,8 @@ def _plan_everywhere(problems: list[str]) -> list[tuple[Target, Verdict]]:
     problems += missing
     found = []
     for target in targets:
-        try:
+        with noting(problems, f"{target.project or target.root.name}: ", reraise=len(targets) == 1):
             found += [(target, each) for each in pruning.plan(target.root)]
-        except (OverseerError, OSError) as error:
-            if len(targets) == 1:
-                raise
-            problems.append(f"{target.project or target.root.name}: {describe(error)}")
     return found
 
 
@@ -85,10 +79,8 @@ def _expire_logs(dry_run: bool, problems: list[str]) -> list[str]:
         days = None
         with suppress(OverseerError, OSError):  # Broken settings ask for no deletion.
             days = load_settings(target.root).config.work.keep_logs_days
-        try:
+        with noting(problems, f"{target.project or target.root.name}: "):
             expired += [] if days is None else map(target.name, expire_logs(target.root, days, dry_run))
-        except (OverseerError, OSError) as error:
-            problems.append(f"{target.project or target.root.name}: {describe(error)}")
     return expired
 
 

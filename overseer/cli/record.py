@@ -2,8 +2,8 @@ import sys
 
 import click
 
-from overseer.cli._dispatch import task_option
 from overseer.cli._output import format_option, print_result
+from overseer.cli._steps import task_option
 from overseer.cli._target import targeting
 from overseer.shipping.record import as_markdown, record
 

@@ -1,9 +1,6 @@
-import os
-import sys
-
 import click
 
-from overseer.cli._output import dry_run_option, format_option
+from overseer.cli._output import acting, given_text
 from overseer.cli._verdict import answer, head_option
 from overseer.questions.wording import MAX_TEXT
 
@@ -12,12 +9,10 @@ from overseer.questions.wording import MAX_TEXT
 @click.argument("task")
 @click.option("--reason", required=True, help="What must change. The worker gets it. - is standard input.")
 @head_option
-@dry_run_option
-@format_option()
+@acting()
 def command(task: str, reason: str, head: str | None, dry_run: bool, output: str) -> None:
     """Say no to the open approval of a task or a plan, and send it back with your reason."""
-    given = sys.stdin.buffer.read(4 * MAX_TEXT + 8) if reason == "-" else os.fsencode(reason)
-    reason = given.decode("utf-8-sig", "replace")
+    reason = given_text(reason, MAX_TEXT)
     if not reason.strip():
         raise click.BadParameter("Say what must change.", param_hint="--reason")
     answer(task, reason, head, dry_run, output)

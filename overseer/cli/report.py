@@ -1,13 +1,10 @@
-import os
-import sys
-
 import click
 
 from lab import membership
 from lab.agents import lab_reports
 from lab.callers import calling_run
 from lab.errors import OverseerError
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result
+from overseer.cli._output import acting, current_root, given_text, print_result, print_status
 from overseer.permissions import require
 from overseer.work.findings import Evidence, read_handed_in
 from overseer.work.knowledge import take_lesson
@@ -29,8 +26,7 @@ from overseer.work.reporting import MAX_SUMMARY, report
 @click.option("--refute", nargs=2, multiple=True, metavar="NUMBER PROOF", help="As a refuter, a claim that is false.")
 @click.option("--file", metavar="FILE", help="The YAML or JSON that your brief asks for. - is standard input.")
 @click.option("--lesson", metavar="TEXT", help="What the next agent should know, for `learn`. It may stand alone.")
-@dry_run_option
-@format_option()
+@acting()
 def command(
     result: str | None,
     summary: str | None,
@@ -49,15 +45,13 @@ def command(
             raise click.UsageError("Missing option '--summary'.")
         kept = take_lesson(lesson, dry_run)
         text = "The lesson would be kept." if dry_run else "The lesson is kept, for `overseer learn`."
-        print_result({"status": "dry_run" if dry_run else "kept", "id": kept.id, "message": text}, text, output)
+        print_status("dry_run" if dry_run else "kept", text, output, id=kept.id)
         return
     if [summary, findings, file].count("-") > 1:
         raise click.UsageError("Only one of --summary, --findings and --file can be standard input.")
     if to and (finding or findings or refute or file):
         raise click.UsageError("Findings and files go with --result, not with --to.")
-    # It often quotes a tool's output, which need not be UTF-8.
-    given = sys.stdin.buffer.read(4 * MAX_SUMMARY + 4) if summary == "-" else os.fsencode(summary)
-    summary = given.decode("utf-8-sig", "replace")
+    summary = given_text(summary, MAX_SUMMARY)
     if not summary.strip() or len(summary) > MAX_SUMMARY:
         raise OverseerError(f"a summary must hold some text, and at most {MAX_SUMMARY:,} characters")
     if lesson is not None and (to or result):  # First, since a coworker may be ended as soon as it has reported.

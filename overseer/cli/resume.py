@@ -2,16 +2,13 @@ import click
 
 from lab.capacity.slots import pause_of, set_pause
 from lab.membership import lab_over
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result
-from overseer.permissions import require
+from overseer.cli._output import acting, current_root, print_result
 
 
 @click.command()
-@dry_run_option
-@format_option()
+@acting("resume")
 def command(dry_run: bool, output: str) -> None:
     """End a pause of this project or lab."""
-    require("resume")
     root = current_root()
     if not dry_run:
         set_pause(root, None)

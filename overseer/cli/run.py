@@ -4,19 +4,18 @@ from pathlib import Path
 import click
 
 from lab import membership
-from lab.errors import OverseerError, describe
+from lab.errors import OverseerError
 from lab.runs import refuse_sandbox
 from lab.tasks.task import Task
 from lab.text import count
 from lab.work.handovers import set_halted
-from overseer.cli._dispatch import offline_option
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result, warn
+from overseer.cli._arming import arm_eyes
+from overseer.cli._output import acting, current_root, print_status, warn
+from overseer.cli._steps import offline_option
 from overseer.cli._target import Target, everywhere, targeting
-from overseer.eyes.arming import arm
 from overseer.permissions import require
+from overseer.problems import noting
 from overseer.work import handing, named_task
-
-_NO_EYES = "The eyes are disabled, so nothing moves until `overseer advance` is run."
 
 
 @click.command()
@@ -24,8 +23,7 @@ _NO_EYES = "The eyes are disabled, so nothing moves until `overseer advance` is 
 @click.option("--ready", is_flag=True, help="Every task that can start now; in a lab, in every project.")
 @click.option("--release", is_flag=True, help="Take these tasks back. They then move only when told to.")
 @offline_option
-@dry_run_option
-@format_option()
+@acting()
 def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, dry_run: bool, output: str) -> None:
     """Hand tasks to the autopilot, which takes each to done. It returns at once.
 
@@ -48,7 +46,7 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
         status, text = "released", f"Took back {listed}. `overseer why {names[0]}` says what to run next."
     elif names:
         text = f"The autopilot has {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
-        status, text = "running", " ".join([text, *_hand_over(here, chosen, offline)])
+        status, text = "running", " ".join([text, *_hand_over(chosen, offline)])
     else:
         status, text = "running", "No task can start now. `overseer task list` shows what each waits for."
     for target, by_task in bases.items():
@@ -60,7 +58,7 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
         for target in chosen
         for task in chosen[target]
     ]
-    print_result({"status": status, "tasks": entries, "message": text}, text, output)
+    print_status(status, text, output, tasks=entries)
 
 
 def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_run: bool) -> dict[Target, list[Task]]:
@@ -80,11 +78,9 @@ def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_
     if ready:
         targets, problems = everywhere()
         for target in targets:
-            try:
+            with noting(problems, target.prefix):
                 for task in handing.ready(target.root):
                     add(target, task)
-            except (OverseerError, OSError) as error:
-                problems.append(f"{target.project}: {describe(error)}" if target.project else describe(error))
         if problems and not chosen:
             raise OverseerError(" ".join(problems))
         warn(*problems)
@@ -105,7 +101,7 @@ def _bases(chosen: dict[Target, list[Task]], offline: bool, leave_out: bool) -> 
     return bases
 
 
-def _hand_over(here: Path, chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
+def _hand_over(chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
     """Hand the tasks over and arm the eyes. Return any further remarks for the caller."""
     refuse_sandbox()
     for target in everywhere()[0]:
@@ -113,7 +109,4 @@ def _hand_over(here: Path, chosen: dict[Target, list[Task]], offline: bool) -> l
     for target, tasks in chosen.items():
         set_halted(target.root, False)
         handing.hand_over(target.root, tasks, offline=offline)
-    armings = [arm(target.root) for target in chosen]
-    if failed := next((arming for arming in armings if arming.failed), None):
-        raise OverseerError(f"the tasks are handed over, but nothing moves them. {failed.message}")
-    return [_NO_EYES] if any(not arming.enabled for arming in armings) else []
+    return arm_eyes((target.root for target in chosen), "the tasks are handed over, but nothing moves them")

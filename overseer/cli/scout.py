@@ -3,8 +3,9 @@ from textwrap import indent
 import click
 
 from lab.work.errands import all_errands
-from overseer.cli._output import dry_run_option, format_option, print_result, warn
+from overseer.cli._output import acting, print_result, warn
 from overseer.cli._routines import chosen, project_argument, run_routine
+from overseer.permissions import require
 from overseer.questions.wording import as_line
 
 
@@ -13,8 +14,7 @@ from overseer.questions.wording import as_line
 @click.option("--focus", metavar="TEXT", help="What to look at, such as 'error messages'.")
 @click.option("--no-file", is_flag=True, help="Only save the proposals, for --show.")
 @click.option("--show", is_flag=True, help="Print the last scan's proposals and what became of them. Start nothing.")
-@dry_run_option
-@format_option()
+@acting()
 def command(project: str | None, focus: str | None, no_file: bool, show: bool, dry_run: bool, output: str) -> None:
     """Have an agent study the project and propose at most three things to do.
 
@@ -23,6 +23,7 @@ def command(project: str | None, focus: str | None, no_file: bool, show: bool, d
     """
     if not show:
         focus = "" if focus is None else as_line(focus, "focus", 2000)
+        require("scout")
         run_routine("scout", project, dry_run, output, focus=focus, file=not no_file)
     elif focus is not None or no_file:
         raise click.UsageError("--show takes neither --focus nor --no-file.")

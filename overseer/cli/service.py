@@ -6,7 +6,7 @@ import click
 
 from lab.jobs import last_lines
 from overseer import service
-from overseer.cli._output import current_root, dry_run_option, format_option, print_result, say
+from overseer.cli._output import acting, current_root, format_option, print_result, say
 from overseer.permissions import require
 from overseer.service.managers import MANAGERS, NATIVE
 
@@ -26,22 +26,18 @@ def command() -> None:
 @command.command()
 @click.option("--projects-only", is_flag=True, help="Leave out the lab's own agent, to run it in your terminal.")
 @_manager_option
-@dry_run_option
-@format_option()
+@acting("service")
 def install(projects_only: bool, manager: str, dry_run: bool, output: str) -> None:
     """Write and enable a systemd user unit or a launchd agent. It starts nothing now."""
-    require("service")
     result = service.install(current_root(), MANAGERS[manager], projects_only, dry_run)
     print_result(result, "\n".join(filter(None, (result.text, result.message))).expandtabs(4), output)
 
 
 @command.command()
 @_manager_option
-@dry_run_option
-@format_option()
+@acting("service")
 def remove(manager: str, dry_run: bool, output: str) -> None:
     """Remove it again. Running agents are left alone."""
-    require("service")
     result = service.remove(current_root(), MANAGERS[manager], dry_run)
     print_result(result, result.message, output)
 

@@ -1,10 +1,8 @@
 import click
 
-from overseer.cli._dispatch import task_option, wait_option
-from overseer.cli._output import dry_run_option, format_option
-from overseer.cli._shipping import print_shipping
+from overseer.cli._output import acting
+from overseer.cli._steps import print_shipping, task_option, wait_option
 from overseer.cli._target import targeting
-from overseer.permissions import require
 from overseer.shipping.steps import Ruling, ship
 
 
@@ -16,11 +14,9 @@ from overseer.shipping.steps import Ruling, ship
     help="The Captain's word on a step whose outcome is unknown. With `failed`, it runs again.",
 )
 @wait_option
-@dry_run_option
-@format_option()
+@acting("ship")
 def command(task: str, outcome: Ruling | None, wait: bool, dry_run: bool, output: str) -> None:
     """Run a merged task's remaining steps, save its record, and mark it done."""
-    require("ship")
     with targeting(task) as target:
         report = ship(target.settings(), target.task, outcome, wait=wait, dry_run=dry_run)
-    print_shipping(report, output, wait, target)
+    print_shipping(target, report, output, wait)

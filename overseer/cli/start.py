@@ -14,7 +14,7 @@ from lab.work.handovers import set_halted
 from overseer import starting
 from overseer.addressing import lab_roots
 from overseer.cli._completing import project_ids
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say, warn
+from overseer.cli._output import acting, current_root, print_json, print_table, say, warn
 from overseer.permissions import require
 from overseer.starting.reports import LabReport, Report, blocked
 from overseer.starting.targets import Target, lab_target, listed_target, lone_target
@@ -31,8 +31,7 @@ from overseer.starting.targets import Target, lab_target, listed_target, lone_ta
 )
 @click.option("--fresh", is_flag=True, help="Begin new conversations rather than resume earlier ones.")
 @click.option("--yes", is_flag=True, help="With --restart, end a working agent without asking.")
-@dry_run_option
-@format_option()
+@acting()
 def command(
     reconcile: bool, scope: str | None, restart: str | None, fresh: bool, yes: bool, dry_run: bool, output: str
 ) -> None:
@@ -66,13 +65,16 @@ def command(
             else:
                 report = starting.become_lab_agent(settings, options)
     except (OverseerError, OSError) as error:
-        report = _refusal(root, describe(error), alone or bool(restart))
         if output == "table":
             raise
+        if alone or restart:
+            report = blocked(root, describe(error))
+        else:
+            report = LabReport(status="blocked", root=root, label=label(root), message=describe(error))
     if output == "json":
         print_json(report)
     else:
-        print_report(report)
+        _print(report)
     sys.exit(not report.ready)
 
 
@@ -107,12 +109,6 @@ def _restart(settings: Settings, name: str, yes: bool, options: starting.Options
     return starting.start_one(target, options)
 
 
-def _refusal(root: Path, message: str, project: bool) -> Report | LabReport:
-    if project:
-        return blocked(root, message)
-    return LabReport(status="blocked", root=root, label=label(root), message=message)
-
-
 @contextmanager
 def _progress() -> Iterator[Callable[[Sequence[Target], Sequence[Report]], None]]:
     """Show a line on the terminal that names who is still awaited."""
@@ -138,7 +134,7 @@ def _progress() -> Iterator[Callable[[Sequence[Target], Sequence[Report]], None]
         status.stop()
 
 
-def print_report(report: Report | LabReport) -> None:
+def _print(report: Report | LabReport) -> None:
     overseers = [report] if isinstance(report, Report) else [*filter(None, [report.overseer]), *report.projects]
     names = [each.id or ("(lab)" if each.scope == "lab" else each.root and each.root.name) for each in overseers]
     rows = []

@@ -6,14 +6,21 @@ import click
 
 from lab import runs
 from lab.callers import calling_run
-from lab.errors import OverseerError, describe
 from lab.text import count
 from overseer import agents
 from overseer.autopilot.halting import Halt, halt
 from overseer.cli._completing import project_ids
-from overseer.cli._output import confirm, current_root, dry_run_option, format_option, print_json, say, yes_option
+from overseer.cli._output import (
+    acting,
+    confirm,
+    current_root,
+    print_json,
+    say,
+    yes_option,
+)
 from overseer.landing.withdrawing import Withdrawal, withdraw_all
 from overseer.permissions import require
+from overseer.problems import noting
 
 
 @click.command()
@@ -22,8 +29,7 @@ from overseer.permissions import require
     "--all", "everything", is_flag=True, help="Stop every agent of this lab or project, the eyes and the autopilot."
 )
 @yes_option
-@dry_run_option
-@format_option()
+@acting()
 def command(project: str | None, everything: bool, yes: bool, dry_run: bool, output: str) -> None:
     """End an overseer and all that it started. With no PROJECT, this root's own."""
     if project and everything:
@@ -37,10 +43,9 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
     ended: dict[agents.Seat, agents.Stop] = {}
     if everything and not dry_run:
         # First, so that the deaths wake nobody and launch nothing. A project's stop leaves its lab's eyes alone.
-        eyes, _ = _stop_eyes(root)
+        eyes = _stop_eyes(root, problems=[])
         ended = _stop_overseers(seats)
-        armed_again, problems = _stop_eyes(root)  # By an overseer's last command.
-        eyes |= armed_again
+        eyes |= _stop_eyes(root, problems)  # An overseer's last command may have armed them again.
         halts = _halt_autopilot(root, problems)
         seats = agents.all_seats(root)  # One may have been launched since they were listed.
     # No agent waits for a forge to answer, except one that runs this command and might take it along.
@@ -80,10 +85,8 @@ def _is_caller(seat: agents.Seat) -> bool:
 def _leave_merge_queues(root: Path, dry_run: bool, problems: list[str]) -> list[Withdrawal]:
     withdrawals = []
     for each, name in agents.all_roots(root).items():
-        try:
+        with noting(problems, f"A pull request of {name} may still be in a merge queue: "):
             withdrawals += withdraw_all(each, dry_run)
-        except (OverseerError, OSError) as error:
-            problems.append(f"A pull request of {name} may still be in a merge queue: {describe(error)}")
     return withdrawals
 
 
@@ -91,10 +94,8 @@ def _halt_autopilot(root: Path, problems: list[str]) -> list[Halt]:
     """Halt it in each project, and return the halts that found anything to end or to name."""
     halts = []
     for each, name in agents.all_roots(root).items():
-        try:
+        with noting(problems, f"The autopilot of {name} may not have been halted: "):
             halts.append(halt(each))
-        except (OverseerError, OSError) as error:
-            problems.append(f"The autopilot of {name} may not have been halted: {describe(error)}")
     return [each for each in halts if each.tasks or each.ended_jobs or each.running_steps]
 
 
@@ -109,15 +110,13 @@ def _about_halts(halts: Sequence[Halt]) -> list[str]:
     return lines
 
 
-def _stop_eyes(root: Path) -> tuple[bool, list[str]]:
-    """End the eyes of this root, and any that one of its projects has to itself. Return whether any ran, and faults."""
-    stopped, problems = False, []
+def _stop_eyes(root: Path, problems: list[str]) -> bool:
+    """End the eyes of this root, and any that one of its projects has to itself. Return whether any ran."""
+    stopped = False
     for each, name in agents.all_roots(root).items():
-        try:
+        with noting(problems, f"The eyes of {name} may still run: "):
             stopped |= agents.stop_eyes(each)
-        except (OverseerError, OSError) as error:
-            problems.append(f"The eyes of {name} may still run: {describe(error)}")
-    return stopped, problems
+    return stopped
 
 
 def confirm_ending(seats: Sequence[agents.Seat], yes: bool) -> None:

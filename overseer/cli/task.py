@@ -25,18 +25,7 @@ from lab.text import one_line, revealed
 from overseer.addressing import locate_task, project_id, project_root, qualify
 from overseer.cli._completing import project_ids
 from overseer.cli._listed import Cells, Listed, across_hosts
-from overseer.cli._output import (
-    confirm,
-    current_root,
-    dry_run_option,
-    format_option,
-    print_json,
-    print_result,
-    print_table,
-    say,
-    warn,
-    yes_option,
-)
+from overseer.cli._output import acting, confirm, current_root, format_option, print_json, print_result, say, yes_option
 from overseer.cli._target import Target, own_changes, targeting
 from overseer.cli._task_list import list_tasks
 from overseer.permissions import require
@@ -46,8 +35,7 @@ _private_option = click.option("--private", is_flag=True, help="Use the overseer
 
 def _field_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        format_option(),
-        dry_run_option,
+        acting(),
         _private_option,
         click.option("--set", "extra", multiple=True, metavar="KEY=VALUE", help="Any other key; KEY= removes it."),
         click.option("--risk", help="'critical' asks for the role's critical profile."),
@@ -168,30 +156,12 @@ def update(
 )
 @_private_option
 @format_option()
-def list_(
-    ready: bool,
-    statuses: tuple[str, ...],
-    parent: str | None,
-    everything: bool,
-    project: str | None,
-    private: bool,
-    output: str,
-) -> None:
+def list_(ready: bool, statuses: tuple[str, ...], everything: bool, output: str, **scope: Any) -> None:
     """List tasks. In a lab, those of its projects too."""
     here, asked = current_root(), (ready, statuses, everything, output == "json")
-    if project or parent or private:
-        found = _listed(here, *asked, project, parent, private)
-    else:
-        found = across_hosts(here, _listed, *asked)
-    warn(*found.problems)
-    if output == "json":
-        print_json({"tasks": found.documents, "count": len(found.documents), "problems": found.problems})
-    elif found.rows:
-        print_table(("Id", "Status", "Priority", "Waits for", "Title"), found.rows)
-    elif not found.problems:
-        say("No task matches." if found.filtered else "No tasks yet. Add one with `overseer task create TITLE`.")
-    if not found.complete:
-        raise SystemExit(1)
+    found = _listed(here, *asked, **scope) if any(scope.values()) else across_hosts(here, _listed, *asked)
+    otherwise = "No task matches." if found.filtered else "No tasks yet. Add one with `overseer task create TITLE`."
+    found.show("tasks", ("Id", "Status", "Priority", "Waits for", "Title"), otherwise, output)
 
 
 @anywhere
@@ -243,13 +213,11 @@ def show(name: str, private: bool, output: str) -> None:
 @click.argument("name", metavar="ID")
 @click.option("--digest", "expected", help="Approve only if the text still has this digest, as `show` printed it.")
 @yes_option
-@dry_run_option
-@format_option()
+@acting("task approve")
 def approve(name: str, expected: str | None, yes: bool, dry_run: bool, output: str) -> None:
     """Let a draft start. One that came from a forge's issue is approved for its present text only."""
     from overseer.approving import approve_task
 
-    require("task approve")
     with targeting(name) as target:
         root = target.root
         task = find_task(load_tasks(root), target.task)

@@ -21,7 +21,8 @@ from lab.formats import editing
 from lab.system.files import write_record
 from lab.text import one_line, utc_time
 from observe.rows import revision
-from overseer.questions.callers import author, note_own, refuse_agents, refuse_strangers
+from overseer.permissions import require, require_asker
+from overseer.questions.callers import author, note_own
 from overseer.questions.finding import cases_in, find_case
 from overseer.questions.wording import KINDS, MAX_QUESTIONS, as_line, as_text
 
@@ -110,7 +111,7 @@ def write_request(root: Path, case_id: str, request: Mapping[str, Any], dry_run:
     if "default_wait" in request:
         stamps |= {"default_wait": None, "default_at": timestamp(time.time() + request["default_wait"])}
     case = write_case(root, case_id, title, {**request, "context": None, **stamps}, "\n\n".join(parts), dry_run)
-    return case if dry_run else _written(root, case)
+    return _written(root, case, dry_run)
 
 
 def suggest(root: Path, name: str, text: str, dry_run: bool = False) -> Case:
@@ -124,8 +125,7 @@ def suggest(root: Path, name: str, text: str, dry_run: bool = False) -> Case:
             raise OverseerError(f"{case.id} is already answered", f"See `overseer hitl show {case.id}`")
         run = calling_run()
         by = run and (run.seat if run.root == root else f"{run.seat} of {run.root.name}")
-        case = update_case(case, {"suggested_by": by}, suggestion=text, dry_run=dry_run)
-        return case if dry_run else _written(root, case)
+        return _update(root, case, {"suggested_by": by}, dry_run, suggestion=text)
 
 
 def answer(
@@ -141,7 +141,7 @@ def answer(
 
     `via` is recorded for one that was not given at a terminal. `check` sees the case under the lock, and may refuse.
     """
-    refuse_agents()
+    require("hitl answer")
     with _editing(root, name, dry_run) as case:
         if check:
             check(case)
@@ -156,7 +156,7 @@ def answer(
 
 def check_answerable(root: Path, case: Case) -> None:
     """Refuse what no answer could get past, so that nobody types one in vain."""
-    refuse_agents()
+    require("hitl answer")
     _refuse_reports(case)
     if not (run := case.secret_run):
         _refuse_closed(root, case)
@@ -172,25 +172,23 @@ def apply(root: Path, name: str, dry_run: bool = False) -> Case:
     """Take the answer, and close the case. Only one call ever succeeds. An assumption can be taken at any time."""
     with _editing(root, name, dry_run) as case:
         _refuse_reports(case)
-        refuse_strangers(root, case, "apply")
+        require_asker(root, case, "apply")
         if case.secret:
             remedy = f"See `overseer hitl show {case.id}`"
             raise OverseerError(f"{case.id} asks for a secret, which goes to its command alone", remedy)
         if case.assumption:
-            case = update_case(case, {"status": ASSUMED}, dry_run=dry_run)  # It now stays so, whatever the clock does.
-            return case if dry_run else _written(root, case)
+            return _update(root, case, {"status": ASSUMED}, dry_run)  # It now stays so, whatever the clock does.
         if not (dry_run or case.closed) and (receipt := _RECEIPTS.load(root, _receipt_key(case))):
-            _written(root, update_case(case, _applied(**receipt)))  # A kill, or an editor's old copy, undid this.
+            _update(root, case, _applied(**receipt), dry_run)  # A kill, or an editor's old copy, undid this.
         _refuse_closed(root, case)
         if not case.answer:
             cause = f"{case.id} has no answer yet" + (", only a suggestion" if case.suggestion else "")
             raise OverseerError(cause, "Wait for the Captain's answer")
         receipt = {"answer": case.answer, "at": utc_time()}
-        applied = update_case(case, _applied(**receipt), dry_run=True)  # A file that can't take it spends nothing.
-        if dry_run:
-            return applied
-        _RECEIPTS.save(root, _receipt_key(case), receipt)
-        return _written(root, update_case(case, _applied(**receipt)))
+        if not dry_run:
+            update_case(case, _applied(**receipt), dry_run=True)  # A file that can't take it spends nothing.
+            _RECEIPTS.save(root, _receipt_key(case), receipt)
+        return _update(root, case, _applied(**receipt), dry_run)
 
 
 def cancel(root: Path, name: str, reason: str = "", dry_run: bool = False) -> Case:
@@ -198,7 +196,7 @@ def cancel(root: Path, name: str, reason: str = "", dry_run: bool = False) -> Ca
     reason = reason.strip() and as_line(reason, "reason", 2000)
     with _editing(root, name, dry_run) as case:
         _refuse_reports(case)
-        refuse_strangers(root, case, "cancel")
+        require_asker(root, case, "cancel")
         if case.status == "cancelled":
             return case
         _refuse_closed(root, case)
@@ -207,8 +205,7 @@ def cancel(root: Path, name: str, reason: str = "", dry_run: bool = False) -> Ca
         if case.secret and not dry_run:
             outcome = {"state": "never_started", "detail": "The case was cancelled."}
             write_record(secret_dir(root, case.id) / "outcome.json", outcome, durable=True)
-        case = update_case(case, {"status": "cancelled", "cancel_reason": reason or None}, dry_run=dry_run)
-        return case if dry_run else _written(root, case)
+        return _update(root, case, {"status": "cancelled", "cancel_reason": reason or None}, dry_run)
 
 
 @contextmanager
@@ -217,9 +214,15 @@ def _editing(root: Path, name: str, dry_run: bool) -> Iterator[Case]:
         yield find_case(root, name).case
 
 
-def _written(root: Path, case: Case) -> Case:
-    case = with_secret_run(root, case)
-    note_own(root, case)
+def _update(root: Path, case: Case, fields: Mapping[str, object], dry_run: bool, suggestion: str = "") -> Case:
+    return _written(root, update_case(case, fields, suggestion=suggestion, dry_run=dry_run), dry_run)
+
+
+def _written(root: Path, case: Case, dry_run: bool) -> Case:
+    """Complete a case that the caller has just written, and keep it from waking the caller."""
+    if not dry_run:
+        case = with_secret_run(root, case)
+        note_own(root, case)
     return case
 
 

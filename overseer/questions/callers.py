@@ -5,7 +5,6 @@ from pathlib import Path
 from lab.callers import calling_run, current_caller
 from lab.cases import Case
 from lab.roots import find_root
-from overseer.permissions import RULES, enforce, require_asker
 
 
 def calling_root() -> Path:
@@ -25,14 +24,6 @@ def author(root: Path) -> dict[str, str]:
 
     found = work_of_seat(root, run.seat)
     return {"asked_by": run.seat} | ({"task": found[0].task, "assignment": found[1].id} if found else {})
-
-
-def refuse_agents(verb: str = "answers") -> None:
-    enforce(RULES["hitl answer"]._replace(doing=verb))
-
-
-def refuse_strangers(root: Path, case: Case, verb: str) -> None:
-    require_asker(root, case, verb)
 
 
 def note_own(root: Path, case: Case) -> None:

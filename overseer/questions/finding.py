@@ -9,7 +9,7 @@ from lab.errors import OverseerError, describe
 from lab.formats.scanning import Scan
 from lab.hosts.calls import anywhere
 from lab.text import one_line
-from overseer.addressing import lab_hosts, project_root, survey
+from overseer.addressing import ambiguous, choose_host, lab_hosts, project_root, survey
 
 
 class Found(NamedTuple):
@@ -56,8 +56,6 @@ def find_case(root: Path, name: str, projects: bool = False) -> Found:
     items, invalid = found.items, found.invalid
     matches = [each for each in items if each.case.id.lower() == wanted]
     if not matches and projects and "/" not in wanted and lab_hosts(root):
-        from overseer.addressing import choose_host
-
         choose_host(root, name, "cases", _cases_named(root, wanted), _cases_named)
     if not matches and "/" in wanted:
         project, _, wanted = wanted.rpartition("/")
@@ -77,7 +75,6 @@ def find_case(root: Path, name: str, projects: bool = False) -> Found:
         raise OverseerError(f"no case has '{shown}' in its id", "See `overseer hitl list --all`")
     if len(matches) > 1:
         mixed = any(each.project for each in matches)
-        names = [f"./{each.name}" if mixed and not each.project else each.name for each in matches[:8]]
-        listed = ", ".join(names) + (" and more" if len(matches) > 8 else "")
-        raise OverseerError(f"'{shown}' fits {len(matches)} cases: {listed}", "Give one of those")
+        names = [f"./{each.name}" if mixed and not each.project else each.name for each in matches]
+        raise ambiguous(name, "cases", names)
     return matches[0]

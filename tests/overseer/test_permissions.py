@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from lab import jobs, runs
-from lab.callers import current_caller
+from lab.callers import as_autopilot, current_caller
 from lab.errors import OverseerError
 from lab.tasks import load_tasks
 from lab.tasks.changes import create_task, set_status
@@ -15,7 +15,7 @@ from lab.tasks.origins import made_by_coworker
 from lab.work import Assignment, Work, save_work
 from overseer import questions
 from overseer.cli import cli
-from overseer.permissions import RULES, allowed, as_autopilot, require
+from overseer.permissions import RULES, allowed, require
 from tests.support.callers import as_seat, seat_env
 from tests.support.trackers import write_task
 from tests.support.world import REPOSITORY, write
