@@ -2,14 +2,13 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from lab import state
 from lab.cases import Case, load_cases
-from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere, on_hosts
 from lab.plans import part_task
 from lab.remote_roots import is_satellite
@@ -31,6 +30,7 @@ from overseer.addressing import lab_hosts, qualify
 from overseer.digest import plans
 from overseer.digest.hosts import with_hosts
 from overseer.digest.model import Digest, Entry, Lane, Span
+from overseer.problems import noting
 
 FAILURES = frozenset(("attempts_spent", "work_failed", "stale", "silent", "step_failed", "step_unknown"))
 """The kinds of need that mean that a task has failed."""
@@ -88,40 +88,45 @@ class _Root:
 
 def gather(here: Path, seconds: float) -> Digest:
     """Make the digest of a lab or a project for the last `seconds`."""
-    own = gather_here(here, seconds)
-    return plans.with_members_marked(with_hosts(own, on_hosts(here, lab_hosts(here), gather_here, seconds)))
+    digest = with_hosts(gather_here(here, seconds), on_hosts(here, lab_hosts(here), gather_here, seconds))
+    digest = replace(
+        digest,
+        needs=tuple(sorted(digest.needs, key=lambda entry: entry.kind != "approval")),
+        done=_by_time(digest.done),
+        assumptions=_by_time(digest.assumptions),
+        running=tuple(sorted(digest.running, key=lambda entry: entry.kind == "queued")),
+        timeline=tuple(sorted(digest.timeline, key=lambda lane: lane.spans[0].began if lane.spans else digest.since)),
+    )
+    return plans.with_members_marked(digest)
 
 
 @anywhere
 def gather_here(here: Path, seconds: float) -> Digest:
+    """Make this machine's share of the digest, which `gather` puts in order."""
     status = read_status(here, quick=True, hosts=False)
     since, problems = status.at - seconds, list[str]()
     roots = {each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root}
     needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in status.needs]
-    needs.sort(key=lambda entry: entry.kind != "approval")
     waiting = {(entry.root, entry.task, entry.plan) for entry in needs}
     every = roots.values()
-    running = (
-        entry for root in every for entry in _running(root) if (entry.root, entry.task, entry.plan) not in waiting
-    )
+    running = [entry for root in every for entry in _running(root)]
     failed = [entry for entry in needs if entry.kind in FAILURES and entry.task]
-    lanes = [lane for root in every for lane in _lanes(root, since)]
     return Digest(
         root=here,
         since=since,
         at=status.at,
         needs=tuple(needs),
-        done=_in_order(entry for root in every for entry in (*_done(root, since), *_concluded(root, since))),
-        assumptions=_in_order(entry for root in every for entry in _assumptions(root, since)),
-        running=tuple(sorted(running, key=lambda entry: entry.kind == "queued")),
-        failed=(*failed, *_in_order(entry for root in every for entry in _cancelled(root, since))),
+        done=tuple(entry for root in every for entry in (*_done(root, since), *_concluded(root, since))),
+        assumptions=tuple(entry for root in every for entry in _assumptions(root, since)),
+        running=tuple(entry for entry in running if (entry.root, entry.task, entry.plan) not in waiting),
+        failed=(*failed, *_by_time(entry for root in every for entry in _cancelled(root, since))),
         cost=total(spend for root in every for spend in root.spends),
-        timeline=tuple(sorted(lanes, key=lambda lane: lane.spans[0].began if lane.spans else since)),
+        timeline=tuple(lane for root in every for lane in _lanes(root, since)),
         problems=tuple(problems),
     )
 
 
-def _in_order(entries: Iterator[Entry]) -> tuple[Entry, ...]:
+def _by_time(entries: Iterable[Entry]) -> tuple[Entry, ...]:
     return tuple(sorted(entries, key=lambda entry: entry.at or 0))
 
 
@@ -131,18 +136,14 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
     if project.problem:
         problems.append(f"{project.id} is left out: {project.problem}")
         return root
-    try:
+    with noting(problems, f"What {project.id} has done may be missing: "):
         root.works = {work.task: work for work in (*unpruned_work(path), *pruned_work(path, since))}
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
         root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
-    except (OverseerError, OSError) as error:
-        problems.append(f"What {project.id} has done may be missing: {describe(error)}")
-    try:
+    with noting(problems, f"The cost of {project.id} is left out: "):
         if names_in(state_dir(path) / "runs") or store.usage_dir(path).exists():
             root.spends, root.costs = _usage(path, since)
-    except (OverseerError, OSError) as error:
-        problems.append(f"The cost of {project.id} is left out: {describe(error)}")
     return root
 
 
@@ -165,7 +166,7 @@ def _need(root: _Root, need: Need) -> Entry:
         head = case.page.text("head") or None
         return root.plan_entry(plan, need.kind, reason, need.since, command=command, case=case.id, head=head)
     if plan and case:
-        command = f"overseer hitl answer {shlex.quote(f'{root.prefix}/{case.id}'.lstrip('/'))}"
+        command = _command(root, need, case)
         return root.plan_entry(plan, need.kind, " ".join(case.questions), need.since, command=command, case=case.id)
     seats = {each.id: work.task for work in root.statuses.values() for each in work.assignments}
     named = need.subject if need.subject in root.statuses or need.kind in ("intake", "dependency") else None
@@ -175,18 +176,21 @@ def _need(root: _Root, need: Need) -> Entry:
         command = f"overseer approve {shlex.quote(root.name(task))} --head {head[:12]}"
         reason = _awaiting(root.root, work, head, root.cases)
         return root.entry(task, need.kind, reason, need.since, command=command, case=case.id, head=head)
-    summary = need.summary.removeprefix(f"{task}: ")
+    summary, command = need.summary.removeprefix(f"{task}: "), _command(root, need, case)
+    return root.entry(task, need.kind, summary, need.since, command=command, case=case.id if case else None)
+
+
+def _command(root: _Root, need: Need, case: Case | None) -> str:
+    """Return the need's command, as it is typed where the digest was asked for."""
     if case:
-        command = f"overseer hitl answer {shlex.quote(f'{root.prefix}/{case.id}'.lstrip('/'))}"
-    elif need.cwd == root.root and qualify(need.command, root.prefix) != need.command:
-        command = qualify(need.command, root.prefix)
-    elif is_satellite(root.here):
+        return f"overseer hitl answer {shlex.quote(root.name(case.id))}"
+    if need.cwd == root.root and qualify(need.command, root.prefix) != need.command:
+        return qualify(need.command, root.prefix)
+    if is_satellite(root.here):
         from observe.mirrors.mirror import command_in_lab
 
-        command = command_in_lab(root.id, need.command, in_project=need.cwd != root.here)
-    else:
-        command = command_from(root.here, need)
-    return root.entry(task, need.kind, summary, need.since, command=command, case=case.id if case else None)
+        return command_in_lab(root.id, need.command, in_project=need.cwd != root.here)
+    return command_from(root.here, need)
 
 
 def _awaiting(root: Path, work: Work, head: str, cases: Sequence[Case]) -> str:
@@ -215,9 +219,8 @@ def _done(root: _Root, since: float) -> Iterator[Entry]:
             into = f" into {work.base}" if work.lands_in else ""
             made = (each.summary for each in reversed(work.assignments) if each.role == WORKER and each.summary)
             reason = f"Merged{into}{how}: {next(made, '')}".removesuffix(": ")
-            yield root.entry(
-                work.task, "done" if work.shipment.done_at else "merged", reason, merge.at, head=merge.head
-            )
+            kind = "done" if work.shipment.done_at else "merged"
+            yield root.entry(work.task, kind, reason, merge.at, head=merge.head)
 
 
 def _concluded(root: _Root, since: float) -> Iterator[Entry]:
@@ -242,10 +245,8 @@ def _running(root: _Root) -> Iterator[Entry]:
     yield from _plans(root, "planning", "proposed", "running", "awaiting_approval")
     for work in root.statuses.values():
         if work.phase not in ("done", "cancelled") and (work.waits_for != "nothing" or work.command or work.autopilot):
-            entry = root.entry(work.task, work.phase, work.reason, work.since)
-            yield (
-                entry if work.autopilot else replace(entry, command=work.command and qualify(work.command, root.prefix))
-            )
+            command = None if work.autopilot else work.command and qualify(work.command, root.prefix)
+            yield root.entry(work.task, work.phase, work.reason, work.since, command=command)
 
 
 def _cancelled(root: _Root, since: float) -> Iterator[Entry]:

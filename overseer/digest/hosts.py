@@ -1,7 +1,8 @@
 """Adding each host's digest to the lab's."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+import operator
+from collections.abc import Mapping
+from dataclasses import astuple, replace
 
 from lab.errors import OverseerError
 from lab.remote_roots import remote_root
@@ -35,30 +36,18 @@ def _without(digest: Digest, host: str, error: OverseerError) -> Digest:
 def _joined(ours: Digest, host: str, theirs: Digest) -> Digest:
     from observe.mirrors.mirror import command_in_lab
 
-    def named(entries: Iterable[Entry]) -> list[Entry]:
-        return [
-            replace(
-                each,
-                root=remote_root(host, each.root),
-                command=each.command and command_in_lab(each.project, each.command, in_project=False),
-                url=each.url if str(each.url).startswith(("https://", "http://")) else None,
-            )
-            for each in entries
-            if each.root != theirs.root  # The satellite is no project.
-        ]
+    def in_lab(entry: Entry) -> Entry:
+        command = entry.command and command_in_lab(entry.project, entry.command, in_project=False)
+        url = entry.url if str(entry.url).startswith(("https://", "http://")) else None
+        return replace(entry, root=remote_root(host, entry.root), command=command, url=url)
 
-    def by_time(*entries: Entry) -> tuple[Entry, ...]:
-        return tuple(sorted(entries, key=lambda entry: entry.at or 0))
+    def both(section: str) -> list[Entry]:
+        of_projects = (each for each in getattr(theirs, section) if each.root != theirs.root)  # Not of the satellite.
+        return [*getattr(ours, section), *map(in_lab, of_projects)]
 
-    lanes = (*ours.timeline, *theirs.timeline)
     return replace(
-        ours,
-        needs=tuple(sorted([*ours.needs, *named(theirs.needs)], key=lambda entry: entry.kind != "approval")),
-        done=by_time(*ours.done, *named(theirs.done)),
-        assumptions=by_time(*ours.assumptions, *named(theirs.assumptions)),
-        running=tuple(sorted([*ours.running, *named(theirs.running)], key=lambda entry: entry.kind == "queued")),
-        failed=(*ours.failed, *named(theirs.failed)),
-        cost=Total(*(getattr(ours.cost, each.name) + getattr(theirs.cost, each.name) for each in fields(Total))),
-        timeline=tuple(sorted(lanes, key=lambda lane: lane.spans[0].began if lane.spans else ours.since)),
-        problems=(*ours.problems, *theirs.problems),
+        ours.with_sections(both),
+        cost=Total(*map(operator.add, astuple(ours.cost), astuple(theirs.cost))),
+        timeline=ours.timeline + theirs.timeline,
+        problems=ours.problems + theirs.problems,
     )

@@ -1,7 +1,9 @@
 """What a digest holds. The field names are public, and times are seconds since the epoch."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from lab.usage import Total
 from observe.model import PlanTask
@@ -78,3 +80,9 @@ class Digest:
     timeline: tuple[Lane, ...]
     problems: tuple[str, ...]
     """What could not be read, and so may be missing."""
+
+    def with_sections(self, entries_of: Callable[[str], Iterable[Entry]]) -> "Digest":
+        """Replace each of the five lists of entries with `entries_of(its name)`."""
+        names = "needs", "done", "assumptions", "running", "failed"
+        sections: dict[str, Any] = {name: tuple(entries_of(name)) for name in names}
+        return replace(self, **sections)

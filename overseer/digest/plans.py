@@ -1,7 +1,7 @@
 """A plan as one entry of the digest, which stands for all of its tasks."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,10 +79,4 @@ def with_members_marked(digest: Digest) -> Digest:
         own = (each.plan for each in plans if str(entry.task).startswith(part_task(str(each.plan))))
         return entry.plan or (members.get((entry.project, entry.task)) or next(own, None) if entry.task else None)
 
-    def marked(entries: Sequence[Entry]) -> tuple[Entry, ...]:
-        return tuple(replace(entry, plan=owner(entry)) for entry in entries)
-
-    needs, done, running, failed = map(marked, (digest.needs, digest.done, digest.running, digest.failed))
-    return replace(
-        digest, needs=needs, done=done, assumptions=marked(digest.assumptions), running=running, failed=failed
-    )
+    return digest.with_sections(lambda name: (replace(entry, plan=owner(entry)) for entry in getattr(digest, name)))

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from itertools import filterfalse
 from typing import NamedTuple
 
 from lab.text import count, one_line
@@ -22,9 +23,9 @@ def sections(digest: Digest) -> list[Section]:
     needs = tuple(entry for entry in digest.needs if entry not in digest.failed)
     every = (
         Section("needs", "Needs you", needs),
-        Section("done", "Done", _without_members(digest.done)),
+        Section("done", "Done", tuple(filterfalse(_is_member, digest.done))),
         Section("assumptions", "Assumed", digest.assumptions),
-        Section("running", "Running", _without_members(digest.running)),
+        Section("running", "Running", tuple(filterfalse(_is_member, digest.running))),
         Section("failed", "Failed", tuple(each for each in digest.failed if each.command or not _is_member(each))),
     )
     return [section for section in every if section.entries]
@@ -34,22 +35,17 @@ def _is_member(entry: Entry) -> bool:
     return bool(entry.plan and entry.task)
 
 
-def _without_members(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
-    return tuple(entry for entry in entries if not _is_member(entry))
-
-
 def tree(entry: Entry) -> list[tuple[str, str]]:
     """Return a line and a phase for each task of a plan. A part is left out unless it is being checked or is stuck."""
     quiet = ("queued", "awaiting_approval", "approved", "merged", "done", "cancelled")
     shown = [(lines, task) for lines, task in entry.tree if task.key or task.phase not in quiet]
     last = max((at for at, (lines, _) in enumerate(shown) if len(lines) == 3), default=0)
-    return [
-        (
-            (lines if at < last else ("└─ " if at == last else "   ") + lines[3:]) + one_line(task.label),
-            task.phase.replace("_", " "),
-        )
-        for at, (lines, task) in enumerate(shown)
-    ]
+    rows = []
+    for at, (lines, task) in enumerate(shown):
+        if at >= last:  # The tree now ends here, so its trunk must too.
+            lines = ("└─ " if at == last else "   ") + lines[3:]
+        rows.append((lines + one_line(task.label), task.phase.replace("_", " ")))
+    return rows
 
 
 def headline(digest: Digest) -> str:
