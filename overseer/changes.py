@@ -71,7 +71,11 @@ def since_review(root: Path, work: Work, change: Change) -> Change:
 
 
 def changed_files(root: Path, change: Change, *paths: str) -> list[ChangedFile]:
-    listed = git.git(root, "diff", *_PLAIN, "--numstat", "-z", change.base, change.head, "--", *paths)
+    return parse_numstat(git.git(root, "diff", *_PLAIN, "--numstat", "-z", change.base, change.head, "--", *paths))
+
+
+def parse_numstat(listed: str) -> list[ChangedFile]:
+    """Read the output of `git diff --numstat -z`."""
     fields, files = iter(listed.split("\0")[:-1]), []
     for entry in fields:
         added, removed, path = entry.split("\t", 2)

@@ -32,6 +32,16 @@ ACTIONS = {
     "add": Action("t", "Add a task to the project"),
     "send": Action("m", "Send a message to the overseer"),
 }
+PROMPTS = {
+    "add": ("add", "New task in {}", "The first line is its title, and the rest says what to do."),
+    "goal": (
+        "plan",
+        "A goal for {}",
+        "Say what you want, and how to tell that it is done. You approve the plan before it runs.",
+    ),
+    "send": ("send", "To {}'s overseer", "It gets this as its next message."),
+}
+"""The actions that ask for a text, each with what Enter does, a heading for the project's id, and a hint."""
 
 
 def approval_of(project: ProjectStatus, target: Target) -> Need | None:

@@ -64,11 +64,7 @@ class Answer(Frame):
 
     def on_mount(self) -> None:
         self._entry.focus()
-        self._open()
-
-    @work
-    async def _open(self) -> None:
-        await self._read()
+        self.run_worker(self._read())
 
     async def _read(self) -> Case | None:
         try:

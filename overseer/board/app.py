@@ -1,7 +1,7 @@
 """The application: it owns the screens and the status feed, and carries out their actions."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -31,20 +31,14 @@ if TYPE_CHECKING:
     from observe.status.feed import Feed
     from overseer.board.comments import Comments
 
-Submit = Callable[[Path, str], Outcome]
 
-
-def _create_task(root: Path, text: str) -> Outcome:
-    title, _, body = text.partition("\n")
-    return commands.run(root, "task", "create", "--text-file", "-", "--", title, given=body)
-
-
-def _send_message(root: Path, text: str) -> Outcome:
-    return commands.run(root, "send", ".", "-", given=text)
-
-
-def _new_plan(root: Path, text: str) -> Outcome:
-    return commands.run(root, "plan", "new", "-", given=text)
+def _submit(root: Path, action: str, text: str) -> Outcome:
+    """Run the command that takes the text of one of `actions.PROMPTS`."""
+    if action == "add":
+        title, _, body = text.partition("\n")
+        return commands.run(root, "task", "create", "--text-file", "-", "--", title, given=body)
+    args = ("plan", "new") if action == "goal" else ("send", ".")
+    return commands.run(root, *args, "-", given=text)
 
 
 def _plans() -> Frame:
@@ -140,34 +134,29 @@ class Board(App[None]):
             approval = actions.approval_of(project, target) if project else None
             if approval:
                 self.push_screen(Review(approval))
-        elif action == "add":
-            hint = "The first line is its title, and the rest says what to do."
-            await self._compose(root, "add", f"New task in {target.project}", hint, _create_task)
-        elif action == "goal":
-            hint = "Say what you want, and how to tell that it is done. You approve the plan before it runs."
-            await self._compose(root, "plan", f"A goal for {target.project}", hint, _new_plan)
-        elif action == "send":
-            hint = "It gets this as its next message."
-            await self._compose(root, "send", f"To {target.project}'s overseer", hint, _send_message)
+        elif action in actions.PROMPTS:
+            await self._compose(root, action, target.project)
         elif action == "view" and target.log:
-            self.push_screen(Viewer(f"log of {rows.log_name(target.log)}", partial(details.log_lines, target.log)))
+            read = partial(details.log_lines, target.log)
+            self.push_screen(Viewer("log", rows.log_name(target.log), read, jump=None))
         elif action == "view" and target.seat:
             read = partial(details.pane_lines, root, target.seat, details.PANE_HISTORY)
             jump = partial(self._jump, root, target.address)
-            self.push_screen(Viewer(f"pane of {target.agent} (read-only)", read, jump))
+            self.push_screen(Viewer("pane", f"{target.agent} (read-only)", read, jump))
         elif action == "jump":
             self._jump(root, target.address)
         elif self.latest.status:
-            self.confirm(*actions.to_confirm(self.latest.status, action, root, target))
+            self._confirm(actions.to_confirm(self.latest.status, action, root, target))
 
-    async def _compose(self, root: Path, verb: str, heading: str, hint: str, submit: Submit) -> None:
+    async def _compose(self, root: Path, action: str, project: str) -> None:
         """Prompt for a text and submit it. It stays as a draft until that has succeeded."""
         from overseer.board.dialogs import Prompt, Typed
 
+        verb, heading, hint = actions.PROMPTS[action]
         key = root, f"/{verb}"
 
         def run(text: str) -> Outcome:
-            outcome = submit(root, text.strip())
+            outcome = _submit(root, action, text.strip())
             if not outcome.ok:
                 self.drafts.setdefault(key, text)
             return outcome
@@ -178,7 +167,7 @@ class Board(App[None]):
             elif typed and typed.text.strip():
                 self.drafts[key] = typed.text
 
-        await self.push_screen(Prompt(heading, hint, self.drafts.pop(key, ""), verb), closed)
+        await self.push_screen(Prompt(heading.format(project), hint, self.drafts.pop(key, ""), verb), closed)
 
     async def action_quit(self) -> None:
         from overseer.board.dialogs import Confirm
@@ -192,24 +181,23 @@ class Board(App[None]):
 
     def _jump(self, root: Path, seat: str) -> None:
         if os.environ.get("TMUX") and not host_of(root):  # The client switches, and the board stays in its own window.
-            self.command("Switching", root, "attach", "--", seat)
+            self._in_background("Switching", root, partial(commands.run, root, "attach", "--", seat))
             return
         with self.suspend():
             outcome = commands.attach_here(root, seat)
         self.tell(outcome)
 
-    def confirm(self, verb: str, what: str, root: Path, args: Sequence[str], really: Sequence[str]) -> None:
-        """Show the dry run of `overseer ARGS`, and on a yes run it with `really` added."""
+    def _confirm(self, command: actions.Command) -> None:
+        """Show the command's dry run, and on a yes run it."""
         from overseer.board.dialogs import Confirm
+
+        run = partial(commands.run, command.cwd, *command.args)
 
         def decided(yes: bool | None) -> None:
             if yes:
-                self.command(f"Running {args[0]}", root, *args, *really)
+                self._in_background(f"Running {command.args[0]}", command.cwd, partial(run, *command.really))
 
-        self.push_screen(Confirm(verb, what, partial(commands.run, root, *args, "--dry-run")), decided)
-
-    def command(self, doing: str, root: Path, *args: str) -> None:
-        self._in_background(doing, root, partial(commands.run, root, *args))
+        self.push_screen(Confirm(command.verb, command.what, partial(run, "--dry-run")), decided)
 
     @work
     async def _in_background(self, doing: str, root: Path, run: Callable[[], Outcome]) -> None:

@@ -19,6 +19,7 @@ from lab.work.shipment import Condition
 from observe.model import KINDS, LabStatus, ProjectStatus
 from observe.status import wording
 from overseer.board import rows
+from overseer.board.diffs import commit_id
 from overseer.board.rows import Part, Target
 from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, block, line, output_lines, state
 from overseer.questions.finding import find_case
@@ -69,7 +70,13 @@ def read_case(root: Path, case_id: str) -> Case:
 
 @anywhere
 def of_case(root: Path, case: Case) -> list[Part]:
-    """The question, and beside it whatever helps to answer it."""
+    """Return the case's panels, and for the approval of a commit also the summary of its diff."""
+    base, head, parts = case.page.text("base"), case.page.text("head"), of_request(case)
+    return [*parts, Part("Changes", _changes(root, base, head))] if case.kind == "approval" and base and head else parts
+
+
+def of_request(case: Case) -> list[Part]:
+    """The question, and beside it whatever the case itself offers towards an answer."""
     about = (f"case {case.id}", case.asked_by and f"from {case.asked_by}", case.task and f"task {case.task}")
     asked = [line(f"• {question}") for question in case.questions if question != case.title]
     paragraphs = [stack(*asked), block(case.context), block(case.other_text)]
@@ -86,17 +93,13 @@ def of_case(root: Path, case: Case) -> list[Part]:
     if case.suggestion:
         by = case.page.text("suggested_by")
         parts.append(Part("Suggestion, not an answer", stack(block(case.suggestion), line(by and f"by {by}", FAINT))))
-    if case.kind == "approval" and case.page.text("base") and case.page.text("head"):
-        parts.append(Part("Changes", changes(root, case.page.text("base"), case.page.text("head"))))
     return parts
 
 
-def changes(root: Path, base: str, head: str) -> Text:
+def _changes(root: Path, base: str, head: str) -> Text:
     """The diff's summary, from git and not from what the case says of it."""
     try:
-        ends = [git.commit_of(root, name) or "" for name in (base, head)]
-        if not all(ends):
-            return Text("Unknown: this repository lacks one of the commits.", ODD)
+        ends = commit_id(root, base), commit_id(root, head)
         span = "...".join(ends)
         *files, total = git.git(root, "diff", "--no-ext-diff", "--numstat", "--shortstat", span, "--").split("\n")
     except OverseerError as error:
@@ -123,20 +126,16 @@ def of_project(project: ProjectStatus) -> Part:
         return Part(project.id, block(project.problem, BAD))
     profile = f"{project.agent.profile} ({project.agent.harness})" if project.agent and project.agent.run else ""
     paused = "" if project.paused is None else project.paused or "yes"
+    notes = wording.spending_notes([project], time.time())
     pairs = [("Profile", line(profile)), ("Eyes", state(wording.eyes_words(project)))]
     pairs += [("Tasks", state(wording.task_words(project.tasks))), ("Paused", line(paused, WARN))]
-    pairs += [
-        ("Context", line(wording.context_words(project.agent))),
-        ("Cost/24h", line(wording.cost_words(project.cost))),
-    ]
-    pairs += [
-        ("Budget", line(note, WARN if warns else "")) for note, warns in wording.spending_notes([project], time.time())
-    ]
+    pairs += [("Context", line(wording.context_words(project.agent)))]
+    pairs += [("Cost/24h", line(wording.cost_words(project.cost)))]
+    pairs += [("Budget", line(note, WARN if warns else "")) for note, warns in notes]
     pairs += [("Held", line(hold, WARN)) for hold in project.holds if project.paused is None]
-    pairs += [
-        ("Needs", line(f"{SEVERITIES[need.severity][0]} {rows.summary_of(need)}", SEVERITIES[need.severity][1]))
-        for need in project.needs
-    ]
+    for need in project.needs:
+        mark, style = SEVERITIES[need.severity]
+        pairs.append(("Needs", line(f"{mark} {rows.summary_of(need)}", style)))
     pairs += [("Plan", line(f"{plan.id} {plan.title}: {plan.reason}")) for plan in project.plans]
     pairs += [("Work", line(f"{work.task}: {wording.work_words(work)}")) for work in project.work or ()]
     pulls = project.pull_requests

@@ -111,11 +111,8 @@ class Confirm(ModalScreen[bool]):
                 yield Button("Cancel", id="cancel", compact=True)
                 yield Button(f"{self._verb} (y)", id="go", compact=True)
 
-    def on_mount(self) -> None:
-        self._show_plan()
-
     @work
-    async def _show_plan(self) -> None:
+    async def on_mount(self) -> None:
         plan = await in_thread(self._plan)
         self._planned.update(block(plan.text, "" if plan.ok else WARN))
 

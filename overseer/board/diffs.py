@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from lab.errors import OverseerError
 from lab.system import git
 from lab.system.files import MIB
+from overseer.changes import parse_numstat
 
 MAX_BYTES = 16 * MIB
 MAX_LINES = 200_000
@@ -50,7 +51,8 @@ class Diff:
 def read_diff(root: Path, old: str, new: str) -> Diff:
     """Compare two commits or trees, given by their full ids."""
     command = ("diff", *_FIXED, *_FIXED_SUBMODULES)
-    files = list(_files(git.git(root, *command, "--numstat", "-z", old, new, "--")))
+    changed = parse_numstat(git.git(root, *command, "--numstat", "-z", old, new, "--"))
+    files = [File(file.path, file.added, file.removed) for file in changed]
     with tempfile.NamedTemporaryFile() as patch:  # Not a pipe, which would put a diff of any size in memory.
         git.git(root, *command, "--unified=3", f"--output={patch.name}", old, new, "--")
         data = patch.read(MAX_BYTES + 1)
@@ -85,15 +87,6 @@ def with_base(root: Path, earlier_head: str, base: str) -> str:
     merged = git.run(root, "merge-tree", "--write-tree", earlier_head, base)
     # After a conflict the tree has conflict markers, and a diff from it shows how they were resolved.
     return merged.stdout.partition("\n")[0] if merged.returncode in (0, 1) and merged.stdout else earlier_head
-
-
-def _files(numstat: str) -> Iterator[File]:
-    fields = iter(numstat.split("\0")[:-1])
-    for entry in fields:
-        added, removed, path = entry.split("\t", 2)
-        if not path:  # A rename: its old and new paths follow.
-            _, path = next(fields), next(fields)
-        yield File(path, None, None) if added == "-" else File(path, int(added), int(removed))
 
 
 def _parse(lines: list[str]) -> Iterator[Line]:

@@ -63,7 +63,7 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
         parts = or_fault(lambda: [details.of_task(root, case.task)])
         parts += or_fault(partial(_findings, root, case, cases, last_answer))
     else:
-        parts = [part for part in details.of_case(root, case) if part.title != "Changes"]
+        parts = details.of_request(case)
 
     earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
     try:
@@ -128,11 +128,8 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
     yield "You said", block(last_answer)
     reports = {each.role: each for each in work.assignments if each.summary}
     for role, report in reports.items():
-        other_commit = "" if report.head in (None, head) else f" (on {report.head})"
-        yield (
-            line("Tasks" if role == ASSEMBLY else role.capitalize(), FAINT),
-            block(report.summary).append(other_commit, ODD),
-        )
+        name = line("Tasks" if role == ASSEMBLY else role.capitalize(), FAINT)
+        yield name, block(report.summary).append("" if report.head in (None, head) else f" (on {report.head})", ODD)
     yield "Then runs", line(", ".join(step.name for step in settings.config.ship.steps))
     yield "Pull request", line(judged.url or "")
     yield "Cost", line("" if view.part else task_summary(settings, work))

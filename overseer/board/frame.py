@@ -8,7 +8,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Static
 
 from observe.status import wording
 from overseer.board.host import Host
@@ -56,11 +55,11 @@ class Frame(Screen[None]):
         yield self._key_bar
 
     def body(self) -> ComposeResult:
-        yield Static()
+        raise NotImplementedError
 
     def keys(self) -> list[tuple[str, str]]:
         """Return the keys that apply now, with their labels, the most useful first."""
-        return []
+        raise NotImplementedError
 
     def on_screen_resume(self) -> None:
         self.call_later(self.update, changed=True)

@@ -12,17 +12,17 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from lab.errors import OverseerError, describe
-from observe.model import LabStatus
+from observe.model import LabStatus, ProjectStatus
 from observe.threads import in_thread
 from overseer.board import actions
+from overseer.board.actions import ACTIONS, PROMPTS
 from overseer.board.frame import Frame
 from overseer.board.panels import Panels, or_fault
-from overseer.board.rows import Part, Row, Target
+from overseer.board.rows import Part, Row, Target, next_step, project_of
 from overseer.board.table import Column, Table
 from overseer.board.text import ODD, block, line
 
 _FOLLOW_SECONDS = 2
-_PROMPTS = ("goal", "add", "send")
 
 
 class Page(Frame):
@@ -30,13 +30,13 @@ class Page(Frame):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "enter"),
-        *(Binding(action.key, f"do('{name}')", priority=name in _PROMPTS) for name, action in actions.ACTIONS.items()),
+        *(Binding(action.key, f"do('{name}')", priority=name in PROMPTS) for name, action in ACTIONS.items()),
     ]
     all_keys = (
         ("1 2 3", "What needs you; the projects; the plans"),
         ("↑ ↓ j k", "Choose a row; tab moves to the panels, and esc goes back"),
         ("enter", "Take the row's next action"),
-        *actions.ACTIONS.values(),
+        *ACTIONS.values(),
     )
     columns: Sequence[Column]
     heading = ""
@@ -60,12 +60,12 @@ class Page(Frame):
         """Return the panels that describe a row. Runs in a thread."""
         raise NotImplementedError
 
-    def load(self) -> None:
-        """Read what the rows need beyond the status. Runs in a thread."""
+    def load(self, project: ProjectStatus | None) -> None:
+        """Read what the rows need beyond the status of the page's `project`. Runs in a thread."""
 
     def default(self, target: Target) -> str:
         """The action that Enter takes."""
-        return "open"
+        return (target.need and next_step(target.need)[0]) or "open"
 
     def nothing(self, status: LabStatus) -> Text:
         """Return the text to show when there are no rows."""
@@ -116,7 +116,7 @@ class Page(Frame):
         while self._again and self.board.latest.status:
             self._again, status = False, self.board.latest.status
             try:
-                await in_thread(self.load)
+                await in_thread(partial(self.load, project_of(status, self.target) if self.target else None))
                 self._fault = ""
             except (OverseerError, OSError) as error:
                 self._fault = describe(error)
@@ -139,7 +139,7 @@ class Page(Frame):
         status, target = self.board.latest.status, self.chosen or self._home()
         offered = actions.offered(status, target) if status and target else {}
         if not self.chosen:
-            return {name: label for name, label in offered.items() if name in _PROMPTS}
+            return {name: label for name, label in offered.items() if name in PROMPTS}
         if self.target and target and (target.task == self.target.task):  # It is open already.
             offered.pop("open", None)
         return offered
@@ -149,7 +149,7 @@ class Page(Frame):
         first = self.default(target) if target else ""
         keys = [("enter", offered.pop(first))] if first in offered else []
         keys += [("esc", "back")] if not self.tab else [] if target else [("2", "projects")]
-        return keys + [(actions.ACTIONS[name].key, words) for name, words in offered.items()]
+        return keys + [(ACTIONS[name].key, words) for name, words in offered.items()]
 
     async def action_enter(self) -> None:
         if target := self.chosen:

@@ -31,10 +31,7 @@ def _with_facts(part: Part) -> Group:
 
 
 class Panel(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "scroll_down", show=False),
-        Binding("k", "scroll_up", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
 
     def __init__(self) -> None:
         self._static = Static(markup=False)

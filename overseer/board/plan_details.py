@@ -76,9 +76,8 @@ def _lines(task: PlannedTask) -> list[str]:
 
 
 def _wrapped(text: str) -> list[str]:
-    return [
-        part for each in text.split("\n") for part in textwrap.wrap(each, _COLUMNS, replace_whitespace=False) or [""]
-    ]
+    paragraphs = (textwrap.wrap(each, _COLUMNS, replace_whitespace=False) or [""] for each in text.split("\n"))
+    return [part for paragraph in paragraphs for part in paragraph]
 
 
 def _compared(old: list[str], new: list[str]) -> list[tuple[Kind, str]]:

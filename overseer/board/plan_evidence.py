@@ -39,9 +39,8 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
         return Evidence(case, details.of_case(root, case))
     facts: list[Fact] = [(line("! warning", WARN), line(warning)) for warning in view.plan.warnings]
     facts += [("You said", block(said)) for said in view.plan.objections[-1:]]
-    branches = (
-        Text.assemble((x, FAINT), line(task.label)) for x, task in tree(plan_status(Scene(settings), view.plan))
-    )
+    status = plan_status(Scene(settings), view.plan)
+    branches = (Text.assemble((lines, FAINT), line(task.label)) for lines, task in tree(status))
     heading = f"Make and run {count(len(view.draft.tasks), 'task')}?"
     asked = Part(heading, details.stack(*branches), [*facts, ("To edit", line(view.plan.file))])
     parts = [plan_details.goal_panel(view), asked]
@@ -75,7 +74,7 @@ def _findings(settings: Settings, view: PlanView, case: Case, last_answer: Case 
     """List what is amiss in any project first, since a small panel shows only the first few facts."""
     root, plan, heads = settings.root, view.plan.id, heads_in(case)
     found = {project: _part_facts(part_root(root, project), plan, head) for project, head in heads.items()}
-    warnings = [_in(project, fact) for project, facts in found.items() for fact in facts if _warns(fact)]
+    warnings = [_with_project(project, fact) for project, facts in found.items() for fact in facts if _warns(fact)]
     facts: list[Fact] = [*warnings, ("You said", block(last_answer.answer if last_answer else ""))]
     cost = plan_cost(settings, view.plan)
     facts += [("Cost", line(f"{cost} at list prices" if cost.calls else "")), ("Merged", line(", ".join(view.merged)))]
@@ -90,7 +89,7 @@ def _warns(fact: Fact) -> bool:
     return str(fact[0]).startswith(("!", "✗"))
 
 
-def _in(project: str, fact: Fact) -> Fact:
+def _with_project(project: str, fact: Fact) -> Fact:
     return fact[0], Text.assemble(line(project and f"{project}:", "bold"), " " * bool(project), fact[1])
 
 

@@ -1,7 +1,6 @@
 """The open plans, each as a tree of its tasks."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from rich.text import Text
 
@@ -10,7 +9,7 @@ from observe.status.plans import tree
 from overseer.board import details, plan_details
 from overseer.board.page import Page
 from overseer.board.panels import or_fault
-from overseer.board.rows import Part, Row, Target, next_step, work_of
+from overseer.board.rows import Part, Row, Target, work_of
 from overseer.board.table import Column
 from overseer.board.text import FAINT, block, line, state
 
@@ -29,9 +28,6 @@ class PlansPage(Page):
         if seat:
             return [*parts, details.of_role(root, target, seat)]
         return [*parts, Part("Now", block(target.reason))] if target.reason else parts
-
-    def default(self, target: Target) -> str:
-        return (target.need and next_step(target.need)[0]) or "open"
 
     def nothing(self, status: LabStatus) -> Text:
         return Text.assemble(("No plan is open.", "bold"), "\n\n", ("G has a planner turn a goal into one.", FAINT))
@@ -58,5 +54,5 @@ def _target(status: LabStatus, home: ProjectStatus, plan: PlanStatus, task: Plan
     work = work_of(project, task.task)
     if not (project and project.root and task.task and (work or task.key)):
         return None
-    target = Target(project.id, project.root, task=task.task, plan=plan.id, reason=task.reason)
-    return replace(target, seat=work.current.id) if work and work.current else target
+    seat = work.current.id if work and work.current else None
+    return Target(project.id, project.root, seat, task.task, plan=plan.id, reason=task.reason)

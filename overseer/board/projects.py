@@ -1,6 +1,7 @@
 """The lab's projects, and what one of them holds."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,9 +36,8 @@ def _waiting_tasks(root: Path) -> tuple[list[_Task], int]:
     """List a root's unfinished tasks, and count what could not be read."""
     found = [load_tasks(root, private=private) for private in (False, True)]
     tasks = [task for each in found for task in each.by_id.values() if not task.finished and task.place == "current"]
-    return [_Task(task.id, task.status, task.title) for task in tasks], sum(
-        len(e.unseen) + len(e.invalid) for e in found
-    )
+    unread = sum(len(each.unseen) + len(each.invalid) for each in found)
+    return [_Task(task.id, task.status, task.title) for task in tasks], unread
 
 
 class ProjectsPage(Page):
@@ -83,9 +83,7 @@ class ProjectPage(Page):
         self._tasks: list[_Task] = []
         self._seen: object = None
 
-    def load(self) -> None:
-        status = self.board.latest.status
-        project = status and self.target and project_of(status, self.target)
+    def load(self, project: ProjectStatus | None) -> None:
         if project is not self._seen:
             self._tasks, faults = _waiting_tasks(self.root)
             if faults:
@@ -145,29 +143,26 @@ def _at_work(work: WorkStatus) -> bool:
     return bool(work.current and work.current.agent and work.current.agent.live)
 
 
-def _used(cost: Total | None = None, agent: Agent | None = None) -> tuple[Text, Text]:
-    return line(wording.cost_words(cost)), line(wording.context_words(agent))
+def _cells(
+    name: str, phase: str | None, work: str = "", title: str = "", cost: Total | None = None, agent: Agent | None = None
+) -> tuple[Text, ...]:
+    used = wording.cost_words(cost), wording.context_words(agent)
+    return line(name, "bold"), state(phase), *map(line, (work, title, *used))
 
 
 def _contents(project: ProjectStatus, tasks: Sequence[_Task], now: float) -> Iterator[Row]:
     """Yield a project's overseer, then its delegated work, its other open tasks, and its pull requests."""
-    name, root = project.id, project.root
-    cells = line("overseer", "bold"), state(wording.agent_words(project.agent, now)), line(""), line("")
-    yield Row("overseer", (*cells, *_used(None, project.agent)), Target(name, root, runs.OVERSEER))
+    target = partial(Target, project.id, project.root)
+    cells = _cells("overseer", wording.agent_words(project.agent, now), agent=project.agent)
+    yield Row("overseer", cells, target(runs.OVERSEER))
     for work in project.work or ():
-        cells = line(work.task, "bold"), state(work.task_status), line(wording.work_words(work)), line(work.title)
-        used = _used(work.cost, work.current.agent if work.current else None)
-        yield Row(
-            f"task {work.task}",
-            (*cells, *used),
-            Target(name, root, work.current.id if work.current else None, work.task),
-        )
+        seat, agent = (work.current.id, work.current.agent) if work.current else (None, None)
+        cells = _cells(work.task, work.task_status, wording.work_words(work), work.title, work.cost, agent)
+        yield Row(f"task {work.task}", cells, target(seat, work.task))
     for task in sorted(tasks, key=lambda task: (_TASK_ORDER.get(task.status, 9), task.id)):
         if not work_of(project, task.id):
-            cells = line(task.id, "bold"), state(task.status), line(""), line(task.title)
-            yield Row(f"task {task.id}", (*cells, *_used()), Target(name, root, task=task.id))
+            yield Row(f"task {task.id}", _cells(task.id, task.status, title=task.title), target(task=task.id))
     stale = "" if project.pull_requests.freshness == "fresh" else " (stale)"
     for pull in project.pull_requests.items:
-        checks = line(f"checks: {pull.checks or 'unknown'}")
-        cells = line(f"PR #{pull.number}", "bold"), state(pull.state + stale), checks, line(pull.title)
-        yield Row(pull.key, (*cells, *_used()), Target(name, root, pull=pull))
+        cells = _cells(f"PR #{pull.number}", pull.state + stale, f"checks: {pull.checks or 'unknown'}", pull.title)
+        yield Row(pull.key, cells, target(pull=pull))

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from lab import runs
 from observe.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
-from overseer.board.text import SEVERITIES, Label, Styled, line
+from overseer.board.text import Label, Styled
 
 CASES = ("question", "approval", "secret")
 _RETRIED = ("stale", "work_failed", "attempts_spent")
@@ -85,11 +85,6 @@ def next_step(need: Need) -> tuple[str, str]:
     if need.kind in _RETRIED:
         return "retry", "retry"
     return "", "edit the file" if need.kind == "invalid" else f"$ {need.command.removeprefix('overseer ')}"
-
-
-def kind_of(need: Need) -> Text:
-    mark, style = SEVERITIES[need.severity]
-    return line(f"{mark} {need.kind.replace('_', ' ')}", style)
 
 
 def summary_of(need: Need) -> str:

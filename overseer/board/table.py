@@ -29,12 +29,12 @@ class Column(NamedTuple):
 
 class Table(ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", show=False),
-        Binding("up,k", "move(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("end", "move(1000000)", show=False),
-        Binding("home", "move(-1000000)", show=False),
+        Binding("down,j", "move(1)"),
+        Binding("up,k", "move(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("end", "move(1000000)"),
+        Binding("home", "move(-1000000)"),
     ]
 
     class Moved(Message):

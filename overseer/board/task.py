@@ -15,7 +15,7 @@ from lab.jobs import Job
 from lab.remote_roots import beside
 from lab.settings import load_settings
 from lab.work import load_work, work_key
-from observe.model import LabStatus, WorkStatus
+from observe.model import LabStatus, ProjectStatus, WorkStatus
 from observe.status import wording
 from overseer.board import details
 from overseer.board.page import Page
@@ -47,9 +47,8 @@ class TaskPage(Page):
         self._gate: list[Part] = []
         self._judged: tuple[object, float] = None, 0
 
-    def load(self) -> None:
-        status, (seen, at) = self.board.latest.status, self._judged
-        project = status and self.target and project_of(status, self.target)
+    def load(self, project: ProjectStatus | None) -> None:
+        seen, at = self._judged
         if project is not seen or time.monotonic() > at + _GATE_SECONDS:
             self._gate, self._judged = or_fault(partial(_gate, self.root, self.task_id)), (project, time.monotonic())
         self._jobs = [replace(job, folder=beside(self.root, job.folder)) for job in _jobs(self.root, self.task_id)]
@@ -62,12 +61,10 @@ class TaskPage(Page):
         return _steps(self.target, found, self._jobs, now)
 
     def parts(self, status: LabStatus, target: Target) -> list[Part]:
-        def chosen() -> list[Part]:
-            if target.log:
-                return [details.of_log(target.log)]
-            return [details.of_role(self.root, target, target.seat)] if target.seat else []
-
-        return [*self._gate, *or_fault(chosen)]
+        log, seat = target.log, target.seat
+        if log:
+            return self._gate + or_fault(lambda: [details.of_log(log)])
+        return self._gate + (or_fault(lambda: [details.of_role(self.root, target, seat)]) if seat else [])
 
     def default(self, target: Target) -> str:
         return "view"

@@ -24,10 +24,7 @@ _EVERY = 0.5
 
 
 class Lines(ScrollView, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "scroll_down", show=False),
-        Binding("k", "scroll_up", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,11 +59,11 @@ class Viewer(Frame):
         ("esc", "Go back"),
     )
 
-    def __init__(self, name: str, read: Callable[[], list[str]], jump: Callable[[], None] | None = None) -> None:
+    def __init__(self, kind: str, of: str, read: Callable[[], list[str]], jump: Callable[[], None] | None) -> None:
         super().__init__()
-        self.crumb, self._read, self._jump = name.partition(" ")[0], read, jump
+        self.crumb, self._read, self._jump = kind, read, jump
         self._view, self._search = Lines(), Input(placeholder="Search", compact=True)
-        self._view.border_title = line(name[0].upper() + name[1:])
+        self._view.border_title = line(f"{kind.capitalize()} of {of}")
         self._matches: list[int] = []
         self._fault = ""
 
