@@ -9,9 +9,10 @@ from sqlite3 import Connection
 from lab import runs
 from lab.callers import calling_run
 from lab.errors import OverseerError
+from lab.runs.state import read_state
+from observe.ledger import journal
 from observe.ledger import rows as ledger
 from observe.ledger.database import ledger_file, peek, storable, use
-from observe.ledger.journal import stamp
 from observe.ledger.rows import Change
 from observe.ledger.snapshot import latest
 from observe.reading import Reading
@@ -39,7 +40,23 @@ def note_written(root: Path, key: str, revision: str) -> None:
 
 def is_known(root: Path, run_id: str, row: Row) -> bool:
     """Whether the root's overseer has acknowledged this very row, or its run has been woken for it."""
-    return peek(root, lambda db: ledger.knows(db, runs.OVERSEER, run_id, storable(row.key), row.revision), False)
+    key = storable(row.key)
+
+    def knows(db: Connection) -> bool:
+        if ledger.knows(db, runs.OVERSEER, run_id, key, row.revision):
+            return True
+        # An agent can act on a wake before the eyes have copied its receipt to the ledger.
+        wakes = [wake for wake in journal.waiting(db) if (wake.seat, wake.run) == (runs.OVERSEER, run_id)]
+        naming = [wake for wake in wakes for each in wake.changes if (each.key, each.revision) == (key, row.revision)]
+        return any(_is_confirmed(root, wake) for wake in naming)
+
+    return peek(root, knows, False)
+
+
+def _is_confirmed(root: Path, wake: journal.Wake) -> bool:
+    run = runs.load(runs.seat_dir(root, wake.seat) / wake.run)
+    message = read_state(run).messages.get(wake.id) if run else None
+    return bool(message and message.status == "confirmed")
 
 
 def note_known(root: Path, rows: Iterable[Row]) -> None:
@@ -69,7 +86,7 @@ def _bare_row(change: Change) -> Row:
     if change.revision == ledger.GONE:
         summary, facts = "recovered" if change.key.startswith("source-health:") else "gone", {"gone": True}
     elif change.source == ledger.DEADLINES:
-        summary, facts = "the deadline has come", {"name": change.key.partition(":")[2], "at": stamp(change.at)}
+        summary, facts = "the deadline has come", {"name": change.key.partition(":")[2], "at": journal.stamp(change.at)}
     else:
         summary, facts = "changed, but cannot be read just now", {"unknown": True}
     return Row(change.key, change.revision, change.source, summary, facts)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.runs import Run
-from observe.ledger import rows
-from observe.ledger.database import ledger_file, peek, storable
+from observe.ledger.database import ledger_file
+from observe.ledger.pending import is_known
 from observe.ledger.rows import GONE
 from observe.observation import list_sources, read_source
 from observe.rows import Row
@@ -30,16 +30,13 @@ def acknowledging(run: Run, tasks: Collection[str]) -> Iterator[None]:
     if before is None or after is None:
         return
 
-    def knew(key: str) -> bool:
-        revision = before[key].revision if key in before else GONE
-        return peek(run.root, lambda db: rows.knows(db, run.seat, run.id, storable(key), revision), False)
-
     for key in sorted(before.keys() | after.keys()):
         revision = after[key].revision if key in after else GONE
         if key in before and before[key].revision == revision:
             continue
         with suppress(OverseerError, OSError):  # It has changed again already, and so is pending with good reason.
-            if is_outcome(key, before, after, tasks) or (is_side_effect(key, before, after, tasks) and knew(key)):
+            over_known_row = is_side_effect(key, before, after, tasks) and is_known(run.root, run.id, before[key])
+            if over_known_row or is_outcome(key, before, after, tasks):
                 run_loop(acks.acknowledge(run.root, run.seat, [(key, revision)]))
 
 

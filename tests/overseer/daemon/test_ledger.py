@@ -14,7 +14,7 @@ from lab.runs import courier, messages
 from observe.ledger import journal
 from observe.ledger import rows as ledger
 from observe.ledger.database import use
-from observe.ledger.pending import note_written
+from observe.ledger.pending import is_known, note_written
 from observe.ledger.rows import GONE
 from observe.reading import Fault
 from overseer.eyes.acks import acknowledge_wake
@@ -201,6 +201,17 @@ def test_an_agents_own_revisions_do_not_wake_it_whoever_is_first_to_know(desk, m
     assert (desk.wake(), list(desk.pending())) == (None, ["task:a"])
     desk.see(row("task:a", "B"))
     assert desk.wake()
+
+
+def test_a_row_is_known_once_its_wake_is_confirmed_though_the_eyes_have_not_looked_since(desk):
+    changed = row("task:a", "B")
+    desk.see(changed)
+    desk.visit()
+    assert not is_known(desk.root, desk.run.id, changed)
+    assert desk.take()
+    assert is_known(desk.root, desk.run.id, changed)
+    assert not is_known(desk.root, desk.run.id, row("task:a", "C"))
+    assert not is_known(desk.root, "another run", changed)
 
 
 def test_a_coworker_hears_only_the_answers_to_its_own_cases(desk):
