@@ -6,12 +6,11 @@ import socket
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from observe.pool import submit
 
-__all__ = ["in_thread", "run_loop", "submit"]
-
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
@@ -42,14 +41,14 @@ def run_loop(main: Coroutine[Any, Any, Result]) -> Result:
         return runner.run(main)
 
 
-async def in_thread(work: Callable[[], Result]) -> Result:
+async def in_thread(work: Callable[Arguments, Result], /, *args: Arguments.args, **more: Arguments.kwargs) -> Result:
     """Run `work` in the worker thread. Cancelling abandons it: Python does not wait for that thread at exit."""
     future: Future[Result] = Future()
 
     def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(work())
+                future.set_result(work(*args, **more))
             except Exception as error:
                 future.set_exception(error)
 

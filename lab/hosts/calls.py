@@ -9,7 +9,7 @@ import inspect
 import os
 import threading
 from collections.abc import Callable, Iterable
-from functools import cache, partial, wraps
+from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, get_type_hints
@@ -49,9 +49,6 @@ def on_hosts(
     lab: Path, hosts: Iterable[str], function: Callable[..., Value], *args: Any, patience: float | None = PATIENCE
 ) -> dict[str, Value | OverseerError]:
     """Call an `@anywhere` function on the satellite of each host, all at once. A failure stands for its result."""
-    names = list(hosts)
-    if not names:
-        return {}
 
     def call(host: str) -> Value | OverseerError:
         try:
@@ -61,7 +58,7 @@ def on_hosts(
         except OSError as error:
             return HostDown(f"{host}: {error}")
 
-    started = {host: in_background(partial(call, host)) for host in names}
+    started = {host: in_background(call, host) for host in hosts}
     return {host: future.result() for host, future in started.items()}
 
 
@@ -85,7 +82,7 @@ def ask_lab(satellite: Path, function: Callable[..., Value], *args: Any) -> Valu
     return cast(Value, _call(satellite, PATIENCE, function, remote_root("lab", _SATELLITE), *args))
 
 
-def in_background(work: Callable[[], Value]) -> "Future[Value]":
+def in_background(work: Callable[..., Value], *args: object) -> "Future[Value]":
     """Start `work` in a thread that, unlike a pool's, does not hold up an exit by Ctrl-C."""
     from concurrent.futures import Future
 
@@ -93,7 +90,7 @@ def in_background(work: Callable[[], Value]) -> "Future[Value]":
 
     def run() -> None:
         try:
-            future.set_result(work())
+            future.set_result(work(*args))
         except BaseException as error:
             future.set_exception(error)
 
@@ -104,7 +101,10 @@ def in_background(work: Callable[[], Value]) -> "Future[Value]":
 def named(name: str) -> Callable[..., Any]:
     """Return the `@anywhere` function that has this name on the wire."""
     if name not in CALLS:
-        raise _unknown(name)
+        from lab.hosts.dialing import our_version
+
+        remedy = "Install the same version on both machines"
+        raise OverseerError(f"Overseer {our_version()} there has no {name}", remedy)
     import_module(CALLS[name][0])
     return _FUNCTIONS[name]
 
@@ -156,9 +156,3 @@ def _name(function: Callable[..., Any]) -> str:
 @cache
 def _hints(function: Callable[..., Any]) -> dict[str, Any]:
     return get_type_hints(function, include_extras=True)
-
-
-def _unknown(name: str) -> OverseerError:
-    from lab.hosts.dialing import our_version
-
-    return OverseerError(f"Overseer {our_version()} there has no {name}", "Install the same version on both machines")

@@ -4,6 +4,7 @@ Each listens on a Unix socket that only this user can open, and names it in a re
 """
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -12,13 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from lab.errors import OverseerError
 from lab.hosts.protocol import MAX_LINE, Message, Open, decode, encode
 from lab.remote_roots import HostDown, hosts_dir, is_satellite, mirrors_dir
 from lab.roots import make_state_dir
-from lab.system.environment import caller_environment
+from lab.system.daemons import signal_and_wait, start_daemon
 from lab.system.files import locked, read_record, write_record
 from lab.system.installation import python_module
 from lab.system.processes import Process, this_process
@@ -73,26 +74,18 @@ def listening(lab: Path) -> Iterator[socket.socket]:
         yield server
 
 
-def end_holder(lab: Path) -> bool:
-    """End the process that holds the lab's links, and so the links. Return whether there was one."""
-    holder = holder_of(lab)
-    if not holder or not holder.process.alive():
-        return False
-    for number, seconds in ((15, 2), (9, 5)):
-        with suppress(ProcessLookupError):
-            if holder.process.alive():
-                os.kill(holder.process.pid, number)
-        deadline = time.monotonic() + seconds
-        while holder.process.alive() and time.monotonic() < deadline:
-            time.sleep(0.01)
-    return True
+def end_holder(lab: Path) -> None:
+    """End the process that holds the lab's links, and so the links."""
+    if holder := holder_of(lab):
+        signal_and_wait(holder.process, signal.SIGTERM, 2)
+        signal_and_wait(holder.process, signal.SIGKILL, 5)
 
 
-class Channel:
+class Channel(NamedTuple):
     """One request and its replies."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket, self._lines = connection, connection.makefile("rb")
+    socket: socket.socket
+    lines: IO[bytes]
 
     def send(self, message: Message) -> None:
         with suppress(ConnectionError):  # `receive` reports it, after any reason that was sent first.
@@ -101,24 +94,18 @@ class Channel:
     def receive(self) -> Message:
         line = b""
         with suppress(ConnectionError, TimeoutError):
-            line = self._lines.readline(MAX_LINE + 1)
+            line = self.lines.readline(MAX_LINE + 1)
         if not line.endswith(b"\n"):
             raise HostDown("the link's process has ended, or does not answer", "Try again")
         return decode(line)
 
-    def close(self) -> None:
-        self._lines.close()
-        self.socket.close()
-
 
 @contextmanager
 def channel(lab: Path, host: str | None, patience: float | None = None) -> Iterator[Channel]:
-    opened = Channel(connect(lab))
-    try:
+    with connect(lab) as connection, connection.makefile("rb") as lines:
+        opened = Channel(connection, lines)
         opened.send(Open(host, patience, os.environ.get("SSH_AUTH_SOCK")))
         yield opened
-    finally:
-        opened.close()
 
 
 def connect(lab: Path) -> socket.socket:
@@ -158,15 +145,5 @@ def _start_keeper(lab: Path) -> None:
 
     refuse_sandbox()
     end_holder(lab)
-    argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("overseer.link", str(lab))]
-    with (hosts_dir(lab) / "stderr.log").open("wb") as errors, suppress(subprocess.TimeoutExpired):
-        subprocess.run(
-            argv,
-            cwd=lab,
-            env=caller_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            start_new_session=True,
-            timeout=_STARTING_SECONDS,
-        )
+    log = hosts_dir(lab) / "stderr.log"
+    start_daemon(python_module("overseer.link", str(lab)), lab, subprocess.PIPE, log, _STARTING_SECONDS)

@@ -29,6 +29,7 @@ SILENCE_SECONDS = 12
 _LARGEST = 1e11  # A time beyond it is no date.
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Count = Annotated[int, Field(ge=0, le=2**40)]
+_TaskName = Annotated[str, Field(max_length=400)]
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -68,12 +69,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Ping:
-    pass
-
-
-@dataclass(frozen=True)
-class Pong:
-    pass
+    """A sign of life. A host answers each with another."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +99,7 @@ class Shared:
     """Going up: each `lab.plans.parts.Report` that has changed, by project and plan."""
     tasks: dict[str, Any] = field(default_factory=dict)
     """All the wanted tasks, as `lab.tasks.siblings.Siblings`."""
-    wanted: Annotated[list[Annotated[str, Field(max_length=400)]], Field(max_length=MOST_WANTED)] = field(
-        default_factory=list
-    )
+    wanted: Annotated[list[_TaskName], Field(max_length=MOST_WANTED)] = field(default_factory=list)
     """Going up: the tasks on other machines that the host's depend on."""
 
 
@@ -198,7 +192,7 @@ class Failed:
 
 @dataclass(frozen=True)
 class Open:
-    """A command's first line to the link's process. With no host, it asks for a `Pong` at each change."""
+    """A command's first line to the link's process. With no host, it asks for a `Ping` at each change."""
 
     host: str | None
     patience: float | None = None
@@ -209,14 +203,13 @@ class Open:
 
 Request = Call | Run | Reserve
 Reply = Result | Output | Ask | Exit | Failed
-Message = Hello | Setup | Ping | Pong | Projects | Load | Shared | Request | Reply | Answer | Interrupt | Close | Open
+Message = Hello | Setup | Ping | Projects | Load | Shared | Request | Reply | Answer | Interrupt | Close | Open
 _TYPES: dict[str, type] = {each.__name__.lower(): each for each in Message.__args__}
 
 
 def encode(message: Message) -> bytes:
-    line = json.dumps(
-        {"type": type(message).__name__.lower(), **vars(message)}, separators=(",", ":"), default=str
-    ).encode()
+    fields = {"type": type(message).__name__.lower(), **vars(message)}
+    line = json.dumps(fields, separators=(",", ":"), default=str).encode()
     if len(line) >= MAX_LINE:
         raise OverseerError(f"a message between hosts is limited to {MAX_LINE // MIB} MiB", "Ask for less")
     return line + b"\n"

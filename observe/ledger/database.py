@@ -114,6 +114,11 @@ def note(db: Connection, text: str) -> None:
     db.execute("DELETE FROM notes WHERE rowid <= ? - ?", [added.lastrowid, _KEPT_NOTES])
 
 
+def log(root: Path, text: str) -> None:
+    """As `note`, in a transaction of its own."""
+    use(root, lambda db: note(db, text))
+
+
 def storable(text: str) -> str:
     """SQLite refuses the surrogates that stand for a file name which is not UTF-8."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -28,9 +28,13 @@ class Snapshot:
         return sorted((row for reading in self.readings.values() for row in reading.rows), key=lambda row: row.key)
 
 
-def snapshot_file(root: Path) -> Path:
+def cache_file(kind: str, root: Path) -> Path:
     name = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-    return platformdirs.user_cache_path("overseer") / "eyes" / f"{name}.json"
+    return platformdirs.user_cache_path("overseer") / kind / f"{name}.json"
+
+
+def snapshot_file(root: Path) -> Path:
+    return cache_file("eyes", root)
 
 
 def save(root: Path, readings: Mapping[str, Reading]) -> None:

@@ -1,11 +1,12 @@
 """Hearing of each change to the mirrors at once, which also keeps the keeper running."""
 
-import asyncio
 import logging
+import socket
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
+
+import anyio
 
 from lab.errors import OverseerError
 from lab.hosts.client import FROZEN_SECONDS, connect, holder_of
@@ -22,27 +23,23 @@ async def follow(lab: Path, changed: Callable[[], None]) -> None:
     while True:
         pause = 0.5
         try:
-            lines, writer = await asyncio.open_unix_connection(sock=await in_thread(partial(connect, lab)))
-            try:
-                writer.write(encode(Open(None)))
-                await _listen(lab, lines, changed)
-            finally:
-                writer.close()
+            with await in_thread(connect, lab) as keeper, suppress(ConnectionError):
+                keeper.sendall(encode(Open(None)))
+                while await _next_change(lab, keeper):
+                    changed()
         except (OverseerError, OSError) as error:
             _log.warning("The links cannot be followed: %s", error)
             pause = _RETRY_SECONDS
         changed()
-        await asyncio.sleep(pause)
+        await anyio.sleep(pause)
 
 
-async def _listen(lab: Path, lines: asyncio.StreamReader, changed: Callable[[], None]) -> None:
-    with suppress(ConnectionError):
-        while True:
-            try:
-                if not await asyncio.wait_for(lines.read(4096), FROZEN_SECONDS):
-                    return
-                changed()
-            except TimeoutError:
-                holder = holder_of(lab)
-                if not (holder and holder.current):
-                    return
+async def _next_change(lab: Path, keeper: socket.socket) -> bool:
+    """Wait until the keeper tells of a change. Return False if it has ended or is frozen."""
+    while True:
+        with anyio.move_on_after(FROZEN_SECONDS):
+            await anyio.wait_readable(keeper)
+            return bool(keeper.recv(4096))
+        holder = holder_of(lab)
+        if not (holder and holder.current):
+            return False

@@ -19,16 +19,7 @@ from observe.model import KINDS, Agent, Need, Place, ProjectStatus
 from observe.rows import Row
 
 HOST_DOWN = "host_down"
-_NAMING = (
-    ["hitl", "answer"],
-    ["task", "approve"],
-    ["task", "show"],
-    ["attach"],
-    ["why"],
-    ["run"],
-    ["approve"],
-    ["diff"],
-)
+_NAMING = ("hitl answer", "task approve", "task show", "attach", "why", "run", "approve", "diff")
 """Commands whose one argument may be written PROJECT/ID."""
 _DAY_BUDGET = "work.max_usd_per_day"
 """The lab reports its own budget for the day, so a host's need for the same is left out."""
@@ -119,10 +110,7 @@ def shown(lab: Path, project: Project, mirror: Mirror, fresh: ProjectStatus | No
 
 
 def command_in_lab(project: str, command: str, in_project: bool) -> str:
-    """Rewrite a host's command as it is typed in the lab.
-
-    It may be pasted into a shell, so it is one `overseer` command.
-    """
+    """Rewrite a host's command as it is typed in the lab. It may be pasted, so it is one `overseer` command."""
     try:
         program, *words = shlex.split(command.partition(" && ")[0])
     except ValueError:
@@ -133,7 +121,7 @@ def command_in_lab(project: str, command: str, in_project: bool) -> str:
         pass  # It is for the satellite, which names things as the lab does.
     elif words == ["attach"]:
         words.append(project)
-    elif words[:-1] in _NAMING or words[-2:-1] == ["--task"]:
+    elif shlex.join(words[:-1]) in _NAMING or words[-2:-1] == ["--task"]:
         words[-1] = words[-1] if "/" in words[-1] else f"{project}/{words[-1]}"
     else:
         words = ["hosts", "run", project, *words]

@@ -1,7 +1,6 @@
 """Keeping a lab's status fresh. Only a root in which something has changed is read again."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,6 +15,8 @@ from lab.cases import FOLDER as CASES
 from lab.errors import OverseerError, describe
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, state_dir
 from lab.state.schema import store_dir
+from lab.system.daemons import all_exist
+from lab.system.stamps import MTIME, Stamp, stamp_of
 from lab.tasks import STORES
 from observe.ledger.database import ledger_file
 from observe.ledger.records import eyes_dir
@@ -26,8 +27,8 @@ from observe.status.latest import Latest
 from observe.status.reading import read_status
 from observe.threads import in_thread
 from observe.watch.folders import WatchedFolder, locate
-from observe.watch.trigger import Callback, Trigger
-from observe.watch.watcher import Watcher
+from observe.watch.trigger import Trigger
+from observe.watch.watcher import Listener, Watcher
 
 PULSE_SECONDS = 1
 SWEEP_SECONDS = 60
@@ -41,18 +42,14 @@ class _Signs:
     folders: frozenset[WatchedFolder]
     pids: tuple[int, ...]
     """The processes to poll, since a death causes no file event."""
-    stamps: Mapping[str, float]
-    """When the eyes last wrote their own records, whose events are ignored."""
+    stamps: Mapping[str, Stamp]
+    """Of the eyes' own records, whose events are ignored."""
     unsettled: bool
     """An agent is starting, or the eyes wrote while the root was being read."""
 
     def moved(self) -> bool:
-        try:
-            for pid in self.pids:
-                os.kill(pid, 0)
-        except OSError:
-            return True
-        return self.unsettled or any(_changed_at(file) != at for file, at in self.stamps.items())
+        written = any(stamp_of(file) != stamp for file, stamp in self.stamps.items())
+        return written or self.unsettled or not all_exist(self.pids)
 
 
 class Feed:
@@ -60,7 +57,7 @@ class Feed:
         self._root, self._latest, self._changed = root, latest, changed
         self._due: set[Path] = set()
         self._signs: dict[Path, _Signs] = {}
-        self._triggers: dict[Path, Trigger] = {}
+        self._listeners: dict[Path, Listener] = {}
         self._trigger, self._watcher = Trigger(), Watcher()
 
     def read_again(self, *roots: Path) -> None:
@@ -96,7 +93,7 @@ class Feed:
         known = {each.root: each for each in before if each.root and each.root not in due}
         if before and before[0].plans:  # A lab's plans change with their projects.
             known = {root: each for root, each in known.items() if each is not before[0]}
-        status = await in_thread(partial(read_status, self._root, quick=True, known=known))
+        status = await in_thread(read_status, self._root, quick=True, known=known)
         if known and status.lab and status.lab.paused != before[0].paused:
             self.read_again()
         self._latest.status, self._latest.error = status, ""
@@ -106,11 +103,11 @@ class Feed:
         read = {root: each for root, each in roots.items() if each is not known.get(root)}
         signs = await in_thread(lambda: {root: _signs(root, each, began) for root, each in read.items()})
         self._signs = {root: each for root, each in (self._signs | signs).items() if root in roots}
-        for root in self._triggers.keys() - roots.keys():
-            self._watcher.forget(self._triggers.pop(root))
+        for root in self._listeners.keys() - roots.keys():
+            self._watcher.forget(self._listeners.pop(root))
         for root, each in signs.items():
-            trigger = self._triggers.setdefault(root, Callback(partial(self.read_again, root)))
-            self._watcher.listen(trigger, each.folders, began)
+            listener = self._listeners.setdefault(root, partial(self.read_again, root))
+            self._watcher.listen(listener, each.folders, began)
 
     async def _pulse(self) -> None:
         def moved(signs: dict[Path, _Signs]) -> list[Path]:
@@ -122,7 +119,7 @@ class Feed:
             if abs(time.time() - swept) > (SWEEP_SECONDS / 10 if self._watcher.error else SWEEP_SECONDS):
                 swept = time.time()
                 self.read_again()
-            elif not self._latest.reading_since and (roots := await in_thread(partial(moved, self._signs))):
+            elif not self._latest.reading_since and (roots := await in_thread(moved, self._signs)):
                 self.read_again(*roots)
 
 
@@ -141,16 +138,11 @@ def _signs(root: Path, project: ProjectStatus, began: float) -> _Signs:
     with suppress(OverseerError, OSError):
         pids += [run.process.pid for agent in agents if (run := runs.latest(root, agent.seat))]
     files = map(str, (snapshot_file(root), ledger_file(root), eyes_dir(root) / "server.json"))
-    stamps = {file: _changed_at(file) for file in files}
+    stamps = {file: stamp_of(file) for file in files}
+    written_at = max(stamp[MTIME] for stamp in stamps.values()) / 1e9
     return _Signs(
         locate([*map(Watch, deep), *(Watch(folder, recursive=False) for folder in flat)]),
         tuple(pids),
         stamps,
-        unsettled=any(agent.starting for agent in agents) or began - 0.02 <= max(stamps.values()) <= time.time(),
+        unsettled=any(agent.starting for agent in agents) or began - 0.02 <= written_at <= time.time(),
     )
-
-
-def _changed_at(file: str) -> float:
-    with suppress(OSError):
-        return os.stat(file).st_mtime
-    return 0

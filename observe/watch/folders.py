@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,8 +18,6 @@ _STATE = "/.ace-local/overseer/"
 
 class WatchedFolder(NamedTuple):
     folder: str
-    recursive: bool
-    """Whether the folders below it are watched too. Each of them has its own entry."""
     nearest: str
     """The folder itself, or else the nearest one above it that exists."""
     skip: frozenset[str] = frozenset()
@@ -55,9 +53,9 @@ def locate(watches: Iterable[Watch]) -> frozenset[WatchedFolder]:
     for watch in watches:
         folder = os.path.realpath(watch.folder)
         skip = _names_by_folder(watch.skip) if watch.skip else {}
-        found.add(WatchedFolder(folder, watch.recursive, _nearest(folder), skip.get(str(watch.folder), frozenset())))
+        found.add(WatchedFolder(folder, _nearest(folder), skip.get(str(watch.folder), frozenset())))
         for path, real in _folders_below(watch, folder) if watch.recursive else ():
-            found.add(WatchedFolder(real, True, real, skip.get(path, frozenset())))
+            found.add(WatchedFolder(real, real, skip.get(path, frozenset())))
     return frozenset(found)
 
 
@@ -90,11 +88,11 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()
 
 
-def survey(spots: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
+def survey(folders: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
     """Look at the folders' entries and at `files`. Links are followed, which file events do not do."""
     stamps = {path: stamp_of(path) for path in files}
     found: list[object] = list(stamps.items())
-    for watched in spots:
+    for watched in folders:
         stamps[watched.folder] = stamp_of(watched.folder)
         try:
             names = set(os.listdir(watched.folder)) - watched.skip
@@ -114,11 +112,10 @@ def survey(spots: Iterable[WatchedFolder], files: Iterable[str] = ()) -> Survey:
     return Survey(hash(frozenset(found)), newest / 1e9, stamps)
 
 
-def changed_since(spots: Iterable[WatchedFolder], since: float) -> bool:
+def changed_since(folders: Collection[WatchedFolder], since: float) -> bool:
     """Whether anything in the folders may have changed after the wall time `since`. It errs towards yes."""
-    spots = list(spots)
-    moved = any(_nearest(watched.folder) != watched.nearest for watched in spots)
-    return moved or survey(spots).changed_at >= since - 0.02
+    moved = any(_nearest(watched.folder) != watched.nearest for watched in folders)
+    return moved or survey(folders).changed_at >= since - 0.02
 
 
 def _nearest(folder: str) -> str:

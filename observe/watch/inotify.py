@@ -5,7 +5,6 @@ import errno
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 from asyncinotify import Inotify, Mask, Watch
@@ -37,7 +36,7 @@ class FolderWatches:
             self._await_events()
         self._remove(self._watches.keys() - folders)
         self._coming_or_going = meanwhile = set[str]()
-        added, any_refused = await in_thread(partial(_add, self._inotify, set(folders) - self._watches.keys()))
+        added, any_refused = await in_thread(_add, self._inotify, set(folders) - self._watches.keys())
         self._coming_or_going = None
         for folder, watch in added.items():
             self._watches[folder] = watch

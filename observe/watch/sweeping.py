@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lab.system.stamps import COARSEST_TICK, Stamp, stamp_of
-from observe.threads import submit
+from observe.pool import submit
 from observe.watch.folders import Survey, WatchedFolder, survey
 
 

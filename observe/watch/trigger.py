@@ -1,9 +1,10 @@
-"""An event that clears itself when it has been awaited."""
+"""An event that clears itself when it has been awaited, and a task that can be cancelled alone."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import anyio
+from anyio.abc import TaskGroup
 
 
 class Trigger:
@@ -24,11 +25,13 @@ class Trigger:
         self._event = anyio.Event()
 
 
-class Callback(Trigger):
-    """Calls a function whenever it is set."""
+def start_cancellable(group: TaskGroup, work: Callable[..., Awaitable[None]], *args: object) -> anyio.CancelScope:
+    """Start `work` in the group, and return a scope that cancels it alone."""
+    scope = anyio.CancelScope()
 
-    def __init__(self, call: Callable[[], None]) -> None:
-        self._call = call
+    async def run() -> None:
+        with scope:
+            await work(*args)
 
-    def set(self) -> None:
-        self._call()
+    group.start_soon(run)
+    return scope

@@ -4,8 +4,8 @@ import math
 import os
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import anyio
 
@@ -21,9 +21,11 @@ else:
 
 _RETRIES = doubling(1, 300)
 
+Listener = Callable[[], None]
+
 
 @dataclass(frozen=True)
-class _Listener:
+class _Interest:
     folders: frozenset[WatchedFolder]
     since: float
     """When it last began to read."""
@@ -34,25 +36,25 @@ class Watcher:
 
     def __init__(self) -> None:
         self.error = ""
-        self._listeners: dict[Trigger, _Listener] = {}
-        self._unwatched: set[Trigger] = set()
+        self._listeners: dict[Listener, _Interest] = {}
+        self._unwatched: set[Listener] = set()
         """Listeners that may miss an event until the watches are renewed."""
-        self._inside: dict[str, set[Trigger]] = {}
+        self._inside: dict[str, set[Listener]] = {}
         """By folder, the listeners to its entries."""
-        self._at: dict[str, set[Trigger]] = {}
+        self._at: dict[str, set[Listener]] = {}
         """By folder, the listeners to its coming or going."""
         self._changed = Trigger()
 
-    def listen(self, trigger: Trigger, folders: frozenset[WatchedFolder], since: float) -> None:
-        """Set `trigger` at any change in these folders after the wall time `since`. Call it anew after each change."""
-        before = self._listeners.get(trigger)
-        self._listeners[trigger] = _Listener(folders, since)
+    def listen(self, listener: Listener, folders: frozenset[WatchedFolder], since: float) -> None:
+        """Call `listener` at any change in these folders after the wall time `since`. Repeat this after each change."""
+        before = self._listeners.get(listener)
+        self._listeners[listener] = _Interest(folders, since)
         if not before or before.folders != folders:
-            self._unwatched.add(trigger)
+            self._unwatched.add(listener)
             self._changed.set()
 
-    def forget(self, trigger: Trigger) -> None:
-        if self._listeners.pop(trigger, None):
+    def forget(self, listener: Listener) -> None:
+        if self._listeners.pop(listener, None):
             self._changed.set()
 
     async def run(self) -> None:
@@ -78,38 +80,38 @@ class Watcher:
             if self.error:
                 unwatched |= self._listeners.keys()
             self.error = ""
-        listeners = {trigger: self._listeners[trigger] for trigger in unwatched if trigger in self._listeners}
+        listeners = {listener: self._listeners[listener] for listener in unwatched if listener in self._listeners}
         with anyio.move_on_after(10):  # A dead disk must not keep other roots from being watched.
-            for trigger in await in_thread(partial(_missed, listeners)):
-                trigger.set()
+            for listener in await in_thread(_missed, listeners):
+                listener()
 
     def _route(self) -> set[str]:
         """Index the listeners by folder, and return the folders to watch."""
         inside, at, wanted = defaultdict(set), defaultdict(set), set()
-        for trigger, listener in self._listeners.items():
-            for folder, _, nearest, _ in listener.folders:
+        for listener, interest in self._listeners.items():
+            for folder, nearest, _ in interest.folders:
                 wanted.add(nearest)
-                inside[folder].add(trigger)
-                at[nearest].add(trigger)
+                inside[folder].add(listener)
+                at[nearest].add(listener)
                 while folder != nearest:
-                    at[folder].add(trigger)
+                    at[folder].add(listener)
                     folder = os.path.dirname(folder)
         self._inside, self._at = dict(inside), dict(at)
         return wanted
 
     def _on_events(self, events: Events) -> None:
-        triggers: set[Trigger] = set()
+        listeners: set[Listener] = set()
         for path, comes_or_goes in events:
             if not ignored(path):
-                triggers.update(self._inside.get(os.path.dirname(path), ()))
-                triggers.update(self._at.get(path, ()) if comes_or_goes else ())
-        for trigger in triggers:
-            trigger.set()
+                listeners.update(self._inside.get(os.path.dirname(path), ()))
+                listeners.update(self._at.get(path, ()) if comes_or_goes else ())
+        for listener in listeners:
+            listener()
 
     def _on_lost(self, folders: set[str]) -> None:
         self._unwatched.update(*(self._at.get(folder, ()) for folder in folders))
         self._changed.set()
 
 
-def _missed(listeners: dict[Trigger, _Listener]) -> list[Trigger]:
-    return [trigger for trigger, listener in listeners.items() if changed_since(listener.folders, listener.since)]
+def _missed(listeners: dict[Listener, _Interest]) -> list[Listener]:
+    return [listener for listener, interest in listeners.items() if changed_since(interest.folders, interest.since)]

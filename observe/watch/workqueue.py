@@ -1,6 +1,5 @@
 """The names of what one root's loop must look at next. Events and timers only add a name here."""
 
-import asyncio
 import math
 import time
 from typing import NamedTuple
@@ -11,8 +10,9 @@ from observe.watch.trigger import Trigger
 
 
 class _Timer(NamedTuple):
-    handle: asyncio.TimerHandle
+    loop_time: float
     wall_time: float
+    """The event loop's own clock stops while a laptop sleeps, so a timer is due by either."""
 
 
 class WorkQueue:
@@ -30,11 +30,9 @@ class WorkQueue:
         self.wake()
 
     def add_later(self, name: str, seconds: float) -> None:
-        """Queue a name after `seconds`, unless a timer will do so sooner."""
+        """Queue a name after `seconds`, unless a timer will do so sooner. Only the task that waits may call this."""
         if time.time() + seconds < (self._timers[name].wall_time if name in self._timers else math.inf):
-            self._cancel_timer(name)
-            handle = asyncio.get_running_loop().call_later(seconds, self._fire, name)
-            self._timers[name] = _Timer(handle, time.time() + seconds)
+            self._timers[name] = _Timer(anyio.current_time() + seconds, time.time() + seconds)
 
     def take(self, name: str) -> float | None:
         """Remove a name. Return when it was last added, or None if it was not queued."""
@@ -42,27 +40,19 @@ class WorkQueue:
 
     def forget(self, name: str) -> None:
         self.take(name)
-        self._cancel_timer(name)
+        self._timers.pop(name, None)
 
-    def check_clock(self, now: float) -> None:
-        """Fire the timers that are due by the wall clock. The event loop's own clock stops while a laptop sleeps."""
-        for name in [name for name, timer in self._timers.items() if timer.wall_time <= now]:
-            self._fire(name)
+    def fire_due_timers(self) -> None:
+        for name, timer in list(self._timers.items()):
+            if timer.loop_time <= anyio.current_time() or timer.wall_time <= time.time():
+                del self._timers[name]
+                self.add(name)
 
     def wake(self) -> None:
         self._changed.set()
 
     async def wait(self) -> None:
-        await self._changed.wait()
-
-    def close(self) -> None:
-        for name in list(self._timers):
-            self._cancel_timer(name)
-
-    def _fire(self, name: str) -> None:
-        self._cancel_timer(name)
-        self.add(name)
-
-    def _cancel_timer(self, name: str) -> None:
-        if name in self._timers:
-            self._timers.pop(name).handle.cancel()
+        """Return when a name has been added, by an event or by a timer."""
+        soonest = min((timer.loop_time for timer in self._timers.values()), default=math.inf)
+        await self._changed.wait(soonest - anyio.current_time())
+        self.fire_due_timers()

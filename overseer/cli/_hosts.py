@@ -34,8 +34,6 @@ LAB_WIDE: dict[str, Callable[[Params], object]] = {
     "learn": lambda params: not params["project"],
     "plan list": lambda params: True,
 }
-_MANY_TASKS = {"run": "tasks"}
-"""The parameters that name several tasks, each of which may be on another host."""
 _HAND_OVER = ("run", "advance", "scout", "plan new", "plan submit")
 _SET_A_STATE = ("start", "stop", "run", "advance", "pause", "resume", "hitl answer")
 """Repeating one of these doubles nothing, and an old reply to it would mislead."""
@@ -88,7 +86,7 @@ def _reaching(callback: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def typed_arguments() -> list[str]:
+def _typed_arguments() -> list[str]:
     return list(click.get_current_context().meta["argv"])
 
 
@@ -102,7 +100,7 @@ def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> i
 
     if name == "attach":
         carrying.attach(place.lab, place.host, None, params["project"])
-    argv = typed_arguments()
+    argv = _typed_arguments()
     trip = carrying.Trip(place.lab, place.host, argv, once="dry_run" in params and acts_once(argv))
     for parameter in ctx.command.params:  # A file of this machine travels as standard input.
         file = params.get(parameter.name or "")
@@ -158,15 +156,15 @@ def _cover_lab(ctx: click.Context, name: str, callback: Callable[..., Any], para
     from overseer.addressing import lab_hosts
 
     lab, everywhere = current_root(), LAB_WIDE[name](params)
-    hosts = lab_hosts(lab) if everywhere or name in _MANY_TASKS else []
-    commands = {host: typed_arguments() for host in hosts} if everywhere else {}
+    hosts = lab_hosts(lab) if everywhere or name == "run" else []
+    commands = {host: _typed_arguments() for host in hosts} if everywhere else {}
     also_here = True
-    if hosts and name in _MANY_TASKS:
-        places = _places(lab, params[_MANY_TASKS[name]])
+    if hosts and name == "run":  # It names several tasks, each of which may be on another host.
+        places = _places(lab, params["tasks"])
         for host in {*commands, *filter(None, places.values())}:
-            commands[host] = [word for word in typed_arguments() if places.get(word, host) == host]
-        params = params | {_MANY_TASKS[name]: tuple(task for task, host in places.items() if not host)}
-        if not (everywhere or params[_MANY_TASKS[name]]):
+            commands[host] = [word for word in _typed_arguments() if places.get(word, host) == host]
+        params = params | {"tasks": tuple(task for task, host in places.items() if not host)}
+        if not (everywhere or params["tasks"]):
             if len(commands) == 1:
                 raise Elsewhere(lab, *commands)
             also_here = False

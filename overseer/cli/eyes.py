@@ -3,7 +3,6 @@
 import re
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import click
@@ -18,9 +17,8 @@ from observe.ledger.database import ledger_file, peek, use
 from observe.model import EyesStatus
 from observe.status.eyes import read_status
 from overseer.cli._duration import duration
-from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_table, say
+from overseer.cli._output import current_root, dry_run_option, format_option, print_json, print_result, print_table, say
 from overseer.eyes import arming
-from overseer.eyes.arming import arm, disarm
 from overseer.permissions import require
 
 
@@ -30,10 +28,7 @@ def command() -> None:
 
 
 def _finish(output: str, status: str, message: str, **fields: object) -> None:
-    if output == "json":
-        print_json({"status": status, **fields, "message": message})
-    else:
-        say(message)
+    print_result({"status": status, **fields, "message": message}, message, output)
     sys.exit(status == "blocked")
 
 
@@ -97,7 +92,7 @@ def start(foreground: bool, dry_run: bool, output: str) -> None:
         serve(arming.home_of(root), foreground=True)
         _finish(output, "stopped", "The eyes have ended.")
     else:
-        armed = arm(root)
+        armed = arming.arm(root)
         message = armed.message or f"The eyes are running (pid {armed.pid})."
         _finish(output, "running" if armed.running else "blocked", message, running=armed.running, pid=armed.pid)
 
@@ -109,7 +104,7 @@ def stop(dry_run: bool, output: str) -> None:
     """End the eyes until the next start. In a project of a lab, these are the lab's."""
     require("eyes stop")
     root = current_root()
-    server = records.live_server(root) if dry_run else disarm(root, "any")
+    server = records.live_server(root) if dry_run else arming.disarm(root, "any")
     if not server:
         _finish(output, "not_running", "The eyes were not running.", pid=None)
     else:
@@ -149,10 +144,7 @@ def log(limit: int, output: str) -> None:
     """Show when this root's agents were woken and for which rows, and what else the eyes did."""
     root = current_root()
     entries = peek(root, journal.entries, list[dict[str, Any]]())[-limit:]
-    if output == "json":
-        print_json({"root": root, "entries": entries})
-    else:
-        say("\n".join(map(_entry, entries)) or "The log is empty.")
+    print_result({"root": root, "entries": entries}, "\n".join(map(_entry, entries)) or "The log is empty.", output)
 
 
 def _entry(entry: dict[str, Any]) -> str:
@@ -177,7 +169,10 @@ def deadline(name: str, seconds: float | None, cancel: bool, dry_run: bool, outp
         raise click.UsageError("Give either --in TIME or --cancel.")
     if not re.fullmatch(r"\w[\w .-]{0,79}", name):
         raise click.UsageError("A NAME has up to 80 letters, digits, spaces, dots and dashes.")
-    root, at = _overseers_root(), None if seconds is None else time.time() + seconds
+    require("eyes deadline")
+    run = calling_run()
+    root = run.root if run else current_root()
+    at = None if seconds is None else time.time() + seconds
     when = at and journal.stamp(at)
     if dry_run:
         _finish(output, "dry_run", f"Would {'cancel' if cancel else 'set'} '{name}'.", name=name, at=when)
@@ -189,9 +184,3 @@ def deadline(name: str, seconds: float | None, cancel: bool, dry_run: bool, outp
     else:
         caveat = "" if records.live_server(root) else " The eyes are not running: `overseer eyes start` arms them."
         _finish(output, "set", f"'{name}' comes at {_clock(when)}.{caveat}", name=name, at=when)
-
-
-def _overseers_root() -> Path:
-    require("eyes deadline")
-    run = calling_run()
-    return run.root if run else current_root()

@@ -3,7 +3,6 @@
 import math
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -38,7 +37,7 @@ class Accountant(Duty):
         due, self._due = (self._due or set(self._troubled)) & self.loops.keys(), set()
         for root in due:
             with suppress(OverseerError, OSError):  # The root's own status reports it.
-                before, after = self._troubled.get(root, []), await in_thread(partial(_troubled, root))
+                before, after = self._troubled.get(root, []), await in_thread(_troubled, root)
                 self._troubled[root] = after
                 for scope in {scope for scope, *_ in _summary(before) ^ _summary(after)}:
                     for each, loop in self.loops.items():

@@ -62,17 +62,16 @@ class Advancer:
             while any(each.began <= self._ended_at for each in self._noted.values()):
                 await self._changed.wait()
             after = self._due()
-            if not after or (not failure and after != before):
-                failures = 0
-                self._report("")
-                continue
-            failures += 1
-            if failures >= _LASTING:
-                self._report(f"`overseer advance` keeps failing: {failure or 'the step that is due stays undone'}")
-            await self._back_off(failures, after)
-            if not self._due():
-                failures = 0
-                self._report("")
+            if after and (failure or after == before):
+                failures += 1
+                if failures >= _LASTING:
+                    why = failure or "the step that is due stays undone"
+                    self._report(f"`overseer advance` keeps failing: {why}")
+                await self._back_off(failures, after)
+                if self._due():
+                    continue
+            failures = 0
+            self._report("")
 
     def _due(self) -> _Due:
         now = time.time()

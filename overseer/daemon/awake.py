@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -17,6 +16,7 @@ from lab.system.environment import caller_environment
 from lab.system.files import is_locked
 from lab.text import one_line
 from observe.threads import in_thread
+from observe.watch.trigger import start_cancellable
 from overseer.daemon.duties import Duties, Duty
 from overseer.daemon.lookout import Lookout
 
@@ -55,12 +55,11 @@ class KeepAwake(Duty):
             self._worked_at = now
         elif covered and now - self._jobs_checked_at > _JOBS_SECONDS:
             self._jobs_checked_at = now
-            if await in_thread(partial(_any_job_runs, [each.root for each in covered])):
+            if await in_thread(_any_job_runs, [each.root for each in covered]):
                 self._worked_at = now
         wanted = bool(covered) and now - self._worked_at < LINGER_SECONDS
         if wanted and not self._hold and now - self._failed_at > _RETRY_SECONDS:
-            self._hold = anyio.CancelScope()
-            self.group.start_soon(self._keep_hold, self._hold)
+            self._hold = start_cancellable(self.group, self._keep_hold)
         elif self._hold and not wanted:
             self._hold.cancel()
         if not covered:
@@ -68,12 +67,13 @@ class KeepAwake(Duty):
             self.report("hold", "")
         return _LOOK_SECONDS if covered else math.inf
 
-    async def _keep_hold(self, scope: anyio.CancelScope) -> None:
-        with scope:
+    async def _keep_hold(self) -> None:
+        try:
             failures = [await self._run_inhibitor(command) for command in inhibitors()]
             self._failed_at = time.monotonic()
             self.report("hold", f"Idle sleep cannot be held off, as eyes.keep_awake asks: {failures[-1]}")
-        self._hold = None
+        finally:
+            self._hold = None
 
     async def _run_inhibitor(self, command: list[str]) -> str:
         """Run it until it ends by itself, and say why it did."""

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +45,7 @@ async def run_child(root: Path, *args: str, secret: str = "", outlives: bool = F
         giving.close()
         try:
             with anyio.CancelScope(shield=True):  # Once it has started, its pid must be known.
-                pid, wait = await in_thread(partial(_start, args, root, given.fileno(), saying.fileno()))
+                pid, wait = await in_thread(_start, args, root, given.fileno(), saying.fileno())
         except (OverseerError, OSError) as error:
             return Ended(False, describe(error))
         try:

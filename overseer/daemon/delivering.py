@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -17,7 +16,7 @@ from lab.text import count
 from observe.faults import fault_of
 from observe.status.reading import place_of
 from observe.threads import in_thread
-from overseer.daemon.duties import Duties, Duty
+from overseer.daemon.duties import Duties, Duty, note
 from overseer.notify import channels, outbox, quiet
 from overseer.notify.channel import Channel, Message, Unsendable
 from overseer.notify.local import settings_for
@@ -42,10 +41,11 @@ class _Item:
     """Quiet hours hold it now."""
 
 
-@dataclass(frozen=True)
-class _Backoff:
-    failures: int
-    until: float
+@dataclass
+class _Outage:
+    failures: int = 0
+    until: float = 0
+    """The monotonic time of the next try."""
 
 
 class Deliverer(Duty):
@@ -56,7 +56,7 @@ class Deliverer(Duty):
         self._current: set[Path] = set()
         """The roots whose outbox this process has brought up to date. Another may list needs that are long over."""
         self._user: Settings | None = None
-        self._backoffs: dict[str, _Backoff] = {}
+        self._outages: dict[str, _Outage] = {}
         for loop in self.loops.values():
             loop.look_for_needs()
 
@@ -67,29 +67,27 @@ class Deliverer(Duty):
 
     async def step(self) -> float:
         roots = self._current & self.loops.keys()
-        items = await in_thread(partial(self._read, roots))
+        items = await in_thread(self._read, roots)
         for root in {item.root for item in items if item.entry.state == "held" and not item.quiet}:
-            if root in self.loops:
-                self.loops[root].look_for_needs()
-        usable = await in_thread(partial(channels.configured, self._user)) if items and self._user else []
+            self.look_for_needs(root)
+        usable = await in_thread(channels.configured, self._user) if items and self._user else []
         unsent = {channel.id: [item for item in items if _is_unsent(item.entry, channel)] for channel in usable}
         due = {name: [item for item in waiting if not item.quiet] for name, waiting in unsent.items()}
-        for channel_id in [name for name in self._backoffs if not due.get(name)]:
-            del self._backoffs[channel_id]
+        for channel_id in [name for name in self._outages if not due.get(name)]:
+            del self._outages[channel_id]
             self.report(channel_id, "")
         async with anyio.create_task_group() as group:
             for channel in usable:
-                backoff = self._backoffs.get(channel.id)
-                if due[channel.id] and not (backoff and backoff.until > time.monotonic()):
+                if due[channel.id] and self._outages.get(channel.id, _Outage()).until <= time.monotonic():
                     group.start_soon(self._deliver, channel, due[channel.id])
         await self._clear([item for item in items if item.entry.state == "over"], usable)
 
         held = unsent != due or any(item.entry.state == "held" for item in items)
         oldest_kept = time.time() - _STAY_SECONDS
-        retrying = any(item.entry.since > oldest_kept for name in self._backoffs for item in due[name])
+        retrying = any(item.entry.since > oldest_kept for name in self._outages for item in due[name])
         awaited = any(root not in roots and not loop.errors for root, loop in self.loops.items())
         self.unfinished = held or retrying or awaited
-        waits = [backoff.until - time.monotonic() for backoff in self._backoffs.values()]
+        waits = [outage.until - time.monotonic() for outage in self._outages.values()]
         # Quiet hours end on the minute. Looking each minute also allows for sleep and a changed time zone.
         return min([*waits, MINUTE - time.time() % MINUTE + 0.1 if self.unfinished else math.inf])
 
@@ -97,7 +95,8 @@ class Deliverer(Duty):
         with suppress(OverseerError, OSError):  # The last good settings stay.
             user = load_settings(Path.home().resolve())
             if self._user and self._user.config.notify != user.config.notify:
-                self._backoffs = {name: _Backoff(each.failures, 0) for name, each in self._backoffs.items()}
+                for outage in self._outages.values():
+                    outage.until = 0
             self._user = user
         items = []
         for root in roots:
@@ -116,27 +115,25 @@ class Deliverer(Duty):
             for batch in filter(None, [together, *singly]):
                 await self._send(channel, batch)
         except Exception as error:
-            failures = self._backoffs[channel.id].failures + 1 if channel.id in self._backoffs else 1
-            self._backoffs[channel.id] = _Backoff(failures, time.monotonic() + RETRIES.after(failures))
+            outage = self._outages.setdefault(channel.id, _Outage())
+            outage.failures += 1
+            outage.until = time.monotonic() + RETRIES.after(outage.failures)
             failure = f"{_failure_prefix(channel)} {fault_of(error).error}"
-            if failures == 1:
-                await self.note(self.home, f"{failure} They are tried again.")
-            if failures == REPORTED_AFTER:
+            if outage.failures == 1:
+                await note(self.home, f"{failure} They are tried again.")
+            if outage.failures == REPORTED_AFTER:
                 self.report(channel.id, failure)
         else:
-            if self._backoffs.pop(channel.id, None):
-                await self.note(self.home, f"Notices reach {channel.name} again.")
+            if self._outages.pop(channel.id, None):
+                await note(self.home, f"Notices reach {channel.name} again.")
             self.report(channel.id, "")
 
     async def _send(self, channel: Channel, batch: Sequence[_Item]) -> None:
-        """Send a batch of notices.
-
-        Send notices. Buttons are saved before and the delivery after, so a kill at worst repeats one.
-        """
+        """Send one message. Its buttons are saved before and the delivery after, so a kill at worst repeats it."""
         first, notice = batch[0], batch[0].entry.notice
         values: dict[str, Button] = {}
         if _buttons(first.entry, channel):
-            values = await in_thread(partial(_offer, first))
+            values = await in_thread(_offer, first)
             if not values:
                 return
             self.duties.tell(first.root, "offers")
@@ -153,10 +150,10 @@ class Deliverer(Duty):
             if message.body == notice.headline or len(batch) > 1:
                 raise
             # Most likely too long for this server. Without its text, no button may vouch for that text.
-            await self.note(first.root, f"A notice goes to {channel.name} without its text and buttons: {error}")
+            await note(first.root, f"A notice goes to {channel.name} without its text and buttons: {error}")
             await channel.send(Message("Overseer", notice.headline, notice.key))
         for item in batch:
-            await in_thread(partial(_mark_sent, item, channel))
+            await in_thread(_mark_sent, item, channel)
 
     async def _clear(self, items: Sequence[_Item], usable: Sequence[Channel]) -> None:
         """Take buttons that are of no more use off the phone. It is tried once, since a tap on one does nothing."""
@@ -165,7 +162,7 @@ class Deliverer(Duty):
                 if isinstance(channel, NtfyChannel) and channel.id in item.entry.sent:
                     with suppress(OverseerError), anyio.move_on_after(2):
                         await channel.clear(item.entry.notice.key)
-            await in_thread(partial(_forget, item))
+            await in_thread(_forget, item)
 
 
 def _is_quiet(settings: Settings, entry: Entry) -> bool:
@@ -183,10 +180,7 @@ def _failure_prefix(channel: Channel) -> str:
 
 
 def _is_unsent(entry: Entry, channel: Channel) -> bool:
-    """Whether this channel is due the notice.
-
-    Whether to send a notice: once, and again if its buttons change. No channel is told of its own outage.
-    """
+    """Whether to send a notice: once, and again if its buttons change. No channel is told of its own outage."""
     if entry.state != "open" or entry.notice.subject.startswith(_failure_prefix(channel)):
         return False
     return entry.sent.get(channel.id) != _buttons(entry, channel)

@@ -1,9 +1,8 @@
 """What the eyes do only if the settings ask for it. A duty's module is imported when it is first wanted."""
 
-import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from anyio.abc import TaskGroup
 from lab.errors import OverseerError
 from lab.settings.sections import Config
 from observe.faults import fault_of
-from observe.ledger.database import note, use
+from observe.ledger.database import log
 from observe.threads import in_thread
 from observe.watch.trigger import Trigger
 from overseer.daemon.lookout import Lookout
@@ -31,7 +30,7 @@ _WANTED: Mapping[str, Callable[[Config], object]] = {
 }
 
 
-class Duty:
+class Duty(ABC):
     """Runs `step` after each change that it cares about, and again when the time that `step` returned is up."""
 
     cares_about: tuple[str, ...] = ()
@@ -51,8 +50,8 @@ class Duty:
         if what in self.cares_about:
             self.trigger.set()
 
-    async def step(self) -> float:
-        return math.inf
+    @abstractmethod
+    async def step(self) -> float: ...
 
     async def run(self) -> None:
         while True:
@@ -65,15 +64,20 @@ class Duty:
             self.stepping = False
             await self.trigger.wait(seconds)
 
+    def look_for_needs(self, root: Path) -> None:
+        if root in self.loops:
+            self.loops[root].look_for_needs()
+
     def report(self, part: str, failure: str) -> None:
         """Show a failure in the eyes' status, which makes it a need, until it is reported empty."""
         if self.home in self.loops:
             self.loops[self.home].report(f"{type(self).__name__}:{part}", failure)
 
-    async def note(self, root: Path, text: str) -> None:
-        """Add a line to the root's `overseer eyes log`."""
-        with suppress(OverseerError, OSError):
-            await in_thread(partial(use, root, partial(note, text=text)))
+
+async def note(root: Path, text: str) -> None:
+    """Add a line to the root's `overseer eyes log`, if that can be done."""
+    with suppress(OverseerError, OSError):
+        await in_thread(log, root, text)
 
 
 class Duties:

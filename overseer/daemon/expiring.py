@@ -1,14 +1,13 @@
 """Deleting old logs once an hour, in each root that sets `work.keep_logs_days`."""
 
 import time
-from functools import partial
 from pathlib import Path
 
 from lab.text import count
 from lab.usage.expiry import expire_logs
 from observe.faults import fault_of
 from observe.threads import in_thread
-from overseer.daemon.duties import Duties, Duty
+from overseer.daemon.duties import Duties, Duty, note
 
 _HOUR = 3600
 
@@ -30,11 +29,11 @@ class Expirer(Duty):
             elif days != before or time.monotonic() - at >= _HOUR:
                 self._last[root] = time.monotonic(), days
                 try:
-                    tasks = await in_thread(partial(expire_logs, root, days))
+                    tasks = await in_thread(expire_logs, root, days)
                 except Exception as error:
                     loop.report("expiry", f"Old logs cannot be deleted: {fault_of(error).error}")
                     continue
                 loop.report("expiry", "")
                 if tasks:
-                    await self.note(root, f"Deleted the logs of {count(len(tasks), 'finished task')}.")
+                    await note(root, f"Deleted the logs of {count(len(tasks), 'finished task')}.")
         return _HOUR / 4

@@ -1,7 +1,6 @@
 """Keeping a lab's links up for as long as its eyes run, and looking again whenever a host pushes."""
 
 import math
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -12,6 +11,7 @@ from observe.mirrors.mirror import read_mirrors
 from observe.model import agents_of
 from observe.sources import sessions
 from observe.threads import in_thread
+from observe.watch.trigger import start_cancellable
 from overseer.daemon.duties import Duties, Duty
 
 _SETTLE_SECONDS = 0.2
@@ -30,25 +30,20 @@ class Linker(Duty):
 
     async def step(self) -> float:
         if self._hosts is None:
-            projects = await in_thread(partial(remote_projects, self.home))
+            projects = await in_thread(remote_projects, self.home)
             self._hosts = list({str(project.host) for project in projects})
         hosts = self._hosts
         if hosts and not self._following:
-            self._following = anyio.CancelScope()
-            self.group.start_soon(self._follow, self._following)
+            self._following = start_cancellable(self.group, follow, self.home, self.trigger.set)
         elif self._following and not hosts:
             self._following.cancel()
             self._following = None
-        self.unfinished = await in_thread(partial(_may_bring_news, self.home, hosts))
+        self.unfinished = await in_thread(_may_bring_news, self.home, hosts)
         if hosts and self.home in self.loops:
             self.loops[self.home].read_again(sessions.NAME)
             self.loops[self.home].look_for_needs()
             await anyio.sleep(_SETTLE_SECONDS)
         return math.inf
-
-    async def _follow(self, scope: anyio.CancelScope) -> None:
-        with scope:
-            await follow(self.home, self.trigger.set)
 
 
 def _may_bring_news(lab: Path, hosts: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import anyio
@@ -34,10 +34,10 @@ class Listing:
 
 async def current(root: Path, config: Config | None, before: Mapping[str, Source]) -> Listing | None:
     """List the sources, given the settings and sources in force. None if the settings are still being saved."""
-    settings, sources = await in_thread(partial(list_sources, root))
+    settings, sources = await in_thread(list_sources, root)
     if not settings.stand_in and config not in (None, settings.config):
         await anyio.sleep(_SAVE_SECONDS)
-        later, _ = await in_thread(partial(list_sources, root))
+        later, _ = await in_thread(list_sources, root)
         if later.stand_in or later.config != settings.config:
             return None
     listed = {source.name: paced(open_only(source), settings.config.eyes.remote_interval) for source in sources}

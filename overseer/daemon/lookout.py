@@ -5,7 +5,6 @@ the pass only feeds, so that neither can delay a wake.
 """
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -18,17 +17,18 @@ from anyio.abc import TaskGroup
 
 from lab import runs
 from lab.settings.sections import Config, Eyes
+from lab.system.daemons import all_exist
 from observe.faults import fault_of
 from observe.ledger import snapshot
 from observe.ledger.database import kept_open, ledger_file
 from observe.threads import in_thread
 from observe.watch.burst import Burst
 from observe.watch.sweeping import Footprint, Sweeper
-from observe.watch.trigger import Callback, Trigger
-from observe.watch.watcher import Watcher
+from observe.watch.trigger import Trigger
+from observe.watch.watcher import Listener, Watcher
 from observe.watch.workqueue import WorkQueue
 from overseer.daemon import listing, notifying
-from overseer.daemon.advancing import AT_ONCE, Advancer
+from overseer.daemon.advancing import Advancer
 from overseer.daemon.wakes import Visit, visit_all
 from overseer.eyes.readers import Readers, Result, seconds_until_stale
 from overseer.eyes.recording import Recorder
@@ -48,11 +48,11 @@ class Lookout:
         watcher: Watcher,
         turns: anyio.Semaphore,
         changed: Callable[["Lookout", str], None],
-        advance_slots: anyio.Semaphore | None = None,
+        advance_slots: anyio.Semaphore,
     ) -> None:
         """`changed` is told of "settings", "agents", "usage", "needs" and "progress".
 
-        `turns` limits how many roots read all their sources at once.
+        `turns` limits how many roots read all their sources at once, and `advance_slots` how many advance.
         """
         self.root, self.config = root, Eyes()
         self.settings: Config | None = None
@@ -64,11 +64,10 @@ class Lookout:
         self._queue, self._burst, self._recorder = WorkQueue(), Burst(), Recorder(root)
         self._readers = Readers(self._queue, self._watch, self.report)
         self._sweeper = Sweeper(self._sweep_began, self._sweep_found)
-        self._listeners: dict[str, Trigger] = {}
+        self._listeners: dict[str, Listener] = {}
         self._sweeps, self._read_all_at = 0, _TRUSTED_SWEEPS
         self._needs_may_differ = Trigger()
-        slots = advance_slots or anyio.Semaphore(AT_ONCE)
-        self._advancer = Advancer(root, slots, self.read_again, partial(self.report, "advance"))
+        self._advancer = Advancer(root, advance_slots, self.read_again, partial(self.report, "advance"))
 
     @property
     def living(self) -> list[runs.Run]:
@@ -87,13 +86,10 @@ class Lookout:
         self._queue.add(_AGENTS, *self._readers.local)
         self.look_for_needs()
 
-    def pulse(self, now: float) -> None:
+    def pulse(self) -> None:
         """Check for dead agents and for timers that are due by the wall clock. Neither causes a file event."""
-        self._queue.check_clock(now)
-        try:
-            for run in self.living:
-                os.kill(run.process.pid, 0)
-        except OSError:
+        self._queue.fire_due_timers()
+        if not all_exist(run.process.pid for run in self.living):
             self._queue.add(_AGENTS)
 
     def report(self, part: str, failure: str) -> None:
@@ -122,7 +118,6 @@ class Lookout:
                         await self._queue.wait()
                         await self._pass(group)
         finally:
-            self._queue.close()
             self._sweeper.stop()
             for name in list(self._listeners):
                 self._watch(name, None, 0)
@@ -151,7 +146,7 @@ class Lookout:
 
     async def _list_sources(self) -> None:
         began = time.time()
-        self._watch(_SETTINGS, await in_thread(partial(listing.settings_footprint, self.root)), began)
+        self._watch(_SETTINGS, await in_thread(listing.settings_footprint, self.root), began)
         found = await listing.current(self.root, self.settings, self._readers.sources)
         if not found:
             self._queue.add(_SETTINGS)
@@ -207,7 +202,7 @@ class Lookout:
         with self._reporting("seats", retry=[_AGENTS]):
             if relocate:
                 began = time.time()
-                folders = await in_thread(partial(listing.run_folders, self.root))
+                folders = await in_thread(listing.run_folders, self.root)
                 self._watch(_AGENTS, Footprint(folders, probe=self._uncollected_death), began)
             await self._check_agents()
         if not self.armed:
@@ -218,9 +213,7 @@ class Lookout:
     async def _check_agents(self) -> None:
         before, readings = self.agents, dict(self._recorder.readings)
         settles_in = self._burst.settles_in(self.config.settle, self._readers.is_behind)
-        self.agents, errors = await in_thread(
-            partial(visit_all, self.root, self.config, readings, not settles_in, before)
-        )
+        self.agents, errors = await in_thread(visit_all, self.root, self.config, readings, not settles_in, before)
         again_at = min([self._recorder.next_deadline, *(each.again_at for each in self.agents.values())])
         self._queue.add_later(_AGENTS, min(again_at - time.time(), settles_in or math.inf))
 
@@ -246,13 +239,13 @@ class Lookout:
             await self._needs_may_differ.wait(0)
             with self._reporting("notifying"):
                 all_read = self._readers.sources.keys() <= self._recorder.saved.keys()
-                again = await in_thread(partial(notifying.notify, self.root, all_read))
+                again = await in_thread(notifying.notify, self.root, all_read)
                 self._changed("needs")
 
     def _watch(self, name: str, footprint: Footprint | None, since: float) -> None:
         """Queue `name` for any change in `footprint` after the wall time `since`; or, with None, no longer."""
         if footprint:
-            listener = self._listeners.setdefault(name, Callback(partial(self._queue.add, name)))
+            listener = self._listeners.setdefault(name, partial(self._queue.add, name))
             self._watcher.listen(listener, footprint.folders, since)
             self._sweeper.footprints[name] = footprint
         elif name in self._listeners:

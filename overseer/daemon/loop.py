@@ -6,28 +6,27 @@ import os
 import signal
 import time
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 
 from lab import logs
-from lab.errors import OverseerError
 from lab.roots import never_creating_state
 from lab.runs import Run
+from lab.system.daemons import all_exist
 from lab.system.files import allow_open_files
 from lab.topology import MAX_PROJECTS
 from observe.faults import fault_of
 from observe.ledger import records
-from observe.ledger.database import note, use
-from observe.ledger.records import Progress, Server
+from observe.ledger.records import Progress
+from observe.pool import submit
 from observe.sources import sessions
-from observe.threads import in_thread, submit
+from observe.threads import in_thread
 from observe.watch.trigger import Trigger
 from observe.watch.watcher import Watcher
 from overseer.daemon import advancing, roster
-from overseer.daemon.duties import Duties
+from overseer.daemon.duties import Duties, note
 from overseer.daemon.lookout import Lookout
 from overseer.eyes.claim import Claim, claim_home
 
@@ -45,30 +44,17 @@ def serve(home: Path, foreground: bool) -> None:
 def serve_claimed(claim: Claim) -> None:
     allow_open_files(8 * MAX_PROJECTS)
     logs.log_to_file(claim.root, "eyes")
-
-    async def run() -> None:
-        await _Eyes(claim.server, claim).run()
-
     try:
         with never_creating_state():
-            anyio.run(run)
+            anyio.run(lambda: _Eyes(claim).run())
     except Exception:
         logging.getLogger(__name__).exception("The eyes crashed")
         raise
 
 
-def _all_exist(pids: list[int]) -> bool:
-    try:
-        for pid in pids:
-            os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
-
-
 class _Eyes:
-    def __init__(self, server: Server, claim: Claim) -> None:
-        self._server, self._home = server, server.home
+    def __init__(self, claim: Claim) -> None:
+        self._server, self._home = claim.server, claim.root
         self._claims = {self._home: claim}
         self._loops: dict[Path, Lookout] = {}
         self._serving: dict[Path, tuple[anyio.CancelScope, Trigger]] = {}
@@ -106,8 +92,8 @@ class _Eyes:
         self._ended.set()
 
     async def _note(self, text: str) -> None:
-        with suppress(OverseerError, OSError), anyio.move_on_after(2):
-            await in_thread(partial(use, self._home, lambda db: note(db, text)))
+        with anyio.move_on_after(2):
+            await note(self._home, text)
 
     async def _await_signal(self) -> None:
         with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
@@ -130,7 +116,7 @@ class _Eyes:
     async def _follow_roots(self, group: TaskGroup) -> None:
         roots = {self._home}
         while True:
-            roots = await in_thread(partial(roster.listed, self._home, roots))
+            roots = await in_thread(roster.listed, self._home, roots)
             for root in self._serving.keys() - roots:
                 self._serving.pop(root)[0].cancel()
             for root in sorted(roots - self._serving.keys()):
@@ -146,10 +132,10 @@ class _Eyes:
         with scope:
             while True:
                 try:
-                    deleted = deleted and not await in_thread(partial(roster.deletion_is_over, root))
-                    if not deleted and await in_thread(partial(roster.wanted, root, self._home)):
+                    deleted = deleted and not await in_thread(roster.deletion_is_over, root)
+                    if not deleted and await in_thread(roster.wanted, root, self._home):
                         if root not in self._claims:
-                            self._claims[root] = await in_thread(partial(Claim, root, self._server))
+                            self._claims[root] = await in_thread(Claim, root, self._server)
                         self._refusals.pop(root, None)
                         deleted = await self._serve(root, trigger)
                         if deleted:  # The rest of the folder may be about to go too.
@@ -170,7 +156,7 @@ class _Eyes:
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(loop.run)
-                while loop.config.enabled and await in_thread(partial(claim.still_wanted, self._home)):
+                while loop.config.enabled and await in_thread(claim.still_wanted):
                     await trigger.wait()
                 group.cancel_scope.cancel()
             return not claim.holds()
@@ -199,10 +185,10 @@ class _Eyes:
                 beat_at = now
                 submit(self._beat)
             gap = now - time.monotonic()  # It changes when the machine has slept, or its clock was set.
-            if abs(gap - clock_gap) > _CLOCK_DRIFT_SECONDS or not _all_exist(self._living_pids):
+            if abs(gap - clock_gap) > _CLOCK_DRIFT_SECONDS or not all_exist(self._living_pids):
                 clock_gap = gap
                 for loop in self._loops.values():
-                    loop.pulse(now)
+                    loop.pulse()
             seen = self._watcher.error, sum(loop.observations for loop in self._loops.values())
             if seen != last_seen:
                 last_seen = seen
@@ -241,7 +227,7 @@ class _Eyes:
             progress = Progress(self._server.process.pid, counts, errors)
             with suppress(OSError):
                 if progress != published:
-                    await in_thread(partial(records.save_progress, self._home, progress))
+                    await in_thread(records.save_progress, self._home, progress)
                 for root, loop in self._loops.items():
                     if errors.get(str(root)) != published.errors.get(str(root)):
                         loop.look_for_needs()

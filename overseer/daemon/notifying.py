@@ -7,24 +7,22 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 
-from lab.errors import OverseerError
 from lab.settings import Settings
 from lab.settings.sections import Notify
 from lab.text import one_line
-from observe.ledger.database import get, note, peek, put, use
+from observe.ledger.database import get, log, note, peek, put, use
 from observe.ledger.records import outbox_file
 from observe.mirrors.needs import host_needs
 from observe.model import KINDS, Need, Place, agents_of
 from observe.status import recall
 from observe.status.project import read_project
 from observe.status.reading import place_of
-from overseer.daemon.restarts import restarts_overseer
+from overseer.daemon.restarts import next_restart
+from overseer.notify import quiet
 from overseer.notify.local import announce, run_command, settings_for
 
 _NOTIFIED = "notified"
@@ -61,8 +59,9 @@ def notify(root: Path, all_read: bool) -> bool:
     settings = settings_for(place)
     config = settings.config.notify
     needs = {key: need for key, need in needs.items() if key in known or not _will_be_restarted(need)}
-    held = _held(config, [need for key, need in needs.items() if key not in known])
-    new = [need for key, need in needs.items() if key not in known and key not in held]
+    untold = [need for key, need in needs.items() if key not in known]
+    held = {need.key for need in untold if quiet.holds(config.quiet_hours, need.kind, time.time())}
+    new = [need for need in untold if need.key not in held]
     unseen = [key for key in known if key not in needs and may_be_hidden(key)][:_MOST_REMEMBERED]
     told = [key for key in [*needs, *unseen] if key not in held]
 
@@ -89,21 +88,7 @@ def notify(root: Path, all_read: bool) -> bool:
 
 def _will_be_restarted(need: Need) -> bool:
     """Whether the need is a death that the eyes are about to mend. It is announced only if they give up."""
-    if need.kind != "dead" or not restarts_overseer(need.root):
-        return False
-    from overseer.daemon.restarts import next_restart
-
-    with suppress(OverseerError, OSError):
-        return next_restart(need.root) is not None
-    return False
-
-
-def _held(config: Notify, needs: Sequence[Need]) -> set[str]:
-    if not config.quiet_hours:
-        return set()
-    from overseer.notify import quiet
-
-    return {need.key for need in needs if quiet.holds(config.quiet_hours, need.kind, time.time())}
+    return need.kind == "dead" and next_restart(need.root) is not None
 
 
 def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
@@ -116,7 +101,7 @@ def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
     for need in needs if config.command else ():
         failure = run_command(config, _fields(config, need), settings.root)
         if failure:
-            use(place.root, partial(note, text=f"notify.command failed: {failure}"))
+            log(place.root, f"notify.command failed: {failure}")
 
 
 def _fields(config: Notify, need: Need) -> dict[str, str]:

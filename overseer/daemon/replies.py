@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -14,9 +13,10 @@ from lab.settings import load_settings
 from lab.system.backoff import doubling
 from observe.faults import fault_of
 from observe.threads import in_thread
+from observe.watch.trigger import start_cancellable
 from overseer.daemon.children import run_child
 from overseer.daemon.delivering import REPORTED_AFTER, RETRIES
-from overseer.daemon.duties import Duties, Duty
+from overseer.daemon.duties import Duties, Duty, note
 from overseer.notify import outbox
 from overseer.notify.ntfy import Event, NtfyChannel
 
@@ -38,7 +38,7 @@ class Listener(Duty):
         self._answering = anyio.Lock()
 
     async def step(self) -> float:
-        await in_thread(partial(self._read, list(self.loops)))
+        await in_thread(self._read, list(self.loops))
         channel = self._channel if self._offers else None
         wanted = channel and (channel.settings.config.notify, frozenset(self._offers.values()))
         if self._following and self._following[0] != wanted:
@@ -48,8 +48,7 @@ class Listener(Duty):
         if not channel:
             self.report("stream", "")
         elif not self._following:
-            self._following = wanted, anyio.CancelScope()
-            self.group.start_soon(self._follow, channel, self._following[1])
+            self._following = wanted, start_cancellable(self.group, self._follow, channel)
         self.unfinished = bool(channel)
         return math.inf
 
@@ -64,36 +63,35 @@ class Listener(Duty):
                 offers |= {each: root for entry in outbox.load(root).entries.values() for each in entry.offers}
         self._offers = offers
 
-    async def _follow(self, channel: NtfyChannel, scope: anyio.CancelScope) -> None:
+    async def _follow(self, channel: NtfyChannel) -> None:
         """Follow the reply topic from the oldest message kept, so that none is missed while the link is down."""
         since, failures = "all", 0
-        with scope:
-            while True:
-                opened_at, failure = math.inf, "The server closes the stream."
-                try:
-                    async with channel.replies(since) as events:
-                        async for event in events:
-                            if event.event == "message":
-                                await self._heard(event)
-                                since = event.id if event.id.isalnum() else since
-                            elif event.event == "open":
-                                opened_at = time.monotonic()
-                                self.report("stream", "")
-                except Exception as error:
-                    failure = fault_of(error).error
-                failures = 1 if time.monotonic() - opened_at > _STABLE_SECONDS else failures + 1
-                if failures == REPORTED_AFTER:
-                    await self.note(self.home, f"Replies by phone cannot be heard: {failure}")
-                if failures >= REPORTED_AFTER:
-                    self.report("stream", f"Replies by phone cannot be heard: {failure}")
-                await anyio.sleep(_RECONNECTS.after(failures))
+        while True:
+            opened_at, failure = math.inf, "The server closes the stream."
+            try:
+                async with channel.replies(since) as events:
+                    async for event in events:
+                        if event.event == "message":
+                            await self._heard(event)
+                            since = event.id if event.id.isalnum() else since
+                        elif event.event == "open":
+                            opened_at = time.monotonic()
+                            self.report("stream", "")
+            except Exception as error:
+                failure = fault_of(error).error
+            failures = 1 if time.monotonic() - opened_at > _STABLE_SECONDS else failures + 1
+            if failures == REPORTED_AFTER:
+                await note(self.home, f"Replies by phone cannot be heard: {failure}")
+            if failures >= REPORTED_AFTER:
+                self.report("stream", f"Replies by phone cannot be heard: {failure}")
+            await anyio.sleep(_RECONNECTS.after(failures))
 
     async def _heard(self, event: Event) -> None:
         """Act on a reply if it is the value of a usable button. Another lab may share the topic."""
         value = event.message.strip()
         hashed = outbox.hash_of(value)
         if hashed not in self._offers and (self.trigger.is_set() or self.stepping):
-            await in_thread(partial(self._read, list(self.loops)))  # It may have been offered just now.
+            await in_thread(self._read, list(self.loops))  # It may have been offered just now.
         root = self._offers.get(hashed)
         if not root:
             return
@@ -106,9 +104,8 @@ class Listener(Duty):
             if not done:
                 message = f"A reply by phone could not be recorded: {message}"
             self.report("reply", "" if done else message)
-            await self.note(root, message)
-        if root in self.loops:
-            self.loops[root].look_for_needs()
+            await note(root, message)
+        self.look_for_needs(root)
 
 
 async def _pass_on(root: Path, value: str) -> tuple[bool, str]:

@@ -2,19 +2,16 @@
 
 import math
 import time
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import anyio
 
 from lab import runs
-from lab.errors import OverseerError
 from lab.runs import Run
 from observe.faults import fault_of
 from observe.threads import in_thread
 from overseer.daemon.children import run_child
-from overseer.daemon.duties import Duties, Duty
+from overseer.daemon.duties import Duties, Duty, note
 from overseer.daemon.restarts import RESTARTS, next_restart, save_restarts
 
 _AT_ONCE = 4
@@ -35,18 +32,18 @@ class Restarter(Duty):
             overseer = loop.agents.get(runs.OVERSEER)
             if root in self._under_way or not overseer or overseer.state.agent != "dead":
                 continue
-            with suppress(OverseerError, OSError):  # Then its death is told as a need.
-                coming = await in_thread(partial(next_restart, root))
-                if coming:
-                    run, number, at = coming
-                    if at > time.time():
-                        wait = min(wait, at - time.time())
-                        self._awaited.add(root)
-                    else:
-                        self._under_way.add(root)
-                        self.group.start_soon(self._restart, run, number)
-        for root in (awaited - self._awaited - self._under_way) & self.loops.keys():
-            self.loops[root].look_for_needs()  # If its restart was switched off, its death is now to be told.
+            coming = await in_thread(next_restart, root)
+            if not coming:
+                continue
+            run, number, at = coming
+            if at > time.time():
+                wait = min(wait, at - time.time())
+                self._awaited.add(root)
+            else:
+                self._under_way.add(root)
+                self.group.start_soon(self._restart, run, number)
+        for root in awaited - self._awaited - self._under_way:
+            self.look_for_needs(root)  # If its restart was switched off, its death is now to be told.
         self.unfinished = wait < math.inf or bool(self._under_way)
         return wait
 
@@ -55,15 +52,14 @@ class Restarter(Duty):
         root = run.root
         try:
             async with self._slots:
-                await in_thread(partial(save_restarts, root, number, finished=False))
+                await in_thread(save_restarts, root, number, finished=False)
                 # Ending the eyes kills the child, so that `overseer stop --all` is not undone by a restart.
                 outcome = (await run_child(root, "revive", run.id)).said
-                await in_thread(partial(save_restarts, root, number, finished=True))
+                await in_thread(save_restarts, root, number, finished=True)
         except Exception as error:
             outcome = fault_of(error).error
             await anyio.sleep(RESTARTS.after(3))  # The attempt may not have been counted, as on a full disk.
-        await self.note(root, f"The overseer died. Restart {number} of {len(RESTARTS.delays)}: {outcome}")
+        await note(root, f"The overseer died. Restart {number} of {len(RESTARTS.delays)}: {outcome}")
         self._under_way.discard(root)
         self.trigger.set()
-        if root in self.loops:
-            self.loops[root].look_for_needs()
+        self.look_for_needs(root)

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from lab import membership, runs
 from lab.agents import receipts
@@ -13,13 +13,12 @@ from lab.runs import Run
 from lab.runs.state import read_state
 from lab.settings import load_settings
 from lab.system.backoff import Backoff
-from lab.system.files import read_record, write_record
+from lab.system.files import write_record
+from lab.system.records import load_record
 from observe.ledger.records import eyes_dir
 
 RESTARTS = Backoff((2, 10, 60, 300, 900))
 """The seconds before each restart in a row. After the last, the death is left to a person."""
-
-
 STABLE_SECONDS = 600
 
 
@@ -41,27 +40,19 @@ def restarts_in_a_row(record: Restarts, run: Run, died_at: float) -> int:
 
 def next_restart(root: Path) -> tuple[Run, int, float] | None:
     """Return the dead run, the number of its next restart and the time for it; or None if there is to be none."""
-    run = runs.latest(root)
-    if not run or run.stopped or run.foreground or run.process.alive() is not False:
-        return None
-    if not restarts_overseer(root):
-        return None
-    record, died_at = _load(root), receipts.died_at(run, read_state(run))
-    done = restarts_in_a_row(record, run, died_at)
-    if done >= len(RESTARTS.delays):
-        return None
-    return run, done + 1, min(max(died_at, record.at), time.time()) + RESTARTS.after(done + 1)
+    with suppress(OverseerError, OSError):  # Then its death is told as a need.
+        run = runs.latest(root) if restarts_overseer(root) else None
+        if not run or run.stopped or run.foreground or run.process.alive() is not False:
+            return None
+        record, died_at = load_record(_file(root), Restarts) or Restarts(), receipts.died_at(run, read_state(run))
+        done = restarts_in_a_row(record, run, died_at)
+        if done < len(RESTARTS.delays):
+            return run, done + 1, min(max(died_at, record.at), time.time()) + RESTARTS.after(done + 1)
+    return None
 
 
 def _file(root: Path) -> Path:
     return eyes_dir(root) / "restarts.json"
-
-
-def _load(root: Path) -> Restarts:
-    try:
-        return Restarts.model_validate(read_record(_file(root)) or {})
-    except ValidationError:
-        raise OverseerError("this record is damaged", "Delete it and try again", path=_file(root)) from None
 
 
 def save_restarts(root: Path, count: int, finished: bool) -> None:

@@ -1,7 +1,6 @@
 """Revoking the lease of a coworker that has died, and reporting a revocation that failed."""
 
 import math
-from functools import partial
 from pathlib import Path
 
 from lab import jobs
@@ -19,7 +18,7 @@ class Revoker(Duty):
         waiting = False
         for root, loop in list(self.loops.items()):
             if loop.settings and any(role.revoke_command for role in loop.settings.roles.values()):
-                loop.report("leases", "; ".join(await in_thread(partial(_revoke, root))))
+                loop.report("leases", "; ".join(await in_thread(_revoke, root)))
                 waiting = True  # A command may revoke one too, and a killed launcher leaves no agent to die.
         return _AGAIN_SECONDS if waiting else math.inf
 

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from functools import partial
 
 from lab import runs
 from lab.capacity import budgets
@@ -12,7 +11,7 @@ from lab.runs.state import RunState
 from lab.settings.sections import Eyes
 from lab.usage import limits
 from observe.ledger.breakers import Breaker
-from observe.ledger.database import note, use
+from observe.ledger.database import log
 from observe.ledger.holds import hold, over_budget
 from overseer.daemon.children import start_child
 
@@ -43,7 +42,7 @@ def interrupt_if_spent(run: Run, state: RunState) -> Breaker | None:
     if spent and (asked_at is None or (state.since > asked_at and not (run.folder / "interrupt").exists())):
         requests.request(run, state, "interrupt")
         if asked_at is None:
-            use(run.root, partial(note, text=f"Interrupting the {run.seat}'s turn: {spent.reason}."))
+            log(run.root, f"Interrupting the {run.seat}'s turn: {spent.reason}.")
     return spent
 
 
@@ -63,7 +62,7 @@ def compact_if_full(run: Run, state: RunState, config: Eyes, now: float) -> floa
     if not fill or (fill.percent or 0) < config.compact_at or hold(run, state, now):
         return math.inf
     requests.request(run, state, "compact")
-    use(run.root, partial(note, text=f"The overseer's context is {fill} full, so it is asked to compact."))
+    log(run.root, f"The overseer's context is {fill} full, so it is asked to compact.")
     if run.harness == "claude":  # Its courier cannot ask it to.
         start_child(run.root, "refresh", run.id)
     return math.inf

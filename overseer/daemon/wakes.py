@@ -15,7 +15,7 @@ from lab.system.files import Busy, is_locked
 from lab.work.finished import open_seats
 from observe.ledger import breakers, holds, journal, rows
 from observe.ledger.breakers import Breaker
-from observe.ledger.database import note, peek, use
+from observe.ledger.database import log, peek, use
 from observe.ledger.holds import breaker_of
 from observe.ledger.journal import MAX_NAMED, Wake
 from observe.ledger.pending import described, muted
@@ -23,10 +23,9 @@ from observe.ledger.records import hush_file
 from observe.ledger.rows import Change
 from observe.reading import Reading
 from overseer.daemon import spending
-from overseer.daemon.wake_text import wake_text
+from overseer.daemon.wake_text import TASKS, wake_text
 
 _BULK = 5 * MAX_NAMED  # More changed tasks than this, as after an import, are counted and not named.
-_TASKS = ("task:", "overseer-task:")
 _URGENT = ("hitl:", "deadline:", "session:", "source-health:")
 _SEAT_BUSY_SECONDS = 0.2
 _HELD_INTERVALS = 4  # Another project can end a hold early, which makes no event in this one.
@@ -100,7 +99,7 @@ def visit(
                 messages.deliver(run.folder, stranded[0])
             elif again:
                 cause = "an interrupt" if requests.was_interrupted(run, state) else "an error"
-                use(run.root, lambda db: note(db, f"Trying the {run.seat}'s turn again after {cause}."))
+                log(run.root, f"Trying the {run.seat}'s turn again after {cause}.")
                 messages.send(run.folder, *again)
             else:
                 _wake(run, due, readings, now)
@@ -125,9 +124,9 @@ def _wake(run: Run, due: Sequence[Change], readings: Mapping[str, Reading], now:
 
 def _choose(due: Sequence[Change], from_first_look: Collection[str]) -> tuple[list[Change], list[Change]]:
     """Return the changes that a wake names, and the tasks that it only counts. Any others make the next wake."""
-    ranked = sorted(due, key=lambda each: (not each.key.startswith(_URGENT), each.key.startswith(_TASKS), each.number))
+    ranked = sorted(due, key=lambda each: (not each.key.startswith(_URGENT), each.key.startswith(TASKS), each.number))
     named = sorted(ranked[:MAX_NAMED], key=lambda each: (not each.key.startswith(_URGENT), each.number))
-    tasks = [each for each in ranked[MAX_NAMED:] if each.key.startswith(_TASKS)]
+    tasks = [each for each in ranked[MAX_NAMED:] if each.key.startswith(TASKS)]
     return named, tasks if len(tasks) > _BULK else [each for each in tasks if each.key in from_first_look]
 
 

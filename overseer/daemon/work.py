@@ -46,7 +46,7 @@ def _refresh(root: Path, run: str) -> None:
 def _take_reply(root: Path) -> None:
     from overseer.notify.phone import take_reply
 
-    print(take_reply(root, sys.stdin.buffer.read(1000).decode(errors="replace").strip(), False).message)
+    print(take_reply(root, sys.stdin.buffer.read(1000).decode(errors="replace").strip()).message)
 
 
 _WORK: dict[str, Callable[..., None]] = {

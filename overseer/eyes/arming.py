@@ -3,7 +3,6 @@
 import math
 import os
 import select
-import subprocess
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,7 +14,7 @@ from lab import membership, runs
 from lab.errors import OverseerError, describe
 from lab.roots import eyes_pid_file, make_state_dir
 from lab.settings import load_settings
-from lab.system.environment import caller_environment
+from lab.system.daemons import start_daemon
 from lab.system.files import write_record
 from lab.system.installation import python_module
 from lab.text import one_line
@@ -80,7 +79,7 @@ def arming(home: Path, caller_first: bool = False) -> Iterator["Attempt"]:
 
 
 class Attempt:
-    def __init__(self, home: Path, pipes: ExitStack, caller_first: bool = False) -> None:
+    def __init__(self, home: Path, pipes: ExitStack, caller_first: bool) -> None:
         self.home, self._pipes, self._caller_first = home, pipes, caller_first
         self._output: IO[bytes] | None = None
         self._failure = ""
@@ -166,15 +165,11 @@ def _spawn(home: Path, caller_first: bool) -> IO[bytes]:
     """Start the eyes as nobody's child. Return a pipe that says why they cannot serve, and closes when they end."""
     runs.refuse_sandbox()
     records.make_eyes_dir(home)
-    argv = ["/bin/sh", "-c", '"$@" &', "sh", *python_module("overseer.daemon", str(home))]
-    argv += ["--caller-first"] if caller_first else []
+    argv = python_module("overseer.daemon", str(home), *(["--caller-first"] if caller_first else []))
     ours, theirs = os.pipe()
-    with ExitStack() as on_failure, open(theirs, "wb") as output, _crash_log(home).open("wb") as errors:
+    with ExitStack() as on_failure, open(theirs, "wb") as output:
         pipe = on_failure.enter_context(open(ours, "rb"))
-        env = caller_environment()
-        subprocess.run(
-            argv, cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
-        )
+        start_daemon(argv, home, output, _crash_log(home))
         on_failure.pop_all()
     return pipe
 

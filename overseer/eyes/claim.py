@@ -2,13 +2,13 @@
 
 import os
 import signal
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from lab import membership
 from lab.errors import OverseerError
 from lab.roots import eyes_pid_file
+from lab.system.daemons import signal_and_wait
 from lab.system.files import Busy, locked, write_whole
 from lab.system.processes import Process, this_process
 from observe.ledger import records
@@ -46,7 +46,8 @@ class Claim:
             return os.stat(self._lock).st_ino == self._inode
         return False
 
-    def still_wanted(self, home: Path) -> bool:
+    def still_wanted(self) -> bool:
+        home = self.server.home
         with suppress(OverseerError, OSError):  # Not knowing is no reason to let go.
             if self.root != home and membership.lab_of(self.root) not in (home, None):
                 return False
@@ -75,12 +76,8 @@ def claim_home(home: Path, foreground: bool) -> Claim:
 
 def end(process: Process, at_once: bool = False) -> None:
     """End a process of the eyes. Frozen ones are ended `at_once`, since they would not handle SIGTERM."""
-    for number in [signal.SIGKILL] if at_once else [signal.SIGTERM, signal.SIGKILL]:
-        with suppress(ProcessLookupError):
-            if process.alive():
-                os.kill(process.pid, number)
-        deadline = time.monotonic() + _ENDING_SECONDS
-        while process.alive() and time.monotonic() < deadline:
-            time.sleep(0.01)
+    if not at_once:
+        signal_and_wait(process, signal.SIGTERM, _ENDING_SECONDS)
+    signal_and_wait(process, signal.SIGKILL, _ENDING_SECONDS)
     if process.alive():
         raise OverseerError(f"the eyes (pid {process.pid}) would not end", "End them yourself")

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import anyio
@@ -118,7 +117,7 @@ class Readers:
 
     async def _locate(self, source: Source, since: float) -> None:
         try:
-            self._watch(source.name, await in_thread(partial(_footprint, source)), since)
+            self._watch(source.name, await in_thread(_footprint, source), since)
             self._report(source.name, "")
         except Exception as error:
             self._report(source.name, fault_of(error).error)

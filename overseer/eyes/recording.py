@@ -61,7 +61,7 @@ class Recorder:
         """Record readings and passed deadlines, all in one transaction."""
         prune, self._prune = self._prune, False
         identity, outcome, fresh, self.newest, self.next_deadline = await in_thread(
-            partial(use, self._root, partial(self._write, results, prune or not self._identity))
+            use, self._root, partial(self._write, results, prune or not self._identity)
         )
         outcome.changed.update(name for name in fresh if _revisions(fresh[name]) != _revisions(self.readings.get(name)))
         self.readings |= fresh
@@ -94,7 +94,7 @@ class Recorder:
         readings = dict(self.readings)
         differ = readings != self.saved
         if differ or may_be_missing:
-            await in_thread(partial(self._save, readings, differ))
+            await in_thread(self._save, readings, differ)
             self.saved = readings
         return differ
 

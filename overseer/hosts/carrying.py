@@ -19,19 +19,7 @@ from lab.callers import current_caller
 from lab.errors import OverseerError
 from lab.hosts import dialing
 from lab.hosts.client import Channel, channel
-from lab.hosts.protocol import (
-    MAX_INPUT,
-    MAX_LINE,
-    Answer,
-    Ask,
-    Close,
-    Exit,
-    Failed,
-    Interrupt,
-    Output,
-    Run,
-    as_text,
-)
+from lab.hosts.protocol import MAX_INPUT, MAX_LINE, Answer, Ask, Close, Exit, Failed, Interrupt, Output, Run, as_text
 from lab.remote_roots import HostDown, hosts_dir
 from lab.roots import make_state_dir
 from lab.system.files import read_record, write_record
@@ -41,10 +29,6 @@ RECONNECT_SECONDS = 5
 _REMEMBERED_SECONDS = 86400
 _MOST_CAPTURED = 4 * MAX_LINE
 _ONE_QUESTION = threading.Lock()
-
-
-class CutOff(HostDown):
-    """The link was lost after the request was sent, and did not come back."""
 
 
 def _read_stdin() -> bytes:
@@ -96,7 +80,7 @@ class Trip:
                 self._remember(name)
             elif time.monotonic() > give_up_at:
                 remedy = "Once the link is up, run the same command again: nothing will be done twice"
-                raise CutOff(f"the reply was cut off, so the command may or may not have run: {message}", remedy)
+                raise HostDown(f"the reply was cut off, so the command may or may not have run: {message}", remedy)
             time.sleep(0.2 if end.sent else 2)
 
     def _follow(self, link: Channel, request: Run) -> Exit | Failed:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,7 +45,7 @@ def running(
         except (OverseerError, OSError) as error:
             return Outcome(1, problem=describe(error))
 
-    futures = {host: in_background(partial(run, host)) for host in commands}
+    futures = {host: in_background(run, host) for host in commands}
     yield lambda: {host: future.result() for host, future in futures.items()}
 
 

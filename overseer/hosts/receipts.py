@@ -5,7 +5,6 @@ repeat of the request finds the folder and is sent the same reply. What it is gi
 pipe and is never stored.
 """
 
-import asyncio
 import codecs
 import fcntl
 import os
@@ -17,11 +16,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
+
+from lab.hosts.calls import in_background
 from lab.hosts.protocol import Answer, Ask, Exit, Message, Output, Run, checked, encode
 from lab.remote_roots import hosts_dir
 from lab.system.environment import caller_environment
 from lab.system.files import is_locked, names_in
 from lab.system.installation import python_module
+from observe.threads import in_thread
 
 _STEP_SECONDS = 0.01
 _CHUNK = 256 * 1024
@@ -39,13 +42,13 @@ def forget_old(satellite: Path) -> None:
 
 
 class Receipt:
-    def __init__(self, satellite: Path, request: Run) -> None:
-        self._satellite, self._request = satellite, request
+    def __init__(self, satellite: Path, request: Run, send: Callable[[Message], None]) -> None:
+        self._satellite, self._request, self._send = satellite, request, send
         self._folder = hosts_dir(satellite) / "requests" / request.id
         self._process: subprocess.Popen[bytes] | None = None
         self._offsets = list(request.offsets)
 
-    async def follow(self, cwd: Path, send: Callable[[Message], object]) -> Exit:
+    async def follow(self, cwd: Path) -> Exit:
         """Start the command unless it has begun before, and send its output and questions until it has ended."""
         name, asked, step = self._request.id, "", _STEP_SECONDS
         while True:
@@ -54,15 +57,15 @@ class Receipt:
                 await self._start(cwd)
                 continue
             question = self._read("asks") if self._process else ""  # Read first: its prompt is in the output by then.
-            if self._send_output(send, final=not running):
-                await asyncio.sleep(0)
+            if self._send_output(final=not running):
+                await anyio.sleep(0)
                 continue
             if not running:
-                return self._exit(send)
+                return self._exit()
             if question not in ("", asked):
                 asked = question
-                send(checked(Ask, {"id": name, "what": question.split()[0]}))
-            await asyncio.sleep(step)
+                self._send(checked(Ask, {"id": name, "what": question.split()[0]}))
+            await anyio.sleep(step)
             step = min(step * 1.02, 0.2)
 
     async def _start(self, cwd: Path) -> None:
@@ -95,7 +98,7 @@ class Receipt:
                     self._process.stdin.write(encode(message))
                     self._process.stdin.flush()
 
-        await asyncio.to_thread(write)
+        await in_thread(write)
 
     def interrupt(self) -> None:
         with suppress(OSError, ValueError):
@@ -103,19 +106,16 @@ class Receipt:
                 os.kill(self._process.pid if self._process else int(self._read("began")), signal.SIGINT)
 
     def close(self, received: bool) -> None:
-        """Close the command's input.
-
-        A command that then asks for input gives up, having changed nothing. Any other goes on to its end.
-        """
+        """Close the command's input. One that then asks for it gives up, having changed nothing; any other goes on."""
         process = self._process
         if process and process.stdin:
             with suppress(OSError):
                 process.stdin.close()
-            asyncio.get_running_loop().run_in_executor(None, process.wait)
+            in_background(process.wait)
         if received:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _send_output(self, send: Callable[[Message], object], final: bool) -> bool:
+    def _send_output(self, final: bool) -> bool:
         sent = False
         for index in (1, 0):
             with suppress(FileNotFoundError), (self._folder / _STREAMS[index]).open("rb") as file:
@@ -124,15 +124,15 @@ class Receipt:
                 text, used = codecs.utf_8_decode(data, "replace", final and len(data) < _CHUNK)
                 if used:
                     self._offsets[index] += used
-                    send(Output(self._request.id, 1 if index else 0, text, self._offsets[index]))
+                    self._send(Output(self._request.id, 1 if index else 0, text, self._offsets[index]))
                     sent = True
         return sent
 
-    def _exit(self, send: Callable[[Message], object]) -> Exit:
+    def _exit(self) -> Exit:
         code = self._read("exit")
         if not code.isdigit():
             text = "error: the command was ended on the host before it had finished. Running it again is safe.\n"
-            send(Output(self._request.id, 1, text, self._offsets[1]))
+            self._send(Output(self._request.id, 1, text, self._offsets[1]))
         return Exit(self._request.id, int(code) % 256 if code.isdigit() else 1)
 
     def _read(self, name: str) -> str:

@@ -13,26 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import OverseerError, describe
-from lab.hosts import dialing
-from lab.hosts.protocol import (
-    MAX_LINE,
-    PING_SECONDS,
-    SILENCE_SECONDS,
-    VERSION,
-    Failed,
-    Hello,
-    Malformed,
-    Message,
-    Ping,
-    Pong,
-    Projects,
-    Reply,
-    Setup,
-    as_text,
-    decode,
-    encode,
-)
+from lab.hosts import dialing, protocol
+from lab.hosts.protocol import MAX_LINE, PING_SECONDS, SILENCE_SECONDS, VERSION, Malformed, as_text, decode, encode
 from lab.settings.sections import Host
+from lab.system.backoff import doubling
 from lab.system.files import MIB, read_record, write_record
 from observe.mirrors import mirror
 from observe.mirrors.mirror import Mirror
@@ -42,47 +26,55 @@ _log = logging.getLogger(__name__)
 _HELLO_SECONDS = 30
 _MOST_SKIPPED = 64 * 1024
 _MOST_KEPT = 32 * MIB
-_LONGEST_WAIT = 60
+_RETRIES = doubling(1, 60)
 _STABLE_SECONDS = 30
 
 
 def back_off(failures: int) -> float:
     """Seconds before the next attempt: none after a sound link is lost, then 1, 2, 4 and so on, up to a minute."""
-    return 0 if not failures else min(2.0 ** min(failures - 1, 10), _LONGEST_WAIT)
+    return _RETRIES.after(failures) if failures else 0
+
+
+async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
+    """Wait until the event is set, or the time is up."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 class Link:
-    def __init__(self, lab: Path, name: str, heard: Callable[["Link", Message], None], changed: Callable[[], None]):
+    def __init__(
+        self, lab: Path, name: str, heard: Callable[["Link", protocol.Message], None], changed: Callable[[], None]
+    ):
         """`heard` gets each message that is not about the link itself. `changed` is called once the mirror is saved."""
-        self.name, self.state = name, Mirror(keeper=os.getpid())
+        self.name = name
         self.host: Host | OverseerError = OverseerError("its settings have not been read")
-        self.setup: Setup | None = None
-        self.askers: dict[str, Callable[[Reply], None]] = {}
+        self.setup: protocol.Setup | None = None
+        self.askers: dict[str, Callable[[protocol.Reply], None]] = {}
         self.owed_since: float | None = None
         """When the oldest line was sent that has had no line after it."""
-        self.attempts = 0
-        """How many attempts to connect have come to an end, either way."""
+        self.was_tried = False
+        self.settled = asyncio.Event()
+        """Set, and then replaced, when an attempt to connect comes to an end, either way."""
         self.connection = 0
-        self.settled = asyncio.Condition()
         self._file, self._heard, self._changed = mirror.mirror_file(lab, name), heard, changed
         self._projects: dict[str, Any] = {}
         self._sizes: dict[str, int] = {}
+        self._last_sent: dict[type, protocol.Message] = {}
         self._process: asyncio.subprocess.Process | None = None
         self._greeted, self._heard_at, self._why_dropped = False, 0.0, ""
         self._retry = asyncio.Event()
-        with suppress(
-            OverseerError, OSError, KeyError
-        ):  # An outage that began under an earlier keeper is the same one.
+        since = None
+        with suppress(OverseerError, OSError, KeyError):  # An outage from under an earlier keeper is the same one.
             earlier = read_record(self._file) or {}
             self._projects = earlier["projects"]
-            self.state = replace(self.state, since=earlier["since"] if earlier["state"] != "up" else None)
-        self.state = replace(self.state, since=self.state.since or time.time())
+            since = earlier["since"] if earlier["state"] != "up" else None
+        self.state = Mirror(since=since or time.time(), keeper=os.getpid())
 
     @property
     def up(self) -> bool:
         return self.state.state == "up"
 
-    def configure(self, host: Host | OverseerError, setup: Setup) -> None:
+    def configure(self, host: Host | OverseerError, setup: protocol.Setup) -> None:
         if str(host) != str(self.host):
             self.host = host
             self.drop("its settings changed")
@@ -94,12 +86,18 @@ class Link:
     def retry_now(self) -> None:
         self._retry.set()
 
-    def send(self, message: Message) -> None:
+    def send(self, message: protocol.Message) -> None:
         if self._greeted and self._process and self._process.stdin and not self._process.stdin.is_closing():
             self._process.stdin.write(encode(message))
 
+    def send_if_new(self, message: protocol.Message) -> None:
+        """Send a message that replaces the last of its type, unless the host has just that already."""
+        if self.up and self._last_sent.get(type(message)) != message:
+            self._last_sent[type(message)] = message
+            self.send(message)
+
     def ping(self) -> None:
-        self.send(Ping())
+        self.send(protocol.Ping())
         self.owed_since = self.owed_since or time.time()
 
     def tick(self, now: float) -> None:
@@ -135,7 +133,7 @@ class Link:
                 cause, remedy = f"unexpected {type(error).__name__}", "See hosts.log in the lab's state folder"
             was_up, now = self.up, time.time()
             stable = was_up and now - (self.state.since or 0) > _STABLE_SECONDS
-            failures = 0 if stable else 1 if was_up and failures < 1 else failures + 1
+            failures = 0 if stable else failures + 1
             if cause != self.state.cause:
                 _log.warning("The link to %s is down: %s", self.name, cause)
             since = now if was_up else self.state.since
@@ -143,15 +141,13 @@ class Link:
             self.state = replace(self.state, state=state, cause=cause, remedy=remedy, since=since)
             self._save()
             for name, tell in list(self.askers.items()):
-                tell(Failed(name, mirror.why_down(self.name, self.state), down=True, sent=True))
-            await self._settle()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._retry.wait(), back_off(failures) * random.uniform(0.8, 1))
+                tell(protocol.Failed(name, mirror.why_down(self.name, self.state), down=True, sent=True))
+            self._settle()
+            await wait_for(self._retry, back_off(failures) * random.uniform(0.8, 1))
 
-    async def _settle(self) -> None:
-        self.attempts += 1
-        async with self.settled:
-            self.settled.notify_all()
+    def _settle(self) -> None:
+        self.settled.set()
+        self.settled, self.was_tried = asyncio.Event(), True
 
     async def _connect(self) -> None:
         """Hold one connection, and raise the reason for its end."""
@@ -165,6 +161,7 @@ class Link:
         )
         assert process.stdin and process.stdout and process.stderr
         self._why_dropped, self.owed_since, self.connection = "", None, self.connection + 1
+        self._last_sent.clear()
         errors = bytearray()
         reading = asyncio.create_task(_keep_end(process.stderr, errors))
         try:
@@ -196,7 +193,7 @@ class Link:
                     self._take(await _line(lines))
         except TimeoutError:
             raise OverseerError(f"it did not answer within {_HELLO_SECONDS} s") from None
-        await self._settle()
+        self._settle()
         while True:
             self._take(await _line(lines))
             await asyncio.sleep(0)  # A host that sends without pause must not starve the others.
@@ -204,17 +201,17 @@ class Link:
     def _take(self, line: bytes) -> None:
         message = decode(line)
         self._heard_at, self.owed_since = time.time(), None
-        if isinstance(message, Projects):
+        if isinstance(message, protocol.Projects):
             self._update(message, len(line))
-        elif isinstance(message, Failed) and not self.up:
+        elif isinstance(message, protocol.Failed) and not self.up:
             raise OverseerError(as_text(message.message))
-        elif isinstance(message, Reply):
+        elif isinstance(message, protocol.Reply):
             if message.id in self.askers:
                 self.askers[message.id](message)
-        elif not isinstance(message, Pong):
+        elif not isinstance(message, protocol.Ping):
             self._heard(self, message)
 
-    def _update(self, message: Projects, size: int) -> None:
+    def _update(self, message: protocol.Projects, size: int) -> None:
         assert self.setup
         try:
             changed = {name: as_text(each) for name, each in message.changed.items() if name in self.setup.projects}
@@ -249,13 +246,13 @@ async def _line(lines: asyncio.StreamReader) -> bytes:
         raise Malformed(f"it sent a line longer than {MAX_LINE // MIB} MiB") from None
 
 
-async def _hello(lines: asyncio.StreamReader) -> Hello:
+async def _hello(lines: asyncio.StreamReader) -> protocol.Hello:
     skipped = 0
     while skipped <= _MOST_SKIPPED:
         line = await _line(lines)
         with suppress(Malformed):
             message = decode(line)
-            if isinstance(message, Hello):
+            if isinstance(message, protocol.Hello):
                 return message
         skipped += len(line)
     raise Malformed("it prints much, but nothing that Overseer would", "Check the host's command and start-up files")

@@ -4,7 +4,6 @@ The first of them starts it, and it ends two minutes after the last has gone.
 """
 
 import asyncio
-import logging
 import os
 import signal
 import time
@@ -18,39 +17,18 @@ from lab import logs
 from lab.capacity import loads as limits
 from lab.capacity.own_load import own_load
 from lab.errors import OverseerError, describe
-from lab.hosts import dialing
+from lab.hosts import dialing, protocol
 from lab.hosts.calls import answer
 from lab.hosts.client import holder_file, listening
-from lab.hosts.protocol import (
-    MAX_LINE,
-    Answer,
-    Call,
-    Close,
-    Failed,
-    Interrupt,
-    Load,
-    Malformed,
-    Message,
-    Open,
-    Pong,
-    Reply,
-    Reserve,
-    Result,
-    Run,
-    Shared,
-    decode,
-    encode,
-)
+from lab.hosts.protocol import MAX_LINE, Malformed, decode, encode
+from lab.remote_roots import mirrors_dir
 from lab.roots import state_dir
-from lab.state.schema import store_dir
 from lab.system.files import allow_open_files, locked, names_in
 from lab.topology import MAX_PROJECTS
-from observe.mirrors.mirror import mirror_file, why_down
-from overseer.link.connection import Link
-from overseer.link.sharing import Sharing
-from overseer.link.wiring import Wiring, stamp
-
-_log = logging.getLogger(__name__)
+from observe.mirrors.mirror import why_down
+from overseer.link.connection import Link, wait_for
+from overseer.link.sharing import Sharing, work_stamp
+from overseer.link.wiring import Wiring
 
 LINGER_SECONDS = 120
 _LOAD_SECONDS = 10
@@ -86,8 +64,7 @@ class _Keeper:
         self._clients, self._watchers = 0, set[asyncio.StreamWriter]()
         self._from_hosts: dict[tuple[str, str], asyncio.Event] = {}
         """The requests that hosts have open here, each with the event of its `Close`."""
-        self._own_load = Load()
-        self._told: dict[str, tuple[int, Load]] = {}
+        self._own_load = protocol.Load()
         self._load_stamp: object = None
 
     async def run(self) -> None:
@@ -106,15 +83,14 @@ class _Keeper:
             for link in self.links.values():
                 link.tick(time.time())
             if self._wiring.limited:
-                now = stamp(store_dir(self.lab) / ".changed"), time.time() // _LOAD_SECONDS
+                now = work_stamp(self.lab), time.time() // _LOAD_SECONDS
                 if now != self._load_stamp:
                     self._load_stamp = now
                     self._start(self._share_load())
             if self._sharing.hosts_want:
                 self._start(self._sharing.tell())
             used_at = time.monotonic() if self._clients else used_at
-            with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), 1)
+            await wait_for(ended, 1)
 
     def refresh(self) -> None:
         """Bring the links in line with the lab's files."""
@@ -125,10 +101,10 @@ class _Keeper:
             self.links.pop(name).drop("it has no project left")
             self._running.pop(name).cancel()
         if self._wiring.projects is not None:
-            for file in (mirror_file(self.lab, "any"), limits.load_file(self.lab, "any")):
-                for name in names_in(file.parent):
+            for folder in (mirrors_dir(self.lab), limits.load_file(self.lab, "any").parent):
+                for name in names_in(folder):
                     if name.removesuffix(".json") not in listed:
-                        (file.parent / name).unlink(missing_ok=True)
+                        (folder / name).unlink(missing_ok=True)
         for name in listed | self.links.keys():
             self._configure(name)
         self._changed()
@@ -150,7 +126,7 @@ class _Keeper:
     def _changed(self) -> None:
         for watcher in self._watchers:
             if not watcher.transport.get_write_buffer_size():
-                watcher.write(encode(Pong()))
+                watcher.write(encode(protocol.Ping()))
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -163,13 +139,13 @@ class _Keeper:
         self._clients += 1
         try:
             opening = decode(await lines.readuntil())
-            if isinstance(opening, Open) and opening.host:
+            if isinstance(opening, protocol.Open) and opening.host:
                 request = decode(await lines.readuntil())
-                assert isinstance(request, Call | Run)
+                assert isinstance(request, protocol.Call | protocol.Run)
                 await self._pass_on(opening, request, lines, client)
             else:
                 self._watchers.add(client)
-                client.write(encode(Pong()))
+                client.write(encode(protocol.Ping()))
                 await lines.read()
         except (EOFError, ConnectionError, Malformed):
             pass  # The command has gone.
@@ -179,9 +155,13 @@ class _Keeper:
             client.close()
 
     async def _pass_on(
-        self, opening: Open, request: Call | Run, lines: asyncio.StreamReader, client: asyncio.StreamWriter
+        self,
+        opening: protocol.Open,
+        request: protocol.Call | protocol.Run,
+        lines: asyncio.StreamReader,
+        client: asyncio.StreamWriter,
     ) -> None:
-        def tell(reply: Reply) -> None:
+        def tell(reply: protocol.Reply) -> None:
             if client.transport.get_write_buffer_size() > _MOST_BUFFERED:
                 client.transport.abort()
             elif not client.is_closing():
@@ -194,7 +174,7 @@ class _Keeper:
         link = self.links.get(opening.host) or self._configure(opening.host)
         await _await_link(link, opening.patience)
         if not link.up:
-            tell(Failed(request.id, why_down(link.name, link.state), down=True))
+            tell(protocol.Failed(request.id, why_down(link.name, link.state), down=True))
             return
         link.askers[request.id], connection, received = tell, link.connection, False
         link.ping()
@@ -204,50 +184,51 @@ class _Keeper:
                 self._start(_lose_patience(link, request.id, opening.patience))
             while True:
                 message = decode(await lines.readuntil())
-                received = isinstance(message, Close) and message.received
-                if isinstance(message, Answer | Interrupt) and link.connection == connection:
+                received = isinstance(message, protocol.Close) and message.received
+                if isinstance(message, protocol.Answer | protocol.Interrupt) and link.connection == connection:
                     link.send(message)
         finally:
             if link.askers.get(request.id) is tell:
                 del link.askers[request.id]
-                link.send(Close(request.id, received))
+                link.send(protocol.Close(request.id, received))
 
     # What hosts send.
 
-    def _heard(self, link: Link, message: Message) -> None:
-        if isinstance(message, Load):
+    def _heard(self, link: Link, message: protocol.Message) -> None:
+        if isinstance(message, protocol.Load):
             with suppress(OSError):
                 limits.save_load(self.lab, link.name, message)
             self._tell_loads()
-        elif isinstance(message, Shared):
+        elif isinstance(message, protocol.Shared):
             if self._sharing.take(link, message):
                 for name in self.links:
                     self._configure(name)
             if self._sharing.hosts_want:
                 self._start(self._sharing.tell())
-        elif isinstance(message, Reserve | Call):
+        elif isinstance(message, protocol.Reserve | protocol.Call):
             if sum(name == link.name for name, _ in self._from_hosts) >= _MOST_FROM_HOST:
-                link.send(Failed(message.id, "the lab is busy", down=True))
+                link.send(protocol.Failed(message.id, "the lab is busy", down=True))
             elif (link.name, message.id) not in self._from_hosts:
                 self._from_hosts[link.name, message.id] = asyncio.Event()
                 self._start(self._answer(link, message))
-        elif isinstance(message, Close):
+        elif isinstance(message, protocol.Close):
             if (link.name, message.id) in self._from_hosts:
                 self._from_hosts[link.name, message.id].set()
         else:
             raise Malformed(f"it sent a message that only a lab may send ({type(message).__name__.lower()})")
 
-    async def _answer(self, link: Link, request: Reserve | Call) -> None:
+    async def _answer(self, link: Link, request: protocol.Reserve | protocol.Call) -> None:
         try:
-            if isinstance(request, Reserve):
+            if isinstance(request, protocol.Reserve):
                 await self._lend_lock(link, request.id)
             elif request.function in _ASKED_BY_HOSTS:
                 arguments = request.arguments | {"lab": "."}
-                link.send(Result(request.id, await asyncio.to_thread(answer, self.lab, request.function, arguments)))
+                value = await asyncio.to_thread(answer, self.lab, request.function, arguments)
+                link.send(protocol.Result(request.id, value))
             else:
                 raise OverseerError("a host may not ask the lab for that")
         except (OverseerError, OSError) as error:
-            link.send(Failed(request.id, describe(error)))
+            link.send(protocol.Failed(request.id, describe(error)))
         finally:
             del self._from_hosts[link.name, request.id]
 
@@ -258,9 +239,8 @@ class _Keeper:
             await asyncio.to_thread(stack.enter_context, locked(state_dir(self.lab) / "capacity.lock"))
             self.refresh()
             await self._share_load()
-            link.send(Result(request))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(closed.wait(), _LOCK_SECONDS)
+            link.send(protocol.Result(request))
+            await wait_for(closed, _LOCK_SECONDS)
 
     async def _share_load(self) -> None:
         self._own_load = await asyncio.to_thread(own_load, self.lab)
@@ -268,12 +248,11 @@ class _Keeper:
 
     def _tell_loads(self) -> None:
         """Tell each host what the lab and the other hosts use, if that has changed."""
-        loads = limits.read_loads(self.lab) if self._wiring.limited else {}
+        if not self._wiring.limited:
+            return
+        loads = limits.read_loads(self.lab)
         for name, link in self.links.items():
-            others = limits.added([self._own_load, *(load for host, load in loads.items() if host != name)])
-            if link.up and self._wiring.limited and self._told.get(name) != (link.connection, others):
-                self._told[name] = link.connection, others
-                link.send(others)
+            link.send_if_new(limits.added([self._own_load, *(load for host, load in loads.items() if host != name)]))
 
 
 async def _await_link(link: Link, patience: float | None) -> None:
@@ -281,17 +260,14 @@ async def _await_link(link: Link, patience: float | None) -> None:
 
     A command that is aimed at this host tries it afresh. One that reads every host waits only for a first try.
     """
-    if link.up or (patience is not None and link.attempts):
+    if link.up or (patience is not None and link.was_tried):
         return
     link.retry_now()
-    enough = link.attempts + 1
-    with suppress(TimeoutError):
-        async with asyncio.timeout(None if patience is None else dialing.CONNECT_SECONDS + patience), link.settled:
-            await link.settled.wait_for(lambda: link.up or link.attempts >= enough)
+    await wait_for(link.settled, None if patience is None else dialing.CONNECT_SECONDS + patience)
 
 
 async def _lose_patience(link: Link, request: str, patience: float) -> None:
     owed = link.owed_since or time.time()
     await asyncio.sleep(max(0, owed + patience - time.time()))
     if link.owed_since == owed and request in link.askers:
-        link.askers[request](Failed(request, f"the host {link.name} is not answering.", down=True, sent=True))
+        link.askers[request](protocol.Failed(request, f"the host {link.name} is not answering.", down=True, sent=True))

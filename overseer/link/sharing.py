@@ -12,10 +12,10 @@ from lab.hosts.protocol import Malformed, Shared, adapter, as_text, checked
 from lab.plans.parts import Report
 from lab.plans.reach import keep_report
 from lab.state.schema import store_dir, store_file
+from lab.system.stamps import Stamp, stamp_of
 from lab.tasks.siblings import Siblings, known_siblings, learn, siblings_file
 from lab.work.handovers import open_plan_ids
 from overseer.link.connection import Link
-from overseer.link.wiring import stamp
 
 _log = logging.getLogger(__name__)
 
@@ -35,11 +35,10 @@ class Sharing:
         self._own: Siblings = {}
         self._own_stamp: object = None
         self._reading = asyncio.Lock()
-        self._told: dict[str, tuple[int, Siblings]] = {}
 
     def refresh(self) -> bool:
         """Read the lab's open plans and wanted tasks again if they have changed, and return whether they had."""
-        stamps = stamp(store_file(self._lab)), stamp(siblings_file(self._lab))
+        stamps = stamp_of(str(store_file(self._lab))), stamp_of(str(siblings_file(self._lab)))
         if stamps == self._stamps:
             return False
         self._stamps = stamps
@@ -93,7 +92,7 @@ class Sharing:
             names = sorted({name for host in self._links for name in self._wanted.get(host, ())})
             settled = all(task and task.status == "done" for task in self._own.values())
             now = time.time() // _DONE_SECONDS if settled else time.time() // _UNDONE_SECONDS
-            current = names, now, stamp(store_dir(self._lab) / ".changed")
+            current = names, now, work_stamp(self._lab)
             if current != self._own_stamp:
                 self._own_stamp = current
                 with suppress(OverseerError, OSError):  # The lab's own need.
@@ -101,9 +100,13 @@ class Sharing:
         known = self._of_hosts() | self._own
         for host, link in self._links.items():
             tasks = {name: known[name] for name in self._wanted.get(host, ()) if name in known}
-            if tasks and link.up and self._told.get(host) != (link.connection, tasks):
-                self._told[host] = link.connection, tasks
-                link.send(Shared(tasks=adapter(Siblings).dump_python(tasks)))
+            if tasks:
+                link.send_if_new(Shared(tasks=adapter(Siblings).dump_python(tasks)))
+
+
+def work_stamp(lab: Path) -> Stamp:
+    """Return a stamp that differs after each change to the lab's own work."""
+    return stamp_of(str(store_dir(lab) / ".changed"))
 
 
 def _describe(lab: Path, names: list[str]) -> Siblings:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.settings import load_settings, user_settings_file
 from lab.state.schema import store_file
 from lab.system.files import locked, write_whole
+from lab.system.stamps import Stamp, stamp_of
 from lab.topology import Project, whole_topology
 
 
@@ -31,7 +31,7 @@ class Wiring:
     paused: str | None = None
     problem: OverseerError | None = None
     """Why there is nothing to tell a host yet. An empty list or no limits would be a lie."""
-    _stamps: list[object] = field(default_factory=list)
+    _stamps: list[Stamp] = field(default_factory=list)
 
     @property
     def hosts(self) -> set[str]:
@@ -45,7 +45,7 @@ class Wiring:
         """Read the files again if any has changed, and return whether one had."""
         lab = self.lab
         files = (lab / TOPOLOGY_FILE, lab / SETTINGS_FILE, user_settings_file(), store_file(lab))
-        stamps = list(map(stamp, files))
+        stamps = [stamp_of(str(file)) for file in files]
         if stamps == self._stamps:
             return False
         self._stamps, self.problem = stamps, None
@@ -64,13 +64,6 @@ class Wiring:
         others = [each.id for each in projects if each.host != host]
         key = hashlib.sha256(os.fsencode(f"{_machine_id()}\0{self.lab}\0{host}")).hexdigest()[:16]
         return Setup(VERSION, key, self.lab.name, host, theirs, others, self.settings or {}, self.paused)
-
-
-def stamp(path: Path) -> object:
-    with suppress(OSError):
-        info = os.stat(path)
-        return info.st_ino, info.st_mtime_ns, info.st_size
-    return None
 
 
 def _shared_settings(lab: Path) -> dict[str, Any]:

@@ -7,10 +7,7 @@ from overseer.notify.ntfy import NtfyChannel
 
 
 def configured(settings: Settings) -> list[Channel]:
-    """List the channels that the settings name.
-
-    One that is set up wrongly is listed too, and says why when it is used.
-    """
+    """List the channels. One that is set up wrongly is listed too, and says why when it is used."""
     config = settings.config.notify
     channels: list[Channel] = [NtfyChannel(settings, config.ntfy)] if config.ntfy else []
     return channels + (apprise_channels(settings, config.urls_env) if config.urls_env else [])

@@ -18,8 +18,6 @@ from lab.work.finished import open_seats
 from observe.model import Place
 
 SCHEMA = "overseer.notification/v1"
-
-
 COMMAND_SECONDS = 10
 
 

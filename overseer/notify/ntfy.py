@@ -33,7 +33,6 @@ _turn = anyio.Lock()
 class Event(BaseModel):
     event: str
     id: str = ""
-    time: int = 0
     message: str = ""
 
 
@@ -103,10 +102,7 @@ class NtfyChannel:
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, token: str, body: object = None) -> AsyncIterator["Response"]:
-        """Make a request to the server.
-
-        Follows no redirect, which could take the token elsewhere or turn a POST into a GET that succeeds.
-        """
+        """Make a request. No redirect is followed: it could take the token elsewhere, or turn a POST into a GET."""
         import httpx2
 
         site, headers = self.config.url, {"User-Agent": "lab-overseer", **self.authorization(token)}

@@ -24,9 +24,7 @@ VIA = "phone"
 
 @dataclass(frozen=True)
 class Reply:
-    status: Literal["answered", "ignored", "dry_run"]
-    subject: str | None
-    """The id of the case or task."""
+    status: Literal["answered", "ignored"]
     message: str
 
 
@@ -34,7 +32,7 @@ class _Outdated(OverseerError):
     """What the button was bound to is no longer so."""
 
 
-def take_reply(root: Path, value: str, dry_run: bool = False) -> Reply:
+def take_reply(root: Path, value: str) -> Reply:
     """Give the answer that the button with this value stands for, unless it is unknown, used or outdated.
 
     The value is spent after the answer is written. If a kill comes between, a repeat finds it answered.
@@ -42,28 +40,23 @@ def take_reply(root: Path, value: str, dry_run: bool = False) -> Reply:
     require("notify reply")
     found = outbox.load(root).offered(value)
     if not found:
-        return Reply("ignored", None, "A reply by phone was ignored: it is no button that can still be used.")
+        return Reply("ignored", "A reply by phone was ignored: it is no button that can still be used.")
     entry, button = found
     subject, label = entry.notice.subject, LABELS[button.choice]
     try:
-        (_decide_task if entry.notice.kind == "intake" else _answer_case)(root, subject, button, dry_run)
+        (_decide_task if entry.notice.kind == "intake" else _answer_case)(root, subject, button)
     except _Outdated as error:
-        reply = Reply("ignored", subject, f"A reply by phone to {subject} ({label}) was ignored: {error}")
+        reply = Reply("ignored", f"A reply by phone to {subject} ({label}) was ignored: {error}")
     else:
-        verb = "would answer" if dry_run else "answered"
-        reply = Reply("dry_run" if dry_run else "answered", subject, f"The Captain {verb} {subject} by phone: {label}.")
-    if not dry_run:
-        with outbox.editing(root) as box:
-            if spent := box.entries.get(entry.notice.key):
-                spent.offers = {
-                    hashed: each
-                    for hashed, each in spent.offers.items()
-                    if reply.status == "ignored" and each.bound_to != button.bound_to
-                }
+        reply = Reply("answered", f"The Captain answered {subject} by phone: {label}.")
+    with outbox.editing(root) as box:
+        if spent := box.entries.get(entry.notice.key):
+            others = {hashed: each for hashed, each in spent.offers.items() if each.bound_to != button.bound_to}
+            spent.offers = others if reply.status == "ignored" else {}
     return reply
 
 
-def _answer_case(root: Path, name: str, button: Button, dry_run: bool) -> None:
+def _answer_case(root: Path, name: str, button: Button) -> None:
     scan = cases_in(root)
     case = next((each for each in scan.items if each.id == name), None)
     if not case:
@@ -71,7 +64,7 @@ def _answer_case(root: Path, name: str, button: Button, dry_run: bool) -> None:
             raise OverseerError(f"the case {name} cannot be read", "See `overseer hitl list`")
         raise _Outdated("the case is gone")
     text = {"approve": "yes", "reject": "no", "suggestion": case.suggestion}[button.choice]
-    questions.answer(root, case.id, text, dry_run, via=VIA, check=partial(_check_current, root, button, text))
+    questions.answer(root, case.id, text, dry_run=False, via=VIA, check=partial(_check_current, root, button, text))
 
 
 def _check_current(root: Path, button: Button, text: str, case: Case) -> None:
@@ -92,13 +85,13 @@ def _check_current(root: Path, button: Button, text: str, case: Case) -> None:
             raise _Outdated("its branch has moved on from the commit that was asked about")
 
 
-def _decide_task(root: Path, name: str, button: Button, dry_run: bool) -> None:
+def _decide_task(root: Path, name: str, button: Button) -> None:
     task = load_tasks(root).get(name)
     if not task or task.finished or not task.unapproved:
         raise _Outdated("the task no longer awaits approval")
     if digest(task) != button.bound_to:
         raise _Outdated("the task's text has changed since its notice")
     if button.choice == "approve":
-        approve_task(root, task.id, button.bound_to, dry_run)
-    elif not dry_run:
+        approve_task(root, task.id, button.bound_to, dry_run=False)
+    else:
         set_status(root, task, "cancelled")

@@ -80,7 +80,6 @@ def test_a_button_works_once_and_takes_the_others_with_it(world):
     assert not any(value in outbox_file(root).read_text() for value in values.values())
     for forged in ("", "yes", values["approve"][:-1], outbox.hash_of(values["approve"])):
         assert take_reply(root, forged).status == "ignored"
-    assert take_reply(root, values["reject"], dry_run=True).status == "dry_run"
     assert answers(root) == [""]
     assert take_reply(root, values["reject"]).status == "answered"
     assert answers(root) == ["no"]

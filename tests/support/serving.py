@@ -1,12 +1,12 @@
 """One root's loop in the test's own process."""
 
-import time
 from contextlib import asynccontextmanager
 
 import anyio
 
 from observe.ledger.records import make_eyes_dir
 from observe.watch.watcher import Watcher
+from overseer.daemon.advancing import AT_ONCE
 from overseer.daemon.lookout import Lookout
 
 
@@ -21,12 +21,12 @@ async def until(condition):
 async def serving(root):
     make_eyes_dir(root)
     watcher = Watcher()
-    lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None)
+    lookout = Lookout(root, watcher, anyio.Semaphore(1), lambda *_: None, anyio.Semaphore(AT_ONCE))
 
     async def tick():
         while True:
             await anyio.sleep(0.2)
-            lookout.pulse(time.time())
+            lookout.pulse()
 
     async with anyio.create_task_group() as group:
         for task in (watcher.run, lookout.run, tick):

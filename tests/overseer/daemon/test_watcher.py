@@ -54,7 +54,7 @@ def test_fifty_projects_stay_within_the_paths_that_256_open_files_allow(tmp_path
         async with anyio.create_task_group() as group:
             group.start_soon(shared.run)
             for number, (event, own) in enumerate(zip(events, files, strict=True)):
-                shared.listen(event, locate(Watch(file.parents[1]) for file in own), time.time() + 1)
+                shared.listen(event.set, locate(Watch(file.parents[1]) for file in own), time.time() + 1)
                 if number in (3, 9, 49):  # Each replaces the stream, which overlaps the one before.
                     await until(lambda own=own, event=event: write(own[0], "changed") and event.is_set())
             group.cancel_scope.cancel()
@@ -96,7 +96,7 @@ def test_a_folder_that_is_replaced_is_watched_again_and_no_watch_is_left_behind(
         shared, event = watcher.Watcher(), Trigger()
         async with anyio.create_task_group() as group:
             group.start_soon(shared.run)
-            shared.listen(event, locate([Watch(top)]), time.time() + 3600)  # Only an event can set it.
+            shared.listen(event.set, locate([Watch(top)]), time.time() + 3600)  # Only an event can set it.
             await until(lambda: watched() == {top, file.parent})
             replace(top)
             await until(event.is_set)
@@ -106,7 +106,7 @@ def test_a_folder_that_is_replaced_is_watched_again_and_no_watch_is_left_behind(
             await until(lambda: watched() == {top, file.parent})
             write(file, "changed")
             await until(event.is_set)
-            shared.forget(event)
+            shared.forget(event.set)
             await until(lambda: not watched())
             group.cancel_scope.cancel()
 
