@@ -12,7 +12,7 @@ from lab.system.stamps import CTIME, stamp_of
 from observe.ledger.records import first_look_file
 from observe.rows import Row
 from observe.sources import queue
-from observe.watch.folders import changed_since, locate
+from observe.watch.folders import locate, survey
 
 _WORKTREE_FILES = ("HEAD", "logs/HEAD", "reftable/tables.list", "locked")
 
@@ -25,7 +25,7 @@ def news(root: Path, rows: Iterable[Row]) -> set[str]:
     if not since:
         return set()
     changed = {row.key for row in rows if any(stamp_of(str(file))[CTIME] >= since * 1e9 for file in _files(root, row))}
-    if any(key.startswith("task:") for key in changed) or changed_since(locate(queue.watches(root)), since):
+    if any(key.startswith("task:") for key in changed) or survey(locate(queue.watches(root))).changed_at >= since:
         changed.add(queue.KEY)
     return changed
 

@@ -12,6 +12,7 @@ from lab.system.files import write_record
 from observe.ledger import records
 from observe.ledger.pending import pending_rows
 from observe.status.eyes import read_status
+from overseer.eyes import first_look
 from tests.support.agents import scripted
 from tests.support.desk import Desk
 from tests.support.eyes import QUICK, await_wake, let_the_eyes_look, named, wakes, watched_project
@@ -71,6 +72,15 @@ def test_what_changed_between_a_start_and_the_first_look_is_news(world):
     world.run("eyes", "start", cwd=root)
     assert sorted(named(wait_until(desk.take))) == ["queue", "task:after"]
     wait_until(lambda: not records.first_look_file(root).exists())
+
+
+def test_a_labs_settings_that_were_saved_just_before_a_start_are_no_news(world):
+    lab = world.lab("api", settings=scripted(eyes=QUICK))
+    saved_at = max(path.stat().st_ctime for path in (lab / ".ace/overseer", lab / ".ace/overseer/config.yml"))
+    records.make_eyes_dir(lab)
+    for began, news in ((saved_at + 0.005, set()), (saved_at - 0.005, {"queue"})):
+        write_record(records.first_look_file(lab), {"news_from": began})
+        assert first_look.news(lab, []) == news
 
 
 @pytest.mark.parametrize("deleted", ["api/.ace-local", "api"])
