@@ -21,6 +21,7 @@ from lab.system.daemons import all_exist
 from observe.faults import fault_of
 from observe.ledger import snapshot
 from observe.ledger.database import kept_open, ledger_file
+from observe.sources._local import SESSIONS
 from observe.threads import in_thread
 from observe.watch.burst import Burst
 from observe.watch.sweeping import Footprint, Sweeper
@@ -220,6 +221,8 @@ class Lookout:
         differing = [seat for seat in before | self.agents if _summary(before, seat) != _summary(self.agents, seat)]
         if self.armed and set(differing) - {runs.OVERSEER}:
             self.read_again("work")  # A coworker's rows are judged by its run.
+        if self.armed and runs.OVERSEER in differing:
+            self.read_again(SESSIONS)  # A lab's agent may have started a run whose folder is not watched yet.
         if _run_summaries(before) != _run_summaries(self.agents):
             if self.armed and self.agents.keys() - {runs.OVERSEER}:
                 self.read_again()  # A death frees a slot, for one.

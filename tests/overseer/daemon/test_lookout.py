@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from observe.reading import Reading
-from observe.sources import SOURCES
+from observe.sources import SOURCES, sessions
 from observe.sources._local import LocalSource
 from overseer.daemon import listing
 from overseer.daemon import lookout as module
@@ -72,6 +72,16 @@ async def test_a_change_reads_only_its_source_and_waits_for_no_forge(world, monk
             write_task(desk.root, "t1", status=status)
             assert list(named(await until(desk.take))) == ["task:t1", *derived]
         assert set(reads) == {"tasks", "overseer-tasks"}
+
+
+async def test_the_wake_after_a_lab_agents_turn_is_up_to_date_though_no_event_told_of_its_projects(world, monkeypatch):
+    monkeypatch.setattr(sessions, "_watches", lambda lab: [])
+    desk = Desk(world.lab("api", settings={"eyes": {"interval": 30 * 86400}})).launch()
+    desk.signal("working")
+    async with serving(desk.root):
+        Desk(world.folder / "api").launch()
+        desk.signal("idle")
+        assert '"api: alive"' in await until(desk.take)
 
 
 async def test_the_work_tree_is_not_watched(world, monkeypatch):
