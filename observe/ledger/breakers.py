@@ -47,7 +47,7 @@ def after_error(state: RunState, resumed_at: float, now: float) -> Breaker | Non
     return Breaker("backoff", reason, until) if resumed_at < since < now + HOUR and now < until else None
 
 
-def over_budget(spent: Sequence[float], limit: int) -> Breaker | None:
+def out_of_wakes(spent: Sequence[float], limit: int) -> Breaker | None:
     if len(spent) < limit:
         return None
     reason = f"eyes.max_wakes_per_hour is spent: {count(len(spent), 'wake')} in the last hour"

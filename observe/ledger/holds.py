@@ -37,4 +37,4 @@ def hold(run: Run, state: RunState, now: float, max_age: float = 0) -> Breaker |
 
 def breaker_of(db: Connection, seat: str, state: RunState, limit: int, now: float) -> Breaker | None:
     error = breakers.after_error(state, journal.resumed_at(db, now), now) if state.agent != "dead" else None
-    return error or breakers.over_budget(journal.spent(db, seat, now), limit)
+    return error or breakers.out_of_wakes(journal.spent(db, seat, now), limit)
