@@ -26,7 +26,7 @@ from lab.usage import Budget, limits
 from lab.work import Work, open_work
 from lab.work.finished import is_pruned, load_open_cases, load_open_tasks
 from lab.work.handovers import Handover, halted_at, live_handovers, may_dispatch
-from lab.work.identity import earlier_work
+from lab.work.identity import earlier_work, own_task
 from lab.work.notes import Trial, load_notes
 
 
@@ -139,7 +139,8 @@ class Scene:
         task = tasks.by_id.get(task_id.lower())
         if not task:
             return None if tasks.unseen or task_id.lower() in tasks.doubtful else TaskFacts("archived")
-        task = without_landed(self.root, task)
+        work = self.works.get(task_id.lower())
+        task = without_landed(self.root, own_task(self.root, work, task) if work else task)
         blockers = [self._blocker(tasks, task, each) for each in tasks.waits_for(task)]
         blockers += [] if begun or not self.handover(task.id) else self._sharing_files(task)
         return TaskFacts(

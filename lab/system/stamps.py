@@ -10,7 +10,7 @@ _FINE_TICK = 0.05  # On a file system whose times have fractions, they follow th
 
 Stamp = tuple[int, int, int, int, int]
 """A file's inode, mode, size, mtime and ctime. No program can set the ctime back."""
-INODE, MODE, CTIME = 0, 1, 4
+INODE, MODE, MTIME, CTIME = 0, 1, 3, 4
 MISSING: Stamp = (0, 0, 0, 0, 0)
 
 

@@ -85,12 +85,16 @@ def update_task(
     note: str = "",
     private: bool = False,
     dry_run: bool = False,
+    in_copy: bool = False,
 ) -> Change:
-    """Set `fields` (None removes one) of the task that `name` names, replace its `text`, and append `note`."""
+    """Set `fields` (None removes one) of the task that `name` names, replace its `text`, and append `note`.
+
+    With `in_copy`, the stored copy is changed even if a file has that id.
+    """
 
     def plan(name: str) -> tuple[Task, Change]:
         tasks = load_tasks(root, private=private)
-        task = find_task(tasks, name)
+        task = (kept.load_copy(root, name.lower(), private) if in_copy else None) or find_task(tasks, name)
         given = _normalised(root, tasks, fields or {})
         if add_dependencies or drop_dependencies:
             dropped = {_dependency_of(task, part) for part in drop_dependencies}
@@ -129,7 +133,7 @@ def update_task(
 
 
 def set_status(root: Path, task: Task, status: str) -> Task:
-    return update_task(root, task.id, {"status": status}, private=task.store == PRIVATE).task
+    return update_task(root, task.id, {"status": status}, private=task.store == PRIVATE, in_copy=task.no_file).task
 
 
 def keep_tasks(root: Path, tasks: Sequence[Task]) -> None:

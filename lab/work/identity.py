@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from lab.tasks import kept
 from lab.tasks.task import Task
 from lab.work import Identity, Work, load_work
 
@@ -18,8 +19,18 @@ def earlier_work(root: Path, task: Task) -> Work | None:
     then, now = work.identity, identity_of(task)
     if not then:
         return work if work.closed and work.title != task.title else None
-    redated = then.created and now.created and then.created != now.created
-    return work if redated or (work.title != task.title and then.file_name != now.file_name) else None
+    return work if _is_redated(work, task) or (work.title != task.title and then.file_name != now.file_name) else None
+
+
+def _is_redated(work: Work, task: Task) -> bool:
+    then, now = work.identity and work.identity.created, identity_of(task).created
+    return bool(then and now and then != now)
+
+
+def own_task(root: Path, work: Work, task: Task) -> Task:
+    """Return `task`, or the stored copy if the checked-out branch has given the id of this open work to another."""
+    is_anothers = not work.closed and _is_redated(work, task) and kept.is_anothers(root, task)
+    return (kept.load_copy(root, task.id.lower(), work.private) if is_anothers else None) or task
 
 
 def retired_id(work: Work) -> str:

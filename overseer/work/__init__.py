@@ -7,6 +7,7 @@ from lab.tasks.lookup import find_task
 from lab.tasks.task import Task
 from lab.work import Work, load_work
 from lab.work.finished import load_open_tasks
+from lab.work.identity import own_task
 
 
 class Refusal(OverseerError):
@@ -37,4 +38,4 @@ def find_work(root: Path, part: str, otherwise: str = "overseer work-on --task {
 
 
 def task_of(root: Path, work: Work) -> Task:
-    return find_task(load_open_tasks(root, private=work.private), work.task)
+    return own_task(root, work, find_task(load_open_tasks(root, private=work.private), work.task))

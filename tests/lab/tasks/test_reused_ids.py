@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from lab.lifecycle.scene import Scene
+from lab.settings import load_settings
 from lab.tasks import kept, load_tasks
-from lab.tasks.changes import create_task, keep_tasks, update_task
-from lab.work import Work, save_work
+from lab.tasks.changes import create_task, keep_tasks, set_status, update_task
+from lab.work import Identity, Work, save_work
+from overseer.work import task_of
 from tests.support.trackers import write_backlog_task, write_task
 from tests.support.world import write
 
@@ -103,3 +106,17 @@ def test_the_copy_follows_a_task_whose_file_is_renamed_with_its_title(world):
     refresh_copies(world.folder)
     renamed.unlink()
     assert load_tasks(world.folder).get("TASK-1").title == "New"
+
+
+def test_work_goes_on_with_its_own_task_while_another_branch_has_its_id(world):
+    root = with_a_twin(world)
+    identity = Identity("202001010000", "task-1 - Ours.md")
+    work = save_work(root, Work("TASK-1", "Ours", False, world.folder / "t", None, None, None, (), identity=identity))
+    asked = Scene(load_settings(root)).task_facts("TASK-1", False, True).spec_hash
+    world.git(root, "switch", "-q", "other")
+    update_task(root, "TASK-1", {"created_date": "2021-02-03 04:05"})
+    assert Scene(load_settings(root)).task_facts("TASK-1", False, True).spec_hash == asked
+    set_status(root, task_of(root, work), "done")
+    assert (load_tasks(root).get("TASK-1").title, load_tasks(root).get("TASK-1").status) == ("Theirs", "pending")
+    world.git(root, "switch", "-qf", "main")
+    assert (load_tasks(root).get("TASK-1").title, load_tasks(root).get("TASK-1").status) == ("Ours", "done")
