@@ -68,7 +68,7 @@ programs:
 	@scripts/install-missing python git tmux
 
 test-programs:
-	@scripts/install-missing python git tmux bash fish zsh perl openssl systemd-analyze
+	@scripts/install-missing python git git-lfs tmux bwrap bash fish zsh perl openssl systemd-analyze
 
 real-test-programs: test-programs
 	@scripts/install-missing ip unshare

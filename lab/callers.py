@@ -2,8 +2,9 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -39,13 +40,34 @@ def current_caller() -> Caller:
         folders = Path(job).parents  # ROOT/.ace-local/overseer/jobs/GROUP/ATTEMPT
         return Caller("job", folders[4], folders[0].name) if len(folders) > 4 else Caller("job")
     if not os.environ.get("OVERSEER_RUN"):
-        return _carried() or Caller("captain")
+        carried = _carried()
+        return carried if carried and carried.kind != "captain" else _started_by_agent() or carried or Caller("captain")
     from lab import runs
 
     run = runs.enclosing_run()
     if not run:
         return Caller("coworker")
     return Caller("overseer" if run.seat == runs.OVERSEER else "coworker", run.root, run.seat)
+
+
+def _started_by_agent() -> Caller | None:
+    """Tell a process that an agent or a job started, although its variables have been cleared. It may do the least."""
+    import resource
+
+    import psutil
+
+    from lab.system import keeper
+    from lab.system.processes import environment_of
+
+    if sys.platform == "linux" and 0 <= resource.getrlimit(keeper.MARK_LIMIT)[1] <= keeper.MARK:
+        return Caller("coworker")
+    with suppress(psutil.Error):
+        for env in map(environment_of, psutil.Process().parents()):
+            if keeper.BROKER in env:  # Inside a sandbox, only an installation of the agent's own can be reached.
+                break
+            if env.get("OVERSEER_JOB") or env.get("OVERSEER_RUN"):
+                return Caller("job" if env.get("OVERSEER_JOB") else "coworker")
+    return None
 
 
 def calling_run() -> "Run | None":

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from lab.text import one_line
 from lab.usage import Budget, Limit, Total
+from lab.work.flags import Flag
 from observe.rows import revision
 
 Severity = Literal["blocker", "failure", "missing_data", "warning"]
@@ -371,3 +372,4 @@ class Why:
     """For a wait on `time`: when it ends."""
     next: str | None
     timeline: tuple[Event, ...]
+    flags: tuple[Flag, ...] = ()

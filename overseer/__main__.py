@@ -17,6 +17,11 @@ def main() -> None:
     theirs = {os.path.realpath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)} - {ours}
     sys.path.sort(key=lambda entry: os.path.realpath(entry) in theirs)
 
+    if broker := os.environ.get("OVERSEER_BROKER"):
+        from lab.system.brokered import forward
+
+        sys.exit(forward(broker, sys.argv[1:]))
+
     # Searching what imports made for cycles, as they load and again at exit, is a fifth of a short command's time.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

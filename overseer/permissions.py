@@ -1,4 +1,4 @@
-"""The table of who may do what. It stops mistakes; agents run as the user, so it is no sandbox."""
+"""The table of who may do what. It binds a confined coworker. For any other caller it stops only mistakes."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -80,6 +80,11 @@ RULES: dict[str, Rule] = {
     "projects": Rule("change the lab's projects", MANAGERS),
 }
 
+# The commands that the broker runs for a sandbox. None of them opens a path or runs a program that its caller names.
+_BROKERED = {"report", "task", "hitl", "ack", "send", "plan"}
+_BROKERED |= {"observe", "status", "why", "gate", "diff", "record", "guide", "cost"}
+_BROKERED_IN_BOOTSTRAP = {"init", "start"}
+
 _NAMES = {"overseer": "an overseer", "coworker": "a coworker", "job": "a job", "autopilot": "the autopilot"}
 
 
@@ -147,3 +152,12 @@ def require_asker(root: Path, case: Case, verb: str) -> None:
     if not heir or live_asker(root, case):
         remedy = f"Leave it to them to {verb}; `overseer hitl show {case.id}` reads it"
         raise OverseerError(f"{case.id} was asked by {case.asked_by or 'someone else'}", remedy)
+
+
+def require_brokered(command: str) -> None:
+    """Refuse a command that is not run for a sandbox."""
+    if command in _BROKERED or (command in _BROKERED_IN_BOOTSTRAP and allowed("init", Path.cwd())):
+        return
+    if command in RULES:
+        require(command)
+    raise OverseerError(f"`overseer {command}` cannot be run from a sandbox", "Leave it to the Captain or the overseer")

@@ -33,7 +33,7 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
         alive = run.process.alive()
         if alive is None:
             raise OutOfSight(f"the agent of {root} cannot be seen from here", "Stop it from outside this sandbox")
-        (run.folder / "stopped").touch()
+        run.mark("stopped")
         if alive:
             _await_usage(run)
             leaders.append(run.process.pid)
@@ -52,7 +52,7 @@ def _await_usage(run: runs.Run) -> None:
     """Interrupt such a turn first. A coworker is ended as soon as it reports, so its whole cost would be lost."""
     if not (run.folder / USAGE_PENDING).exists() or calling_run() == run:  # An interrupt ends the agent's commands.
         return
-    (run.folder / "interrupt").touch()
+    run.mark("interrupt")
     deadline = time.monotonic() + _USAGE_SECONDS
     while (run.folder / USAGE_PENDING).exists() and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -10,22 +10,26 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from io import FileIO
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from lab import runs
 from lab.agents.guides import Guide
 from lab.agents.profiles import Agent
 from lab.agents.run_folders import new_folder
 from lab.errors import OverseerError, describe
-from lab.harnesses import Launch
+from lab.harnesses import Confinement, Launch
 from lab.roots import eyes_pid_file
 from lab.runs import Run, launcher, messages
 from lab.runs.process_table import tmux_place
+from lab.settings import Settings
 from lab.system.environment import agent_environment, caller_environment
 from lab.system.files import write_whole
 from lab.system.ports import port_environment
 from lab.system.processes import Process, identify, this_process
 from lab.terminal import Pane, Terminal, Window
+
+if TYPE_CHECKING:
+    from lab.sandbox.layout import Workplace
 
 _HANDOVER_SECONDS = 30
 
@@ -47,6 +51,8 @@ class Order:
     resume: str | None = None
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Variables for this agent alone."""
+    confine: "tuple[Settings, Workplace] | None" = None
+    """For a coworker: the settings that confine it, and where it works."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,12 @@ def become(order: Order) -> NoReturn:
 def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
     runs.refuse_sandbox()
     agent = order.agent
+    confinement: Confinement = "none"
+    if order.confine:
+        from lab.agents import confining  # An overseer's start does without it.
+
+        confinement = confining.confinement_of(order.confine[0], agent)
+        agent = confining.as_confined(agent, confinement)
     program = find_program(agent, caller)
     folder = new_folder(order.root, order.seat)
     instructions = folder / "instructions.md"
@@ -136,6 +148,7 @@ def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
             resume=order.resume,
             env={**caller, **agent.env},
             coworker=order.seat != runs.OVERSEER,
+            confinement=confinement,
         )
     )
     carried = command.carries_prompt
@@ -147,8 +160,10 @@ def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
         added |= port_environment(order.cwd)
     if order.secrets:  # Eyes that it revived could have neither its token nor the one that this replaces.
         added["OVERSEER_EYES_PID_FILE"] = ""
-    argv = [*command.wrapper, program, *command.args]
-    return _Prepared(order, folder, argv, agent_environment(caller, added, folder, order.secrets))
+    argv, env = [*command.wrapper, program, *command.args], agent_environment(caller, added, folder, order.secrets)
+    if order.confine:
+        argv = [*confining.wrapper(*order.confine, agent, folder, argv, env, [*agent.env, *order.secrets]), *argv]
+    return _Prepared(order, folder, argv, env)
 
 
 def _window(prepared: _Prepared) -> Window:

@@ -15,6 +15,7 @@ from lab.formats.frontmatter import Page
 from lab.formats.scanning import Invalid, Scan, duplicates, scan
 from lab.repository.worktrees import Worktree, worktree_folders
 from lab.state import recovery
+from lab.system.git_guard import guard_of
 
 FOLDER = ".ace-local/hitl"
 SUFFIX = ".hitl.s.md"
@@ -197,7 +198,7 @@ def merge_copies(root: Path, worktrees: Sequence[Worktree], found: Scan[Case]) -
         f"{tree.path}: this locked worktree is away." for tree in worktrees if tree.locked and tree.missing
     ]
     by_id: dict[str, list[Case]] = {}
-    for case in found.items:
+    for case in _without_forgeries(root, worktrees, found.items):
         by_id.setdefault(case.id.lower(), []).append(case)
     found.items = []
     for copies in by_id.values():
@@ -210,6 +211,20 @@ def merge_copies(root: Path, worktrees: Sequence[Worktree], found: Scan[Case]) -
         except OverseerError as error:
             found.invalid.append(Invalid(str(error.path), error, frozenset([versions[0].id])))
     return found
+
+
+def _without_forgeries(root: Path, worktrees: Sequence[Worktree], cases: Sequence[Case]) -> list[Case]:
+    """Agents write their worktrees. A case there approves no merge and, from a sandbox, answers none of the root's."""
+    own = {case.id.lower() for case in cases if case.path.startswith(f"{root}/{FOLDER}/")}
+
+    def is_forged(case: Case) -> bool:
+        top = case.path.rpartition(f"/{FOLDER}/")[0]
+        if not any(str(tree.path) == top != str(root) for tree in worktrees):
+            return False
+        for_the_gate = any(name in case.page.fields for name in ("head", "plan"))
+        return (for_the_gate and case.kind == "approval") or (case.id.lower() in own and bool(guard_of(Path(top))))
+
+    return [case for case in cases if case.path.startswith(f"{root}/{FOLDER}/") or not is_forged(case)]
 
 
 def case_folders(root: Path, worktrees: Sequence[Worktree]) -> list[Path]:

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
     from lab.settings.sections import Profile
+
+
+Confinement = Literal["ours", "harness", "none"]
+"""Whose sandbox holds an agent."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Launch:
     """The id in an earlier run's last `session` signal, if that conversation is to go on."""
     env: Mapping[str, str] = field(repr=False)
     coworker: bool
+    confinement: Confinement = "none"
+    """With `harness`, its own sandbox must be on, and what would be a dialog must be refused."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ BUILT_IN = {
     "gemini": "lab.harnesses.gemini",
     "clerk": "lab.harnesses.clerk",
 }
+WITH_OWN_SANDBOX = ("claude", "codex")
 MODEL_HARNESSES = tuple(name for name in BUILT_IN if name != "clerk")
 
 

@@ -41,7 +41,7 @@ class Acp(Custom):
             model=None if self._has("{model}") else wanted.model,
             thinking=None if self._has("{thinking}") else wanted.thinking,
         )
-        return through_courier(launch, super().command(launch).args, options)
+        return through_courier(launch, self.filled_in(launch).args, options)
 
     def _has(self, placeholder: str) -> bool:
         return any(placeholder in word for word in self.args)

@@ -11,7 +11,7 @@ from typing import Any
 from lab.errors import OverseerError
 from lab.harnesses import Command, Launch, claude_courier, companion, options
 from lab.harnesses.claude_status import SOCKET_VARIABLE
-from lab.harnesses.verifying import verify_commands
+from lab.harnesses.verifying import GIT_AT_EDIT, verify_commands
 from lab.roots import is_git_top, main_checkout
 from lab.runs.courier import message_id
 from lab.system.files import MIB, read_text, write_whole
@@ -22,7 +22,12 @@ TESTED = "2.1.358"
 
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
 _DISPLACES_HOOKS = ("--settings", "--bare", "--safe-mode")
-_COMMITS = [f"Bash(git {verb} *)" for verb in ("add", "commit", "mv", "rm")]
+_OWN_SANDBOX = {
+    "enabled": True,
+    "failIfUnavailable": True,
+    "autoAllowBashIfSandboxed": True,
+    "allowUnsandboxedCommands": False,
+}
 _EVERY_TOOL = ["Agent", "Bash", "Edit", "NotebookEdit", "Read", "Skill", "WebFetch", "WebSearch", "Write"]
 # Each ends in a dialog that no permission mode answers. A coworker asks through `overseer hitl ask` instead.
 _ASK_A_PERSON = ["AskUserQuestion", "EnterPlanMode"]
@@ -62,7 +67,11 @@ def command(launch: Launch) -> Command:
         first_only += ["--", launch.prompt]
 
     env = {"CLAUDE_CODE_DIAGNOSTICS_FILE": str(launch.run / claude_courier.DIAGNOSTICS)}
-    if launch.coworker and profile.trust_worktrees and will_ask_trust(launch.cwd, launch.env) is not False:
+    if (
+        launch.coworker
+        and profile.trust_worktrees
+        and (launch.confinement == "ours" or will_ask_trust(launch.cwd, launch.env) is not False)
+    ):
         env["CLAUDE_CODE_SANDBOXED"] = "1"  # Skips that question for one launch and saves no answer. It has no flag.
     first = message_id(launch.prompt) if carried else ""
     wrapper = companion.wrapper(claude_courier.__name__, first, first_only=len(first_only))
@@ -74,8 +83,12 @@ def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
     match launch.profile.permissions:
         case "ask":
             return "manual", []
+        case _ if launch.confinement == "ours":  # The bypass mode still asks about some commands. This one refuses.
+            return "dontAsk", _EVERY_TOOL
+        case _ if launch.confinement == "harness":  # Its sandbox holds only the shell, which it then allows itself.
+            return "dontAsk", ["Agent", "Skill", f"Edit(/{launch.cwd}/**)", f"Read(/{launch.run.parent}/**)"]
         case "edit":
-            return "acceptEdits", _COMMITS
+            return "acceptEdits", [f"Bash(git {verb} *)" for verb in GIT_AT_EDIT]
         case "full" if os.getuid() == 0 and launch.env.get("IS_SANDBOX") != "1":
             # Claude refuses its bypass mode to root, unless the user has declared the machine a sandbox.
             return "dontAsk", _EVERY_TOOL
@@ -87,13 +100,15 @@ def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
 def _settings(launch: Launch, mode: str | None, allowed: list[str]) -> dict[str, Any]:
     """Build the settings file for one launch. Claude adds its hooks and rules to those in the user's files."""
     hook = [{"hooks": [{"type": "command", "command": companion.hook_command(launch.run, SOCKET_VARIABLE)}]}]
+    sandbox: dict[str, dict[str, bool]] = {"ours": {"enabled": False}, "harness": _OWN_SANDBOX, "none": {}}
     denied = {"deny": _ASK_A_PERSON} if launch.coworker else {}
     return {
         "hooks": dict.fromkeys(claude_courier.HOOKS, hook),
         "disableAllHooks": False,
         "permissions": {"allow": ["Bash(overseer *)", *allowed], **denied},
         # For a user who has Claude's sandbox on: from inside it, our state is read-only and no agent can be seen.
-        "sandbox": {"excludedCommands": ["overseer *"]},
+        "sandbox": {"excludedCommands": ["overseer *"], **sandbox[launch.confinement]},
+        **({} if launch.confinement == "none" else {"enableAllProjectMcpServers": launch.confinement == "ours"}),
         **({"skipDangerousModePermissionPrompt": True} if mode == "bypassPermissions" else {}),
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lab.errors import OverseerError
 from lab.harnesses import Command, Launch
 
 
@@ -16,6 +17,12 @@ class Custom:
     TESTED = None
 
     def command(self, launch: Launch) -> Command:
+        if launch.profile.permissions in ("ask", "edit"):
+            cause = f"Overseer cannot hold {launch.profile.harness} to `permissions: {launch.profile.permissions}`"
+            raise OverseerError(cause, "Remove that from its profile, and give the program its own option in `args`")
+        return self.filled_in(launch)
+
+    def filled_in(self, launch: Launch) -> Command:
         profile = launch.profile
         values = {
             "{instructions}": str(launch.instructions),

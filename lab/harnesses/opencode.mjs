@@ -215,7 +215,7 @@ export const Overseer = async ({ client, directory }) => {
   if (begun) signal("ready");
   const timers = [setInterval(tick, 100), setInterval(reviveEyes, 5000)];
   return {
-    config: async (loaded) => applyPermissions((config = loaded), wanted.permissions, wanted.verify),
+    config: async (loaded) => applyPermissions((config = loaded), wanted.permissions, wanted.verify, wanted.git),
     "chat.message": received,
     event: async ({ event }) => heard(event),
     dispose: async () => {

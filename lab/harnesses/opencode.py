@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.harnesses import Command, Launch, options
-from lab.harnesses.verifying import verify_commands
+from lab.harnesses.verifying import GIT_AT_EDIT, verify_commands
 from lab.system.files import write_record, write_whole
 
 program = "opencode"
@@ -24,7 +24,7 @@ def command(launch: Launch) -> Command:
         raise OverseerError(f"OpenCode cannot use the model '{profile.model}'", remedy)
     wanted = profile.model_dump(include={"model", "thinking", "permissions"})
     verify = [shlex.join(argv) for argv in verify_commands(launch)]
-    write_record(launch.run / "courier.json", wanted | {"resume": launch.resume, "verify": verify})
+    write_record(launch.run / "courier.json", wanted | {"resume": launch.resume, "verify": verify, "git": GIT_AT_EDIT})
     # With --session, OpenCode drops --prompt without a word. Without --prompt, it has no session to show.
     prompt = None if launch.resume else launch.prompt
     args = options(model=profile.model, session=launch.resume, prompt=prompt)

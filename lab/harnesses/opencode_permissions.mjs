@@ -4,7 +4,7 @@ const allowed = (...commands) => Object.fromEntries(commands.map((command) => [`
 
 const LEVELS = {
   ask: { edit: { "*": "ask" }, bash: { "*": "ask" }, webfetch: "ask" },
-  edit: { edit: { "*": "allow" }, bash: allowed("git status", "git diff", "git log", "git add", "git commit") },
+  edit: { edit: { "*": "allow" }, bash: { "*": "ask" }, webfetch: "ask" },
   full: { question: "deny" }, // The rest is --auto.
 };
 
@@ -29,9 +29,9 @@ function withLevel(permission, level, shared = {}) {
 }
 
 // Changes the loaded settings, in memory only.
-export function applyPermissions(config, name, verify = []) {
+export function applyPermissions(config, name, verify = [], git = []) {
   const level = { ...LEVELS[name] };
-  if (verify.length) level.bash = { ...level.bash, ...exactly(verify) };
+  if (name === "edit") level.bash = { ...level.bash, ...allowed(...git.map((verb) => `git ${verb}`)), ...exactly(verify) };
   const shared = asRules(config.permission);
   config.permission = withLevel(shared, level);
   // An agent's own rules come after the shared ones, so only the tools that they name need the level again.

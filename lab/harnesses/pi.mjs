@@ -1,8 +1,10 @@
 // Pi's courier: an extension that is loaded for one launch.
 import fs from "node:fs";
 import { mayPass, requested, resetTime, reviveEyes, run, signal, take } from "./courier.mjs";
+import { applyPermissions } from "./pi_permissions.mjs";
 
 export default function (pi) {
+  applyPermissions(pi);
   const guide = fs.readFileSync(`${run}/instructions.md`, "utf8");
   let timers = [];
   let offered; // Handed to Pi, which has not begun its turn yet.

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from lab.harnesses import Command, Launch, options
+from lab.harnesses.verifying import verify_commands
+from lab.system.files import write_record
+from lab.system.installation import python_module
 
 program = "pi"
 resumes = True
@@ -21,6 +24,12 @@ def command(launch: Launch) -> Command:
     extension = str(Path(__file__).with_name("pi.mjs"))
     session = launch.resume or str(uuid.uuid4())
     args = options(extension=extension, model=profile.model, thinking=profile.thinking, session_id=session)
+    rules = {
+        "level": profile.permissions,
+        "verify": verify_commands(launch),
+        "judge": python_module("overseer.acp.rules"),
+    }
+    write_record(launch.run / "courier.json", rules)
     if launch.coworker and profile.trust_worktrees:
         args.append("--approve")
     return Command([*args, *profile.args])

@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -136,16 +136,22 @@ def start(
     timeout: float,
     env: Mapping[str, str] | None = None,
     event: str = "",
+    *,
+    sandbox: Sequence[str] = (),
+    withheld: Collection[str] | None = None,
 ) -> Job:
     """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group.
 
     A job in a worktree gets that worktree's ports. One named `setup…` or `verify…` records the files that it writes.
     With an `event`, its end goes into the timeline of the task whose key is `group`, under that name.
+    `sandbox` is the command that confines it. A check that has none is marked, and lacks the `withheld` variables.
     """
     refuse_sandbox()
     make_state_dir(root)
     ports = port_environment(cwd) if cwd != root else {}
-    order = {"commands": commands, "cwd": cwd, "timeout": timeout, "event": event}
+    order = {"commands": commands, "cwd": cwd, "timeout": timeout, "event": event, "sandbox": sandbox}
+    order["marked"] = withheld is not None
+    inherited = {name: value for name, value in caller_environment().items() if name not in (withheld or ())}
     parent = jobs_dir(root, group)
     folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
     make_folders(parent)
@@ -155,7 +161,7 @@ def start(
         write_record(folder / "job.json", order | {"record_outputs": name.startswith(("setup", "verify"))})
         subprocess.run(
             python_module("lab.jobs.runner", str(folder), str(lock.fileno())),
-            env={**caller_environment(), **ports, **(env or {}), "OVERSEER_JOB": str(folder)},
+            env={**inherited, **ports, **(env or {}), "OVERSEER_JOB": str(folder)},
             pass_fds=[lock.fileno()],
             start_new_session=True,
             stdin=subprocess.DEVNULL,

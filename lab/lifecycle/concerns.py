@@ -50,6 +50,8 @@ def concerns(view: View, config: Config) -> Iterator[str]:
         yield "you declined it before"
     if refuted(view.notes.findings) or any(overruled_by(view.work, review) for review in view.work.verdicts):
         yield "a blocking finding was refuted, and not mended"
+    if view.notes.is_ungated:
+        yield "its commits reached a base without the gate"
     if assumptions(view.cases):
         yield "it rests on an assumption"
     if any(case.asked_by and case.type != "report" and case.open and not case.answer for case in view.cases):

@@ -14,7 +14,7 @@ from lab.plans.parts import Order
 from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work import REVIEWER, Work
-from lab.work.approvals import approval_case, approval_cases, decision
+from lab.work.approvals import approval_case, approval_cases, decision, way_of
 from lab.work.findings import overruled_by
 from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
@@ -193,7 +193,8 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
     said, head = decision(case), case.page.text("head")
     if said == "yes":
         evidence_of_yes = f"the Captain approved {head} in {case.id}"
-        return _carried_over(view, Condition("approval", "met", evidence_of_yes, by="Captain", source=case.id), head)
+        met = Condition("approval", "met", evidence_of_yes, by="Captain", source=case.id, via=way_of(case))
+        return _carried_over(view, met, head)
     evidence = {
         None: f"the case {case.id} awaits the Captain",
         "no": f"the Captain declined {head} in {case.id}: {one_line(case.answer, 300)}",
@@ -206,7 +207,7 @@ def _with_its_plan(order: Order, head: str) -> Condition:
     if order.head != head:
         return Condition("approval", "missing", f"the Captain has not approved the plan with {head}")
     evidence = f"the Captain approved {head} in {order.approval}"
-    return Condition("approval", "met", evidence, by="Captain", source=order.approval)
+    return Condition("approval", "met", evidence, by="Captain", source=order.approval, via=order.via or None)
 
 
 def local_conflicts(work: Work, heads: Heads) -> Condition:
@@ -256,7 +257,8 @@ def _by_another_account(work: Work, commits: Sequence[str], seen: Details) -> Co
         elif not review.can_write:
             why_not.append(f"{who} has no write access, or was asked to review again")
         elif author in seen.approvers_of(commits):
-            return Condition("approval", "met", f"{who} approved {review.commit}", by=who, source=review.url or None)
+            evidence = f"{who} approved {review.commit}"
+            return Condition("approval", "met", evidence, by=who, source=review.url or None, via="forge")
     return Condition("approval", "missing", "; ".join(why_not) or f"no other account with write access approves {head}")
 
 

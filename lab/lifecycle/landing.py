@@ -140,6 +140,9 @@ def decide_steps(view: View, work: Work, config: Config) -> Decision:
         return _landed(work, view.plan)
     last, left = view.last_step, steps_left(view, work, config)
     step: steps.Step = steps.RunStep(left[0]) if left else steps.Finish()
+    if not last and left and awaits_confirmation(view, work):
+        reason = f"It reached {work.base} without the gate, so no ship step runs until you say so: {', '.join(left)}."
+        return Ask("held", reason, "captain", steps.ConfirmShip(), "shipping_held")
     if not last:
         return Do("merged", "It is merged.", step)
     name, since = f"The step {last.run.name}", last.run.at
@@ -157,6 +160,14 @@ def decide_steps(view: View, work: Work, config: Config) -> Decision:
         case "never_started" if last.run.case:  # Cancelled or unanswered: asking again at once would nag.
             return Ask("step_failed", f"{name} never started: {last.detail}", "captain", step, "step_failed", since)
     return Do("merged", f"{name} {'passed' if last.state == 'passed' else 'has not started'}.", step)
+
+
+def awaits_confirmation(view: View, work: Work) -> bool:
+    """Whether the task is `ungated`, and the Captain has not let it through the gate since, or confirmed it."""
+    merge = work.shipment.merged
+    if not (merge and view.notes.is_ungated) or view.notes.ship_confirmed:
+        return False
+    return merge.by_hand or not any(each.by == "Captain" for each in merge.conditions)
 
 
 def decide_dropped(view: View, work: Work, by_hand: bool = False) -> Decision | None:

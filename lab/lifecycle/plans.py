@@ -237,7 +237,7 @@ def _order(view: PlanView, draft: Draft, project: str) -> Order:
         merged=tuple(name for name in view.merged if name != project),
         cancelled=plan.cancelled,
     )
-    return replace(order, head=plan.heads[project], approval=plan.approval) if approved else order
+    return replace(order, head=plan.heads[project], approval=plan.approval, via=plan.via) if approved else order
 
 
 def _waits(view: PlanView, draft: Draft, project: str) -> str:

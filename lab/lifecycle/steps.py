@@ -261,6 +261,10 @@ class Retry(Step, verb="retry"): ...
 class Recheck(Step, verb="merge"): ...
 
 
+class ConfirmShip(Step, verb="ship"):
+    """Let the ship steps run after a merge that passed no gate."""
+
+
 class Rule(Step, verb="ship"):
     """Say how a ship step ended."""
 

@@ -53,6 +53,8 @@ class Order:
     head: str = ""
     """The commit that the Captain approved, while every project's head is still the approved one."""
     approval: str = ""
+    via: str = ""
+    """How that approval came."""
     declined: Declined | None = None
     waits: str = ""
     """Why this part may not be merged yet, even if it is approved."""

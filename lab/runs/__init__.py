@@ -10,7 +10,7 @@ from typing import Any
 from lab.errors import OverseerError
 from lab.roots import make_state_dir, state_dir
 from lab.runs.process_table import LiveAgent, live_agents
-from lab.system.files import DamagedRecord, locked, make_folders, names_in, read_record, write_record
+from lab.system.files import DamagedRecord, locked, make_folders, names_in, read_record, write_record, write_whole
 from lab.system.processes import Process
 
 OVERSEER = "overseer"
@@ -56,6 +56,10 @@ class Run:
     def stopped(self) -> bool:
         """Whether it was ended on purpose."""
         return (self.folder / "stopped").exists()
+
+    def mark(self, name: str) -> None:
+        """Leave an empty marker file. The agent can write the folder, so a link there is replaced, not followed."""
+        write_whole(self.folder / name, "")
 
 
 def seat_dir(root: Path, seat: str = OVERSEER) -> Path:

@@ -72,7 +72,8 @@ def deliver(folder: Path, message_id: str) -> None:
 def kept_text(folder: Path, kind: str) -> str | None:
     """Return the text of the last message of a kind, to send it again."""
     try:
-        return (folder / f"last-{kind}").read_bytes().decode(errors="surrogateescape")
+        with open(os.open(folder / f"last-{kind}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read().decode(errors="surrogateescape")
     except FileNotFoundError:
         return None
 

@@ -12,7 +12,7 @@ Request = Literal["interrupt", "compact"]
 def request(run: Run, state: RunState, name: Request) -> None:
     """Leave a request for a run's courier, and note after which message it was made."""
     write_whole(run.folder / f"{name}-after", _newest_message(state))
-    (run.folder / name).touch()
+    run.mark(name)
 
 
 def requested_at(run: Run, state: RunState, name: Request) -> float | None:

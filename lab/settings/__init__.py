@@ -29,6 +29,11 @@ BUILT_IN_ROLES = (
     "bootstrap-verifier",
 )
 _MAX_WARNINGS = 20
+_USERS_SECTIONS = {
+    "servers": "send your token elsewhere",
+    "hosts": "then run any command here",
+    "sandbox": "then reach all your files",
+}
 _USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 
 
@@ -77,7 +82,7 @@ def load_settings(root: Path) -> Settings:
 
 def _refuse_users_keys(own: Document, user_file: Path) -> None:
     """Refuse a repository's file if it sets what only the user's own may."""
-    for section, danger in (("servers", "send your token elsewhere"), ("hosts", "then run any command here")):
+    for section, danger in _USERS_SECTIONS.items():
         if own.get(section):
             cause = f"{section} cannot be set by a repository, which could {danger}"
             raise own.error([section], cause, f"Move the section to {user_file}")

@@ -244,6 +244,20 @@ def _forge(server: str | None) -> str | None:
     return None if lower(server) == "none" else server
 
 
+def _off_as_text(value: object) -> object:
+    return "off" if value is False else lower(value)
+
+
+class Sandbox(Section):
+    """Each list adds to the built-in one: paths whose changes last, paths to hide or to show, variables to pass on."""
+
+    mode: Annotated[Literal["auto", "off"], BeforeValidator(_off_as_text)] = "auto"
+    write: tuple[Name, ...] = ()
+    hide: tuple[Name, ...] = ()
+    show: tuple[Name, ...] = ()
+    env: tuple[Name, ...] = ()
+
+
 class Plans(Section):
     max_tasks: Annotated[int, Field(ge=1, le=100)] = 8
 
@@ -298,6 +312,7 @@ class Config(Section):
     roles: dict[RoleName, Role] = Field(default_factory=dict)
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
     plans: Plans = Field(default_factory=Plans)
     routines: Routines = Field(default_factory=Routines)
     scout: Scout = Field(default_factory=Scout)

@@ -6,7 +6,7 @@ import os
 import resource
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,12 @@ from typing import Any
 from lab.errors import OverseerError
 
 MIB = 1024 * 1024
+Opener = Callable[[Path | str, int], int]
 
 
-def read_bytes(path: Path | str, limit: int) -> bytes:
+def read_bytes(path: Path | str, limit: int, opener: Opener = os.open) -> bytes:
     """Read a regular file of at most `limit` bytes. OSError passes through, so "missing" stays distinct."""
-    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe must not hang.
+    fd = opener(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a pipe must not hang.
     try:
         info = os.fstat(fd)
         if not stat.S_ISREG(info.st_mode):
@@ -34,9 +35,9 @@ def read_bytes(path: Path | str, limit: int) -> bytes:
         os.close(fd)
 
 
-def read_text(path: Path | str, limit: int) -> str:
+def read_text(path: Path | str, limit: int, opener: Opener = os.open) -> str:
     """Return a user's UTF-8 file, without its BOM and with `\n` for every line end."""
-    data = read_bytes(path, limit)
+    data = read_bytes(path, limit, opener)
     try:
         return as_text(data.decode())
     except UnicodeDecodeError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab.errors import OverseerError
+from lab.system import git_guard
 from lab.system.commands import run_command
 from lab.text import one_line
 
@@ -41,10 +42,10 @@ class Entry(NamedTuple):
 
 
 def run(
-    folder: Path, *args: str, timeout: float = 30, more_env: Mapping[str, str] | None = None
+    folder: Path, *args: str, timeout: float = 30, more_env: Mapping[str, str] | None = None, **streams: Any
 ) -> subprocess.CompletedProcess[str]:
     """Run git in `folder`, for callers that read its exit status."""
-    return _run(folder, args, timeout, more_env, encoding="utf-8", errors="surrogateescape")
+    return _run(folder, args, timeout, more_env, encoding="utf-8", errors="surrogateescape", **streams)
 
 
 def blob(folder: Path, name: str) -> bytes:
@@ -62,8 +63,11 @@ def _run(
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(more_env or {})}
     without_credentials = re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
     _log.debug("git %s (in %s)", without_credentials, folder)
+    argv, env = git_guard.guarded(Path(folder), ["git", "-C", str(folder), *args], env)
     try:
-        return run_command(["git", "-C", folder, *args], timeout=timeout, env=env, **text)
+        done = run_command(argv, timeout=timeout, env=env, **text)
+        done.args = ["git", *args]
+        return done
     except FileNotFoundError:
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
@@ -78,8 +82,8 @@ def git(folder: Path, *args: str, timeout: float = 30) -> str:
 def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
     """Return the output of a finished `run` without the final newline. Raise GitError if it failed."""
     if done.returncode:
-        raise GitError(f"git {done.args[3]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
-    return done.stdout.removesuffix("\n")
+        raise GitError(f"git {done.args[1]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
+    return (done.stdout or "").removesuffix("\n")
 
 
 def optional(folder: Path, *args: str) -> str | None:

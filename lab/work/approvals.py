@@ -57,3 +57,8 @@ def verdict(answer: str, head: str = "") -> Literal["yes", "no", "unclear"]:
         return "unclear" if _NO_AS_YES.search(answer) else "no"
     rest = {word for word in words if len(word) < 7 or not head.startswith(word)}
     return "yes" if rest & _YES and rest <= _YES | _FILLING else "unclear"
+
+
+def way_of(case: Case) -> str:
+    """Say how a case's answer came. Only Overseer's own commands date it."""
+    return case.page.text("answered_via") or ("command" if case.page.text("answered_at") else "file")

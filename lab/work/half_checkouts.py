@@ -23,7 +23,10 @@ def checked(checkout: Sequence[str]) -> list[Sequence[str]]:
 
     Git itself then only prints an error: it moves HEAD, and exits with 0.
     """
-    return [checkout, ["sh", "-c", 'git diff-files --quiet || exec "$@"', "sh", *python_module(__name__)]]
+    return [
+        checkout,
+        ["sh", "-c", 'git diff-files --quiet --ignore-submodules=dirty || exec "$@"', "sh", *python_module(__name__)],
+    ]
 
 
 def needs_clearing(job: jobs.Job | None) -> bool:

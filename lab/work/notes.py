@@ -22,6 +22,7 @@ from lab.forges.model import (
 from lab.formats.revisions import revision
 from lab.work import work_key
 from lab.work.findings import Finding
+from lab.work.flags import Flag
 
 SHIPPING = "shipping"
 """The `step` of a failure that `publish`, `merge` or `ship` met, and that only a person can mend."""
@@ -130,6 +131,15 @@ class Notes:
     """Someone has run the task since its base lost its merge."""
     plan: str | None = None
     """The plan that the task belongs to."""
+    flags: tuple[Flag, ...] = ()
+    surroundings: Mapping[str, str] | None = None
+    """While a coworker works without our sandbox: the main checkout's changed files and the stash, as it found them."""
+    ship_confirmed: bool = False
+    """The Captain has said that its ship steps may run, although it reached the base without the gate."""
+
+    @property
+    def is_ungated(self) -> bool:
+        return any(flag.kind == "ungated" for flag in self.flags)
 
     @property
     def may_be_queued(self) -> bool:
@@ -150,6 +160,11 @@ def change_notes(root: Path, task_id: str, **changes: Any) -> Notes:
     if notes != before:
         _NOTES.save(root, work_key(task_id), notes)
     return notes
+
+
+def add_flags(root: Path, task_id: str, *flags: Flag) -> None:
+    """The caller holds the task's work."""
+    change_notes(root, task_id, flags=tuple(dict.fromkeys((*load_notes(root, task_id).flags, *flags))))
 
 
 def answer_of(details: Details, revisions: str, before: ForgeAnswer | None, now: float) -> ForgeAnswer:

@@ -32,6 +32,8 @@ class Condition:
     """Who reviewed or approved."""
     source: str | None = None
     """The log, assignment, case or link that bears it out."""
+    via: str | None = None
+    """How an approval came: by `command`, by `phone`, typed into the case's `file`, or on the `forge`."""
 
     @property
     def blocks(self) -> bool:

@@ -1,18 +1,19 @@
 """Which of an agent's permission requests a profile's level allows. Anything in doubt goes to a person."""
 
+import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab.harnesses.codex.allow import is_one_of, is_plain_overseer
+from lab.harnesses.verifying import GIT_AT_EDIT, GIT_READS
 
 _READING = ("read", "search", "think")
 _EDITING = ("edit", "delete", "move")
-_GIT_READS = ("status", "diff", "log", "show")
-_GIT_WRITES = ("add", "commit", "mv", "rm")
 _READ_ONLY = ("cat", "echo", "grep", "head", "ls", "printf", "pwd", "tail", "true", "wc")
 _MAKE_FILES = ("mkdir", "touch")
 _LONGEST_COMMAND = 100_000
@@ -83,7 +84,7 @@ def _allows_command(level: str | None, words: list[str], folder: Path, home: Pat
     if program == "cd":
         return len(args) == 1 and os.path.realpath(folder / args[0]) == os.path.realpath(folder)
     if program == "git" and args and not any(arg.startswith("--output") for arg in args):
-        return args[0] in _GIT_READS or (level == "edit" and args[0] in _GIT_WRITES)
+        return not {args[0], " ".join(args[:2])}.isdisjoint(GIT_AT_EDIT if level == "edit" else GIT_READS)
     if program in _MAKE_FILES:
         return level == "edit" and all(_inside(folder / arg, home) for arg in args)
     return program in _READ_ONLY
@@ -108,3 +109,8 @@ def _inside(path: str | Path, home: Path) -> bool:
     if not real.is_relative_to(top):
         return False
     return not any(part.lower() in (".git", ".ace-local") for part in real.relative_to(top).parts)
+
+
+if __name__ == "__main__":  # For Pi, which has no levels of its own.
+    asked = json.load(sys.stdin)
+    sys.exit(not allows(asked["level"], Request(**asked["request"]), Path.cwd(), asked["verify"]))

@@ -103,5 +103,10 @@ def _fail_unexpectedly(error: Exception, ctx: click.Context) -> NoReturn:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(package_name="lab-overseer", message="%(prog)s %(version)s")
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """Run one long-lived coding agent per repository, and wake it only on real change."""
+    if "OVERSEER_BROKERED" in os.environ:  # Before the command's own arguments are read.
+        from overseer.permissions import require_brokered
+
+        require_brokered(str(ctx.invoked_subcommand))

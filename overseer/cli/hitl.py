@@ -10,6 +10,7 @@ from lab.cases import Case
 from lab.cases.defaults import local_time, timestamp
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
+from lab.system.brokered import is_brokered
 from lab.text import one_line, printable
 from overseer import questions
 from overseer.cli._duration import duration
@@ -68,6 +69,8 @@ def ask(
         raise click.UsageError("--wait goes with --default.")
     if default is not None and secret is not None:
         raise OverseerError("a secret takes no default", "Ask without --default")
+    if secret is not None and is_brokered():
+        raise OverseerError("a secret's command would run outside your sandbox", "Ask the Captain to run it")
     root = calling_root()
     request |= {"kind": kind or ("clarification" if secret is None else "approval"), "dry_run": dry_run}
     if secret is None:

@@ -14,13 +14,6 @@ from overseer.setup import initializing
 from overseer.setup.proposing import Proposal
 
 _LEVELS = ("own", "ask", "edit", "full")
-_ABOUT_PERMISSIONS = """\
-What may an agent do without asking? One that asks waits until you answer.
-  own   whatever you have set in the harness yourself
-  ask   only read, and run `overseer`
-  edit  edit and commit inside its folder
-  full  anything: it never asks"""
-_ABOUT_TRUST = "Some harnesses ask whether to trust each new folder. Trust the worktrees that Overseer makes?"
 
 
 @click.command()
@@ -29,9 +22,14 @@ _ABOUT_TRUST = "Some harnesses ask whether to trust each new folder. Trust the w
 @click.option("--model", help="The default is the harness's own.")
 @click.option("--thinking", metavar="LEVEL", help="The default is the harness's own.")
 @click.option(
-    "--permissions", type=click.Choice(_LEVELS, case_sensitive=False), help="What agents may do without asking."
+    "--permissions",
+    type=click.Choice(_LEVELS, case_sensitive=False),
+    help="What an agent outside the sandbox may do unasked: as in your `own` settings (the default), "
+    "only read (`ask`), `edit` and commit in its folder, or anything (`full`).",
 )
-@click.option("--trust-worktrees/--no-trust-worktrees", default=None, help="Trust the worktrees that Overseer makes.")
+@click.option(
+    "--trust-worktrees/--no-trust-worktrees", default=None, help="With the sandbox off: trust each new worktree."
+)
 @click.option("--unattended", is_flag=True, help="Restart dead overseers, and hold off idle sleep while agents work.")
 @click.option("--yes", is_flag=True, help="Ask nothing, and take the defaults.")
 @acting()
@@ -59,16 +57,10 @@ def command(
     asking = not (yes or dry_run) and sys.stdin.isatty() and sys.stderr.isatty()
     if harness or not settings.own:
         harness, *others = initializing.harness_choices(settings, harness)
-        if asking and not settings.own:
-            if others:
-                if "gemini" in (harness, *others):
-                    click.echo(gemini.WHO_CAN_LOG_IN, err=True)
-                harness = _choose("Harness", (harness, *others))
-            if permissions is None:
-                click.echo(_ABOUT_PERMISSIONS, err=True)
-                permissions = _choose("Permissions", _LEVELS)
-            if trust_worktrees is None:
-                trust_worktrees = click.confirm(_ABOUT_TRUST, err=True)
+        if asking and others and not settings.own:
+            if "gemini" in (harness, *others):
+                click.echo(gemini.WHO_CAN_LOG_IN, err=True)
+            harness = _choose("Harness", (harness, *others))
     profile = {
         "harness": harness,
         "model": model or None,

@@ -18,6 +18,7 @@ from lab.plans.text import MAX_BYTES
 from lab.remote_roots import beside, host_of
 from lab.runs import refuse_sandbox
 from lab.settings import Settings, load_settings
+from lab.system.brokered import is_brokered, open_named
 from lab.system.files import read_text
 from lab.text import one_line
 from lab.work.handovers import set_halted
@@ -80,8 +81,11 @@ def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
     own = submitting.planners_plan()
     root, earlier = own or (showing.find_plan(current_root(), revises) if revises else (current_root(), None))
     require("plan submit", root, planner_task(own[1].id, own[1].planners) if own else None)
-    settings, path = Target(root).settings(), None if file == "-" else Path(file).resolve()
-    text = read_text(path, MAX_BYTES) if path else _stdin()
+    settings, path = (
+        Target(root).settings(),
+        None if file == "-" else Path(file) if is_brokered() else Path(file).resolve(),
+    )
+    text = read_text(path, MAX_BYTES, open_named) if path else _stdin()
     with nullcontext() if dry_run else hold_plans(root):
         earlier = load_plan(root, earlier.id) if earlier else None
         if own and earlier and not earlier.awaits_planner and earlier.text != text:

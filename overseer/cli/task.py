@@ -15,6 +15,7 @@ from lab.formats import yamltext
 from lab.formats.frontmatter import LIMIT
 from lab.hosts.calls import anywhere
 from lab.roots import is_lab
+from lab.system.brokered import is_brokered, open_named
 from lab.tasks import PRIVATE, STORES, Tasks, load_tasks
 from lab.tasks.changes import Change, create_task, update_task
 from lab.tasks.elsewhere import whole_name
@@ -54,6 +55,15 @@ def _field_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
+class _NamedFile(click.File):
+    """For a command that the broker runs, the file is the one inside the sandbox."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> IO[Any]:
+        if value == "-" or not is_brokered():
+            return super().convert(value, param, ctx)
+        return open(value, "rb", opener=open_named)
+
+
 @click.group()
 def command() -> None:
     """Create, list, show, update and approve tasks.
@@ -65,7 +75,7 @@ def command() -> None:
 @command.command()
 @click.argument("title")
 @click.option("--text", default="", help="What is to be done, in Markdown.")
-@click.option("--text-file", type=click.File("rb"), help="Read that text from a file; - is standard input.")
+@click.option("--text-file", type=_NamedFile("rb"), help="Read that text from a file; - is standard input.")
 @click.option("--project", metavar="ID", shell_complete=project_ids, help="In a lab: the project that it is for.")
 @click.option("--store", type=click.Choice(sorted(STORES.keys() - {PRIVATE})), help="If the project has both.")
 @_field_options
@@ -100,7 +110,7 @@ def create(
 @click.argument("name", metavar="ID")
 @click.option("--title", help="A new title.")
 @click.option("--text", help="A new description, in place of the old. Notes stay.")
-@click.option("--text-file", type=click.File("rb"), help="Read that text from a file; - is standard input.")
+@click.option("--text-file", type=_NamedFile("rb"), help="Read that text from a file; - is standard input.")
 @click.option("--note", default="", help="A paragraph to add at the end of its text.")
 @click.option("--drop-dependency", multiple=True, metavar="ID", help="Wait for this task no more. Repeatable.")
 @_field_options

@@ -42,6 +42,7 @@ def command(task: str, output: str) -> None:
     if found.waits_for != "nothing":
         until = f", until {_local(found.until)}" if found.until else ""
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
+    lines += [f"Flagged {flag}." for flag in found.flags]
     lines += [f"Next: {found.next}"] if found.next else []
     lines += ["", *tree_lines(status, reasons=True)] if status and status.tasks else []
     lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []

@@ -78,6 +78,7 @@ class _Root:
             kind=kind,
             url=pull.url or None if pull else None,
             cost=None if kind == "assumption" else self.costs.get((task or "").lower()),
+            flags=load_notes(self.root, task).flags if task and task in self.works and kind != "assumption" else (),
             **more,
         )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.usage import Total
+from lab.work.flags import Flag
 from observe.model import PlanTask
 
 
@@ -37,6 +38,7 @@ class Entry:
     """The plan that the task belongs to. An entry with a plan and no task is the plan's own."""
     tree: tuple[tuple[str, PlanTask], ...] = ()
     """A plan's tasks, each with the lines that are drawn before it."""
+    flags: tuple[Flag, ...] = ()
 
     @property
     def is_plan(self) -> bool:

@@ -47,6 +47,7 @@ def _entry_lines(entry: Entry, names: int, width: int | None) -> Iterator[Text]:
     if width:
         text.truncate(max(20, width - len(cost)), overflow="ellipsis")
     yield text.append(cost)
+    yield from (Text(f"    ! {flag}", "yellow") for flag in wording.flags(entry))
     tasks = wording.tree(entry)
     longest = max((cell_len(label) for label, _ in tasks), default=0)
     for label, phase in tasks:
@@ -69,7 +70,14 @@ def _item(entry: Entry) -> str:
     title, reason, cost = map(_escaped, words)
     line = f"- **{_escaped(entry.name)}** " + " ".join(filter(None, (title and f"{title} —", reason, cost)))
     tasks = (f"  - {_escaped(label.lstrip('├└│─ '))}: {phase}" for label, phase in wording.tree(entry))
-    return "\n".join([line, *tasks, *(f"  - {_code(command)}" for command in wording.commands(entry))])
+    return "\n".join(
+        [
+            line,
+            *(f"  - {_escaped(flag)}" for flag in wording.flags(entry)),
+            *tasks,
+            *(f"  - {_code(command)}" for command in wording.commands(entry)),
+        ]
+    )
 
 
 def _escaped(text: str) -> str:

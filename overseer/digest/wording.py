@@ -82,3 +82,9 @@ def commands(entry: Entry) -> list[str]:
     if entry.kind == "approval" and entry.is_plan and not entry.head:
         look = [f"overseer plan show {entry.plan}"]
     return [*look, entry.command] if entry.command else []
+
+
+def flags(entry: Entry) -> list[str]:
+    """Return a line for each kind of flag."""
+    kinds = dict.fromkeys(flag.kind for flag in entry.flags)
+    return [one_line(f"{kind}: " + "; ".join(x.summary for x in entry.flags if x.kind == kind), 400) for kind in kinds]

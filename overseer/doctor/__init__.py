@@ -21,6 +21,7 @@ _ORDER = (
     "tmux",
     "git",
     "harness",
+    "sandbox",
     "settings",
     "guide",
     "instructions",
@@ -49,6 +50,7 @@ def examine(root: Path, deep: bool = False) -> list[Finding]:
             findings.append(found)
     checks: dict[str, _Check] = {
         "harness": programs.harnesses,
+        "sandbox": programs.sandbox,
         "trust": programs.trust,
         "forge": forges.tokens,
         "eyes": eyes.examine,

@@ -3,17 +3,20 @@
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from lab.agents.confining import confinement_of
 from lab.agents.launch import find_program
 from lab.agents.profiles import Agent, installed_harnesses, named_agent
 from lab.errors import OverseerError
 from lab.harnesses import BUILT_IN, built_in
 from lab.roots import is_git_top
 from lab.runs.courier import redact
+from lab.sandbox import bubblewrap
 from lab.settings.sections import Profile
 from lab.system import git
 from lab.system.commands import run_command
@@ -25,6 +28,9 @@ from overseer.starting.targets import Target
 from overseer.work.worktree import location
 
 _VERSION_SECONDS = 60
+_HOW_TO_START = (
+    "Install the package bubblewrap. On Ubuntu 24.04, also give `bwrap` an AppArmor profile that grants `userns`."
+)
 
 
 def tools(root: Path) -> Iterator[Finding]:
@@ -76,6 +82,27 @@ def _version(program: str, agent: Agent, fault: Status) -> Finding:
     return Finding("harness", name, "warning", message, f"If its turns go unconfirmed, install {name} {tested}.")
 
 
+def sandbox(targets: Mapping[str, Target]) -> Iterator[Finding]:
+    """Start one, and say what follows for each coworker if that fails."""
+    if any(target.settings.config.sandbox.mode == "off" for target in targets.values()):
+        message = "sandbox.mode is off, so coworkers, `setup` and `verify` can do all that you can."
+        yield Finding("sandbox", "", "warning", message, "Remove that setting.")
+        return
+    if not (problem := bubblewrap.problem()):
+        yield Finding("sandbox", "", "ok", "bubblewrap starts")
+        return
+    remedy = (
+        _HOW_TO_START if sys.platform == "linux" else "Use Claude Code or Codex, which have a sandbox of their own."
+    )
+    yield Finding("sandbox", "", "warning", f"{problem}, so `setup` and `verify` run unconfined.", remedy)
+    for name, target in targets.items():
+        for coworker in _coworkers(target) if is_git_top(target.root) else ():
+            try:
+                confinement_of(target.settings, coworker)
+            except OverseerError as error:
+                yield failure("sandbox", name, error)
+
+
 def trust(targets: Mapping[str, Target]) -> Iterator[Finding]:
     for name, target in targets.items():
         root, agent = target.root, target.agent
@@ -83,7 +110,7 @@ def trust(targets: Mapping[str, Target]) -> Iterator[Finding]:
             once = f"cd {shlex.quote(str(root))} && {agent.harness.program}"
             yield Finding("trust", name, "warning", f"{asks} {root}.", f"Answer it once: `{once}`.")
         worktrees = location(target.settings, "task")[0].parent
-        for coworker in _coworkers(target) if is_git_top(root) else ():
+        for coworker in _coworkers(target) if is_git_top(root) and target.settings.config.sandbox.mode == "off" else ():
             already_warned = asks and coworker.profile.harness == agent.profile.harness
             if not (already_warned or coworker.profile.trust_worktrees) and (also := _asks(coworker, root, worktrees)):
                 remedy = f"Set `trust_worktrees: true` in the profile '{coworker.name}'."

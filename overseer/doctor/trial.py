@@ -20,7 +20,8 @@ from lab.text import one_line
 from lab.work import Work
 from lab.work.checkout import changes, uncommitted
 from overseer.doctor.finding import Finding, Status, failure
-from overseer.work import base, copying, hooks
+from overseer.work import base, copying, hooks, worktree
+from overseer.work.confining import start_check
 from overseer.work.worktree import location
 
 _NAME = "_doctor"
@@ -61,10 +62,9 @@ def _try(settings: Settings, folder: Path) -> Iterator[tuple[Status, str, str]]:
         commit = base.starting_point(settings, branch, offline=True)
     hooks.remember(root)
     with base.hold_git(root):
-        command = ["git", "worktree", "add", "--quiet", "--detach", str(folder), commit]
-        checkout = jobs.wait(jobs.start(root, _NAME, "checkout", [command], root, config.command_timeout))
-    if checkout.status != "passed":
-        raise OverseerError(f"the worktree could not be made: {checkout.complaint}", f"See {checkout.log}")
+        worktree.add(settings, _NAME, "checkout", root, folder, ["--detach", str(folder), commit]).require(
+            worktree.NOT_MADE
+        )
     work = Work(_NAME, "", False, folder, None, branch, commit, ())
     copies = copying.plan(root, work, copying.matches(root, config.copy_))
     copying.apply(folder, copies)
@@ -74,7 +74,7 @@ def _try(settings: Settings, folder: Path) -> Iterator[tuple[Status, str, str]]:
         if not commands:
             continue
         began = time.monotonic()
-        job = jobs.wait(jobs.start(root, _NAME, step, commands, folder, config.command_timeout))
+        job = jobs.wait(start_check(settings, work, step, commands))
         where = f"on {branch} at {commit[:12]}"
         if job.status != "passed":
             said = one_line(job.last_lines(400).rpartition(f"$ {shlex.join(commands[-1])}")[2])

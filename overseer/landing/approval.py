@@ -1,6 +1,7 @@
 """Asking the Captain to approve one head, and closing the cases that have had their day."""
 
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from lab.cases import Case
@@ -36,7 +37,7 @@ def ask_approval(settings: Settings, view: View) -> Case:
     close_cases(root, work)
     fork = fork_point(settings, work, head)
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
-    lines = [f"{each.name}: {each.evidence}" for each in proofs]
+    lines = [*map(str, view.notes.flags), *(f"{each.name}: {each.evidence}" for each in proofs)]
     lines += _on_the_forge(view, config)
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
@@ -49,8 +50,15 @@ def ask_approval(settings: Settings, view: View) -> Case:
     notes.append(f"See it with `git diff {fork}..{head}`{link}")
     if config.ship.steps:
         notes.append(f"After the merge these steps run: {', '.join(step.name for step in config.ship.steps)}.")
-    fields = {"task": work.task, "base": fork, "base_branch": work.base, "head": head, "round": number}
+    fields: dict[str, object] = {
+        "task": work.task,
+        "base": fork,
+        "base_branch": work.base,
+        "head": head,
+        "round": number,
+    }
     fields |= {"asked": view.facts.spec_hash if view.facts else None, "unreviewed": gate.by_hand(view) or None}
+    fields["flags"] = list(map(asdict, view.notes.flags)) or None
     return questions.ask(
         root,
         one_line(f"Merge {work.task}: {work.title}", 250) + "?",

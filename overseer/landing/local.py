@@ -1,5 +1,6 @@
 """Merging into the local base branch. The commit is made aside, so a checkout sees only a fast-forward."""
 
+import os
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,9 @@ from lab import jobs
 from lab.errors import OverseerError
 from lab.repository import merges
 from lab.repository.worktrees import list_worktrees
+from lab.sandbox.layout import is_used
 from lab.settings import Settings
-from lab.system import git
+from lab.system import git, git_guard
 from lab.tasks.carrying import carrying_task_edits
 from lab.work import Work
 from lab.work.half_checkouts import clear_half_checkout
@@ -56,8 +58,13 @@ def move_base(settings: Settings, work: Work, commit: str, job_name: str = MOVE_
         options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
         command = ["git", "fetch", *options, ".", f"{commit}:{ref}"]
     timeout = settings.config.work.command_timeout
+    # A hook may be one that this very merge brings, or may run what it brings.
+    no_hooks = (
+        git_guard.as_variables({"core.hooksPath": os.devnull}, os.environ) if holder and is_used(settings) else {}
+    )
+    env = git_guard.variables_for(holder or root) or no_hooks
     with carrying_task_edits(root, holder, commit) if holder else nullcontext():
-        job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout))
+        job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout, env))
         if not git.is_ancestor(root, commit, ref):
             cause = f"{work.base} in {holder or root} could not take the merge: {job.complaint}"
             raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")

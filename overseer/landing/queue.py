@@ -16,7 +16,7 @@ from lab.roots import is_git_top, make_state_dir
 from lab.settings import Settings
 from lab.system.files import locked
 from lab.work import Work, save_work
-from lab.work.notes import Trial, answer_of, change_notes, load_notes
+from lab.work.notes import Trial, add_flags, answer_of, change_notes, load_notes
 from lab.work.shipment import Merge
 from observe.routine import seen_of_pull
 from overseer.landing import Outdated, forge_steps, local, note
@@ -26,6 +26,7 @@ from overseer.landing.pushing import recovered
 from overseer.work import trials, worktree
 from overseer.work.base import fetch_branch
 from overseer.work.reports import start_verify
+from overseer.work.strays import ungated
 
 
 def hold_queue(root: Path) -> AbstractContextManager[None]:
@@ -110,6 +111,8 @@ def record_landed(settings: Settings, view: View) -> Work:
     merge = view.heads.landed
     if merge.by_hand:
         merge = replace(merge, conditions=gate.conditions(view, settings.config))
+        if not (isinstance(view.forge, Details) and view.forge.pull.state == "merged"):
+            add_flags(settings.root, view.task, ungated(str(view.work.base)))
     return record_merge(settings, view.work, merge)
 
 

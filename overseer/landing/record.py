@@ -52,6 +52,7 @@ def build_record(settings: Settings, work: Work) -> dict[str, Any]:
         "checks": [conditions[name] for name in ("verify", "checks") if name in conditions],
         "review": conditions.get("review"),
         "approval": conditions.get("approval"),
+        "flags": list(map(asdict, report.view.notes.flags)),
         "rules": conditions.get("rules"),
         "merge": merge and {"head": merge.head, "commit": merge.commit, "by_hand": merge.by_hand, "at": _at(merge.at)},
         "steps": list(step_receipts(settings.root, work)),

@@ -16,7 +16,7 @@ from lab.repository.worktrees import list_worktrees
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.settings.sections import Step
-from lab.system import git
+from lab.system import git, git_guard
 from lab.tasks.changes import set_status
 from lab.text import one_line
 from lab.work import Work
@@ -29,10 +29,9 @@ from overseer.landing import note
 from overseer.landing.approval import close_cases
 from overseer.landing.record import save_record
 from overseer.questions.secrets import ask_secret
-from overseer.work import task_of, trials
+from overseer.work import task_of, trials, worktree
 from overseer.work.base import fetch_branch
 from overseer.work.own_writes import told
-from overseer.work.worktree import make_parent
 
 _CHECKOUT = "ship-checkout"
 
@@ -108,17 +107,18 @@ def _check_out(settings: Settings, work: Work, first: bool) -> str:
         trials.settle(root, work)
         clear_half_checkout(folder, earlier)
     if not is_there:
-        make_parent(root, folder)
-        command, cwd = ["git", "worktree", "add", "--quiet", "--force", "--detach", str(folder), merge.commit], root
+        job = worktree.add(
+            settings, work.key, _CHECKOUT, root, folder, ["--force", "--detach", str(folder), merge.commit]
+        )
     elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):
         return here
     elif files := changed_files(work):
         cause = f"{folder} has uncommitted changes, so it is not the merged commit: {one_line(', '.join(files), 300)}"
         raise OverseerError(cause, "Commit or restore them")
     else:
-        command, cwd = ["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit], folder
-    commands = checked(command) if is_there else [command]
-    job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, cwd, settings.config.work.command_timeout))
+        commands = checked(["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit])
+        timeout, guard = settings.config.work.command_timeout, git_guard.variables_for(folder)
+        job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, folder, timeout, guard))
     job.require("the merged commit could not be checked out")
     for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
         note_written(root, row.key, row.revision)

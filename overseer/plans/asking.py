@@ -14,7 +14,7 @@ from lab.plans.records import Answer, Declined, Plan
 from lab.plans.text import digest_of
 from lab.settings import Settings
 from lab.text import count, one_line, printable
-from lab.work.approvals import decision
+from lab.work.approvals import decision, way_of
 from overseer import questions
 from overseer.questions.wording import MAX_TEXT
 
@@ -98,7 +98,7 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
     if not plan.draft:
         return _with_planner(replace(plan, objections=(*plan.objections, case.answer)))
     if said == "yes":
-        return replace(plan, heads=heads_in(case), approval=case.id)
+        return replace(plan, heads=heads_in(case), approval=case.id, via=way_of(case))
     return replace(plan, heads={}, declined=_declined(view, case))
 
 

@@ -30,7 +30,7 @@ from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
 from lab.work.checkout import changed_files
 from lab.work.half_checkouts import clear_half_checkout
-from lab.work.notes import change_notes
+from lab.work.notes import change_notes, load_notes
 from overseer.landing import local
 from overseer.plans.unseen import critical_files, refuted_findings
 from overseer.work import Refusal, handing, launching, task_of, worktree
@@ -166,7 +166,9 @@ def report(settings: Settings, view: View, news: Report) -> None:
     if work and view.heads and news.stage in ("ready", "approved"):
         fork = fork_point(settings, work, news.head)
         lines = list(_contents(settings, plan, load_work(root, work.task) or work, news.head))
-        refuted = refuted_findings(root, [work.task, *(each.task for each in plan.members)])
+        tasks = [work.task, *(each.task for each in plan.members if each.task)]
+        lines += [f"- {task}, {flag}" for task in tasks for flag in load_notes(root, task).flags]
+        refuted = refuted_findings(root, tasks)
         lines += [f"- refuted in {one_line(text, 1000)}" for text in refuted]
         proofs = (
             each for each in gate.conditions(view, settings.config) if each.name in ("verify", "review", "checks")

@@ -8,6 +8,7 @@ from pathlib import Path
 from lab import runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError, describe
+from lab.sandbox import syncing
 from lab.system import git
 from lab.work import Work, hold_work, load_work, save_work, unpruned_work
 from lab.work.errands import errand_of
@@ -53,9 +54,13 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
     """Return the reasons to keep the worktree; none once it is gone. Changed git hooks are added to `notes`."""
     bases = Bases(root)
     removal.put_back(root, work)
+    syncing.sync(work.worktree)
     seen = look(root, work, bases)
     if seen.reasons:
         return seen.reasons
+    if record := record_of(root, work.worktree):
+        saved = syncing.save_leftovers(root, record, f"refs/overseer/saved/{work.key}")
+        notes += [f"What its agent had set aside is kept as {ref}." for ref in saved]
     notes += hooks.release(root, work.worktree)  # First, so that no commit elsewhere meets a broken hook.
     if seen.files is not None:
         removal.forget(root, work)

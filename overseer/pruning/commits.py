@@ -9,6 +9,7 @@ from lab.errors import OverseerError
 from lab.repository.landed import has_landed
 from lab.repository.remotes import base_remote, usual_remote
 from lab.repository.worktrees import linked_worktrees
+from lab.sandbox.private_git import submodules
 from lab.settings import load_settings
 from lab.system import git
 from lab.work import Work
@@ -79,11 +80,9 @@ def in_record(record: Path) -> Found:
     if (record / "index").exists():
         staged = _git_in(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
         yield from (("changed", path) for path in staged.split("\0") if path)
-    for folder, folders, files in os.walk(record / "modules"):
-        if "HEAD" in files and "objects" in folders:
-            folders[:] = {"modules"} & set(folders)
-            if has_unpushed(Path(folder)):
-                yield "submodule", os.path.relpath(folder, record / "modules")
+    for git_dir in (record, record / "sandbox/git"):
+        for module in filter(has_unpushed, submodules(git_dir)):
+            yield "submodule", os.path.relpath(module, git_dir / "modules")
 
 
 def has_unpushed(git_dir: Path) -> bool:

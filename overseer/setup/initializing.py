@@ -55,8 +55,8 @@ _PROFILE = {
     "harness": (" | ".join(BUILT_IN), ""),
     "model": ("unset: the harness's own default", "provider/model"),
     "thinking": ("unset: the harness's own default", "high"),
-    "permissions": ("ask | edit | full; unset: the mode that you use yourself", "edit"),
-    "trust_worktrees": ("no trust dialog in the worktrees that Overseer makes", "true"),
+    "permissions": ("ask | edit | full, outside the sandbox; unset: the mode that you use yourself", "edit"),
+    "trust_worktrees": ("with the sandbox off: no trust dialog in new worktrees", "true"),
 }
 
 

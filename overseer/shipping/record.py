@@ -42,7 +42,10 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
             _item(f"{task['branch']} into {task['base']}, at {chain['head']}"),
             *([_item(f"Pull request {pull['repo']}#{pull['number']}: {pull['url']}")] if pull else []),
         ],
-        "Gate": [_item(f"{each['name']} ({each['status']}): {each['evidence']}") for each in judged if each],
+        "Gate": [
+            _item(f"{each['name']} ({each['status']}): {each['evidence']}", each, "via") for each in judged if each
+        ],
+        "Flags": [_item(f"{each['kind']}: {each['summary']}") for each in chain.get("flags", ())],
         "Merge": [_item(merged)] if merged else [],
         "Steps": [
             _item(f"{each['name']} ({each['status']}): {shlex.join(each['command'])}", each, "detail", "case", "log")

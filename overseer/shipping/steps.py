@@ -1,19 +1,21 @@
 """`ship`: have the driver run a merged task's ship steps and mark it done, and say how far it came."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Literal
 
 from lab import jobs
 from lab.lifecycle import steps
 from lab.lifecycle.assignments import last_step
 from lab.lifecycle.decisions import Decision
-from lab.lifecycle.landing import decide_steps, steps_left
+from lab.lifecycle.landing import awaits_confirmation, decide_steps, steps_left
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.text import count
 from lab.work import Work, hold_work, record_path
+from lab.work.notes import change_notes
 from overseer.engine import reconcile, verbs
 from overseer.landing import note
 from overseer.landing.record import step_receipts
@@ -40,6 +42,10 @@ def ship(
         with nullcontext() if dry_run else hold_work(root, work.task):
             work = _ruled(settings, checked_work(root, work.task), ruling)
             view = look(Scene(settings), work.task, work if dry_run else note(root, work), holding=True)
+            if awaits_confirmation(view, work) and allowed("ship --outcome"):  # The Captain's own `ship` confirms it.
+                view = replace(view, notes=replace(view.notes, ship_confirmed=True))
+                if not dry_run:
+                    change_notes(root, work.task, ship_confirmed=True)
         decision: Decision | None = decide_steps(view, work, settings.config)
         if dry_run and decision and isinstance(decision.step, steps.RunStep | steps.Finish):
             left = steps_left(view, work, settings.config)

@@ -11,12 +11,14 @@ from lab.agents.ending import end_seat
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, SETUP
 from lab.lifecycle.steps import Complaint
+from lab.sandbox import syncing
 from lab.system.processes import end_marked
 from lab.work import Work, save_work
 from lab.work.approvals import approval_cases
 from lab.work.finished import cases_for
 from overseer import questions
 from overseer.work.roles import planned_from
+from overseer.work.strays import flag_strays
 from overseer.work.trials import leave_trial
 
 
@@ -47,6 +49,14 @@ def end_coworkers(root: Path, work: Work) -> None:
         if run and (not run.stopped or run.process.alive() is not False):  # A dead agent's commands may run on.
             with runs.hold_seat(root, each.id):
                 end_seat(root, each.id)
+    look_after_coworker(root, work)
+
+
+def look_after_coworker(root: Path, work: Work) -> None:
+    """Once an agent has ended, bring its last commits out of the sandbox, or see what it did without one."""
+    with suppress(OverseerError, OSError):  # They stay inside, where the next agent and `prune` find them.
+        syncing.sync(work.worktree)
+    flag_strays(root, work)
 
 
 def excuse_coworker(root: Path, work: Work) -> None:
@@ -54,7 +64,7 @@ def excuse_coworker(root: Path, work: Work) -> None:
     run = runs.latest(root, work.reserved.id) if work.reserved else None
     # One that has just died counts too. Ending it would otherwise pass for a person's `stop` of this one agent.
     if run and (run.process.alive() or not run.stopped):
-        (run.folder / INTERRUPTED).touch()
+        run.mark(INTERRUPTED)
 
 
 def end_checks(root: Path, work: Work) -> list[jobs.Job]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lab.errors import OverseerError
 from lab.system import git
 from lab.work import Work
 from lab.work.checkout import file_digest, is_our_copy, link_digest
@@ -48,6 +49,8 @@ def apply(worktree: Path, copies: Mapping[str, Copy]) -> None:
     """Make the copies. Each copy appears whole, or not at all."""
     for name, copy in copies.items():
         target = worktree / name
+        if not target.parent.resolve().is_relative_to(worktree.resolve()):
+            raise OverseerError(f"{name} cannot be copied: a link in {worktree} leads out of it", "Remove the link")
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.overseer-copy")
         draft.unlink(missing_ok=True)

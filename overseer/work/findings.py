@@ -9,6 +9,7 @@ from lab.errors import OverseerError
 from lab.runs import seat_dir
 from lab.runs.courier import redact
 from lab.settings import Settings
+from lab.system.brokered import open_named
 from lab.system.files import read_bytes
 from lab.text import one_line
 from lab.work import REVIEWER, Assignment, Work
@@ -51,7 +52,7 @@ class Checked:
 
 def read_handed_in(name: str) -> str:
     """The text of a file, or of standard input for `-`."""
-    data = sys.stdin.buffer.read(_LARGEST_TEXT + 1) if name == "-" else read_bytes(name, _LARGEST_TEXT)
+    data = sys.stdin.buffer.read(_LARGEST_TEXT + 1) if name == "-" else read_bytes(name, _LARGEST_TEXT, open_named)
     if len(data) > _LARGEST_TEXT:
         raise OverseerError(f"the input is longer than {_LARGEST_TEXT:,} bytes", "Report only what matters most")
     return data.decode("utf-8-sig", "replace")

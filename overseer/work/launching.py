@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab import jobs, membership, runs
+from lab.agents.confining import confinement_of
 from lab.agents.guides import named_guide
 from lab.agents.launch import Order, find_program, launch
 from lab.capacity import slots
@@ -26,16 +27,19 @@ from lab.work import Assignment, Work, load_work, save_work
 from lab.work.checkout import head_of
 from lab.work.errands import errand_of
 from lab.work.finished import load_open_tasks
+from lab.work.flags import Flag
 from lab.work.identity import identity_of
-from lab.work.notes import change_notes, load_notes
+from lab.work.notes import add_flags, change_notes, load_notes
 from overseer.work import Refusal, task_of, worktree
 from overseer.work.accounts import leased
 from overseer.work.attempts import end_checks, end_coworkers
 from overseer.work.base import starting_point
 from overseer.work.briefs import RESUMED, brief
+from overseer.work.confining import workplace
 from overseer.work.errands import checkouts
 from overseer.work.own_writes import told
 from overseer.work.roles import cast
+from overseer.work.strays import note_surroundings
 from overseer.work.trials import leave_trial, settle
 
 
@@ -66,6 +70,7 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
         for each in work.assignments[work.assignments.index(assignment) :]:
             casting = cast(settings, each.role, task, work)
             find_program(casting.agent)
+            confinement_of(settings, casting.agent)
             if casting.limit and each == assignment:
                 yield casting.limit.reason(time.time())
     except OverseerError as error:
@@ -136,7 +141,7 @@ def _launch(settings: Settings, work: Work, session: str | None = None) -> Run:
     pass_gates(settings, work, work, assignment)  # Setup may have taken long enough for a pause to begin.
     last = runs.latest(root, assignment.id) if session else None
     if last:  # If this command is killed, ending what is left of the run must not read as a person's stop.
-        (last.folder / INTERRUPTED).touch()
+        last.mark(INTERRUPTED)
     end_coworkers(root, work)  # One agent for each worktree.
     task = task_of(root, work)
     if task.status == "pending":
@@ -157,6 +162,10 @@ def _start(
     work = save_work(root, work.with_assignment(assignment.id, start_head=head, asked=ask_digest(task), **chosen))
 
     resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
+    if (confinement := confinement_of(settings, casting.agent)) != "ours":
+        note_surroundings(root, work)
+    if confinement == "none":
+        add_flags(root, work.task, Flag("unconfined", None, f"its {assignment.role} ran outside the sandbox"))
     overseer = runs.latest(root)
     beside = overseer if overseer and overseer.process.alive() and not overseer.foreground else None
     tmux = terminal(beside.server if beside else None)
@@ -172,6 +181,7 @@ def _start(
             resume=session if resumes else None,
             timeout=settings.config.start.first_turn_timeout,
             secrets=secrets,
+            confine=(settings, workplace(root, work)),
         )
         # Two coworkers that both find no session would both try to make it.
         with slots.hold_capacity(root):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,8 @@ from lab.cases.files import write_case
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import heard_edit
 from lab.runs.courier import redact
+from lab.sandbox import syncing
+from lab.sandbox.signing import sign_new_commits
 from lab.settings import Settings, load_settings
 from lab.system import git
 from lab.text import one_line
@@ -49,6 +52,8 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
         assignment = work.assignment(run.seat) or found[1]
+        if assignment.state == "reserved":
+            _collect(work, assignment, for_good=result == "success", dry_run=dry_run)
         head = head_of(work)
 
         def filed(status: Literal["reported", "duplicate", "dry_run"], message: str) -> Filed:
@@ -85,6 +90,15 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
     return filed("reported", "Reported. End your turn now, and change nothing more.")
 
 
+def _collect(work: Work, assignment: Assignment, for_good: bool, dry_run: bool) -> None:
+    """Bring a coworker's commits out of its sandbox. Only a success depends on that."""
+    with suppress(*() if for_good else (OverseerError, OSError)):
+        syncing.sync(work.worktree)
+    if work.branch and for_good and not (dry_run or assignment.role == REVIEWER or is_refuter(work, assignment)):
+        accepted = (each.head for each in work.assignments if each.state == "succeeded" and each.head)
+        sign_new_commits(work.worktree, work.branch, [str(work.base_commit), *accepted])
+
+
 def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str | None) -> Iterator[str]:
     """Why the worktree does not bear out a success at `head`."""
     if errand := errand_of(settings.root, work):
@@ -94,7 +108,7 @@ def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str
     if not head or head_of(work) != head:
         yield f"the worktree is not at the reported commit {head or '(none)'}"
         return
-    if git.current_branch(work.worktree) != work.branch:
+    if git.current_branch(work.worktree) != work.branch or syncing.has_left_its_branch(work.worktree):
         yield f"the worktree is not on the branch {work.branch}"
     if work.is_plan and assignment.role == ASSEMBLY:
         return  # Someone who is trying the plan may have files of their own there.

@@ -18,7 +18,8 @@ from lab.work.checkout import is_at
 from lab.work.findings import REFUTER, is_refuter
 from lab.work.finished import cases_for
 from lab.work.notes import change_notes, load_notes
-from overseer.work.attempts import excused, plan_attempt
+from overseer.work.attempts import excused, look_after_coworker, plan_attempt
+from overseer.work.confining import start_check
 from overseer.work.own_writes import told
 from overseer.work.reporting import shortfalls
 from overseer.work.roles import planned_from
@@ -63,6 +64,7 @@ def take(settings: Settings, work: Work) -> None:
             current = save_work(root, work).current
         assert current
     _end_agent(root, current.id)  # Before the checks, so that nothing changes under them.
+    look_after_coworker(root, work)
     is_judge = is_refuter(work, current) or (current.role == REVIEWER and bool(current.failure))
     edited = is_judge and current.start_head is not None and not is_at(work, current.start_head)
     gaps = () if current.failure or is_judge else tuple(shortfalls(settings, work, current, current.head))
@@ -82,8 +84,7 @@ def start_verify(settings: Settings, work: Work, commit: str, after_setup: bool 
     """The caller has seen that the worktree is at `commit`."""
     config = settings.config.work
     commands = (*config.setup, *config.verify) if after_setup else config.verify
-    name, about = verify_name(config.verify, commit), f"verify on {commit[:8]}"
-    return jobs.start(settings.root, work.key, name, commands, work.worktree, config.command_timeout, event=about)
+    return start_check(settings, work, verify_name(config.verify, commit), commands, f"verify on {commit[:8]}")
 
 
 def accept(settings: Settings, work: Work, step: AcceptReport) -> None:

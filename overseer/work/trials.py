@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lab import jobs
 from lab.roots import is_git_top
-from lab.system import git
+from lab.system import git, git_guard
 from lab.work import Work
 from lab.work.checkout import changes
 from lab.work.half_checkouts import TRIAL_CHECKOUT, checked, clear_half_checkout
@@ -24,7 +24,7 @@ def check_out(root: Path, work: Work, *target: str) -> None:
     settle(root, work)
     command = ["git", "-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--no-overwrite-ignore", *target, "--"]
     # With git's usual words in the reflog, `prune` would take a merge that never landed for someone's lost commit.
-    env = {"GIT_REFLOG_ACTION": "overseer: verify a merge"}
+    env = {"GIT_REFLOG_ACTION": "overseer: verify a merge", **git_guard.variables_for(work.worktree)}
     job = jobs.wait(jobs.start(root, work.key, TRIAL_CHECKOUT, checked(command), work.worktree, _TIMEOUT, env))
     job.require(f"{work.worktree} could not be put at {target[-1]}")
 

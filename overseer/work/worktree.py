@@ -1,7 +1,9 @@
 """Making a task's worktree ready: its checkout, the copied files and the setup commands."""
 
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -11,13 +13,16 @@ from lab.errors import OverseerError
 from lab.lifecycle.assignments import SETUP
 from lab.repository.worktrees import list_worktrees
 from lab.roots import is_git_top
+from lab.sandbox import layout
 from lab.settings import Settings
 from lab.system import git
+from lab.system.environment import caller_environment
 from lab.system.files import read_record
 from lab.work import ASSEMBLY, Work, save_work, unpruned_work, work_key
 from lab.work.checkout import is_disposable
 from overseer.work import copying, hooks
 from overseer.work.base import BRANCH_PREFIX, hold_git, make_local_base
+from overseer.work.confining import start_check
 
 _CHECKOUT = "checkout"
 NOT_MADE = "the worktree could not be made"
@@ -68,7 +73,7 @@ def prepare(settings: Settings, work: Work, again: bool) -> Work | jobs.Job:
         return _marked(root, work, prepared=True)
     if not setup or _is_outdated(settings, work, setup) or (again and setup.status != "passed"):
         _marked(root, work, prepared=False)
-        return jobs.start(root, work.key, SETUP, config.setup, work.worktree, config.command_timeout, event=SETUP)
+        return start_check(settings, work, SETUP, config.setup, SETUP)
     if setup.status != "passed":
         raise OverseerError(f"setup failed: {setup.trouble}", "Mend the cause, then run the command again")
     return _marked(root, work, prepared=True)
@@ -106,20 +111,45 @@ def _is_outdated(settings: Settings, work: Work, setup: jobs.Job) -> bool:
 def _add_worktree(settings: Settings, work: Work) -> jobs.Job:
     """Add the worktree in a job, so that a kill of this command cannot leave half a checkout."""
     root, path, branch = settings.root, str(work.worktree), str(work.branch)
-    command = ["git", "worktree", "add", "--quiet"]
     with hold_git(root):
         make_local_base(settings, str(work.base))
         if not git.commit_of(root, f"refs/heads/{branch}"):
-            command += ["--no-track", "-b", branch, path, str(work.base_commit)]
+            options = ["--no-track", "-b", branch, path, str(work.base_commit)]
         else:
             # Git still lists a worktree whose folder was deleted, and would refuse its path and its branch.
-            make_parent(root, work.worktree)
+            _make_parent(root, work.worktree)
             deleted = any(tree.path == work.worktree and tree.missing for tree in list_worktrees(root))
-            command += [*["--force"] * deleted, path, branch]
-        return jobs.wait(jobs.start(root, work.key, _CHECKOUT, [command], root, settings.config.work.command_timeout))
+            options = [*["--force"] * deleted, path, branch]
+        return add(settings, work.key, _CHECKOUT, root, work.worktree, options)
 
 
-def make_parent(root: Path, worktree: Path) -> None:
+def add(settings: Settings, group: str, name: str, source: Path, folder: Path, options: Sequence[str]) -> jobs.Job:
+    """Run `git worktree add` in the repository `source`, as a job, and wait for it. The `options` name `folder`."""
+    _make_parent(source, folder)
+    folder.mkdir(exist_ok=True)
+    _keep_as_private_as(source, folder)
+    command, timeout = ["git", "worktree", "add", "--quiet", *options], settings.config.work.command_timeout
+    guard = layout.checkout_variables(settings, source, folder, caller_environment())
+    try:
+        return jobs.wait(jobs.start(settings.root, group, name, [command], source, timeout, guard))
+    finally:
+        with suppress(OSError):  # Only if git left it empty.
+            folder.rmdir()
+
+
+def _keep_as_private_as(project: Path, folder: Path) -> None:
+    """Let nobody into a worktree whom the project's folder, or one above it alone, keeps out."""
+    own = folder.stat()
+    mode = stat.S_IMODE(own.st_mode)
+    for above in (each.stat() for each in (project, *project.parents) if each not in folder.parents):
+        if not above.st_mode & stat.S_IXOTH:
+            mode &= ~stat.S_IRWXO if above.st_gid == own.st_gid else ~(stat.S_IRWXO | stat.S_IRWXG)
+        if not above.st_mode & stat.S_IXGRP:
+            mode &= ~stat.S_IRWXG
+    folder.chmod(mode)
+
+
+def _make_parent(root: Path, worktree: Path) -> None:
     """Without the folder above it, git does not know a deleted worktree again, and would list its path twice."""
     root.stat()  # The project may just have been moved.
     worktree.parent.mkdir(parents=True, exist_ok=True)

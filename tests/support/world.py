@@ -70,6 +70,9 @@ class World:
         }
         identity = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
         write(self.home / ".gitconfig", identity)
+        self.sandbox = {"write": [str(folder)]}
+        """The user's settings for the sandbox. Scripted agents and checks talk to their test through this folder."""
+        self.settings(self.home, {})
 
     def spawn(self, *args, cwd, env=None, **options):
         """`overseer ARGS`, left running."""
@@ -186,7 +189,15 @@ class World:
 
     def settings(self, root, content):
         """Write a root's settings; the user's, if `root` is `world.home`."""
+        if root == self.home and isinstance(content, dict) and self.sandbox:
+            content = content | {"sandbox": self.sandbox | content.get("sandbox", {})}
         return write(root / ".ace/overseer/config.yml", content)
+
+    def confine(self, **sandbox):
+        """Replace the user's settings for the sandbox, and keep the rest of that file."""
+        self.sandbox = sandbox
+        known = yaml.safe_load((self.home / ".ace/overseer/config.yml").read_text())
+        self.settings(self.home, {name: value for name, value in known.items() if name != "sandbox"})
 
     def processes(self):
         """The live processes that this world started."""

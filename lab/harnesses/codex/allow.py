@@ -1,7 +1,8 @@
 """A permission hook that allows a plain `overseer` command and the given ones, and has no opinion on anything else.
 
 Codex needs it because it reads rules only from the user's own folders, and Claude Code for a command that its rules
-cannot spell exactly. Its argument, if any, is a JSON list of argument lists. Run by path, without site-packages.
+cannot spell exactly. Its argument, if any, is a JSON list of argument lists. With a second, `deny`, it refuses the
+rest. Run by path, without site-packages.
 """
 
 import json
@@ -36,14 +37,19 @@ def hook_command(allowed: list[list[str]]) -> str:
     return shlex.join([sys.executable, "-I", "-S", __file__, *([json.dumps(allowed)] if allowed else [])])
 
 
-def main(allowed: str = "[]") -> None:
+def main(allowed: str = "[]", otherwise: str = "") -> None:
     request = json.load(sys.stdin.buffer)
-    if request["tool_name"] != "Bash":
+    command = request["tool_input"]["command"] if request["tool_name"] == "Bash" else ""
+    if command and (is_plain_overseer(command) or is_one_of(command, json.loads(allowed))):
+        decision = {"behavior": "allow"}
+    elif otherwise == "deny":
+        decision = {
+            "behavior": "deny",
+            "message": "That reaches outside your sandbox, and nobody is there to allow it.",
+        }
+    else:
         return
-    command = request["tool_input"]["command"]
-    if not (is_plain_overseer(command) or is_one_of(command, json.loads(allowed))):
-        return
-    verdict: dict[str, object] = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    verdict: dict[str, object] = {"hookEventName": "PermissionRequest", "decision": decision}
     if request.get("hook_event_name") == "PreToolUse":
         verdict = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
     print(json.dumps({"hookSpecificOutput": verdict}))

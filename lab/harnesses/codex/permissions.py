@@ -37,6 +37,8 @@ Escalate one if the sandbox keeps it from the network or from a cache."""
 
 
 def advice(launch: Launch) -> str:
+    if launch.confinement == "ours" and launch.profile.permissions == "full":
+        return ""
     return f"{ADVICE}\n\n{_VERIFY_ADVICE}" if verify_commands(launch) else ADVICE
 
 
@@ -79,7 +81,8 @@ def _hook(launch: Launch) -> dict[str, object]:
 
     The key and the hash are undocumented. If they change, Codex opens on "Hooks need review".
     """
-    command = allow.hook_command(verify_commands(launch))
+    refuses = launch.confinement == "harness" and launch.profile.permissions != "ask"
+    command = allow.hook_command(verify_commands(launch)) + " '[]' deny" * refuses
     hooks = [{"type": "command", "command": command, "timeout": 600, "async": False}]
     identity = {"event_name": "permission_request", "hooks": hooks}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

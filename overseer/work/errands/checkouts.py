@@ -13,9 +13,9 @@ from lab.settings import Settings, load_settings
 from lab.system import git
 from lab.work import Work, save_work
 from lab.work.errands import Errand, save_errand
+from overseer.work import worktree
 from overseer.work.base import RemoteUnreachable, base_branch, hold_git, starting_point
 from overseer.work.errands.kinds import kind_of
-from overseer.work.worktree import NOT_MADE
 
 _JOB = "checkout"
 
@@ -41,10 +41,11 @@ def prepare(settings: Settings, errand: Errand, work: Work) -> Work:
     work = save_work(root, replace(work, prepared=False))
     remove(root, errand, work)
     for name, (source, folder) in checkouts.items():
-        command = ["git", "worktree", "add", "--quiet", "--detach", str(folder), errand.commits[name]]
         with hold_git(source):
-            job = jobs.wait(jobs.start(root, work.key, _JOB, [command], source, settings.config.work.command_timeout))
-        job.require(NOT_MADE)
+            job = worktree.add(
+                settings, work.key, _JOB, source, folder, ["--detach", str(folder), errand.commits[name]]
+            )
+        job.require(worktree.NOT_MADE)
     return save_work(root, replace(work, prepared=True))
 
 
