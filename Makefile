@@ -5,7 +5,8 @@ VENV := .venv/installed
 TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
-MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install cold_cycle conformance autopilot_forges plans ssh phone)
+AS_ORDINARY_USER := unshare --map-user=1000 --map-group=1000
+MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install sandbox cold_cycle conformance autopilot_forges plans ssh phone)
 
 .PHONY: demo test test-all lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas
 .PHONY: programs test-programs real-test-programs
@@ -29,6 +30,7 @@ lint: $(VENV)
 test-real: real-test-programs wheel test-old $(TOOLS)
 	$(BIN)/pytest -q tests/install
 	tests/real/offline $(BIN)/pytest -q -n 2 tests/real
+	tests/real/offline $(AS_ORDINARY_USER) $(BIN)/pytest -q -n 2 tests/real/test_sandbox.py tests/overseer/sandbox
 
 # The part of test-real that every change gets: each real agent, Gitea, sshd and ntfy, on its main path.
 test-main-paths: real-test-programs wheel $(TOOLS)
@@ -65,13 +67,13 @@ schemas: $(VENV)
 	$(BIN)/python config/schemas.py
 
 programs:
-	@scripts/install-missing python git tmux
+	@scripts/install-missing python git tmux bwrap
 
 test-programs:
-	@scripts/install-missing python git git-lfs tmux bwrap bash fish zsh perl openssl systemd-analyze
+	@scripts/install-missing python git git-lfs tmux bwrap bash fish zsh perl openssl ssh-keygen systemd-analyze
 
 real-test-programs: test-programs
-	@scripts/install-missing ip unshare
+	@scripts/install-missing ip unshare socat
 
 $(RUNTIME): pyproject.toml constraints.txt | programs
 	$(NEW_VENV) .venv

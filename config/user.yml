@@ -12,6 +12,9 @@ harnesses:   # any other agent: see docs/harnesses.md
   mine:
     command: [my-agent, --model, "{model}", --system, "{instructions}"]
 
+sandbox:     # see docs/safety.md
+  write: [~/.my-agent]   # where that agent keeps its login
+
 notify:      # see docs/notifications.md
   command: [~/bin/notify-me]   # gets JSON on standard input
   quiet_hours: {from: "22:00", to: "07:00", except: [dead]}
