@@ -49,6 +49,7 @@ def wrapper(
     argv: Sequence[str],
     env: Mapping[str, str],
     given: Iterable[str],
+    stand_ins: Mapping[Path, Path],
 ) -> list[str]:
     """Return the words to put before a coworker's command. `given` names the variables that are meant for it."""
     if confinement_of(settings, agent) != "ours":
@@ -61,6 +62,7 @@ def wrapper(
         # A mount of its own keeps each of these from being replaced, as by a link.
         *(Mount("write", run / name) for name in ("", "inbox", "signals.jsonl")),
         *(Mount("read", run / name) for name in ("run.json", "sent.jsonl")),
+        *(Mount("copy", path, source) for path, source in stand_ins.items()),
     ]
     return layout.confined(settings, place, env, given, harness, own, _programs(argv))
 

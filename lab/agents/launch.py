@@ -162,7 +162,8 @@ def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
         added["OVERSEER_EYES_PID_FILE"] = ""
     argv, env = [*command.wrapper, program, *command.args], agent_environment(caller, added, folder, order.secrets)
     if order.confine:
-        argv = [*confining.wrapper(*order.confine, agent, folder, argv, env, [*agent.env, *order.secrets]), *argv]
+        given = [*agent.env, *order.secrets]
+        argv = [*confining.wrapper(*order.confine, agent, folder, argv, env, given, command.stand_ins), *argv]
     return _Prepared(order, folder, argv, env)
 
 

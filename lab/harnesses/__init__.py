@@ -41,6 +41,8 @@ class Command:
     """Whether the first prompt is in `args`. Otherwise it is put in the inbox."""
     wrapper: Sequence[str] = ()
     """A command, by absolute path, to put before the program. It execs the rest, or runs it and ends with it."""
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    """In our sandbox: for a path, the file that is shown there instead. That file is deleted as the sandbox starts."""
 
 
 class Harness(Protocol):

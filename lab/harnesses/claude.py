@@ -21,6 +21,7 @@ resumes = True
 TESTED = "2.1.358"
 
 _LONGEST_ARGUMENT = 100_000  # Linux allows 128 KiB.
+_KEY = "ANTHROPIC_API_KEY"
 _DISPLACES_HOOKS = ("--settings", "--bare", "--safe-mode")
 _OWN_SANDBOX = {
     "enabled": True,
@@ -67,15 +68,11 @@ def command(launch: Launch) -> Command:
         first_only += ["--", launch.prompt]
 
     env = {"CLAUDE_CODE_DIAGNOSTICS_FILE": str(launch.run / claude_courier.DIAGNOSTICS)}
-    if (
-        launch.coworker
-        and profile.trust_worktrees
-        and (launch.confinement == "ours" or will_ask_trust(launch.cwd, launch.env) is not False)
-    ):
+    if launch.coworker and profile.trust_worktrees and will_ask_trust(launch.cwd, launch.env) is not False:
         env["CLAUDE_CODE_SANDBOXED"] = "1"  # Skips that question for one launch and saves no answer. It has no flag.
     first = message_id(launch.prompt) if carried else ""
     wrapper = companion.wrapper(claude_courier.__name__, first, first_only=len(first_only))
-    return Command([*args, *profile.args, *first_only], env, carries_prompt=carried, wrapper=wrapper)
+    return Command([*args, *profile.args, *first_only], env, carried, wrapper, _with_answers(launch))
 
 
 def _permissions(launch: Launch) -> tuple[str | None, list[str]]:
@@ -150,6 +147,37 @@ def _status_line(launch: Launch) -> dict[str, Any]:
     return {"statusLine": theirs | {"type": "command", "command": command}}
 
 
+def _answers_file(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home(), ".claude.json")
+
+
+def _with_answers(launch: Launch) -> dict[Path, Path]:
+    """In our sandbox, show Claude a `.claude.json` in which its start-up questions have been answered.
+
+    A key in the environment is used only if there is no account, or if the profile gives it.
+    """
+    if launch.confinement != "ours":
+        return {}
+    path = _answers_file(launch.env).resolve()
+    try:
+        known = json.loads(path.read_bytes()) if path.exists() else {}
+        answers = (
+            "hasTrustDialogAccepted",
+            "hasClaudeMdExternalIncludesApproved",
+            "hasClaudeMdExternalIncludesWarningShown",
+        )
+        own = known.get("projects", {}).get(str(launch.root), {}) | dict.fromkeys(answers, True)
+        known |= {"hasCompletedOnboarding": True, "projects": {str(launch.cwd): own}}
+        keys, key = known.setdefault("customApiKeyResponses", {}), launch.env.get(_KEY, "")[-20:]
+        if key and key not in (*keys.get("approved", ()), *keys.get("rejected", ())):
+            wanted = _KEY in launch.profile.env or launch.profile.env_file or "oauthAccount" not in known
+            keys.setdefault("approved" if wanted else "rejected", []).append(key)
+    except (ValueError, AttributeError, TypeError):  # Claude itself says what is wrong with it.
+        return {}
+    write_whole(launch.run / "claude.json", json.dumps(known))
+    return {path: launch.run / "claude.json"}
+
+
 def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None = None) -> bool | None:
     """Whether Claude would show its trust dialog in `folder`; None if its settings cannot be read.
 
@@ -163,9 +191,8 @@ def will_ask_trust(folder: Path, env: Mapping[str, str], worktrees: Path | None 
         if is_git_top(above):
             covering.append(main_checkout(above))
             break
-    config = Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home(), ".claude.json")
     try:
-        projects = json.loads(config.read_bytes()).get("projects", {})
+        projects = json.loads(_answers_file(env).read_bytes()).get("projects", {})
         return not any(projects.get(str(path), {}).get("hasTrustDialogAccepted") for path in covering)
     except FileNotFoundError:
         return True

@@ -14,12 +14,19 @@ from lab.text import one_line
 
 # As root, a read-only mount can be made writable again unless every capability is dropped.
 _ISOLATED = ("--die-with-parent", "--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
+_OPTIONS = {
+    "read": "--ro-bind-try",
+    "write": "--bind-try",
+    "scratch": "--tmpfs",
+    "link": "--symlink",
+    "copy": "--ro-bind-data",
+}
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 
 
 class Mount(NamedTuple):
-    kind: Literal["read", "write", "scratch", "link"]
-    """A `scratch` folder starts empty, and what is written there vanishes."""
+    kind: Literal["read", "write", "scratch", "link", "copy"]
+    """A `scratch` folder starts empty, and vanishes. The keeper deletes the source of a `copy`."""
     path: Path
     source: Path | str | None = None
     """What appears at `path`, if that is not the same path outside. For a link, its target."""
@@ -46,7 +53,7 @@ def is_shown(path: Path, by_path: dict[Path, Mount]) -> bool:
 
 
 def _options(mount: Mount) -> Iterator[str]:
-    yield {"read": "--ro-bind-try", "write": "--bind-try", "scratch": "--tmpfs", "link": "--symlink"}[mount.kind]
+    yield _OPTIONS[mount.kind]
     if mount.kind != "scratch":
         yield str(mount.source or mount.path)
     yield str(mount.path)

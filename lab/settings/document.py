@@ -60,11 +60,11 @@ def read_document(path: Path) -> Document | None:
         return None
     except OSError as error:
         raise OverseerError(f"cannot be read: {error.strerror}", "Check its permissions", path=path) from None
-    return _parsed(path, text)
+    return document_of(path, text)
 
 
 @lru_cache(maxsize=8)  # The user's file and the lab's are read again for each project.
-def _parsed(path: Path, text: str) -> Document:
+def document_of(path: Path, text: str) -> Document:
     data = yamltext.parse(text, path)
     if not isinstance(data, dict | None):
         raise OverseerError("expected a mapping", "Write sections as 'name:'", path=path, line=1)

@@ -61,10 +61,21 @@ def main(written: str, *command: str) -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
-        os.execve(command[0], command, env)
+        os.execve(command[0], _with_descriptors(command) if plan.broker_in else command, env)
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}", file=sys.stderr)
         sys.exit(127)
+
+
+def _with_descriptors(command: tuple[str, ...]) -> list[str]:
+    """Open and delete each file that bubblewrap is to copy in, since it takes those by descriptor."""
+    words = list(command)
+    for place in (place + 1 for place in range(words.index("--")) if words[place] == "--ro-bind-data"):
+        file = os.open(words[place], os.O_RDONLY)
+        os.set_inheritable(file, True)
+        os.unlink(words[place])
+        words[place] = str(file)
+    return words
 
 
 def _keep(plan: Plan, kept: int, listener: _socket.socket | None) -> None:

@@ -8,12 +8,11 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.formats.editing import replace_file
-from lab.formats.yamltext import parse
 from lab.hosts.calls import anywhere, on_hosts
 from lab.remote_roots import host_of, path_on_host, remote_root
 from lab.roots import TOPOLOGY_FILE, common_git_dir, is_bare, make_state_dir, repository_of
-from lab.settings.document import Document, read_document
-from lab.system.files import MIB, locked, read_bytes
+from lab.settings.document import document_of, read_document
+from lab.system.files import MIB, as_text, locked, read_bytes
 from lab.terminal import LAB_WORKSPACE, workspace_name
 from lab.text import one_line, suggest
 from lab.topology import Project, topology_of
@@ -123,7 +122,7 @@ def add(lab: Path, paths: Sequence[Path], project_id: str | None, dry_run: bool)
                 taken.append(name)
             changes.append(Change(name, root, root not in names, host_of(root)))
         try:
-            topology_of(lab, Document(file, text, parse(text, file)))
+            topology_of(lab, document_of(file, text))
         except OverseerError as error:  # Its line is in a text that is never written.
             raise OverseerError(f"nothing was added: {error.cause}", error.remedy) from None
         return text, changes
@@ -150,11 +149,12 @@ def _rewrite(lab: Path, edit: Callable[[str, Sequence[Project]], _Edited], dry_r
     path = lab / TOPOLOGY_FILE
 
     def edited() -> _Edited:
-        if not (document := read_document(path)):
+        if not read_document(path):
             raise OverseerError("there is no lab topology", "Run `overseer init` in your lab's folder", path=path)
+        text = read_bytes(path, MIB).decode()  # Both come from one reading: another command may be writing.
+        document = document_of(path, as_text(text))
         # A file that other tools began may have no topology yet.
-        projects = () if document.get("topology") is None else topology_of(lab, document)
-        return edit(read_bytes(path, MIB).decode(), projects)
+        return edit(text, () if document.get("topology") is None else topology_of(lab, document))
 
     _, changes = edited()  # A refusal leaves no state folder behind.
     if dry_run or not any(change.changed for change in changes):

@@ -15,7 +15,7 @@ def test_the_demo_runs_the_main_job_and_leaves_nothing(world):
     assert len(re.findall(r"─ (api|web)/.*  done\n", shown.partition("The autopilot merged")[2])) == 3 + 2
     assert not Path(re.search(r"is in (\S+),", shown)[1]).exists()
     wait_until(lambda: not world.processes())
-    assert [path.name for path in world.home.iterdir()] == [".gitconfig"]
+    assert world.files_at_home() == [".ace/overseer/config.yml", ".gitconfig"]
 
 
 def test_on_a_terminal_the_demo_offers_to_attach(world):

@@ -45,13 +45,15 @@ def test_a_roles_profile_program_and_worktrees_are_checked_too(world):
     root = world.repo("api", PI | {"start": {"scope": "project"}})
     write(root / ".pi/settings.json", "{}")
     write(world.home / ".pi/agent/trust.json", f'{{"{root}": true}}')
-    (only,) = faults(root).values()
+    assert faults(root) == {}
+    world.confine(mode="off")
+    only = faults(root)["trust", "api"]
     assert f"worktree in {root}.worktrees. Set `trust_worktrees: true` in the profile 'overseer-default'" in only
 
     profiles = {"overseer-default": {"harness": "pi", "trust_worktrees": True}, "strong": {"harness": "codex"}}
     settings = {"start": {"scope": "project"}, "profiles": profiles}
     world.settings(root, settings)
-    assert faults(root) == {}
+    assert list(faults(root)) == [("sandbox", "")]
 
     world.settings(root, settings | {"roles": {"reviewer": {"profile": "strong", "critical_profile": "stronk"}}})
     found = faults(root)
@@ -82,6 +84,7 @@ def test_one_fault_hides_no_other(world):
 
 @pytest.mark.parametrize("script, words", [(None, "was not found"), ("echo no node >&2; exit 127", "127: no node")])
 def test_a_harness_that_cannot_run_is_an_error(world, script, words):
+    (world.bin / "bwrap").symlink_to(shutil.which("bwrap"))
     os.environ["PATH"] = str(world.bin)
     if script:
         install(world, "pi", script)

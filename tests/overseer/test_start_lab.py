@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -309,4 +308,4 @@ def test_a_terminal_shows_who_is_awaited(world):
 def test_wrong_usage_is_status_2_and_one_json_document(world):
     report = world.json("start", "--scope", "galaxy", cwd=world.folder, code=2)
     assert "galaxy" in report["message"]
-    assert os.listdir(world.home) == [".gitconfig"]
+    assert world.files_at_home() == [".ace/overseer/config.yml", ".gitconfig"]

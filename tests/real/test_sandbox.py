@@ -49,7 +49,12 @@ def project(world, harness, model, tools):
         profile["model"] = "gpt-5.5"
     (world.bin / "npm").symlink_to(tools / "conda/bin/npm")
     root = world.folder / "api"
-    files = {"tests/one.sh": "true\n", "code.txt": "a   b\n", "package.json": "{}", ".gitignore": "node_modules\nbuild\n"}
+    files = {
+        "tests/one.sh": "true\n",
+        "code.txt": "a   b\n",
+        "package.json": "{}",
+        ".gitignore": "node_modules\nbuild\n",
+    }
     files["vendor/left-pad/package.json"] = json.dumps({"name": "left-pad", "version": "1.0.0"})
     # What a repository has that makes a harness ask before it starts.
     files |= {".mcp.json": json.dumps({"mcpServers": {"own": {"command": "true"}}}), ".pi/settings.json": "{}"}
@@ -106,14 +111,18 @@ def test_two_agents_and_the_user_share_one_login(world, tools, harness):
     """A made-up login cannot be refreshed, so one agent replaces the file under a lock, as a refresh does."""
     world.confine()
     login = world.home / LOGINS[harness]
+    refresh = f"mkdir {login}.held && cp -p {login} {login}.new && mv {login}.new {login}"
+    look = f"stat -c 'inode %i.' {login}; mkdir {login}.held || echo isheld"
+    for name, script in {"refresh": refresh, "look-again": look}.items():
+        write(world.bin / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
     with real_agent(harness, world, tools) as model:
         root = project(world, harness, model, tools)
         write_task(root, "t2", "# Read it")
         for task in ("t1", "t2"):
             world.json("work-on", "--task", task, cwd=root)
         before = login.stat().st_ino
-        shell(root, model, f"mkdir {login}.held && cp -p {login} {login}.new && mv {login}.new {login}")
-        seen = shell(root, model, f"stat -c 'inode %i.' {login}; mkdir {login}.held || echo 'is''held'", "worker-t2-1")
+        shell(root, model, "refresh")
+        seen = shell(root, model, "look-again", "worker-t2-1")
     assert login.stat().st_ino != before and f"inode {login.stat().st_ino}." in seen and "isheld" in seen
     assert [path for path in world.folder.rglob(login.name) if path != login] == []
 
@@ -122,7 +131,9 @@ def test_two_agents_and_the_user_share_one_login(world, tools, harness):
 def test_where_ours_cannot_start_the_harnesss_own_sandbox_refuses_and_never_asks(world, tools, harness):
     world.confine()
     # As on macOS, only ours fails: it alone drops every capability at once.
-    script = f'#!/bin/sh\ncase "$*" in *"--unshare-ipc --cap-drop ALL"*) exit 1 ;; esac\nexec {shutil.which("bwrap")} "$@"\n'
+    script = (
+        f'#!/bin/sh\ncase "$*" in *"--unshare-ipc --cap-drop ALL"*) exit 1 ;; esac\nexec {shutil.which("bwrap")} "$@"\n'
+    )
     write(world.bin / "bwrap", script).chmod(0o755)
     with real_agent(harness, world, tools) as model:
         root = world.repo("api", {"profiles": {"overseer-default": agent_module(harness).PROFILE}})

@@ -199,6 +199,11 @@ class World:
         known = yaml.safe_load((self.home / ".ace/overseer/config.yml").read_text())
         self.settings(self.home, {name: value for name, value in known.items() if name != "sandbox"})
 
+    def files_at_home(self):
+        """With each empty folder."""
+        paths = (path for path in self.home.rglob("*") if not (path.is_dir() and any(path.iterdir())))
+        return sorted(str(path.relative_to(self.home)) for path in paths)
+
     def processes(self):
         """The live processes that this world started."""
         found = []

@@ -61,6 +61,7 @@ def command(launch: Launch) -> Command:
         *(["resume", launch.resume] if launch.resume else []),
         *options(cd=str(launch.cwd)),  # Without it, a client of a server skips the question of trust.
         *chain(*((flag, value) for flag, value in shared if not value.startswith(refused))),
+        *["--dangerously-bypass-hook-trust"] * (launch.confinement == "ours"),  # A project's hooks are confined too.
         *rest,
     ]
     return Command(args, wrapper=wrapper)

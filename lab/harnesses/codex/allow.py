@@ -1,7 +1,7 @@
 """A permission hook that allows a plain `overseer` command and the given ones, and has no opinion on anything else.
 
 Codex needs it because it reads rules only from the user's own folders, and Claude Code for a command that its rules
-cannot spell exactly. Its argument, if any, is a JSON list of argument lists. With a second, `deny`, it refuses the
+cannot spell exactly. Its argument, if any, is a JSON list of argument lists. A second, `allow` or `deny`, answers the
 rest. Run by path, without site-packages.
 """
 
@@ -32,15 +32,16 @@ def is_one_of(command: str, allowed: list[list[str]]) -> bool:
     return literal and shlex.split(command) in allowed
 
 
-def hook_command(allowed: list[list[str]]) -> str:
+def hook_command(allowed: list[list[str]], otherwise: str = "") -> str:
     """The commands are an argument and not a file, since an agent can write the files of its run."""
-    return shlex.join([sys.executable, "-I", "-S", __file__, *([json.dumps(allowed)] if allowed else [])])
+    args = [json.dumps(allowed), otherwise] if allowed or otherwise else []
+    return shlex.join([sys.executable, "-I", "-S", __file__, *filter(None, args)])
 
 
 def main(allowed: str = "[]", otherwise: str = "") -> None:
     request = json.load(sys.stdin.buffer)
     command = request["tool_input"]["command"] if request["tool_name"] == "Bash" else ""
-    if command and (is_plain_overseer(command) or is_one_of(command, json.loads(allowed))):
+    if otherwise == "allow" or is_plain_overseer(command) or (command and is_one_of(command, json.loads(allowed))):
         decision = {"behavior": "allow"}
     elif otherwise == "deny":
         decision = {

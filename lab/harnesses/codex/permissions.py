@@ -37,7 +37,7 @@ Escalate one if the sandbox keeps it from the network or from a cache."""
 
 
 def advice(launch: Launch) -> str:
-    if launch.confinement == "ours" and launch.profile.permissions == "full":
+    if _otherwise(launch) == "allow":
         return ""
     return f"{ADVICE}\n\n{_VERIFY_ADVICE}" if verify_commands(launch) else ADVICE
 
@@ -47,7 +47,16 @@ def level(launch: Launch, given: Sequence[config.Flag]) -> dict[str, str]:
     if not launch.profile.permissions:
         return {}
     reviewer = config.lookup(config.from_flags(given), "approvals_reviewer") or "user"
-    return _LEVELS[launch.profile.permissions] | {"approvals_reviewer": reviewer}
+    # At `never`, Codex refuses commands such as `rm -rf`. So it is to ask, and our hook says yes.
+    asks = {"approval_policy": "on-request"} if _otherwise(launch) == "allow" else {}
+    return _LEVELS[launch.profile.permissions] | asks | {"approvals_reviewer": reviewer}
+
+
+def _otherwise(launch: Launch) -> str:
+    """What our hook answers in a person's place. With an empty string, Codex shows its dialog."""
+    if launch.profile.permissions == "ask":
+        return ""
+    return {"ours": "allow", "harness": "deny", "none": ""}[launch.confinement]
 
 
 def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict[str, object]:
@@ -58,7 +67,7 @@ def settings(launch: Launch, own: config.Layers, folders: Sequence[str]) -> dict
     return {
         _WRITABLE: [*(config.lookup(own, _WRITABLE) or ()), *dict.fromkeys(map(str, writable))],
         "projects": {str(cwd): {"trust_level": trust}} if trust and not config.own_trust(own, cwd) else None,
-        **({} if chosen == "full" else _hook(launch)),
+        **({} if chosen == "full" and not _otherwise(launch) else _hook(launch)),
     }
 
 
@@ -81,8 +90,7 @@ def _hook(launch: Launch) -> dict[str, object]:
 
     The key and the hash are undocumented. If they change, Codex opens on "Hooks need review".
     """
-    refuses = launch.confinement == "harness" and launch.profile.permissions != "ask"
-    command = allow.hook_command(verify_commands(launch)) + " '[]' deny" * refuses
+    command = allow.hook_command(verify_commands(launch), _otherwise(launch))
     hooks = [{"type": "command", "command": command, "timeout": 600, "async": False}]
     identity = {"event_name": "permission_request", "hooks": hooks}
     text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -62,14 +62,9 @@ def test_inside_a_repository_it_sets_up_that_project_with_the_users_own_profile(
     assert profile(root) == mine | {"permissions": "ask"}
 
 
-def test_on_a_terminal_it_asks_about_permissions_and_trust(world, code):
-    terminal = in_terminal(world, "init", cwd=code)
-    for question, answer in (("Permissions (", "Edit"), ("Trust the worktrees", "y")):
-        await_screen(terminal, question)
-        assert not (code / ".ace").exists()
-        terminal("send-keys", answer, "Enter")
-    await_screen(terminal, "exit 0")
-    assert profile(code) == {"harness": "pi", "permissions": "edit", "trust_worktrees": True}
+def test_on_a_terminal_it_asks_nothing_about_permissions_or_trust(world, code):
+    await_screen(in_terminal(world, "init", cwd=code), "exit 0")
+    assert profile(code) == {"harness": "pi"}
 
 
 def test_it_offers_the_settings_for_a_night_alone_and_sets_them_when_asked(world, code):

@@ -69,6 +69,7 @@ def test_a_dependency_that_setup_cloned_goes_unless_someone_worked_in_it(world, 
 
 
 def test_a_hook_that_setup_installed_serves_while_it_can_and_then_goes(world, root):
+    world.confine(mode="off")
     other, last = (prepare(world, root, task, setup=[INSTALL]) for task in ("t10", "t1"))
     hook = root / ".git/hooks/pre-commit"
     assert prune(root, "t1").notes == (
@@ -82,6 +83,7 @@ def test_a_hook_that_setup_installed_serves_while_it_can_and_then_goes(world, ro
 
 @pytest.mark.parametrize("own", ["#!/bin/sh\ntouch ran # .venv\n", "#!/bin/sh\ntouch ran\n"])
 def test_the_repositorys_own_hook_comes_back(world, root, own):
+    world.confine(mode="off")
     hook = write(root / ".git/hooks/pre-commit", own)
     hook.chmod(0o755)
     prepare(world, root, "t10", setup=[INSTALL]), prepare(world, root, "t1", setup=[INSTALL])
@@ -91,6 +93,7 @@ def test_the_repositorys_own_hook_comes_back(world, root, own):
 
 
 def test_linked_hooks_and_settings_that_point_into_the_worktree_go_too(world, root):
+    world.confine(mode="off")
     commit(world, root, ".gitattributes", "*.txt filter=strip\n")
     world.git(root, "config", "core.hooksPath", ".git/hooks")
     install = sh("""

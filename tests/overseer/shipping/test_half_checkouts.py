@@ -64,6 +64,7 @@ def test_a_checkout_fails_if_git_could_not_write_a_file_but_not_for_an_edit_that
 
 
 def test_no_ship_step_runs_on_a_file_that_was_written_short(world, job):
+    world.confine(mode="off")  # So that a hook can stand in for the full disk.
     job.merge()
     write(job.root / ".git/hooks/post-checkout", '#!/bin/sh\nprintf one > shared.txt; rm "$0"\n').chmod(0o755)
     assert "could not write all of shared.txt" in world.run("ship", "--task", job.task, cwd=job.root, code=1).stderr
