@@ -17,7 +17,7 @@ REPORT = "overseer report --result success --summary Done"
 
 
 def settings(harness, **work):
-    profile = agent_module(harness).PROFILE | {"permissions": "edit", "trust_worktrees": True}
+    profile = agent_module(harness).PROFILE
     return {"profiles": {"overseer-default": profile}, "start": {"first_turn_timeout": 120}, "work": work}
 
 

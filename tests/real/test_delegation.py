@@ -91,7 +91,7 @@ def test_a_bootstrap_commission_ends_with_a_confirmed_start(world, pi):
 
 @pytest.mark.parametrize("harness", AGENTS)
 def test_a_worker_that_opted_in_commits_and_reports_with_no_keypress(world, tools, harness):
-    profile = agent_module(harness).PROFILE | {"permissions": "edit", "trust_worktrees": True}
+    profile = agent_module(harness).PROFILE
     root = world.repo("api", {"profiles": {"overseer-default": profile}, "start": {"first_turn_timeout": 120}})
     agent_module(harness).distrust(world, root)  # So that a trust dialog would show.
     world.git(root, "add", ".")

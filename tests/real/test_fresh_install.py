@@ -25,7 +25,8 @@ REPORT = "overseer report --result success --summary Done"
 
 def project(world, harness, model, **settings):
     agent = agent_module(harness)
-    profile = agent.PROFILE | {"permissions": "edit", "trust_worktrees": True}
+    world.confine()
+    profile = dict(agent.PROFILE)
     if harness == "codex":  # With an account, and a model whose successor it would offer.
         agent.log_in(world, model)
         profile["model"] = "gpt-5.5"

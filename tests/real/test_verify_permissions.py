@@ -1,5 +1,6 @@
-"""With `permissions: edit`, a real coworker runs the project's `verify` commands with no dialog, and nothing wider."""
+"""With no sandbox and `permissions: edit`, a real coworker runs `verify` and its brief's git, and nothing wider."""
 
+from tests.support.work import commit
 import shlex
 
 import pytest
@@ -16,6 +17,7 @@ SEAT = "worker-t1-1"
 
 @pytest.mark.parametrize("harness", AGENTS)
 def test_a_coworker_runs_the_verify_commands_and_no_others(world, tools, harness):
+    world.confine(mode="off")
     # It writes outside the worktree, as a build's cache does, so Codex must leave its sandbox for it.
     log = world.home / "checks.log"
     write(world.bin / "check", f'#!/bin/sh\necho "$*" >> {log}\n').chmod(0o755)
@@ -25,8 +27,6 @@ def test_a_coworker_runs_the_verify_commands_and_no_others(world, tools, harness
     root = world.repo("api", settings | {"work": {"verify": verify}})
     write_task(root, "t1", "# Write it down")
     with real_agent(harness, world, tools) as model:
-        if harness == "opencode":  # By default it asks about no command.
-            agent_module(harness).configure(world, permission={"bash": "ask"})
         world.json("work-on", "--task", "t1", cwd=root)
 
         def attempt(command):
@@ -36,13 +36,13 @@ def test_a_coworker_runs_the_verify_commands_and_no_others(world, tools, harness
             messages.send(latest(root, SEAT).folder, text, "wake")
             return before
 
-        for argv in verify:
-            before = attempt(shlex.join(argv))
+        moved = commit(world, root, "more.txt", "More.\n")
+        for command in (*map(shlex.join, verify), "git merge --no-edit main", "git restore README.md"):
+            before = attempt(command)
             wait_until(lambda: any(each.result is not None for each in model.answered[before:]), 90)  # noqa: B023
         ran = ["unit", "-k not (slow) tests/*.py", "a", "b"]
         assert log.read_text().splitlines() == ran
-        if harness == "pi":  # It has no dialogs.
-            return
+        assert world.git(root, "rev-parse", "overseer/t1") == moved
         for wider in ("check unit --more", "check -k 'not (slow)' 'tests/any' 'other.py'", "check unit; check more"):
             attempt(wider)
             wait_until(lambda: state(root, SEAT).agent == "blocked", 90)
