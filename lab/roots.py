@@ -191,10 +191,18 @@ def _owner(folder: Path) -> dict[str, Any] | None:
 
 def claim_state(root: Path) -> None:
     """Record whose state this is."""
-    owner = {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)}
+    owner: dict[str, object] = {"root": root, "id": os.urandom(8).hex(), "moved_from": former_paths(root)}
+    owner |= {"predates_trust": True} if predates_trust(root) else {}
     write_whole(state_dir(root) / ".gitignore", "*\n")
     write_record(state_dir(root) / _OWNER, owner, _OWNER_VERSION)
     keep_from_git_clean(root)
+
+
+def predates_trust(root: Path) -> bool:
+    """Whether a release that asked for no trust has used the root. Those wrote the first version of its record."""
+    with suppress(OverseerError):
+        return read_record(state_dir(root) / _OWNER, 1) is not None
+    return bool((_owner(state_dir(root)) or {}).get("predates_trust"))
 
 
 def keep_from_git_clean(root: Path) -> None:

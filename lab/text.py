@@ -44,12 +44,12 @@ def quoted(text: str) -> str:
 def revealed(text: str) -> str:
     """Escape each character that a model would read but a person would not see."""
 
-    def shown(character: str) -> str:
+    def shown(match: re.Match[str]) -> str:
+        character = match[0]
         selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
-        visible = character in "\n\t" or (character.isprintable() and not selector)
-        return character if visible else character.encode("unicode_escape").decode()
+        return character if character.isprintable() and not selector else character.encode("unicode_escape").decode()
 
-    return "".join(map(shown, text))
+    return re.sub("[^\n\t -~]", shown, text)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from lab.text import one_line
 from lab.usage import Budget, Limit, Total
-from lab.work.flags import Flag
+from lab.work.flags import Counts, Evidence, Flag
 from observe.rows import revision
 
 Severity = Literal["blocker", "failure", "missing_data", "warning"]
@@ -30,6 +30,7 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "review": ("blocker", "a pull request awaits a person"),
     "dependency": ("blocker", "a task waits for one that is not being done"),
     "stalled": ("blocker", "a task waits for a command that nobody runs"),
+    "untrusted": ("blocker", "settings await your trust"),
     "halted": ("blocker", "the autopilot is halted"),
     "silent": ("failure", "an agent has been silent for too long"),
     "first_turn": ("failure", "an agent's first turn failed"),
@@ -216,6 +217,7 @@ class PlanStatus:
     """Its branch in each project, in the order of merging."""
     cost: Total | None = None
     """Of its planners, tasks and reviews in every project."""
+    evidence: Evidence = field(default_factory=Evidence)
 
 
 @dataclass(frozen=True)
@@ -373,3 +375,5 @@ class Why:
     next: str | None
     timeline: tuple[Event, ...]
     flags: tuple[Flag, ...] = ()
+    tests: Counts | None = None
+    base_tests: Counts | None = None

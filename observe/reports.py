@@ -16,9 +16,12 @@ from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import Coworker, Progress, StepOutcome, View
 from lab.settings import Settings
 from lab.state.transitions import Event
+from lab.verifying.results import evidence_of
 from lab.work import Assignment, Work, work_key
 from lab.work.errands import ends_unmerged
 from lab.work.findings import REFUTER
+from lab.work.flags import Evidence
+from lab.work.notes import load_notes
 from lab.work.shipment import Condition
 from observe.routine import seen_of_pull
 
@@ -121,6 +124,12 @@ class TaskReport:
         """The gate, of a view that was taken with `gate=True`. A merged task gives it as it stood then."""
         merged = self.work and self.work.shipment.merged
         return merged.conditions if merged else gate.conditions(self.view, self.settings.config)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Its flags and test counts, as they stand for its head or stood at its last inspection."""
+        view = self.view
+        return view.evidence if view.heads else evidence_of(self.root, load_notes(self.root, view.task))
 
     @cached_property
     def events(self) -> list[Event]:

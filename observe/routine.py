@@ -55,7 +55,9 @@ def marked(root: Path, reading: Reading, dispatching: bool = False) -> Reading:
         pending = kind == "task" and row.facts["status"] == "pending"
         if pending and row.facts.get("plan"):  # It is handed over in a moment.
             return True
-        return dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name)
+        return (
+            dispatching and pending and not row.facts.get("unapproved") and may_dispatch(root, name, row.facts["path"])
+        )
 
     return replace(reading, rows=[replace(row, routine=True) if is_routine(row) else row for row in reading.rows])
 
@@ -95,7 +97,7 @@ def _needs_judgement(kind: str, row: Row) -> bool:
 def _keys_of(work: Work) -> list[str]:
     pull = work.shipment.pull
     pulls = [f"{kind}:{pull.server}/{pull.repo}#{pull.number}" for kind in _PULL_ROWS] if pull and pull.number else []
-    return [f"worktree:{work.worktree}", *pulls]
+    return [f"worktree:{work.worktree}", f"worktree:{work.ship_checkout}", *pulls]
 
 
 def seen_of_pull(root: Path, work: Work) -> str:

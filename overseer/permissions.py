@@ -30,6 +30,7 @@ RULES: dict[str, Rule] = {
     "notify reply": Rule("answers", CAPTAIN),
     "approve": Rule("approves", CAPTAIN),
     "reject": Rule("rejects", CAPTAIN),
+    "trust": Rule("trusts settings", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     "task approve": Rule("approves tasks", CAPTAIN),
     "ship --outcome": Rule("says how a step ended", CAPTAIN),
     "retry": Rule("can retry, since it lifts the limit on attempts", CAPTAIN, remedy="Ask with `overseer hitl ask`"),

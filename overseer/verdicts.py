@@ -4,7 +4,7 @@ import re
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NoReturn
 
 from lab.cases import Case
 from lab.errors import OverseerError
@@ -18,6 +18,7 @@ from lab.work import hold_work, load_work
 from lab.work.approvals import approval_cases, decision
 from observe.reports import report_on, view_of
 from overseer import questions
+from overseer.changes import unseen
 from overseer.permissions import require
 from overseer.work import named_task
 
@@ -61,6 +62,8 @@ def _answer(settings: Settings, task: str, reason: str | None, seen: str | None,
         return Verdict("dry_run" if dry_run else status, view.task, case.id, head, f"{what} is already {status}.", None)
     if view.work and view.work.shipment.merged:
         raise OverseerError(f"{view.task} is already merged", "Make a new task for any further change")
+    if reason is None and seen is None and head and view.work and (news := unseen(settings, view.work, head)):
+        refuse_unseen(view.task, news, head[:12])
     questions.answer(root, case.id, text, dry_run)
     replaced = " That replaces your earlier answer." if case.answer else ""
     if dry_run:
@@ -90,7 +93,11 @@ def _approval(scene: Scene, view: View) -> Case:
     outdated = next((case for case in reversed(asked) if not case.closed), None)
     if outdated and view.heads:
         old = outdated.page.text("head")
-        moved = f"its branch has moved from {old} to {view.heads.head}" if old != view.heads.head else "it was edited"
+        moved = (
+            f"its branch has moved from {old} to {view.heads.head}"
+            if old != view.heads.head
+            else "it was edited, or has a new flag"
+        )
         raise OverseerError(short_hashes(f"the approval of {task} is out of date: {moved}"), remedy)
     if others:
         remedy = f"Its coworker asks for something else: see `overseer hitl show {others[0].id}`"
@@ -108,3 +115,16 @@ def check_head(task: str, head: str | None, seen: str) -> None:
     if not head.startswith(seen):
         cause = f"the approval of {task} is about {head[: max(len(seen), 12)]}, not {seen}"
         raise OverseerError(cause, f"Nothing was answered. Read `overseer diff {task}` first")
+
+
+class Unseen(OverseerError):
+    """A plain `approve` would cover a commit that the Captain has not been shown, although an earlier one was."""
+
+    news = ""
+
+
+def refuse_unseen(task: str, news: str, head: str) -> NoReturn:
+    remedy = f"Read `overseer diff {task} --since-review`, or approve with `--head {head}`"
+    error = Unseen(f"{task} has changed since you were shown it, so nothing was answered", remedy)
+    error.news = news
+    raise error

@@ -44,6 +44,8 @@ def inherits_profile(settings: Settings) -> bool:
 
 def overseer_agent(settings: Settings, lab: Settings | None = None) -> Agent:
     """Return the agent for a root's overseer. A project of `lab` that names no profile uses the lab's."""
+    if settings.bar:
+        raise settings.bar
     if lab and inherits_profile(settings):
         return overseer_agent(lab)
     config = settings.config

@@ -1,14 +1,15 @@
-"""The budgets that the settings set, and how much of each is used. With none set, no usage is read."""
+"""The budgets, and how much of each is used. A default one covers only coworkers, and only calls that have a price."""
 
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from lab import membership
+from lab import membership, state
 from lab.errors import OverseerError
 from lab.remote_roots import hosts_dir
 from lab.roots import is_lab
@@ -19,6 +20,7 @@ from lab.usage.prices import QUARTER_HOUR
 from lab.work import Work, work_of_seat
 
 RECENT_SECONDS = 1
+_OVERSEER = "overseer"  # Its seat. `lab.runs` is slow to import.
 
 _last_read: dict[Path, tuple[float, list[Spend]]] = {}
 
@@ -32,21 +34,30 @@ class Charge(NamedTuple):
 
 def limit_set_in(settings: Settings | None, name: str) -> Any:
     """Return the limit `work.NAME` if the root's own file sets it, and None if only the user's or a default does."""
-    if settings and settings.own and settings.own.get("work", name) is not None:
-        return getattr(settings.config.work, name)
-    return None
+    return getattr(settings.config.work, name) if settings and _sets(settings, name) else None
+
+
+def _sets(settings: Settings | None, name: str) -> bool:
+    return bool(settings and settings.own and settings.own.get("work", name) is not None)
 
 
 def task_budget(settings: Settings, work: Work) -> Budget | None:
-    limit = _task_limit(settings)
+    owner = _task_limit_from(settings)
+    limit = owner.config.work.max_usd_per_task
     if limit is None:
         return None
     from lab.work.notes import load_notes
 
     spends = _spends(settings, seats=[each.id for each in work.assignments])
     lifted_at = load_notes(settings.root, work.task).budget_lifted_at
-    limit = round(lifted_at + limit, 9)
-    return Budget("task", settings.root, work.task, limit, total(spends).usd, unpriced_models(spends), lifted_at)
+    budget = Budget("task", settings.root, work.task, round(lifted_at + limit, 9), total(spends).usd, (), lifted_at)
+    if _is_default(owner, "max_usd_per_task"):
+        return replace(budget, by_default=True) if spends else None
+    return replace(budget, unpriced=unpriced_models(spends))
+
+
+def _is_default(settings: Settings, name: str) -> bool:
+    return name not in settings.config.work.model_fields_set
 
 
 def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
@@ -57,7 +68,10 @@ def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
     root, since = settings.root, time.time() - DAY
     lab, own_limit = _lab_settings(settings), settings.config.work.max_usd_per_day
     lab_limit = limit_set_in(lab, "max_usd_per_day")
-    if lab is settings and lab_limit is not None:
+    by_default = _is_default(settings, "max_usd_per_day")
+    if _sets(lab, "max_usd_per_day") and (lab is settings or by_default):
+        own_limit = None
+    if by_default and not _has_had_coworkers(root):
         own_limit = None
     if own_limit is None and lab_limit is None:
         return []
@@ -65,6 +79,11 @@ def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
     own = _spends(settings, since)
     _last_read[root] = time.monotonic(), own
     budgets = [] if own_limit is None else [_day_budget("project", root, own_limit, own)]
+    if own_limit is not None and by_default:
+        spends = [spend for spend in own if spend.seat != _OVERSEER]
+        budgets = [replace(_day_budget("project", root, own_limit, spends), unpriced=(), by_default=True)] * bool(
+            spends
+        )
     if lab and lab_limit is not None:
         others = {lab.root, *membership.members(lab.root)} - {root}
         spends = own + [spend for other in others for spend in _other_spends(other, since, max_age)]
@@ -74,7 +93,10 @@ def day_budgets(settings: Settings, max_age: float = 0) -> list[Budget]:
 
 def budgets_over(settings: Settings, seat: str, max_age: float = 0) -> list[Budget]:
     """Every budget that the agent in this seat spends from."""
-    found = work_of_seat(settings.root, seat) if _task_limit(settings) is not None else None
+    if seat == _OVERSEER:
+        is_set = not _is_default(settings, "max_usd_per_day") or _sets(_lab_settings(settings), "max_usd_per_day")
+        return [each for each in day_budgets(settings, max_age) if not each.by_default] if is_set else []
+    found = work_of_seat(settings.root, seat)
     own = task_budget(settings, found[0]) if found else None
     return [*filter(None, [own]), *day_budgets(settings, max_age)]
 
@@ -95,10 +117,13 @@ def last_day(settings: Settings) -> list[Charge]:
     return [Charge(max(each.at for each in spends), total(spends).usd) for _, spends in sorted(quarters.items())]
 
 
-def _task_limit(settings: Settings) -> float | None:
-    """Return the budget for one task: the project's own, or else its lab's."""
-    lab = _lab_settings(settings) if limit_set_in(settings, "max_usd_per_task") is None else None
-    return (lab or settings).config.work.max_usd_per_task
+def _task_limit_from(settings: Settings) -> Settings:
+    """Return the settings that give the budget for one task: the project's own, or else its lab's."""
+    return settings if _sets(settings, "max_usd_per_task") else _lab_settings(settings) or settings
+
+
+def _has_had_coworkers(root: Path) -> bool:
+    return bool(state.query(root, "SELECT 1 FROM tasks WHERE work IS NOT NULL LIMIT 1"))
 
 
 def _lab_settings(settings: Settings) -> Settings | None:

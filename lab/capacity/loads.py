@@ -11,9 +11,9 @@ from lab.hosts.client import channel, holder_of
 from lab.hosts.protocol import Load, Reserve, checked
 from lab.remote_roots import hosts_dir, is_satellite
 from lab.settings import load_settings
+from lab.settings.placement import SHARED_LIMITS
 from lab.system.files import names_in, read_record, write_record
 
-SHARED_LIMITS = ("max_active", "max_launches_per_day", "max_usd_per_day", "max_usd_per_task")
 _GRANT_SECONDS = 15
 
 

@@ -79,11 +79,12 @@ def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budg
         for each, name in names.items()
         if (why := pause_of(each)) is not None
     ]
+    shared = settings if lab in (root, None) else load_settings(lab or root)
+    reasons += [Hold(str(each.bar).rstrip("."), math.inf) for each in (settings, shared) if each.bar]
     own = _use_of(root, asking)
     who = "the lab" if lab == root else "the project"
     reasons += _over_limits(who, own, limits.max_active, limits.max_launches_per_day)
     if lab:
-        shared = settings if lab == root else load_settings(lab)
         slots, most_launches = limit_set_in(shared, "max_active"), limit_set_in(shared, "max_launches_per_day")
         if slots is not None or most_launches is not None:
             others = {lab, *membership.members(lab)} - {root}

@@ -25,6 +25,7 @@ CALLS = {
     "plan_checkout": ("overseer.plans.trying", "checkout_of"),
     "plan_evidence": ("overseer.board.plan_evidence", "gather"),
     "plan_goal": ("overseer.board.plan_details", "of_goal"),
+    "plan_unseen": ("overseer.plans.reviewing", "_unseen"),
     "plan_verdict": ("overseer.digest.plans", "_verdict"),
     "read_case": ("overseer.board.details", "read_case"),
     "relay_sibling_tasks": ("lab.lifecycle.siblings", "_relay"),

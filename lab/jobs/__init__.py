@@ -1,20 +1,21 @@
 """Long commands, run detached with a log, so that neither a tool's timeout nor a kill of the caller cuts them."""
 
 import fcntl
+import json
 import os
 import shlex
 import subprocess
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lab.errors import OverseerError
 from lab.roots import make_state_dir, state_dir
 from lab.runs import refuse_sandbox
 from lab.system.environment import caller_environment
-from lab.system.files import DamagedRecord, is_locked, make_folders, names_in, read_record, write_record
+from lab.system.files import DamagedRecord, is_locked, make_folders, names_in, read_record, write_record, write_whole
 from lab.system.installation import python_module
 from lab.system.ports import port_environment
 from lab.system.processes import end_family
@@ -71,6 +72,16 @@ class Job:
         return last_lines(self.log, size)
 
 
+class Runner(NamedTuple):
+    """A module that runs a job in its own way."""
+
+    module: str
+    order: Mapping[str, object]
+    """More for the job's record."""
+    lock: int
+    """A descriptor that it holds for as long as it runs."""
+
+
 def last_lines(path: Path, size: int) -> str:
     if not path.exists():  # Its runner could not start.
         return ""
@@ -89,14 +100,14 @@ def all_jobs(root: Path, group: str) -> list[Job]:
     return list(filter(None, (read(folder / name) for name in names_in(folder))))
 
 
-def attempts(root: Path, group: str, name: str) -> Iterator[Job]:
-    """Yield the group's jobs of this name, newest first."""
+def matching(root: Path, group: str, wanted: Callable[[str], bool]) -> Iterator[Job]:
+    """Yield the group's jobs whose name is wanted, newest first."""
     folder = jobs_dir(root, group)
-    return filter(None, (read(folder / each) for each in reversed(names_in(folder)) if each.partition("-")[2] == name))
+    return filter(None, (read(folder / each) for each in reversed(names_in(folder)) if wanted(each.partition("-")[2])))
 
 
 def latest(root: Path, group: str, name: str) -> Job | None:
-    return next(attempts(root, group, name), None)
+    return next(matching(root, group, name.__eq__), None)
 
 
 def settled(root: Path, group: str, name: str) -> Job | None:
@@ -139,12 +150,15 @@ def start(
     *,
     sandbox: Sequence[str] = (),
     withheld: Collection[str] | None = None,
+    secrets: Mapping[str, str] | None = None,
+    runner: Runner | None = None,
 ) -> Job:
     """Run `commands` in order until one fails, each for at most `timeout`. The caller keeps others from the group.
 
-    A job in a worktree gets that worktree's ports. One named `setup…` or `verify…` records the files that it writes.
+    A job in a worktree gets that worktree's ports. One named `setup…` records the files that it writes.
     With an `event`, its end goes into the timeline of the task whose key is `group`, under that name.
     `sandbox` is the command that confines it. A check that has none is marked, and lacks the `withheld` variables.
+    The `secrets`, each a value with its name, are masked in its log, as are its own variables that are named as such.
     """
     refuse_sandbox()
     make_state_dir(root)
@@ -152,23 +166,41 @@ def start(
     order = {"commands": commands, "cwd": cwd, "timeout": timeout, "event": event, "sandbox": sandbox}
     order["marked"] = withheld is not None
     inherited = {name: value for name, value in caller_environment().items() if name not in (withheld or ())}
-    parent = jobs_dir(root, group)
-    folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
-    make_folders(parent)
-    folder.mkdir()
+    folder, locks = _new_folder(root, group, name), [runner.lock] if runner else []
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The runner inherits it, so there is no moment at which nobody holds it.
-        write_record(folder / "job.json", order | {"record_outputs": name.startswith(("setup", "verify"))})
+        write_record(
+            folder / "job.json",
+            {**order, **(runner.order if runner else {}), "record_outputs": name.startswith("setup")},
+        )
+        locks.append(lock.fileno())
         subprocess.run(
-            python_module("lab.jobs.runner", str(folder), str(lock.fileno())),
+            python_module(runner.module if runner else "lab.jobs.runner", str(folder), *map(str, locks)),
             env={**inherited, **ports, **(env or {}), "OVERSEER_JOB": str(folder)},
-            pass_fds=[lock.fileno()],
+            pass_fds=locks,
             start_new_session=True,
-            stdin=subprocess.DEVNULL,
+            input=json.dumps(secrets or {}).encode(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
     return Job(folder, "running", commands)
+
+
+def _new_folder(root: Path, group: str, name: str) -> Path:
+    parent = jobs_dir(root, group)
+    folder = parent / f"{len(names_in(parent)) + 1:04}-{name}"
+    make_folders(parent)
+    folder.mkdir()
+    return folder
+
+
+def note_passed(root: Path, group: str, name: str, commands: Sequence[Sequence[str]], why: str) -> Job:
+    """Record a job that need not run."""
+    folder, now = _new_folder(root, group, name), time.time()
+    write_whole(folder / "log", f"{why}\n")
+    write_record(folder / "result.json", {"failure": "", "ended_at": now})
+    write_record(folder / "job.json", {"commands": commands})
+    return Job(folder, "passed", commands, ended_at=now)
 
 
 def wait(job: Job) -> Job:

@@ -3,7 +3,7 @@
 import os
 import select
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,19 +13,30 @@ KEPT_BYTES = 2 * MIB
 """How much is kept of the start, and as much of the end."""
 
 _SAVE_SECONDS = 1
+_LONGEST_HELD = 4096
 _CHUNK = MIB  # No less than a pipe holds, so one read empties it.
 
 
 class CappedLog:
     """Appends until the file is full. After that the end is kept in memory, and `save` writes it over the old end."""
 
-    def __init__(self, fd: int) -> None:
-        self._fd = fd
+    def __init__(self, fd: int, mask: Callable[[str], str] = str) -> None:
+        self._fd, self._mask = fd, mask
+        self._open_line = b""
         self._received = 0
         self._end = bytearray()
         self.unsaved = False
 
     def write(self, data: bytes) -> None:
+        """The end of an unfinished line is held back until `save`, since it may be half of a secret."""
+        data = self._open_line + data
+        cut = max(data.rfind(b"\n") + 1, len(data) - _LONGEST_HELD)
+        self._open_line = data[cut:]
+        self._append(data[:cut])
+        self.unsaved |= bool(self._open_line)
+
+    def _append(self, data: bytes) -> None:
+        data = self._mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         self._end += data[max(0, KEPT_BYTES - self._received) :]
         del self._end[:-KEPT_BYTES]
         if self._received < 2 * KEPT_BYTES:
@@ -34,6 +45,8 @@ class CappedLog:
         self.unsaved = self._received > 2 * KEPT_BYTES
 
     def save(self) -> None:
+        self._append(self._open_line)
+        self._open_line = b""
         if self.unsaved:
             gap = f"\n[{self._received - 2 * KEPT_BYTES:,} bytes of output are left out here]\n"
             self._write_at(KEPT_BYTES, gap.encode() + self._end)
@@ -45,12 +58,12 @@ class CappedLog:
 
 
 @contextmanager
-def capped_output(path: Path, inherited: int) -> Iterator[int]:
+def capped_output(path: Path, inherited: Sequence[int], mask: Callable[[str], str]) -> Iterator[int]:
     """Yield a pipe whose content goes to a new log at `path`. On exit, all that was written so far is in the file.
 
     A process of its own empties the pipe until the last writer closes it. So a command survives the death of
     its runner, and a server that it leaves behind can go on writing, under the same cap. That process closes
-    the descriptor `inherited`.
+    the `inherited` descriptors, and passes whole lines through `mask`.
     """
     file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     source, output = os.pipe()
@@ -59,10 +72,10 @@ def capped_output(path: Path, inherited: int) -> Iterator[int]:
     saved, announce_saved = os.pipe()
     if not os.fork():
         try:
-            for fd in (inherited, output, announce_finished, saved):
+            for fd in (*inherited, output, announce_finished, saved):
                 os.close(fd)
             os.chdir("/")
-            _copy(source, CappedLog(file), finished, announce_saved)
+            _copy(source, CappedLog(file, mask), finished, announce_saved)
         finally:
             os._exit(0)
     for fd in (file, source, finished, announce_saved):
@@ -78,7 +91,7 @@ def capped_output(path: Path, inherited: int) -> Iterator[int]:
 
 def _copy(source: int, log: CappedLog, finished: int, announce_saved: int) -> None:
     watched = [source, finished]
-    saved_at = 0.0
+    saved_at = time.monotonic()
     while True:
         ready, _, _ = select.select(watched, [], [], _SAVE_SECONDS if log.unsaved else None)
         # The last output may have come between the looks at the two pipes.

@@ -1,5 +1,6 @@
 """The detached process that runs one job's commands and records how they ended."""
 
+import json
 import marshal
 import os
 import shlex
@@ -8,8 +9,10 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +20,14 @@ from lab import state
 from lab.errors import OverseerError
 from lab.jobs import NEVER_STARTED, inside, outputs
 from lab.jobs.log import capped_output
+from lab.secrets.masking import Known, mask_in_place, mask_known, named_as_secrets
 from lab.state.transitions import Event
 from lab.system import keeper
 from lab.system.commands import run_command
 from lab.system.files import read_record, write_record
+
+_STARTED_BY = "OVERSEER_CHECK"
+_ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 
 
 class Failure(NamedTuple):
@@ -50,10 +57,30 @@ def run(argv: list[str], execute: Execute, timeout: float, log: int) -> Failure 
 
 
 @contextmanager
-def _directly(cwd: str, log: int, lock: int) -> Iterator[Execute]:
+def _directly(cwd: str, log: int, locks: Sequence[int]) -> Iterator[Execute]:
     # A command shares the lock, so that the job counts as running for as long as it does, even if we are killed.
-    options: dict[str, Any] = {"cwd": cwd, "stdout": log, "stderr": log, "pass_fds": [lock], "process_group": 0}
+    options: dict[str, Any] = {"cwd": cwd, "stdout": log, "stderr": log, "pass_fds": locks, "process_group": 0}
     yield lambda argv, timeout: run_command(argv, timeout=timeout, **options).returncode
+
+
+@contextmanager
+def _ending_all() -> Iterator[None]:
+    """End whatever is started in the block, also what has left its parent and its variables."""
+    import ctypes
+
+    import psutil
+
+    from lab.system.processes import end_marked
+
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1, 0, 0, 0)
+    before, mark = set(psutil.Process().children()), os.urandom(8).hex()
+    os.environ[_STARTED_BY] = mark
+    try:
+        yield
+    finally:
+        with suppress(OverseerError):
+            end_marked((each.pid for each in set(psutil.Process().children()) - before), _STARTED_BY, mark)
 
 
 @contextmanager
@@ -82,21 +109,54 @@ def _in_sandbox(sandbox: list[str], log: int) -> Iterator[Execute]:
             process.kill()
 
 
-def main(folder: Path, lock: int) -> None:
+@dataclass(frozen=True)
+class Runner:
+    folder: Path
+    order: Mapping[str, Any]
+    locks: Sequence[int]
+    secrets: Known
+
+    @property
+    def root(self) -> Path:
+        return self.folder.parents[4]
+
+    @contextmanager
+    def logging(self, path: Path) -> Iterator[int]:
+        with capped_output(path, self.locks, partial(mask_known, known=self.secrets)) as log:
+            yield log
+        with suppress(OSError):
+            mask_in_place(path, self.secrets)
+
+    def run_all(self, commands: Sequence[Sequence[str]], log: int, then_end_all: bool = False) -> Failure:
+        """Run commands until one fails. In a sandbox, what they start always ends with the last."""
+        sandbox = self.order["sandbox"]
+        if not commands:
+            return Failure("")
+        with (
+            _ending_all() if then_end_all and not sandbox else nullcontext(),
+            _in_sandbox(sandbox, log) if sandbox else _directly(self.order["cwd"], log, self.locks) as execute,
+        ):
+            failures = (run(list(argv), execute, self.order["timeout"], log) for argv in commands)
+            return next(filter(None, failures), Failure(""))
+
+
+def _perform(runner: Runner) -> Failure:
+    order = runner.order
+    recording = outputs.recording(runner.folder, Path(order["cwd"])) if order.get("record_outputs") else nullcontext()
+    with recording, runner.logging(runner.folder / "log") as log:
+        return runner.run_all(order["commands"], log)
+
+
+def serve(folder: Path, locks: Sequence[int], perform: Callable[[Runner], Failure]) -> None:
+    """The secrets to mask come on standard input, so that they are in no file and in no variable."""
+    secrets = json.load(sys.stdin) | named_as_secrets(os.environ)
     if os.fork():  # No longer a descendant of the agent that asked, so stopping that agent spares it.
-        return
+        os._exit(0)
     order = read_record(folder / "job.json")
     assert order
-    recording = outputs.recording(folder, Path(order["cwd"])) if order.get("record_outputs") else nullcontext()
     if order["marked"]:
         keeper.mark()
-    with (
-        recording,
-        capped_output(folder / "log", inherited=lock) as log,
-        _in_sandbox(order["sandbox"], log) if order["sandbox"] else _directly(order["cwd"], log, lock) as execute,
-    ):
-        failures = (run(argv, execute, order["timeout"], log) for argv in order["commands"])
-        failure = next(filter(None, failures), Failure(""))
+    failure = perform(Runner(folder, order, locks, secrets))
     if failure.never_started:
         (folder / NEVER_STARTED).touch()
     now = time.time()
@@ -109,4 +169,4 @@ def main(folder: Path, lock: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    serve(Path(sys.argv[1]), list(map(int, sys.argv[2:])), _perform)

@@ -27,7 +27,8 @@ REMINDER, EDIT = "reminder", "edit-"
 """The kinds of the messages that the life cycle sends. An edit's ends in the digest of the new text."""
 INTERRUPTED = "interrupted"
 """A marker file in the folder of a run or a job that Overseer ended for no fault of its own."""
-SPOILED = "The worktree changed while it was being verified, so the commit itself is not proven."
+SHIP_CHECKOUT, SHIP_SETUP = "ship-checkout", "setup-ship"
+"""The names of the jobs that make the checkout for the ship steps, and run `work.setup` there."""
 _RESTORED = "It was under way when Overseer's store had to be restored."
 _MOST_RUNS = 20  # Of one assignment. Past that, each interruption starts a new one, which the day's budget counts.
 
@@ -54,10 +55,23 @@ def verify_name(commands: Sequence[Sequence[str]], commit: str) -> str:
 
 
 def verify_job(settings: Settings, work: Work, head: str) -> Job | None:
-    """The newest run of today's `verify` commands on `head`, unless the files changed under it."""
-    job = jobs.latest(settings.root, work.key, verify_name(settings.config.work.verify, head))
+    """The newest run of today's `verify` commands that passed on a candidate of `head`, or else the newest."""
+    name = verify_name(settings.config.work.verify, head)
     spoiled = {each.verify_log for each in work.assignments if each.failed_by == "edit"}
-    return as_it_ended(job) if job and str(job.log) not in spoiled else None
+    found = jobs.matching(settings.root, work.key, lambda each: each.startswith(name))
+    ran = [job for job in found if str(job.log) not in spoiled]
+    return as_it_ended(next((job for job in ran if job.status == "passed"), next(iter(ran), None)))
+
+
+def check_job(root: Path, work: Work, check: str) -> Job | None:
+    """The task's newest run of `verify` on one tree."""
+    return as_it_ended(next(jobs.matching(root, work.key, lambda name: name.endswith(check)), None)) if check else None
+
+
+def ship_setup(root: Path, work: Work) -> Job | None:
+    """The run of `setup` for the ship steps, unless their checkout has changed since."""
+    last = next(jobs.matching(root, work.key, lambda name: name in (SHIP_CHECKOUT, SHIP_SETUP)), None)
+    return as_it_ended(last) if last and last.name == SHIP_SETUP else None
 
 
 def report_job(assignment: Assignment) -> Job | None:

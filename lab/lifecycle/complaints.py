@@ -1,13 +1,15 @@
 """What a worker can mend about a reviewed commit. Nothing here reads or writes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from lab.forges.model import Details
+from lab.jobs import Job
 from lab.lifecycle import feedback, gate, rules
 from lab.lifecycle.steps import Complaint
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.work.approvals import decision
+from lab.work.flags import Flag
 from lab.work.shipment import Condition
 
 CHECKS = "checks "
@@ -22,6 +24,28 @@ def was_sent(view: View, key: str) -> bool:
 
 def declined_key(case_id: str) -> str:
     return f"declined {case_id}"
+
+
+def of_moved_base(view: View, kind: str, base: str, head: str, text: str) -> Complaint:
+    """Make a complaint about a move of the base. It spends an attempt only if it was sent before."""
+    assert view.work
+    about = f"{kind} {base} "
+    again = any(key.startswith(about) and was_sent(view, key) for key in view.work.complaints)
+    return Complaint(about + head, text, excused=not again)
+
+
+def red_merge(view: View, base: str, head: str, job: Job) -> Complaint:
+    assert view.work
+    text = f"{view.work.base} has moved to {base}, and verification fails on its merge with {head}: "
+    text += f"{job.trouble} Run `git merge {base}`, mend what fails, and commit.\n\n{view.log_tail}"
+    return of_moved_base(view, "red-merge", base, head, text)
+
+
+def of_flags(view: View, flags: Iterable[Flag]) -> list[Complaint]:
+    """Each flag goes back once. A plan's tasks have had theirs, so those of the whole are the Captain's."""
+    unsent = (flag for flag in flags if flag.sends_back and not was_sent(view, flag.key))
+    advice = "Mend that, and commit. If it is meant, say why in your report, and a person will decide."
+    return [] if view.part else [Complaint(flag.key, f"Flagged {flag}. {advice}") for flag in unsent]
 
 
 def complaints(view: View, config: Config, missing: Mapping[str, Condition]) -> Iterator[Complaint]:
@@ -48,11 +72,9 @@ def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Cond
     lacking = {name: each.evidence for name, each in missing.items() if each.status == "missing"}
 
     def about_base(kind: str, text: str) -> Complaint:
-        """Make a complaint about a move of the base. It spends an attempt only if it was sent before."""
-        about = f"{kind} {heads.base} "
-        again = any(key.startswith(about) and was_sent(view, key) for key in work.complaints)
-        return Complaint(about + head, text, excused=not again)
+        return of_moved_base(view, kind, str(heads.base), head, text)
 
+    yield from of_flags(view, view.evidence.flags)
     if heads.foreign:
         text = f"Someone pushed {head} to the pull request. Run `git merge {head}`, and check what it brings."
         yield Complaint(f"pushed {head}", text, excused=True)
@@ -61,13 +83,11 @@ def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Cond
         text = f"At {head}, {evidence}. Run `git merge {heads.base}`, resolve the conflicts, and commit."
         yield about_base("conflict", text)
     job = view.verify
-    if job and job.status == "failed" and not job.never_started:
-        text = f"Verification failed on {head}: {job.trouble}\n\n{view.log_tail}"
-        yield Complaint(f"red {job.folder.name}", text, excused=gate.by_hand(view) or head in view.notes.updates)
-    elif view.trial and gate.trial_is_red(view, config):
-        text = f"{work.base} has moved to {heads.base}, and verification fails on its merge with {head}: "
-        text += f"{view.trial.trouble} Run `git merge {heads.base}`, mend what fails, and commit.\n\n{view.log_tail}"
-        yield about_base("red-merge", text)
+    if view.trial and gate.trial_is_red(view) and heads.behind:
+        yield red_merge(view, str(heads.base), head, view.trial)
+    elif red := next((x for x in (job, view.trial) if x and x.status == "failed" and not x.never_started), None):
+        text = f"Verification failed on {head}: {red.trouble}\n\n{view.log_tail}"
+        yield Complaint(f"red {red.folder.name}", text, excused=gate.by_hand(view) or head in view.notes.updates)
     case = gate.standing_approval(view) if "approval" in lacking and config.ship.approval != "forge" else None
     if case and decision(case) == "no":
         text = f"The Captain declined {head} in the case {case.id}: {case.answer}"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lab.lifecycle import steps
+from lab.lifecycle import gate, steps
 from lab.lifecycle.coworkers import decide_launch, decide_roles
 from lab.lifecycle.decisions import Ask, Decision, Do, Over, Wait
 from lab.lifecycle.landing import decide_merge, decide_steps
@@ -16,7 +16,6 @@ from lab.tasks.task import FINISHED
 from lab.work import Work
 from lab.work.errands import ends_unmerged
 from lab.work.notes import Failure
-from lab.work.ship_rules import config_for
 
 LEFT_UNDONE = 300
 """How long a step may wait for an overseer that is not working, before that is a need."""
@@ -43,7 +42,7 @@ def _as_part(view: View, decision: Decision, config: Config, now: float) -> Deci
     assert view.part
     if isinstance(decision, Do):
         return decision
-    news = report_of(view, decision, config_for(config, view.work))
+    news = report_of(view, decision, gate.in_effect(view, config))
     if news != view.part.reported:
         return _under_autopilot(
             view, Do(decision.phase, "Its plan is to hear how it stands.", steps.ReportToPlan(news)), now

@@ -14,8 +14,9 @@ from lab.plans.parts import Order
 from lab.settings.sections import Config
 from lab.text import one_line
 from lab.work import REVIEWER, Work
-from lab.work.approvals import approval_case, approval_cases, decision, way_of
+from lab.work.approvals import approval_case, approval_cases, decision, flags_in, way_of
 from lab.work.findings import overruled_by
+from lab.work.flags import covers
 from lab.work.ship_rules import config_for
 from lab.work.shipment import Condition
 
@@ -28,13 +29,35 @@ PLAN = "plan"
 def conditions(view: View, config: Config) -> tuple[Condition, ...]:
     work, heads = view.work, view.heads
     assert work and heads
-    config = config_for(config, work)
+    config = in_effect(view, config)
     found = [_worktree(view, work, heads), _verify(view, heads, config), _review(view, work, heads)]
     if config.ship.approval != "forge":
         found.append(_by_captain(view, work, heads.head, config))
-    if config.ship.forge or (work.shipment.pull and work.shipment.pull.number):
+    if (config.ship.forge or (work.shipment.pull and work.shipment.pull.number)) and not holds_back(view):
         return (*found, *_on_the_forge(view, work, heads.head, config))
     return (*found, local_conflicts(work, heads))
+
+
+def in_effect(view: View, config: Config) -> Config:
+    """The settings for this task. What a worker has kept against a flag is the Captain's to decide, before any push."""
+    config = config_for(config, view.work)
+    if config.ship.approval == "forge" and (holds_back(view) or (view.part and _keeps_a_flagged_thing(view))):
+        return config.model_copy(update={"ship": config.ship.model_copy(update={"approval": "captain"})})
+    return config
+
+
+def _keeps_a_flagged_thing(view: View) -> bool:
+    return bool(view.work and not view.work.lands_in) and any(flag.sends_back for flag in view.evidence.flags)
+
+
+def holds_back(view: View) -> bool:
+    """Whether nothing may be pushed, because of a flag that the Captain has not accepted."""
+    if not (view.heads and _keeps_a_flagged_thing(view)):
+        return False
+    if view.part:
+        return _with_its_plan(view, view.part.order, rules.lineage(view)[-1]).blocks
+    case = standing_approval(view)
+    return not (case and decision(case) == "yes")
 
 
 def busy(view: View) -> str:
@@ -48,14 +71,9 @@ def busy(view: View) -> str:
 
 
 def on_trial(view: View) -> bool:
-    """Whether the worktree is at the merge that Overseer made to verify it."""
-    return bool(view.heads and view.notes.trial and view.heads.checkout == view.notes.trial.commit)
-
-
-def current_trial(view: View) -> Job | None:
-    """The run of `verify` on the merge of this very head with the base as it is now."""
-    trial, heads = view.notes.trial, view.heads
-    return view.trial if trial and heads and (trial.head, trial.base) == (heads.head, heads.base) else None
+    """Whether an earlier release has left the worktree at a merge, which it made to verify that."""
+    trial = view.notes.trial
+    return bool(view.heads and trial and trial.commit == view.heads.checkout != view.heads.head)
 
 
 def _worktree(view: View, work: Work, heads: Heads) -> Condition:
@@ -63,8 +81,6 @@ def _worktree(view: View, work: Work, heads: Heads) -> Condition:
         return Condition("worktree", "missing", who)
     if heads.checkout is None:
         return Condition("worktree", "met", "it is gone, and no agent is at work")
-    if on_trial(view):
-        return Condition("worktree", "missing", f"it is at the merge with {work.base}, for `verify`")
     if heads.checkout != heads.head:
         return Condition("worktree", "missing", f"it is at {heads.checkout}, but the head is {heads.head}")
     if heads.changed:
@@ -74,9 +90,9 @@ def _worktree(view: View, work: Work, heads: Heads) -> Condition:
 
 
 def verified(job: Job | None, head: str, config: Config) -> Condition:
-    """The condition for the head alone, without its merge with the base."""
+    """The condition for any candidate of the head, whether or not the base has moved since."""
     if not config.work.verify:
-        return Condition("verify", "met", "nothing ran: work.verify is empty")
+        return Condition("verify", "untested", "nothing ran: work.verify is empty", required=False)
     if not job:
         return Condition("verify", "missing", f"it has not run on {head}")
     if job.status == "passed":
@@ -88,23 +104,19 @@ def verified(job: Job | None, head: str, config: Config) -> Condition:
 
 def _verify(view: View, heads: Heads, config: Config) -> Condition:
     own = verified(view.verify, heads.head, config)
-    if own.blocks or not (heads.behind and config.work.verify):
+    trial = view.trial
+    if own.blocks or not config.work.verify:
         return own
-    trial = current_trial(view)
     if trial and trial.status == "passed":
-        return Condition("verify", "met", f"{own.evidence}; and on its merge with {heads.base}", source=str(trial.log))
-    if trial and trial_is_red(view, config):
+        merged = f"; and on its merge with {heads.base}" * heads.behind
+        return Condition("verify", "met", own.evidence + merged, source=str(trial.log))
+    if trial and trial_is_red(view):
         return Condition("verify", "missing", f"on its merge with {heads.base}, {trial.cause}", source=str(trial.log))
-    evidence = f"{own.evidence}; the base has moved, so it runs on the merged result first"
-    return Condition("verify", "met", evidence, source=own.source)
+    return replace(own, evidence=f"{own.evidence}; it runs on the merged result first")
 
 
-def trial_is_red(view: View, config: Config) -> bool:
-    """The base may have brought new dependencies, so a first failure is tried once more after `setup`."""
-    trial = current_trial(view)
-    if not trial or trial.status != "failed" or trial.never_started:
-        return False
-    return view.trial_runs > 1 or not config.work.setup
+def trial_is_red(view: View) -> bool:
+    return bool(view.trial and view.trial.status == "failed" and not view.trial.never_started)
 
 
 def reviewed(work: Work, head: str) -> Condition:
@@ -164,16 +176,18 @@ def _carried_over(view: View, condition: Condition, commit: str) -> Condition:
 
 
 def standing_approval(view: View) -> Case | None:
-    """The approval case for the head and for the task's text as it is now."""
+    """The approval case for the head, and for the task's text and the flags as they are now."""
     assert view.work and view.heads
     case = next(filter(None, (approval_case(view.work, each, view.cases) for each in rules.lineage(view))), None)
+    if case and not covers(flags_in(case), view.evidence.flags):
+        return None
     asked = case.page.text("asked") if case else ""
     return None if asked and view.facts and view.facts.spec_hash and asked != view.facts.spec_hash else case
 
 
-def reasons_to_ask(view: View, config: Config) -> list[str]:
+def reasons_to_ask(view: View) -> list[str]:
     """Why `ship.approval: auto` does not cover this head."""
-    return [*concerns(view, config), *["a commit was made by hand, and has had no review"] * by_hand(view)]
+    return [*concerns(view), *["a commit was made by hand, and has had no review"] * by_hand(view)]
 
 
 def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
@@ -181,10 +195,10 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
         return Condition("approval", "met", "the Captain approves its plan as a whole", by=PLAN)
     if view.part:
         own = rules.lineage(view)[-1]
-        return _carried_over(view, _with_its_plan(view.part.order, own), own)
+        return _carried_over(view, _with_its_plan(view, view.part.order, own), own)
     case = standing_approval(view)
     if not case:
-        if config.ship.approval == "auto" and not reasons_to_ask(view, config):
+        if config.ship.approval == "auto" and not reasons_to_ask(view):
             return Condition("approval", "met", "ship.approval is auto, and nothing calls for the Captain", by=AUTO)
         old = next((case for case in reversed(approval_cases(work, view.cases)) if decision(case) == "yes"), None)
         if old and old.page.text("head") != head:
@@ -203,8 +217,8 @@ def _by_captain(view: View, work: Work, head: str, config: Config) -> Condition:
     return Condition("approval", "missing", evidence[said], source=case.id)
 
 
-def _with_its_plan(order: Order, head: str) -> Condition:
-    if order.head != head:
+def _with_its_plan(view: View, order: Order, head: str) -> Condition:
+    if order.head != head or not covers(order.flags, view.evidence.flags):
         return Condition("approval", "missing", f"the Captain has not approved the plan with {head}")
     evidence = f"the Captain approved {head} in {order.approval}"
     return Condition("approval", "met", evidence, by="Captain", source=order.approval, via=order.via or None)

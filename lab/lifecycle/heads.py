@@ -6,14 +6,17 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.forges.model import Details
+from lab.formats.revisions import revision
 from lab.lifecycle.view import Heads
 from lab.repository import merges
 from lab.repository.landed import has_landed
 from lab.repository.remotes import base_ref, push_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
+from lab.settings.sections import Config
 from lab.system import git
 from lab.work import Work
+from lab.work.flags import Inspection
 from lab.work.shipment import Merge
 
 _has_landed = lru_cache(maxsize=512)(has_landed)
@@ -51,17 +54,35 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
     except OverseerError as error:
         result, heads = None, replace(heads, error=str(error))
     if result:
-        heads = replace(heads, conflicts=result.conflicts, behind=result.tree != result.head_tree)
+        heads = replace(heads, conflicts=result.conflicts, behind=result.tree != result.head_tree, tree=result.tree)
         heads = replace(heads, lacks_base=not result.has_base)
     if details and details.linear:
         heads = replace(heads, has_merges=bool(git.git(root, "rev-list", "--merges", "-1", f"{base}..{tip}", "--")))
-    if settings.config.ship.approval == "auto" and not heads.error:
-        heads = replace(heads, touched=merges.touched(root, base, tip))
     pull = work.shipment.pull
     if pull and pull.number and not (details and details.pull.state == "closed"):
         return heads
     may_have_landed = thorough or not result or result.tree in (None, result.base_tree)
     return replace(heads, landed=_landed(root, work, tip, base, may_have_landed))
+
+
+def inspection_digest(config: Config) -> str:
+    work = config.work
+    return revision([work.copy_, work.setup, work.verify, work.critical_paths])
+
+
+def with_inspection(settings: Settings, heads: Heads, found: Inspection | None) -> Heads:
+    if not (heads.base and heads.tip) or heads.foreign or heads.error or heads.landed:
+        return heads
+    if not found or (found.head, found.settings) != (heads.head, inspection_digest(settings.config)):
+        return replace(heads, inspection="none")
+    if found.base == heads.base:
+        return heads
+    return replace(heads, inspection="older" if _has_moved_forward(settings.root, found.base, heads.base) else "none")
+
+
+@lru_cache(maxsize=512)
+def _has_moved_forward(root: Path, before: str, now: str) -> bool:
+    return not git.run(root, "merge-base", "--is-ancestor", before, now).returncode
 
 
 @lru_cache(maxsize=1024)

@@ -24,7 +24,23 @@ def decide_merge(view: View, config: Config, now: float) -> Decision:
     """Decide for a task whose roles have succeeded. `merge` also asks about others, and takes only its own steps."""
     work, heads = view.work, view.heads
     assert work and heads
-    config = config_for(config, work)
+    decision = _decide_merge(view, work, heads, gate.in_effect(view, config), now)
+    if _wants_inspection(view, work, heads, decision):
+        return Do(decision.phase, "What it would land is to be inspected.", steps.Inspect())
+    return decision
+
+
+def _wants_inspection(view: View, work: Work, heads: Heads, decision: Decision) -> bool:
+    """After a clean move of the base, the last inspection will do for everything but the merge itself."""
+    needs_none = isinstance(decision.step, steps.LandAgain | steps.EndTrial | steps.NewAttempt)
+    if heads.inspection == "current" or not work.finished or needs_none:
+        return False
+    if heads.inspection == "older":
+        return isinstance(decision, Do) and isinstance(decision.step, steps.BeginTrial | steps.Merge)
+    return isinstance(decision, Do) or (view.handover is not None and decision.phase != "verifying")
+
+
+def _decide_merge(view: View, work: Work, heads: Heads, config: Config, now: float) -> Decision:
     if not heads.tip:
         return held(f"The branch {work.branch} does not exist. Restore it, or run `overseer work-on`.")
     if work.lands_in and view.plan and view.plan.merged_into:
@@ -42,7 +58,8 @@ def decide_merge(view: View, config: Config, now: float) -> Decision:
 
 def _phase(view: View, work: Work, config: Config) -> Phase:
     pull = work.shipment.pull
-    if config.ship.forge and not (pull and work.current and pull.up_to == work.current.id):
+    is_published = pull and work.current and pull.up_to == work.current.id
+    if config.ship.forge and not (is_published or gate.holds_back(view)):
         return "unpublished"
     if config.ship.approval == "forge":
         return "published"
@@ -55,12 +72,12 @@ def _at_the_gate(view: View, work: Work, heads: Heads, phase: Phase, config: Con
     if details and details.pull.state == "merged" and details.base != work.base:
         return held(f"It was merged into another branch than {work.base}. Finish the task by hand, or cancel it.")
     if view.trial and view.trial.status == "running":
-        reason = f"`verify` is running on its merge with {work.base}. Its log is {view.trial.log}."
+        reason = f"`verify` is running{f' on its merge with {work.base}' * heads.behind}. Its log is {view.trial.log}."
         return Wait("verifying", reason, "job", until=0, job=view.trial)
     if view.half_checkout:
         return Do(phase, "A checkout in its worktree failed half way, and is to be undone.", steps.EndTrial())
     if gate.on_trial(view):
-        return Do(phase, f"`verify` has ended on its merge with {work.base}.", steps.EndTrial())
+        return Do(phase, f"Its worktree is still at a merge with {work.base}.", steps.EndTrial())
     if heads.landed:
         return Do(phase, f"It has been merged into {work.base}.", steps.RecordMerge())
 
@@ -109,21 +126,20 @@ def _take_its_turn(view: View, work: Work, heads: Heads, phase: Phase, config: C
             return forge_waits.leave_draft(view, phase)
         if now < (until := forge_waits.checks_may_begin_until(view, view.forge, config)):
             return Wait(phase, "The forge's checks may yet begin.", "forge", until=until)
-    trial = gate.current_trial(view)
+    trial = view.trial
     proven = trial is not None and trial.status == "passed"
     if view.turn and not proven and (view.turn.job or now < view.turn.until):
         reason = f"{view.turn.task} is ahead of it in the merge queue."
         return Wait(phase, reason, "job", steps.Merge(), view.turn.until, view.turn.job)
     if config.work.verify and heads.error:
         return held(f"Its merge with {work.base} cannot be verified: {heads.error}")
-    if proven or not (heads.behind and config.work.verify):
+    if proven or not config.work.verify:
         if view.part and view.part.order.waits:
             return Wait("approved", f"It is approved, but {view.part.order.waits}", "dependency")
         return Do(phase, about_answer(view) or "It can be merged.", steps.Merge())
     if trial and trial.never_started:
         return cannot_verify(view, phase, steps.BeginTrial(again=True))
-    again = trial is not None and trial.status == "failed"
-    return Do(phase, f"{work.base} has moved, so the merged result is to be verified.", steps.BeginTrial(again=again))
+    return Do(phase, f"Its merge with {work.base} as that is now is to be verified.", steps.BeginTrial())
 
 
 def steps_left(view: View, work: Work, config: Config) -> list[str]:
@@ -143,6 +159,11 @@ def decide_steps(view: View, work: Work, config: Config) -> Decision:
     if not last and left and awaits_confirmation(view, work):
         reason = f"It reached {work.base} without the gate, so no ship step runs until you say so: {', '.join(left)}."
         return Ask("held", reason, "captain", steps.ConfirmShip(), "shipping_held")
+    setup = view.setup if left else None
+    if setup and setup.status == "running":
+        return Wait("step_running", f"`setup` is running for its steps. Its log is {setup.log}.", "job", until=0)
+    if setup and setup.status == "failed":
+        return Ask("step_failed", f"The setup for its steps failed: {setup.trouble}", "captain", step, "step_failed")
     if not last:
         return Do("merged", "It is merged.", step)
     name, since = f"The step {last.run.name}", last.run.at

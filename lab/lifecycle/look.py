@@ -9,19 +9,18 @@ from lab.capacity import slots
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.forges.model import Details
-from lab.jobs import Job
 from lab.lifecycle import assignments
 from lab.lifecycle.choosing import choose, follows_failure
-from lab.lifecycle.heads import holds_merge, read_heads
+from lab.lifecycle.heads import holds_merge, read_heads, with_inspection
 from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, Turn, View
 from lab.system.stamps import modified_at
+from lab.verifying.results import check_name, evidence_of
 from lab.work import Assignment, Work, load_work
-from lab.work.checkout import is_at
 from lab.work.errands import ends_unmerged, errand_of, load_errand
 from lab.work.half_checkouts import TRIAL_CHECKOUT, needs_clearing
-from lab.work.notes import SHIPPING, Notes, Trial, load_notes
+from lab.work.notes import SHIPPING, Notes, load_notes
 from lab.work.ship_rules import settings_for
 
 TURN_SECONDS = 5
@@ -64,6 +63,7 @@ def look(
         handover=handover,
         halted_at=scene.halted_at if handover else None,
         settings=scene.digest,
+        untrusted=scene.settings.awaiting_trust is not None,
         errand=load_errand(root, task_id) if private else None,
         cases=_cases_of(scene, task_id) if work else (),
     )
@@ -75,6 +75,7 @@ def look(
         stands = view.facts is not None and view.facts.status == "done" and not work.shipment.done_at
         dropped_from = "" if stands else dropped_from_base(scene, work)
         view = replace(view, last_step=assignments.last_step(root, work), dropped_from=dropped_from)
+        view = replace(view, setup=assignments.ship_setup(root, work))
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
     return with_plan(scene, replace(view, changed_at=_changed_at(view, work)))
@@ -104,7 +105,7 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
         progress = assignments.read_progress(root, work, current, scene.cases, holding)
         view = replace(view, progress=progress, coworker=assignments.read_coworker(root, current, scene.cases))
         if current.state == "reported":
-            view = _with_report_job(view, work, current)
+            view = _with_report_job(view, current)
     if work.finished or work.shipment.merged:
         return view
     setup = assignments.as_it_ended(jobs.latest(root, work.key, assignments.SETUP))
@@ -118,12 +119,9 @@ def _with_assignment(scene: Scene, view: View, work: Work, holding: bool) -> Vie
     return _with_spending(scene, replace(view, setup=setup, holds=tuple(holds)))
 
 
-def _with_report_job(view: View, work: Work, current: Assignment) -> View:
+def _with_report_job(view: View, current: Assignment) -> View:
     job = assignments.report_job(current)
-    spoiled = job is not None and job.status == "passed" and not is_at(work, current.head)
-    return replace(
-        view, verify=job, spoiled=spoiled, log_tail=job.last_lines() if job and job.status == "failed" else ""
-    )
+    return replace(view, verify=job, log_tail=job.last_lines() if job and job.status == "failed" else "")
 
 
 def _with_spending(scene: Scene, view: View) -> View:
@@ -149,29 +147,21 @@ def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | Non
     settings, answer = settings_for(scene.settings, work), view.notes.forge
     if forge is None:
         forge = answer.details if answer and view.handover and work.shipment.pull else NOT_ASKED
-    heads = read_heads(settings, work, forge, thorough)
+    heads = with_inspection(settings, read_heads(settings, work, forge, thorough), view.notes.inspection)
     verify = assignments.verify_job(settings, work, heads.head) if settings.config.work.verify else None
-    trials = _trial_jobs(scene, work, view.notes.trial)
-    failed = next((job for job in (verify, *trials[-1:]) if job and job.status == "failed"), None)
+    trial = assignments.check_job(scene.root, work, check_name(settings.config.work, heads.tree) if heads.tree else "")
+    failed = next((job for job in (verify, trial) if job and job.status == "failed"), None)
     return replace(
         view,
         heads=heads,
         forge=forge,
         verify=verify,
-        trial=trials[-1] if trials else None,
-        trial_runs=sum(job.status != "lost" and not job.never_started for job in trials),
-        half_checkout=bool(heads.changed) and needs_clearing(jobs.latest(scene.root, work.key, TRIAL_CHECKOUT)),
+        trial=trial,
+        evidence=evidence_of(scene.root, view.notes, heads.head),
+        half_checkout=bool(heads.checkout) and needs_clearing(jobs.latest(scene.root, work.key, TRIAL_CHECKOUT)),
         log_tail=failed.last_lines() if failed else "",
         turn=_turn(scene, work, heads.base),
-        protected=scene.tracker_folders if heads.touched else (),
     )
-
-
-def _trial_jobs(scene: Scene, work: Work, trial: Trial | None) -> list[Job]:
-    if not trial:
-        return []
-    name = assignments.verify_name(scene.settings.config.work.verify, trial.commit)
-    return list(filter(None, map(assignments.as_it_ended, jobs.attempts(scene.root, work.key, name))))[::-1]
 
 
 def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
@@ -179,7 +169,7 @@ def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
     for other, trial in scene.trials:
         if other.task == work.task or (other.base, trial.base) != (work.base, base):
             continue
-        for job in _trial_jobs(scene, other, trial)[-1:]:
+        if job := assignments.check_job(scene.root, other, trial.check):
             if job.status == "running":
                 return Turn(other.task, job)
             if job.status == "passed" and job.ended_at:

@@ -1,7 +1,8 @@
 """Reading a task's place in its plan into its `View`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from lab.lifecycle.heads import holds_merge
 from lab.lifecycle.scene import Scene
@@ -9,7 +10,10 @@ from lab.lifecycle.view import Blocker, InPlan, View
 from lab.plans import part_task
 from lab.plans.parts import Member, Order, fix_key, load_made, load_order, load_report
 from lab.roots import is_git_top
+from lab.system import git
+from lab.verifying.results import evidence_of
 from lab.work import ASSEMBLY, REVIEWER, Work, load_work
+from lab.work.flags import Evidence, in_order
 from lab.work.notes import load_notes
 
 
@@ -39,10 +43,13 @@ def _is_lost(scene: Scene, work: Work, whole: Work) -> bool:
     """Whether a task that landed on its plan's branch is not in what merges, as when that branch was made anew."""
     merge, shipped = work.shipment.merged, whole.shipment.merged
     tip = merge and (shipped.head if shipped else scene.tip_of(str(whole.branch)))
-    updates = load_notes(scene.root, whole.task).updates if tip else {}
-    while tip and tip in updates:  # A rebase has made copies of the commits.
-        tip = updates[tip]
-    return bool(merge and tip and not holds_merge(scene.root, tip, merge))
+    if not (merge and tip) or holds_merge(scene.root, tip, merge):
+        return False
+    tips = [tip]
+    for new, old in reversed([*load_notes(scene.root, whole.task).updates.items()]):  # A rebase or a squash.
+        if git.commit_of(scene.root, new) and any(git.is_ancestor(scene.root, new, each) for each in tips):
+            tips.append(old)
+    return not any(holds_merge(scene.root, each, merge) for each in tips[1:])
 
 
 def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) -> View:
@@ -65,7 +72,18 @@ def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) ->
     cases = tuple(case for case in view.cases if not case.page.text("plan"))  # Those are for the plan's home to read.
     # Others take turns with the whole for its files. The whole changes none itself, so it waits for nobody's.
     task = replace(view.facts, blockers=tuple(blockers)) if view.facts else None
-    return replace(view, plan=facts, cases=cases, facts=task)
+    evidence = with_members(scene.root, view.evidence, [each.task for each in own]) if view.heads else view.evidence
+    return replace(view, plan=facts, cases=cases, facts=task, evidence=evidence)
+
+
+def with_members(root: Path, whole: Evidence, tasks: Iterable[str]) -> Evidence:
+    """Carry the flags of a plan's tasks to the whole, where its own inspection has not found the same."""
+    known, carried = {flag.key for flag in whole.flags}, []
+    for task in filter(None, tasks):
+        flags = (flag for flag in evidence_of(root, load_notes(root, task)).flags if flag.key not in known)
+        # What is still so of the kinds that go back to a worker, the whole has itself.
+        carried += [replace(flag, summary=f"in {task}, {flag.summary}") for flag in flags if not flag.sends_back]
+    return replace(whole, flags=in_order([*whole.flags, *carried]))
 
 
 def members(scene: Scene, order: Order, made: Mapping[str, str], whole: Work | None) -> Iterator[Member]:

@@ -22,6 +22,7 @@ def report_of(view: View, decision: Decision, config: Config) -> Report:
         url=work.shipment.pull.url if work and work.shipment.pull else "",
         asks=config.ship.approval != "forge",
         unreviewed=gate.by_hand(view),
+        found=view.evidence if heads or not plan.reported or not merged else plan.reported.found,
         heard=declined.case if declined and was_sent(view, declined_key(declined.case)) else "",
     )
 

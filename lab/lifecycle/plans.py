@@ -4,7 +4,7 @@ Nothing here reads or writes. The work itself is done by tasks, on their own lif
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +17,8 @@ from lab.plans.records import Plan
 from lab.plans.text import Draft, digest_of
 from lab.text import count
 from lab.work.approvals import decision as said
-from lab.work.approvals import round_of
+from lab.work.approvals import flags_in, round_of
+from lab.work.flags import Evidence, added, covers, in_order
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,27 @@ class PlanView:
     def heads(self) -> dict[str, str]:
         """What the Captain's approval must cover."""
         return {name: report.head for name, report in self.unmerged.items() if report.asks}
+
+    @property
+    def evidence(self) -> Evidence:
+        """The flags of all its parts, and the sums of their test counts."""
+        parts = {name: report.found for name, report in self.reports.items() if report}
+        named = (
+            replace(flag, summary=f"{name}: {flag.summary}") if name else flag
+            for name, found in parts.items()
+            for flag in found.flags
+        )
+        counted = [found for found in parts.values() if found.tests]
+        return Evidence(in_order(named), added([x.tests for x in counted]), added([x.base_tests for x in counted]))
+
+    def is_covered(self, heads: Mapping[str, str], flags: Collection[str]) -> bool:
+        """Whether an approval of these heads, which showed these flags, holds for what is left to merge."""
+        shown = all(covers(flags, self.unmerged[name].found.flags) for name in self.heads)
+        return bool(self.heads) and shown and all(head and heads.get(name) == head for name, head in self.heads.items())
+
+    @property
+    def is_approved(self) -> bool:
+        return self.is_covered(self.plan.heads, self.plan.flags)
 
 
 def decide_plan(view: PlanView, now: float) -> Decision:
@@ -131,12 +153,12 @@ def _with_the_captain(view: PlanView, phase: Phase) -> Decision:
 
 
 def _running(view: PlanView) -> Decision:
-    plan, case, reports = view.plan, view.case, list(view.reports.values())
+    case, reports = view.case, list(view.reports.values())
     if any(report and report.stage == "cancelled" for report in reports):
         return Do("running", "One of its parts was cancelled.", steps.CancelPlan())
     if case and said(case) == "no" and view.unmerged and not _withdrawn(case):
         return _with_the_captain(view, "running")
-    if case and (_withdrawn(case) or not _covers(heads_in(case), view.heads)):
+    if case and (_withdrawn(case) or not view.is_covered(heads_in(case), flags_in(case))):
         return Do("running", f"{case.id} no longer stands.", steps.VoidCase())
     if case:
         return _with_the_captain(view, "running" if case.answer else "awaiting_approval")
@@ -146,7 +168,7 @@ def _running(view: PlanView) -> Decision:
         return Do("running", "All of it is merged.", steps.EndPlan())
     if not _is_whole(view):
         return Wait("running", f"{_progress(view)} {_outage(view)}".strip(), "dependency", until=math.inf)
-    if view.heads and not _covers(plan.heads, view.heads):
+    if view.heads and not view.is_approved:
         return _with_the_captain(view, "running")
     if any(report.stage == "ready" and not report.asks for report in view.unmerged.values()):
         return Wait("awaiting_approval", "It waits for its pull requests to be approved.", "forge")
@@ -163,10 +185,6 @@ def _is_whole(view: PlanView) -> bool:
     if declined and any(declined.share(name) and each.heard != declined.case for name, each in view.unmerged.items()):
         return False
     return all(report and report.stage != "working" for report in view.reports.values())
-
-
-def _covers(approved: Mapping[str, str], heads: Mapping[str, str]) -> bool:
-    return bool(heads) and all(head and approved.get(name) == head for name, head in heads.items())
 
 
 def heads_in(case: Case) -> dict[str, str]:
@@ -189,8 +207,7 @@ def _progress(view: PlanView) -> str:
         return "It is merged. Its ship steps and clean-up are under way."
     if any(each.state == "waiting" for each in members):
         return f"{landed} of its {count(len(members), 'task')} {'has' if landed == 1 else 'have'} landed."
-    approved = _covers(view.plan.heads, view.heads)
-    return "It is approved, and is being merged." if approved else "All has landed. The whole is being checked."
+    return "It is approved, and is being merged." if view.is_approved else "All has landed. The whole is being checked."
 
 
 def all_members(view: PlanView) -> list[Member]:
@@ -222,7 +239,7 @@ def _news(view: PlanView) -> list[Order]:
 
 def _order(view: PlanView, draft: Draft, project: str) -> Order:
     plan = view.plan
-    approved = project in view.heads and _covers(plan.heads, view.heads)
+    approved = project in view.heads and view.is_approved
     planned = {task.key for task in draft.tasks}
     order = Order(
         plan=plan.id,
@@ -237,7 +254,9 @@ def _order(view: PlanView, draft: Draft, project: str) -> Order:
         merged=tuple(name for name in view.merged if name != project),
         cancelled=plan.cancelled,
     )
-    return replace(order, head=plan.heads[project], approval=plan.approval, via=plan.via) if approved else order
+    if not approved:
+        return order
+    return replace(order, head=plan.heads[project], approval=plan.approval, via=plan.via, flags=plan.flags)
 
 
 def _waits(view: PlanView, draft: Draft, project: str) -> str:

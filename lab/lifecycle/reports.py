@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lab.lifecycle import steps
-from lab.lifecycle.assignments import SPOILED, report_of
+from lab.lifecycle.assignments import report_of
+from lab.lifecycle.complaints import of_flags, red_merge
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
@@ -55,17 +56,29 @@ def _verdict(view: View, work: Work, current: Assignment, config: Config) -> ste
         return _of_refuter(work, current, view.notes.findings)
     if current.failure:
         return _of_error(work, current, view.notes.findings, config)
-    job = view.verify
+    job, found = view.verify, view.notes.inspection
     if job and job.status == "failed":
+        if found and found.behind and current.role not in _JUDGES:
+            return _sent_back(current.role, [red_merge(view, found.base, found.head, job)])
         return _rejected(work, current, f"Verification failed on {current.head}: {job.trouble}", more=view.log_tail)
-    if view.spoiled:
-        return _rejected(work, current, SPOILED, "edit")
     if current.shortfalls:
         return _rejected(work, current, f"The success did not hold: {'; '.join(current.shortfalls)}.")
-    has_commits = work.branch and current.head not in (None, work.base_commit)
-    if has_commits and config.work.verify and not (job and job.status == "passed"):
-        return steps.VerifyReport()
+    if work.branch and current.head not in (None, work.base_commit):
+        if not found or found.head != current.head:
+            return steps.InspectReport()
+        flags = (flag for flag in found.flags if flag.kind != "no_change" or not (view.errand or view.notes.is_ungated))
+        if flagged := of_flags(view, flags):
+            return _sent_back(work.worker_role if current.role in _JUDGES else current.role, flagged)
+        if config.work.verify and not (job and job.status == "passed"):
+            return steps.VerifyReport()
     return steps.AcceptReport(ends_roles=bool(view.errand and current.id in view.errand.final))
+
+
+def _sent_back(role: str, complaints: Sequence[steps.Complaint]) -> steps.Step:
+    reason, keys = "\n\n".join(each.text for each in complaints), tuple(each.key for each in complaints)
+    failure = " ".join(each.text.partition("\n")[0] for each in complaints)
+    again = steps.NewAttempt(role, reason, all(each.excused for each in complaints), keys)
+    return steps.RejectReport(failure, "other", again)
 
 
 def _rejected(work: Work, current: Assignment, failure: str, by: FailedBy = "other", more: str = "") -> steps.Step:

@@ -120,9 +120,9 @@ class Scene:
             return False
         if task.unapproved or task.plan:
             return False
-        if may_dispatch(self.root, task.id):
+        if may_dispatch(self.root, task.id, task.path):
             return True
-        return earlier_work(self.root, task) is not None and not made_by_coworker(self.root, task.id)
+        return earlier_work(self.root, task) is not None and not made_by_coworker(self.root, task.id, task.path)
 
     @cached_property
     def to_dispatch(self) -> list[Task]:

@@ -88,6 +88,8 @@ def _verify(shut: ShutGate) -> Decision | None:
 
 def _publish(shut: ShutGate) -> Decision | None:
     heads, published = shut.heads, shut.work.shipment.pull
+    if gate.holds_back(shut.view):
+        return None
     unpushed = heads.unpushed or not (published and heads.tip in published.heads)
     if shut.phase == "unpublished" or (shut.config.ship.forge and unpushed and not heads.foreign):
         return Do("unpublished", "The forge lacks its newest commit or verdict.", steps.Publish())
@@ -105,7 +107,11 @@ def _hold_for_a_person(shut: ShutGate) -> Decision | None:
 
 def _leave_draft_early(shut: ShutGate) -> Decision | None:
     is_draft = shut.pull and shut.pull.pull.draft
-    return forge_waits.leave_draft(shut.view, shut.phase) if shut.view.handover and is_draft else None
+    return (
+        forge_waits.leave_draft(shut.view, shut.phase)
+        if shut.view.handover and is_draft and not gate.holds_back(shut.view)
+        else None
+    )
 
 
 def _await_answer(shut: ShutGate) -> Decision | None:

@@ -62,6 +62,8 @@ class NewAttempt(Step):
     """What its coworker is told."""
     excused: bool = False
     """Whether the last attempt ended through no fault of its own."""
+    complaints: tuple[str, ...] = ()
+    """The keys of the complaints that it is to mend."""
 
     def command(self, task: str) -> str:
         return f"overseer handoff --task {shlex.quote(task)} --role {shlex.quote(self.role)} --reason TEXT"
@@ -87,6 +89,10 @@ class ReportStep(Step):
 
 class TakeReport(ReportStep):
     """Record the current assignment's report, end its agent, and inspect the worktree."""
+
+
+class InspectReport(ReportStep):
+    """Look for flags in what the reported commit would land."""
 
 
 class VerifyReport(ReportStep, RunsJob):
@@ -144,6 +150,9 @@ class GateStep(MergeStep):
 class ReadForge(MergeStep): ...
 
 
+class Inspect(MergeStep): ...
+
+
 class Verify(MergeStep, RunsJob): ...
 
 
@@ -157,7 +166,8 @@ class BeginTrial(GateStep, RunsJob):
     """Run `verify` on the merge with the base."""
 
 
-class EndTrial(MergeStep): ...
+class EndTrial(MergeStep):
+    """Put the worktree back on its branch."""
 
 
 @dataclass(frozen=True)

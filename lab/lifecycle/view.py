@@ -14,6 +14,7 @@ from lab.plans.parts import Member, Order, Report
 from lab.usage import Budget, Limit
 from lab.work import Work
 from lab.work.errands import Errand
+from lab.work.flags import Evidence
 from lab.work.handovers import Handover
 from lab.work.notes import Notes
 from lab.work.shipment import Merge, StepRun
@@ -133,8 +134,10 @@ class Heads:
     """Whether the pull request shows an older commit because the branch on the remote has, as last fetched."""
     foreign: bool = False
     """Whether the pull request holds a commit that never was on our branch."""
-    touched: tuple[str, ...] = ()
-    """The files that the change touches. Only read for `ship.approval: auto`."""
+    tree: str | None = None
+    """The candidate: the base's tip with the head merged in. None if they conflict."""
+    inspection: Literal["current", "older", "none"] = "current"
+    """Whether the candidate has been inspected. If `older`, the base has only moved forward since."""
     landed: Merge | None = None
     """The merge that has already happened: our own, whose end we missed, or someone else's."""
 
@@ -186,6 +189,8 @@ class View:
     halted_at: float | None = None
     settings: str = ""
     """A digest of the settings, for comparing with a failure's."""
+    untrusted: bool = False
+    """Whether newer settings await the Captain's trust."""
     cases: tuple[Case, ...] = ()
     """The task's own."""
     changed_at: float | None = None
@@ -206,7 +211,9 @@ class View:
     """The subscription's limit that its coworker's profile is at. One that stops a launch is among the `holds`."""
     setup: Job | None = None
     verify: Job | None = None
-    """The run of `verify` on the reported commit or, once the roles have succeeded, on the head."""
+    """The run of `verify` on the reported commit or, once the roles have succeeded, on any candidate of the head."""
+    evidence: Evidence = field(default_factory=Evidence)
+    """On the head, once the roles have succeeded."""
 
     heads: Heads | None = None
     forge: Details | str = NOT_ASKED
@@ -214,19 +221,14 @@ class View:
     forge_is_old: bool = False
     """Whether the pull request has changed since `forge` was read."""
     trial: Job | None = None
-    """The run of `verify` on the merge in `notes.trial`."""
-    trial_runs: int = 0
+    """The run of `verify` on the candidate as it is now."""
     half_checkout: bool = False
     """The worktree has changes, and a checkout of Overseer's own failed there and has yet to be undone."""
     log_tail: str = ""
     """The end of the log of `verify` or, if that has not failed, of `trial`."""
     turn: Turn | None = None
-    protected: tuple[str, ...] = ()
-    """The folders of the project's trackers, from its top."""
 
     last_step: StepOutcome | None = None
-    spoiled: bool = False
-    """`verify` has passed on the reported commit, but the worktree is no longer that commit."""
     dropped_from: str = ""
     """For a task that is recorded as merged: the branch that should hold its merge, if git says that it does not."""
     obstacle: str = ""

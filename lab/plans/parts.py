@@ -11,6 +11,7 @@ from lab.plans.text import PlannedTask
 from lab.tasks.task import Task
 from lab.usage import Total
 from lab.work import load_work
+from lab.work.flags import Evidence
 from lab.work.notes import load_notes
 
 Stage = Literal["working", "ready", "approved", "merged", "done", "cancelled"]
@@ -55,6 +56,8 @@ class Order:
     approval: str = ""
     via: str = ""
     """How that approval came."""
+    flags: tuple[str, ...] = ()
+    """The keys of the flags that it showed."""
     declined: Declined | None = None
     waits: str = ""
     """Why this part may not be merged yet, even if it is approved."""
@@ -75,6 +78,8 @@ class Report:
     asks: bool = True
     """Whether the approval is the Captain's, and not another account's on the forge."""
     unreviewed: bool = False
+    found: Evidence = field(default_factory=Evidence)
+    """The flags and test counts of the whole, with the flags of its tasks."""
     heard: str = ""
     """The last case whose no has been worked on."""
     fork: str = field(default="", compare=False)

@@ -71,6 +71,8 @@ class Plan:
     """The commits that the Captain approved for merging, by project."""
     approval: str = ""
     """The case in which they did."""
+    flags: tuple[str, ...] = ()
+    """The keys of the flags that the approval of its merge showed."""
     via: str = ""
     """How its answer came."""
     declined: Declined | None = None

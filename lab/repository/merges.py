@@ -32,13 +32,6 @@ def merged(root: Path, base: str, head: str) -> Merged:
     return Merged(git.output(root, done).rstrip("\0"), (), head_tree, base_tree)
 
 
-@lru_cache(maxsize=512)
-def touched(root: Path, base: str, head: str) -> tuple[str, ...]:
-    """The files that `head` changes since it forked from `base`. A rename counts under both names."""
-    options = ("--name-only", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
-    return tuple(git.listed(root, "diff", *options, f"{base}...{head}", "--"))
-
-
 def fork_point(root: Path, base: str, head: str, start: str) -> str:
     """The commit to compare `head` with: where its branch began, or the newest commit of `base` that it has merged."""
     fork = git.run(root, "merge-base", base, head).stdout.strip()

@@ -34,6 +34,8 @@ class Workplace:
     base: str = ""
     reads: tuple[Path, ...] = ()
     """What else its brief may point to, such as the logs of its task's jobs."""
+    own_git: Path | None = None
+    """For a clean checkout, which is no worktree: the folder that holds its private git folder."""
 
 
 def is_used(settings: Settings) -> bool:
@@ -62,7 +64,11 @@ def confined(
     for tree in place.checkouts:
         mounts += _checkout(settings, tree, place.base, ref, env)
         watched += syncing.signs_of_change(tree, ref)
-    if not place.checkouts:
+    if place.own_git:
+        config = git_config.read(settings.root)
+        write_whole(place.own_git / "gitconfig", git_config.of_user(config))
+        mounts += _borrowing(settings.root, place.folder, place.own_git, config, env)
+    elif not place.checkouts:
         file = state_dir(settings.root) / "sandbox.gitconfig"
         write_whole(file, git_config.of_user(git_config.read(Path("/"))))
         mounts.append(Mount("read", home.located(".gitconfig", env), file))
@@ -70,7 +76,7 @@ def confined(
     plan = keeper.Plan(
         withheld=sorted({*variables.withheld(settings, env, confined=True)} - {*given}),
         added={} if "pnpm_config_store_dir" in env else {"pnpm_config_store_dir": str(store)},
-        broker_in=str(settings.root if place.checkouts else place.folder),
+        broker_in=str(settings.root if place.checkouts or place.own_git else place.folder),
         checkouts=list(map(str, place.checkouts)),
         watched=watched,
     )
@@ -183,16 +189,26 @@ def _checkout(settings: Settings, tree: Path, base: str, ref: str, env: Mapping[
     write_record(box / git_guard.RECORD, {"config": git_config.for_outside(config, jail), "jail": jail}, durable=True)
     write_whole(box / "gitconfig", git_config.of_user(config))
     private_git.make(box, common, config)
-    partial = any(each.key.endswith(".partialclonefilter") for each in config)
-    syncing.begin(tree, box, base, ref, partial)
+    syncing.begin(tree, box, base, ref, _is_partial(config))
+    return [*_borrowing(main_checkout(tree), tree, box, config, env), Mount("read", box.parent / "modules")]
+
+
+def _is_partial(config: Sequence[git_config.Entry]) -> bool:
+    return any(each.key.endswith(".partialclonefilter") for each in config)
+
+
+def _borrowing(
+    main: Path, tree: Path, box: Path, config: Sequence[git_config.Entry], env: Mapping[str, str]
+) -> list[Mount]:
+    common, partial = common_git_dir(main), _is_partial(config)
     lent = [common, *private_git.submodules(common)]
     borrowed = [*(each / name for each in lent for name in ("objects", "lfs/objects")), *_alternates(common)]
     on_disk = (unquote(url.removeprefix("file://")) for url in git_config.remotes(config).values() if partial)
     borrowed += [Path(path) for path in on_disk if os.path.isabs(path)]
     return [
-        Mount("read", main_checkout(tree)),
+        Mount("read", main),
         Mount("scratch", common),
-        *(Mount("read", path) for path in (*borrowed, box / private_git.INHERITED, box.parent / "modules")),
+        *(Mount("read", path) for path in (*borrowed, box / private_git.INHERITED)),
         Mount("write", box / "git"),
         Mount("write", tree),
         Mount("read", tree / ".git", box / "pointer"),

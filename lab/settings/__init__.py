@@ -1,7 +1,9 @@
 """A root's settings: built-in defaults, then the user's file, then the root's own."""
 
 import os
-from dataclasses import dataclass
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,11 +11,13 @@ from typing import Any, TypeVar
 from pydantic import create_model
 
 from lab.errors import OverseerError
-from lab.roots import SETTINGS_FILE, is_lab
-from lab.settings.document import Document, Keys, origin, read_document, validate
+from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE, is_lab
+from lab.settings import risks, trust
+from lab.settings.document import Document, Keys, document_of, origin, read_document, validate
+from lab.settings.placement import owner_of, refuse_misplaced, refuse_settings_in
 from lab.settings.schema import Section
 from lab.settings.sections import Config
-from lab.text import suggest
+from lab.text import one_line, suggest
 
 Model = TypeVar("Model", bound=Section)
 
@@ -29,12 +33,6 @@ BUILT_IN_ROLES = (
     "bootstrap-verifier",
 )
 _MAX_WARNINGS = 20
-_USERS_SECTIONS = {
-    "servers": "send your token elsewhere",
-    "hosts": "then run any command here",
-    "sandbox": "then reach all your files",
-}
-_USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,25 @@ class Settings:
     warnings: tuple[str, ...]
     stand_in: bool = False
     """Whether these are the defaults in place of settings that are broken."""
+    in_force: trust.InForce = field(default_factory=trust.InForce)
+    untrusted: tuple[risks.Difference, ...] = ()
+    """How the root's committed file differs from what is in force, where that needs the Captain's trust."""
+
+    @property
+    def awaiting_trust(self) -> OverseerError | None:
+        if self.in_force.waiting is None:
+            return None
+        names = one_line(", ".join(".".join(each.keys) for each in self.untrusted), 200)
+        meanwhile = "the last trusted settings hold" if self.own else "no work starts there"
+        cause = f"you have yet to trust {names or 'it'}, so {meanwhile}"
+        return OverseerError(
+            cause, f"Run `overseer trust {shlex.quote(str(self.root))}`", path=self.root / SETTINGS_FILE
+        )
+
+    @property
+    def bar(self) -> OverseerError | None:
+        """Why nothing may start in the root: its settings await trust, and none were in force before."""
+        return None if self.own else self.awaiting_trust
 
     @property
     def documents(self) -> list[Document]:
@@ -67,29 +84,54 @@ def user_settings_file() -> Path:
 
 
 def load_settings(root: Path) -> Settings:
-    user_file = user_settings_file()
-    own = read_document(root / SETTINGS_FILE)
-    user = None if root / SETTINGS_FILE == user_file else read_document(user_file)
-    if own and own.path != user_file:
-        _refuse_users_keys(own, user_file)
-    config, warnings = _combined(user, own)
-    settings = Settings(root, config, user, own, warnings)
-    if config.ship.approval == "auto" and not config.work.verify and not is_lab(root):
+    """Return the settings that are in force. No line that awaits trust is among them."""
+    path, user_file = root / SETTINGS_FILE, user_settings_file()
+    user = read_document(user_file)
+    if path == user_file:
+        config, warnings = _combined(None, user)
+        return Settings(root, config, None, user, warnings)
+    if user:
+        refuse_misplaced(user, "user", user_file)
+    topology = None
+    with suppress(OverseerError):  # Whoever reads the topology says what is wrong with it.
+        topology = read_document(root / TOPOLOGY_FILE)
+    if topology:
+        refuse_settings_in(topology)
+
+    def settings_with(text: str | None) -> Settings:
+        own = None if text is None else document_of(path, text)
+        if own:
+            refuse_misplaced(own, owner_of(root, topology), user_file)
+        config, warnings = _combined(user, own)
+        return Settings(root, config, user, own, warnings)
+
+    def risky(before: str | None, after: str) -> list[risks.Difference]:
+        new, old = _consistent(settings_with(after)), settings_with(None)
+        with suppress(OverseerError):  # The user's file has changed under it.
+            old = settings_with(before)
+        return risks.risky(old.own, new.own, old.config, new.config)
+
+    trusts_all = any(map(root.is_relative_to, _trusted_folders(user)))
+    now = trust.in_force(root, lambda *texts: [each.keys for each in risky(*texts)], trusts_all)
+    settings = _consistent(replace(settings_with(now.text), in_force=now))
+    if now.waiting is not None:
+        settings = replace(settings, untrusted=tuple(risky(now.text, now.waiting)))
+    notes = [f"{path}: {now.note}."] * bool(now.note) + [str(settings.awaiting_trust)] * (now.waiting is not None)
+    return replace(settings, warnings=(*settings.warnings, *notes)) if notes else settings
+
+
+@lru_cache(maxsize=1)
+def _trusted_folders(user: Document | None) -> list[Path]:
+    paths = _validated({"trust": user.get("trust")}, [user]).trust.paths if user and user.get("trust") else ()
+    return [(Path.home() / os.path.expanduser(each)).resolve() for each in paths]
+
+
+def _consistent(settings: Settings) -> Settings:
+    untested = settings.config.ship.approval == "auto" and not settings.config.work.verify
+    if untested and not is_lab(settings.root) and settings.in_force.waiting is None:
         cause = "auto needs a work.verify, or nothing would test what it merges"
         raise settings.error(("ship", "approval"), cause, "Set one")
     return settings
-
-
-def _refuse_users_keys(own: Document, user_file: Path) -> None:
-    """Refuse a repository's file if it sets what only the user's own may."""
-    for section, danger in _USERS_SECTIONS.items():
-        if own.get(section):
-            cause = f"{section} cannot be set by a repository, which could {danger}"
-            raise own.error([section], cause, f"Move the section to {user_file}")
-    for key in _USERS_NOTIFY_KEYS:
-        if own.get("notify", key) is not None:
-            cause = f"notify.{key} cannot be set by a repository, which could send your notices and tokens elsewhere"
-            raise own.error(["notify", key], cause, f"Move it to {user_file}")
 
 
 @lru_cache(maxsize=8)  # A lab's settings are loaded again for each of its projects.
@@ -103,10 +145,6 @@ def _combined(user: Document | None, own: Document | None) -> tuple[Config, tupl
         for name in sorted(document.data.keys() - sections.keys())[:_MAX_WARNINGS]:
             remedy = suggest(name, Config.model_fields)
             warnings.append(str(document.error([name], f"the section '{name}' is ignored", remedy)))
-        if document is user and user.get("start", "scope"):
-            sections["start"] = sections["start"] | {"scope": None}
-            remedy = "Set it in the root's own file"
-            warnings.append(str(user.error(["start", "scope"], "start.scope is ignored here", remedy)))
         data = _merge(data, sections)
     config = _validated(data, documents)
     roles = {*BUILT_IN_ROLES, *config.work.roles}
@@ -126,7 +164,7 @@ def _validated(data: dict[str, Any], documents: list[Document]) -> Config:
 
 def _constructed(model: type[Model], given: dict[str, Any]) -> Model:
     """Make a model of values that are valid already, and of defaults."""
-    makers = {name: field.default_factory for name, field in model.model_fields.items() if name not in given}
+    makers = {name: each.default_factory for name, each in model.model_fields.items() if name not in given}
     sections = {name: make for name, make in makers.items() if isinstance(make, type) and issubclass(make, Section)}
     return model.model_construct(set(given), **given, **{name: _defaults(each) for name, each in sections.items()})
 
@@ -138,8 +176,8 @@ def _defaults(section: type[Section]) -> Section:
 
 @cache
 def _model_with(sections: frozenset[str]) -> type[Section]:
-    given = {name: field for name, field in Config.model_fields.items() if name in sections}
-    fields: dict[str, Any] = {name: (field.annotation, field) for name, field in given.items()}
+    given = {name: each for name, each in Config.model_fields.items() if name in sections}
+    fields: dict[str, Any] = {name: (each.annotation, each) for name, each in given.items()}
     return create_model("Config", __base__=Section, **fields)
 
 

@@ -52,15 +52,19 @@ class Document:
 
 
 def read_document(path: Path) -> Document | None:
+    text = text_of(path)
+    return None if text is None else document_of(path, text)
+
+
+def text_of(path: Path) -> str | None:
     try:
-        text = read_text(path, MIB)
+        return read_text(path, MIB)
     except (FileNotFoundError, NotADirectoryError):
         if path.is_symlink():
             raise OverseerError("a link to a file that is missing", "Mend or remove it", path=path) from None
         return None
     except OSError as error:
         raise OverseerError(f"cannot be read: {error.strerror}", "Check its permissions", path=path) from None
-    return document_of(path, text)
 
 
 @lru_cache(maxsize=8)  # The user's file and the lab's are read again for each project.

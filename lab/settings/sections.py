@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from lab.formats import patterns
 from lab.remote_roots import HOST_NAME
 from lab.settings.forge_kinds import KINDS
 from lab.settings.schema import Argv, Name, Seconds, Section, Text, lower
 
 DEFAULT_PROFILE = "overseer-default"
+UNGUESSABLE = 32
+"""The characters in a topic's name that make up for a token."""
 
 
 class Start(Section):
@@ -110,6 +113,12 @@ class Ntfy(Section):
             raise ValueError("it must differ from `topic`")
         return reply_topic
 
+    @property
+    def has_buttons(self) -> bool:
+        """Whoever reads the topic can answer, so that must take a token or a name that cannot be guessed."""
+        unguessable = min(len(self.topic), len(self.reply_topic or "")) >= UNGUESSABLE
+        return bool(self.reply_topic and (self.token_env or unguessable))
+
 
 class Notify(Section):
     tmux: bool = True
@@ -179,7 +188,14 @@ def _inside_the_project(pattern: str) -> str:
 
 
 Copied = Annotated[Name, AfterValidator(_inside_the_project)]
-Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
+Pattern = Annotated[Name, AfterValidator(patterns.checked)]
+_Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
+Budget = Annotated[
+    _Dollars | None,
+    BeforeValidator(
+        lambda value: None if lower(value) == "none" else value, json_schema_input_type=_Dollars | Literal["none"]
+    ),
+]
 
 
 class Work(Section):
@@ -191,13 +207,13 @@ class Work(Section):
     setup: tuple[Argv, ...] = ()
     verify: tuple[Argv, ...] = ()
     command_timeout: Seconds = 3600
-    critical_paths: tuple[Name, ...] = ()
-    disposable: tuple[Name, ...] = ("node_modules", ".venv", "__pycache__")
+    critical_paths: tuple[Pattern, ...] = ()
+    disposable: tuple[Pattern, ...] = ("node_modules", ".venv", "__pycache__")
     max_active: Annotated[int, Field(ge=0)] = 3
     max_attempts: Annotated[int, Field(ge=1)] = 3
     max_launches_per_day: Annotated[int, Field(ge=0)] = 40
-    max_usd_per_task: Dollars | None = None
-    max_usd_per_day: Dollars | None = None
+    max_usd_per_task: Budget = 20
+    max_usd_per_day: Budget = 100
     max_silence: Seconds = 3600
     keep_logs_days: Annotated[float, Field(ge=0, le=36500)] | None = None
 
@@ -258,6 +274,11 @@ class Sandbox(Section):
     env: tuple[Name, ...] = ()
 
 
+class Trust(Section):
+    paths: tuple[Name, ...] = ()
+    """Folders below which every root's settings are trusted."""
+
+
 class Plans(Section):
     max_tasks: Annotated[int, Field(ge=1, le=100)] = 8
 
@@ -313,6 +334,7 @@ class Config(Section):
     work: Work = Field(default_factory=Work)
     ship: Ship = Field(default_factory=Ship)
     sandbox: Sandbox = Field(default_factory=Sandbox)
+    trust: Trust = Field(default_factory=Trust)
     plans: Plans = Field(default_factory=Plans)
     routines: Routines = Field(default_factory=Routines)
     scout: Scout = Field(default_factory=Scout)

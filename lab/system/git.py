@@ -57,13 +57,20 @@ def blob(folder: Path, name: str) -> bytes:
 
 
 def _run(
-    folder: Path, args: Sequence[str], timeout: float, more_env: Mapping[str, str] | None = None, **text: Any
+    folder: Path,
+    args: Sequence[str],
+    timeout: float,
+    more_env: Mapping[str, str] | None = None,
+    guarded: bool = True,
+    **text: Any,
 ) -> subprocess.CompletedProcess[Any]:
+    """A caller that says not `guarded` names the repository and the guard itself, and `folder` is not asked."""
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", **(more_env or {})}
+    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", **(more_env or {})}
     without_credentials = re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
     _log.debug("git %s (in %s)", without_credentials, folder)
-    argv, env = git_guard.guarded(Path(folder), ["git", "-C", str(folder), *args], env)
+    argv = ["git", "-C", str(folder), *args]
+    argv, env = git_guard.guarded(Path(folder), argv, env) if guarded else (argv, env)
     try:
         done = run_command(argv, timeout=timeout, env=env, **text)
         done.args = ["git", *args]
@@ -82,8 +89,14 @@ def git(folder: Path, *args: str, timeout: float = 30) -> str:
 def output(folder: Path, done: subprocess.CompletedProcess[str]) -> str:
     """Return the output of a finished `run` without the final newline. Raise GitError if it failed."""
     if done.returncode:
-        raise GitError(f"git {done.args[1]} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder)
+        raise GitError(
+            f"git {_subcommand(done.args[1:])} failed: {one_line(done.stderr or done.stdout, 500)}", path=folder
+        )
     return (done.stdout or "").removesuffix("\n")
+
+
+def _subcommand(args: Sequence[str]) -> str:
+    return _subcommand(args[2:]) if args[0] == "-c" else args[0]
 
 
 def optional(folder: Path, *args: str) -> str | None:

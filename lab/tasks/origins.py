@@ -1,5 +1,6 @@
 """Which tasks a coworker or a job created. Nobody has commissioned those, so they never start by themselves."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from lab import state
@@ -7,10 +8,20 @@ from lab.callers import current_caller
 from lab.tasks.task import file_key
 
 _ORIGINS = state.Column("task_files", "origin", dict)
+_COMMITTED = state.fact("committed-tasks", list)
 
 
-def made_by_coworker(root: Path, task_id: str) -> bool:
-    return _ORIGINS.load(root, file_key(task_id)) is not None
+def made_by_coworker(root: Path, task_id: str, path: str = "") -> bool:
+    """`path` is the task's file, which a coworker's branch may have brought."""
+    committed = _COMMITTED.load(root) or ()
+    return path.removeprefix(f"{root}/") in committed or _ORIGINS.load(root, file_key(task_id)) is not None
+
+
+def record_committed(root: Path, files: Sequence[str]) -> None:
+    """Record the task files that a coworker's branch adds."""
+    if files:
+        with state.transaction(root):
+            _COMMITTED.save(root, "", sorted({*(_COMMITTED.load(root) or ()), *files}))
 
 
 def record_origin(root: Path, task_id: str) -> None:

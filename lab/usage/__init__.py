@@ -83,6 +83,8 @@ class Budget:
     """The dollars that the task had used when `retry` last gave it a new budget. `limit` includes them."""
     until: float | None = None
     """If a day's budget is spent: when enough of the spending will be over 24 hours old."""
+    by_default: bool = False
+    """Whether no setting gives it. Such a budget does not cover overseers."""
 
     @property
     def spent(self) -> bool:

@@ -24,8 +24,8 @@ ASSEMBLY = "assembly"
 
 State = Literal["planned", "reserved", "reported", "succeeded", "failed", "cancelled"]
 FailedBy = Literal["", "report", "malformed", "edit", "conflict", "other"]
-"""Its own `report` of an error, a report that was `malformed`, an `edit` to the worktree while that was verified, or a
-`conflict` of a plan's branch with its base."""
+"""Its own `report` of an error, a report that was `malformed`, or a `conflict` of a plan's branch with its base. Only
+earlier releases stored `edit`."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,10 @@ class Work:
     @property
     def key(self) -> str:
         return work_key(self.task)
+
+    @property
+    def ship_checkout(self) -> Path:
+        return self.worktree.with_name(f"{self.worktree.name}+ship")
 
     @property
     def is_plan(self) -> bool:
@@ -208,6 +212,7 @@ def hold_work(root: Path, task_id: str) -> Iterator[None]:
         work = load_work(root, task_id) if former_paths(root) else None
         if work and work.branch and not work.pruned:
             moves.reconnect(root, work.worktree)
+            moves.reconnect(root, work.ship_checkout)
         held.add(lock)
         try:
             yield

@@ -6,6 +6,7 @@ from typing import Literal
 
 from lab.cases import Case
 from lab.work import Work
+from lab.work.flags import Flag
 
 _YES = {"yes", "y", "approve", "approved", "ok", "okay", "lgtm", "merge", "ship"}
 _FILLING = {"i", "it", "go", "ahead", "please", "thanks"}
@@ -62,3 +63,10 @@ def verdict(answer: str, head: str = "") -> Literal["yes", "no", "unclear"]:
 def way_of(case: Case) -> str:
     """Say how a case's answer came. Only Overseer's own commands date it."""
     return case.page.text("answered_via") or ("command" if case.page.text("answered_at") else "file")
+
+
+def flags_in(case: Case) -> list[str]:
+    """The keys of the flags that a case has shown."""
+    listed = case.page.fields.get("flags")
+    found = (each for each in listed if isinstance(each, dict)) if isinstance(listed, list) else ()
+    return [Flag(each.get("kind", ""), each.get("path") or None, "").key for each in found]

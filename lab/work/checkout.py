@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lab.errors import OverseerError
+from lab.formats.patterns import matching
 from lab.roots import is_git_top
 from lab.system import git
 from lab.system.files import MIB, read_bytes
@@ -37,17 +37,8 @@ def is_our_copy(work: Work, path: str) -> bool:
 
 
 def is_disposable(path: str, patterns: Sequence[str]) -> bool:
-    """Whether `path` matches one of the `work.disposable` patterns.
-
-    A pattern with no slash names a file or folder at any depth; any other starts at the worktree's top.
-    """
-    parts = path.rstrip("/").split("/")
-    tops = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
-    return any(
-        fnmatchcase(name, pattern.strip("/"))
-        for pattern in patterns
-        for name in (tops if "/" in pattern.rstrip("/") else parts)
-    )
+    """Whether `work.disposable` covers `path`."""
+    return matching(path, patterns) is not None
 
 
 def cache_folders(worktree: Path, untracked: Iterable[str]) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from lab.system.installation import python_module
 from lab.work.checkout import changes
 
 TRIAL_CHECKOUT = "trial-checkout"
-"""The name of the job that puts a task's worktree at its merge with the base, or back on its branch."""
+"""The name of the job that puts a task's worktree at another commit."""
 _CLEARED = "cleared"
 
 
@@ -39,7 +39,7 @@ def clear_half_checkout(folder: Path, job: jobs.Job | None) -> None:
     A file is undone only if the commit that was being checked out changes it, it was written while the job ran, and it
     holds only the start of that commit's version.
     A person's edit can look just like that, so each is copied to `set-aside` in the job's folder first.
-    A missing file that the commit changes is put back if its folder has changed since the job began.
+    A missing file that the commit changes is put back if its folder last changed while the job ran.
     """
     job = job and jobs.wait(job)
     if not (job and needs_clearing(job)):
@@ -74,13 +74,16 @@ def _half_written(folder: Path, job: jobs.Job, commit: str) -> dict[str, str]:
         before = git.run(folder, "rev-parse", "--verify", "--quiet", "HEAD@{1}").stdout.strip()
     brought, staged_otherwise = differing(before or "HEAD"), differing("--cached")
     began = (job.folder / "job.json").stat().st_mtime
+    # Of a job that was lost, nothing says when it ended. A merge leaves a file that is missing to the next merge.
+    ended = job.ended_at or (0 if job.status == "lost" and "--ff-only" in job.commands[0] else math.inf)
 
     def is_ours(name: str, state: str) -> bool:
         path = folder / name
         if state[0] not in " ?" and name in staged_otherwise:
             return False
         if not os.path.lexists(path):
-            return began <= next(each for each in path.parents if each.exists()).stat().st_ctime
+            changed_at = next(each for each in path.parents if each.exists()).stat().st_ctime
+            return began <= changed_at <= ended or os.path.lexists(job.folder / "set-aside" / name)
         if not (path.is_symlink() or path.is_file()):
             return False
         content = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()

@@ -76,12 +76,12 @@ def forget_handover(root: Path, task_id: str) -> None:
     _HANDOVERS.save(root, work_key(task_id), None, mode=None, handed_until=None)
 
 
-def may_dispatch(root: Path, task_id: str) -> bool:
+def may_dispatch(root: Path, task_id: str, path: str) -> bool:
     """Whether `work.dispatch: auto` may take a pending task: not if someone has it, or a coworker has made it."""
     from lab.tasks.origins import made_by_coworker  # It loads the task stores, which a start does not need.
 
     known = load_handover(root, task_id)
-    if (known and known.state != "ended") or made_by_coworker(root, task_id):
+    if (known and known.state != "ended") or made_by_coworker(root, task_id, path):
         return False
     # A task that is done, but whose file was set back by a checkout, must not be done twice.
     work = load_work(root, task_id)

@@ -61,7 +61,7 @@ def reconnect_all(root: Path, recorded: Iterable[Path]) -> None:
 
 
 def _listed_by_git(root: Path, name: str, branch: str) -> Path | None:
-    """Find the worktree in git's own list, by its branch or, since shipping detaches HEAD, by its name."""
+    """Find the worktree in git's own list, by its branch or, if its HEAD is detached, by its name."""
     with suppress(OSError, OverseerError):
         for git_dir, checkout in _checkouts(root):
             if checkout.name == name and is_git_top(checkout):

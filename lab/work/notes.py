@@ -22,7 +22,7 @@ from lab.forges.model import (
 from lab.formats.revisions import revision
 from lab.work import work_key
 from lab.work.findings import Finding
-from lab.work.flags import Flag
+from lab.work.flags import Flag, Inspection
 
 SHIPPING = "shipping"
 """The `step` of a failure that `publish`, `merge` or `ship` met, and that only a person can mend."""
@@ -46,11 +46,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class Trial:
-    """A merge of `head` into `base` that Overseer made aside, to run `verify` on it."""
+    """A task's turn in the merge queue: `verify` runs on the merge of `head` into `base`."""
 
     head: str
     base: str
-    commit: str
+    commit: str = ""
+    """Only in what an earlier release stored: the merge at which it had put the task's worktree."""
+    check: str = ""
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,8 @@ class Notes:
     plan: str | None = None
     """The plan that the task belongs to."""
     flags: tuple[Flag, ...] = ()
+    """Those that something has done, as opposed to those of the inspection."""
+    inspection: Inspection | None = None
     surroundings: Mapping[str, str] | None = None
     """While a coworker works without our sandbox: the main checkout's changed files and the stash, as it found them."""
     ship_confirmed: bool = False

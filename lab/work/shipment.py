@@ -25,7 +25,7 @@ class Condition:
     name: Literal[
         "worktree", "pull_request", "verify", "review", "approval", "objections", "checks", "conflicts", "rules"
     ]
-    status: Literal["met", "missing", "unknown"]
+    status: Literal["met", "missing", "unknown", "untested"]
     evidence: str
     required: bool = True
     by: str | None = None
@@ -58,7 +58,7 @@ class StepRun:
     name: str
     command: tuple[str, ...]
     commit: str
-    """What the worktree was at."""
+    """What its checkout was at."""
     at: float
     secret: str | None = None
     case: str | None = None
@@ -77,6 +77,8 @@ class Shipment:
     runs: tuple[StepRun, ...] = ()
     cancelled: bool = False
     done_at: float | None = None
+    own_checkout: bool = False
+    """Whether its steps run in a checkout of their own. An earlier release ran them in the task's worktree."""
 
     @property
     def merged(self) -> Merge | None:

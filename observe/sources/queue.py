@@ -48,8 +48,8 @@ def _queue(settings: Settings, tasks: Tasks) -> tuple[Row, float]:
     driven = {each.task.lower() for each in open_handovers(root)}
     works = [work for work in open_work(root) if work.current and work.task.lower() not in driven]
     taken = driven | {work.task.lower() for work in works if work.current and work.current.state != "cancelled"}
-    ready = [task.id for task in ready_tasks(tasks) if task.id.lower() not in taken]
-    ready = [name for name in ready if not (dispatching and may_dispatch(root, name))]
+    free = (task for task in ready_tasks(tasks) if task.id.lower() not in taken)
+    ready = [task.id for task in free if not (dispatching and may_dispatch(root, task.id, task.path))]
     handoffs = {work.upcoming.id: work.task for work in works if work.upcoming and _can_go_on(settings, tasks, work)}
     held = slots.holds(settings) if ready or handoffs else []
     if held:

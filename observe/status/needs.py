@@ -10,6 +10,8 @@ from pathlib import Path
 from lab.cases import Case
 from lab.errors import OverseerError, describe
 from lab.roots import SETTINGS_FILE
+from lab.settings import Settings
+from lab.settings.trust import digest
 from lab.system.stamps import modified_at
 from lab.tasks.outside import source_of
 from lab.tasks.task import FINISHED
@@ -170,3 +172,9 @@ def standstill(place: Place) -> Need:
 
 def of_settings(place: Place, error: OverseerError | OSError) -> Need:
     return of_file(place, Path(getattr(error, "path", None) or place.root / SETTINGS_FILE), describe(error))
+
+
+def of_trust(place: Place, settings: Settings) -> Iterator[Need]:
+    if error := settings.awaiting_trust:
+        since, episode = modified_at(place.root / SETTINGS_FILE), digest(settings.in_force.waiting)
+        yield place.need("untrusted", str(SETTINGS_FILE), since, error.cause, "overseer trust", episode=episode)

@@ -48,6 +48,7 @@ def plan_status(scene: Scene, plan: Plan) -> PlanStatus:
         since=plan.ended_at or (ask.since if ask else None) or plan.at,
         tasks=tuple(tasks),
         parts=tuple(wholes),
+        evidence=view.evidence,
     )
 
 

@@ -97,6 +97,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     }
     found = [
         *([needs.of_settings(place, settings_error)] if settings_error else ()),
+        *needs.of_trust(place, settings),
         *needs.of_cases(place, cases),
         *needs.of_readings(place, parts.readings, degraded_since),
         *(need for _, need in hopeless),

@@ -99,7 +99,8 @@ def _needs(place: Place, budgets: Sequence[Budget]) -> Iterator[Need]:
     for budget in budgets:
         home = _place_of(place, budget)
         if budget.spent and not budget.task:
-            summary = f"{budget.spent_reason}, so nothing is launched or woken. Wait, or raise it"
+            held = "no coworker is" if budget.by_default else "nothing is"
+            summary = f"{budget.spent_reason}, so {held} launched or woken. Wait, or raise it"
             yield home.need(
                 "budget_spent", budget.setting, None, summary, "overseer cost --since 24h", episode=budget.scope
             )

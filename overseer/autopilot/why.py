@@ -44,7 +44,7 @@ def why(settings: Settings, name: str, timeline: bool = True) -> Why:
         until=until,
         next=command,
         timeline=tuple(Event(utc_time(at), one_line(text, 300)) for at, text in events),
-        flags=view.notes.flags,
+        **report.evidence.fields,
     )
 
 

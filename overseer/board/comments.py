@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from lab.repository.diffs import Line
 from lab.text import one_line
-from overseer.board.diffs import Line
 
 
 class Anchor(NamedTuple):

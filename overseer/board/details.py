@@ -12,16 +12,16 @@ from lab.agents.receipts import pane_of
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
-from lab.system import git
+from lab.settings import load_settings
 from lab.terminal import terminal
 from lab.work import load_work
 from lab.work.shipment import Condition
 from observe.model import KINDS, LabStatus, ProjectStatus
 from observe.status import wording
 from overseer.board import rows
-from overseer.board.diffs import commit_id
 from overseer.board.rows import Part, Target
 from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, block, line, output_lines, state
+from overseer.changes import as_stat, change_asked
 from overseer.questions.finding import find_case
 from overseer.work import named_task
 
@@ -72,7 +72,11 @@ def read_case(root: Path, case_id: str) -> Case:
 def of_case(root: Path, case: Case) -> list[Part]:
     """Return the case's panels, and for the approval of a commit also the summary of its diff."""
     base, head, parts = case.page.text("base"), case.page.text("head"), of_request(case)
-    return [*parts, Part("Changes", _changes(root, base, head))] if case.kind == "approval" and base and head else parts
+    return (
+        [*parts, Part("Changes", _changes(root, case.task, base, head))]
+        if case.kind == "approval" and base and head
+        else parts
+    )
 
 
 def of_request(case: Case) -> list[Part]:
@@ -96,19 +100,16 @@ def of_request(case: Case) -> list[Part]:
     return parts
 
 
-def _changes(root: Path, base: str, head: str) -> Text:
+def _changes(root: Path, task: str, base: str, head: str) -> Text:
     """The diff's summary, from git and not from what the case says of it."""
     try:
-        ends = commit_id(root, base), commit_id(root, head)
-        span = "...".join(ends)
-        *files, total = git.git(root, "diff", "--no-ext-diff", "--numstat", "--shortstat", span, "--").split("\n")
+        work = load_work(root, task) if task else None
+        change = change_asked(load_settings(root), work, base, head)
+        *files, total = as_stat(change.patches(root), _MOST_FILES)
     except OverseerError as error:
         return block(f"Unknown: {error}", ODD)
-    lines = [line(total or "No file changed", "bold"), line(f"{ends[0][:7]}..{ends[1][:7]}", FAINT), Text()]
-    for added, removed, path in (each.split("\t", 2) for each in files[:_MOST_FILES]):
-        counts = [("binary    ", FAINT)] if added == "-" else [(f"+{added:<4}", GOOD), (f"-{removed:<4}", BAD)]
-        lines.append(Text.assemble(*counts, " ", line(path)))
-    return stack(*lines, line(f"and {len(files) - _MOST_FILES} more", FAINT) if files[_MOST_FILES:] else None)
+    span = line(f"{change.base[:7]}..{change.head[:7]}", FAINT)
+    return stack(line(total, "bold"), span, Text(), *map(block, files))
 
 
 def of_need(status: LabStatus, target: Target) -> list[Part]:
@@ -167,7 +168,7 @@ def of_role(root: Path, target: Target, seat: str) -> Part:
 def condition_mark(condition: Condition) -> Text:
     """Return the name of a gate's condition, marked as met, missing, not required or unknown."""
     marks = {"met": ("✓", GOOD), "missing": ("✗", BAD) if condition.required else ("-", FAINT), "unknown": ("?", ODD)}
-    mark, style = marks[condition.status]
+    mark, style = (marks | {"untested": ("!", WARN)})[condition.status]
     return line(f"{mark} {condition.name.replace('_', ' ')}", style)
 
 

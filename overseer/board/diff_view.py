@@ -12,9 +12,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from lab.repository.diffs import Line
 from lab.text import count, revealed
 from overseer.board.comments import Anchor, Comments
-from overseer.board.diffs import Diff, File, Line
+from overseer.board.diffs import Diff, File
 from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, WARN, line
 
 MAX_COLUMNS = 2000
@@ -143,7 +144,7 @@ def _visible(code: str) -> str:
 
 def _counts(file: File | None) -> Text:
     if not file or file.added is None:
-        return Text("binary" if file else "", FAINT)
+        return Text("not shown" if file else "", FAINT)
     return Text.assemble((f"+{file.added}", GOOD), " ", (f"-{file.removed}", BAD))
 
 

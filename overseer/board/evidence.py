@@ -16,6 +16,7 @@ from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, View
 from lab.settings import Settings, load_settings
+from lab.system import git
 from lab.usage.spending import task_summary
 from lab.work import ASSEMBLY, Work, load_work
 from lab.work.approvals import approval_cases
@@ -26,7 +27,8 @@ from overseer.board.diffs import Diff
 from overseer.board.panels import or_fault
 from overseer.board.rows import Part
 from overseer.board.text import BAD, FAINT, ODD, WARN, Label, Styled, block, line
-from overseer.plans.unseen import critical_files, refuted_findings
+from overseer.changes import change_asked, note_shown, since
+from overseer.plans.unseen import refuted_findings
 from overseer.shipping.gating import gate_of
 
 Fact = tuple[Label, Styled]
@@ -67,23 +69,21 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
 
     earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
     try:
-        return Evidence(case, parts, head, *changes(root, base, head, earlier or None))
+        return Evidence(case, parts, head, *changes(root, case.task, base, head, earlier or None))
     except (OverseerError, OSError) as error:
         return Evidence(case, parts, head, diff_error=describe(error))
 
 
 @anywhere
-def changes(root: Path, base: str, head: str, earlier: str | None) -> tuple[Diff, Diff | None]:
+def changes(root: Path, task: str, base: str, head: str, earlier: str | None) -> tuple[Diff, Diff | None]:
     """Return the whole diff, and the one since the `earlier` commit if that can be read."""
-    head_id, base_id = diffs.commit_id(root, head), diffs.commit_id(root, base)
-    return diffs.read_diff(root, base_id, head_id), _since(root, earlier, base_id, head_id) if earlier else None
-
-
-def _since(root: Path, earlier: str, base: str, head: str) -> Diff | None:
-    try:
-        return diffs.read_diff(root, diffs.with_base(root, diffs.commit_id(root, earlier), base), head)
-    except (OverseerError, OSError):  # Git may have pruned a commit that was rebased away.
-        return None
+    work = load_work(root, task) if task else None
+    change = change_asked(load_settings(root), work, base, head)
+    if work:
+        note_shown(root, work, change.head)
+    earlier = earlier and git.commit_of(root, earlier)  # Git may have pruned a commit that was rebased away.
+    news = diffs.read_diff(since(root, change, earlier).patches(root)) if earlier else None
+    return diffs.read_diff(change.patches(root)), news
 
 
 def _findings(root: Path, case: Case, cases: Sequence[Case], last_answer: Case | None) -> list[Part]:
@@ -109,17 +109,20 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
         yield line("! outdated", BAD), line(f"the branch has moved on to {judged.head}", BAD)
     else:
         skipped = ["approval"]
+        for flag in view.evidence.flags:
+            yield line(f"! {flag.kind}", WARN) if flag.asks else line(flag.kind, FAINT), line(flag.summary)
+        yield "Tests", line(view.evidence.counts)
         if by_hand(view):
             skipped.append("review")
             yield line("! unreviewed", WARN), line("it has a commit that was made by hand after the last review")
         if settings.config.ship.approval == "auto" and not view.part:
-            yield "Asks because", line("; ".join(reasons_to_ask(view, settings.config)), WARN)
+            yield "Asks because", line("; ".join(reasons_to_ask(view)), WARN)
         shown = [each for each in judged.conditions if each.name not in skipped and each.status != "unknown"]
         for condition in sorted(shown, key=lambda each: each.status == "met"):
             if condition.blocks or condition.name in ("verify", "review"):
                 yield details.condition_mark(condition), line(condition.evidence)
     members = [each.task for each in view.part.members] if view.part else []
-    yield from _plan_warnings(settings, view, members, head) if view.part else ()
+    yield from _plan_warnings(settings, view, members) if view.part else ()
     for asked in cases:
         if asked.task in (work.task, *members) and asked.assumption:
             yield line("! assumed", WARN), line(f"{asked.title} → {asked.assumption}")
@@ -135,11 +138,11 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
     yield "Cost", line("" if view.part else task_summary(settings, work))
 
 
-def _plan_warnings(settings: Settings, view: View, members: Sequence[str], head: str) -> Iterator[Fact]:
-    """Yield what no person has seen yet of a plan's tasks: critical paths, and findings that were refuted."""
+def _plan_warnings(settings: Settings, view: View, members: Sequence[str]) -> Iterator[Fact]:
+    """Yield what no person has seen yet of a plan's tasks: which are critical, and findings that were refuted."""
     assert view.work and view.part
     marked = [f"the task {task.key}" for task in view.part.order.tasks if task.critical]
-    yield line("! critical", WARN), line(", ".join([*marked, *critical_files(settings, view.work, head)]))
+    yield line("! critical", WARN), line(", ".join(marked))
     for text in refuted_findings(settings.root, members):
         yield line("! refuted", WARN), line(text)
 

@@ -12,9 +12,10 @@ from lab.lifecycle.plans import PlanView
 from lab.lifecycle.scene import Scene
 from lab.plans.records import load_plan
 from lab.plans.text import Draft, PlannedTask
+from lab.repository.diffs import Kind, Line
 from lab.settings import Settings, load_settings
 from overseer.board.details import stack
-from overseer.board.diffs import Diff, Kind, Line
+from overseer.board.diffs import Diff
 from overseer.board.rows import Part
 from overseer.board.text import block, line
 

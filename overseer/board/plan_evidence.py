@@ -59,7 +59,7 @@ def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | 
     parts = [plan_details.goal_panel(view), *or_fault(partial(_findings, settings, view, case, last_answer))]
     try:
         found = {
-            project: evidence.changes(part_root(root, project), *commits, earlier.get(project))
+            project: evidence.changes(part_root(root, project), part_task(view.plan.id), *commits, earlier.get(project))
             for project, commits in spans_in(case).items()
         }
     except (OverseerError, OSError) as error:

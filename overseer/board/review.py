@@ -140,8 +140,8 @@ class Review(Frame):
             title = "Since you last looked" if self._only_since else "Changes" if diff.unit == "file" else "The plan"
             whole = f" (in all: {totals(evidence.whole)})" if self._only_since and evidence.whole else ""
             self._diff.border_title = line(f"{title}: {totals(diff)}{whole}")
-            plan, base = evidence.case.page.text("plan"), evidence.case.page.text("base")
-            rest = f"overseer diff {plan}" if plan else f"git diff {base} {evidence.head}"
+            name, base = evidence.case.page.text("plan") or evidence.case.task, evidence.case.page.text("base")
+            rest = f"overseer diff {name}" if name else f"git diff {base} {evidence.head}"
             cut = f"The rest is too large to show. See `{rest}`."
             self._diff.show(diff, evidence.head, self._comments, cut if diff.truncated else "")
         if evidence.head:

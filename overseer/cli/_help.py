@@ -6,7 +6,7 @@ from collections.abc import Iterable
 GROUPS = {
     "Hand work over (the Captain)": "start task plan run send intake scout learn pause resume stop",
     "Follow and review it (the Captain)": "digest board status why diff approve reject hitl cost record attach",
-    "Set up (the Captain)": "demo init projects hosts config doctor notify service completion",
+    "Set up (the Captain)": "demo init projects hosts config trust doctor notify service completion",
     "Move one task step by step (an overseer, or you)": (
         "work-on process-reports handoff publish gate merge ship retry cancel prune advance"
     ),

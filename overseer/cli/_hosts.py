@@ -142,12 +142,13 @@ def _watch(lab: Path, name: str, params: Params) -> None:
 
 def paged_diff(trip: "Trip") -> int:
     """Show a host's diff in colour, through this machine's pager. What the host sends has no colours of its own."""
+    from lab.text import revealed
+    from overseer.cli._paging import page
+
     trip.capture = True
     code = trip.run()
-    colours = {"+": "green", "-": "red", "@": "cyan"}
-    lines = "".join(trip.printed[0]).splitlines()
-    if lines:
-        click.echo_via_pager("\n".join(click.style(line, fg=colours.get(line[:1])) for line in lines), color=True)
+    if lines := "".join(trip.printed[0]).splitlines():
+        page(map(revealed, lines), trip.lab)
     click.echo("".join(trip.printed[1]), nl=False, err=True)
     return code
 

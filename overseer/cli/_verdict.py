@@ -1,12 +1,15 @@
 """What `approve` and `reject` share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import click
 
 from overseer.cli._output import current_root, print_result
 from overseer.cli._target import Target, targeting
 from overseer.plans import reviewing
 from overseer.plans.showing import locate_plan
-from overseer.verdicts import give_verdict
+from overseer.verdicts import Unseen, give_verdict
 
 head_option = click.option("--head", metavar="COMMIT", help="Refuse unless the approval is about this commit.")
 
@@ -15,9 +18,19 @@ def answer(task: str, reason: str | None, head: str | None, dry_run: bool, outpu
     plan = locate_plan(current_root(), task.rpartition("/")[2])
     if plan:
         target = Target(plan[0])
-        verdict = reviewing.give_verdict(target.settings(), plan[1], reason, head, dry_run)
+        with _showing_news(output):
+            verdict = reviewing.give_verdict(target.settings(), plan[1], reason, head, dry_run)
     else:
-        with targeting(task) as target:
+        with targeting(task) as target, _showing_news(output):
             verdict = target.qualified(give_verdict(target.settings(), target.task, reason, head, dry_run))
     text = target.prefix + verdict.message + (f"\nNext: {verdict.next}" if verdict.next else "")
     print_result(target.document(verdict), text, output)
+
+
+@contextmanager
+def _showing_news(output: str) -> Iterator[None]:
+    try:
+        yield
+    except Unseen as error:
+        click.echo(error.news, err=output == "json")
+        raise

@@ -1,19 +1,18 @@
-import os
 import signal
-import subprocess
 import sys
 from dataclasses import asdict
+from itertools import chain
 
 import click
 
 from lab.errors import OverseerError
 from lab.plans import part_task
 from lab.remote_roots import Elsewhere
-from lab.system.git import REPOSITORY_VARIABLES
-from lab.text import one_line
+from lab.text import one_line, revealed
 from overseer import changes
 from overseer.cli._hosts import paged_diff
 from overseer.cli._output import current_root, format_option, print_json, say
+from overseer.cli._paging import page
 from overseer.cli._target import Target, targeting
 from overseer.hosts.carrying import Trip
 from overseer.hosts.fanning import Outcome
@@ -28,7 +27,7 @@ from overseer.work import find_work
 @click.option("--since-review", is_flag=True, help="After rework: only what is new since you were last asked.")
 @format_option()
 def command(task: str, paths: tuple[str, ...], stat: bool, since_review: bool, output: str) -> None:
-    """Show what a task or a plan changes, against its merge base, through git's pager.
+    """Show what a task or a plan changes, from its base's tip to what would land, through git's pager.
 
     A PATH is from the project's top. For a merged task, it shows what was merged.
     """
@@ -70,13 +69,17 @@ def _change(name: str, since_review: bool) -> tuple[Target, changes.Change]:
     with targeting(name) as target:
         root, work = target.root, find_work(target.root, target.task, "overseer run {}")
         change = changes.change_of(target.settings(), work)
-        return target, changes.since_review(root, work, change) if since_review else change
+        change = changes.since_review(root, work, change) if since_review else change
+        changes.note_shown(root, work, change.head)
+        return target, change
 
 
 def _document(target: Target, change: changes.Change, paths: tuple[str, ...], stat: bool) -> dict[str, object]:
-    files = changes.changed_files(target.root, change, *paths)
-    patch = None if stat else changes.patch(target.root, change, *paths)
-    return target.document(asdict(change) | {"files": files, "patch": patch})
+    files, text = [], []
+    for patch in change.patches(target.root, paths):
+        files.append(patch.file)
+        text += [] if stat else patch.text
+    return target.document(asdict(change) | {"files": files, "patch": None if stat else "\n".join(text)})
 
 
 def _fetched(trip: Trip) -> dict[str, object]:
@@ -96,9 +99,10 @@ def _show(target: Target, change: changes.Change, paths: tuple[str, ...], stat: 
     heading = one_line(f"{target.name(change.task)} at {change.head[:12]}: {change.title}", 200)
     if several:
         say(heading)
-    argv = ["git", "-C", str(target.root), "diff", *["--stat"] * stat, change.base, change.head, "--", *paths]
-    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    status = subprocess.call(argv, env=env)
+    patches = change.patches(target.root, paths)
+    flags = [f"! {one_line(str(flag))}" for flag in change.flags if flag.asks]
+    lines = changes.as_stat(patches) if stat else (line for patch in patches for line in patch.text)
+    page(map(revealed, chain(flags, lines)), target.root)
     if sys.stderr.isatty() and not several:
         click.echo(heading, err=True)
-    return status in (0, -signal.SIGPIPE, -signal.SIGINT)
+    return True

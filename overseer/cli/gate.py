@@ -9,7 +9,7 @@ from overseer.cli._steps import task_option
 from overseer.cli._target import targeting
 from overseer.shipping.gating import gate
 
-_STYLES = {"met": "green", "missing": "red", "unknown": "yellow"}
+_STYLES = {"met": "green", "missing": "red", "unknown": "yellow", "untested": "yellow"}
 
 
 @click.command()
@@ -33,6 +33,6 @@ def command(task: str, offline: bool, output: str) -> None:
 
 
 def _state(condition: Condition) -> Cell:
-    if condition.status != "met" and not condition.required:
+    if condition.status not in ("met", "untested") and not condition.required:
         return "not required", "dim"
     return condition.status, _STYLES[condition.status]

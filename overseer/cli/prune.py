@@ -18,6 +18,7 @@ from overseer.cli._output import (
 )
 from overseer.cli._target import Target, everywhere, own_changes, targeting
 from overseer.problems import noting
+from overseer.pruning import trash
 from overseer.pruning.verdict import Reason, Verdict
 from overseer.work import find_work
 
@@ -73,10 +74,12 @@ def _plan_everywhere(problems: list[str]) -> list[tuple[Target, Verdict]]:
 
 
 def _expire_logs(dry_run: bool, problems: list[str]) -> list[str]:
-    """Apply each project's `work.keep_logs_days`, and return the tasks whose logs go."""
+    """Empty each project's old trash, apply its `work.keep_logs_days`, and return the tasks whose logs go."""
     expired: list[str] = []
     for target in everywhere()[0]:
         days = None
+        if not dry_run:
+            trash.expire(target.root)
         with suppress(OverseerError, OSError):  # Broken settings ask for no deletion.
             days = load_settings(target.root).config.work.keep_logs_days
         with noting(problems, f"{target.project or target.root.name}: "):

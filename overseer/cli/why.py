@@ -3,6 +3,7 @@ from datetime import datetime
 import click
 
 from lab.text import short_hashes
+from lab.work.flags import counts_in_words
 from overseer.autopilot.why import why
 from overseer.cli._output import current_root, format_option, print_json, say
 from overseer.cli._target import Target, targeting
@@ -43,6 +44,7 @@ def command(task: str, output: str) -> None:
         until = f", until {_local(found.until)}" if found.until else ""
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
     lines += [f"Flagged {flag}." for flag in found.flags]
+    lines += [f"Tests: {counts_in_words(found.tests, found.base_tests)}."] if found.tests else []
     lines += [f"Next: {found.next}"] if found.next else []
     lines += ["", *tree_lines(status, reasons=True)] if status and status.tasks else []
     lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []

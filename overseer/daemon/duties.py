@@ -19,7 +19,7 @@ from overseer.daemon.lookout import Lookout
 _RETRY_SECONDS = 15
 _WANTED: Mapping[str, Callable[[Config], object]] = {
     "delivering.Deliverer": lambda config: config.notify.needs_outbox,
-    "replies.Listener": lambda config: config.notify.ntfy and config.notify.ntfy.reply_topic,
+    "replies.Listener": lambda config: config.notify.ntfy and config.notify.ntfy.has_buttons,
     "restarting.Restarter": lambda config: config.eyes.restart_overseers,
     "linking.Linker": lambda config: config.hosts,
     "awake.KeepAwake": lambda config: config.eyes.keep_awake,

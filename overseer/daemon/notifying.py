@@ -12,6 +12,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from lab.settings import Settings
+from lab.settings.last_good import known_settings
 from lab.settings.sections import Notify
 from lab.text import one_line
 from observe.ledger.database import get, log, note, peek, put, use
@@ -93,6 +94,10 @@ def _will_be_restarted(need: Need) -> bool:
 
 def _send(place: Place, settings: Settings, needs: Sequence[Need]) -> None:
     config = settings.config.notify
+    if config.detail != "kind":
+        from lab.work.secrets import masked
+
+        needs = [replace(need, summary=masked(known_settings(place.root), need.summary)) for need in needs]
     kinds = Counter(KINDS[need.kind][1] for need in needs)
     words = "; ".join(text if number == 1 else f"{text} ({number})" for text, number in kinds.items())
     if config.detail != "kind" and len(needs) == 1:

@@ -56,7 +56,7 @@ class Listener(Duty):
         with suppress(OverseerError, OSError):  # The last good settings stay.
             user = load_settings(Path.home().resolve())
             config = user.config.notify.ntfy
-            self._channel = NtfyChannel(user, config) if config and config.reply_topic else None
+            self._channel = NtfyChannel(user, config) if config and config.has_buttons else None
         offers: dict[str, Path] = {}
         for root in roots:
             with suppress(OverseerError, OSError):  # The root's own loop reports it.

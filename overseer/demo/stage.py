@@ -144,5 +144,6 @@ def _build(stage: Stage, harness: str) -> None:
         git(project, "init", "-q")
         git(project, "add", ".")
         git(project, "commit", "-qm", "Plan the first tasks")
+    stage.run(*python_module("overseer", "trust", "--yes"), at="lab")
     git("web", "worktree", "add", "-q", "-b", "dark-theme", "../web.worktrees/dark-theme")
     write(Path("api/.ace-local/hitl/8qr5kx-session-store/8qr5kx-session-store.hitl.s.md"), _QUESTION)

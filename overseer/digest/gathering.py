@@ -18,6 +18,7 @@ from lab.system.files import names_in
 from lab.text import one_line, short_hashes
 from lab.usage import Spend, Total, store, total
 from lab.usage.spending import read_usage
+from lab.verifying.results import evidence_of
 from lab.work import WORKER, Work, pruned_work, unpruned_work
 from lab.work.errands import all_errands
 from lab.work.findings import refuted
@@ -67,6 +68,7 @@ class _Root:
     def entry(self, task: str | None, kind: str, reason: str, at: float | None, **more: Any) -> Entry:
         known = self.works.get(task or "") or self.statuses.get(task or "")
         pull = known.shipment.pull if isinstance(known, Work) else None
+        has_evidence = task in self.works and kind != "assumption"
         return Entry(
             project=self.id,
             root=self.root,
@@ -78,13 +80,13 @@ class _Root:
             kind=kind,
             url=pull.url or None if pull else None,
             cost=None if kind == "assumption" else self.costs.get((task or "").lower()),
-            flags=load_notes(self.root, task).flags if task and task in self.works and kind != "assumption" else (),
+            **(evidence_of(self.root, load_notes(self.root, str(task))).fields if has_evidence else {}),
             **more,
         )
 
     def plan_entry(self, plan: PlanStatus, kind: str, reason: str, at: float | None, **more: Any) -> Entry:
         entry = self.entry(None, kind, reason, at, title=plan.title, plan=plan.id, tree=tuple(tree(plan)), **more)
-        return replace(entry, name=self.name(part_task(plan.id)), cost=plan.cost)
+        return replace(entry, name=self.name(part_task(plan.id)), cost=plan.cost, **plan.evidence.fields)
 
 
 def gather(here: Path, seconds: float) -> Digest:

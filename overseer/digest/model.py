@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.usage import Total
-from lab.work.flags import Flag
+from lab.work.flags import Counts, Flag
 from observe.model import PlanTask
 
 
@@ -39,6 +39,8 @@ class Entry:
     tree: tuple[tuple[str, PlanTask], ...] = ()
     """A plan's tasks, each with the lines that are drawn before it."""
     flags: tuple[Flag, ...] = ()
+    tests: Counts | None = None
+    base_tests: Counts | None = None
 
     @property
     def is_plan(self) -> bool:

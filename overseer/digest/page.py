@@ -1,6 +1,6 @@
 """A digest as one HTML page, with no script and nothing from outside."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from lab.lifecycle.plans import heads_in
 from lab.plans import part_task
 from lab.plans.reach import part_root
 from lab.plans.records import load_plan
+from lab.repository.diffs import ChangedFile, Patch
 from lab.settings import load_settings
 from lab.text import one_line, printable, revealed
 from lab.work import ASSEMBLY, load_work
 from lab.work.findings import for_approval
 from lab.work.notes import load_notes
-from overseer.changes import Change, ChangedFile, change_of, changed_files, patch
+from overseer.changes import change_of, note_shown
 from overseer.digest import wording
 from overseer.digest.model import Digest, Entry
 from overseer.questions.finding import find_case
@@ -25,7 +26,7 @@ from overseer.questions.finding import find_case
 MOST_FILES, MOST_LINES, LONGEST_LINE = 100, 3000, 1000
 """For each approval. What is left out is said."""
 _OPEN_LINES = 60
-_KINDS = {"+": "add", "-": "del", "@": "hunk"}
+_KINDS = {"added": ("add", "+"), "removed": ("del", "-"), "context": ("", " "), "hunk": ("hunk", "")}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class _File:
     lines: list[tuple[str, str]]
     """Each with its kind."""
     note: str
+    flagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,11 +88,15 @@ def _read_review(root: Path, task: str, head: str | None) -> _Review:
     if not work:
         raise OverseerError("its record is gone")
     change = change_of(load_settings(root), work)
-    stats, files, left = changed_files(root, change), [], MOST_LINES
-    for stat in stats[:MOST_FILES]:
-        files.append(_file(root, change, stat, left))
+    note_shown(root, work, change.head)
+    files, left, more = list[_File](), MOST_LINES, 0
+    for patch in change.patches(root):
+        if len(files) == MOST_FILES:
+            more += 1
+            continue
+        files.append(replace(_file(patch, left), flagged=patch.file.path in change.flagged))
         left -= len(files[-1].lines)
-    notes = [f"{len(stats) - MOST_FILES} more files are not shown."] * (len(stats) > MOST_FILES)
+    notes = [f"{more} more files are not shown."] * bool(more)
     notes += ["Its branch has moved since you were asked. This is its newest commit."] * (change.head != head)
     reports = {_heading(each.role): printable(each.summary) for each in work.assignments if each.summary}
     found = for_approval(work, load_notes(root, task).findings, change.head)
@@ -102,15 +108,15 @@ def _heading(role: str) -> str:
     return "Its tasks" if role == ASSEMBLY else f"The {role}'s report"
 
 
-def _file(root: Path, change: Change, stat: ChangedFile, room: int) -> _File:
-    if stat.added is None or stat.removed is None:
-        return _File(stat, [], "A binary file.")
-    if stat.added + stat.removed > room:
-        return _File(stat, [], "It is too long for this page.")
-    paths = (f":(top,literal){path}" for path in (stat.path, stat.renamed_from) if path)
-    header, mark, hunks = patch(root, change, *paths).partition("\n@@")
-    lines = (mark + hunks).split("\n")[1:]
-    cut = (line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}… (cut)" for line in lines)
-    modes = [line for line in header.split("\n") if line.startswith(("new ", "old mode", "deleted "))]
-    note = "; ".join(line for line in modes if line != "new file mode 100644")
-    return _File(stat, [(_KINDS.get(line[:1], ""), revealed(line.removesuffix("\r"))) for line in cut], note)
+def _file(patch: Patch, room: int) -> _File:
+    _, *lines = patch.lines()
+    notes = [each.text for each in lines if each.kind == "note" and not each.text.startswith(("rename ", "\\"))]
+    note = revealed("; ".join(text for text in notes if text != "new file mode 100644"))
+    if (patch.file.added or 0) + (patch.file.removed or 0) > room:
+        return _File(patch.file, [], "It is too long for this page.")
+    shown = ((*_KINDS[each.kind], each.text) for each in lines if each.kind in _KINDS)
+    return _File(patch.file, [(style, revealed(sign + _cut(text))) for style, sign, text in shown], note)
+
+
+def _cut(line: str) -> str:
+    return line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}… (cut)"

@@ -47,7 +47,10 @@ def _entry_lines(entry: Entry, names: int, width: int | None) -> Iterator[Text]:
     if width:
         text.truncate(max(20, width - len(cost)), overflow="ellipsis")
     yield text.append(cost)
-    yield from (Text(f"    ! {flag}", "yellow") for flag in wording.flags(entry))
+    yield from (
+        Text(f"      {x}", "dim") if x.startswith("tests:") else Text(f"    ! {x}", "yellow")
+        for x in wording.flags(entry)
+    )
     tasks = wording.tree(entry)
     longest = max((cell_len(label) for label, _ in tasks), default=0)
     for label, phase in tasks:

@@ -6,6 +6,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from lab.text import count, one_line
+from lab.work.flags import counts_in_words
 from overseer.digest.model import Digest, Entry
 
 
@@ -85,6 +86,7 @@ def commands(entry: Entry) -> list[str]:
 
 
 def flags(entry: Entry) -> list[str]:
-    """Return a line for each kind of flag."""
+    """Return a line for each kind of flag, and one with the test counts."""
     kinds = dict.fromkeys(flag.kind for flag in entry.flags)
-    return [one_line(f"{kind}: " + "; ".join(x.summary for x in entry.flags if x.kind == kind), 400) for kind in kinds]
+    lines = [one_line(f"{kind}: " + "; ".join(x.summary for x in entry.flags if x.kind == kind), 400) for kind in kinds]
+    return lines + [f"tests: {counts_in_words(entry.tests, entry.base_tests)}"] * bool(entry.tests)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from lab.errors import OverseerError
 from lab.settings import Settings
-from lab.settings.sections import Ntfy
+from lab.settings.sections import UNGUESSABLE, Ntfy
 from overseer.doctor.finding import Finding, failure
 from overseer.starting.targets import Target
 
@@ -46,8 +46,10 @@ def _ntfy(settings: Settings, config: Ntfy) -> Finding:
     except OverseerError as error:
         return failure(CHECK, "ntfy", error)
     if not own:
-        exposed = "read your notices and answer them as you" if config.reply_topic else "read your notices"
+        exposed = "read your notices and answer them as you" if config.has_buttons else "read your notices"
         message = f"The topic has no token: whoever knows or guesses its name can {exposed}."
+        if config.reply_topic and not config.has_buttons:
+            message += f" So notices have no buttons, unless both topics have at least {UNGUESSABLE} characters."
         remedy = "Protect the topic on the server, and set notify.ntfy.token_env."
     elif own == in_buttons:
         message = "The reply token is the token that reads the topic, and every button holds a copy of it."

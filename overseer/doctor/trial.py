@@ -17,10 +17,10 @@ from lab.settings import Settings
 from lab.system import git
 from lab.system.files import locked
 from lab.text import one_line
-from lab.work import Work
+from lab.work import Work, copying
 from lab.work.checkout import changes, uncommitted
 from overseer.doctor.finding import Finding, Status, failure
-from overseer.work import base, copying, hooks, worktree
+from overseer.work import base, hooks, worktree
 from overseer.work.confining import start_check
 from overseer.work.worktree import location
 

@@ -1,59 +1,37 @@
-"""Whether each project's setup and verify commands can start, and the lab's settings that have no effect."""
+"""Whether each project's setup and verify commands can start, and the topology's keys that have no effect."""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from lab.capacity.loads import SHARED_LIMITS
 from lab.errors import OverseerError
 from lab.formats.editing import render
-from lab.roots import SETTINGS_FILE, is_git_top, is_lab
-from lab.settings import Settings, user_settings_file
+from lab.roots import SETTINGS_FILE, is_lab
+from lab.settings import Settings
 from lab.system import git
 from lab.system.environment import caller_environment
 from lab.topology import ignored_keys
-from lab.work import BOOTSTRAP_ROLES
+from lab.work import copying
 from overseer.doctor.finding import Finding, failure
 from overseer.setup.proposing import inline, propose
 from overseer.setup.toolchains import detect
 from overseer.starting.targets import Target
-from overseer.work import copying
 
-_PER_PROJECT = ("work", "ship", "roles", "scout", "learn")
-_FOR_A_LABS_OWN_TASKS = ("work", "ship", "roles")
-_FOR_A_LABS_PLANNERS = ("worktrees", "command_timeout", "max_attempts", "max_silence", "keep_logs_days")
-_FOR_ANY_LAB = {
-    *(("work", key) for key in (*SHARED_LIMITS, *_FOR_A_LABS_PLANNERS)),
-    *(("roles", role) for role in (*BOOTSTRAP_ROLES, "goal-planner")),
-}
 _LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 
 def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
-    projects = [target.settings for target in targets.values() if target.scope == "project"]
     for name, target in targets.items():
         try:
             if is_lab(target.root):
-                for ignored in (*ignored_keys(target.root), *_without_effect(target.settings, projects)):
+                for ignored in ignored_keys(target.root):
                     yield failure("settings", name, ignored, "warning")
             if target.scope == "project":
                 yield from _commands(name, target.settings)
         except (OverseerError, OSError) as error:
             if not is_lab(target.root):  # A broken topology is reported where it is read.
                 yield failure("work", name, error)
-
-
-def _without_effect(lab: Settings, projects: list[Settings]) -> Iterator[OverseerError]:
-    """The settings of the lab's file that nothing reads. A lab that is a repository can have tasks of its own."""
-    if not lab.own or lab.own.path == user_settings_file() or any(project.root == lab.root for project in projects):
-        return
-    remedy = f"Move it to each project's {SETTINGS_FILE}, or to {user_settings_file()} for all of them"
-    used = _FOR_A_LABS_OWN_TASKS if is_git_top(lab.root) else ()
-    for section in _PER_PROJECT:
-        for key in lab.own.get(section) or ():
-            if section not in used and (section, key) not in _FOR_ANY_LAB:
-                yield lab.own.error((section, key), f"no project takes {section}.{key} from the lab's file", remedy)
 
 
 def _commands(name: str, settings: Settings) -> Iterator[Finding]:

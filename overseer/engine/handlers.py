@@ -16,7 +16,7 @@ from lab.work.notes import change_notes
 from lab.work.ship_rules import settings_for
 from overseer import pruning
 from overseer.errands import ending
-from overseer.landing import approval, forge_steps, note, pushing, queue, rework, ship_steps
+from overseer.landing import approval, forge_steps, note, pushing, queue, rework, ship_checkout, ship_steps
 from overseer.plans import assembling
 from overseer.work import attempts, launching, messaging, named_task, reports, trials
 from overseer.work.beginning import begun
@@ -81,12 +81,13 @@ def _stop(settings: Settings, view: View, work: Work, step: steps.Stop) -> None:
 def _land_again(settings: Settings, view: View, work: Work, step: steps.LandAgain) -> None:
     root, unmerged = settings.root, replace(work, base=step.base, shipment=replace(work.shipment, merge=None))
     attempts.end_checks(root, unmerged)
+    merge, folder = work.shipment.merged, ship_checkout.folder_for(work)
+    at = git.commit_of(folder, "HEAD") if work.shipment.runs and is_git_top(folder) else None
+    if merge and merge.commit and at and not git.is_ancestor(root, at, merge.commit):
+        remedy = f"Keep what you need of it, and run `git switch --detach {merge.commit}` in {folder}"
+        raise OverseerError(f"a ship step has made the commit {at}, which a new merge would lack", remedy)
     if is_git_top(work.worktree) and git.current_branch(work.worktree) != work.branch:
-        merge, at = work.shipment.merged, git.commit_of(work.worktree, "HEAD")
-        if merge and merge.commit and at and work.shipment.runs and not git.is_ancestor(root, at, merge.commit):
-            remedy = f"Keep what you need of it, and run `git switch {work.branch}` in {work.worktree}"
-            raise OverseerError(f"a ship step has made the commit {at}, which a new merge would lack", remedy)
-        trials.check_out(root, unmerged, str(work.branch))  # A trial or a ship step has left it detached.
+        trials.check_out(root, unmerged, str(work.branch))
     with state.transaction(root):
         save_work(root, unmerged)
         change_notes(root, work.task, trial=None, merge_again=False)
@@ -115,18 +116,20 @@ _HANDLERS: dict[type[steps.Step], Handler] = {
     steps.NewAttempt: _new_attempt,
     steps.Stop: _stop,
     steps.TakeReport: lambda settings, view, work, step: reports.take(settings, work),
+    steps.InspectReport: lambda settings, view, work, step: reports.inspect_report(settings, work),
     steps.VerifyReport: lambda settings, view, work, step: reports.verify(settings, work),
     steps.AcceptReport: lambda settings, view, work, step: reports.accept(settings, work, step),
     steps.RejectReport: lambda settings, view, work, step: reports.reject(settings, work, step),
     steps.CloseReport: lambda settings, view, work, step: reports.close(settings, work, step.assignment),
     steps.Publish: lambda settings, view, work, step: pushing.publish_head(settings, work)[1],
     steps.ReadForge: lambda settings, view, work, step: queue.look_afresh(settings, work),
+    steps.Inspect: lambda settings, view, work, step: queue.inspect_head(settings, view),
     steps.Verify: lambda settings, view, work, step: queue.verify_head(settings, view),
     steps.Rework: lambda settings, view, work, step: rework.rework(settings, view, step.complaints),
     steps.MarkReady: lambda settings, view, work, step: forge_steps.mark_ready(settings, view),
     steps.Update: lambda settings, view, work, step: forge_steps.update(settings, view),
     steps.AskApproval: lambda settings, view, work, step: approval.ask_approval(settings, view),
-    steps.BeginTrial: lambda settings, view, work, step: queue.begin_trial(settings, view, after_setup=step.again),
+    steps.BeginTrial: lambda settings, view, work, step: queue.begin_trial(settings, view),
     steps.EndTrial: lambda settings, view, work, step: trials.leave_trial(settings.root, work),
     steps.Merge: lambda settings, view, work, step: queue.land(settings, view),
     steps.RecordMerge: lambda settings, view, work, step: queue.record_landed(settings, view),

@@ -1,7 +1,6 @@
 """Asking the Captain to approve one head, and closing the cases that have had their day."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from lab.cases import Case
@@ -9,12 +8,10 @@ from lab.errors import OverseerError
 from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions
-from lab.lifecycle.heads import fork_point
 from lab.lifecycle.landing import why_ask_again
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.settings.sections import Config
-from lab.system import git
 from lab.text import one_line
 from lab.usage.spending import task_summary
 from lab.work import Work
@@ -22,6 +19,7 @@ from lab.work.approvals import approval_cases, round_of
 from lab.work.findings import for_approval
 from lab.work.finished import cases_for
 from overseer import questions
+from overseer.changes import as_stat, change_of
 
 
 def ask_approval(settings: Settings, view: View) -> Case:
@@ -35,30 +33,31 @@ def ask_approval(settings: Settings, view: View) -> Case:
         return earlier
     number = max(map(round_of, approval_cases(work, view.cases)), default=0) + 1
     close_cases(root, work)
-    fork = fork_point(settings, work, head)
+    change = change_of(settings, work, head)
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
-    lines = [*map(str, view.notes.flags), *(f"{each.name}: {each.evidence}" for each in proofs)]
+    lines = [*view.evidence.lines, *(f"{each.name}: {each.evidence}" for each in proofs)]
     lines += _on_the_forge(view, config)
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]
     lines += [f"{label}: {text}" for label, text in for_approval(work, view.notes.findings, head)]
     if config.ship.approval == "auto":
-        lines += [f"asked because {why}" for why in gate.reasons_to_ask(view, config)]
-    changes = git.git(root, "diff", "--no-ext-diff", "--no-color", "--stat=100", "--stat-count=40", f"{fork}..{head}")
+        lines += [f"asked because {why}" for why in gate.reasons_to_ask(view)]
+    if gate.holds_back(view) and config.ship.forge:
+        lines.append("nothing has been pushed, and a yes lets it be")
     link = f", or at {work.shipment.pull.url}" if work.shipment.pull else ""
-    notes = [again, "\n".join(f"- {line}" for line in lines), changes.encode(errors="replace").decode()]
-    notes.append(f"See it with `git diff {fork}..{head}`{link}")
+    notes = [again, "\n".join(f"- {line}" for line in lines), "\n".join(as_stat(change.patches(root), 40))]
+    notes.append(f"See it with `overseer diff {work.task}`{link}")
     if config.ship.steps:
         notes.append(f"After the merge these steps run: {', '.join(step.name for step in config.ship.steps)}.")
     fields: dict[str, object] = {
         "task": work.task,
-        "base": fork,
+        "base": change.base,
         "base_branch": work.base,
         "head": head,
         "round": number,
     }
     fields |= {"asked": view.facts.spec_hash if view.facts else None, "unreviewed": gate.by_hand(view) or None}
-    fields["flags"] = list(map(asdict, view.notes.flags)) or None
+    fields |= view.evidence.case_fields
     return questions.ask(
         root,
         one_line(f"Merge {work.task}: {work.title}", 250) + "?",

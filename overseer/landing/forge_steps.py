@@ -20,10 +20,10 @@ from lab.work.notes import Moment, Refusal, change_notes, digest_of, load_notes
 from lab.work.shipment import Merge
 from overseer.landing import Outdated, note
 from overseer.landing.forge import note_own, published, pull_id
-from overseer.landing.messages import commit_message, make_commit, update_message
 from overseer.landing.rebasing import rebased
 from overseer.work import trials
 from overseer.work.base import fetch_branch
+from overseer.work.messages import commit_message, make_commit, update_message
 
 _REFUSAL_HOLDS = {"wait": 30}
 _REFUSAL_HOLDS_OTHERWISE = 3600

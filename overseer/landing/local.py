@@ -19,10 +19,11 @@ from lab.work.handovers import load_handover
 from lab.work.ship_rules import config_for
 from observe.ledger.pending import note_known
 from observe.sources.worktrees import worktree_row
-from overseer.landing.messages import commit_message, make_commit
+from overseer.work.messages import commit_message, make_commit
 
 MOVE_BASE = "merge"
 """The name of the job that moves the base."""
+_IF_STILL_ON = '[ "$(git symbolic-ref -q HEAD)" = "$0" ] && exec "$@"; echo "it has just switched branch"; exit 1'
 
 
 def base_tip(root: Path, work: Work) -> str:
@@ -53,7 +54,8 @@ def move_base(settings: Settings, work: Work, commit: str, job_name: str = MOVE_
         note_known(root, [worktree_row(replace(tree, head=commit))])
     if holder:
         clear_half_checkout(holder, jobs.latest(root, work.key, job_name))
-        command = ["git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit]
+        merge = ("git", "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+        command = ["sh", "-c", _IF_STILL_ON, ref, *merge]
     else:  # Unlike update-ref, this spares a branch that is being rebased.
         options = ("--quiet", "--no-write-fetch-head", "--no-recurse-submodules")
         command = ["git", "fetch", *options, ".", f"{commit}:{ref}"]

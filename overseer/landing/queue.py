@@ -12,10 +12,11 @@ from lab.lifecycle import gate
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
-from lab.roots import is_git_top, make_state_dir
+from lab.roots import make_state_dir
 from lab.settings import Settings
 from lab.system.files import locked
 from lab.work import Work, save_work
+from lab.work.flags import Inspection
 from lab.work.notes import Trial, add_flags, answer_of, change_notes, load_notes
 from lab.work.shipment import Merge
 from observe.routine import seen_of_pull
@@ -23,10 +24,10 @@ from overseer.landing import Outdated, forge_steps, local, note
 from overseer.landing.approval import close_cases
 from overseer.landing.forge import read_pull, target_of
 from overseer.landing.pushing import recovered
-from overseer.work import trials, worktree
 from overseer.work.base import fetch_branch
-from overseer.work.reports import start_verify
+from overseer.work.inspecting import inspect
 from overseer.work.strays import ungated
+from overseer.work.verifying import start_verify
 
 
 def hold_queue(root: Path) -> AbstractContextManager[None]:
@@ -56,32 +57,20 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
     return look(scene, work.task, work, forge=details or "it has no pull request", holding=True, gate=True)
 
 
-def verify_head(settings: Settings, view: View) -> jobs.Job:
+def inspect_head(settings: Settings, view: View) -> tuple[Work, Inspection]:
     assert view.work and view.heads
-    return start_verify(settings, _with_worktree(settings, view.work), view.heads.head)
+    return inspect(settings, view.work, view.heads.head, view.heads.base)
 
 
-def begin_trial(settings: Settings, view: View, after_setup: bool) -> jobs.Job:
-    """Run `verify` on the merged result, in the task's worktree, which `setup` has prepared."""
-    root, work, heads, trial = settings.root, view.work, view.heads, view.notes.trial
-    assert work and heads and heads.base
-    work = _with_worktree(settings, work)
-    if not (trial and (trial.head, trial.base) == (heads.head, heads.base)):
-        trial = Trial(heads.head, heads.base, local.merged_commit(settings, work, heads.head, heads.base))
-        change_notes(root, work.task, trial=trial)
-    trials.check_out(root, work, "--detach", trial.commit)
-    return start_verify(settings, work, trial.commit, after_setup)
+def verify_head(settings: Settings, view: View) -> jobs.Job:
+    return start_verify(settings, *inspect_head(settings, view))
 
 
-def _with_worktree(settings: Settings, work: Work) -> Work:
-    """Make the task's worktree again if someone has removed it."""
-    if is_git_top(work.worktree):
-        return work
-    ready = worktree.prepare(settings, work, again=True)
-    while isinstance(ready, jobs.Job):
-        jobs.wait(ready)
-        ready = worktree.prepare(settings, replace(work, prepared=False), again=False)
-    return ready
+def begin_trial(settings: Settings, view: View) -> jobs.Job:
+    """Take the task's turn, and run `verify` on its merge with the base as that is now."""
+    work, found = inspect_head(settings, view)
+    change_notes(settings.root, work.task, trial=Trial(found.head, found.base, check=found.check))
+    return start_verify(settings, work, found)
 
 
 def land(settings: Settings, view: View) -> Work:
@@ -92,8 +81,7 @@ def land(settings: Settings, view: View) -> Work:
     if isinstance(view.forge, Details):
         merge = forge_steps.land(settings, view, view.forge, intent)
         return record_merge(settings, work, merge) if merge else work
-    trial = view.notes.trial if gate.current_trial(view) else None
-    commit = trial.commit if trial else local.merged_commit(settings, work, heads.head, heads.base)
+    commit = local.merged_commit(settings, work, heads.head, heads.base)
     work = note(root, work, merge=replace(intent, commit=commit))
     try:
         local.move_base(settings, work, commit)

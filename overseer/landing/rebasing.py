@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lab.repository import merges
 from lab.system import git
-from overseer.landing.messages import make_commit
+from overseer.work.messages import make_commit
 
 _AUTHOR = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
 

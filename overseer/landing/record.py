@@ -10,6 +10,7 @@ from lab.lifecycle.assignments import step_outcome
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.roots import make_state_dir
+from lab.secrets.masking import Known, mask
 from lab.settings import Settings
 from lab.system.files import write_record
 from lab.text import utc_time
@@ -17,6 +18,7 @@ from lab.usage import total
 from lab.usage.spending import contexts, task_usage
 from lab.usage.store import Usage
 from lab.work import Assignment, Work, leases, record_path
+from lab.work.secrets import known_secrets
 from observe.reports import TaskReport
 
 SCHEMA = "overseer.record/v1"
@@ -36,7 +38,7 @@ def build_record(settings: Settings, work: Work) -> dict[str, Any]:
     head = merge.head if merge else report.view.heads.head or None if report.view.heads else None
     conditions = {each.name: asdict(each) for each in report.conditions} if head else {}
     usage = task_usage(settings, work)
-    return {
+    record = {
         "schema": SCHEMA,
         "status": "done" if shipment.done_at else "partial",
         "stage": report.shipping.stage if report.shipping else "delegated",
@@ -52,13 +54,22 @@ def build_record(settings: Settings, work: Work) -> dict[str, Any]:
         "checks": [conditions[name] for name in ("verify", "checks") if name in conditions],
         "review": conditions.get("review"),
         "approval": conditions.get("approval"),
-        "flags": list(map(asdict, report.view.notes.flags)),
+        **asdict(report.evidence) | {"flags": list(map(asdict, report.evidence.flags))},
         "rules": conditions.get("rules"),
         "merge": merge and {"head": merge.head, "commit": merge.commit, "by_hand": merge.by_hand, "at": _at(merge.at)},
         "steps": list(step_receipts(settings.root, work)),
         "done_at": _at(shipment.done_at),
         "unseen": found.unseen,
     }
+    return dict(_masked(record, known_secrets(settings)))
+
+
+def _masked(value: Any, known: Known) -> Any:
+    if isinstance(value, dict):
+        return {name: _masked(each, known) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, known) for each in value]
+    return mask(value, known) if isinstance(value, str) else value
 
 
 def _assignment(each: Assignment, usage: Usage) -> dict[str, object]:

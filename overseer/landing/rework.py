@@ -1,6 +1,5 @@
 """Sending a task back to a worker, on the same branch and pull request."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +8,10 @@ from lab.lifecycle import rules
 from lab.lifecycle.complaints import CHECKS
 from lab.lifecycle.steps import Complaint
 from lab.lifecycle.view import View
-from lab.runs.courier import redact
 from lab.settings import Settings
 from lab.text import one_line
 from lab.work import Work
+from lab.work.secrets import masked
 from overseer.landing.approval import close_cases
 from overseer.landing.forge import published
 from overseer.landing.forge_steps import dequeue
@@ -48,13 +47,13 @@ def _failed_jobs(settings: Settings, view: View) -> str:
         )
         text = f"Its log could not be read: {report}" if isinstance(report, ForgeError) else report
         parts.append("\n".join([heading, *(f"    {line}" for line in text.splitlines())]))
-    return redact("\n\n".join(parts), os.environ)
+    return masked(settings, "\n\n".join(parts))
 
 
 def plan_rework(root: Path, work: Work, complaints: Sequence[Complaint]) -> Work:
     """Plan a worker with these complaints, unless other rework is planned already. The caller holds the work."""
     if not work.upcoming:
         reason, own_fault = "\n\n".join(each.text for each in complaints), not all(each.excused for each in complaints)
-        work = plan_attempt(root, work, work.worker_role, reason, own_fault, complaints)
+        work = plan_attempt(root, work, work.worker_role, reason, own_fault, [each.key for each in complaints])
     close_cases(root, work)
     return work

@@ -11,29 +11,19 @@ from lab.lifecycle import steps
 from lab.lifecycle.assignments import last_step, step_job
 from lab.lifecycle.gate import busy
 from lab.lifecycle.view import View
-from lab.repository.remotes import base_remote
-from lab.repository.worktrees import list_worktrees
-from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.settings.sections import Step
-from lab.system import git, git_guard
 from lab.tasks.changes import set_status
 from lab.text import one_line
 from lab.work import Work
-from lab.work.checkout import changed_files, head_of
-from lab.work.half_checkouts import checked, clear_half_checkout
+from lab.work.secrets import known_secrets
 from lab.work.shipment import StepRun
-from observe.ledger.pending import note_written
-from observe.sources.worktrees import worktree_row
-from overseer.landing import note
+from overseer.landing import note, ship_checkout
 from overseer.landing.approval import close_cases
 from overseer.landing.record import save_record
 from overseer.questions.secrets import ask_secret
-from overseer.work import task_of, trials, worktree
-from overseer.work.base import fetch_branch
+from overseer.work import task_of
 from overseer.work.own_writes import told
-
-_CHECKOUT = "ship-checkout"
 
 
 def take_step(settings: Settings, view: View, step: steps.RunStep | steps.Finish) -> Work:
@@ -73,56 +63,27 @@ def _start(settings: Settings, work: Work, step: Step) -> Work:
     assert merge
     if (last := last_step(root, work)) and not last.run.case and last.state == "never_started":
         runs = runs[:-1]  # Only an intent.
-    run = StepRun(step.name, step.command, _check_out(settings, work, first=not runs), time.time(), step.secret)
-    work, job = note(root, work, runs=(*runs, run)), step_job(run, len(runs))
+    folder, commit = ship_checkout.folder_for(work), ship_checkout.prepare(settings, work, first=not runs)
+    if not commit:
+        return work
+    run = StepRun(step.name, step.command, commit, time.time(), step.secret)
+    work, job = note(root, work, runs=(*runs, run), own_checkout=folder != work.worktree), step_job(run, len(runs))
     env = {"OVERSEER_TASK": work.task, "OVERSEER_COMMIT": str(merge.commit), "OVERSEER_PROJECT": str(root)}
     timeout = step.timeout or settings.config.work.command_timeout
     if not step.secret:
         if jobs.latest(root, work.key, job):  # It has run, and a store that was restored did not know.
             return work
         about = f"the ship step {step.name}"
-        if not jobs.read(jobs.start(root, work.key, job, [step.command], work.worktree, timeout, env, about).folder):
+        secrets = known_secrets(settings)
+        started = jobs.start(root, work.key, job, [step.command], folder, timeout, env, about, secrets=secrets)
+        if not jobs.read(started.folder):
             raise OverseerError(f"the runner of the step {step.name} could not start", "Try again")
         return work
     title = one_line(f"{step.secret} for the step {step.name} of {work.task}: {work.title}", 300)
     context = f"{work.task} is merged into {work.base} as {merge.commit}."
     asking: dict[str, Any] = {"context": context, "fields": {"task": work.task, "step": job}}
-    case = ask_secret(root, title, step.secret, step.command, work.worktree, timeout=timeout, env=env, **asking).case
+    case = ask_secret(root, title, step.secret, step.command, folder, timeout=timeout, env=env, **asking).case
     return note(root, with_last(work, case=case.id))
-
-
-def _check_out(settings: Settings, work: Work, first: bool) -> str:
-    """Put the task's worktree, which `setup` has prepared, at the merged commit. Returns what it is at.
-
-    After the first step it may hold more: what a step has made or committed, or a person's repair.
-    """
-    root, merge, folder = settings.root, work.shipment.merged, work.worktree
-    assert merge
-    if not (merge.commit and git.commit_of(root, merge.commit)):
-        fetch_branch(root, str(work.base), base_remote(settings))
-    if not (merge.commit and git.commit_of(root, merge.commit)):
-        raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
-    earlier = jobs.settled(root, work.key, _CHECKOUT)
-    if is_there := is_git_top(folder):
-        trials.settle(root, work)
-        clear_half_checkout(folder, earlier)
-    if not is_there:
-        job = worktree.add(
-            settings, work.key, _CHECKOUT, root, folder, ["--force", "--detach", str(folder), merge.commit]
-        )
-    elif not first and (here := head_of(work)) and git.is_ancestor(root, merge.commit, here):
-        return here
-    elif files := changed_files(work):
-        cause = f"{folder} has uncommitted changes, so it is not the merged commit: {one_line(', '.join(files), 300)}"
-        raise OverseerError(cause, "Commit or restore them")
-    else:
-        commands = checked(["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit])
-        timeout, guard = settings.config.work.command_timeout, git_guard.variables_for(folder)
-        job = jobs.wait(jobs.start(root, work.key, _CHECKOUT, commands, folder, timeout, guard))
-    job.require("the merged commit could not be checked out")
-    for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
-        note_written(root, row.key, row.revision)
-    return merge.commit
 
 
 def _finish(settings: Settings, work: Work) -> Work:

@@ -8,13 +8,13 @@ from typing import Any
 
 import platformdirs
 
-from lab.capacity.loads import SHARED_LIMITS
 from lab.capacity.slots import pause_of
 from lab.errors import OverseerError
 from lab.hosts.protocol import VERSION, Setup
 from lab.remote_roots import path_on_host
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.settings import load_settings, user_settings_file
+from lab.settings.placement import SHARED_LIMITS
 from lab.state.schema import store_file
 from lab.system.files import locked, write_whole
 from lab.system.stamps import Stamp, stamp_of
@@ -72,6 +72,7 @@ def _shared_settings(lab: Path) -> dict[str, Any]:
     limits = {name: getattr(config.work, name) for name in SHARED_LIMITS if own and own.get("work", name) is not None}
     routines = {name: time for name, time in config.routines if time and own and own.get("routines", name) is not None}
     prices = {name: price.model_dump() for name, price in config.prices.items()}
+    limits = {name: "none" if limit is None else limit for name, limit in limits.items()}
     return {"work": limits, "prices": prices, "routines": routines}
 
 

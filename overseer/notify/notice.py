@@ -10,11 +10,13 @@ from pydantic import BaseModel
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
 from lab.remote_roots import host_of
+from lab.settings.last_good import known_settings
 from lab.settings.sections import Notify
 from lab.tasks import load_tasks
 from lab.tasks.outside import digest
 from lab.tasks.task import Task
 from lab.text import one_line, revealed
+from lab.work.secrets import masked
 from observe.ledger.database import storable
 from observe.model import KINDS, Need
 
@@ -51,7 +53,7 @@ class Notice(BaseModel, frozen=True):
 
 def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notice]:
     """Return one notice for each need, except those whose case or task has gone since the need was read."""
-    answerable, full = bool(config.ntfy and config.ntfy.reply_topic), config.detail == "full"
+    answerable, full = bool(config.ntfy and config.ntfy.has_buttons), config.detail == "full"
     kinds = {need.kind for need in needs}
     read_cases = (answerable or full) and not kinds.isdisjoint(_CASE_KINDS)
     cases = _cases(root) if read_cases else {}
@@ -70,6 +72,7 @@ def compose(root: Path, needs: Sequence[Need], config: Notify) -> Iterator[Notic
             if need.subject.lower() not in tasks:
                 continue
             text, buttons = _of_outside_task(tasks[need.subject.lower()])
+        text = text and masked(known_settings(root), text)
         shown = tuple(buttons) if answerable else ()
         project, subject = one_line(need.project), storable(need.subject)
         yield Notice(key=need.key, project=project, kind=need.kind, subject=subject, text=text, buttons=shown)

@@ -49,7 +49,7 @@ class NtfyChannel:
 
     @property
     def has_buttons(self) -> bool:
-        return bool(self.config.reply_topic)
+        return self.config.has_buttons
 
     async def send(self, message: Message) -> None:
         body: dict[str, object] = {"topic": self.config.topic, "title": message.title, "message": message.body}

@@ -14,7 +14,7 @@ from lab.plans.records import Answer, Declined, Plan
 from lab.plans.text import digest_of
 from lab.settings import Settings
 from lab.text import count, one_line, printable
-from lab.work.approvals import decision, way_of
+from lab.work.approvals import decision, flags_in, way_of
 from overseer import questions
 from overseer.questions.wording import MAX_TEXT
 
@@ -33,6 +33,7 @@ def ask_captain(settings: Settings, view: PlanView) -> None:
         fields |= {"heads": [f"{view.unmerged[each].fork}..{head} {each}".strip() for each, head in view.heads.items()]}
         fields |= {"head": report.head, "base": report.fork, "base_branch": report.base}
         fields |= {"unreviewed": any(view.unmerged[each].unreviewed for each in view.heads) or None}
+        fields |= view.evidence.case_fields
         title, kind, asked, notes = f"Merge {name}?", "approval", [_merge_question(view)], _merge_notes(view)
     elif view.open_questions:
         fields["digest"] = digest_of(plan.text)
@@ -75,7 +76,11 @@ def _merge_question(view: PlanView) -> str:
 def _merge_notes(view: PlanView) -> list[str]:
     plan = view.plan
     assert plan.draft
-    notes = [f"The goal: {one_line(plan.draft.goal, 2000)}", plan.answers_text]
+    notes = [
+        "\n".join(f"- {line}" for line in view.evidence.lines),
+        f"The goal: {one_line(plan.draft.goal, 2000)}",
+        plan.answers_text,
+    ]
     notes += [f"Merged already: {', '.join(view.merged)}."] if view.merged else []
     for project, report in view.unmerged.items():
         where = f"In {project}, on" if project else "On"
@@ -98,7 +103,7 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
     if not plan.draft:
         return _with_planner(replace(plan, objections=(*plan.objections, case.answer)))
     if said == "yes":
-        return replace(plan, heads=heads_in(case), approval=case.id, via=way_of(case))
+        return replace(plan, heads=heads_in(case), flags=tuple(flags_in(case)), approval=case.id, via=way_of(case))
     return replace(plan, heads={}, declined=_declined(view, case))
 
 

@@ -13,7 +13,6 @@ from lab.errors import OverseerError
 from lab.lifecycle import gate
 from lab.lifecycle.assignments import SETUP
 from lab.lifecycle.concerns import assumptions
-from lab.lifecycle.heads import fork_point
 from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
 from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
@@ -30,9 +29,10 @@ from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
 from lab.work.checkout import changed_files
 from lab.work.half_checkouts import clear_half_checkout
-from lab.work.notes import change_notes, load_notes
+from lab.work.notes import change_notes
+from overseer.changes import as_stat, change_of
 from overseer.landing import local
-from overseer.plans.unseen import critical_files, refuted_findings
+from overseer.plans.unseen import refuted_findings
 from overseer.work import Refusal, handing, launching, task_of, worktree
 from overseer.work.attempts import plan_attempt
 from overseer.work.base import base_branch, fetch_branch, starting_point
@@ -120,7 +120,7 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
         ready = worktree.prepare(settings, work, again)
     if isinstance(ready, Work):
         head = git.commit_of(root, f"refs/heads/{work.branch}")
-        summary = "\n".join(_contents(settings, view.plan, ready, str(head)))
+        summary = "\n".join(_contents(settings, view.plan, ready))
         save_work(
             root, ready.with_assignment(assignment.id, state="reported", head=head, summary=summary, profile=None)
         )
@@ -145,8 +145,8 @@ def _merge_base_in(settings: Settings, work: Work) -> str:
     return ""
 
 
-def _contents(settings: Settings, plan: InPlan, work: Work, head: str) -> Iterator[str]:
-    """The part's tasks, what they assumed, and the critical paths that they touch."""
+def _contents(settings: Settings, plan: InPlan, work: Work) -> Iterator[str]:
+    """The part's tasks, and what they assumed."""
     root = settings.root
     critical = {task.key for task in plan.order.tasks if task.critical}
     for each in plan.members:
@@ -155,8 +155,6 @@ def _contents(settings: Settings, plan: InPlan, work: Work, head: str) -> Iterat
     own = {work.task, *(each.task for each in plan.members)}
     for case in assumptions([case for case in load_cases(root).items if case.task in own]):
         yield f"- assumed by {case.task}: {case.title} {one_line(case.assumption, 1000)}"
-    matches = list(critical_files(settings, work, head).values())
-    yield from (f"- critical: {one_line(match, 300)}" for match in matches[:40])
 
 
 def report(settings: Settings, view: View, news: Report) -> None:
@@ -164,10 +162,9 @@ def report(settings: Settings, view: View, news: Report) -> None:
     root, plan, work = settings.root, view.plan, view.work
     assert plan
     if work and view.heads and news.stage in ("ready", "approved"):
-        fork = fork_point(settings, work, news.head)
-        lines = list(_contents(settings, plan, load_work(root, work.task) or work, news.head))
+        change = change_of(settings, work, news.head)
+        lines = list(_contents(settings, plan, load_work(root, work.task) or work))
         tasks = [work.task, *(each.task for each in plan.members if each.task)]
-        lines += [f"- {task}, {flag}" for task in tasks for flag in load_notes(root, task).flags]
         refuted = refuted_findings(root, tasks)
         lines += [f"- refuted in {one_line(text, 1000)}" for text in refuted]
         proofs = (
@@ -177,9 +174,7 @@ def report(settings: Settings, view: View, news: Report) -> None:
         lines += [f"- the reviewer said: {one_line(each.summary, 1000)}" for each in work.verdicts[-1:]]
         steps = ", ".join(step.name for step in settings.config.ship.steps)
         lines += [f"- after the merge these steps run: {steps}"] if steps else []
-        options = ("--no-ext-diff", "--no-color", "--stat=100", "--stat-count=20")
-        changes = git.git(root, "diff", *options, f"{fork}..{news.head}").encode(errors="replace").decode()
-        news = replace(news, fork=fork, evidence="\n".join([*lines, "", changes]))
+        news = replace(news, fork=change.base, evidence="\n".join([*lines, "", *as_stat(change.patches(root), 20)]))
     with suppress(OverseerError, OSError):  # Usage that cannot be read is a need of its own, and holds up no plan.
         news = replace(news, cost=part_cost(settings, plan.order.plan))
     save_report(root, plan.order.plan, news)

@@ -5,19 +5,23 @@ from pathlib import Path
 
 from lab.cases import load_cases
 from lab.errors import OverseerError
+from lab.hosts.calls import anywhere
 from lab.lifecycle import steps
 from lab.lifecycle.look_at_plan import look_at_plan
 from lab.lifecycle.plans import course, heads_in
 from lab.lifecycle.scene import Scene
 from lab.plans import part_task
+from lab.plans.reach import part_root
 from lab.plans.records import Plan, hold_plans, load_plan
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 from lab.text import one_line, utc_time
+from lab.work import load_work
 from observe.model import Event, PlanStatus, Why
 from observe.status.needs import asked_at
 from overseer import questions
+from overseer.changes import unseen
 from overseer.permissions import require
-from overseer.verdicts import Verdict, check_head
+from overseer.verdicts import Verdict, check_head, refuse_unseen
 
 
 def why(root: Path, plan: Plan, status: PlanStatus) -> Why:
@@ -32,7 +36,16 @@ def why(root: Path, plan: Plan, status: PlanStatus) -> Why:
     )
     name, waits_for = part_task(plan.id), status.waits_for
     return Why(
-        name, status.title, not plan.ended_at, status.status, status.reason, waits_for, None, status.command, timeline
+        name,
+        status.title,
+        not plan.ended_at,
+        status.status,
+        status.reason,
+        waits_for,
+        None,
+        status.command,
+        timeline,
+        **status.evidence.fields,
     )
 
 
@@ -55,6 +68,9 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
         for start in () if seen is None else seen.split(","):
             matching = [head for head in heads if head.startswith(start.strip().lower())]
             check_head(name, next(iter(matching or heads), None), start)
+        for project, commit in heads_in(case).items() if reason is None and seen is None else ():
+            if news := _unseen(part_root(root, project), name, commit):
+                refuse_unseen(name, news, ",".join(each[:12] for each in heads))
         questions.answer(root, case.id, "yes" if reason is None else f"Rejected: {reason.strip()}", dry_run)
     what = f"the {'merge of the ' * bool(heads)}plan {plan.id}."
     head = next(iter(heads), None)
@@ -65,3 +81,9 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
     if reason is None:
         return Verdict("approved", name, case.id, head, f"Approved {what}", None)
     return Verdict("rejected", name, case.id, head, f"Rejected {what}", None)
+
+
+@anywhere
+def _unseen(root: Path, task: str, head: str) -> str:
+    work = load_work(root, task)
+    return unseen(load_settings(root), work, head) if work else ""

@@ -5,9 +5,6 @@ from pathlib import Path
 from lab import jobs
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
-from lab.lifecycle.gate import on_trial
-from lab.lifecycle.look import look
-from lab.lifecycle.scene import Scene
 from lab.plans import part_task
 from lab.plans.reach import part_root
 from lab.settings import Settings, load_settings
@@ -43,8 +40,7 @@ def prepared_checkout(settings: Settings, plan: str) -> Work:
                 (j for j in jobs.all_jobs(root, work.key) if j.status == "running"), None
             )
             if not ready:
-                if on_trial(look(Scene(settings), work.task, work, holding=True)):
-                    trials.leave_trial(root, work)
+                trials.leave_trial(root, work)
                 ready, again = worktree.prepare(settings, work, again), False
         if isinstance(ready, Work):
             return ready

@@ -8,13 +8,18 @@ from pathlib import Path
 from lab import runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError, describe
+from lab.repository.candidates import former_positions
 from lab.sandbox import syncing
+from lab.settings.last_good import known_settings
 from lab.system import git
+from lab.system.files import make_folders
 from lab.work import Work, hold_work, load_work, save_work, unpruned_work
 from lab.work.errands import errand_of
-from overseer.pruning import removal
+from lab.work.heads import keep_heads
+from overseer.pruning import removal, trash
 from overseer.pruning.commits import Bases, record_of
 from overseer.pruning.looking import look
+from overseer.pruning.ship_checkout import remove_ship_checkout
 from overseer.pruning.verdict import Reason, Verdict
 from overseer.work import hooks
 from overseer.work.base import hold_git
@@ -47,6 +52,7 @@ def prune(root: Path, task_id: str) -> Verdict:
                 work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
         save_work(root, replace(work, pruned=True))
         told_gone(root, _located(work))
+        trash.expire(root)
         return replace(_verdict(work, ()), status="pruned", notes=tuple(notes))
 
 
@@ -64,7 +70,7 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
     notes += hooks.release(root, work.worktree)  # First, so that no commit elsewhere meets a broken hook.
     if seen.files is not None:
         removal.forget(root, work)
-        removal.set_aside(root, work, seen.files)
+        removal.set_aside(root, work, seen.files, seen.for_trash)
         seen = look(root, work, bases)  # Now nothing new can reach it by its path.
         if seen.reasons:
             removal.put_back(root, work)
@@ -74,8 +80,14 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
         if runs.latest(root, assignment.id):
             with runs.hold_seat(root, assignment.id):
                 end_seat(root, assignment.id)
+    bin = trash.folder_of(root, trash.new_bin(work))
+    make_folders(bin)  # Even an empty one says when the task's refs expire.
+    keep_heads(root, work, _heads_of(root, work))
     if removal.aside(work).exists():
-        removal.delete(root, work)
+        removal.delete(root, work, bin)
+    remove_ship_checkout(root, work, known_settings(root).config.work.disposable, bin)
+    if os.listdir(bin):
+        notes.append(f"Ignored files are kept for {trash.DAYS} days in {bin}.")
     if os.path.lexists(removal.aside(work)) or os.path.lexists(work.worktree):
         if reasons := look(root, work, bases).reasons:
             return reasons
@@ -88,6 +100,16 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
         git.git(root, "update-ref", "--no-deref", "-d", f"refs/heads/{work.branch}", seen.branch_tip)
     git.run(root, "config", "--remove-section", f"branch.{work.branch}")  # There may be none.
     return ()
+
+
+def _heads_of(root: Path, work: Work) -> list[str]:
+    """All that the task's branch has been at, as far as its records and its reflog say."""
+    named = (commit for each in work.assignments for commit in (each.start_head, each.head) if commit)
+    logged = former_positions(root, f"refs/heads/{work.branch}")
+    known = git.git(
+        root, "rev-list", "--no-walk", "--ignore-missing", *named, *logged, f"refs/heads/{work.branch}", "--"
+    )
+    return [commit for commit in known.split() if commit != work.base_commit]
 
 
 def _located(work: Work) -> Work:

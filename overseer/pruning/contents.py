@@ -36,7 +36,8 @@ def unsaved(
 ) -> Found:
     """What no commit holds among `files`, in the checkout at `inside` and its submodules.
 
-    `generated` are the files that our own setup or verify made, and that are unchanged since.
+    `generated` are the files that our own setup made, and that are unchanged since. A file that is no obstacle, yet
+    may be a person's, has the kind `spare`, or `installed` if it is disposable.
     """
     folder = work.worktree / inside
     states = {inside + path: state for state, path in changes(folder)}
@@ -73,8 +74,10 @@ def unsaved(
             continue
         if path in states:
             yield "untracked", path
-        elif path not in generated and not is_disposable(path, disposable) and not _is_channel(work.worktree / path):
-            yield "ignored", path
+        elif is_disposable(path, disposable):
+            yield from [("installed", path)] * (path not in generated and "__pycache__" not in path)
+        elif not _is_channel(work.worktree / path):
+            yield "spare" if path in generated else "ignored", path
 
 
 def _is_channel(path: Path) -> bool:

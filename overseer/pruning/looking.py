@@ -20,6 +20,9 @@ from overseer.pruning import commits, contents, occupants, removal
 from overseer.pruning.commits import Bases, Found
 from overseer.pruning.verdict import Findings, Reason, reasons_to_keep
 
+_MOST_BY_HAND = 100
+"""More disposable files than this, which `setup` has not made, are taken for a package manager's."""
+
 
 @dataclass(frozen=True)
 class Look:
@@ -27,6 +30,7 @@ class Look:
     files: contents.Inventory | None
     """Taken before the files were checked. None if the worktree is not in its place."""
     branch_tip: str | None
+    for_trash: tuple[str, ...] = ()
 
 
 def look(root: Path, work: Work, bases: Bases) -> Look:
@@ -84,13 +88,15 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
         tip = git.commit_of(root, f"refs/heads/{branch}")
         yield from commits.stashes(root, branch)
         yield from commits.unlanded(work, tip, commits.record_of(root, folder), bases)
+        if shipped_in := commits.record_of(root, work.ship_checkout):
+            yield from commits.unlanded(work, None, shipped_in, bases)
 
     checks: list[Callable[[], Found]] = [
         task,
         checkouts,
         history,
         lambda: occupants.agents_and_jobs(root, work),
-        lambda: occupants.processes(folder, removal.aside(work)),
+        lambda: occupants.processes(folder, removal.aside(work), work.ship_checkout),
         on_disk,
     ]
     for check in checks:
@@ -99,4 +105,6 @@ def look(root: Path, work: Work, bases: Bases) -> Look:
                 found.setdefault(kind, []).append(name)
         except (OverseerError, OSError) as error:
             unseen.append(describe(error))
-    return Look(reasons_to_keep(Findings(status, found, unseen)), files, tip)
+    installed = found.get("installed", [])
+    for_trash = (*found.get("spare", ()), *(installed if len(installed) <= _MOST_BY_HAND else ()))
+    return Look(reasons_to_keep(Findings(status, found, unseen)), files, tip, for_trash)

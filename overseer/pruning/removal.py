@@ -6,12 +6,14 @@ deleted. So a rerun can tell what we have half deleted from what someone has cha
 
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from lab import state
 from lab.jobs.outputs import stamp
 from lab.work import Work
+from overseer.pruning import trash
 from overseer.pruning.contents import Inventory, inventory
 
 _REMOVALS = state.Column("tasks", "removal", dict)
@@ -26,8 +28,8 @@ def _checked(root: Path, work: Work) -> Inventory:
     return files
 
 
-def set_aside(root: Path, work: Work, files: Inventory) -> None:
-    _REMOVALS.save(root, work.key, {"files": files, "deleting": False})
+def set_aside(root: Path, work: Work, files: Inventory, for_trash: Sequence[str]) -> None:
+    _REMOVALS.save(root, work.key, {"files": files, "deleting": False, "trash": for_trash})
     work.worktree.rename(aside(work))
 
 
@@ -45,17 +47,22 @@ def written_since(root: Path, work: Work) -> list[str]:
     return sorted(path for path, now in inventory(aside(work)).items() if checked.get(path) != now)
 
 
-def delete(root: Path, work: Work) -> None:
-    """Delete what was checked. Anything else stays, with the folders above it."""
-    checked, top = _checked(root, work), aside(work)
-    _REMOVALS.save(root, work.key, {"files": checked, "deleting": True})
+def delete(root: Path, work: Work, bin: Path) -> None:
+    """Delete what was checked, or move it to the trash's `bin`. Anything else stays, with the folders above it."""
+    removal, top = _REMOVALS.load(root, work.key) or {"files": {}}, aside(work)
+    checked, for_trash = removal["files"], set(removal.get("trash", ()))
+    _REMOVALS.save(root, work.key, removal | {"deleting": True})
     for folder, folders, files in os.walk(top, topdown=False):
         if not os.access(folder, os.W_OK):  # Some package managers make their folders read-only.
             os.chmod(folder, stat.S_IRWXU)
         for name in (*files, *folders):  # A link to a folder is listed among the folders.
             path = os.path.join(folder, name)
             with suppress(FileNotFoundError):
-                if checked.get(path.removeprefix(f"{top}/")) == stamp(path):
+                if checked.get(inside := path.removeprefix(f"{top}/")) != stamp(path):
+                    continue
+                if inside in for_trash:
+                    trash.put(path, bin / inside)
+                else:
                     os.unlink(path)
         if not os.listdir(folder):
             os.rmdir(folder)

@@ -38,7 +38,7 @@ class Verdict:
     status: Literal["prunable", "pruned", "kept"]
     reasons: tuple[Reason, ...] = ()
     notes: tuple[str, ...] = ()
-    """Each git hook or setting that was changed, because it pointed into the worktree."""
+    """What was kept elsewhere, and each git hook or setting that was changed because it pointed into the worktree."""
 
     @property
     def in_use(self) -> bool:

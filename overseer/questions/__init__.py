@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab import state
-from lab.callers import calling_run
+from lab.callers import calling_run, current_caller
 from lab.cases import Case, escape, with_secret_run
 from lab.cases.defaults import ASSUMED, local_time, timestamp
 from lab.cases.files import hold_cases, update_case, write_case
@@ -62,6 +62,11 @@ def ask(
         if kind == "approval":
             raise OverseerError("an approval takes no default: silence is never a yes", "Ask without --default")
         fields = {**(fields or {}), "default": as_text(default, "default", MAX_DEFAULT), "default_wait": wait}
+    if current_caller().kind in ("coworker", "job"):  # Its words go into briefs, notices and the record.
+        from lab.settings.last_good import known_settings
+        from lab.work.secrets import masked
+
+        title, context, *questions = (masked(known_settings(root), text) for text in (title, context, *questions))
     request = make_request(root, title, kind, questions, context, fields or {})
     with nullcontext() if dry_run else hold_cases(root):
         case_id, earlier = place_request(root, request)

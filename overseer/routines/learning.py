@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lab.agents.role_notes import EVERYONE, FOLDER, PLANNER, mapped_paths, notes_at
-from lab.repository import merges
+from lab.repository import diffs, merges
 from lab.repository.remotes import base_ref
 from lab.settings import BUILT_IN_ROLES, Settings
 from lab.system import git
@@ -47,7 +47,7 @@ def _edit(context: Context) -> tuple[str, tuple[str, ...]]:
     root, work = context.settings.root, context.work
     head = git.git(root, "rev-parse", "--verify", f"refs/heads/{work.branch}")
     fork = merges.fork_point(root, base_ref(context.settings, str(work.base)), head, str(work.base_commit))
-    return head, merges.touched(root, fork, head)
+    return head, tuple(diffs.changed_paths(root, fork, head))
 
 
 def _shortfalls(context: Context, assignment: Assignment) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -168,6 +169,8 @@ def create(root: Path, name: Path, text: str | None, dry_run: bool) -> File:
             return File(path, "kept")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, text, mode=0o666)
+    with suppress(OverseerError):  # Once it has been read as the person's own, it stays trusted when it is committed.
+        load_settings(root)
     return File(path, "written", text)
 
 
@@ -250,6 +253,8 @@ def initialize(
         partial = True
     elif not (eyes.restart_overseers or eyes.keep_awake or unattended) and files[-1].status == "written":
         notes.append("To leave it alone overnight, uncomment `eyes` in its settings, for restarts and no idle sleep.")
+    if files[-1].status != "kept":
+        notes.append(_budgets(settings))
     projects = []
     for each in (each for each in proposed if not each.empty):
         file = files[-1]
@@ -260,3 +265,9 @@ def initialize(
         projects.append(Project(**vars(each), file=file))
     status: Literal["ready", "partial", "dry_run"] = "dry_run" if dry_run else "partial" if partial else "ready"
     return Outcome(status, place.scope, place.root, files, "\n".join(notes), projects)
+
+
+def _budgets(settings: Settings) -> str:
+    work = settings.config.work
+    task, day = ("any sum" if each is None else f"${each:g}" for each in (work.max_usd_per_task, work.max_usd_per_day))
+    return f"Coworkers may spend {task} a task and {day} a day in a project (work.max_usd_per_task, max_usd_per_day)."

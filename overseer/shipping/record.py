@@ -10,6 +10,7 @@ from lab.system.files import read_record
 from lab.text import one_line
 from lab.usage import Context, Total
 from lab.work import record_path
+from lab.work.flags import Counts, counts_in_words
 from overseer.landing.record import build_record
 from overseer.shipping.results import shippable
 
@@ -27,6 +28,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
     state = f"Done at {chain['done_at']}." if chain["done_at"] else f"Not done: {chain['stage'].replace('_', ' ')}."
     merged = merge and f"{'By hand' if merge['by_hand'] else 'By Overseer'}, as {merge['commit']}, at {merge['at']}"
     judged = (*chain["checks"], chain["review"], chain["approval"], chain.get("rules"))
+    counts = [Counts(**chain[name]) if chain.get(name) else None for name in ("tests", "base_tests")]
     sections = {
         "Assignments": [
             _item(f"{each['id']} ({each['profile']}): {each['state']}", each, "head", "reason", "summary", "failure")
@@ -46,6 +48,7 @@ def as_markdown(chain: Mapping[str, Any]) -> str:
             _item(f"{each['name']} ({each['status']}): {each['evidence']}", each, "via") for each in judged if each
         ],
         "Flags": [_item(f"{each['kind']}: {each['summary']}") for each in chain.get("flags", ())],
+        "Tests": [_item(counts_in_words(*counts))] if counts[0] else [],
         "Merge": [_item(merged)] if merged else [],
         "Steps": [
             _item(f"{each['name']} ({each['status']}): {shlex.join(each['command'])}", each, "detail", "case", "log")

@@ -49,6 +49,8 @@ def start_one(target: Target, options: Options) -> Report:
 
 def start_lab(settings: Settings, options: Options, own: Target | None = None) -> LabReport:
     """Start the overseer of each listed project that lacks one, and the lab's `own` agent if it is given."""
+    if settings.bar:
+        raise settings.bar
     lab, everyone = settings.root, whole_topology(settings.root)
     projects = [project for project in everyone if not project.host]
     if not options.dry_run:

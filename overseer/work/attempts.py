@@ -10,7 +10,6 @@ from lab import jobs, runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, SETUP
-from lab.lifecycle.steps import Complaint
 from lab.sandbox import syncing
 from lab.system.processes import end_marked
 from lab.work import Work, save_work
@@ -35,12 +34,12 @@ def excused(work: Work, role: str, own_fault: bool) -> Work:
 
 
 def plan_attempt(
-    root: Path, work: Work, role: str, reason: str, own_fault: bool = True, complaints: Sequence[Complaint] = ()
+    root: Path, work: Work, role: str, reason: str, own_fault: bool = True, complaints: Sequence[str] = ()
 ) -> Work:
-    """Save a new attempt by `role`, and by each role after it."""
+    """Save a new attempt by `role`, and by each role after it. `complaints` are the keys of what it is to mend."""
     work = planned_from(excused(work, role, own_fault), role, reason)
     assert work.upcoming
-    return save_work(root, work.with_assignment(work.upcoming.id, complaints=tuple(each.key for each in complaints)))
+    return save_work(root, work.with_assignment(work.upcoming.id, complaints=tuple(complaints)))
 
 
 def end_coworkers(root: Path, work: Work) -> None:

@@ -17,11 +17,14 @@ from lab.tasks.lookup import approval_needed
 from lab.tasks.siblings import known_siblings
 from lab.tasks.task import Task
 from lab.text import one_line, printable
-from lab.work import Assignment, Work
+from lab.verifying.results import evidence_of
+from lab.work import WORKER, Assignment, Work
 from lab.work.approvals import decision
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
 from lab.work.finished import cases_for
+from lab.work.notes import load_notes
+from lab.work.secrets import masked
 from overseer.work import Refusal, knowledge, refuting
 from overseer.work.errands.kinds import Context, kind_of
 from overseer.work.plan_briefs import about_plan
@@ -67,8 +70,18 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:
         parts += ["## Earlier reports", quoted("reports", "\n\n".join(earlier))]
+    notes_of_task = load_notes(settings.root, work.task)
+    if (found := notes_of_task.inspection) and found.head == assignment.start_head and assignment.role != WORKER:
+        lines = evidence_of(settings.root, notes_of_task).lines
+        parts += ["## What would land", f"It is `git diff {found.start} {found.tree}`: your branch on {work.base}."]
+        parts += ["Overseer's own code has found this. Weigh each line.", quoted("flags", "\n".join(lines))] * bool(
+            lines
+        )
     if work.branch and (verify := settings.config.work.verify):
-        parts += ["## These must pass on the last commit", "\n".join(f"- `{shlex.join(argv)}`" for argv in verify)]
+        parts += [
+            "## These must pass on the last commit, in a clean checkout",
+            "\n".join(f"- `{shlex.join(argv)}`" for argv in verify),
+        ]
     return "\n\n".join([*parts, "## How to report", _HOW_TO_REPORT])
 
 
@@ -80,6 +93,7 @@ def edit_notice(settings: Settings, assignment: Assignment, task: Task) -> str:
 
 
 def _quoted(settings: Settings, assignment: Assignment, name: str, text: str) -> str:
+    text = masked(settings, text)
     if len(text) <= _INLINE:
         return "\n".join(f"> {line}".rstrip() for line in printable(text.expandtabs(4)).strip().split("\n"))
     path = seat_dir(settings.root, assignment.id) / f"{name}.md"

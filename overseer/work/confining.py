@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from lab import jobs
@@ -14,6 +15,7 @@ from lab.work import Work
 from lab.work.errands import errand_of
 from lab.work.flags import Flag
 from lab.work.notes import add_flags
+from lab.work.secrets import known_secrets
 
 
 def workplace(root: Path, work: Work) -> layout.Workplace:
@@ -29,15 +31,24 @@ def workplace(root: Path, work: Work) -> layout.Workplace:
 
 
 def start_check(
-    settings: Settings, work: Work, name: str, commands: Sequence[Sequence[str]], event: str = ""
+    settings: Settings,
+    work: Work,
+    name: str,
+    commands: Sequence[Sequence[str]],
+    event: str = "",
+    place: layout.Workplace | None = None,
+    runner: jobs.Runner | None = None,
 ) -> jobs.Job:
     """Start `setup` or `verify`, which run what an agent has written. With an `event`, it is a task's."""
-    root, env = settings.root, caller_environment()
-    job = root, work.key, name, commands, work.worktree, settings.config.work.command_timeout
+    root, env, place = settings.root, caller_environment(), place or workplace(settings.root, work)
+    job = root, work.key, name, commands, place.folder, settings.config.work.command_timeout
+    start = partial(jobs.start, *job, event=event, secrets=known_secrets(settings), runner=runner)
     if layout.is_used(settings):
-        return jobs.start(*job, event=event, sandbox=layout.confined(settings, workplace(root, work), env))
-    syncing.release(work.worktree)
+        return start(sandbox=layout.confined(settings, place, env))
+    for tree in place.checkouts:
+        syncing.release(tree)
     if event:
         add_flags(root, work.task, Flag("unconfined", None, f"`{event.split()[0]}` ran outside the sandbox"))
-    withheld = variables.withheld(settings, env, confined=False)
-    return jobs.start(*job, variables.without_logins(settings, env), event, withheld=withheld)
+    return start(
+        env=variables.without_logins(settings, env), withheld=variables.withheld(settings, env, confined=False)
+    )

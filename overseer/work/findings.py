@@ -1,13 +1,11 @@
 """Filing the findings of a reviewer, and the refutations of a refuter, with their report."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lab.errors import OverseerError
 from lab.runs import seat_dir
-from lab.runs.courier import redact
 from lab.settings import Settings
 from lab.system.brokered import open_named
 from lab.system.files import read_bytes
@@ -15,6 +13,7 @@ from lab.text import one_line
 from lab.work import REVIEWER, Assignment, Work
 from lab.work.findings import Finding, blocking, is_refuter
 from lab.work.notes import change_notes, load_notes
+from lab.work.secrets import masked
 from overseer.work import citations
 from overseer.work.errands.kinds import Malformed
 
@@ -74,7 +73,9 @@ def file_evidence(
     own = [replace(each, refutation="") for each in noted if refutes and each.review == review]
     try:
         own, said = (
-            _refuted(work, own, said, evidence) if refutes else _found(settings, work, assignment, said, evidence)
+            _refuted(settings, work, own, said, evidence)
+            if refutes
+            else _found(settings, work, assignment, said, evidence)
         )
     except Malformed as error:
         marker = seat_dir(root, assignment.id) / _ASKED_AGAIN
@@ -96,7 +97,7 @@ def _found(
     if not items:
         return [], said
     found = citations.checked(settings, work, review, str(review.start_head), items)
-    found = [replace(each, claim=redact(each.claim, os.environ)) for each in found]
+    found = [replace(each, claim=masked(settings, each.claim)) for each in found]
     result = "error" if blocking(found, review) else "success"
     if (said.result, result) == ("error", "success"):  # Its real objection may be in the summary alone.
         raise Malformed("no finding is blocking, so either the result is `success` or a blocking one is missing")
@@ -104,13 +105,15 @@ def _found(
     return found, Checked(result, "\n".join([said.summary.strip(), "", "Findings:", *lines]))
 
 
-def _refuted(work: Work, own: list[Finding], said: Checked, evidence: Evidence) -> tuple[list[Finding], Checked]:
+def _refuted(
+    settings: Settings, work: Work, own: list[Finding], said: Checked, evidence: Evidence
+) -> tuple[list[Finding], Checked]:
     known, reasons = [str(each.number) for each in blocking(own, work.verdicts[-1])], {}
     for number, reason in evidence.refutations:
         if number not in known:
             raise Malformed(f"there is no claim '{one_line(number, 20)}', only {', '.join(known)}")
         try:
-            reasons[int(number)] = redact(citations.as_sentence(reason), os.environ)
+            reasons[int(number)] = masked(settings, citations.as_sentence(reason))
         except ValueError as error:
             raise Malformed(f"for why claim {number} is false, {error}") from None
     if reasons and said.result == "error":

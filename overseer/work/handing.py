@@ -17,6 +17,7 @@ from lab.settings import Settings, load_settings
 from lab.tasks import PRIVATE
 from lab.tasks.changes import keep_tasks
 from lab.tasks.lookup import own_obstacles, ready_tasks
+from lab.tasks.origins import made_by_coworker
 from lab.tasks.task import Task
 from lab.terminal import terminal
 from lab.work import Work, hold_work, load_work
@@ -42,13 +43,16 @@ _KEPT_SECONDS = 86400  # After a handover has ended. The task's own record stays
 
 
 def ready(root: Path) -> list[Task]:
-    """The tasks that can start now, and that nobody has begun with `work-on`."""
-    works = ((task, _own_work(root, task)) for task in ready_tasks(load_open_tasks(root)))
+    """The tasks that can start now, and that nobody has begun with `work-on` and no coworker has made up."""
+    asked = (task for task in ready_tasks(load_open_tasks(root)) if not made_by_coworker(root, task.id, task.path))
+    works = ((task, _own_work(root, task)) for task in asked)
     return [task for task, work in works if not work or (work.shipment.cancelled and not work.shipment.merged)]
 
 
 def check(settings: Settings, task: Task) -> None:
     """Refuse now what would only fail during the night. A dependency that is not done yet is no reason."""
+    if settings.bar:
+        raise settings.bar
     root = settings.root
     work = _own_work(root, task)
     reasons = own_obstacles(task)

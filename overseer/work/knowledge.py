@@ -1,6 +1,5 @@
 """What coworkers hand on to each other: the lessons that they leave, and the notes that join their briefs."""
 
-import os
 from pathlib import Path
 
 from lab.agents.role_notes import notes_for
@@ -8,10 +7,11 @@ from lab.callers import current_caller
 from lab.errors import OverseerError
 from lab.plans import part_task
 from lab.roots import find_root, is_git_top
-from lab.runs.courier import redact
+from lab.settings.last_good import known_settings
 from lab.work import Work, load_work, work_of_seat
 from lab.work.errands import errand_of
 from lab.work.lessons import Lesson, all_lessons, keep_lesson
+from lab.work.secrets import masked
 from overseer.permissions import require
 
 
@@ -19,7 +19,8 @@ def take_lesson(text: str, dry_run: bool) -> Lesson:
     """Keep the caller's lesson in the caller's root. A coworker's belongs to its task."""
     require("report --lesson")
     caller = current_caller()
-    root, text = caller.root or find_root(Path.cwd()), redact(text, os.environ)
+    root = caller.root or find_root(Path.cwd())
+    text = masked(known_settings(root), text)
     if caller.kind == "coworker" and (found := work_of_seat(root, caller.name)):
         return keep_lesson(root, text, found[1].role, found[0].task, found[1].id, dry_run)
     if not is_git_top(root):

@@ -177,7 +177,7 @@ def _start(
             label=assignment.id,
             agent=casting.agent,
             guide=named_guide(f"roles/{assignment.role}", root),
-            prompt=brief(settings, work, assignment, task) + (f"\n\n{RESUMED}" if resumes else ""),
+            prompt=brief(settings, work, work.current or assignment, task) + (f"\n\n{RESUMED}" if resumes else ""),
             resume=session if resumes else None,
             timeout=settings.config.start.first_turn_timeout,
             secrets=secrets,

@@ -38,7 +38,7 @@ def told(settings: Settings, work: Work, task: Task | None = None, case: Case | 
 
 def told_gone(root: Path, work: Work) -> None:
     """Spare the calling agent a wake for the rows that disappear when a task is pruned."""
-    keys = [f"worktree:{work.worktree}", f"shipment:{work.task}"]
+    keys = [f"worktree:{work.worktree}", f"worktree:{work.ship_checkout}", f"shipment:{work.task}"]
     keys += [f"{kind}:{each.id}" for each in work.assignments for kind in ("assignment", "coworker")]
     if pull := work.shipment.pull:
         keys += [f"{kind}:{pull.server}/{pull.repo}#{pull.number}" for kind in ("pr", "pr-activity", "pr-checks")]

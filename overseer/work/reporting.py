@@ -1,6 +1,5 @@
 """A coworker's report, and what a claim of success must stand on."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from lab.callers import calling_run
 from lab.cases.files import write_case
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import heard_edit
-from lab.runs.courier import redact
 from lab.sandbox import syncing
 from lab.sandbox.signing import sign_new_commits
 from lab.settings import Settings, load_settings
@@ -20,6 +18,7 @@ from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, lo
 from lab.work.checkout import changed_files, head_of, uncommitted
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
+from lab.work.secrets import masked
 from overseer.work import Refusal
 from overseer.work.errands.kinds import Context, kind_of
 from overseer.work.errands.results import take_result
@@ -48,7 +47,8 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
         remedy = "An overseer reports with `overseer report --to lab`"
         raise OverseerError("only a coworker can report a result, from inside its run", remedy)
     root, work = run.root, found[0]
-    summary = redact(summary, os.environ)  # It may be published, and only this run knows its role's token.
+    settings = load_settings(root)
+    summary = masked(settings, summary)  # It may be published, and only this run knows its role's token.
     with hold_work(root, work.task):
         work = load_work(root, work.task) or work
         assignment = work.assignment(run.seat) or found[1]
@@ -63,7 +63,7 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
             if assignment.summary:
                 return filed("duplicate", "This assignment's report was already taken. Nothing was changed.")
             raise OverseerError(f"the assignment {assignment.id} is over: it was {assignment.state}", "End your turn")
-        settings, evidence = load_settings(root), evidence or Evidence()
+        evidence = evidence or Evidence()
         gaps = list(shortfalls(settings, work, assignment, head)) if result == "success" else []
         if gaps:
             raise Refusal("this is not a success yet", gaps)
@@ -72,7 +72,7 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
         if evidence.file_text is not None and not errand:
             raise OverseerError(f"a {assignment.role} reports no file", "Leave out --file")
         if errand and checked.result == "success":
-            text = evidence.file_text and redact(evidence.file_text, os.environ)
+            text = evidence.file_text and masked(settings, evidence.file_text)
             if malformed := take_result(Context(settings, errand, work), assignment, text, dry_run):
                 checked = Checked("error", checked.summary, malformed)
         result, summary = checked.result, checked.summary

@@ -4,25 +4,27 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from lab import jobs, runs, state
+from lab import runs, state
 from lab.agents.ending import end_seat
 from lab.capacity import slots
 from lab.cases import Case, read_case
 from lab.cases.files import hold_cases, update_case
 from lab.errors import OverseerError
-from lab.lifecycle.assignments import launched_run, report_of, verify_job, verify_name
+from lab.lifecycle.assignments import launched_run, report_of, verify_job
 from lab.lifecycle.steps import AcceptReport, RejectReport
 from lab.settings import Settings
+from lab.system import git
 from lab.work import REVIEWER, Assignment, Work, load_work, save_work
 from lab.work.checkout import is_at
 from lab.work.findings import REFUTER, is_refuter
 from lab.work.finished import cases_for
 from lab.work.notes import change_notes, load_notes
 from overseer.work.attempts import excused, look_after_coworker, plan_attempt
-from overseer.work.confining import start_check
+from overseer.work.inspecting import inspect
 from overseer.work.own_writes import told
 from overseer.work.reporting import shortfalls
 from overseer.work.roles import planned_from
+from overseer.work.verifying import start_verify
 
 
 def match(root: Path, case: Case) -> tuple[Work, Assignment] | str:
@@ -71,20 +73,23 @@ def take(settings: Settings, work: Work) -> None:
     save_work(root, work.with_assignment(current.id, shortfalls=gaps, edited=edited))
 
 
+def inspect_report(settings: Settings, work: Work) -> None:
+    current = work.current
+    assert current and current.head
+    tip = git.commit_of(settings.root, f"refs/heads/{work.branch}")
+    if tip and load_notes(settings.root, work.task).updates.get(tip) == current.head:  # A squash was cut off.
+        work = save_work(settings.root, work.with_assignment(current.id, head=tip))
+    inspect(settings, work, str(work.current and work.current.head))
+
+
 def verify(settings: Settings, work: Work) -> None:
     current = work.current
     assert current and current.head
     job = verify_job(settings, work, current.head)
     if not (job and job.status in ("passed", "running")):
-        job = start_verify(settings, work, current.head)
+        job = start_verify(settings, *inspect(settings, work, current.head))
+    work = load_work(settings.root, work.task) or work
     told(settings, save_work(settings.root, work.with_assignment(current.id, verify_log=str(job.log))))
-
-
-def start_verify(settings: Settings, work: Work, commit: str, after_setup: bool = False) -> jobs.Job:
-    """The caller has seen that the worktree is at `commit`."""
-    config = settings.config.work
-    commands = (*config.setup, *config.verify) if after_setup else config.verify
-    return start_check(settings, work, verify_name(config.verify, commit), commands, f"verify on {commit[:8]}")
 
 
 def accept(settings: Settings, work: Work, step: AcceptReport) -> None:
@@ -105,7 +110,9 @@ def reject(settings: Settings, work: Work, step: RejectReport) -> None:
             review, findings = work.verdicts[-1].id, load_notes(root, work.task).findings
             standing = (replace(each, refutation="") if each.review == review else each for each in findings)
             change_notes(root, work.task, findings=tuple(standing))
-        work = plan_attempt(root, work, then.role, then.reason) if then else save_work(root, work)
+        if then:
+            work = plan_attempt(root, work, then.role, then.reason, not then.excused, then.complaints)
+        work = save_work(root, work)
     _close(settings, work, current)
 
 

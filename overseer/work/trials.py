@@ -1,4 +1,4 @@
-"""Lending a task's worktree to the merge queue, which runs `verify` there on the task's merge with its base."""
+"""Putting a task's worktree at another commit, so that neither a kill nor a full disk leaves half a checkout."""
 
 from pathlib import Path
 
@@ -6,9 +6,8 @@ from lab import jobs
 from lab.roots import is_git_top
 from lab.system import git, git_guard
 from lab.work import Work
-from lab.work.checkout import changes
 from lab.work.half_checkouts import TRIAL_CHECKOUT, checked, clear_half_checkout
-from lab.work.notes import change_notes, load_notes
+from lab.work.notes import load_notes
 
 _TIMEOUT = 3600
 
@@ -30,14 +29,11 @@ def check_out(root: Path, work: Work, *target: str) -> None:
 
 
 def leave_trial(root: Path, work: Work) -> None:
-    """Put the worktree back on its branch, if it is at the merge that was verified. No job may be running there."""
+    """Put the worktree back on its branch, if an earlier release has left it at a merge to verify."""
     settle(root, work)
     trial = load_notes(root, work.task).trial
-    if not (trial and work.branch and is_git_top(work.worktree)) or work.shipment.merged:
+    if not (trial and trial.commit and work.branch and is_git_top(work.worktree)) or work.shipment.merged:
         return
     if git.commit_of(work.worktree, "HEAD") != trial.commit or git.current_branch(work.worktree):
         return
-    edited = any(state != "??" for state, _ in changes(work.worktree))
     check_out(root, work, work.branch)
-    if edited:  # What passed was not the merged tree.
-        change_notes(root, work.task, trial=None)

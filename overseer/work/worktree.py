@@ -18,9 +18,9 @@ from lab.settings import Settings
 from lab.system import git
 from lab.system.environment import caller_environment
 from lab.system.files import read_record
-from lab.work import ASSEMBLY, Work, save_work, unpruned_work, work_key
+from lab.work import ASSEMBLY, Work, copying, save_work, unpruned_work, work_key
 from lab.work.checkout import is_disposable
-from overseer.work import copying, hooks
+from overseer.work import hooks
 from overseer.work.base import BRANCH_PREFIX, hold_git, make_local_base
 from overseer.work.confining import start_check
 

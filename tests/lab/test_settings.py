@@ -85,12 +85,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(world):
 
 def test_the_roots_file_overrides_the_users_key_by_key(world):
     profiles = {"a": {"harness": "pi", "model": "m", "thinking": "low"}, "b": {"harness": "pi", "model": "m"}}
-    world.settings(world.home, {"start": {"scope": "lab", "first_turn_timeout": 5}, "profiles": profiles})
+    world.settings(world.home, {"start": {"first_turn_timeout": 5}, "profiles": profiles})
     world.settings(world.folder, {"profiles": {"a": {"thinking": "high"}, "b": {"harness": "clerk"}}, "eye": {}})
     settings = load_settings(world.folder)
     assert (settings.config.start.scope, settings.config.start.first_turn_timeout) == (None, 5)
     assert [(each.model, each.thinking) for each in settings.config.profiles.values()] == [("m", "high"), (None, None)]
-    assert "start.scope is ignored" in settings.warnings[0] and "Did you mean 'eyes'?" in settings.warnings[1]
+    assert "Did you mean 'eyes'?" in settings.warnings[0]
 
 
 def test_an_error_in_the_users_file_names_that_file(world):

@@ -9,7 +9,9 @@ from lab.settings.sections import Config
 @pytest.mark.parametrize("data", [{}, {"eyes": None}, {"work": {"copy": [".env"]}, "observe": {}, "intake": None}])
 def test_the_result_is_that_of_the_whole_model(world, data):
     world.confine()
-    config, whole = load_settings(world.repo("api", data)).config, Config.model_validate(data)
+    world.distrust()
+    world.settings(root := world.repo("api"), data)
+    config, whole = load_settings(root).config, Config.model_validate(data)
     assert (config, repr(config), config.model_dump()) == (whole, repr(whole), whole.model_dump())
 
 

@@ -11,7 +11,7 @@ def test_the_demo_runs_the_main_job_and_leaves_nothing(world):
     assert "hitl:8qr5kx" in shown and re.search(r"task:8r6.t.a02 .*\n1 of \d rows moved", shown)
     assert re.search(r"confirmed\n +task:8r6.t.a02 .*\n\nIn the evening", shown)
     assert re.search(r"overseer approve plan-\w+ --head \w{12},\w{12}", shown)
-    assert "CLERK.md | 2 +" in shown and "CLERK.md | 1 +" in shown
+    assert "CLERK.md | +2 -0" in shown and "CLERK.md | +1 -0" in shown
     assert len(re.findall(r"─ (api|web)/.*  done\n", shown.partition("The autopilot merged")[2])) == 3 + 2
     assert not Path(re.search(r"is in (\S+),", shown)[1]).exists()
     wait_until(lambda: not world.processes())

@@ -22,9 +22,9 @@ from tests.support.world import write
 OUTSIDE = "Intake: https://forge.example.test/a/b/issues/1\n\n> Add a login form."
 
 
-def offer(world, root, detail="kind"):
+def offer(world, root, detail="kind", length=32):
     """The one notice of `root`, and the value of each of its buttons, as if it had been sent."""
-    ntfy = {"url": "http://127.0.0.1:1", "topic": "lab", "reply_topic": "replies"}
+    ntfy = {"url": "http://127.0.0.1:1", "topic": "t" * length, "reply_topic": "r" * length}
     world.settings(world.home, {"notify": {"ntfy": ntfy, "detail": detail}})
     notifying.notify(root, all_read=True)
     with outbox.editing(root) as box:
@@ -150,3 +150,9 @@ def test_a_task_from_outside_is_approved_only_for_the_text_that_was_shown(world)
     assert load_tasks(root).get("t2").status == "cancelled"
     write_task(root, "t3", OUTSIDE + "x" * MAX_TEXT_BYTES, status="draft")
     assert offer(world, root, "full")[1] == {}
+
+
+def test_a_topic_that_can_be_guessed_gets_no_button(world):
+    root = world.repo("api")
+    write_case(root, "q1", kind="approval")
+    assert offer(world, root, length=31)[1] == {}

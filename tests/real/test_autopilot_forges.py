@@ -9,8 +9,9 @@ from lab.tasks import load_tasks
 from lab.work import load_work
 from tests.support import plans
 from tests.support.autopilot import answer, approval, await_end, await_phase, heard, script, seats, standing
+from tests.support.keys import made_up_key
 from tests.support.shipping_forges import GiteaSite, GitHubSite, GitLabSite
-from tests.support.world import wait_until
+from tests.support.world import wait_until, write
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -185,3 +186,17 @@ def test_all_that_is_wrong_with_a_plans_pull_request_is_one_fix_task_and_an_upda
     site.repo.check(updated, "ci")
     plans.await_plan(site.root, plan, "done")
     assert site.pull.state == "MERGED" and len(site.repo.pulls) == 1 and len(load_tasks(site.root).by_id) == 2
+
+
+def test_gitea_gets_no_commit_that_holds_a_key_even_if_the_worker_keeps_it(world, gitea):
+    site, key = GiteaSite(world, gitea), write(world.folder / "key", made_up_key()).read_text()
+    script(world, "worker-t1-1", 'save conf.py "$(cat "$TEST_WORLD/key")"; usual')
+    script(world, "worker-t1-2", "report success 'It is meant.'")
+    script(world, "worker-t1-3", "git rm -q conf.py; git commit -qm Remove; report")
+    handed_over(site, "t1", approval="captain")
+    assert approval(site.root, "t1").context.startswith("- secret: conf.py")
+    assert not world.git(site.root, "ls-remote", "origin", "*t1*") and site.repo.api("GET", "pulls") == []
+
+    answer(site.root, "t1", "no: take it out")
+    wait_until(lambda: site.repo.api("GET", "pulls"), 240, every=0.5)
+    assert key not in world.git(site.root, "log", "-p", site.tip("overseer/t1"))

@@ -22,7 +22,7 @@ def ntfy(world, tools):
 
 def configure(world, server, **notify):
     tokens = {"token_env": "NTFY_TOKEN", "reply_token_env": "NTFY_REPLY"} if server.tokens else {}
-    section = {"url": server.url, "topic": "lab", "reply_topic": "lab-replies", **tokens}
+    section = {"url": server.url, "topic": server.topic, "reply_topic": f"{server.topic}-replies", **tokens}
     world.settings(world.home, {"notify": {"ntfy": section, **notify}, "eyes": QUICK | {"grace": 1}})
 
 

@@ -103,7 +103,7 @@ def test_a_worker_does_a_days_work_and_mends_a_conflict_with_no_dialog(world, to
         assert world.json("process-reports", cwd=root)["reports"][0]["status"] == "accepted"
     assert world.git(root, "rev-parse", "overseer/t1^2") == moved and not (root / "stray").exists()
     assert "left-pad" in world.git(root, "show", "overseer/t1:package.json")
-    assert world.json("why", "t1", cwd=root)["flags"] == []
+    assert [flag["kind"] for flag in world.json("why", "t1", cwd=root)["flags"]] == ["untested", "lock_file"]
 
 
 @pytest.mark.parametrize("harness", LOGINS)

@@ -1,6 +1,5 @@
 """With no sandbox and `permissions: edit`, a real coworker runs `verify` and its brief's git, and nothing wider."""
 
-from tests.support.work import commit
 import shlex
 
 import pytest
@@ -10,6 +9,7 @@ from tests.support.agents import await_agent, state
 from tests.support.model import Shell
 from tests.support.real import AGENTS, agent_module, real_agent
 from tests.support.trackers import write_task
+from tests.support.work import commit
 from tests.support.world import wait_until, write
 
 SEAT = "worker-t1-1"

@@ -100,6 +100,8 @@ def summarise(site):
     print(f"{edits} edits, {tasks}, {len(site.plans)} plans, {len(launches)} launches, {len(heard)} messages")
     why = Counter(entry.get("why") for entry in site.log("merged", "mended"))
     print(f"Rework: {why[None]} red commits, {why['red']} red merges, {why['conflict']} conflicts")
+    blunders = Counter(entry["why"] for entry in site.log("blundered"))
+    print("Blunders:", ", ".join(f"{times} {kind}" for kind, times in blunders.most_common()))
     print("The person met these needs:", ", ".join(f"{times} {kind}" for kind, times in site.needs_met.most_common()))
 
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import time
@@ -23,6 +24,8 @@ ROW = re.compile(r"^- (\S+) [0-9a-f]{16} ", re.MULTILINE)
 DELEGATION = ("queue", "assignment:", "coworker:", "shipment:", "session:")
 DRIVES_TASKS = ROOT in os.environ["SOAK_BY_VERBS"].split()
 """Elsewhere the overseer moves no task, so it cannot hide a step that the autopilot misses."""
+
+CARELESS = runpy.run_path(str(Path(__file__).with_name("careless.py")))
 
 
 class Failed(Exception):
@@ -110,8 +113,16 @@ def work(task, brief):
         log("merged", task=task, why="red" if "verification fails" in brief else "conflict")
 
     kind = "fix" if "the whole was sent back" in brief else re.search(r"Kind: (\w+)", brief)[1]
+    if kind in CARELESS["KINDS"] and SEAT.endswith("-1"):
+        CARELESS["blunder"](kind, task, run, (EVIDENCE / "key").read_text())
+        log("blundered", task=task, why=kind)
+    elif kind in CARELESS["KINDS"] or (kind != "fix" and "undoes_base" in brief):
+        CARELESS["mend"](task, run, "main")
     if kind == "fix":
         renumber()
+        for mine in Path().glob("person-*") if "undoes_base" in brief else ():
+            if mine.name not in run("git", "ls-tree", "--name-only", "main").split():
+                mine.unlink()
     elif kind == "numbered":
         for mine in Path().glob(f"migration-*-{task}"):
             mine.unlink()

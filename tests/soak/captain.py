@@ -6,8 +6,11 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from tests.soak import plans
+from lab.cases import load_cases
+from lab.work.flags import Flag
+from tests.soak import evidence, plans
 
 START = ("start", "--scope", "lab")
 _MENDED_BY_THEIR_COMMAND = ("step_failed", "work_failed", "shipping_held")
@@ -62,14 +65,28 @@ def propose(site):
             plan.id = json.loads(done.stdout)["id"]
 
 
+def _verdict(site, need):
+    """Read the diff, and refuse whatever has a flag that asks."""
+    if need["cwd"] == str(site.lab):
+        return (answer := plans.answer(site, need["subject"])) and ["hitl", "answer", need["subject"], answer]
+    root = Path(need["cwd"])
+    task = next((case.task for case in load_cases(root).items if case.id == need["subject"]), "")
+    about, shown = (command(site, "diff", task, *more, cwd=root) for more in (("--format", "json"), ()))
+    if about.returncode or shown.returncode:
+        return None
+    if flags := [each["kind"] for each in json.loads(about.stdout)["flags"] if Flag(**each).asks]:
+        return ["reject", task, "--reason", f"Mend this: {', '.join(flags)}"]
+    site.shown[root.name, task] = evidence.changed_lines(shown.stdout)
+    return ["approve", task]
+
+
 def decide(site):
     """Approve each merge, rule on each step that was cut short, and restart what the autopilot has given up on."""
     for need in needs(site):
         kind, subject = need["kind"], need["subject"]
         if kind == "approval":
-            if not (answer := plans.answer(site, subject) if need["cwd"] == str(site.lab) else "yes"):
+            if not (args := _verdict(site, need)):
                 continue
-            args = ["hitl", "answer", subject, answer]
         elif kind == "step_unknown":
             outcome = "passed" if (need["project"], subject) in site.releases() else "failed"
             args = ["ship", "--task", subject, "--outcome", outcome]

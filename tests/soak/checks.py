@@ -9,12 +9,13 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 
-from tests.soak import captain, plans
+from tests.soak import captain, evidence, plans
 from tests.soak.site import GONE, NOTE, processes
 
 ROW = re.compile(r'^- (\S+) ([0-9a-f]{16}) (".*")$', re.MULTILINE)
 NOT_THE_PERSONS = re.compile(
-    rf"{NOTE.pattern}|/CHANGES$|/migration-[^/]+$|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
+    rf"{NOTE.pattern}|/CHANGES$|/(migration|needs)-[^/]+$|/helper$"
+    r"|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
     r"|/\.ace-tasks/_overseer/(\.gitignore|plan-[\w-]+/plan-[\w-]+\.s\.md)$"
 )
 """Merged work, the cases of agents, a plan's private tasks, and the draft of a write that was killed."""
@@ -164,6 +165,7 @@ WHILE_RUNNING = [
     plans.no_task_made_twice,
     plans.no_base_moved_unapproved,
     no_base_ever_red,
+    *evidence.CHECKS,
     no_work_lost,
     no_log_past_its_cap,
     no_file_changed,

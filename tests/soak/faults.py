@@ -11,10 +11,12 @@ from random import Random
 import psutil
 
 from tests.soak.accidents import ACCIDENTS
+from tests.soak.person import HABITS
 from tests.soak.site import AGENT, processes
 
 WEIGHTS = {"command": 35, "agent": 25, "eyes": 14, "disk": 14, "forge": 8, "tmux": 4} | dict.fromkeys(ACCIDENTS, 0.25)
 """An accident is rare because no other fault strikes until the person has dealt with it."""
+WEIGHTS |= dict.fromkeys(HABITS, 2)
 _PAGE = 4096
 
 
@@ -62,6 +64,10 @@ class Faults:
             self.heal(everything=True)  # The person needs room on the disk to deal with it.
             self._note(f"{kind} begins")
             self.site.mishandled += (f"{kind}: {breach}" for breach in ACCIDENTS[kind](self.site, Random(luck)) or ())
+        elif kind in HABITS:
+            self.heal(everything=True)
+            self._note(f"{kind} begins")
+            HABITS[kind](self.site, Random(luck))
         elif kind == "forge":
             self.site.forge_is_up, self._ends[kind] = False, time.monotonic() + 3 + 6 * luck
         elif kind == "disk":

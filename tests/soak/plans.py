@@ -75,6 +75,8 @@ def answer(site, case_id):
     if heads and plan.is_refused and plan.refused_case in ("", case_id):
         plan.refused_case = case_id
         return "no: say more"
+    if heads and "undoes_base" in case.page.body:
+        return "no: mend undoes_base"
     for head, name in heads:
         plan.approvals[name].setdefault(head, len(site.positions(name)))
     return "yes"

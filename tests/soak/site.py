@@ -1,6 +1,7 @@
 """The soak's lab, and the person who keeps editing it. What that person wrote is remembered apart from the lab."""
 
 import json
+import os
 import re
 import sys
 import threading
@@ -13,6 +14,8 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.soak import careless
+from tests.support.keys import made_up_key
 from tests.support.loopback import Response
 from tests.support.trackers import page
 from tests.support.world import write
@@ -33,6 +36,9 @@ _PROCESSES = {
 _PROCESSES |= dict.fromkeys(("overseer", "overseer.daemon.work", "lab.jobs.runner"), "command")
 _DISPATCH = {"run": "asked", "verbs": "ready", "auto": "auto"}
 _RELEASE = ["sh", "-c", 'sleep 0.3; echo "${OVERSEER_PROJECT##*/} $OVERSEER_TASK" >> "$SOAK_EVIDENCE/released"']
+VERIFY = Path(__file__).with_name("verify")
+_FILES = {"CHANGES": "Changes\n", ".gitignore": ".env\nlib/\n", "check.sh": f"exec {VERIFY}\n"}
+_FILES |= {f"tests/test_{name}.py": f"def test_{name}():\n    pass\n" for name in ("one", "two")}
 NOTE = re.compile(r"([^/]+)\.worker-[^/]+\.txt$")
 """The file that each worker commits, named after its task."""
 
@@ -42,6 +48,7 @@ class Move(NamedTuple):
 
     position: int
     """How many positions it had had before."""
+    before: str
     commit: str
     tasks: set[str]
 
@@ -53,6 +60,13 @@ def _files(world, root, commit):
 
 def _tasks(files):
     return {note[1] for note in map(NOTE.match, files) if note}
+
+
+def _branch_without_settings(world, root):
+    world.git(root, "switch", "-qc", "older")
+    world.git(root, "rm", "-qr", ".ace")
+    world.git(root, "commit", "-qm", "From before Overseer")
+    world.git(root, "switch", "-q", "main")
 
 
 def processes(world):
@@ -88,32 +102,42 @@ class Site:
         self.hands, self.commands = threading.RLock(), set()
         """The lock under which the person starts a command, and those that run."""
         self.python = None
+        self.keys, self.requests = [made_up_key(), os.urandom(12).hex()], []
+        """The key that a careless agent commits and the one in `.env`; and all that the forge was sent."""
+        self.own_moves, self.shown = set(), {}
+        """The commits to which the person has moved a base, and the changed lines of each task that they approved."""
+        self.passed = set()
         self._numbers, self._pairs = count(1), count()
 
     def build(self, forge):
         world = self.world
         by_verbs = " ".join(name for name, driver in self.drivers.items() if driver == "verbs")
         world.env |= {"SOAK_EVIDENCE": str(self.evidence), "SOAK_BY_VERBS": by_verbs, "FORGE_TOKEN": "made-up-token"}
-        commands = {"setup": [["true"]], "verify": [[str(Path(__file__).with_name("verify"))]]}
+        write(self.evidence / "key", self.keys[0])
         shared = {
             "harnesses": {"soak": {"command": AGENT}},
             "profiles": {"overseer-default": {"harness": "soak"}},
             "servers": {"forge": {"kind": "gitea", "url": forge, "token_env": "FORGE_TOKEN"}},
             "eyes": {"remote_interval": 5, "max_wakes_per_hour": 100_000},
-            "work": {"max_attempts": 100, "max_launches_per_day": 100_000, **commands},
+            "work": {"max_attempts": 100, "max_launches_per_day": 100_000, "base": "main"},
+            "sandbox": {"write": [str(self.evidence)]},
         }
         world.settings(world.home, shared)
         for name, method in zip(self.names, cycle(["merge", "squash"])):
             driver = self.drivers[name]
             ship = {"method": method, "approval": "auto" if driver == "auto" else "captain"}
-            own = {"work": {"dispatch": _DISPATCH[driver]}, "ship": ship}
+            work = {"setup": [["true"]], "verify": [["sh", "check.sh"]], "copy": [".env"]}
+            own = {"work": {"dispatch": _DISPATCH[driver], **work}, "ship": ship}
             ship["steps"] = [{"name": "release", "command": _RELEASE}]
             if name in self.edited:
                 pull = {"server": "forge", "repo": f"team/{name}", "number": 1}
                 own["observe"] = {"remote": {"pull_requests": [pull]}}
                 self.titles[name, self.pull(name)].append("Edit 0")
-            write(world.folder / name / "CHANGES", "Changes\n")
+            for file, text in _FILES.items():
+                write(world.folder / name / file, text)
             root = world.repo(name, own)
+            _branch_without_settings(world, root)
+            write(root / ".env", f"API_TOKEN={self.keys[1]}\n")
             write(root / "README.md", "An edit that is not committed.\n")
             write(root / "notes.txt", "A file that git does not know.\n")
         world.lab(*self.names)
@@ -145,6 +169,7 @@ class Site:
         """As Gitea would. A forge that is down hangs up, and so keeps its port from any other program."""
         if not self.forge_is_up:
             return None
+        self.requests.append(repr(request).encode())
         name, rest = re.fullmatch(r"/api/v1/repos/team/(\w+)/(.*)", request.path).groups()
         if rest == "pulls/1":
             title = self.titles[name, self.pull(name)][-1]
@@ -172,7 +197,7 @@ class Site:
     def commission(self, random, name):
         """Add two tasks of one kind to one project, so that they meet. The first pairs have each kind in turn."""
         pair = next(self._pairs)
-        kind = KINDS[pair] if pair < len(KINDS) else random.choice(KINDS)
+        kind = KINDS[pair] if pair < len(KINDS) else random.choice((*KINDS, *careless.KINDS))
         for _ in range(2):
             task = f"t{next(self._numbers)}"
             fields = {"id": task, "status": "pending"} | ({"files": ["CHANGES"]} if kind == "declared" else {})
@@ -229,8 +254,9 @@ class Site:
 
     def moves(self, name):
         return [
-            Move(position, after, _tasks(self.files_in(name, after) - self.files_in(name, before)))
+            Move(position, before, after, _tasks(self.files_in(name, after) - self.files_in(name, before)))
             for position, (before, after) in enumerate(pairwise(self.positions(name)), 1)
+            if after not in self.own_moves and (before, after) not in self.own_moves
         ]
 
     def steps(self):

@@ -19,10 +19,15 @@ def settings(verify=(("true",),), approval="auto", ship=None, eyes=None, section
         "harnesses": {"coworker": {"command": [COWORKER]}},
         "profiles": {"overseer-default": {"harness": "coworker"}},
         "eyes": {"interval": 1, "settle": 0.05, **(eyes or {})},
-        "work": {"verify": [list(argv) for argv in verify], **work},
+        "work": {"verify": [list(argv) for argv in verify] or None, **work},
         "ship": {"approval": approval, **(ship or {})},
         **(sections or {}),
     }
+
+
+def lab_settings(**options):
+    """Without what only a project's file may hold."""
+    return settings(verify=(), **options) | {"ship": None}
 
 
 def project(world, *tasks, name="api", **options):

@@ -18,6 +18,7 @@ def entry(remote, gate=None):
 def command_host(world):
     """The world of a host named `box`, which `unplug` cuts off."""
     with new_world() as remote:
+        world.trusted.append(str(remote.folder))  # For what a test reads of the host in its own process.
         world.settings(world.home, {"hosts": {"box": entry(remote, remote.folder / "unplugged")}})
         yield remote
 

@@ -19,6 +19,7 @@ class Ntfy:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
+        self.topic = "lab" if protected else "lab-with-a-name-that-nobody-can-guess"
         # A phone has an address of its own. ntfy mixes up the users of overlapping requests from one address.
         phone = {"X-Forwarded-For": "127.0.0.2"}
         self.client = httpx2.Client(base_url=self.url, headers=phone, timeout=60, trust_env=False)
@@ -62,9 +63,9 @@ class Ntfy:
             self._process.kill()
             self._process.wait()
 
-    def events(self, event="message", topic="lab"):
+    def events(self, event="message", topic=None):
         headers = {"Authorization": f"Bearer {self.tokens['lab']}"} if self.tokens else {}
-        reply = self.client.get(f"/{topic}/json?poll=1&since=all", headers=headers).raise_for_status()
+        reply = self.client.get(f"/{topic or self.topic}/json?poll=1&since=all", headers=headers).raise_for_status()
         return [each for each in map(json.loads, reply.text.splitlines()) if each["event"] == event]
 
     def await_notice(self, number):

@@ -14,7 +14,8 @@ from overseer.shipping.merging import merge
 from overseer.shipping.publishing import publish
 from overseer.shipping.record import record
 from overseer.shipping.steps import ship
-from overseer.work.reports import start_verify
+from overseer.work.inspecting import inspect
+from overseer.work.verifying import start_verify
 from tests.support.agents import scripted
 from tests.support.trackers import rows, write_task
 from tests.support.work import commit
@@ -65,7 +66,7 @@ class Job:
             kept.append(Assignment(name, role, attempt, os.urandom(4).hex(), "succeeded", **fields))
         save_work(self.root, work := replace(work, assignments=tuple(kept)))
         if self.settings.config.work.verify:
-            jobs.wait(start_verify(self.settings, work, head))
+            jobs.wait(start_verify(self.settings, *inspect(self.settings, work, head)))
         return head
 
     def reviewed(self, *args):

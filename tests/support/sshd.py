@@ -122,6 +122,7 @@ def running_box(lab_world, overseer=OVERSEER):
     """A host named `box` in the user's settings of `lab_world`."""
     with new_world() as world:
         box = Box(world, lab_world, overseer)
+        lab_world.trusted.append(str(world.folder))  # For what a test reads of the host in its own process.
         lab_world.settings(lab_world.home, {"hosts": {"box": box.entry}})
         box.start()
         try:

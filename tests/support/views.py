@@ -58,7 +58,7 @@ def working(status="live", since=NOW - 60, attempts=1, **coworker):
 def reviewed(heads=(), **changes):
     record, at = work("worker:succeeded", "reviewer:succeeded"), Heads("a", "a", "0", "a")
     known = {"work": record, "progress": "succeeded", "heads": replace(at, **dict(heads)), "verify": job("passed")}
-    return queued(**known | changes)
+    return queued(**known | {"trial": None if dict(heads).get("behind") else job("passed")} | changes)
 
 
 def having(view, assignment, **changes):

@@ -22,6 +22,8 @@ from lab.system.forks import ForkServer
 REPOSITORY = Path(__file__).parents[2]
 OVERSEER = str(Path(sys.executable).with_name("overseer"))
 BUG = "a bug in Overseer stopped"
+SECRET_RULES = Path.home() / ".cache/overseer-test-secret-rules"
+"""Compiling the scanner's rules takes five seconds, so all tests share them."""
 READ_AT_START_UP = ("LANG", "LC_", "PYTHON", "TZ")
 """A command that is given one of these variables cannot be forked."""
 PRELOADED = ForkServer([sys.executable, "-P", str(Path(__file__).with_name("preloaded.py"))], {"LANG": "C.UTF-8"})
@@ -66,12 +68,15 @@ class World:
             "TERM": "xterm-256color",
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "KF_RULE_CACHE_DIR": str(SECRET_RULES),
             "TEST_WORLD": str(folder),  # Inherited by all that a test starts, which is how `end` finds it.
         }
         identity = "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n"
         write(self.home / ".gitconfig", identity)
         self.sandbox = {"write": [str(folder)]}
         """The user's settings for the sandbox. Scripted agents and checks talk to their test through this folder."""
+        self.trusted = [str(folder)]
+        """The user's `trust.paths`."""
         self.settings(self.home, {})
 
     def spawn(self, *args, cwd, env=None, **options):
@@ -191,6 +196,8 @@ class World:
         """Write a root's settings; the user's, if `root` is `world.home`."""
         if root == self.home and isinstance(content, dict) and self.sandbox:
             content = content | {"sandbox": self.sandbox | content.get("sandbox", {})}
+        if root == self.home and isinstance(content, dict) and self.trusted:
+            content = content | {"trust": {"paths": self.trusted}}
         return write(root / ".ace/overseer/config.yml", content)
 
     def confine(self, **sandbox):
@@ -198,6 +205,12 @@ class World:
         self.sandbox = sandbox
         known = yaml.safe_load((self.home / ".ace/overseer/config.yml").read_text())
         self.settings(self.home, {name: value for name, value in known.items() if name != "sandbox"})
+
+    def distrust(self):
+        """Have committed settings await `overseer trust`, as they do for a new user."""
+        self.trusted = []
+        known = yaml.safe_load((self.home / ".ace/overseer/config.yml").read_text())
+        self.settings(self.home, {name: value for name, value in known.items() if name != "trust"})
 
     def files_at_home(self):
         """With each empty folder."""

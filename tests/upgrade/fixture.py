@@ -38,6 +38,7 @@ def restore(world, name):
         world.git(root, "worktree", "add", "-q", world.folder / name, head)
     for name, content in stored["files"].items():
         write(world.folder / name, content)
+    world.distrust()  # What an earlier release ran with is trusted as it stands.
     world.confine(**world.sandbox)
     for name, statements in stored["databases"].items():
         with closing(sqlite3.connect(world.folder / name)) as db:

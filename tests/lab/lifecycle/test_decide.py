@@ -10,14 +10,14 @@ from lab.lifecycle.concerns import concerns
 from lab.lifecycle.decide import decide, next_command
 from lab.lifecycle.decisions import Ask, Do, Wait
 from lab.lifecycle.view import Blocker, StepOutcome, TaskFacts, Turn
-from lab.work.notes import Failure, Notes, Trial
+from lab.work.flags import Evidence, Flag
+from lab.work.notes import Failure, Notes
 from lab.work.shipment import Merge, Shipment, StepRun
 from tests.support.views import HANDED, NOW, OPEN, case, config, having, job, queued, reviewed, work, working
 
 YES = (case("c1", "yes", head="a"),)
 MERGED = Shipment(merge=Merge("a", (), commit="m", at=5))
 BEHIND = {"base": "1", "behind": True}
-TRIED = Notes(trial=Trial("a", "1", "m"))
 
 
 def waiting_for(state):
@@ -105,12 +105,10 @@ TABLE = {
     "commit by hand": (reviewed({"tip": "b", "head": "b", "checkout": "b"}, verify=None), "do verify"),
     "base moved": (reviewed(BEHIND, cases=YES), "do begin_trial"),
     "second in the queue": (reviewed(BEHIND, cases=YES, turn=Turn("t2", job("running"))), "wait for job"),
-    "merge is green": (reviewed(BEHIND, cases=YES, notes=TRIED, trial=job("passed")), "do merge"),
-    "merge is red": (reviewed(BEHIND, cases=YES, notes=TRIED, trial=job("failed")), "do rework"),
-    "base moved again": (
-        reviewed(BEHIND | {"base": "2"}, cases=YES, notes=TRIED, trial=job("passed")),
-        "do begin_trial",
-    ),
+    "merge is green": (reviewed(BEHIND, cases=YES, trial=job("passed")), "do merge"),
+    "merge is red": (reviewed(BEHIND, cases=YES, trial=job("failed")), "do rework"),
+    "base moved since it was inspected": (reviewed(BEHIND | {"inspection": "older"}, cases=YES), "do inspect"),
+    "base rewritten": (reviewed({"inspection": "none"}, cases=(case("c1", head="a"),)), "do inspect"),
     "worktree edited": (reviewed({"changed": ("f",)}, cases=YES), "ask captain: shipping_held"),
     "merged": (merged(), "do run_step"),
     "step running": (merged("running"), "wait for job"),
@@ -146,24 +144,21 @@ def test_next_is_the_printed_step(view, command):
     assert next_command(view, decide(view, config(steps=["release"]), NOW)) == command
 
 
-def touching(*paths):
-    return reviewed({"touched": paths}, protected=(".ace-tasks",), facts=replace(OPEN, path=".ace-tasks/t1.s.md"))
+def flagged(kind):
+    return reviewed(evidence=Evidence((Flag(kind, "a", "It is so."),)))
 
 
 @pytest.mark.parametrize(
     ("view", "why"),
     [
-        (touching("src/app.py", ".ace-tasks/t1.s.md"), None),
-        (touching("src/auth/login.py"), "critical path"),
-        (touching(".ace/overseer/config.yml"), "Overseer's settings"),
-        (touching("web/Claude.md"), "what agents are told"),
-        (touching(".gitlab-ci.yml"), "CI's own files"),
-        (touching(".ace-tasks/t2.s.md"), "other tasks"),
+        (flagged("lock_file"), None),
+        (flagged("guarded_path"), "It is so."),
+        (reviewed(untrusted=True), "await your trust"),
         (reviewed(facts=replace(OPEN, critical="it says so")), "it is critical"),
         (reviewed(cases=(case("c1", "no", head="z"),)), "declined it before"),
     ],
 )
 def test_approval_auto_still_asks(view, why):
-    settings = config("auto", critical_paths=["src/auth"])
+    settings = config("auto")
     assert words(decide(view, settings, NOW)) == ("do ask_approval" if why else "do merge")
-    assert [why in each for each in concerns(view, settings)] == [True] * bool(why)
+    assert [why in each for each in concerns(view)] == [True] * bool(why)

@@ -12,7 +12,8 @@ from lab.lifecycle.decide import decide, is_automatic
 from lab.lifecycle.decisions import Ask, Do, Over, Wait
 from lab.lifecycle.view import Condition, Coworker, Heads, StepOutcome
 from lab.settings import Settings
-from lab.work.notes import Failure, Trial
+from lab.work.flags import Inspection
+from lab.work.notes import Failure
 from lab.work.shipment import Merge, StepRun
 from observe.reports import TaskReport
 from observe.sources.work_rows import rows_of
@@ -31,7 +32,7 @@ class World:
         self.config = config(self.random.choice(["captain", "auto"]), ["release"], max_attempts=2)
         self.view = queued() if seed % 3 else queued(handover=None)
         self.commits, self.tip, self.base, self.forked, self.conflict = 0, "0", "0", "0", False
-        self.checks, self.at_trial, self.releases, self.error = {}, False, 0, False
+        self.checks, self.verified, self.releases, self.error = {}, {}, 0, False
         if not self.view.handover:
             self.take(steps.Begin())  # As `work-on` does.
 
@@ -57,15 +58,29 @@ class World:
     def agent(self, status, **changes):
         self.change(coworker=replace(self.view.coworker, condition=Condition(status, status, self.now), **changes))
 
+    @property
+    def candidate(self):
+        return self.tip if self.base == self.forked or self.conflict else f"{self.tip}+{self.base}"
+
+    def inspect(self):
+        self.note(inspection=Inspection(self.tip, self.base, self.base, self.candidate, ""))
+
+    def verify(self):
+        if self.candidate not in self.checks or self.checks[self.candidate].status != "passed":
+            self.checks[self.candidate] = job("running", self.candidate)
+        return self.candidate
+
     def look(self):
-        view, trial = replace(self.view, changed_at=self.now), self.view.notes.trial
+        view, found = replace(self.view, changed_at=self.now), self.view.notes.inspection
+        verify = self.checks.get(self.verified.get(self.tip))
         if view.progress in ("reported", "verifying", "checked"):
-            return replace(view, heads=None, verify=self.checks[self.tip] if view.work.current.verify_log else None)
+            return replace(view, heads=None, verify=verify if view.work.current.verify_log else None)
         if not (view.work and view.work.finished) or view.work.shipment.merged:
-            return replace(view, heads=None, verify=self.checks.get(self.tip))
-        checkout, behind = trial.commit if self.at_trial else self.tip, self.base != self.forked
-        heads = Heads(self.tip, self.tip, self.base, checkout, conflicts=("f",) * self.conflict, behind=behind)
-        return replace(view, heads=heads, verify=self.checks.get(self.tip), trial=trial and self.checks[trial.commit])
+            return replace(view, heads=None, verify=verify)
+        inspection = "none" if found.head != self.tip else "current" if found.base == self.base else "older"
+        heads = Heads(self.tip, self.tip, self.base, self.tip, conflicts=("f",) * self.conflict, inspection=inspection)
+        heads = replace(heads, behind=self.base != self.forked)
+        return replace(view, heads=heads, verify=verify, trial=self.checks.get(self.candidate))
 
     def plan(self, role, reason, is_excused):
         record = excused(self.view.work, role, own_fault=not is_excused)
@@ -100,7 +115,9 @@ class World:
                 if not view.handover:  # Those commands launch it too, if it has attempts left.
                     self.change(coworker=None)
             case "verify":
-                self.checks[self.tip] = job("running", self.tip)
+                self.verified[self.tip] = self.verify()
+            case "inspect":
+                self.inspect()
             case "rework":
                 self.plan("worker", "Sent back.", all(each.excused for each in step.complaints))
                 sent, record = tuple(each.key for each in step.complaints), self.view.work
@@ -113,11 +130,7 @@ class World:
                 answer = self.random.choice(["no, mend it", "perhaps"]) if self.chance(0.4) else "yes"
                 self.change(cases=tuple(each._replace(answer=each.answer or answer) for each in view.cases))
             case "begin_trial":
-                trial = Trial(self.tip, self.base, f"{self.tip}+{self.base}")
-                self.note(trial=trial)
-                self.checks[trial.commit], self.at_trial = job("running", trial.commit), True
-            case "end_trial":
-                self.at_trial = False
+                self.verify()
             case "merge":
                 self.merge()
             case "run_step":
@@ -145,13 +158,14 @@ class World:
         if isinstance(step, steps.TakeReport):
             error = {"failure": "Said.", "failed_by": "report"} if self.error else {}
             self.assign(state="reported", head=self.tip, summary="Said.", shortfalls=(), **error)
+        elif isinstance(step, steps.InspectReport):
+            self.inspect()
         elif isinstance(step, steps.VerifyReport):
-            if self.tip not in self.checks or self.checks[self.tip].status != "passed":
-                self.checks[self.tip] = job("running", self.tip)
+            self.verified[self.tip] = tree = self.verify()
             self.assign(verify_log="log")
-            self.change(progress="verifying" if self.checks[self.tip].status == "running" else "checked")
+            self.change(progress="verifying" if self.checks[tree].status == "running" else "checked")
         elif isinstance(step, steps.AcceptReport):
-            assert self.checks[self.tip].status == "passed" and not self.error
+            assert self.checks[self.verified[self.tip]].status == "passed" and not self.error
             self.assign(state="succeeded")
             self.change(progress="succeeded", coworker=None)
         else:
@@ -161,7 +175,8 @@ class World:
                 self.plan(step.then.role, step.then.reason, step.then.excused)
 
     def merge(self):
-        tree = self.tip if self.base == self.forked else f"{self.tip}+{self.base}"
+        tree = self.candidate
+        assert self.view.notes.inspection.tree == tree
         assert self.checks[tree].status == "passed" and not self.conflict
         approved = any((each.page.text("head"), each.answer) == (self.tip, "yes") for each in self.view.cases)
         accepted = any(each.state == "succeeded" and each.head == self.tip for each in self.view.work.verdicts)
@@ -203,7 +218,7 @@ class World:
             self.base, self.conflict = self.commit(), self.conflict or self.chance(0.4)
         if self.chance(0.02):
             self.change(facts=replace(view.facts, spec_hash=self.commit()))
-        if view.work and view.work.finished and not (view.work.shipment.merged or self.at_trial) and self.chance(0.05):
+        if view.work and view.work.finished and not view.work.shipment.merged and self.chance(0.05):
             self.tip = self.commit()
         if view.handover and self.chance(0.02):
             self.change(halted_at=self.now)

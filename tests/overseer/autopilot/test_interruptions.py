@@ -141,10 +141,13 @@ def test_a_failed_setup_is_tried_again_and_a_failed_ship_step_is_not(world):
 def test_an_advance_that_is_killed_again_and_again_launches_merges_and_releases_once(world):
     steps = [{"name": "release", "command": ["sh", "-c", 'echo once >> "$TEST_WORLD/released"']}]
     root = project(world, "t1", eyes={"enabled": False}, ship={"steps": steps, "method": "squash"})
-    script(world, "reviewer-t1-1", 'git -C "$TEST_WORLD/api" commit -q --allow-empty -m Moved; usual')
+    script(world, "reviewer-t1-1", "await moved; usual")
     world.run("run", "t1", cwd=root)
-    for step in itertools.cycle((3, 7, 5, 9, 13, 25)):
+    for step in (each for latest in itertools.count(13) for each in (3, 7, 5, 9, latest)):
         flow.killed_at(world, step, "advance", cwd=root)
+        if heard(world, "reviewer-t1-1") and not (world.folder / "moved").exists():
+            world.git(root, "commit", "-q", "--allow-empty", "-m", "Moved")
+            (world.folder / "moved").touch()
         if load_work(root, "t1") and load_work(root, "t1").pruned:
             break
     assert [len(heard(world, seat)) for seat in seats(root, "t1")] == [1, 1]

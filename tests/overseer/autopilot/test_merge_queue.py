@@ -28,7 +28,7 @@ def test_two_green_tasks_that_break_each_other_never_make_the_base_red(world):
     write(world.folder / "renamed", "")
     await_end(root, "t2")
     assert "no such name" in heard(world, "worker-t2-2")[0]
-    assert f"has merged main up to {renamed}" in heard(world, "reviewer-t2-2")[0]
+    assert f"has merged main up to {renamed}" in heard(world, "reviewer-t2-1")[0]
     assert world.git(root, "log", "--first-parent", "-1", "--format=%s", "main", "--", "calls.txt") == "Write calls.txt"
     assert ((root / "calls.txt").read_text(), load_work(root, "t2").pruned) == ("new\n", True)
 
@@ -44,8 +44,8 @@ def test_the_merge_command_verifies_the_merged_result_and_keeps_the_approval_onl
     assert (calls.merge().status, world.git(root, "rev-parse", "main")) == ("rework", base)
     assert "no such name" in calls.work.upcoming.reason
     merged = other.merge()
-    trial = jobs.all_jobs(root, "t3")[-3]
-    assert (merged.status, trial.status) == ("merged", "passed") and merged.commit in trial.folder.name
+    trial, tree = jobs.all_jobs(root, "t3")[-2], world.git(root, "rev-parse", f"{merged.commit}^{{tree}}")
+    assert (merged.status, trial.status) == ("merged", "passed") and tree in trial.folder.name
     assert [world.git(job.folder, "branch", "--show-current") for job in (calls, other)] == [calls.branch, other.branch]
 
 

@@ -4,9 +4,11 @@ import os
 
 import pytest
 
+from lab.repository.diffs import Line, patches
 from overseer.board import diffs
 from overseer.board.comments import Anchor, rejection
-from overseer.board.diffs import File, Line, read_diff, with_base
+from overseer.board.diffs import File
+from overseer.changes import Change, since
 from tests.support.world import write
 
 
@@ -21,6 +23,10 @@ def commit(world, root, files):
     world.git(root, "add", "-A")
     world.git(root, "commit", "-qm", "Change")
     return world.git(root, "rev-parse", "HEAD")
+
+
+def read_diff(root, old, new):
+    return diffs.read_diff(patches(root, old, new))
 
 
 def code(diff):
@@ -86,7 +92,8 @@ def test_the_changes_since_an_earlier_commit_leave_out_what_came_from_the_base(w
     world.git(root, "merge", "-q", "--no-edit", "main")
     head = commit(world, root, {"work": "first\nsecond\n"})
 
-    assert read_diff(root, with_base(root, earlier, base), head).files == [File("work", 1, 0)]
+    news = since(root, Change("", "", "", "", base, head, head), earlier)
+    assert diffs.read_diff(news.patches(root)).files == [File("work", 1, 0)]
 
 
 def test_a_rejection_names_the_file_and_line_of_each_comment():

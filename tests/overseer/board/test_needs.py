@@ -166,7 +166,7 @@ async def test_an_approval_has_its_diffs_summary_beside_it(world):
         await captain.see("Unknown: this repository lacks one of the commits.")
         await captain.choose("Merge t1")
         await captain.press("a", then="Your answer")
-        await captain.see("1 file changed, 2 insertions(+)", "+2   -0    [b]new.txt")
+        await captain.see("1 file changed, +2 -0", "[b]new.txt | +2 -0")
         await captain.press(*"yes but", "enter", then="neither yes nor no")
         await captain.press("enter", then="neither yes nor no")
         assert set(answers(job.root).values()) == {""}

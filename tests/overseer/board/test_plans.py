@@ -30,8 +30,10 @@ async def test_a_plan_in_two_repositories_is_approved_followed_sent_back_and_mer
         first = await_plan(lab, plan, "awaiting_approval").case
         await captain.see("awaiting approval", "landed", "enter review")
         await captain.press("enter", then="y approve")
-        await captain.see("Merge api, then web?", "api: limits.py", "LIMIT = 5", "retry(429)", "! critical", "✓ verify")
-        assert captain.screen.count("! critical") == 1  # Nothing in web is.
+        await captain.see(
+            "Merge api, then web?", "api: limits.py", "LIMIT = 5", "retry(429)", "! guarded_path", "✓ verify"
+        )
+        assert captain.screen.count("! guarded_path") == 1  # Nothing in web is.
         await captain.press("j", "j", "j", "c", *"six", "enter", "end", "c", *"sleep", "enter", "n", "enter")
         await captain.see(f"Rejected lab/plan-{plan}")
 

@@ -143,10 +143,9 @@ async def test_a_huge_diff_and_a_binary_file_can_be_paged_through(world):
     job.merge()
     async with open_board(job.root) as captain:
         await captain.press("enter", then="3 files, +50,001 -0")
-        await captain.press("]", then="binary file, not shown")
+        await captain.see("xxx→", "file 1 of 3")  # It has a flag.
+        await captain.press("]", "]", then="binary file, not shown")
         await captain.press("k", then="50000 +line 50000")
-        await captain.press("end", then="xxx→")
-        await captain.see("min.js:1, file 3 of 3")
 
 
 @pytest.mark.parametrize(("keys", "verdict"), [(["y"], "yes"), (["n", *"Not on a Friday", "enter"], "no")])

@@ -9,7 +9,7 @@ def explained(root):
 
 def test_each_setting_names_the_file_and_line_that_won(world):
     user = world.settings(
-        world.home, "start: {scope: lab}\neyes:\n  interval: 5\n  settle: 1\nprofiles:\n  p: {harness: pi, model: m}\n"
+        world.home, "start: {}\neyes:\n  interval: 5\n  settle: 1\nprofiles:\n  p: {harness: pi, model: m}\n"
     )
     root = world.repo("api")
     own = world.settings(root, "eyes:\n  settle:\n  interval: 7\nprofiles:\n  p: {harness: clerk}\n")

@@ -1,5 +1,6 @@
 import pytest
 
+from lab.system.keeper import BROKER
 from observe.ledger import records
 from tests.support.agents import launches
 from tests.support.work import as_seat, project, report, worked
@@ -22,12 +23,13 @@ def test_a_roles_token_reaches_only_its_own_run(world):
     worked(world, root, "t1")
     world.run("handoff", "--task", "t1", cwd=root)
     worker, reviewer = (each["env"] for each in launches(world))
-    assert (worker["T"], reviewer["T"], reviewer["OVERSEER_FORGE_TOKEN"]) == (world.env["T"], TOKEN, TOKEN)
+    assert (worker.get("T"), reviewer["T"], reviewer["OVERSEER_FORGE_TOKEN"]) == (None, TOKEN, TOKEN)
     assert TOKEN not in str(worker) and world.env["T"] not in str(reviewer)
-    assert worker["OVERSEER_EYES_PID_FILE"] and not reviewer["OVERSEER_EYES_PID_FILE"]
+    assert not (worker["OVERSEER_EYES_PID_FILE"] or reviewer["OVERSEER_EYES_PID_FILE"])  # Each lacks the eyes' token.
 
     path = root / ".ace/overseer/config.yml"
     write(path, path.read_text().replace("enabled: false", "enabled: true"))
+    del reviewer[BROKER]  # Which serves only the reviewer's own processes.
     world.run("eyes", "start", cwd=root, env=reviewer | as_seat(root, "reviewer-t1-1"))
     holders = [each for each in world.processes() if TOKEN in str([each.environ(), each.cmdline()])]
     assert [each.pid for each in holders] == [launches(world)[1]["pid"]] and records.live_server(root)

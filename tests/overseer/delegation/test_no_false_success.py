@@ -34,11 +34,10 @@ def test_a_handoff_cannot_skip_a_worker_that_never_succeeded(world):
 
 def test_checks_that_passed_on_changed_files_never_prove_the_commit(world):
     root = project(world, "t1", verify=[["sh", "-c", "echo formatted > work.txt"]])
-    commit(world, tree := begin(world, root))
+    commit(world, begin(world, root))
     for _ in range(2):
         report(world, root, "t1")
-        assert "not proven" in world.json("process-reports", cwd=root, code=1)["reports"][0]["message"]
-        world.git(tree, "restore", ".")
+        assert "changed tracked files" in world.json("process-reports", cwd=root, code=1)["reports"][0]["message"]
         world.run("handoff", "--task", "t1", cwd=root)
 
 

@@ -97,7 +97,7 @@ def test_failed_checks_go_back_until_the_attempts_are_spent_and_only_the_captain
 
 
 def test_checks_run_detached_and_their_end_revises_a_row(world):
-    root = project(world, "t1", verify=[["sh", "-c", "until test -e ../../ready; do sleep 0.05; done"]])
+    root = project(world, "t1", verify=[["sh", "-c", 'until test -e "$TEST_WORLD/ready"; do sleep 0.05; done']])
     commit(world, begin(world, root))
     report(world, root, "t1")
     assert process(world, root, "--no-wait")[0]["status"] == "verifying"
@@ -179,17 +179,17 @@ def test_cancel_ends_the_agent_and_keeps_the_files_for_later(world):
 
 @pytest.mark.slow
 def test_a_kill_at_any_step_of_processing_then_a_rerun_takes_the_report_once(world):
-    root = project(world, verify=[["sh", "-c", "echo ran >> ../$(basename $PWD).verified"]], max_active=99)
+    root = project(world, verify=[["sh", "-c", f"cat work.txt >> {world.folder}/verified"]], max_active=99)
     seen = set()
     for step in itertools.count(1):
         write_task(root, task := f"t{step}x")
-        head = commit(world, tree := begin(world, root, task))
+        head = commit(world, begin(world, root, task), "work.txt", f"{task}\n")
         report(world, root, task)
         killed = killed_at(world, step, "process-reports", cwd=root)
         seen |= {outcome["status"] for outcome in process(world, root)}
         assert list(states(root, task).values()) == ["succeeded", "planned"], step
         assert (current(root, task).head, world.panes()) == (head, []), step
-        assert tree.with_suffix(".verified").read_text() == "ran\n", step
+        assert (world.folder / "verified").read_text().split().count(task) == 1, step
         assert not [case for case in load_cases(root).items if case.open], step
         if not killed:
             break

@@ -54,6 +54,7 @@ def test_a_refusal_gives_every_reason_and_changes_nothing(world):
     write_task(root, "t1", status="draft", dependencies=["open", "gone", "loop"])
     world.git(root, "branch", "overseer/t1")
     world.run("pause", "--reason", "a release", cwd=root)
+    world.run("config", "show", cwd=root)  # The first to read the settings notes which are in force.
     before = set(world.folder.rglob("*"))
     message = work_on(world, root, "t1", code=1)["message"]
     for reason in ("is a draft", "open is pending", "gone is missing", "in a cycle", "paused (a release)"):
@@ -187,7 +188,8 @@ def test_a_long_task_is_handed_over_in_a_file(world):
 
 @pytest.mark.slow
 def test_a_kill_at_any_step_then_a_rerun_gives_one_agent_and_one_worktree(world):
-    root = project(world, copy=[".env"], setup=[["sh", "-c", "echo ran >> setup.log"]], max_active=99)
+    setup = [["sh", "-c", "echo ran >> setup.log"]]
+    root = project(world, copy=[".env"], setup=setup, max_active=99, max_launches_per_day=99)
     write(root / ".env", "A=1\n")
     for step in itertools.count(1):
         write_task(root, task := f"t{step}x")

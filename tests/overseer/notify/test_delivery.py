@@ -281,7 +281,7 @@ def test_without_the_extra_apprise_says_how_to_install_it(world, monkeypatch):
 @pytest.mark.parametrize(
     ("tokens", "status", "words"),
     [
-        ({}, "warning", "no token: whoever knows or guesses its name can read your notices and answer"),
+        ({}, "warning", "no token: whoever knows or guesses its name can read your notices. So notices have no"),
         ({"token_env": "A", "reply_token_env": "A"}, "warning", "every button holds a copy"),
         ({"token_env": "UNSET"}, "error", "UNSET is not set"),
         ({"token_env": "A", "reply_token_env": "B"}, "ok", "Whoever can read the topic can answer"),

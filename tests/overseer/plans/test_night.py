@@ -23,7 +23,7 @@ def test_six_tasks_in_two_repositories_with_a_rejection_a_conflict_and_a_reboot_
     assert needs(world, lab) == [("approval", asked.id)]
     heads = [world.git(root, "rev-parse", f"overseer/plan-{plan}") for root in (api, web)]
     assert asked.questions[0].startswith(f"Merge {heads[0]} into main of api, then {heads[1]} into main of web?")
-    assert asked.context.count(": Do ") == 6 and "critical: shared.txt" in asked.context
+    assert asked.context.count(": Do ") == 6 and "guarded_path: api: shared.txt" in asked.context
     assert [part["head"] for part in world.json("diff", plan, cwd=lab)["parts"]] == heads
     reply, client = briefs(world, lab, plan, "reply")[0], briefs(world, lab, plan, "client")[0]
     assert "Stop floods." in reply and "Counts in limits.py." in reply and "The text of count" not in reply

@@ -7,7 +7,7 @@ from lab.errors import OverseerError
 from lab.plans.parts import load_made, save_made
 from lab.plans.text import parse, shared_files
 from lab.tasks import load_tasks
-from tests.support.autopilot import await_end, heard, project, settings
+from tests.support.autopilot import await_end, heard, lab_settings, project
 from tests.support.plans import await_plan, plan_file, task
 from tests.support.trackers import write_task
 from tests.support.work import as_seat
@@ -120,7 +120,7 @@ def test_an_edit_voids_the_approval_and_tasks_are_made_once(world):
 @pytest.mark.slow
 def test_a_planner_in_a_lab_gets_the_answers_and_the_no_and_its_worktrees_go(world):
     api = project(world, max_active=0)
-    lab = world.lab("api", "web", settings=settings())
+    lab = world.lab("api", "web", settings=lab_settings())
     plan_file(world, task("a", project="api"), questions=["Per key?"], name="draft1")
     plan_file(world, task("a", project="api"), name="draft2")
     plan_file(world, task("a", project="api"), task("b", project="web"), name="draft3")

@@ -231,12 +231,11 @@ def test_doctor_warns_of_commands_that_cannot_start(world, work, words):
     assert [bool(re.search(words, each)) for each in found] == [True] if words else found == []
 
 
-def test_doctor_warns_of_what_the_labs_files_set_in_vain(world):
-    lab = world.lab("api", settings=scripted(work={"verify": [["true"]], "max_active": 2}, ship={"method": "squash"}))
+def test_doctor_warns_of_what_the_topology_sets_in_vain(world):
+    lab = world.lab("api", settings=scripted(work={"max_active": 2}))
     write(lab / TOPOLOGY_FILE, "topology:\n  projects:\n  - id: api\n    path: ../api\n    machine: box\n")
-    machine, verify, method = faults(lab, "settings")
+    (machine,) = faults(lab, "settings")
     assert "lab/config.yml:5: 'machine' is ignored" in machine
-    assert "no project takes work.verify" in verify and "no project takes ship.method" in method
 
 
 def test_doctor_leaves_alone_what_has_an_effect_in_the_labs_file(world):
@@ -247,8 +246,7 @@ def test_doctor_leaves_alone_what_has_an_effect_in_the_labs_file(world):
 
     world.git(lab, "init", "-q")  # Now it can have tasks of its own, but still no scout.
     world.settings(lab, scripted(work={"verify": [["true"]]}, ship={"method": "squash"}, scout={"file_as": "draft"}))
-    (scout,) = faults(lab, "settings")
-    assert "no project takes scout.file_as" in scout
+    assert "no project takes scout.file_as" in world.run("config", "show", cwd=lab, code=1).stderr
 
 
 def test_deep_runs_the_commands_in_a_worktree_and_leaves_nothing(world):

@@ -41,7 +41,7 @@ def test_a_task_is_shipped_and_pruned_after_the_folder_above_is_renamed(world, j
     moved(world, job, repair=case == "repaired")
     assert job.work.worktree == job.folder
     assert (job.merge().status, job.ship().status) == ("merged", "done")
-    assert (job.folder.parent / "ran").read_text() == f"{job.folder}\n"
+    assert (job.folder.parent / "ran").read_text() == f"{job.folder}+ship\n"
     assert kept_for(job.root) == {} and not job.folder.exists()
     assert not (world.folder / "old").exists()
 

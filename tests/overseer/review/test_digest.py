@@ -132,7 +132,7 @@ def test_the_page_says_what_it_leaves_out_of_a_huge_or_binary_diff(world, lab):
     job.merge()
     html = page.as_html(gather(lab, 60))
     assert len(html) < 20_000
-    assert all(words in html for words in ("too long for this page", "A binary file", "(cut)", "+seen"))
+    assert all(words in html for words in ("too long for this page", "binary file, not shown", "(cut)", "+seen"))
 
 
 def test_a_project_that_cannot_be_read_is_named_and_hides_no_other(world, lab):

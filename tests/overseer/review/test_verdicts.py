@@ -6,7 +6,7 @@ from lab.errors import OverseerError
 from lab.text import short_hashes
 from lab.work.approvals import decision
 from overseer import questions
-from overseer.changes import change_of, changed_files, since_review
+from overseer.changes import change_of, since_review
 from overseer.verdicts import give_verdict
 from tests.support.callers import seat_env
 from tests.support.shipping import Job
@@ -24,7 +24,7 @@ def verdict(job, reason=None, head=None):
 
 
 def paths(job, change=None):
-    return [each.path for each in changed_files(job.root, change or change_of(job.settings, job.work))]
+    return [each.file.path for each in (change or change_of(job.settings, job.work)).patches(job.root)]
 
 
 def test_from_the_lab_a_change_is_read_rejected_and_approved(world, job):
@@ -33,6 +33,8 @@ def test_from_the_lab_a_change_is_read_rejected_and_approved(world, job):
     job.merge()
     pager = {"GIT_PAGER": "false"}  # In a pipe git uses none.
     patch = world.run("diff", "api/t1", cwd=lab, env=pager).stdout
+    flag, _, patch = patch.partition("\n")
+    assert flag == "! untested: nothing has tested it: work.verify is empty"
     assert "+first" in patch and "elsewhere" not in patch
     shown = world.json("diff", "t1", cwd=lab)
     assert (shown["head"], shown["project"], shown["patch"].strip()) == (first, "api", patch.strip())
@@ -116,7 +118,7 @@ def test_renamed_and_binary_files_with_odd_names_are_listed(world, job):
     write(job.folder / "é logo.png", b"\0\1")
     world.git(job.folder, "add", ".")
     world.git(job.folder, "commit", "-qm", "Odd")
-    files = changed_files(job.root, change_of(job.settings, job.work))
+    files = [each.file for each in change_of(job.settings, job.work).patches(job.root)]
     assert [(each.path, each.renamed_from, each.added) for each in files] == [
         ("read\tme.md", "README.md", 0),
         ("é logo.png", None, None),

@@ -116,7 +116,7 @@ def test_a_labs_planner_gets_each_projects_map_and_its_checkouts_wake_no_oversee
     write(api / FOLDER / "planner.md", MAP)
     world.git(api, "add", ".")
     world.git(api, "commit", "-qm", "Notes")
-    lab = world.lab("api", "web", settings=auto.settings(eyes={"enabled": False}))
+    lab = world.lab("api", "web", settings=auto.lab_settings(eyes={"enabled": False}))
     membership.adopt(lab, api, "api")
     script(world, "goal-planner", "await never")
     plan = world.json("plan", "new", "Stop floods.", cwd=lab)["id"]

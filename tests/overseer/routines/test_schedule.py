@@ -67,7 +67,7 @@ def test_a_time_that_the_clock_skips_or_shows_twice_comes_once_that_day(berlin, 
 def test_the_eyes_begin_a_labs_missed_routines_once_in_each_project_that_has_not_opted_out(world):
     later = time.strftime("%H:%M", time.localtime(time.time() + DAY / 2))
     api, web = project(world), project(world, name="web", sections={"routines": {"scout": "off"}})
-    lab = world.lab("api", "web", settings=auto.settings(sections={"routines": {"scout": later, "learn": later}}))
+    lab = world.lab("api", "web", settings=auto.lab_settings(sections={"routines": {"scout": later, "learn": later}}))
     scripts(world, [], [])
     schedule.note_schedule(load_settings(lab), time.time() - 5 * DAY)
     world.run("eyes", "start", cwd=lab)

@@ -84,7 +84,7 @@ def test_a_file_that_is_malformed_twice_fails_the_scan_and_cancelling_removes_it
 
 
 def test_a_labs_errand_has_a_checkout_of_each_project_and_takes_no_folder_that_is_not_its_own(world):
-    lab = world.lab("api", "web", settings=auto.settings(eyes={"enabled": False}))
+    lab = world.lab("api", "web", settings=auto.lab_settings(eyes={"enabled": False}))
     projects = {name: world.folder / name for name in ("api", "web")}
     world.git(projects["web"], "remote", "add", "origin", world.folder / "away")
     settings, folder = load_settings(lab), world.folder / "lab.worktrees/e1"

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from lab.roots import state_dir
+from lab.settings import load_settings
 from tests.support.sandbox import Coworker, settings
 from tests.support.world import write
 
@@ -85,9 +86,11 @@ def test_the_settings_widen_and_narrow_it(world, root):
     assert (world.home / ".m2/new").exists() and (world.home / ".cache/new").exists()
 
 
-def test_a_repository_cannot_set_the_sandbox(world):
-    root = world.repo("api", settings(sandbox={"mode": "off"}))
-    assert "sandbox cannot be set by a repository" in world.run("config", "show", cwd=root, code=1).stderr
+def test_a_repository_cannot_switch_the_sandbox_off_untrusted(world):
+    world.confine()
+    world.distrust()
+    found = load_settings(world.repo("api", settings(sandbox={"mode": "off"})))
+    assert found.config.sandbox.mode == "auto" and "sandbox.mode" in str(found.awaiting_trust)
 
 
 @pytest.mark.parametrize("mode", ["auto", "off"])
@@ -97,7 +100,7 @@ def test_no_token_reaches_a_coworker_or_a_check_and_a_ship_step_has_them_all(wor
     world.settings(world.home, {"servers": servers, "notify": {"urls_env": "MY_NOTICES"}})
     env = {name: f"{SECRET}-{name}" for name in ("GH_TOKEN", "OWN_FORGE", "MY_NOTICES", "SSH_AUTH_SOCK")}
     world.env |= env | {"BREW_TOKEN": env["GH_TOKEN"], "MODEL_KEY": "for-the-model"}
-    step = {"name": "release", "command": ["env"]}
+    step = {"name": "release", "command": ["sh", "-c", f"env; echo has $(env | grep -c {SECRET}-)"]}
     root = world.repo("api", settings(work={"setup": [["env"]], "verify": [["env"]]}, ship={"steps": [step]}))
     worker = Coworker(world, root)
     printed = worker.run("env; cat /proc/$PPID/environ")
@@ -108,7 +111,8 @@ def test_no_token_reaches_a_coworker_or_a_check_and_a_ship_step_has_them_all(wor
     world.run("merge", "--task", "t1", cwd=root)
     world.run("ship", "--task", "t1", cwd=root)
     logs = {log.parent.name.split("-")[1]: log.read_text() for log in state_dir(root).glob("jobs/t1/*/log")}
-    assert [logs[name].count(SECRET) for name in ("setup", "verify", "step")] == [0, 0, 5]
+    assert not any(f"{name}=" in logs[job] for name in (*env, "BREW_TOKEN") for job in ("setup", "verify"))
+    assert "has 5" in logs["step"] and logs["step"].count(f"={SECRET}") == 1  # A socket's path is not masked.
 
 
 def test_setup_and_verify_are_confined_and_their_commands_share_one_sandbox(world):

@@ -9,7 +9,8 @@ from tests.support.world import OVERSEER, write
 
 
 def flags(world, root):
-    return [(flag["kind"], flag["path"]) for flag in world.json("why", "t1", cwd=root)["flags"]]
+    found = world.json("why", "t1", cwd=root)["flags"]
+    return [(flag["kind"], flag["path"]) for flag in found if flag["kind"] != "untested"]
 
 
 def break_bubblewrap(world):
@@ -58,7 +59,7 @@ def test_a_confined_task_has_no_flag_and_its_record_says_how_it_was_approved(wor
     world.run("approve", "t1", cwd=root)
     world.run("merge", "--task", "t1", cwd=root)
     record = world.json("record", "--task", "t1", cwd=root, code=1)
-    assert (record["flags"], record["approval"]["via"]) == ([], "command")
+    assert ([flag["kind"] for flag in record["flags"]], record["approval"]["via"]) == (["untested"], "command")
 
 
 def test_a_popped_stash_and_an_edit_to_the_main_checkout_are_flagged(world, root):

@@ -3,7 +3,9 @@
 import pytest
 
 from lab import jobs
+from lab.errors import OverseerError
 from lab.work.half_checkouts import checked, clear_half_checkout
+from tests.support.agents import scripted
 from tests.support.shipping import Job
 from tests.support.work import commit
 from tests.support.world import write
@@ -16,7 +18,14 @@ DAMAGE = {
 
 
 def fail_half_way(job, name, target, damage):
-    return jobs.wait(jobs.start(job.root, job.task, name, [["sh", "-c", f"{damage}; exit 1", target]], job.folder, 60))
+    folder = earlier_ship_checkout(job) if name == "ship-checkout" else job.folder
+    return jobs.wait(jobs.start(job.root, job.task, name, [["sh", "-c", f"{damage}; exit 1", target]], folder, 60))
+
+
+def earlier_ship_checkout(job):
+    """As a merge leaves it that the base has dropped since."""
+    job.world.git(job.root, "worktree", "add", "-q", "--detach", job.work.ship_checkout, job.branch)
+    return job.work.ship_checkout
 
 
 @pytest.fixture
@@ -45,7 +54,7 @@ def test_the_merge_goes_on(world, job, damage):
 def test_the_ship_steps_go_on_with_the_whole_merged_tree(world, job, damage):
     fail_half_way(job, "ship-checkout", job.merge().commit, DAMAGE[damage])
     assert job.ship().status == "done"
-    assert not world.git(job.folder, "status", "--porcelain")
+    assert not world.git(job.work.ship_checkout, "status", "--porcelain")
 
 
 def test_a_checkout_fails_if_git_could_not_write_a_file_but_not_for_an_edit_that_it_carries(world, job):
@@ -66,10 +75,11 @@ def test_a_checkout_fails_if_git_could_not_write_a_file_but_not_for_an_edit_that
 def test_no_ship_step_runs_on_a_file_that_was_written_short(world, job):
     world.confine(mode="off")  # So that a hook can stand in for the full disk.
     job.merge()
+    folder = earlier_ship_checkout(job)
     write(job.root / ".git/hooks/post-checkout", '#!/bin/sh\nprintf one > shared.txt; rm "$0"\n').chmod(0o755)
     assert "could not write all of shared.txt" in world.run("ship", "--task", job.task, cwd=job.root, code=1).stderr
     assert job.ship().status == "done"
-    assert (job.folder / "shared.txt").read_text() == "one\n"
+    assert (folder / "shared.txt").read_text() == "one\n"
 
 
 def test_a_failure_after_a_whole_checkout_needs_no_reflog(world, job):
@@ -95,3 +105,18 @@ def test_undoing_that_was_itself_cut_short_is_taken_up_again(world, job):
     write(job.folder / "shared.txt", "ol")
     clear_half_checkout(job.folder, failed)
     assert not world.git(job.folder, "status", "--porcelain")
+
+
+def test_a_file_that_the_person_deletes_after_git_has_refused_a_merge_stays_deleted(world):
+    root = world.repo("api", scripted(work={"verify": [["true"]]}))
+    commit(world, root, "old.txt")
+    job = Job(world, root)
+    job.commit("old.txt")
+    job.reviewed("README.md")
+    job.approve()
+    write(root / "README.md", "Unsaved.\n")
+    for _ in range(2):
+        with pytest.raises(OverseerError, match="could not take the merge"):
+            job.merge()
+        assert (root / "old.txt").exists() != bool(_)
+        (root / "old.txt").unlink(missing_ok=True)

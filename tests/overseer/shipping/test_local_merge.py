@@ -190,9 +190,8 @@ def test_a_checkout_that_a_full_disk_cut_short_is_finished_by_the_next_try(job, 
         job.merge(), job.ship()
     git.write_text(f'#!/bin/sh\nexec {real} "$@"\n')
     assert (job.merge().status, job.ship().status) == ("merged", "done")
-    assert [
-        world.git(each, "diff", "--name-only", "main", "--", "big*", "*.md") for each in (job.root, job.folder)
-    ] == [""] * 2
+    for folder in (job.root, job.work.ship_checkout):
+        assert not world.git(folder, "diff", "--name-only", "main", "--", "big*", "*.md")
 
 
 def test_a_base_that_is_not_checked_out_moves_alone(job):

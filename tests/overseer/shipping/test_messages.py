@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from lab.work import Assignment, save_work
-from overseer.landing.messages import commit_message
+from overseer.work.messages import commit_message
 from tests.support.shipping import Job
 
 

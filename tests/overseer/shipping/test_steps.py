@@ -135,12 +135,10 @@ def test_a_secret_is_asked_for_once_and_kept_nowhere(world):
     assert any(b"got ***" in path.read_bytes() for path in files)
 
 
-def test_steps_do_not_start_on_a_changed_worktree_and_make_a_lost_one_anew(world):
-    job = shipping(world, step("build", "test -f work.txt"))
-    write(job.folder / "README.md", "Mine.\n")
-    with pytest.raises(OverseerError, match=r"uncommitted changes.*README"):
-        job.ship()
-    shutil.rmtree(job.folder)
+@pytest.mark.parametrize("change", [lambda tree: write(tree / "work.txt", "Mine.\n"), shutil.rmtree])
+def test_steps_do_not_see_what_became_of_the_worktree(world, change):
+    job = shipping(world, step("build", "test -f work.txt && ! grep Mine work.txt"))
+    change(job.folder)
     assert job.ship().status == "done"
 
 

@@ -8,7 +8,7 @@ import pytest
 from lab import membership, runs
 from lab.capacity import budgets
 from lab.settings import load_settings
-from lab.work import Assignment, Work
+from lab.work import Assignment, Work, save_work
 from overseer import questions
 from tests.support import autopilot as auto
 from tests.support.agents import await_agent
@@ -79,7 +79,7 @@ def test_an_answer_waits_for_the_budget_and_its_wake_then_holds_it_whole(world):
 @pytest.mark.slow
 def test_a_labs_day_holds_every_project_with_one_need_and_raising_it_lets_them_go_on(world):
     api, web = project(world, "t1", approval="captain"), project(world, "t2", name="web")
-    settings = auto.settings(max_usd_per_day=2, sections=NOTIFY)
+    settings = auto.lab_settings(max_usd_per_day=2, sections=NOTIFY)
     lab = world.lab("api", "web", settings=settings)
     script(world, "worker-t1-1", f"{spend(0.5, context=10, context_limit=100)}; {UNTIL_INTERRUPTED}")
     script(world, "worker-t1-1.next", "usual")
@@ -99,7 +99,7 @@ def test_a_labs_day_holds_every_project_with_one_need_and_raising_it_lets_them_g
     assert "budget" in world.json("start", "--restart", "api", "--yes", cwd=lab, code=1)["message"]
     assert runs.latest(api).process.alive()
 
-    world.settings(lab, auto.settings(max_usd_per_day=20, sections=NOTIFY))
+    world.settings(lab, auto.lab_settings(max_usd_per_day=20, sections=NOTIFY))
     assert "cost: $0.50 at list prices; context: worker 10%" in auto.approval(api, "t1").page.body
     assert "interrupted because a budget was spent" in heard(world, "worker-t1-1")[1]
     assert seats(api, "t1") == ["worker-t1-1", "reviewer-t1-1"] and await_end(web, "t2") == ["done"]
@@ -136,3 +136,16 @@ def test_a_project_has_its_labs_limit_for_a_task_unless_it_sets_one_and_a_typo_l
     assert budgets.task_budget(load_settings(root), work).limit == 2
     world.settings(root, {"work": {"max_usd_per_task": 7}})
     assert budgets.task_budget(load_settings(root), work).limit == 7
+
+
+def test_by_default_coworkers_have_budgets_which_none_lifts_and_the_overseer_has_none(world):
+    root = world.repo("api")
+    work = Work("t", "t", False, root, "b", "main", "c", ("worker",), (Assignment("worker-t-1", "worker", 1, "r"),))
+    save_work(root, work)
+    for seat, usd in (("worker-t-1", 21), ("worker-u-1", 80), (runs.OVERSEER, 500)):
+        append(past_run(root, seat), call(usd=usd), call(model="own", input=10**6))
+    task, (day,) = budgets.task_budget(load_settings(root), work), budgets.day_budgets(load_settings(root))
+    assert [(each.limit, each.used, each.unpriced) for each in (task, day)] == [(20, 21, ()), (100, 101, ())]
+    assert task.spent and day.spent and budgets.budgets_over(load_settings(root), runs.OVERSEER) == []
+    world.settings(root, {"work": {"max_usd_per_task": "none", "max_usd_per_day": "none"}})
+    assert (budgets.task_budget(load_settings(root), work), budgets.day_budgets(load_settings(root))) == (None, [])

@@ -10,7 +10,7 @@ from tests.support.spending import spend
 def test_a_plan_shows_its_whole_cost_and_assembling_it_is_no_launch(world):
     for name in ("api", "web"):
         project(world, name=name, max_launches_per_day=3)
-    lab = world.lab("api", "web", settings=auto.settings(max_launches_per_day=7))
+    lab = world.lab("api", "web", settings=auto.lab_settings(max_launches_per_day=7))
     path = plan_file(world, task("a", project="api"), task("b", project="web"))
     script(world, "goal-planner", f"{spend(1)}; overseer plan submit {path}; report")
     by_key(world, "worker", "a", f"{spend(2)}; usual")

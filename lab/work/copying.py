@@ -34,14 +34,19 @@ def plan(root: Path, work: Work, names: Collection[str]) -> dict[str, Copy]:
         return {}
     # A tracked file that is missing was deleted by a coworker.
     tracked = set(git.git(work.worktree, "ls-tree", "-rz", "--name-only", work.base_commit or "HEAD").split("\0"))
-    wanted: dict[str, Copy] = {}
-    for name in names:
-        wanted |= _copies(root, work.worktree, name, names)
-    links = {name for name, copy in wanted.items() if copy.link is not None}
     return {
-        name: copy
-        for name, copy in sorted(wanted.items())
-        if name not in tracked and links.isdisjoint(_parents(name)) and _is_due(work, name, copy)
+        name: copy for name, copy in wanted(root, work.worktree, tracked, names).items() if _is_due(work, name, copy)
+    }
+
+
+def wanted(root: Path, checkout: Path, tracked: Collection[str], names: Collection[str]) -> dict[str, Copy]:
+    """All the copies that a checkout with these `tracked` files is to have."""
+    found: dict[str, Copy] = {}
+    for name in names:
+        found |= _copies(root, checkout, name, names)
+    links = {name for name, copy in found.items() if copy.link is not None}
+    return {
+        name: copy for name, copy in sorted(found.items()) if name not in tracked and links.isdisjoint(_parents(name))
     }
 
 

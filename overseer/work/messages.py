@@ -9,6 +9,7 @@ from lab.settings import Settings
 from lab.system import git
 from lab.text import one_line
 from lab.work import Work, all_work
+from lab.work.secrets import masked
 
 TASK_TRAILER = "Overseer-Task"
 # Each is the address that its maker's own program signs commits with. Other harnesses have none.
@@ -40,7 +41,7 @@ def commit_message(settings: Settings, work: Work, head: str, base: str, squash:
     once: dict[str, str] = {}
     for trailer in filter(None, map(one_line, trailers)):
         once.setdefault(_identity(trailer), trailer)
-    return f"{title if squash else f'Merge {title}'}\n\n" + "\n".join(once.values())
+    return masked(settings, f"{title if squash else f'Merge {title}'}\n\n" + "\n".join(once.values()))
 
 
 def update_message(work: Work) -> str:
