@@ -32,7 +32,9 @@ def test_a_roles_token_reaches_only_its_own_run(world):
     del reviewer[BROKER]  # Which serves only the reviewer's own processes.
     world.run("eyes", "start", cwd=root, env=reviewer | as_seat(root, "reviewer-t1-1"))
     holders = [each for each in world.processes() if TOKEN in str([each.environ(), each.cmdline()])]
-    assert [each.pid for each in holders] == [launches(world)[1]["pid"]] and records.live_server(root)
+    assert {each.environ()["OVERSEER_RUN"] for each in holders} == {reviewer["OVERSEER_RUN"]}
+    assert records.live_server(root).process.pid not in [each.pid for each in holders]
+    assert not any(TOKEN in str(each.cmdline()) for each in holders)
     report(world, root, "t1")
     world.run("process-reports", cwd=root)
     files = (path for path in world.folder.rglob("*") if path.is_file())
