@@ -3,9 +3,13 @@
 import os
 import resource
 import time
+from contextlib import contextmanager
 from statistics import median
+from unittest import mock
 
 import psutil
+
+from tests.support.world import new_world
 
 INTERVAL = 15
 """The default of `eyes.interval`."""
@@ -50,3 +54,10 @@ def idle_shares(pids):
     before = list(map(cpu_of, pids))
     time.sleep(seconds)
     return [(cpu_of(pid) - began) / seconds for pid, began in zip(pids, before, strict=True)]
+
+
+@contextmanager
+def own_world():
+    """A world whose environment this process has too, so that code called here reads the same settings."""
+    with new_world() as world, mock.patch.dict(os.environ, world.env, clear=True):
+        yield world

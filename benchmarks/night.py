@@ -96,3 +96,4 @@ def main():
     print(f"    ratio {slow / status:.2f} (aim: 5 or less)")
     queued = quantiles(crowded, n=20, method="inclusive")[-1]
     print(f"  the same while all {len(crowded)} tasks compete for this machine's cores: {queued * 1000:.0f} ms")
+    print(f"    ratio {queued / status:.2f} (aim: 3 or less)")

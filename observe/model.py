@@ -30,6 +30,8 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "review": ("blocker", "a pull request awaits a person"),
     "dependency": ("blocker", "a task waits for one that is not being done"),
     "stalled": ("blocker", "a task waits for a command that nobody runs"),
+    "base_red": ("blocker", "`verify` fails on the base itself"),
+    "launch_failed": ("blocker", "a harness does not start"),
     "untrusted": ("blocker", "settings await your trust"),
     "halted": ("blocker", "the autopilot is halted"),
     "silent": ("failure", "an agent has been silent for too long"),

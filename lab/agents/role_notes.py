@@ -15,7 +15,9 @@ _MAP = re.compile(r"^#+ *map\b.*\n((?:(?!#).*\n?)*)", re.IGNORECASE | re.MULTILI
 
 def notes_at(root: Path, commit: str) -> dict[str, str]:
     """The text of each file at a commit, by its name without `.md`. A link or a folder is no note."""
-    found = {}
+    found: dict[str, str] = {}
+    if git.may_exist(root, commit) and not git.may_exist(root, f"{commit}:{FOLDER}"):
+        return found
     for entry in filter(None, git.git(root, "ls-tree", "-z", commit, "--", f"{FOLDER}/").split("\0")):
         details, _, path = entry.partition("\t")
         mode, _, blob = details.split()

@@ -1,4 +1,4 @@
-"""Whether one more coworker may be launched: the pause, the slots and the day's budgets."""
+"""Whether one more coworker may be launched: the pause, the slots, the memory and the day's budgets."""
 
 import math
 import time
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab import membership, state
+from lab.capacity import memory
 from lab.capacity.budgets import day_budgets, limit_set_in
 from lab.errors import OverseerError
 from lab.membership import lab_over
@@ -90,6 +91,8 @@ def holds(settings: Settings, asking: Work | None = None, budgets: Sequence[Budg
             others = {lab, *membership.members(lab)} - {root}
             use = total_use(others, own, _on_other_machines(lab, slots))
             reasons += _over_limits("the lab", use, slots, most_launches)
+    if shortage := memory.shortage(settings, asking):
+        reasons.append(Hold(shortage, 0))
     budgets = day_budgets(settings) if budgets is None else budgets
     reasons += [Hold(each.spent_reason, each.until or math.inf) for each in budgets if each.spent]
     return list({hold.reason: hold for hold in reasons}.values())

@@ -8,8 +8,8 @@ from pathlib import Path
 from lab.formats.patterns import matching
 from lab.inspection.checks import differs, reach_of
 from lab.repository.diffs import Changed
+from lab.sandbox import git_config
 from lab.settings.sections import Config
-from lab.system import git
 from lab.work.flags import Flag
 
 _INSTRUCTIONS, _HOOKS = "what agents are told", "what git or your shell runs"
@@ -32,7 +32,7 @@ def touched(
     guarded = {kind: names.split() for kind, names in _GUARDED.items()}
     guarded[_INSTRUCTIONS] += [f"/{posixpath.normpath(config.start.instructions or '.git')}"]
     guarded["other tasks"] = [f"/{folder}" for folder in trackers]
-    if hooks := git.run(root, "config", "core.hooksPath").stdout.strip():
+    if hooks := git_config.value_of(git_config.read(root), "core.hookspath"):
         guarded[_HOOKS].append("/" + os.path.relpath(root / hooks, root))
     for path in changes:
         kind = next(

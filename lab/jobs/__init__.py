@@ -5,8 +5,10 @@ import json
 import os
 import shlex
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -23,6 +25,8 @@ from lab.text import one_line, printable
 
 NEVER_STARTED = "never-started"
 """A marker file beside `result.json`."""
+FLAKE = "flake"
+"""The kind of event for a job that is `flaky`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,19 @@ class Job:
     """It failed by a signal or by running out of time, and so did not say how far it got."""
     never_started: bool = False
     """It failed because a program could not be started, which says nothing about the work that it was to check."""
+    killed: bool = False
+    """It failed because it was killed from outside, as when memory runs out."""
+    flaky: bool = False
+    """It failed once, and passed when it was run again."""
+
+    @property
+    def is_inconclusive(self) -> bool:
+        return self.never_started or self.killed
+
+    @property
+    def is_red(self) -> bool:
+        """Whether it has found fault with what it checked."""
+        return self.status == "failed" and not self.is_inconclusive
 
     @property
     def name(self) -> str:
@@ -122,6 +139,7 @@ def read(folder: Path) -> Job | None:
     try:
         order = read_record(folder / "job.json")
     except DamagedRecord:  # After a power cut, nothing says that it did not start.
+        running = running and not (folder / "result.json").exists()
         return Job(folder, "running" if running else "lost", [["a command whose record is damaged"]])
     if not order:
         return None
@@ -174,15 +192,19 @@ def start(
             {**order, **(runner.order if runner else {}), "record_outputs": name.startswith("setup")},
         )
         locks.append(lock.fileno())
-        subprocess.run(
+        process = subprocess.Popen(
             python_module(runner.module if runner else "lab.jobs.runner", str(folder), *map(str, locks)),
             env={**inherited, **ports, **(env or {}), "OVERSEER_JOB": str(folder)},
             pass_fds=locks,
             start_new_session=True,
-            input=json.dumps(secrets or {}).encode(),
+            stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
+    assert process.stdin
+    with suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(json.dumps(secrets or {}).encode())
+    threading.Thread(target=process.wait, daemon=True).start()  # It forks once it has loaded, and nothing need wait.
     return Job(folder, "running", commands)
 
 
@@ -204,8 +226,9 @@ def note_passed(root: Path, group: str, name: str, commands: Sequence[Sequence[s
 
 
 def wait(job: Job) -> Job:
+    began = time.monotonic()
     while job.status == "running":
-        time.sleep(0.05)
+        time.sleep(min(0.005 + (time.monotonic() - began) / 10, 0.05))
         job = read(job.folder) or replace(
             job, status="failed", failure="its runner could not start", never_started=True
         )

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from lab import state
 from lab.errors import OverseerError
-from lab.jobs import NEVER_STARTED, inside, outputs
+from lab.jobs import FLAKE, NEVER_STARTED, inside, outputs
 from lab.jobs.log import capped_output
 from lab.secrets.masking import Known, mask_in_place, mask_known, named_as_secrets
 from lab.state.transitions import Event
@@ -28,12 +28,17 @@ from lab.system.files import read_record, write_record
 
 _STARTED_BY = "OVERSEER_CHECK"
 _ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
+_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP)
+"""The signals that a program brings on itself."""
 
 
 class Failure(NamedTuple):
     cause: str
     cut_short: bool = False
     never_started: bool = False
+    killed: bool = False
+    flaky: bool = False
+    timed_out: bool = False
 
 
 Execute = Callable[[list[str], float], int]
@@ -48,11 +53,13 @@ def run(argv: list[str], execute: Execute, timeout: float, log: int) -> Failure 
     try:
         status = execute(argv, timeout)
     except (subprocess.TimeoutExpired, TimeoutError):
-        return Failure(f"`{shown}` was ended after {timeout:g} s", cut_short=True)
+        return Failure(f"`{shown}` was ended after {timeout:g} s", cut_short=True, timed_out=True)
     except OSError as error:
         return Failure(f"`{shown}` could not start: {error.strerror}", never_started=True)
     if status < 0:
-        return Failure(f"`{shown}` was ended by signal {-status}", cut_short=True)
+        return Failure(f"`{shown}` was ended by signal {-status}", cut_short=True, killed=-status not in _CRASHES)
+    if status - 128 in (signal.SIGKILL, signal.SIGTERM):  # As a shell passes it on.
+        return Failure(f"`{shown}` exited with status {status}, as after signal {status - 128}", killed=True)
     return Failure(f"`{shown}` exited with status {status}") if status else None
 
 
@@ -162,9 +169,11 @@ def serve(folder: Path, locks: Sequence[int], perform: Callable[[Runner], Failur
     now = time.time()
     if order["event"]:
         with suppress(OverseerError, OSError):  # The result matters more.
-            event = Event(now, "job", f"{order['event']} {'failed' if failure.cause else 'passed'}")
+            ended = "failed" if failure.cause else "failed once, and then passed" if failure.flaky else "passed"
+            event = Event(now, FLAKE if failure.flaky else "job", f"{order['event']} {ended}")
             state.append_event(folder.parents[4], folder.parent.name, event)
     result = {"failure": failure.cause, "cut_short": failure.cut_short, "ended_at": now}
+    result |= {"killed": failure.killed, "flaky": failure.flaky}
     write_record(folder / "result.json", result, durable=True)
 
 

@@ -13,8 +13,9 @@ from lab import jobs, runs
 from lab.cases import Case
 from lab.cases.secret_runs import State, read_secret_run, secret_dir
 from lab.jobs import Job
-from lab.lifecycle.view import Condition, Coworker, Progress, StepOutcome
+from lab.lifecycle.view import Condition, Coworker, FailedLaunch, Progress, StepOutcome
 from lab.runs import Run
+from lab.runs.courier import redact
 from lab.runs.requests import was_interrupted
 from lab.runs.state import RunState, read_state
 from lab.settings import Settings
@@ -30,6 +31,7 @@ INTERRUPTED = "interrupted"
 SHIP_CHECKOUT, SHIP_SETUP = "ship-checkout", "setup-ship"
 """The names of the jobs that make the checkout for the ship steps, and run `work.setup` there."""
 _RESTORED = "It was under way when Overseer's store had to be restored."
+_LAUNCH_SECONDS = 120
 _MOST_RUNS = 20  # Of one assignment. Past that, each interruption starts a new one, which the day's budget counts.
 
 
@@ -55,12 +57,15 @@ def verify_name(commands: Sequence[Sequence[str]], commit: str) -> str:
 
 
 def verify_job(settings: Settings, work: Work, head: str) -> Job | None:
-    """The newest run of today's `verify` commands that passed on a candidate of `head`, or else the newest."""
+    """The newest run of today's `verify` commands that passed on a candidate of `head`, or else the newest.
+
+    One that was flaky comes first, so that this is not forgotten.
+    """
     name = verify_name(settings.config.work.verify, head)
     spoiled = {each.verify_log for each in work.assignments if each.failed_by == "edit"}
     found = jobs.matching(settings.root, work.key, lambda each: each.startswith(name))
     ran = [job for job in found if str(job.log) not in spoiled]
-    return as_it_ended(next((job for job in ran if job.status == "passed"), next(iter(ran), None)))
+    return as_it_ended(max(ran, key=lambda job: (job.status == "passed", job.flaky), default=None))
 
 
 def check_job(root: Path, work: Work, check: str) -> Job | None:
@@ -136,7 +141,22 @@ def read_coworker(root: Path, assignment: Assignment, cases: Sequence[Case]) -> 
         interrupted=dead and _was_interrupted(run, state),
         session=_session(run, state) if dead else None,
         told=edits[-1] if edits else "",
+        failed_launch=failed_launch(run, state) if not report_of(assignment, cases) else None,
     )
+
+
+def failed_launch(run: Run, state: RunState) -> FailedLaunch | None:
+    """Say how a harness ended, if it exited by itself before its first turn. One that was killed did not."""
+    if state.agent != "dead" or state.first_turn == "confirmed" or run.stopped or (state.error and state.error.retry):
+        return None
+    from lab.agents.receipts import died_at, how_it_ended, pane_of
+
+    if _was_interrupted(run, state) or died_at(run, state) > run.started_at + _LAUNCH_SECONDS:
+        return None
+    how, pane = redact(how_it_ended(run), os.environ), pane_of(run)
+    if not pane or pane.was_killed:
+        return None
+    return FailedLaunch(run.profile, run.harness, run.started_at, how)
 
 
 def heard_edit(run: Run) -> str | None:

@@ -85,7 +85,7 @@ def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Cond
     job = view.verify
     if view.trial and gate.trial_is_red(view) and heads.behind:
         yield red_merge(view, str(heads.base), head, view.trial)
-    elif red := next((x for x in (job, view.trial) if x and x.status == "failed" and not x.never_started), None):
+    elif red := next((x for x in (job, view.trial) if x and x.is_red), None):
         text = f"Verification failed on {head}: {red.trouble}\n\n{view.log_tail}"
         yield Complaint(f"red {red.folder.name}", text, excused=gate.by_hand(view) or head in view.notes.updates)
     case = gate.standing_approval(view) if "approval" in lacking and config.ship.approval != "forge" else None

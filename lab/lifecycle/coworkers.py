@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from lab.lifecycle import steps
+from lab.lifecycle.blame import on_failed_launch
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait, WaitsFor
 from lab.lifecycle.reports import judge_report
 from lab.lifecycle.steps import Step
@@ -52,6 +53,8 @@ def decide_launch(view: View, config: Config, now: float) -> Decision:
     waiting = _over_budget(view, phase) or _blocked(view, phase, step, now) or _held(view, phase, step)
     if waiting:
         return waiting
+    if view.launch_hold:
+        return on_failed_launch(view.launch_hold, phase)
     failed_setup = view.setup if upcoming and upcoming.reserved_at and view.setup else None
     if failed_setup and failed_setup.status == "failed" and not view.handover:
         return Ask("setup", f"Its setup failed: {failed_setup.trouble}", "overseer", step, "work_failed")
@@ -101,8 +104,8 @@ def _over_budget(view: View, phase: Phase) -> Ask | None:
     return Ask(phase, reason, "captain", steps.Retry(), "budget_spent")
 
 
-def _held_at_work(view: View, coworker: Coworker, phase: Phase, now: float) -> Decision | None:
-    """While a budget or a subscription's limit holds the coworker, it is sent nothing and is not replaced."""
+def _held_at_work(view: View, role: str, coworker: Coworker, phase: Phase, now: float) -> Decision | None:
+    """While a budget or a subscription's limit holds the coworker, it is sent nothing. Only a fallback replaces it."""
     if over := _over_budget(view, phase):
         if not (view.handover and coworker.alive) or coworker.working:
             return over
@@ -113,10 +116,22 @@ def _held_at_work(view: View, coworker: Coworker, phase: Phase, now: float) -> D
     if view.budgets:
         day = max(view.budgets, key=lambda each: each.until or math.inf)
         return Wait(phase, _sentence(day.spent_reason), "time" if day.until else "captain", until=day.until or math.inf)
+    if view.handover and view.limit and view.fallback and _can_be_relieved(coworker):
+        idle_until = coworker.active_at + IDLE_SECONDS
+        if coworker.alive and not coworker.outage and coworker.active_at <= now < idle_until:
+            return Wait(phase, _sentence(view.limit.reason(now)), "time", until=idle_until)
+        told = f"The last {role} met its subscription's limit midway. Carry on from the files as it left them."
+        step = steps.NewAttempt(role, told, excused=True, takes_over=True)
+        return Do(phase, f"{_sentence(view.limit.reason(now))} {view.fallback} takes over.", step)
     # The autopilot replaces one that has exited, on the fallback if there is one.
     if view.limit and not coworker.working and (coworker.alive or (not view.handover and coworker.outage)):
         return Wait(phase, _sentence(view.limit.reason(now)), "time", until=view.limit.until)
     return None
+
+
+def _can_be_relieved(coworker: Coworker) -> bool:
+    stopped_by_someone = coworker.stopped_at and not coworker.interrupted
+    return not (coworker.working or coworker.question or stopped_by_someone or coworker.failed_launch)
 
 
 def _spent(work: Work, phase: Phase, why: str) -> Ask:
@@ -167,7 +182,7 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     phase: Phase = "reviewing" if current.role in (REVIEWER, REFUTER) else "working"
     who, condition, attach = f"Its {current.role}", coworker.condition, steps.Attach(current.id)
     since = condition.since or now
-    held = _held_at_work(view, coworker, phase, now)
+    held = _held_at_work(view, current.role, coworker, phase, now)
     if held and (isinstance(held, Ask | Do) or condition.status not in ("blocked", "unknown")):
         return held
     edit = _untold_edit(view, current, coworker)
@@ -212,17 +227,21 @@ def _without_report(
     """The coworker is idle or gone, and has not reported."""
     condition, handover = coworker.condition, view.handover
     reason, since = f"Its {current.role} is stale: {condition.detail}.", condition.since or now
-    excused = not coworker.alive and (coworker.interrupted or coworker.outage)
+    excused = not coworker.alive and (coworker.interrupted or coworker.outage or bool(coworker.failed_launch))
     told = f"The last attempt gave no report: {condition.detail}. Its files are as it left them."
     if handover and not coworker.alive:
         if coworker.question:
             return _question(phase, current, coworker)
+        if coworker.failed_launch and view.launch_hold:
+            return on_failed_launch(view.launch_hold, phase)
         if coworker.stopped_at and not coworker.interrupted:
             if coworker.stopped_at >= handover.renewed_at:
                 return Ask(phase, reason, "captain", steps.Run(), "stale", coworker.stopped_at)
             excused = True
         if excused and coworker.session:
             resume = steps.Resume(coworker.session)
+            if view.launch_hold:
+                return on_failed_launch(view.launch_hold, phase)
             return _held(view, phase, resume) or Do(phase, f"Its {current.role} can carry on where it was.", resume)
     elif handover:
         if since <= now < since + IDLE_SECONDS:

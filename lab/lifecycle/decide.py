@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lab.lifecycle import gate, steps
+from lab.lifecycle.blame import minding_memory
 from lab.lifecycle.coworkers import decide_launch, decide_roles
 from lab.lifecycle.decisions import Ask, Decision, Do, Over, Wait
 from lab.lifecycle.landing import decide_merge, decide_steps
@@ -23,7 +24,7 @@ LEFT_UNDONE = 300
 
 def decide(view: View, config: Config, now: float) -> Decision:
     """The one answer, allowing for who drives the task and for what has failed."""
-    decision = course(view, config, now)
+    decision = minding_memory(view, course(view, config, now))
     if view.handover:
         decision = _under_autopilot(view, _closing_reports(view, decision), now)
         return _as_part(view, decision, config, now) if view.part else decision

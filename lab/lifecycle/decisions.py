@@ -81,7 +81,7 @@ class Ask(_Answer):
     since: float | None = None
     until: float = math.inf
     awaited: str = ""
-    """For a dependency: the task that holds it up."""
+    """What holds it up, and may hold up others too: a dependency, a red base or a profile."""
 
 
 @dataclass(frozen=True)

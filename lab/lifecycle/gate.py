@@ -97,7 +97,8 @@ def verified(job: Job | None, head: str, config: Config) -> Condition:
         return Condition("verify", "missing", f"it has not run on {head}")
     if job.status == "passed":
         commands = ", ".join(f"`{shlex.join(argv)}`" for argv in job.commands)
-        return Condition("verify", "met", f"passed on {head}: {commands}", source=str(job.log))
+        flake = " (flaky: it failed once, and passed when run again)" * job.flaky
+        return Condition("verify", "met", f"passed on {head}: {commands}{flake}", source=str(job.log))
     evidence = f"it is running on {head}" if job.status == "running" else f"on {head}, {job.cause}"
     return Condition("verify", "missing", evidence, source=str(job.log))
 
@@ -116,7 +117,7 @@ def _verify(view: View, heads: Heads, config: Config) -> Condition:
 
 
 def trial_is_red(view: View) -> bool:
-    return bool(view.trial and view.trial.status == "failed" and not view.trial.never_started)
+    return bool(view.trial and view.trial.is_red)
 
 
 def reviewed(work: Work, head: str) -> Condition:

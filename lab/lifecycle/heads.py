@@ -1,16 +1,17 @@
 """Reading from git where a reviewed task stands against its base. It uses no network."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.forges.model import Details
 from lab.formats.revisions import revision
 from lab.lifecycle.view import Heads
-from lab.repository import merges
+from lab.repository import merges, remembered
 from lab.repository.landed import has_landed
 from lab.repository.remotes import base_ref, push_remote
+from lab.repository.status import standing
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.settings.sections import Config
@@ -25,22 +26,21 @@ _has_landed = lru_cache(maxsize=512)(has_landed)
 def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: bool) -> Heads:
     """Read the task's branch, base and worktree from git.
 
-    `thorough` also finds a squash by hand that was reverted since, which takes many calls of git.
+    `thorough` takes nothing from the cache, and also finds a squash by hand that was reverted since.
     """
     root, details = settings.root, forge if isinstance(forge, Details) else None
-    branch, base_name = f"refs/heads/{work.branch}", base_ref(settings, str(work.base))
-    listed = git.git(root, "for-each-ref", "--format=%(refname) %(objectname)", branch, base_name)
-    tips = dict(line.split(" ") for line in listed.splitlines())
-    tip, base = tips.get(branch, ""), tips.get(base_name)
+    tip = git.commit_of(root, f"refs/heads/{work.branch}") or ""
+    base = git.commit_of(root, base_ref(settings, str(work.base)))
     if details and details.pull.state == "merged":
         intent = work.shipment.merge
         ours = intent if intent and intent.head == details.pull.head else Merge(details.pull.head, (), by_hand=True)
         heads = Heads(tip or ours.head, ours.head, base, landed=replace(ours, commit=details.merge_commit))
-        return _with_checkout(heads, work)
+        return _with_checkout(heads, work, thorough)
     if not tip:
         return Heads("", "")
     foreign = details is not None and pushed_by_another(root, work, details.pull.head, tip)
-    heads = _with_checkout(Heads(tip, details.pull.head if details and foreign else tip, base, foreign=foreign), work)
+    heads = Heads(tip, details.pull.head if details and foreign else tip, base, foreign=foreign)
+    heads = _with_checkout(heads, work, thorough)
     if details and not foreign and details.pull.head != tip and (remote := push_remote(settings)):
         heads = replace(heads, unpushed=git.commit_of(root, remote.ref(str(work.branch))) != tip)
     if not base:
@@ -50,7 +50,7 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
     if foreign:
         return heads
     try:
-        result = merges.merged(root, base, tip)
+        result = _merged(root, work, base, tip, thorough)
     except OverseerError as error:
         result, heads = None, replace(heads, error=str(error))
     if result:
@@ -61,8 +61,25 @@ def read_heads(settings: Settings, work: Work, forge: Details | str, thorough: b
     pull = work.shipment.pull
     if pull and pull.number and not (details and details.pull.state == "closed"):
         return heads
-    may_have_landed = thorough or not result or result.tree in (None, result.base_tree)
+    may_have_landed = not (result and result.tree) or result.tree == result.base_tree
+    if thorough and result and result.tree and not (may_have_landed or result.has_base):
+        may_have_landed = _has_touched_its_files(root, tip, base, result.tree)
     return replace(heads, landed=_landed(root, work, tip, base, may_have_landed))
+
+
+def _merged(root: Path, work: Work, base: str, tip: str, thorough: bool) -> merges.Merged:
+    if thorough:
+        return merges.merged(root, base, tip)
+    ask = partial(merges.merged, root, base, tip)
+    tree, conflicts, *rest = remembered.answer(work.worktree, "merge", (base, tip), ask)
+    return merges.Merged(tree, tuple(conflicts), *rest)
+
+
+@lru_cache(maxsize=512)
+def _has_touched_its_files(root: Path, tip: str, base: str, tree: str) -> bool:
+    """Whether the base has a commit of its own in a file that the merge, which gives `tree`, would change."""
+    paths = [f":(literal){path}" for path in git.listed(root, "diff-tree", "-r", "--name-only", base, tree)[:100]]
+    return bool(git.git(root, "rev-list", "-1", "--full-history", f"{tip}..{base}", "--", *paths))
 
 
 def inspection_digest(config: Config) -> str:
@@ -70,14 +87,16 @@ def inspection_digest(config: Config) -> str:
     return revision([work.copy_, work.setup, work.verify, work.critical_paths])
 
 
-def with_inspection(settings: Settings, heads: Heads, found: Inspection | None) -> Heads:
+def with_inspection(settings: Settings, work: Work, heads: Heads, found: Inspection | None) -> Heads:
     if not (heads.base and heads.tip) or heads.foreign or heads.error or heads.landed:
         return heads
     if not found or (found.head, found.settings) != (heads.head, inspection_digest(settings.config)):
         return replace(heads, inspection="none")
     if found.base == heads.base:
         return heads
-    return replace(heads, inspection="older" if _has_moved_forward(settings.root, found.base, heads.base) else "none")
+    move = found.base, heads.base
+    is_forward = remembered.answer(work.worktree, "forward", move, partial(_has_moved_forward, settings.root, *move))
+    return replace(heads, inspection="older" if is_forward else "none")
 
 
 @lru_cache(maxsize=512)
@@ -101,15 +120,13 @@ def pushed_by_another(root: Path, work: Work, commit: str, tip: str) -> bool:
     return not (git.commit_of(root, commit) and git.is_ancestor(root, commit, tip))
 
 
-def _with_checkout(heads: Heads, work: Work) -> Heads:
+def _with_checkout(heads: Heads, work: Work, thorough: bool) -> Heads:
     if not is_git_top(work.worktree):
         return heads
-    options = ("--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "--no-renames", "--untracked-files=no")
-    entries = git.git(work.worktree, "status", *options, "--ignore-submodules=none").split("\0")
-    checkout = next(entry.split()[-1] for entry in entries if entry.startswith("# branch.oid "))
-    fields_before_path = {"1": 8, "u": 10}
-    changed = [entry.split(" ", fields_before_path[entry[0]])[-1] for entry in entries if entry[:1] in ("1", "u")]
-    return replace(heads, checkout=checkout, changed=tuple(changed))
+    checkout, states = heads.tip, None if thorough else remembered.changes(work.worktree, heads.tip)
+    if states is None:
+        checkout, _, states = standing(work.worktree, "--untracked-files=no")
+    return replace(heads, checkout=checkout, changed=tuple(path for state, path in states if state != "??"))
 
 
 def _landed(root: Path, work: Work, head: str, base: str, may_have_landed: bool) -> Merge | None:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from lab.forges.model import Details
 from lab.lifecycle import feedback, forge_waits, gate, steps
+from lab.lifecycle.blame import on_red_base
 from lab.lifecycle.complaints import complaints, declined_key, was_sent
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
-from lab.lifecycle.reports import cannot_verify
-from lab.lifecycle.shut_gate import ShutGate, about_answer, held, open_the_gate
+from lab.lifecycle.merge_queue import take_turn
+from lab.lifecycle.shut_gate import ShutGate, held, open_the_gate
 from lab.lifecycle.view import Heads, InPlan, StepOutcome, View
 from lab.settings.sections import Config
 from lab.text import one_line
@@ -83,6 +84,8 @@ def _at_the_gate(view: View, work: Work, heads: Heads, phase: Phase, config: Con
 
     if view.part and (unfinished := _unfinished_plan(view, view.part, work)):
         return unfinished
+    if view.red_base and not gate.busy(view):
+        return on_red_base(view, view.red_base, phase, steps.Verify())
     missing: _Missing = {each.name: each for each in gate.conditions(view, config) if each.blocks}
     found = tuple(complaints(view, config, missing))
     if details and details.pull.state == "closed":
@@ -120,26 +123,13 @@ def why_ask_again(view: View) -> str:
 
 
 def _take_its_turn(view: View, work: Work, heads: Heads, phase: Phase, config: Config, now: float) -> Decision:
-    """The gate is open. The tree that lands must have passed `verify`, and merges into one base take turns."""
+    """The gate is open."""
     if isinstance(view.forge, Details):
         if view.forge.pull.draft:
             return forge_waits.leave_draft(view, phase)
         if now < (until := forge_waits.checks_may_begin_until(view, view.forge, config)):
             return Wait(phase, "The forge's checks may yet begin.", "forge", until=until)
-    trial = view.trial
-    proven = trial is not None and trial.status == "passed"
-    if view.turn and not proven and (view.turn.job or now < view.turn.until):
-        reason = f"{view.turn.task} is ahead of it in the merge queue."
-        return Wait(phase, reason, "job", steps.Merge(), view.turn.until, view.turn.job)
-    if config.work.verify and heads.error:
-        return held(f"Its merge with {work.base} cannot be verified: {heads.error}")
-    if proven or not config.work.verify:
-        if view.part and view.part.order.waits:
-            return Wait("approved", f"It is approved, but {view.part.order.waits}", "dependency")
-        return Do(phase, about_answer(view) or "It can be merged.", steps.Merge())
-    if trial and trial.never_started:
-        return cannot_verify(view, phase, steps.BeginTrial(again=True))
-    return Do(phase, f"Its merge with {work.base} as that is now is to be verified.", steps.BeginTrial())
+    return take_turn(view, work, heads, phase, config, now)
 
 
 def steps_left(view: View, work: Work, config: Config) -> list[str]:

@@ -14,17 +14,18 @@ from lab.lifecycle.choosing import choose, follows_failure
 from lab.lifecycle.heads import holds_merge, read_heads, with_inspection
 from lab.lifecycle.members import with_plan
 from lab.lifecycle.scene import Scene
-from lab.lifecycle.view import NOT_ASKED, Turn, View
+from lab.lifecycle.turns import has_passed_in_batch, turn_ahead
+from lab.lifecycle.view import NOT_ASKED, RedBase, View
+from lab.plans.parts import part_of
+from lab.repository.remotes import base_ref
+from lab.system import git
 from lab.system.stamps import modified_at
-from lab.verifying.results import check_name, evidence_of
-from lab.work import Assignment, Work, load_work
+from lab.verifying.results import check_name, evidence_of, red_base_of
+from lab.work import ASSEMBLY, Assignment, Work, load_work
 from lab.work.errands import ends_unmerged, errand_of, load_errand
 from lab.work.half_checkouts import TRIAL_CHECKOUT, needs_clearing
 from lab.work.notes import SHIPPING, Notes, load_notes
 from lab.work.ship_rules import settings_for
-
-TURN_SECONDS = 5
-"""How long a task whose merged result has just passed keeps its place at the front of the merge queue."""
 
 
 def look(
@@ -78,7 +79,24 @@ def look(
         view = replace(view, setup=assignments.ship_setup(root, work))
     elif work.branch and (gate or (work.finished and not ends_unmerged(view.errand, work))):
         view = _with_heads(scene, view, work, forge, thorough=holding or gate)
+    if view.heads or view.progress in ("reported", "checked") or work.shipment.merged:
+        view = replace(view, short_of_memory=scene.short_of_memory, red_base=_red_base(scene, view, work))
     return with_plan(scene, replace(view, changed_at=_changed_at(view, work)))
+
+
+def _red_base(scene: Scene, view: View, work: Work) -> RedBase | None:
+    """The task that is to mend a red base is blamed as any other."""
+    job = next((each for each in (view.trial, view.verify) if each), None)
+    found = red_base_of(job.folder) if job and job.is_red else None
+    if not (job and found) or (view.facts and view.facts.mends_base):
+        return None
+    settings, part, (commit, log) = scene.settings, part_of(scene.root, work), found
+    tip = scene.tip_of(base_ref(settings, str(work.base)))
+    trunk = scene.tip_of(base_ref(settings, str(part.base))) if part else None
+    inspected = view.notes.inspection
+    has_moved = tip not in (None, commit) and not (inspected and (inspected.start, inspected.base) == (commit, tip))
+    is_behind = bool(trunk and tip and not git.is_ancestor(scene.root, trunk, tip))
+    return RedBase(str((part or work).base), commit, log, job.ended_at or 0, has_moved, is_behind, scene.mender)
 
 
 def dropped_from_base(scene: Scene, work: Work) -> str:
@@ -86,7 +104,7 @@ def dropped_from_base(scene: Scene, work: Work) -> str:
     merge = work.shipment.merged
     if not merge or work.shipment.pull or work.lands_in or scene.settings.config.ship.forge:
         return ""
-    tip = scene.tip_of(str(work.base))
+    tip = scene.tip_of(f"refs/heads/{work.base}")
     return str(work.base) if tip and not holds_merge(scene.root, tip, merge) else ""
 
 
@@ -130,7 +148,8 @@ def _with_spending(scene: Scene, view: View) -> View:
     current = work.reserved if work else None
     budgets = [scene.task_budget(work) if work else None, *(scene.day_budgets if current else ())]
     view = replace(view, budgets=tuple(budget for budget in budgets if budget and budget.spent))
-    if not scene.limits:
+    launch_holds = scene.launch_holds if view.handover else {}
+    if not (scene.limits or launch_holds):
         return view
     run = assignments.launched_run(scene.root, current) if current else None
     view = replace(view, limit=scene.limits.get((run.profile, run.harness)) if run else None)
@@ -138,8 +157,11 @@ def _with_spending(scene: Scene, view: View) -> View:
     after_failure = bool(work and due and follows_failure(work, due))
     role, critical = due.role if due else scene.settings.config.work.roles[0], view.facts.critical if view.facts else ""
     with suppress(OverseerError):  # The launch reports a profile that is wrong.
-        if limit := choose(scene.settings, role, critical, after_failure, scene.limits).limit:
-            view = replace(view, holds=(*view.holds, slots.Hold(limit.reason(time.time()), limit.until)))
+        choice = choose(scene.settings, role, critical, after_failure, scene.limits)
+        if limit := choice.limit:
+            return replace(view, holds=(*view.holds, slots.Hold(limit.reason(time.time()), limit.until)))
+        launch_hold = launch_holds.get((choice.agent.name, choice.agent.profile.harness)) if role != ASSEMBLY else None
+        return replace(view, fallback=choice.agent.name if view.limit else "", launch_hold=launch_hold)
     return view
 
 
@@ -147,7 +169,7 @@ def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | Non
     settings, answer = settings_for(scene.settings, work), view.notes.forge
     if forge is None:
         forge = answer.details if answer and view.handover and work.shipment.pull else NOT_ASKED
-    heads = with_inspection(settings, read_heads(settings, work, forge, thorough), view.notes.inspection)
+    heads = with_inspection(settings, work, read_heads(settings, work, forge, thorough), view.notes.inspection)
     verify = assignments.verify_job(settings, work, heads.head) if settings.config.work.verify else None
     trial = assignments.check_job(scene.root, work, check_name(settings.config.work, heads.tree) if heads.tree else "")
     failed = next((job for job in (verify, trial) if job and job.status == "failed"), None)
@@ -160,21 +182,9 @@ def _with_heads(scene: Scene, view: View, work: Work, forge: Details | str | Non
         evidence=evidence_of(scene.root, view.notes, heads.head),
         half_checkout=bool(heads.checkout) and needs_clearing(jobs.latest(scene.root, work.key, TRIAL_CHECKOUT)),
         log_tail=failed.last_lines() if failed else "",
-        turn=_turn(scene, work, heads.base),
+        turn=turn_ahead(scene, work, heads),
+        has_passed_in_batch=has_passed_in_batch(scene, work, view.notes.trial, heads),
     )
-
-
-def _turn(scene: Scene, work: Work, base: str | None) -> Turn | None:
-    """Who is verifying its merge with this very base. Whichever of the two lands first would waste the other's run."""
-    for other, trial in scene.trials:
-        if other.task == work.task or (other.base, trial.base) != (work.base, base):
-            continue
-        if job := assignments.check_job(scene.root, other, trial.check):
-            if job.status == "running":
-                return Turn(other.task, job)
-            if job.status == "passed" and job.ended_at:
-                return Turn(other.task, until=job.ended_at + TURN_SECONDS)
-    return None
 
 
 def _changed_at(view: View, work: Work) -> float | None:

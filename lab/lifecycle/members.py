@@ -42,7 +42,7 @@ def with_plan(scene: Scene, view: View) -> View:
 def _is_lost(scene: Scene, work: Work, whole: Work) -> bool:
     """Whether a task that landed on its plan's branch is not in what merges, as when that branch was made anew."""
     merge, shipped = work.shipment.merged, whole.shipment.merged
-    tip = merge and (shipped.head if shipped else scene.tip_of(str(whole.branch)))
+    tip = merge and (shipped.head if shipped else scene.tip_of(f"refs/heads/{whole.branch}"))
     if not (merge and tip) or holds_merge(scene.root, tip, merge):
         return False
     tips = [tip]

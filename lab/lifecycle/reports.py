@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from lab.lifecycle import steps
 from lab.lifecycle.assignments import report_of
+from lab.lifecycle.blame import cannot_verify, on_red_base
 from lab.lifecycle.complaints import of_flags, red_merge
-from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
+from lab.lifecycle.decisions import Decision, Do, Phase, Wait
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
 from lab.text import count
@@ -33,22 +34,12 @@ def judge_report(view: View, work: Work, current: Assignment, config: Config) ->
     job = view.verify
     if job and job.status == "running":
         return Wait("verifying", f"`verify` is running. Its log is {job.log}.", "job", until=0, job=job)
-    if job and job.never_started:
+    if job and job.is_inconclusive:
         return cannot_verify(view, "verifying", steps.VerifyReport(again=True))
+    if view.red_base:
+        return on_red_base(view, view.red_base, "verifying", steps.VerifyReport())
     step = steps.TakeReport() if current.shortfalls is None and not job else _verdict(view, work, current, config)
     return Do("verifying", f"The report of {current.id} can be processed.", step)
-
-
-def cannot_verify(view: View, phase: Phase, again: steps.Step) -> Decision:
-    """Decide what follows when a `verify` program could not start.
-
-    That says nothing about the work, so no coworker is asked to mend it.
-    """
-    job = next(each for each in (view.verify, view.trial) if each and each.never_started)
-    if view.handover and view.handover.renewed_at > (job.ended_at or 0):
-        return Do(phase, "`verify` can be tried again.", again)
-    step = steps.Run() if view.handover else again
-    return Ask(phase, f"`verify` cannot run: {job.trouble}", "captain", step, "work_failed", job.ended_at)
 
 
 def _verdict(view: View, work: Work, current: Assignment, config: Config) -> steps.Step:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from lab import runs
-from lab.capacity import budgets, slots
+from lab.capacity import budgets, memory, slots
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError
+from lab.lifecycle.assignments import launched_run, read_coworker
 from lab.lifecycle.concerns import critical_match
-from lab.lifecycle.view import Blocker, TaskFacts
+from lab.lifecycle.view import Blocker, FailedLaunch, TaskFacts
 from lab.plans.parts import without_landed
 from lab.settings import Settings, load_settings
 from lab.system import git
@@ -95,6 +96,30 @@ class Scene:
         return limits.standing(self.root, time.time(), filter(None, own))
 
     @cached_property
+    def launch_holds(self) -> dict[tuple[str, str], FailedLaunch]:
+        """The failed launches since someone last ran a task, by profile and harness."""
+        handed = [each for each in self.handovers.values() if each.state != "released"]
+        by_someone = (each for each in handed if each.by in ("captain", "overseer") or each.renewed_at > each.at)
+        since, found = max((each.renewed_at for each in by_someone), default=0), []
+        for work in self.works.values():
+            if work.reserved and self.handover(work.task):
+                run = launched_run(self.root, work.reserved)
+                if run and run.started_at > since and run.process.alive() is False:
+                    coworker = read_coworker(self.root, work.reserved, self.cases)
+                    found += [coworker.failed_launch] if coworker and coworker.failed_launch else []
+        return {(each.profile, each.harness): each for each in found}
+
+    @cached_property
+    def short_of_memory(self) -> str:
+        return memory.shortage(self.settings)
+
+    @cached_property
+    def mender(self) -> str:
+        """The task that is under way to mend a red base."""
+        open_tasks = (task for task in self.tasks.by_id.values() if _mends_base(task) and not task.finished)
+        return next((task.id for task in open_tasks if self.is_moving(self.tasks, task)), "")
+
+    @cached_property
     def digest(self) -> str:
         """Return a hash of the settings."""
         return hashlib.sha256(repr(self.settings.config).encode(errors="replace")).hexdigest()[:16]
@@ -104,10 +129,10 @@ class Scene:
         folders = (folder for store in stores(private=False) for folder in store.folders(self.root))
         return tuple(str(folder.relative_to(self.root)) for folder in folders if folder.is_relative_to(self.root))
 
-    def tip_of(self, branch: str) -> str | None:
-        if branch not in self._tips:
-            self._tips[branch] = git.commit_of(self.root, f"refs/heads/{branch}")
-        return self._tips[branch]
+    def tip_of(self, ref: str) -> str | None:
+        if ref not in self._tips:
+            self._tips[ref] = git.commit_of(self.root, ref)
+        return self._tips[ref]
 
     def handover(self, task_id: str) -> Handover | None:
         """Return a task's handover while the autopilot drives it, and otherwise None."""
@@ -151,6 +176,7 @@ class Scene:
             critical=why_critical(task, self.settings.config.work.critical_paths),
             blockers=tuple(blockers),
             no_file=task.no_file,
+            mends_base=_mends_base(task),
             path=task.path.removeprefix(f"{self.root}/"),
         )
 
@@ -190,6 +216,10 @@ class Scene:
                 if shared:
                     found.append(Blocker(other.id, "moving", f"it waits for {other.id}, which also touches {shared}"))
         return found
+
+
+def _mends_base(task: Task) -> bool:
+    return task.page.text("mends").lower() == "base"
 
 
 def why_critical(task: Task, patterns: Sequence[str]) -> str:

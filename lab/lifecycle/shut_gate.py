@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lab.forges.model import Details
 from lab.lifecycle import forge_waits, gate, steps
+from lab.lifecycle.blame import cannot_verify
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait
-from lab.lifecycle.reports import cannot_verify
 from lab.lifecycle.view import Heads, View
 from lab.settings.sections import Config
 from lab.work import REVIEWER, Work
@@ -83,7 +83,7 @@ def _verify(shut: ShutGate) -> Decision | None:
         return Do(shut.phase, f"`verify` has not run on {shut.heads.head}.", steps.Verify())
     if job.status == "running":
         return Wait("verifying", f"`verify` is running. Its log is {job.log}.", "job", until=0, job=job)
-    return cannot_verify(shut.view, shut.phase, steps.Verify(again=True)) if job.never_started else None
+    return cannot_verify(shut.view, shut.phase, steps.Verify(again=True)) if job.is_inconclusive else None
 
 
 def _publish(shut: ShutGate) -> Decision | None:

@@ -64,6 +64,8 @@ class NewAttempt(Step):
     """Whether the last attempt ended through no fault of its own."""
     complaints: tuple[str, ...] = ()
     """The keys of the complaints that it is to mend."""
+    takes_over: bool = False
+    """Whether it carries on with half-done work, and so is told where that stands."""
 
     def command(self, task: str) -> str:
         return f"overseer handoff --task {shlex.quote(task)} --role {shlex.quote(self.role)} --reason TEXT"
@@ -162,8 +164,12 @@ class MarkReady(MergeStep): ...
 class AskApproval(MergeStep): ...
 
 
+@dataclass(frozen=True)
 class BeginTrial(GateStep, RunsJob):
     """Run `verify` on the merge with the base."""
+
+    count: int = 1
+    """Of the tasks at the front of the queue."""
 
 
 class EndTrial(MergeStep):
@@ -179,7 +185,10 @@ class Update(GateStep):
     """Bring the branch up to date with its base."""
 
 
-class Merge(GateStep): ...
+@dataclass(frozen=True)
+class Merge(GateStep):
+    count: int = 1
+    """Of the tasks at the front of the queue."""
 
 
 class RecordMerge(GateStep):
@@ -219,6 +228,10 @@ class Conclude(Step):
 
 
 class MakeTasks(Step): ...
+
+
+class CatchUp(Step):
+    """For a plan's task: merge the plan's base into the plan's branch."""
 
 
 @dataclass(frozen=True)
@@ -289,6 +302,17 @@ class Run(Step):
 
     def command(self, task: str) -> str:
         return shlex.join(["overseer", "run", self.other or task])
+
+
+@dataclass(frozen=True)
+class MendBase(Step):
+    base: str
+    log: str
+
+    def command(self, task: str) -> str:
+        text = f"`verify` fails on {self.base} itself, which holds up other tasks. Mend that. Its log is {self.log}."
+        words = ("task", "create", f"Make verify pass on {self.base}", "--text", text, "--set", "mends=base", "--run")
+        return shlex.join(["overseer", *words])
 
 
 @dataclass(frozen=True)

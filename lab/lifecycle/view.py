@@ -74,6 +74,18 @@ class Coworker:
     """Its conversation, if that can be resumed."""
     told: str = ""
     """The digest of the newest edit to its task that it was sent."""
+    failed_launch: "FailedLaunch | None" = None
+
+
+@dataclass(frozen=True)
+class FailedLaunch:
+    """A harness that exited by itself before its first turn, as with an expired login."""
+
+    profile: str
+    harness: str
+    at: float
+    how: str
+    """Its exit status and its pane's last lines."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +117,7 @@ class TaskFacts:
     path: str = ""
     """Its file, from the project's top."""
     no_file: bool = False
+    mends_base: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,11 +157,43 @@ class Heads:
 
 @dataclass(frozen=True)
 class Turn:
-    """Another task is ahead in the merge queue."""
+    """The merge queue is at work: `verify` runs on the merge of these tasks, or it has passed and they are to land."""
 
-    task: str
+    tasks: tuple[str, ...]
     job: Job | None = None
     until: float = 0
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A task in the merge queue, merged into the base after those ahead of it."""
+
+    view: "View"
+    step: str
+    """The name of the step that it would take next."""
+    tree: str
+    commit: str
+    """A commit with that tree, which never lands."""
+    check: str = ""
+    job: Job | None = None
+    """The run of `verify` on that tree."""
+    result: Literal["unknown", "green", "red"] = "unknown"
+
+
+@dataclass(frozen=True)
+class RedBase:
+    """`verify` has failed on a candidate, and on its base too."""
+
+    name: str
+    """Of the base; for a plan's task, of the branch that the plan goes into."""
+    commit: str
+    log: str
+    at: float
+    has_moved: bool = False
+    is_behind: bool = False
+    """Whether it is a plan's branch that lacks commits of the branch that it goes into."""
+    mender: str = ""
+    """The task that is under way to mend it."""
 
 
 @dataclass(frozen=True)
@@ -209,6 +254,12 @@ class View:
     """Those that are spent: its own and, while it has a coworker, the day's."""
     limit: Limit | None = None
     """The subscription's limit that its coworker's profile is at. One that stops a launch is among the `holds`."""
+    fallback: str = ""
+    """The profile that can take over from one at that limit."""
+    launch_hold: FailedLaunch | None = None
+    """The failed launch, its own or another task's, that holds the profile of its next coworker."""
+    short_of_memory: str = ""
+    """Why no job may start now, if none may."""
     setup: Job | None = None
     verify: Job | None = None
     """The run of `verify` on the reported commit or, once the roles have succeeded, on any candidate of the head."""
@@ -226,7 +277,13 @@ class View:
     """The worktree has changes, and a checkout of Overseer's own failed there and has yet to be undone."""
     log_tail: str = ""
     """The end of the log of `verify` or, if that has not failed, of `trial`."""
+    red_base: RedBase | None = None
     turn: Turn | None = None
+    has_passed_in_batch: bool = False
+    queue: tuple[Queued, ...] = ()
+    """All who can land on its local base now, in order. It is read only for a step at the gate, with the queue held."""
+    base_is_red: bool = False
+    """Whether `verify` is known to fail on the base's tip. It is read with the `queue`."""
 
     last_step: StepOutcome | None = None
     dropped_from: str = ""

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Literal
 
 from lab import state
+from lab.plans import part_task
 from lab.plans.records import Declined
 from lab.plans.text import PlannedTask
 from lab.tasks.task import Task
 from lab.usage import Total
-from lab.work import load_work
+from lab.work import Work, load_work
 from lab.work.flags import Evidence
 from lab.work.notes import load_notes
 
@@ -136,3 +137,8 @@ def without_landed(root: Path, task: Task) -> Task:
     works = {name: load_work(root, name) for name in task.dependencies}
     landed = {name for name, work in works.items() if work and work.lands_in == plan and work.shipment.merged}
     return task._replace(dependencies=tuple(name for name in task.dependencies if name not in landed))
+
+
+def part_of(root: Path, work: Work) -> Work | None:
+    """The work whose branch a plan's task lands on."""
+    return load_work(root, part_task(work.lands_in)) if work.lands_in else None

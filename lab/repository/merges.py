@@ -7,6 +7,8 @@ from typing import NamedTuple
 from lab.errors import OverseerError
 from lab.system import git
 
+_NOBODY = {f"GIT_{who}_{what}": "Overseer" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
 
 class Merged(NamedTuple):
     tree: str | None
@@ -21,7 +23,7 @@ class Merged(NamedTuple):
 @lru_cache(maxsize=512)
 def merged(root: Path, base: str, head: str) -> Merged:
     """Merge two commits without a checkout. Both are whole ids, so the answer never changes."""
-    head_tree, base_tree = git.git(root, "rev-parse", f"{head}^{{tree}}", f"{base}^{{tree}}").split()
+    head_tree, base_tree = git.trees_of(root, head, base)
     if git.is_ancestor(root, base, head):
         return Merged(head_tree, (), head_tree, base_tree, has_base=True)
     done = git.run(root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head, timeout=300)
@@ -32,8 +34,16 @@ def merged(root: Path, base: str, head: str) -> Merged:
     return Merged(git.output(root, done).rstrip("\0"), (), head_tree, base_tree)
 
 
+@lru_cache(maxsize=512)
+def draft_commit(root: Path, tree: str, *parents: str) -> str:
+    """Make a commit that is only checked out or merged with, and never lands."""
+    options = ("--no-gpg-sign", *(word for each in parents for word in ("-p", each)), "-m", "The merge to verify", tree)
+    return git.output(root, git.run(root, "commit-tree", *options, more_env=_NOBODY))
+
+
 def fork_point(root: Path, base: str, head: str, start: str) -> str:
     """The commit to compare `head` with: where its branch began, or the newest commit of `base` that it has merged."""
-    fork = git.run(root, "merge-base", base, head).stdout.strip()
+    one, other = git.commit_of(root, base), git.commit_of(root, head)
+    fork = git.merge_base(root, one, other) if one and other else None
     began_later = git.commit_of(root, start) and git.is_ancestor(root, start, head)
     return start if not fork or (began_later and git.is_ancestor(root, fork, start)) else fork

@@ -34,7 +34,7 @@ class Remote:
 
 
 def remote_of(root: Path) -> str | None:
-    remotes = git.git(root, "remote").split("\n")
+    remotes = git.output(root, git.setting(root, "remote")).split("\n")
     return "origin" if "origin" in remotes else remotes[0] or None
 
 

@@ -1,13 +1,15 @@
 """A repository's worktrees, as git lists them."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lab.roots import checkout_of, common_git_dir, is_git_top
 from lab.system import git
+from lab.system.stamps import MISSING, Stamp, is_older, stamp_of
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,34 @@ class Worktree:
     main: bool
 
 
+_last_listed: dict[Path, tuple[list[Worktree], dict[str, Stamp]]] = {}
+
+
 def list_worktrees(root: Path, timeout: float = 30) -> list[Worktree]:
     """List the worktrees, the main checkout first. Return [] if `root` is no repository; raise if that is unknown."""
     if not _is_repository(root):
         return []
+    if (last := _last_listed.get(root)) and _stamps(root, last[0]) == last[1]:
+        return list(last[0])
+    began, trees = time.time(), _ask_git(root, timeout)
+    stamps = _stamps(root, trees)
+    if all(stamp == MISSING or is_older(stamp, began) for stamp in stamps.values()):
+        _last_listed[root] = trees, stamps
+    return list(trees)
+
+
+def _stamps(root: Path, trees: Sequence[Worktree]) -> dict[str, Stamp]:
+    """Of the files of which one changes whenever the list does."""
+    common = common_git_dir(root)
+    linked, own = linked_git_dirs(common), ("HEAD", "locked", "gitdir", "reftable/tables.list")
+    paths = [f"{folder}/{name}" for folder in (common, *linked) for name in own]
+    paths += [f"{common}/{name}" for name in ("config", "packed-refs", "worktrees")]
+    paths += [f"{common}/refs/heads/{tree.branch}" for tree in trees if tree.branch]
+    paths += [f"{tree.path}/.git" for tree in trees if not tree.main]
+    return {path: stamp_of(path) for path in paths}
+
+
+def _ask_git(root: Path, timeout: float) -> list[Worktree]:
     command = ("worktree", "list", "--porcelain")
     done = git.run(root, *command, "-z", timeout=timeout)
     if done.returncode == git.WRONG_USAGE:  # Git before 2.36 has no -z.

@@ -39,8 +39,8 @@ def command(mounts: Iterable[Mount], hidden: Collection[Path]) -> list[str]:
     Each of the `hidden` paths that a mount would show is covered in turn.
     """
     by_path = {mount.path: mount for mount in mounts}
-    for path in sorted(hidden):
-        if path not in by_path and is_shown(path, by_path) and os.path.exists(path) and not path.is_symlink():
+    for path in sorted(filter(os.path.exists, hidden)):
+        if path not in by_path and is_shown(path, by_path) and not path.is_symlink():
             by_path[path] = Mount("scratch", path) if path.is_dir() else Mount("read", path, os.devnull)
     words = [word for _, mount in sorted(by_path.items()) for word in _options(mount)]
     return [shutil.which("bwrap") or "bwrap", *_ISOLATED, *_SYSTEM, *words]

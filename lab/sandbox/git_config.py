@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
 def read(folder: Path) -> list[Entry]:
     """List the settings that git applies in a folder, with all includes followed."""
-    words = git.git(folder, "config", "--list", "--show-scope", "-z").split("\0")
+    words = git.output(folder, git.setting(folder, "config", "--list", "--show-scope", "-z")).split("\0")
     pairs = zip(words[::2], (word.partition("\n") for word in words[1::2]), strict=False)
     return [Entry(scope, key, value if has_value else "true") for scope, (key, has_value, value) in pairs]
 

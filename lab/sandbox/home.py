@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -60,10 +61,15 @@ _BASE_FOLDERS = {
 
 def located(name: str, env: Mapping[str, str]) -> Path:
     """Return where a path from the home folder is, allowing for the variables that move it."""
-    for base in sorted(_BASE_FOLDERS, reverse=True):
-        if f"{name}/".startswith(f"{base}/") and (moved := env.get(_BASE_FOLDERS[base])):
-            return Path(os.path.abspath(os.path.expanduser(moved)) + name.removeprefix(base))
-    return Path.home().resolve() / name
+    for base in sorted((each for each in _BASE_FOLDERS if env.get(_BASE_FOLDERS[each])), reverse=True):
+        if f"{name}/".startswith(f"{base}/"):
+            return Path(os.path.abspath(os.path.expanduser(env[_BASE_FOLDERS[base]])) + name.removeprefix(base))
+    return _below(os.path.expanduser("~"), name)
+
+
+@lru_cache(maxsize=512)
+def _below(home: str, name: str) -> Path:
+    return Path(home).resolve() / name
 
 
 def secrets(env: Mapping[str, str], withheld: Collection[str]) -> Iterator[Path]:
@@ -90,7 +96,8 @@ def caches(env: Mapping[str, str]) -> Iterator[Mount]:
 def without(folder: Path, hidden: Collection[Path]) -> Iterator[Mount]:
     """Show a folder entry by entry, and so leave out the `hidden` paths, also one that is made or replaced later."""
     yield Mount("scratch", folder)
-    above = {parent for path in hidden for parent in path.parents}
+    inside = [path for path in hidden if str(path).startswith(os.path.join(folder, ""))]
+    above = {path.parts[len(folder.parts)] for path in inside if len(path.parts) > len(folder.parts) + 1}
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             path = Path(entry.path)
@@ -98,7 +105,7 @@ def without(folder: Path, hidden: Collection[Path]) -> Iterator[Mount]:
                 continue
             if entry.is_symlink():
                 yield Mount("link", path, os.readlink(path))
-            elif path in above:
-                yield from without(path, hidden)
+            elif entry.name in above:
+                yield from without(path, {*inside})
             elif entry.is_dir() or entry.is_file():  # Not a socket, which works on a read-only mount too.
                 yield Mount("read", path)

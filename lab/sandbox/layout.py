@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -36,6 +37,8 @@ class Workplace:
     """What else its brief may point to, such as the logs of its task's jobs."""
     own_git: Path | None = None
     """For a clean checkout, which is no worktree: the folder that holds its private git folder."""
+    trunk: str = ""
+    """If the base is a plan's branch: the branch that the plan goes into."""
 
 
 def is_used(settings: Settings) -> bool:
@@ -60,9 +63,9 @@ def confined(
     mounts = [*_machine(settings, env, hidden), *home.caches(env), *_from_settings(settings), *own]
     mounts += [*readable(programs, mounts), *(Mount("read", path) for path in place.reads)]
     mounts.append(Mount("scratch" if place.checkouts else "write", place.folder))
-    ref, watched = base_ref(settings, place.base) if place.base else "", []
+    (ref, trunk_ref), watched = (name and base_ref(settings, name) for name in (place.base, place.trunk)), []
     for tree in place.checkouts:
-        mounts += _checkout(settings, tree, place.base, ref, env)
+        mounts += _checkout(settings, tree, syncing.Synced(place.base, ref, place.trunk, trunk_ref), env)
         watched += syncing.signs_of_change(tree, ref)
     if place.own_git:
         config = git_config.read(settings.root)
@@ -118,7 +121,9 @@ def _hidden(settings: Settings, env: Mapping[str, str], harness: str) -> set[Pat
         paths += [state_dir(root).parent, *([common_git_dir(root)] if is_git_top(root) else ())]
     shown = {*_paths(settings, "show"), *_paths(settings, "write")}
     shown |= {Path(env["SSH_AUTH_SOCK"])} if "SSH_AUTH_SOCK" in {*config.sandbox.env} & env.keys() else set()
-    return {form for path in {*paths} - shown for form in (path.parent.resolve() / path.name, path.resolve())}
+    real = cache(os.path.realpath)
+    links = [os.path.join(real(os.path.dirname(path)), path.name) for path in {*paths} - shown]
+    return set(map(Path, {*map(os.path.normpath, links), *map(real, filter(os.path.islink, links))}))
 
 
 def _roots(root: Path) -> set[Path]:
@@ -134,8 +139,9 @@ def _machine(settings: Settings, env: Mapping[str, str], hidden: set[Path]) -> l
     temporary = ("/tmp", "/var/tmp", "/run", env.get("TMPDIR"), env.get("XDG_RUNTIME_DIR"))
     folders = [Path(each).resolve() for each in temporary if each and os.path.isdir(each)]
     projects = _roots(settings.root)
-    keys = {path for path in hidden if projects.isdisjoint(path.parents) or path.parent == Path.home().resolve()}
-    mounts = [*(Mount("scratch", folder) for folder in folders), *home.without(Path.home().resolve(), keys)]
+    inside, own = tuple(os.path.join(each, "") for each in projects), Path.home().resolve()
+    keys = {path for path in hidden if not str(path).startswith(inside) or path.parent == own}
+    mounts = [*(Mount("scratch", folder) for folder in folders), *home.without(own, keys)]
     needed = [Path("/etc/resolv.conf").resolve(), *projects, *_programs(env["PATH"])]
     needed += [Path(env["SSH_AUTH_SOCK"])] if "SSH_AUTH_SOCK" in {*settings.config.sandbox.env} & env.keys() else []
     return [*mounts, *readable(needed, mounts)]
@@ -179,7 +185,7 @@ def _from_settings(settings: Settings) -> Iterator[Mount]:
     yield from (Mount("read", root) for root in _roots(settings.root))
 
 
-def _checkout(settings: Settings, tree: Path, base: str, ref: str, env: Mapping[str, str]) -> list[Mount]:
+def _checkout(settings: Settings, tree: Path, bases: syncing.Synced, env: Mapping[str, str]) -> list[Mount]:
     """Give a worktree its private git folder, and return the mounts that put that in the repository's place."""
     box, common, config = git_guard.sandbox_dir(tree), common_git_dir(tree), git_config.read(tree)
     if not box:
@@ -189,7 +195,7 @@ def _checkout(settings: Settings, tree: Path, base: str, ref: str, env: Mapping[
     write_record(box / git_guard.RECORD, {"config": git_config.for_outside(config, jail), "jail": jail}, durable=True)
     write_whole(box / "gitconfig", git_config.of_user(config))
     private_git.make(box, common, config)
-    syncing.begin(tree, box, base, ref, _is_partial(config))
+    syncing.begin(tree, box, replace(bases, partial=_is_partial(config)))
     return [*_borrowing(main_checkout(tree), tree, box, config, env), Mount("read", box.parent / "modules")]
 
 

@@ -33,6 +33,9 @@ class Synced:
     base: str = ""
     base_ref: str = ""
     """The ref outside that the base's name stands for."""
+    trunk: str = ""
+    trunk_ref: str = ""
+    """The same for the branch that a plan goes into, if the base is that plan's branch."""
     partial: bool = False
     """Whether the repository fetches files on demand."""
     head: str = ""
@@ -42,10 +45,11 @@ class Synced:
     """The commit of each of the base's refs inside."""
 
 
-def begin(tree: Path, box: Path, base: str, base_ref: str, partial: bool) -> None:
+def begin(tree: Path, box: Path, wanted: Synced) -> None:
     """Bring the inside up to date before something runs there. A commit that cannot be brought out stays inside."""
     with locked(box / "lock", _TIMEOUT):
-        last = replace(_load(box) or Synced(), base=base, base_ref=base_ref, partial=partial)
+        known = _load(box) or Synced()
+        last = replace(wanted, head=known.head, commit=known.commit, bases=known.bases)
         try:
             _sync(tree, box, last)
         except git.GitError:
@@ -58,8 +62,17 @@ def sync(tree: Path) -> None:
     box = sandbox_dir(tree)
     if box and (box / _STATE).exists():
         with locked(box / "lock", _TIMEOUT):
-            if last := _load(box):
+            if (last := _load(box)) and not _is_in_step(box, last):
                 _sync(tree, box, last)
+
+
+def _is_in_step(box: Path, last: Synced) -> bool:
+    """Whether it is known, with no new git process, that no commit has moved on either side."""
+    named = ((last.base, last.base_ref), (last.trunk, last.trunk_ref))
+    wanted = {ref: last.bases.get(f"refs/heads/{name}") for name, ref in named if name}
+    wanted |= dict.fromkeys(("HEAD", last.head), last.commit)
+    is_as_given = last.head and private_git.branches(box / "git").get(last.head) == last.commit
+    return bool(is_as_given) and git.known_refs(box.parent, list(wanted)) == list(wanted.values())
 
 
 def release(tree: Path) -> None:
@@ -124,13 +137,15 @@ def _fetch_content(common: Path, now: Synced) -> None:
 
 def _outside(tree: Path, last: Synced) -> tuple[Synced, dict[str, str]]:
     """Read how the real worktree stands, and the commits of the refs that matter."""
-    patterns = ("refs/heads", *([last.base_ref, f"refs/remotes/*/{last.base}"] if last.base else ()))
+    named = {name: ref for name, ref in ((last.base, last.base_ref), (last.trunk, last.trunk_ref)) if name}
+    patterns = ("refs/heads", *named.values(), *(f"refs/remotes/*/{name}" for name in named))
     listed = git.git(tree, "for-each-ref", "--format=%(objectname) %(refname) %(HEAD)", *patterns)
     lines = [line.split(" ", 2) for line in listed.splitlines()]
     tips, head = {name: commit for commit, name, _ in lines}, next((x[1] for x in lines if x[2] == "*"), "")
     bases = {name: commit for name, commit in tips.items() if name.startswith("refs/remotes/")}
-    if commit := tips.get(last.base_ref):
-        bases = {f"refs/remotes/origin/{last.base}": commit, **bases, f"refs/heads/{last.base}": commit}
+    for name, ref in named.items():
+        if commit := tips.get(ref):
+            bases = {f"refs/remotes/origin/{name}": commit, **bases, f"refs/heads/{name}": commit}
     bases.pop(head, None)
     return replace(last, head=head, commit=tips.get(head) or git.git(tree, "rev-parse", "HEAD"), bases=bases), tips
 

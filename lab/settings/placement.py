@@ -25,7 +25,14 @@ _USERS_SECTIONS = {
 }
 _USERS_NOTIFY_KEYS = ("ntfy", "urls_env", "env_file", "detail")
 _PER_PROJECT = {"lab": ("work", "ship", "roles", "scout", "learn"), "lab with tasks": ("scout", "learn")}
-_FOR_A_LABS_PLANNERS = ("worktrees", "command_timeout", "max_attempts", "max_silence", "keep_logs_days")
+_FOR_A_LABS_PLANNERS = (
+    "worktrees",
+    "command_timeout",
+    "max_attempts",
+    "max_silence",
+    "keep_logs_days",
+    "min_free_memory_mb",
+)
 _FOR_ANY_LAB = {
     *(("work", key) for key in (*SHARED_LIMITS, *_FOR_A_LABS_PLANNERS)),
     *(("roles", role) for role in ("bootstrap-worker", "bootstrap-verifier", "goal-planner")),

@@ -16,6 +16,7 @@ _HARMLESS = (
     *("start.scope", "start.first_turn_timeout", "profiles.*.model", "profiles.*.thinking"),
     *("eyes.enabled", "eyes.interval", "eyes.remote_interval", "eyes.settle", "eyes.grace", "eyes.mute"),
     *("eyes.restart_overseers", "eyes.keep_awake", "eyes.compact_at", "ship.method", "ship.co_authors", "learn.*"),
+    "work.min_free_memory_mb",
 )
 _STRICTEST = {"ship.approval": "captain", "ship.require_checks": "true", "work.dispatch": "asked"}
 _LIMITS = ("work.max_*", "eyes.max_wakes_per_hour", "plans.max_tasks")

@@ -215,6 +215,7 @@ class Work(Section):
     max_usd_per_task: Budget = 20
     max_usd_per_day: Budget = 100
     max_silence: Seconds = 3600
+    min_free_memory_mb: Annotated[int, Field(ge=0)] | None = None
     keep_logs_days: Annotated[float, Field(ge=0, le=36500)] | None = None
 
 

@@ -4,16 +4,21 @@ import logging
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab.errors import OverseerError
 from lab.system import git_guard
 from lab.system.commands import run_command
+from lab.system.git_session import Session
 from lab.text import one_line
 
 _log = logging.getLogger(__name__)
+_open = threading.local()
 
 WRONG_USAGE = 129
 """The exit status of a git that is too old for an option."""
@@ -65,8 +70,7 @@ def _run(
     **text: Any,
 ) -> subprocess.CompletedProcess[Any]:
     """A caller that says not `guarded` names the repository and the guard itself, and `folder` is not asked."""
-    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", **(more_env or {})}
+    env = _environment() | dict(more_env or {})
     without_credentials = re.sub(r"://[^/\s]*@", "://", " ".join(map(str, args)))
     _log.debug("git %s (in %s)", without_credentials, folder)
     argv = ["git", "-C", str(folder), *args]
@@ -79,6 +83,36 @@ def _run(
         raise GitError("git is not on PATH", "Install git") from None
     except subprocess.TimeoutExpired:
         raise GitTimeout(f"git {args[0]} gave no answer in {timeout:g} s", path=folder) from None
+
+
+def _environment() -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    return env | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+@contextmanager
+def session(root: Path) -> Iterator[None]:
+    """In the block, this thread has one git process resolve all names in `root`, and reads its settings less often."""
+    if _session_of(root) or git_guard.guard_of(root):
+        yield
+        return
+    outer, _open.session = getattr(_open, "session", None), Session(root, _environment())
+    try:
+        yield
+    finally:
+        _open.session.close()
+        _open.session = outer
+
+
+def _session_of(folder: Path) -> Session | None:
+    found: Session | None = getattr(_open, "session", None)
+    return found if found and found.root == folder else None
+
+
+def setting(folder: Path, *args: str) -> subprocess.CompletedProcess[str]:
+    """As `run`, for a command that only reads git's settings. In a session, an answer serves for some seconds."""
+    found = _session_of(folder)
+    return found.recent(args, lambda: run(folder, *args)) if found else run(folder, *args)
 
 
 def git(folder: Path, *args: str, timeout: float = 30) -> str:
@@ -145,11 +179,59 @@ def check_version(folder: Path) -> str:
 
 def commit_of(folder: Path, name: str) -> str | None:
     """Resolve `name` to a commit id, or return None if there is no such commit."""
-    return optional(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return _resolved(folder, f"{name}^{{commit}}")
+
+
+def may_exist(folder: Path, name: str) -> bool:
+    """False if a session knows that there is no such object, which spares its caller a process."""
+    found = _session_of(folder)
+    return not found or found.resolve(name) != ""
+
+
+def trees_of(folder: Path, *commits: str) -> list[str]:
+    names = [f"{commit}^{{tree}}" for commit in commits]
+    found = _session_of(folder)
+    trees = [tree for name in names if found and (tree := found.resolve(name))]
+    return trees if len(trees) == len(names) else git(folder, "rev-parse", *names).split()
+
+
+def head_of(checkout: Path) -> str | None:
+    """The commit that a checkout is at. A session in its repository knows that too."""
+    box = git_guard.sandbox_dir(checkout)
+    known = known_refs(box.parent, ["HEAD"]) if box else None
+    return known[0] or None if known else commit_of(checkout, "HEAD")
+
+
+def known_refs(record: Path, refs: Sequence[str]) -> list[str] | None:
+    """Resolve refs for the linked worktree with this git folder, "" for a missing one. None if no session can."""
+    found: Session | None = getattr(_open, "session", None)
+    if not found or record.parent != found.root / ".git/worktrees":
+        return None
+    answers = [found.resolve(ref if ref.startswith("refs/") else f"worktrees/{record.name}/{ref}") for ref in refs]
+    return None if None in answers else [str(each) for each in answers]
+
+
+def _resolved(folder: Path, name: str) -> str | None:
+    found = _session_of(folder)
+    if found and (answer := found.resolve(name)) is not None:
+        return answer or None
+    return optional(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
 
 
 def is_ancestor(folder: Path, older: str, newer: str) -> bool:
+    if _session_of(folder) and (one := commit_of(folder, older)) and (other := commit_of(folder, newer)):
+        return merge_base(folder, one, other) == one
     return optional(folder, "merge-base", "--is-ancestor", older, newer) is not None
+
+
+def merge_base(folder: Path, one: str, other: str) -> str | None:
+    """Return a best common ancestor of two commits, each given by its whole id."""
+    return one if one == other else _merge_base(folder, *sorted((one, other)))
+
+
+@lru_cache(maxsize=4096)
+def _merge_base(folder: Path, one: str, other: str) -> str | None:
+    return optional(folder, "merge-base", one, other)
 
 
 def head_ref(git_dir: Path) -> str | None:

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,24 +93,31 @@ def end_marked(leaders: Iterable[int], variable: str, prefix: str) -> list[int]:
     for end in (psutil.Process.terminate, psutil.Process.kill):
         # Search again, since a process may start more while it shuts down.
         family |= _family({*leaders, *(process.pid for process in _living(family))}, variable, prefix)
+        if not family:
+            break
         leaders = ()
         for process in _living(family):
             with suppress(psutil.Error):
                 end(process)
         deadline = time.monotonic() + _GRACE_SECONDS
         while _living(family) and time.monotonic() < deadline:
-            time.sleep(0.02)
+            time.sleep(0.005)
     if left := ", ".join(str(process.pid) for process in _living(family)):
         raise OverseerError(f"these processes would not end: {left}", "End them yourself")
     return sorted(process.pid for process in family)
 
 
 def _family(leaders: set[int], variable: str, prefix: str) -> set[psutil.Process]:
-    found = set()
+    left, children = [], defaultdict(list)
     for process in psutil.process_iter():
         with suppress(psutil.Error):
+            children[process.ppid()].append(process)
             if process.pid in leaders or environment_of(process).get(variable, "").startswith(prefix):
-                found |= {process, *process.children(recursive=True)}
+                left.append(process)
+    found = set()
+    while left:
+        found.add(process := left.pop())
+        left += children.pop(process.pid, ())
     return {process for process in found if process.pid != os.getpid()}
 
 

@@ -17,9 +17,12 @@ MISSING: Stamp = (0, 0, 0, 0, 0)
 def stamp_of(path: str) -> Stamp:
     """Return the stamp of what `path` leads to, or MISSING if that cannot be looked at."""
     try:
-        info = os.stat(path)
+        return stamp_from(os.stat(path))
     except OSError:
         return MISSING
+
+
+def stamp_from(info: os.stat_result) -> Stamp:
     return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 

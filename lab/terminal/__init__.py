@@ -34,6 +34,11 @@ class Pane:
     """When a dead pane's process ended, to the second, if the terminal says."""
 
     @property
+    def was_killed(self) -> bool:
+        """A sandbox or a shell passes on SIGKILL and SIGTERM as a status."""
+        return self.exit.startswith("signal") or self.exit in ("status 137", "status 143")
+
+    @property
     def runs_our_process(self) -> bool:
         """Whether the process that we started is still in the pane. A person may have respawned it with another."""
         return not self.dead and self.marked_pid in ("", str(self.pid))

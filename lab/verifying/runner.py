@@ -1,4 +1,4 @@
-"""The detached process that runs `verify` on a candidate and, for its test counts, on the base if that is not known."""
+"""The detached process that runs `verify` on a candidate and, to compare, on the base if that is not known."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from lab.system.files import locked
 from lab.text import one_line
 from lab.verifying.checkout import Checkout
 from lab.verifying.counts import counts_in
-from lab.verifying.results import Result, load_result, save_result
+from lab.verifying.results import Result, load_result, note_red_base, save_result
 from lab.verifying.slots import slot_at
 
 
@@ -24,12 +24,23 @@ def perform(runner: Runner) -> Failure:
     with suppress(OverseerError, OSError):  # The job's own result matters more.
         if result:
             save_result(root, order["check"], result)
-        if result and result.passed and result.tests:
-            with locked(Path(order["slot"]).with_name("base.lock"), order["timeout"]):
-                if not load_result(root, order["base_check"]):
-                    _, on_base = _verify(runner, order["base"], runner.folder / "base.log")
-                    save_result(root, order["base_check"], on_base or Result(False, None, ""))
+        if result and (result.tests or not result.passed):
+            base = _on_base(runner, afresh=order["again"] and not result.passed)
+            if base.is_red and not result.passed:
+                note_red_base(runner.folder, order["base"], base)
     return failure
+
+
+def _on_base(runner: Runner, afresh: bool) -> Result:
+    """`afresh` does not take a red result from memory."""
+    order = runner.order
+    with locked(Path(order["slot"]).with_name("base.lock"), 2 * order["timeout"]):
+        known = load_result(runner.root, order["base_check"])
+        if known and (known.passed or not afresh):
+            return known
+        result = _verify(runner, order["base"], runner.folder / "base.log")[1] or Result(False, None, "")
+        save_result(runner.root, order["base_check"], result)
+    return result
 
 
 def _verify(runner: Runner, commit: str, path: Path) -> tuple[Failure, Result | None]:
@@ -41,14 +52,15 @@ def _verify(runner: Runner, commit: str, path: Path) -> tuple[Failure, Result | 
         try:
             kept = checkout.prepare(keep=True)
             failure = _attempt(runner, checkout, log, kept)
-            if failure.cause and kept and order["setup"] and not failure.cut_short:
-                os.write(log, b"[It is tried once more, after a new setup.]\n")
-                failure = _attempt(runner, checkout, log, checkout.prepare(keep=False))
+            if failure.cause and not (failure.timed_out or (failure.never_started and not kept)):
+                os.write(log, b"[It is tried once more%s.]\n" % (b", after a new setup" * bool(order["setup"])))
+                first, failure = failure, _attempt(runner, checkout, log, checkout.prepare(keep=False))
+                failure = failure._replace(flaky=not (failure.cause or first.killed or first.never_started))
         except (OverseerError, OSError) as error:
             failure = Failure(
                 f"its clean checkout could not be made: {describe(error)}".rstrip("."), never_started=True
             )
-    if failure.never_started or failure.cut_short:
+    if failure.never_started or failure.killed:
         return failure, None
     _, began, output = path.read_text(errors="replace").rpartition(f"$ {shlex.join(order['commands'][0])}\n")
     return failure, Result(not failure.cause, counts_in(output) if began else None, str(path))

@@ -198,7 +198,7 @@ _held = threading.local()
 
 
 @contextmanager
-def hold_work(root: Path, task_id: str) -> Iterator[None]:
+def hold_work(root: Path, task_id: str, timeout: float = 180) -> Iterator[None]:
     """The lock to hold from reading a task's record until the change to it is complete. A thread may nest it.
 
     If the project has been moved, this also repairs git's links to the task's worktree.
@@ -208,7 +208,7 @@ def hold_work(root: Path, task_id: str) -> Iterator[None]:
         yield
         return
     lock.parent.mkdir(exist_ok=True)
-    with locked(lock, timeout=180):
+    with locked(lock, timeout=timeout):
         work = load_work(root, task_id) if former_paths(root) else None
         if work and work.branch and not work.pruned:
             moves.reconnect(root, work.worktree)

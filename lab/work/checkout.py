@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.formats.patterns import matching
+from lab.repository.status import standing
 from lab.roots import is_git_top
 from lab.system import git
 from lab.system.files import MIB, read_bytes
@@ -61,13 +62,12 @@ def is_cache(path: str, tagged: tuple[str, ...]) -> bool:
 
 def changes(folder: Path, *options: str) -> list[tuple[str, str]]:
     """Git's two-letter state and the path of each changed or untracked file, whatever the user's settings hide."""
-    fixed = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
-    return [(entry[:2], entry[3:]) for entry in git.git(folder, "status", *fixed, *options).split("\0") if entry]
+    return standing(folder, *options).changes
 
 
-def uncommitted(work: Work, disposable: Sequence[str]) -> list[str]:
-    """The files that stand between a worktree and "all work is committed"."""
-    states = changes(work.worktree)
+def uncommitted(work: Work, disposable: Sequence[str], states: Sequence[tuple[str, str]] | None = None) -> list[str]:
+    """The files that stand between a worktree and "all work is committed". `states` are its `changes`."""
+    states = changes(work.worktree) if states is None else states
     caches = cache_folders(work.worktree, [path for state, path in states if state == "??"])
     return [
         path
@@ -77,7 +77,7 @@ def uncommitted(work: Work, disposable: Sequence[str]) -> list[str]:
 
 
 def head_of(work: Work) -> str | None:
-    return git.commit_of(work.worktree, "HEAD") if is_git_top(work.worktree) else None
+    return git.head_of(work.worktree) if is_git_top(work.worktree) else None
 
 
 def changed_files(work: Work) -> list[str]:

@@ -70,6 +70,8 @@ class Inspection:
     """The names under which the results of `verify` are kept, on the candidate and on its start."""
     behind: bool = False
     """Whether the candidate differs from the head's own tree."""
+    earlier_checks: tuple[str, str] = ("", "")
+    """The same two names from before the base moved. Their test counts stand until `verify` has run again."""
 
 
 @dataclass(frozen=True)

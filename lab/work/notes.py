@@ -53,6 +53,11 @@ class Trial:
     commit: str = ""
     """Only in what an earlier release stored: the merge at which it had put the task's worktree."""
     check: str = ""
+    tasks: tuple[str, ...] = ()
+    """All that are verified together, in order. The job is the last one's."""
+    at: float = 0
+    wasted: int = 0
+    """How many earlier turns of this head have passed, only to find that the base had moved."""
 
 
 @dataclass(frozen=True)

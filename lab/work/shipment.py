@@ -49,6 +49,13 @@ class Merge:
     commit: str | None = None
     at: float | None = None
     """When it was seen to be merged. Until then, this is only an intent."""
+    batch_tip: str | None = None
+    """Where the base went, if other tasks landed on top of `commit` in the same move."""
+
+    @property
+    def shipped(self) -> str | None:
+        """The commit that was verified, at which the ship steps run."""
+        return self.batch_tip or self.commit
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lab.settings import Settings
 from lab.state.schema import store_dir
+from lab.system import git
 from lab.work.handovers import has_tasks_or_plans
 from lab.work.schedule import scheduled
 from observe.reading import Reading, Source, Watch
@@ -20,7 +21,8 @@ def sources(root: Path, settings: Settings) -> list[Source]:
             return Reading()
         from observe.sources import work_rows
 
-        reading, busy[:] = work_rows.look(settings)
+        with git.session(root):
+            reading, busy[:] = work_rows.look(settings)
         return reading
 
     return [LocalSource("work", look, lambda: [Watch(store_dir(root), recursive=False), *busy])]

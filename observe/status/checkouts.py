@@ -1,8 +1,9 @@
 """The parts of a status that need git: uncommitted files and unmerged commits. They are slow, and take no lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from lab.repository import remembered
 from lab.repository.worktrees import Worktree
 from lab.roots import is_git_top
 from lab.system import git
@@ -17,13 +18,40 @@ def uncommitted_tasks(root: Path) -> int | None:
     return task_changes.uncommitted_tasks(root) if is_git_top(root) else None
 
 
-def worktree_status(tree: Worktree, work: Work | None, base: str | None, disposable: Sequence[str]) -> WorktreeStatus:
-    dirty = ahead = None
+class Ahead:
+    """Counts the commits that each worktree has beyond its base, with two calls of git for all on one base."""
+
+    def __init__(self, root: Path, bases: Mapping[Worktree, str | None]) -> None:
+        self._root, self._bases, self._parents = root, bases, dict[str, dict[str, list[str]] | None]()
+
+    def of(self, tree: Worktree) -> int | None:
+        if not (tree.head and (base := self._bases[tree])):
+            return None
+        if base not in self._parents:
+            self._parents[base] = self._read(base)
+        if (parents := self._parents[base]) is None:
+            return None
+        seen, left = set(), [tree.head]
+        while left:
+            if (commit := left.pop()) in parents and commit not in seen:
+                seen.add(commit)
+                left += parents[commit]
+        return len(seen)
+
+    def _read(self, base: str) -> dict[str, list[str]] | None:
+        patterns = (f"refs/heads/{base}", f"refs/remotes/*/{base}")
+        if not (tips := git.git(self._root, "for-each-ref", "--format=%(objectname)", *patterns).split()):
+            return None
+        heads = [tree.head for tree, each in self._bases.items() if tree.head and each == base]
+        listed = git.git(self._root, "rev-list", "--parents", "--ignore-missing", *heads, "--not", *tips, "--")
+        return {commit: parents for commit, *parents in map(str.split, listed.splitlines())}
+
+
+def worktree_status(tree: Worktree, work: Work | None, ahead: Ahead, disposable: Sequence[str]) -> WorktreeStatus:
+    dirty = commits = None
     if not tree.missing:
-        dirty = len(uncommitted(work, disposable) if work else changes(tree.path))
-        base = work.base if work else base
-        if tree.head and base:
-            patterns = (f"refs/heads/{base}", f"refs/remotes/*/{base}")
-            if tips := git.git(tree.path, "for-each-ref", "--format=%(objectname)", *patterns).split():
-                ahead = int(git.git(tree.path, "rev-list", "--count", tree.head, "--not", *tips, "--"))
-    return WorktreeStatus(tree.path, tree.branch, work.task if work else None, tree.locked, tree.missing, dirty, ahead)
+        states = remembered.changes(tree.path, tree.head)
+        states = changes(tree.path) if states is None else states
+        dirty, commits = len(uncommitted(work, disposable, states) if work else states), ahead.of(tree)
+    task = work.task if work else None
+    return WorktreeStatus(tree.path, tree.branch, task, tree.locked, tree.missing, dirty, commits)

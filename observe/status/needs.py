@@ -109,6 +109,9 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
     if work.need == "halted":  # One need for all its tasks, and for a whole lab.
         yield place.home.need("halted", "", work.since, work.reason, "overseer advance")
         return
+    if work.need in ("base_red", "launch_failed"):  # One need for all the tasks that it holds up.
+        yield place.need(work.need, str(work.awaited), work.since, work.reason, work.command)
+        return
     ship = work.shipping
     episode = [ship.step_runs, ship.detail] if ship and ship.stage != "rework" else now.id if now else None
     episode = None if work.need == "dependency" else episode

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from lab.repository.worktrees import Worktree, linked_git_dirs, list_worktrees
 from lab.roots import TOPOLOGY_FILE, common_git_dir, is_git_top
 from lab.settings import Settings, load_settings
 from lab.settings.sections import Config
+from lab.system import git
 from lab.topology import load_topology
 from lab.work import Work, unpruned_work
 from lab.work.finished import finished_launches, load_open_cases
@@ -80,8 +82,9 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
     cases = _cases(parts, root, trees or [])
     records = parts.attempt("assignments", partial(unpruned_work, root))
     agent = parts.attempt("runs", partial(agents.overseer_of, root))
-    works = _work_statuses(parts, settings, records or [], cases, agent)
-    open_plans = _plan_statuses(parts, Scene(settings, cases), works)
+    with git.session(root) if records else nullcontext():
+        works = _work_statuses(parts, settings, records or [], cases, agent)
+        open_plans = _plan_statuses(parts, Scene(settings, cases), works)
     wakes, degraded_since = parts.attempt("eyes", partial(_ledger_facts, root)) or (None, {})
     paused = parts.attempt("pause", partial(_pause, place))
     last_launch, holds = _holds(parts, settings, records) if records is not None else (0, [])
@@ -93,7 +96,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
 
     hopeless = list(needs.of_dependencies(place, parts.readings[_TASKS[False]]))
     awaited = {need.subject: task for task, need in hopeless} | {
-        each.task: each.awaited for each in works if each.awaited
+        each.task: each.awaited for each in works if each.awaited and each.need == "dependency"
     }
     found = [
         *([needs.of_settings(place, settings_error)] if settings_error else ()),
@@ -208,7 +211,8 @@ def _worktree_statuses(
         return None
     ours, config = {work.worktree: work for work in records if work.branch}, settings.config.work
     base = config.base or next((tree.branch for tree in trees if tree.main), None)
-    look = partial(checkouts.worktree_status, base=base, disposable=config.disposable)
+    bases = {tree: ours[tree.path].base if tree.path in ours else base for tree in trees if not tree.main}
+    look = partial(checkouts.worktree_status, ahead=checkouts.Ahead(settings.root, bases), disposable=config.disposable)
     return tuple(
         parts.attempt(f"worktree:{tree.path}", partial(look, tree, ours.get(tree.path)))
         or WorktreeStatus(tree.path, tree.branch, None, tree.locked, tree.missing, None, None)

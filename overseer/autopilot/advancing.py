@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lab import jobs
+from lab.cases import FOLDER
 from lab.errors import OverseerError, describe
 from lab.lifecycle.decide import decide, is_automatic
 from lab.lifecycle.decisions import Decision, Do, Over, Wait
@@ -18,9 +19,11 @@ from lab.plans import part_task
 from lab.plans.records import open_plans
 from lab.roots import make_state_dir, state_dir
 from lab.settings import Settings, load_settings
-from lab.system.files import DamagedRecord, locked
+from lab.system import git
+from lab.system.files import DamagedRecord, is_locked, locked
 from lab.system.processes import Process, this_process
 from lab.system.records import load_record, save_record
+from lab.system.stamps import Stamp, stamp_of
 from lab.tasks import kept
 from lab.tasks.changes import keep_tasks
 from lab.work import schedule
@@ -52,13 +55,13 @@ class Taken:
 def advance(root: Path, only: str | None = None, *, ask_forge: bool = False) -> list[Taken]:
     """Go on until each task waits. With `ask_forge`, pull requests are read even if the eyes have seen no change."""
     log = _Log()
-    with _advancing(root):
+    with _advancing(root), git.session(root):
         log.taken += [] if only else _begin_routines(load_settings(root))
         while True:
-            before = len(log.taken)
+            before, cases = len(log.taken), _stamp_of_cases(root)
             running = _one_round(load_settings(root), only, ask_forge, log)
             ask_forge = False
-            if len(log.taken) == before and not (log.taken and _one_ends(running)):
+            if len(log.taken) == before and not (log.taken and _has_news(root, running, cases)):
                 return log.taken
 
 
@@ -179,10 +182,16 @@ def _in_order(scene: Scene, only: str | None) -> list[str]:
     return sorted(tasks.values(), key=lambda task: task.lower() not in scene.works)
 
 
-def _one_ends(running: list[jobs.Job]) -> bool:
+def _stamp_of_cases(root: Path) -> Stamp:
+    return stamp_of(str(root / FOLDER))
+
+
+def _has_news(root: Path, running: list[jobs.Job], cases: Stamp) -> bool:
+    """Wait a moment for one of the jobs to end or, meanwhile, for a report."""
     deadline = time.monotonic() + LINGER_SECONDS
     while running and time.monotonic() < deadline:
-        if any(not now or now.status != "running" for now in (jobs.read(job.folder) for job in running)):
+        ended = any(not is_locked(job.folder / "lock") for job in running)
+        if ended or _stamp_of_cases(root) != cases:
             return True
         time.sleep(0.02)
     return False

@@ -33,7 +33,7 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
         raise click.UsageError("Give one or more tasks, or --ready. --release takes tasks only.")
     require("run")
     here = current_root()
-    chosen = _choose(here, tasks, ready, release, dry_run)
+    chosen = choose(here, tasks, ready, release, dry_run)
     bases = {} if release else _bases(chosen, offline, leave_out=not tasks)
     names = [target.name(task.id) for target, found in chosen.items() for task in found]
     listed = ", ".join(names)
@@ -46,7 +46,7 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
         status, text = "released", f"Took back {listed}. `overseer why {names[0]}` says what to run next."
     elif names:
         text = f"The autopilot has {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
-        status, text = "running", " ".join([text, *_hand_over(chosen, offline)])
+        status, text = "running", " ".join([text, *hand_over(chosen, offline)])
     else:
         status, text = "running", "No task can start now. `overseer task list` shows what each waits for."
     for target, by_task in bases.items():
@@ -61,7 +61,9 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
     print_status(status, text, output, tasks=entries)
 
 
-def _choose(here: Path, names: tuple[str, ...], ready: bool, release: bool, dry_run: bool) -> dict[Target, list[Task]]:
+def choose(
+    here: Path, names: tuple[str, ...], ready: bool = False, release: bool = False, dry_run: bool = False
+) -> dict[Target, list[Task]]:
     """Every named task is checked before any is handed over. With --ready, one project's trouble stops no other."""
     chosen: dict[Target, dict[str, Task]] = defaultdict(dict)
 
@@ -101,7 +103,7 @@ def _bases(chosen: dict[Target, list[Task]], offline: bool, leave_out: bool) -> 
     return bases
 
 
-def _hand_over(chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
+def hand_over(chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
     """Hand the tasks over and arm the eyes. Return any further remarks for the caller."""
     refuse_sandbox()
     for target in everywhere()[0]:

@@ -26,7 +26,17 @@ from lab.text import one_line, revealed
 from overseer.addressing import locate_task, project_id, project_root, qualify
 from overseer.cli._completing import project_ids
 from overseer.cli._listed import Cells, Listed, across_hosts
-from overseer.cli._output import acting, confirm, current_root, format_option, print_json, print_result, say, yes_option
+from overseer.cli._output import (
+    acting,
+    confirm,
+    current_root,
+    format_option,
+    print_json,
+    print_result,
+    say,
+    warn,
+    yes_option,
+)
 from overseer.cli._target import Target, own_changes, targeting
 from overseer.cli._task_list import list_tasks
 from overseer.permissions import require
@@ -78,6 +88,7 @@ def command() -> None:
 @click.option("--text-file", type=_NamedFile("rb"), help="Read that text from a file; - is standard input.")
 @click.option("--project", metavar="ID", shell_complete=project_ids, help="In a lab: the project that it is for.")
 @click.option("--store", type=click.Choice(sorted(STORES.keys() - {PRIVATE})), help="If the project has both.")
+@click.option("--run", is_flag=True, help="Hand it to the autopilot at once.")
 @_field_options
 def create(
     title: str,
@@ -85,6 +96,7 @@ def create(
     text_file: IO[bytes] | None,
     project: str | None,
     store: str | None,
+    run: bool,
     depends_on: tuple[str, ...],
     private: bool,
     dry_run: bool,
@@ -95,6 +107,8 @@ def create(
     if store and private:
         raise click.UsageError("Give only one of --store and --private.")
     require("task --private" if private else "task create")
+    if run:
+        require("run")
     text, fields = _text(text, text_file) or "", _fields(**options)
     target = _home_of_new(project, options["parent"], _ids(depends_on))
     needs = _dependencies(target, depends_on, dry_run)
@@ -104,6 +118,10 @@ def create(
         change = create_task(target.root, title, text, fields, store=home, dry_run=dry_run)
         touched.append(target._replace(task=change.task.id))
     _report(target, change, dry_run, output)
+    if run and not dry_run:
+        from overseer.cli.run import choose, hand_over
+
+        warn(*hand_over(choose(current_root(), (target.name(change.task.id),)), offline=False))
 
 
 @command.command()

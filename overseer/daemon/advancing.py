@@ -39,6 +39,13 @@ class Advancer:
         self._noted: dict[str, _Noted] = {}
         self._changed = Trigger()
         self._ended_at = -math.inf
+        self._idle = anyio.Event()
+        self._idle.set()
+
+    async def while_busy(self, seconds: float) -> None:
+        """Wait for the `advance` that is running to end, for at most so long."""
+        with anyio.move_on_after(seconds):
+            await self._idle.wait()
 
     def note(self, source: str, reading: Reading | None, began: float = math.inf) -> None:
         """Take in a local source's reading, which `began` at this monotonic time. None if the source is gone."""
@@ -56,7 +63,9 @@ class Advancer:
                 before = self._due()
                 if not before:  # Someone else did the step while this root was queued.
                     continue
+                self._idle = anyio.Event()
                 failure = (await run_child(self._root, "advance", outlives=True)).said
+                self._idle.set()
             self._ended_at = time.monotonic()
             self._read_again()
             while any(each.began <= self._ended_at for each in self._noted.values()):

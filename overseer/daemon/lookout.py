@@ -36,6 +36,7 @@ from overseer.eyes.recording import Recorder
 
 RETRY_SECONDS = 1
 _TRUSTED_SWEEPS = 240  # After this many, the sources are read although their folders look the same.
+_YIELD_SECONDS = 1  # How long reading waits for the autopilot, whose every step would outdate it.
 _NOTIFY_AFTER = 0.5  # Seconds. Needs that come together make one message, and a busy root is not read flat out.
 
 # Besides the names of sources, the queue holds these.
@@ -117,6 +118,7 @@ class Lookout:
                     group.start_soon(self._advancer.run)
                     while True:
                         await self._queue.wait()
+                        await self._advancer.while_busy(_YIELD_SECONDS)
                         await self._pass(group)
         finally:
             self._sweeper.stop()
@@ -239,6 +241,7 @@ class Lookout:
         while True:
             await self._needs_may_differ.wait(RETRY_SECONDS if again or "notifying" in self.errors else math.inf)
             await anyio.sleep(_NOTIFY_AFTER)
+            await self._advancer.while_busy(_YIELD_SECONDS)
             await self._needs_may_differ.wait(0)
             with self._reporting("notifying"):
                 all_read = self._readers.sources.keys() <= self._recorder.saved.keys()

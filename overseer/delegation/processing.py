@@ -6,6 +6,7 @@ from typing import Literal
 
 from lab.cases import Case, load_cases
 from lab.errors import OverseerError, describe
+from lab.lifecycle.decisions import Wait
 from lab.settings import Settings
 from lab.work import (
     Assignment,
@@ -78,9 +79,10 @@ def _judged(settings: Settings, work: Work, before: Assignment, results: Mapping
     outcome = Outcome("error", before.report_id, work.task, before.id, results.get(before.report_id, ""), "")
     try:
         subject = TaskSubject(settings, work.task, verbs.PROCESS_REPORTS, resumed=wait)
-        view = reconcile(subject, lambda view, job: wait).view
+        reached = reconcile(subject, lambda view, job: wait)
     except (OverseerError, OSError) as error:
         return replace(outcome, message=f"{describe(error)} Run this again to go on.")
+    view, decision = reached.view, reached.decision
     work = view.work or work
     after, job = work.assignment(before.id) or before, view.verify
     outcome = replace(outcome, summary=after.summary, next=next_of(settings, work))
@@ -89,9 +91,11 @@ def _judged(settings: Settings, work: Work, before: Assignment, results: Mapping
         return replace(outcome, status="duplicate", message=f"{after.id} has already {past}.")
     honest = after.failed_by in ("report", "malformed")
     outcome = replace(outcome, result="error" if honest else "success")
-    if after.state == "reported" and job and job.never_started:
+    if after.state == "reported" and job and job.is_inconclusive:
         message = f"`verify` cannot run, which spends no attempt: {job.trouble} Mend that, and run this again."
         return replace(outcome, message=message)
+    if after.state == "reported" and decision and not (job and job.status == "running"):
+        return replace(outcome, status="verifying" if isinstance(decision, Wait) else "error", message=decision.reason)
     if after.state == "reported" and job:
         return replace(outcome, status="verifying", message=f"Its checks log to {job.log}.", next=None)
     if after.state == "succeeded" or honest or is_refuter(work, after):

@@ -211,7 +211,7 @@ def _is_own_fault(settings: Settings, work: Work, role: str) -> bool:
     if work.current.state == "succeeded":  # A reviewer is sent for again because the commit or the task has changed.
         return role != REVIEWER
     coworker = read_coworker(settings.root, work.current, ())
-    return not (coworker and (coworker.interrupted or coworker.outage))
+    return not (coworker and (coworker.interrupted or coworker.outage or coworker.failed_launch))
 
 
 def _given_up(root: Path, work: Work, why: str) -> Work:

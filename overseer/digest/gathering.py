@@ -10,6 +10,7 @@ from typing import Any
 from lab import state
 from lab.cases import Case, load_cases
 from lab.hosts.calls import anywhere, on_hosts
+from lab.jobs import FLAKE
 from lab.plans import part_task
 from lab.remote_roots import is_satellite
 from lab.roots import state_dir
@@ -57,6 +58,7 @@ class _Root:
     spends: Sequence[Spend] = ()
     """Those since the digest's beginning."""
     costs: Mapping[str, Total] = field(default_factory=dict)
+    flakes: int = 0
 
     @property
     def prefix(self) -> str:
@@ -126,6 +128,7 @@ def gather_here(here: Path, seconds: float) -> Digest:
         cost=total(spend for root in every for spend in root.spends),
         timeline=tuple(lane for root in every for lane in _lanes(root, since)),
         problems=tuple(problems),
+        flakes=sum(root.flakes for root in every),
     )
 
 
@@ -141,6 +144,7 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
         return root
     with noting(problems, f"What {project.id} has done may be missing: "):
         root.works = {work.task: work for work in (*unpruned_work(path), *pruned_work(path, since))}
+        root.flakes = len(state.query(path, "SELECT 1 FROM events WHERE kind = ? AND at >= ?", FLAKE, since))
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
         root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.

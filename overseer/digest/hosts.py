@@ -50,4 +50,5 @@ def _joined(ours: Digest, host: str, theirs: Digest) -> Digest:
         cost=Total(*map(operator.add, astuple(ours.cost), astuple(theirs.cost))),
         timeline=ours.timeline + theirs.timeline,
         problems=ours.problems + theirs.problems,
+        flakes=ours.flakes + theirs.flakes,
     )

@@ -84,6 +84,8 @@ class Digest:
     timeline: tuple[Lane, ...]
     problems: tuple[str, ...]
     """What could not be read, and so may be missing."""
+    flakes: int = 0
+    """The runs of `verify` that failed once, and passed when run again."""
 
     def with_sections(self, entries_of: Callable[[str], Iterable[Entry]]) -> "Digest":
         """Replace each of the five lists of entries with `entries_of(its name)`."""

@@ -54,6 +54,7 @@ def headline(digest: Digest) -> str:
     parts = [f"{needs} need{'s' * (needs == 1)} you" if needs else "Nothing needs you", f"{sizes.get('done', 0)} done"]
     parts += [count(len(digest.assumptions), "assumption")] if digest.assumptions else []
     parts += [f"{sizes[word]} {word}" for word in ("running", "failed") if word in sizes]
+    parts += [count(digest.flakes, "flaky check")] if digest.flakes else []
     return ", ".join(parts) + "."
 
 

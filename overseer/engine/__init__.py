@@ -82,7 +82,7 @@ def reconcile(
         if decision.job:
             jobs.wait(decision.job)
         else:
-            time.sleep(2 if decision.waits_for == "forge" else 0.1)
+            time.sleep(2 if decision.waits_for in ("forge", "slot") else 0.1)
 
 
 def _take_steps(subject: Subject[Seen], first: bool, taken: list[Taken]) -> tuple[Seen, Decision | None]:

@@ -9,7 +9,7 @@ from lab.errors import OverseerError
 from lab.lifecycle import steps
 from lab.lifecycle.view import View
 from lab.roots import is_git_top
-from lab.settings import Settings
+from lab.settings import Settings, load_settings
 from lab.system import git
 from lab.work import ASSEMBLY, Work, save_work
 from lab.work.notes import change_notes
@@ -60,7 +60,8 @@ def _new_attempt(settings: Settings, view: View, work: Work, step: steps.NewAtte
     forge_steps.dequeue(settings, work)
     if work.reserved:
         work = work.failed(work.reserved.id, view.coworker.condition.detail if view.coworker else "it gave no report")
-    work = attempts.plan_attempt(root, work, step.role, step.reason, own_fault=not step.excused)
+    reason = f"{step.reason}\n\n{attempts.where_it_stands(root, work)}" if step.takes_over else step.reason
+    work = attempts.plan_attempt(root, work, step.role, reason, own_fault=not step.excused)
     attempts.end_coworkers(root, work)
     approval.close_cases(root, work)
 
@@ -83,8 +84,8 @@ def _land_again(settings: Settings, view: View, work: Work, step: steps.LandAgai
     attempts.end_checks(root, unmerged)
     merge, folder = work.shipment.merged, ship_checkout.folder_for(work)
     at = git.commit_of(folder, "HEAD") if work.shipment.runs and is_git_top(folder) else None
-    if merge and merge.commit and at and not git.is_ancestor(root, at, merge.commit):
-        remedy = f"Keep what you need of it, and run `git switch --detach {merge.commit}` in {folder}"
+    if merge and merge.shipped and at and not git.is_ancestor(root, at, merge.shipped):
+        remedy = f"Keep what you need of it, and run `git switch --detach {merge.shipped}` in {folder}"
         raise OverseerError(f"a ship step has made the commit {at}, which a new merge would lack", remedy)
     if is_git_top(work.worktree) and git.current_branch(work.worktree) != work.branch:
         trials.check_out(root, unmerged, str(work.branch))
@@ -117,23 +118,24 @@ _HANDLERS: dict[type[steps.Step], Handler] = {
     steps.Stop: _stop,
     steps.TakeReport: lambda settings, view, work, step: reports.take(settings, work),
     steps.InspectReport: lambda settings, view, work, step: reports.inspect_report(settings, work),
-    steps.VerifyReport: lambda settings, view, work, step: reports.verify(settings, work),
+    steps.VerifyReport: lambda settings, view, work, step: reports.verify(settings, work, step.again),
     steps.AcceptReport: lambda settings, view, work, step: reports.accept(settings, work, step),
     steps.RejectReport: lambda settings, view, work, step: reports.reject(settings, work, step),
     steps.CloseReport: lambda settings, view, work, step: reports.close(settings, work, step.assignment),
     steps.Publish: lambda settings, view, work, step: pushing.publish_head(settings, work)[1],
     steps.ReadForge: lambda settings, view, work, step: queue.look_afresh(settings, work),
     steps.Inspect: lambda settings, view, work, step: queue.inspect_head(settings, view),
-    steps.Verify: lambda settings, view, work, step: queue.verify_head(settings, view),
+    steps.Verify: lambda settings, view, work, step: queue.verify_head(settings, view, step.again),
     steps.Rework: lambda settings, view, work, step: rework.rework(settings, view, step.complaints),
     steps.MarkReady: lambda settings, view, work, step: forge_steps.mark_ready(settings, view),
     steps.Update: lambda settings, view, work, step: forge_steps.update(settings, view),
     steps.AskApproval: lambda settings, view, work, step: approval.ask_approval(settings, view),
-    steps.BeginTrial: lambda settings, view, work, step: queue.begin_trial(settings, view),
+    steps.BeginTrial: lambda settings, view, work, step: queue.begin_trial(settings, view, step),
     steps.EndTrial: lambda settings, view, work, step: trials.leave_trial(settings.root, work),
-    steps.Merge: lambda settings, view, work, step: queue.land(settings, view),
+    steps.Merge: lambda settings, view, work, step: queue.land(settings, view, step),
     steps.RecordMerge: lambda settings, view, work, step: queue.record_landed(settings, view),
     steps.LandAgain: _land_again,
+    steps.CatchUp: lambda settings, view, work, step: assembling.catch_up(load_settings(settings.root), work),
     steps.RunStep: lambda settings, view, work, step: ship_steps.take_step(settings, view, step),
     steps.Finish: lambda settings, view, work, step: ship_steps.take_step(settings, view, step),
     steps.Prune: _prune,

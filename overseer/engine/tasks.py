@@ -1,16 +1,19 @@
 """A task, as the driver takes it through its steps."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from lab.forges.model import Details
 from lab.lifecycle import steps
-from lab.lifecycle.decisions import Decision
+from lab.lifecycle.blame import minding_memory
+from lab.lifecycle.decisions import Decision, Do
 from lab.lifecycle.look import look
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import View
 from lab.settings import Settings
+from lab.system import git
 from lab.work import hold_work, load_work
 from lab.work.notes import change_notes
 from observe.reports import view_of
@@ -19,6 +22,7 @@ from overseer.engine.handlers import apply
 from overseer.engine.verbs import ADVANCE, Verb
 from overseer.landing import Outdated
 from overseer.landing.approval import close_cases
+from overseer.landing.batches import with_queue
 from overseer.landing.queue import hold_queue, look_afresh
 from overseer.work.failures import note_failure
 
@@ -37,8 +41,10 @@ class TaskSubject:
     outdated: list[Outdated] = field(default_factory=list)
     """The merges that were refused because something had just changed. A command by hand looks again after one."""
 
-    def hold(self) -> AbstractContextManager[None]:
-        return hold_work(self.settings.root, self.name)
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with hold_work(self.settings.root, self.name), git.session(self.settings.root):
+            yield
 
     def look(self, first: bool, locks: ExitStack) -> tuple[View, Decision | None]:
         self.check()
@@ -61,13 +67,20 @@ class TaskSubject:
             failure = view.notes.failure  # Someone may have cleared the way of a merge that failed.
             notes = replace(view.notes, failure=None) if failure and failure.step == steps.Merge.name else view.notes
             view = replace(view, forge_is_old=True, notes=notes)
-        return view, self.verb.decide(view, self.settings.config, time.time())
+        decision = self.verb.decide(view, self.settings.config, time.time())
+        return view, minding_memory(view, decision) if decision and self.verb.by_hand else decision
 
     def confirm(self, view: View, decision: Decision, locks: ExitStack) -> tuple[View, Decision | None]:
-        if self.verb.reads == "forge" or not (view.work and isinstance(decision.step, steps.GateStep)):
+        if not (view.work and isinstance(decision.step, steps.GateStep)):
             return view, decision
-        locks.enter_context(hold_queue(self.settings.root))
-        return self.decided(look_afresh(self.settings, view.work), first=False)
+        fresh: Decision | None = decision
+        if self.verb.reads != "forge":
+            locks.enter_context(hold_queue(self.settings.root))
+            view, fresh = self.decided(look_afresh(self.settings, view.work), first=False)
+        is_local = not isinstance(view.forge, Details) and view.heads and view.heads.tree
+        if isinstance(fresh, Do) and isinstance(fresh.step, steps.BeginTrial | steps.Merge) and is_local:
+            return self.decided(with_queue(self.settings, view, fresh.step, locks), first=False)
+        return view, fresh
 
     def due(self, view: View, decision: Decision | None, first: bool) -> steps.Step | None:
         step = self.verb.due(view, decision, first and not self.resumed)

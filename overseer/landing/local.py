@@ -32,13 +32,12 @@ def base_tip(root: Path, work: Work) -> str:
     return tip
 
 
-def merged_commit(settings: Settings, work: Work, head: str, base: str | None = None) -> str:
-    """The commit that the base is to move to, from its tip or from the commit `base`."""
+def merged_commit(settings: Settings, work: Work, head: str, base: str, tree: str | None = None) -> str:
+    """The commit that the base is to move to from the commit `base`. Its `tree` is worked out, unless it is given."""
     root, squash = settings.root, config_for(settings.config, work).ship.method == "squash"
-    base = base or base_tip(root, work)
     if not squash and git.is_ancestor(root, base, head):
         return head
-    tree = merges.merged(root, base, head).tree
+    tree = tree or merges.merged(root, base, head).tree
     if not tree:
         raise OverseerError(f"{work.base} has just moved, and now conflicts", "Run this again")
     message = commit_message(settings, work, head, base, squash)

@@ -49,27 +49,27 @@ def prepare(settings: Settings, work: Work, first: bool) -> str | None:
 def _check_out(settings: Settings, work: Work, first: bool) -> str:
     root, merge, folder = settings.root, work.shipment.merged, work.worktree
     assert merge
-    if not (merge.commit and git.commit_of(root, merge.commit)):
+    if not (merge.shipped and git.commit_of(root, merge.shipped)):
         fetch_branch(root, str(work.base), base_remote(settings))
-    if not (merge.commit and git.commit_of(root, merge.commit)):
-        raise OverseerError(f"the merged commit {merge.commit or ''} cannot be fetched", "Check the git remote")
+    if not (merge.shipped and git.commit_of(root, merge.shipped)):
+        raise OverseerError(f"the merged commit {merge.shipped or ''} cannot be fetched", "Check the git remote")
     earlier = jobs.settled(root, work.key, SHIP_CHECKOUT)
     if not is_git_top(folder):
-        options = ["--force", "--force", "--detach", str(folder), merge.commit]
+        options = ["--force", "--force", "--detach", str(folder), merge.shipped]
         with hold_git(root):
             job = worktree.add(settings, work.key, SHIP_CHECKOUT, root, folder, options)
     else:
         clear_half_checkout(folder, earlier)
         here, is_whole = head_of(work), bool(earlier and earlier.status == "passed")
-        if here and (here == merge.commit and is_whole if first else git.is_ancestor(root, merge.commit, here)):
+        if here and (here == merge.shipped and is_whole if first else git.is_ancestor(root, merge.shipped, here)):
             return here
         if files := changed_files(work):
             cause = f"{folder} has uncommitted changes, so it is not the merged commit"
             raise OverseerError(f"{cause}: {one_line(', '.join(files), 300)}", "Commit or restore them")
-        commands = checked(["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.commit])
+        commands = checked(["git", "checkout", "--quiet", "--detach", "--no-overwrite-ignore", merge.shipped])
         timeout, guard = settings.config.work.command_timeout, git_guard.variables_for(folder)
         job = jobs.wait(jobs.start(root, work.key, SHIP_CHECKOUT, commands, folder, timeout, guard))
     job.require("the merged commit could not be checked out")
     for row in (worktree_row(tree) for tree in list_worktrees(root) if tree.path == folder):
         note_written(root, row.key, row.revision)
-    return merge.commit
+    return merge.shipped

@@ -68,7 +68,7 @@ def _start(settings: Settings, work: Work, step: Step) -> Work:
         return work
     run = StepRun(step.name, step.command, commit, time.time(), step.secret)
     work, job = note(root, work, runs=(*runs, run), own_checkout=folder != work.worktree), step_job(run, len(runs))
-    env = {"OVERSEER_TASK": work.task, "OVERSEER_COMMIT": str(merge.commit), "OVERSEER_PROJECT": str(root)}
+    env = {"OVERSEER_TASK": work.task, "OVERSEER_COMMIT": str(merge.shipped), "OVERSEER_PROJECT": str(root)}
     timeout = step.timeout or settings.config.work.command_timeout
     if not step.secret:
         if jobs.latest(root, work.key, job):  # It has run, and a store that was restored did not know.

@@ -15,7 +15,7 @@ from lab.lifecycle.assignments import SETUP
 from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
-from lab.plans.parts import Report, fix_key, load_made, save_made, save_report
+from lab.plans.parts import Report, fix_key, load_made, part_of, save_made, save_report
 from lab.plans.text import PlannedTask
 from lab.repository import merges
 from lab.repository.remotes import base_ref, base_remote
@@ -32,6 +32,7 @@ from lab.work.half_checkouts import clear_half_checkout
 from lab.work.notes import change_notes
 from overseer.changes import as_stat, change_of
 from overseer.landing import local
+from overseer.landing.queue import hold_queue
 from overseer.plans.unseen import refuted_findings
 from overseer.work import Refusal, handing, launching, task_of, worktree
 from overseer.work.attempts import plan_attempt
@@ -124,6 +125,15 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
         save_work(
             root, ready.with_assignment(assignment.id, state="reported", head=head, summary=summary, profile=None)
         )
+
+
+def catch_up(settings: Settings, task: Work) -> None:
+    """Merge the base into the branch of the plan that a task belongs to."""
+    part = part_of(settings.root, task)
+    assert part
+    with hold_work(settings.root, part.task), hold_queue(settings.root):
+        if conflict := _merge_base_in(settings, part):
+            raise OverseerError(conflict)
 
 
 def _merge_base_in(settings: Settings, work: Work) -> str:

@@ -2,9 +2,11 @@
 
 import posixpath
 import random
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import translate
 from pathlib import Path
 
 from lab import runs
@@ -23,7 +25,6 @@ from lab.system import git
 from lab.system.files import make_folders, write_whole
 from lab.tasks import load_tasks
 from lab.tasks.changes import set_status
-from lab.tasks.paths import overlap
 from lab.text import one_line, suggest
 from lab.work import work_of_seat
 from overseer.plans.planner import MOST_CHECKOUTS
@@ -149,9 +150,14 @@ def _untracked(home: Path, project: str, files: list[str]) -> list[str]:
     if not is_git_top(root):
         return []
     tracked = git.git(root, "ls-files", "-z").split("\0")[:-1]
-    known = {".", *tracked, *(str(folder) for file in tracked for folder in Path(file).parents)}
+    known, inner = {".", *tracked}, set(tracked)
+    while inner := {path.rpartition("/")[0] for path in inner} - known - {""}:
+        known |= inner
 
     def matches_some(file: str) -> bool:
-        return any(sign in file for sign in "*?[") and any(overlap(file, each) for each in tracked)
+        if not any(sign in file for sign in "*?["):
+            return False
+        covers = re.compile(translate(f"{posixpath.normpath(file).lstrip('/')}/*")).match
+        return any(covers(f"{each}/") for each in tracked)
 
     return [file for file in files if posixpath.normpath(file) not in known and not matches_some(file)]

@@ -8,6 +8,7 @@ from pathlib import Path
 from lab import runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError, describe
+from lab.repository import remembered
 from lab.repository.candidates import former_positions
 from lab.sandbox import syncing
 from lab.settings.last_good import known_settings
@@ -52,6 +53,7 @@ def prune(root: Path, task_id: str) -> Verdict:
                 work = work.with_assignment(each.id, state="cancelled", ended_at=time.time())
         save_work(root, replace(work, pruned=True))
         told_gone(root, _located(work))
+        remembered.forget(work.worktree)
         trash.expire(root)
         return replace(_verdict(work, ()), status="pruned", notes=tuple(notes))
 
@@ -85,7 +87,7 @@ def _remove(root: Path, work: Work, notes: list[str]) -> tuple[Reason, ...]:
     keep_heads(root, work, _heads_of(root, work))
     if removal.aside(work).exists():
         removal.delete(root, work, bin)
-    remove_ship_checkout(root, work, known_settings(root).config.work.disposable, bin)
+    remove_ship_checkout(root, work, known_settings(root).config.work, bin)
     if os.listdir(bin):
         notes.append(f"Ignored files are kept for {trash.DAYS} days in {bin}.")
     if os.path.lexists(removal.aside(work)) or os.path.lexists(work.worktree):

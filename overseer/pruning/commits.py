@@ -73,9 +73,11 @@ def record_of(root: Path, folder: Path) -> Path | None:
 
 def in_record(record: Path) -> Found:
     """Find what only the worktree's git folder holds: operations under way, staged changes, submodules' commits."""
-    for ref, name in _OPERATION_REFS.items():
-        if _git_in(record, "rev-list", "-1", "--ignore-missing", ref, "--"):
-            yield "operation", name
+    known = git.known_refs(record, list(_OPERATION_REFS))
+    if any(known or [_git_in(record, "rev-list", "-1", "--ignore-missing", *_OPERATION_REFS, "--")]):
+        for ref, name in _OPERATION_REFS.items():
+            if _git_in(record, "rev-list", "-1", "--ignore-missing", ref, "--"):
+                yield "operation", name
     yield from (("operation", name) for file, name in _OPERATION_FILES.items() if (record / file).exists())
     if (record / "index").exists():
         staged = _git_in(record, "diff-index", "--cached", "--name-only", "-z", "HEAD", "--")
@@ -90,6 +92,8 @@ def has_unpushed(git_dir: Path) -> bool:
 
 
 def stashes(root: Path, branch: str) -> Found:
+    if not git.commit_of(root, "refs/stash"):
+        return
     for line in git.git(root, "stash", "list", "--format=%gd %gs").splitlines():
         name, _, subject = line.partition(" ")
         if subject.startswith((f"WIP on {branch}:", f"On {branch}:")):
@@ -99,7 +103,7 @@ def stashes(root: Path, branch: str) -> Found:
 def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bases) -> Found:
     """The commits of the branch, of whatever is checked out instead, and of detached HEADs that were left."""
     root = bases.root
-    tips = [branch_tip, *([_git_in(record, "rev-parse", "HEAD"), *_left_behind(root, record)] if record else [])]
+    tips = [branch_tip, *([_head_in(record), *_left_behind(root, record)] if record else [])]
     trouble = None
     for tip in dict.fromkeys(filter(None, tips)):
         start = git.commit_of(root, work.base_commit) if work.base_commit else None
@@ -118,6 +122,10 @@ def unlanded(work: Work, branch_tip: str | None, record: Path | None, bases: Bas
             yield from _listed(root, tip, seen)
     if trouble:
         raise trouble
+
+
+def _head_in(record: Path) -> str:
+    return "".join(git.known_refs(record, ["HEAD"]) or ()) or _git_in(record, "rev-parse", "HEAD")
 
 
 def _is_in_base(root: Path, merge: Merge | None, tip: str, base: str) -> bool:

@@ -67,8 +67,8 @@ def _merge(settings: Settings, work: Work, wait: bool) -> Result:
 
 
 def _ends_soon(settings: Settings, view: View, decision: Wait) -> bool:
-    if decision.waits_for in ("job", "dependency"):
-        return decision.waits_for == "job"
+    if decision.waits_for in ("job", "slot", "dependency"):
+        return decision.waits_for != "dependency"
     return not any(each.blocks for each in TaskReport(settings, view).conditions)
 
 

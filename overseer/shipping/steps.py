@@ -53,7 +53,8 @@ def ship(
             return _report(settings, work, "dry_run", f"Would {running}save the record and mark {work.task} done.")
         if not dry_run:
             _refuse_endless_tries(settings, work, decision)
-            outcome = reconcile(subject_of(settings, work, verbs.SHIP), lambda view, on: wait and on.waits_for == "job")
+            subject = subject_of(settings, work, verbs.SHIP)
+            outcome = reconcile(subject, lambda view, on: wait and on.waits_for in ("job", "slot"))
             view, decision = outcome.view, outcome.decision
         return _standing(settings, view, decision)
 

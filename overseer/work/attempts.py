@@ -10,15 +10,21 @@ from lab import jobs, runs
 from lab.agents.ending import end_seat
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import INTERRUPTED, SETUP
+from lab.roots import is_git_top
 from lab.sandbox import syncing
+from lab.system import git
 from lab.system.processes import end_marked
+from lab.text import one_line
 from lab.work import Work, save_work
 from lab.work.approvals import approval_cases
+from lab.work.checkout import changes
 from lab.work.finished import cases_for
 from overseer import questions
 from overseer.work.roles import planned_from
 from overseer.work.strays import flag_strays
 from overseer.work.trials import leave_trial
+
+_MOST_LISTED = 40
 
 
 def excused(work: Work, role: str, own_fault: bool) -> Work:
@@ -56,6 +62,20 @@ def look_after_coworker(root: Path, work: Work) -> None:
     with suppress(OverseerError, OSError):  # They stay inside, where the next agent and `prune` find them.
         syncing.sync(work.worktree)
     flag_strays(root, work)
+
+
+def where_it_stands(root: Path, work: Work) -> str:
+    """Describe a task's commits and uncommitted files, for a coworker that takes over."""
+    look_after_coworker(root, work)
+    if not (work.branch and is_git_top(work.worktree)):
+        return ""
+    listing = ("log", "--first-parent", "--no-show-signature", "--format=%h %s", f"-{_MOST_LISTED}")
+    commits = git.git(work.worktree, *listing, f"{work.base_commit}..HEAD", "--").splitlines()
+    files = [f"{state.strip()} {path}" for state, path in changes(work.worktree)]
+    lists = {"Its commits, newest first": commits, "Not yet committed": files}
+    return "\n".join(
+        f"{name}: {one_line('; '.join(each[:_MOST_LISTED]), 3000) or 'none'}." for name, each in lists.items()
+    )
 
 
 def excuse_coworker(root: Path, work: Work) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab import jobs
 from lab.plans import plan_of
-from lab.plans.parts import load_order
+from lab.plans.parts import load_order, part_of
 from lab.sandbox import layout, syncing, variables
 from lab.settings import Settings
 from lab.system.environment import caller_environment
@@ -27,7 +27,8 @@ def workplace(root: Path, work: Work) -> layout.Workplace:
     plan = plan_of(root, work.task)
     order = load_order(root, plan) if plan else None
     followed = (Path(each.checkout) for each in (order.elsewhere if order else ()) if os.path.isabs(each.checkout))
-    return layout.Workplace(work.worktree, (work.worktree,), work.base, (jobs.jobs_dir(root, work.key), *followed))
+    reads, part = (jobs.jobs_dir(root, work.key), *followed), part_of(root, work)
+    return layout.Workplace(work.worktree, (work.worktree,), work.base, reads, trunk=str(part.base) if part else "")
 
 
 def start_check(

@@ -14,7 +14,6 @@ from lab.work import REVIEWER, Assignment, Work
 from lab.work.findings import Finding, blocking, is_refuter
 from lab.work.notes import change_notes, load_notes
 from lab.work.secrets import masked
-from overseer.work import citations
 from overseer.work.errands.kinds import Malformed
 
 _LARGEST_TEXT = 128 * 1024
@@ -93,6 +92,10 @@ def file_evidence(
 def _found(
     settings: Settings, work: Work, review: Assignment, said: Checked, evidence: Evidence
 ) -> tuple[list[Finding], Checked]:
+    if not evidence.has_findings:
+        return [], said
+    from overseer.work import citations  # It would add a fifth to the time of every report.
+
     items = [*citations.from_options(evidence.findings), *citations.from_text(evidence.findings_text or "")]
     if not items:
         return [], said
@@ -108,6 +111,8 @@ def _found(
 def _refuted(
     settings: Settings, work: Work, own: list[Finding], said: Checked, evidence: Evidence
 ) -> tuple[list[Finding], Checked]:
+    from overseer.work import citations
+
     known, reasons = [str(each.number) for each in blocking(own, work.verdicts[-1])], {}
     for number, reason in evidence.refutations:
         if number not in known:

@@ -14,6 +14,7 @@ from lab.lifecycle.look import dropped_from_base
 from lab.lifecycle.scene import Scene
 from lab.roots import is_git_top
 from lab.settings import Settings, load_settings
+from lab.system import git
 from lab.tasks import PRIVATE
 from lab.tasks.changes import keep_tasks
 from lab.tasks.lookup import own_obstacles, ready_tasks
@@ -79,7 +80,8 @@ def bases(settings: Settings, tasks: Sequence[Task], offline: bool) -> dict[str,
     if len(begun) == len(works):
         return begun
     try:
-        base = base_branch(settings, offline=True) if offline else answered_base(settings)
+        with git.session(settings.root):
+            base = base_branch(settings, offline=True) if offline else answered_base(settings)
     except RemoteUnreachable:
         if not settings.config.ship.forge:
             raise

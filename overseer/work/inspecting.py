@@ -13,7 +13,7 @@ from lab.settings import Settings
 from lab.state.transitions import Event
 from lab.system import git
 from lab.tasks.origins import record_committed
-from lab.verifying.results import check_name
+from lab.verifying.results import check_name, counted_checks
 from lab.work import Work, copying, save_work
 from lab.work.flags import Inspection
 from lab.work.heads import keep_heads
@@ -35,6 +35,8 @@ def inspect(settings: Settings, work: Work, head: str, base: str | None = None) 
     found, (start, tree, start_tree, behind) = inspection.inspect(subject), subject.candidate
     checks = check_name(settings.config.work, tree), check_name(settings.config.work, start_tree)
     made = Inspection(head, base, start, tree, digest, found.flags, *checks, behind)
+    if last and last.head == head:
+        made = replace(made, earlier_checks=counted_checks(root, last))
     if found.unclean:
         return _squashed(settings, work, made, found)
     with state.transaction(root):

@@ -20,7 +20,7 @@ def make_commit(
     root: Path, tree: str, parents: Sequence[str], message: str, env: Mapping[str, str] | None = None
 ) -> str:
     # Unlike `git merge`, commit-tree does not read this setting.
-    signed = git.run(root, "config", "--type=bool", "commit.gpgsign").stdout.strip() == "true"
+    signed = git.setting(root, "config", "--type=bool", "commit.gpgsign").stdout.strip() == "true"
     options = [*["-S"] * signed, *(word for parent in parents for word in ("-p", parent))]
     return git.output(root, git.run(root, "commit-tree", *options, "-m", message, tree, timeout=120, more_env=env))
 

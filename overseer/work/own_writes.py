@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from lab.callers import calling_run
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.settings import Settings
@@ -29,6 +30,8 @@ def told(settings: Settings, work: Work, task: Task | None = None, case: Case | 
     """Spare the calling agent a wake for what this command wrote. A row that asks for a next step still wakes it."""
     root = settings.root
     with suppress(OverseerError, OSError):  # The worst that follows is one needless wake.
+        if not calling_run():
+            return
         rows = [row for row in work_rows(settings, work, cases_for(root, work.task)) if not row.open]
         rows += [task_row(root, load_open_tasks(root, private=work.private), task)] if task else []
         rows += [case_row(root, case)] if case else []

@@ -9,13 +9,15 @@ from lab.callers import calling_run
 from lab.cases.files import write_case
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import heard_edit
+from lab.repository.status import standing
+from lab.roots import is_git_top
 from lab.sandbox import syncing
 from lab.sandbox.signing import sign_new_commits
 from lab.settings import Settings, load_settings
 from lab.system import git
 from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, load_work, save_work, work_of_seat
-from lab.work.checkout import changed_files, head_of, uncommitted
+from lab.work.checkout import head_of, uncommitted
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
 from lab.work.secrets import masked
@@ -49,7 +51,7 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
     root, work = run.root, found[0]
     settings = load_settings(root)
     summary = masked(settings, summary)  # It may be published, and only this run knows its role's token.
-    with hold_work(root, work.task):
+    with hold_work(root, work.task), git.session(root):
         work = load_work(root, work.task) or work
         assignment = work.assignment(run.seat) or found[1]
         if assignment.state == "reserved":
@@ -105,18 +107,19 @@ def shortfalls(settings: Settings, work: Work, assignment: Assignment, head: str
         yield from kind_of(errand).shortfalls(Context(settings, errand, work), assignment)
     if not work.branch:
         return  # A bootstrap is judged by its verifier, and an errand's worktree is thrown away.
-    if not head or head_of(work) != head:
+    at, branch, states = standing(work.worktree) if is_git_top(work.worktree) else (None, None, [])
+    if not head or at != head:
         yield f"the worktree is not at the reported commit {head or '(none)'}"
         return
-    if git.current_branch(work.worktree) != work.branch or syncing.has_left_its_branch(work.worktree):
+    if branch != work.branch or syncing.has_left_its_branch(work.worktree):
         yield f"the worktree is not on the branch {work.branch}"
     if work.is_plan and assignment.role == ASSEMBLY:
         return  # Someone who is trying the plan may have files of their own there.
     if assignment.role == REVIEWER or is_refuter(work, assignment):
-        if head != assignment.start_head or changed_files(work):
+        if head != assignment.start_head or any(state != "??" for state, _ in states):
             yield f"a {assignment.role} may change nothing: undo your changes, or report what should change as an error"
         return
-    if files := uncommitted(work, settings.config.work.disposable):
+    if files := uncommitted(work, settings.config.work.disposable, states):
         yield f"these files are not committed: {one_line(', '.join(files), 500)}"
-    if assignment.role == WORKER and git.is_ancestor(work.worktree, head, str(work.base_commit)):
+    if assignment.role == WORKER and git.is_ancestor(settings.root, head, str(work.base_commit)):
         yield "the branch has no commit of its own"

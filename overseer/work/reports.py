@@ -12,6 +12,7 @@ from lab.cases.files import hold_cases, update_case
 from lab.errors import OverseerError
 from lab.lifecycle.assignments import launched_run, report_of, verify_job
 from lab.lifecycle.steps import AcceptReport, RejectReport
+from lab.repository.remotes import base_remote
 from lab.settings import Settings
 from lab.system import git
 from lab.work import REVIEWER, Assignment, Work, load_work, save_work
@@ -19,7 +20,9 @@ from lab.work.checkout import is_at
 from lab.work.findings import REFUTER, is_refuter
 from lab.work.finished import cases_for
 from lab.work.notes import change_notes, load_notes
+from lab.work.ship_rules import settings_for
 from overseer.work.attempts import excused, look_after_coworker, plan_attempt
+from overseer.work.base import fetch_branch
 from overseer.work.inspecting import inspect
 from overseer.work.own_writes import told
 from overseer.work.reporting import shortfalls
@@ -82,12 +85,14 @@ def inspect_report(settings: Settings, work: Work) -> None:
     inspect(settings, work, str(work.current and work.current.head))
 
 
-def verify(settings: Settings, work: Work) -> None:
+def verify(settings: Settings, work: Work, again: bool) -> None:
     current = work.current
     assert current and current.head
     job = verify_job(settings, work, current.head)
     if not (job and job.status in ("passed", "running")):
-        job = start_verify(settings, *inspect(settings, work, current.head))
+        if again and settings_for(settings, work).config.ship.forge:
+            fetch_branch(settings.root, str(work.base), base_remote(settings))
+        job = start_verify(settings, *inspect(settings, work, current.head), again)
     work = load_work(settings.root, work.task) or work
     told(settings, save_work(settings.root, work.with_assignment(current.id, verify_log=str(job.log))))
 

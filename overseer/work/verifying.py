@@ -2,6 +2,7 @@
 
 from lab import jobs
 from lab.lifecycle.assignments import verify_name
+from lab.repository import merges
 from lab.sandbox import layout
 from lab.settings import Settings
 from lab.system import git
@@ -12,10 +13,9 @@ from lab.work import Work
 from lab.work.flags import Inspection
 from overseer.work.confining import start_check
 
-_NOBODY = {f"GIT_{who}_{what}": "Overseer" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
-
-def start_verify(settings: Settings, work: Work, found: Inspection) -> jobs.Job:
+def start_verify(settings: Settings, work: Work, found: Inspection, again: bool = False, commit: str = "") -> jobs.Job:
+    """With `again`, a base that was red is verified anew. `commit` has the tree, for a caller that has made one."""
     root, config = settings.root, settings.config.work
     name, event = f"{verify_name(config.verify, found.head)}-{found.check}", f"verify on {found.head[:8]}"
     known = load_result(root, found.check)
@@ -23,7 +23,8 @@ def start_verify(settings: Settings, work: Work, found: Inspection) -> jobs.Job:
         return jobs.note_passed(root, work.key, name, config.verify, f"This very tree has passed: see {known.log}")
     refs = dict.fromkeys((f"refs/heads/{work.base}", f"refs/remotes/origin/{work.base}"), found.start)
     with slots.claimed(root) as (slot, lock):
-        order = {"slot": slot.folder, "commit": _commit_of(settings, found), "base": found.start, "refs": refs}
+        order = {"slot": slot.folder, "commit": commit or _commit_of(settings, found), "base": found.start}
+        order |= {"refs": refs, "again": again}
         order |= {"check": found.check, "base_check": found.base_check, "copy": config.copy_, "setup": config.setup}
         order["guard"] = layout.checkout_variables(settings, root, slot.folder, caller_environment())
         place = layout.Workplace(slot.checkout, (), own_git=slot.folder)
@@ -33,7 +34,6 @@ def start_verify(settings: Settings, work: Work, found: Inspection) -> jobs.Job:
 
 def _commit_of(settings: Settings, found: Inspection) -> str:
     """Return the head if that is the candidate, and else a merge that is made only to be checked out."""
-    if git.git(settings.root, "rev-parse", f"{found.head}^{{tree}}") == found.tree:
+    if git.trees_of(settings.root, found.head) == [found.tree]:
         return found.head
-    options = ("--no-gpg-sign", "-p", found.start, "-p", found.head, "-m", "The merge to verify", found.tree)
-    return git.output(settings.root, git.run(settings.root, "commit-tree", *options, more_env=_NOBODY))
+    return merges.draft_commit(settings.root, found.tree, found.start, found.head)

@@ -6,7 +6,6 @@ import pytest
 
 from lab import jobs
 from lab.jobs.log import KEPT_BYTES, CappedLog
-from lab.system.files import read_record
 from tests.support.world import wait_until, write
 
 
@@ -52,7 +51,7 @@ def test_a_program_that_cannot_start_is_told_from_one_that_failed(world):
     for program in ("no-such-program", unrunnable):
         job = jobs.wait(start(world, ["true"], [str(program)]))
         assert (job.status, job.never_started) == ("failed", True)
-        assert set(read_record(job.folder / "result.json")) == {"failure", "cut_short", "ended_at"}
+        assert job.is_inconclusive and not job.is_red
     assert not jobs.wait(start(world, ["sh", "-c", "exit 127"])).never_started
 
 

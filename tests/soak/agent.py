@@ -20,6 +20,8 @@ from lab.runs import courier
 RUN, EVIDENCE = os.environ["OVERSEER_RUN"], Path(os.environ["SOAK_EVIDENCE"])
 SEAT, ROOT = Path(RUN).parent.name, Path(RUN).parents[4].name
 signal = partial(courier.signal, RUN)
+PROCESS = f"{os.getpid()}-{os.urandom(4).hex()}"
+"""Each sandbox has process ids of its own."""
 ROW = re.compile(r"^- (\S+) [0-9a-f]{16} ", re.MULTILINE)
 DELEGATION = ("queue", "assignment:", "coworker:", "shipment:", "session:")
 DRIVES_TASKS = ROOT in os.environ["SOAK_BY_VERBS"].split()
@@ -38,7 +40,7 @@ def append(name, line):
 
 
 def log(event, **fields):
-    entry = {"event": event, "root": ROOT, "seat": SEAT, "pid": os.getpid(), "at": time.time(), **fields}
+    entry = {"event": event, "root": ROOT, "seat": SEAT, "pid": PROCESS, "at": time.time(), **fields}
     append("agents.jsonl", json.dumps(entry))
 
 

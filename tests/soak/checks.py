@@ -90,8 +90,8 @@ def each_task_shipped_once(site):
         merged, planned = Counter(), {plans.task_id(path) for _, _, path in plans.made(site, name)}
         for move in site.moves(name):
             merged.update(move.tasks)
-            if len(move.tasks) != 1 and not (move.tasks and move.tasks <= planned):
-                yield f"{name}: the move of main to {move.commit} brought the tasks {sorted(move.tasks)}"
+            if not move.tasks:
+                yield f"{name}: the move of main to {move.commit} brought no task"
         yield from (f"{name}: {task} of a plan ran a release step" for task in planned if released[task])
         for task in (task for project, task in site.commissioned if project == name):
             if (merged[task], released[task]) != (1, 1):

@@ -75,7 +75,7 @@ def answer(site, case_id):
     if heads and plan.is_refused and plan.refused_case in ("", case_id):
         plan.refused_case = case_id
         return "no: say more"
-    if heads and "undoes_base" in case.page.body:
+    if heads and re.search(r"undoes_base: \w+: (?!in \S+, )", case.page.body):  # Not one task's of another's work.
         return "no: mend undoes_base"
     for head, name in heads:
         plan.approvals[name].setdefault(head, len(site.positions(name)))

@@ -58,6 +58,32 @@ def _files(world, root, commit):
     return frozenset(world.git(root, "ls-tree", "-r", "--name-only", commit).splitlines())
 
 
+@cache
+def _merges(world, root, before, after):
+    """The commit before a move, and the one that each task in it has ended in. The first may be a fast-forward."""
+    listing = ("log", "--first-parent", "--format=%H %P%x09%(trailers:key=Overseer-Task,valueonly,separator=%x20)")
+    commits = [after]
+    for line in world.git(root, *listing, f"{before}..{after}").split("\n"):
+        ids, _, task = line.partition("\t")
+        if not task or world.git(root, "log", "-1", "--format=%s", ids.split()[0]).startswith("Merge main into"):
+            break
+        if (parent := ids.split()[1]) == before or not _is_ancestor(world, root, before, parent):
+            break
+        if _is_planned(world, root, ids.split()[0], parent) and not task.startswith("plan-"):
+            break
+        commits.append(parent)
+    return [before, *reversed(commits)]
+
+
+def _is_ancestor(world, root, older, newer):
+    return not world.git(root, "rev-list", "-1", older, "--not", newer)
+
+
+def _is_planned(world, root, commit, parent):
+    """Whether the commit brings a task that a plan has made."""
+    return any("." in task for task in _tasks(_files(world, root, commit) - _files(world, root, parent)))
+
+
 def _tasks(files):
     return {note[1] for note in map(NOTE.match, files) if note}
 
@@ -253,10 +279,12 @@ class Site:
         return _tasks(self.files_in(name, commit))
 
     def moves(self, name):
+        """A batch counts as one move for each of its tasks."""
         return [
-            Move(position, before, after, _tasks(self.files_in(name, after) - self.files_in(name, before)))
+            Move(position, older, newer, _tasks(self.files_in(name, newer) - self.files_in(name, older)))
             for position, (before, after) in enumerate(pairwise(self.positions(name)), 1)
             if after not in self.own_moves and (before, after) not in self.own_moves
+            for older, newer in pairwise(_merges(self.world, self.world.folder / name, before, after))
         ]
 
     def steps(self):
@@ -268,8 +296,4 @@ class Site:
         """What the agents recorded, in order."""
         path = self.evidence / "agents.jsonl"
         entries = [json.loads(line) for line in (path.read_text().split("\n")[:-1] if path.exists() else [])]
-        launches = Counter()
-        for entry in entries:  # A long soak uses each process id many times.
-            launches[entry["pid"]] += entry["event"] == "launched"
-            entry["pid"] = f"{entry['pid']} (use {launches[entry['pid']]})"
         return [entry for entry in entries if entry["event"] in events]

@@ -78,7 +78,7 @@ def test_a_reviewer_may_change_nothing(world):
 
 
 def test_failed_checks_go_back_until_the_attempts_are_spent_and_only_the_captain_retries(world):
-    root = project(world, "t1", verify=[["sh", "-c", "echo 2 tests failed; exit 1"]], max_attempts=2)
+    root = project(world, "t1", verify=[["sh", "-c", "echo 2 tests failed; test ! -e work.txt"]], max_attempts=2)
     commit(world, begin(world, root))
     for code in (0, 1):
         report(world, root, "t1")

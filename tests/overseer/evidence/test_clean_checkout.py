@@ -91,12 +91,15 @@ def test_a_tree_is_verified_once_and_its_counts_stand_beside_the_bases(world):
 
 
 def test_a_lock_file_that_verify_rewrites_on_the_merged_tree_is_rework(world):
-    root = autopilot.project(world, "t1", approval="captain", verify=sh("ls *.dep > all.lock"))
+    lock = "ls *.dep | wc -l > all.lock"
+    root = autopilot.project(world, "t1", approval="captain", verify=sh(lock))
     commit(world, root, "a.dep")
-    commit(world, root, "all.lock", "a.dep\n")
-    script(world, "worker-t1-2", "git merge -q --no-edit main; ls *.dep > all.lock; git commit -qam Lock; report")
+    commit(world, root, "all.lock", "1\n")
+    script(world, "worker-t1-1", "save t1.dep; save all.lock 2; report")
+    script(world, "worker-t1-2", f"git merge -q --no-edit main; {lock}; git commit -qam Lock; report")
     world.run("run", "t1", cwd=root)
     case = autopilot.approval(root, "t1")
+    world.git(root, "add", write(root / "all.lock", "2\n"))
     commit(world, root, "b.dep")
     autopilot.answer(root, "t1")
     wait_until(lambda: heard(world, "reviewer-t1-2"))

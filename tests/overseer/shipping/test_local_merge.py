@@ -135,7 +135,7 @@ def test_with_no_reviewer_a_person_merges(job):
 def test_changed_verify_commands_run_before_the_merge(job):
     job.reviewed()
     job.approve()
-    job.configure(verify=[["sh", "-c", "echo too slow; exit 3"]])
+    job.configure(verify=[["sh", "-c", "echo too slow; test ! -e work.txt"]])
     assert job.merge().status == "rework" and "too slow" in job.work.upcoming.reason
     job.configure(verify=[["test", "-s", "work.txt"]])
     assert job.merge().status == "merged" and not job.work.upcoming
