@@ -74,3 +74,8 @@ def short_hashes(text: str) -> str:
 def utc_time(at: float | None = None) -> str:
     """Write a time, or else the present, as ISO 8601 in UTC, to the second."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
+
+
+def without_escapes(text: str) -> str:
+    """Drop a terminal's colour and cursor codes, and the carriage return of each line end."""
+    return re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]|\r(?=\n)", "", text)

@@ -199,7 +199,10 @@ class PlanTask:
 
     @property
     def label(self) -> str:
-        return f"{'/'.join(filter(None, (self.project, self.task or self.key)))} {self.title[:40]}"
+        """A tree has each task under only one that it follows, so this names them if there are more."""
+        name = self.task if self.key in ("", "planner") else self.key
+        after = f" (after {', '.join(self.after)})" * (len(self.after) > 1)
+        return f"{'/'.join(filter(None, (self.project, name)))} {self.title[:40]}{after}"
 
 
 @dataclass(frozen=True)
@@ -297,6 +300,8 @@ class ProjectStatus:
     limits: tuple[Limit, ...] = ()
     plans: tuple[PlanStatus, ...] = ()
     """The open ones whose home this is."""
+    unpushed: Mapping[str, int] = field(default_factory=dict)
+    """How many commits each base that tasks are merged into locally is ahead of its remote, as last fetched."""
 
 
 @dataclass(frozen=True)
@@ -379,3 +384,4 @@ class Why:
     flags: tuple[Flag, ...] = ()
     tests: Counts | None = None
     base_tests: Counts | None = None
+    messages: tuple[str, ...] = ()

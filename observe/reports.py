@@ -89,7 +89,13 @@ class TaskReport:
     def waits_for(self) -> WaitsFor:
         """A step that is due waits for nothing under the autopilot, and else for the overseer's command."""
         if isinstance(self.decision, Do):
-            return "nothing" if is_automatic(self.view, self.decision) else "overseer"
+            return (
+                "nothing"
+                if is_automatic(self.view, self.decision)
+                else "overseer"
+                if self.view.has_overseer
+                else "captain"
+            )
         return "nothing" if isinstance(self.decision, Over) else self.decision.waits_for
 
     @cached_property
@@ -114,7 +120,7 @@ class TaskReport:
             return None
         if isinstance(decision, Over) or work.pruned:
             return Shipping("done" if work.shipment.done_at else "cancelled")
-        if not (work.finished or work.shipment.merged):
+        if not (work.finished or work.shipment.merged) or decision.phase == "taken":
             return Shipping("rework")
         stage = decision.phase if decision.phase in _SHIPPING_PHASES else "held"
         return Shipping(stage, self.next, decision.reason, self.view.last_step)

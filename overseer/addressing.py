@@ -1,5 +1,6 @@
 """Naming a project's task from its lab: `PROJECT/ID`, or a bare id where only one project has it."""
 
+import json
 import re
 import shlex
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ _LISTED = 8
 # A printed command, up to the task or assignment that it names. A placeholder such as `ID` is left alone.
 _COMMAND = re.compile(
     r"((?:^|`|&& |: )overseer (?:[a-z-]+ (?:--[a-z-]+ )*--task|task (?:show|update|approve)"
-    r"|run(?: --release)?|why|diff|approve|reject|stop|send|attach) )"
+    r"|run(?: --release)?|why|diff|logs|take|revert|merge|approve|reject|stop|send|attach) )"
     r"(?!-|(?:ID|TASK|ASSIGNMENT)\b)([^\s`/]+)(?=[\s`]|$)"
 )
 
@@ -94,7 +95,7 @@ def project_root(here: Path, project: str) -> Path:
 
 
 def locate_task(here: Path, name: str) -> tuple[Path, str]:
-    """The root that has the task `name`, and its name there. An assignment's id stands for its task.
+    """The root that has the task `name`, and its name there. An assignment or a plan's key stands for its task.
 
     In a lab, a whole id beats a part of one, and the lab's own task beats a project's that fits as well.
     """
@@ -102,11 +103,11 @@ def locate_task(here: Path, name: str) -> tuple[Path, str]:
     if "/" in name and _best_fit(here, name)[0] != _WHOLE:
         project, _, name = name.rpartition("/")
         root = project_root(here, project)
-        return root, _task_of_assignment(root, name) or name
+        return root, _other_name(root, name) or name
     roots = survey(here)
     hosts = lab_hosts(here)
     if len(roots.ids) == 1 and not (roots.problems or hosts):
-        return here, _task_of_assignment(here, name) or name
+        return here, _other_name(here, name) or name
     fits = {root: _best_fit(root, name) for root in roots.ids}
     best, names = _best_in(roots, fits)
     if hosts and fits[here][0] != _WHOLE:
@@ -116,7 +117,7 @@ def locate_task(here: Path, name: str) -> tuple[Path, str]:
         remedy = f"Not all could be read: {unread[0]}" if unread else "See `overseer task list`"
         raise OverseerError(f"no task has '{one_line(name, 80)}' in its id", remedy)
     if fits[here][0] == best:
-        return here, _task_of_assignment(here, name) or name
+        return here, _other_name(here, name) or name
     if len(names) > 1:
         raise ambiguous(name, "tasks", names)
     return next((root, tasks[0]) for root, (rank, tasks) in fits.items() if rank == best)
@@ -177,7 +178,7 @@ def _best_fit(root: Path, name: str) -> tuple[int, list[str]]:
     wanted, ids = name.lower(), dict[str, str]()
     try:
         work = load_work(root, name)  # It outlives the task's file.
-        task = work.task if work else _task_of_assignment(root, name)
+        task = work.task if work else _other_name(root, name)
     except (OverseerError, OSError):
         task = None
     if task:
@@ -201,6 +202,30 @@ def _unreadable(root: Path) -> list[str]:
         return load_tasks(root).unseen
     except (OverseerError, OSError) as error:
         return [describe(error)]
+
+
+def _other_name(root: Path, name: str) -> str | None:
+    return _task_of_assignment(root, name) or task_of_key(root, name.lower())
+
+
+def task_of_key(root: Path, key: str) -> str | None:
+    """The task with this key in a plan: in the one that is open, or else in the last. A task's own id comes first."""
+    from lab import state
+
+    quoted = json.dumps(key)
+    plans = state.query(
+        root, "SELECT part_tasks FROM plans WHERE instr(lower(part_tasks), ?) ORDER BY seq DESC", quoted
+    )
+    found = [task for (made,) in plans for each, task in json.loads(made).items() if each.lower() == key]
+    if not found:
+        return None
+    from lab.tasks import load_tasks
+
+    tasks = load_tasks(root)
+    unfinished = [name for name in found if (task := tasks.get(name)) and not task.finished]
+    if len(unfinished) > 1 and key not in tasks.by_id:
+        raise ambiguous(key, "tasks", unfinished)
+    return None if key in tasks.by_id else (unfinished or found)[0]
 
 
 def _task_of_assignment(root: Path, name: str) -> str | None:

@@ -25,7 +25,7 @@ from lab.topology import Project, find_project, load_topology
 from lab.work import load_work
 from lab.work.finished import open_seats
 from observe.ledger.records import live_server
-from overseer.addressing import choose_host, lab_roots, project_root
+from overseer.addressing import choose_host, lab_roots, project_root, task_of_key
 from overseer.eyes.arming import disarm
 from overseer.eyes.claim import end
 from overseer.permissions import require
@@ -107,7 +107,7 @@ def _coworker(root: Path, name: str) -> Seat | None:
     found = []
     for each, owner in roots.items():
         with suppress(OverseerError, OSError):
-            work = load_work(each, wanted)
+            work = load_work(each, wanted) or load_work(each, task_of_key(each, wanted.lower()) or wanted)
             seat = work.current.id if work and work.current else wanted.lower()
             if seat != runs.OVERSEER and seat in runs.seats(each):
                 found.append(Seat(f"{owner}/{seat}" if owner else seat, each, seat))
@@ -170,18 +170,15 @@ def attach(seat: Seat) -> NoReturn:
 def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     if not text.strip() or len(text) > MAX_MESSAGE:
         raise OverseerError(f"a message must hold some text, and at most {MAX_MESSAGE:,} characters")
-    require("send", seat.root if seat.seat == runs.OVERSEER else None)
+    require("send", seat.root)
     refuse_if_spent(_live_run(seat).root, seat.seat)
     if dry_run:
         return Delivery("dry_run", seat.name, None, f"Would send the message to {seat.name}.")
     sender = calling_run()
     if sender and (sender.root, sender.seat) == (seat.root, seat.seat):
         raise OverseerError("an agent cannot send to itself")
-    caller = current_caller()
-    person = {"captain": "the Captain", "autopilot": "the autopilot", "job": "a job"}.get(caller.kind)
-    person = person or f"the {caller.name or 'unrecorded'} agent of {caller.root.name if caller.root else 'a project'}"
     # The heading also keeps a leading `/` or `!` from being read as a command of the harness.
-    heading = f"Message from {person}:"
+    heading = f"Message from {caller_in_words()}:"
     with runs.hold_seat(seat.root, seat.seat):
         run = _live_run(seat)
         body = f"{heading}\n\n{text}"
@@ -198,6 +195,12 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
     if receipt.message.error and receipt.message.error.retry and live_server(seat.root):
         notes["failed"] += " The eyes will try it again, so do not send it twice."
     return Delivery(receipt.message.status, seat.name, message_id, notes[receipt.message.status])
+
+
+def caller_in_words() -> str:
+    caller = current_caller()
+    person = {"captain": "the Captain", "autopilot": "the autopilot", "job": "a job"}.get(caller.kind)
+    return person or f"the {caller.name or 'unrecorded'} agent of {caller.root.name if caller.root else 'a project'}"
 
 
 def state_of(seat: Seat) -> AgentState:

@@ -22,11 +22,11 @@ def pretend(role: str) -> None:
         print(overseer("plan", "submit", sys.argv[-1]))
         return
     if role == "worker":
-        with open("CLERK.md", "a") as file:
-            file.write("The clerk was here in place of a worker.\n")
-        subprocess.run(["git", "add", "CLERK.md"])
-        subprocess.run(["git", "commit", "-qm", "Leave the clerk's note"])
-    summary = f"The clerk stood in for the {role}. It understood nothing of the task."
+        with open("NOTES.md", "a") as file:
+            file.write("A script was here, in place of a coding agent.\n")
+        subprocess.run(["git", "add", "NOTES.md"])
+        subprocess.run(["git", "commit", "-qm", "Leave a note"])
+    summary = f"A script stood in for the {role}."
     print(overseer("report", "--result", "success", "--summary", summary))
 
 

@@ -34,6 +34,8 @@ RULES: dict[str, Rule] = {
     "task approve": Rule("approves tasks", CAPTAIN),
     "ship --outcome": Rule("says how a step ended", CAPTAIN),
     "retry": Rule("can retry, since it lifts the limit on attempts", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
+    "take": Rule("takes a task over", CAPTAIN),
+    "config set": Rule("changes settings", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     "service": Rule("installs or removes the service", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     # A task's life cycle.
     "run": Rule("hand tasks to the autopilot", DRIVERS),
@@ -50,6 +52,8 @@ RULES: dict[str, Rule] = {
     "scout": Rule("begin a scan", MANAGERS),
     "learn": Rule("begin an edit to the notes", MANAGERS),
     "plan new": Rule("commission a plan", MANAGERS),
+    "plan amend": Rule("change a plan", MANAGERS),
+    "revert": Rule("revert work", MANAGERS),
     "plan submit": Rule("submit this plan", DRIVERS, ("coworker",)),
     "plan try": Rule("check out a plan", MANAGERS),
     "plan cancel": Rule("cancel a plan", MANAGERS),

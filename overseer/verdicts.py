@@ -102,7 +102,7 @@ def _approval(scene: Scene, view: View) -> Case:
     if others:
         remedy = f"Its coworker asks for something else: see `overseer hitl show {others[0].id}`"
     elif view.facts and (view.facts.unapproved or view.facts.status == "draft"):
-        remedy = f"To let work on it begin, run `overseer task approve {task}`"
+        remedy = f"To let work on it begin, run `overseer approve {task}`"
     raise OverseerError(short_hashes(f"{task} awaits no approval. {now.reason.rstrip('.')}"), remedy)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from lab.agents.profiles import Agent
 from lab.errors import OverseerError
 from lab.harnesses import WITH_OWN_SANDBOX, Confinement
+from lab.runs import conversation
 from lab.sandbox import bubblewrap, layout, logins
 from lab.sandbox.bubblewrap import Mount
 from lab.settings import Settings
@@ -60,7 +61,7 @@ def wrapper(
         *logins.mounts(harness, env, run.parent / "home"),
         Mount("read", run.parent),
         # A mount of its own keeps each of these from being replaced, as by a link.
-        *(Mount("write", run / name) for name in ("", "inbox", "signals.jsonl")),
+        *(Mount("write", run / name) for name in ("", "inbox", "signals.jsonl", conversation.FILE)),
         *(Mount("read", run / name) for name in ("run.json", "sent.jsonl")),
         *(Mount("copy", path, source) for path, source in stand_ins.items()),
     ]

@@ -6,9 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from lab import runs
-from lab.agents.receipts import pane_of
+from lab.agents.receipts import pane_of, pane_text
 from lab.callers import calling_run
 from lab.errors import OverseerError
+from lab.runs import conversation
+from lab.system.files import write_whole
 from lab.system.processes import end_family
 from lab.terminal import Pane, TerminalError, terminal
 from lab.work import leases
@@ -33,6 +35,8 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
         alive = run.process.alive()
         if alive is None:
             raise OutOfSight(f"the agent of {root} cannot be seen from here", "Stop it from outside this sandbox")
+        if seat != runs.OVERSEER and not run.stopped:
+            _keep_pane(run)
         run.mark("stopped")
         if alive:
             _await_usage(run)
@@ -46,6 +50,13 @@ def end_seat(root: Path, seat: str, unrecorded: Sequence[Pane] = ()) -> list[int
     with suppress(OverseerError, OSError):  # The eyes try again.
         leases.revoke_ended(root)
     return ended
+
+
+def _keep_pane(run: runs.Run) -> None:
+    if not conversation.is_noted(str(run.folder)):
+        with suppress(TerminalError, OSError):
+            if text := pane_text(run):
+                write_whole(run.folder / conversation.PANE, text)
 
 
 def _await_usage(run: runs.Run) -> None:

@@ -19,7 +19,7 @@ from lab.agents.run_folders import new_folder
 from lab.errors import OverseerError, describe
 from lab.harnesses import Confinement, Launch
 from lab.roots import eyes_pid_file
-from lab.runs import Run, launcher, messages
+from lab.runs import Run, conversation, launcher, messages
 from lab.runs.process_table import tmux_place
 from lab.settings import Settings
 from lab.system.environment import agent_environment, caller_environment
@@ -136,6 +136,8 @@ def _prepare(order: Order, caller: Mapping[str, str]) -> _Prepared:
     folder = new_folder(order.root, order.seat)
     instructions = folder / "instructions.md"
     write_whole(instructions, order.guide.text)
+    if order.seat != runs.OVERSEER:
+        (folder / conversation.FILE).touch()
     message_id = messages.new_id(folder)
     command = agent.harness.command(
         Launch(

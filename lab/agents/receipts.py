@@ -17,6 +17,7 @@ Key = TypeVar("Key")
 
 _SCREEN_CHECK_SECONDS = 2.0
 _EXIT_SECONDS = 3
+_PANE_HISTORY = 50_000
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,12 @@ def pane_of(run: Run) -> Pane | None:
     return next(
         (pane for pane in panes if (pane.id == run.pane if run.foreground else pane.pid == run.process.pid)), None
     )
+
+
+def pane_text(run: Run) -> str:
+    """All that a run's own pane still holds. A live process keeps its pane; a dead one's id may be another's by now."""
+    pane = run.pane if run.process.alive() else getattr(pane_of(run), "id", None)
+    return terminal(run.server).screen(pane, _PANE_HISTORY).rstrip() if pane and not run.foreground else ""
 
 
 def died_at(run: Run, state: RunState) -> float:

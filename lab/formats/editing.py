@@ -5,7 +5,8 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,6 +69,52 @@ def set_fields(text: str, path: str, fields: Mapping[str, object], mend: Callabl
         if not safe:  # As when other keys borrow its value through an anchor.
             raise OverseerError(f"'{key}' can't be changed without harm to the rest", "Edit the file", path=path)
     return text
+
+
+def set_nested(text: str, path: str, keys: Sequence[str], value: object) -> str:
+    """Return a YAML file's `text` with the value at `keys` set. None removes it."""
+    known = yamltext.parse(text, path) or {}
+    expected = _with_value(known, keys, yamltext.parse(f"x: {render(value)}", path)["x"])
+    with suppress(OverseerError, yaml.YAMLError):
+        end = line_end(text)
+        changed = _set_nested(text + end * (text[-1:] not in "\r\n"), known, keys, value, end)
+        if _without_empty(yamltext.parse(changed, path) or {}) == _without_empty(expected):
+            return changed
+    raise OverseerError(f"{'.'.join(keys)} can't be changed without harm to the rest", "Edit the file", path=path)
+
+
+def _set_nested(text: str, known: Mapping[str, Any], keys: Sequence[str], value: object, end: str) -> str:
+    (key, *rest), entries = keys, _entries(text)
+    entry, inner = entries.get(key.lower()), known.get(key)
+    if not entry:
+        indent = _indent(text, next(iter(entries.values()))) if entries else ""
+        nested = end.join(f"{indent}{'  ' * depth}{render(name)}:" for depth, name in enumerate(keys))
+        return text if value is None else f"{text}{nested} {render(value)}{end}"
+    opening = re.compile(r" *:[ \t]*(#[^\r\n]*)?(\r\n?|\n)").match(text, entry.key_end)
+    if rest and opening and isinstance(inner, dict) and not text[opening.end() :].lstrip().startswith("{"):
+        last = _LINE_END.search(text, entry.end)
+        assert last
+        block = _set_nested(text[opening.end() : last.end()], inner, rest, value, end)
+        return text[: opening.end()] + block + text[last.end() :]
+    return _set(text, key.lower(), _with_value(inner, rest, value), end)
+
+
+def _with_value(known: Any, keys: Sequence[str], value: object) -> Any:
+    if not keys:
+        return value
+    known = known if isinstance(known, dict) else {}
+    return {
+        key: each
+        for key, each in (known | {keys[0]: _with_value(known.get(keys[0]), keys[1:], value)}).items()
+        if each is not None
+    }
+
+
+def _without_empty(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    inner = {key: _without_empty(each) for key, each in value.items()}
+    return {key: each for key, each in inner.items() if each not in (None, {})}
 
 
 def set_heading(text: str, path: str, old: str, new: str) -> str:

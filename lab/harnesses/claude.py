@@ -100,7 +100,7 @@ def _settings(launch: Launch, mode: str | None, allowed: list[str]) -> dict[str,
     sandbox: dict[str, dict[str, bool]] = {"ours": {"enabled": False}, "harness": _OWN_SANDBOX, "none": {}}
     denied = {"deny": _ASK_A_PERSON} if launch.coworker else {}
     return {
-        "hooks": dict.fromkeys(claude_courier.HOOKS, hook),
+        "hooks": dict.fromkeys(claude_courier.HOOKS + claude_courier.AFTER_A_TOOL * launch.coworker, hook),
         "disableAllHooks": False,
         "permissions": {"allow": ["Bash(overseer *)", *allowed], **denied},
         # For a user who has Claude's sandbox on: from inside it, our state is read-only and no agent can be seen.

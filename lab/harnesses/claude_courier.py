@@ -24,6 +24,8 @@ from lab.runs import courier
 from lab.runs.messages import json_lines
 
 HOOKS = ("SessionStart", "UserPromptSubmit", "MessageDisplay", "PreToolUse", "PermissionRequest", "Stop", "StopFailure")
+AFTER_A_TOOL = ("PostToolUse", "PostToolUseFailure")
+"""More hooks for a coworker, whose answer Claude adds to the tool's result."""
 DIAGNOSTICS = "claude-diagnostics.jsonl"
 """Claude's log of event names, codes and timings, in the run's folder. It holds no text of the conversation."""
 
@@ -80,7 +82,7 @@ class Courier:
         self._transcripts, self._transcripts_due = Transcripts(run, self._costs), 0.0
         self._limit: _Limit | None = None
 
-    def hook(self, payload: dict[str, Any]) -> dict[str, str] | None:
+    def hook(self, payload: dict[str, Any]) -> dict[str, Any] | None:
         if "cost" in payload and "workspace" in payload:  # From the status line.
             self._status.version = payload.get("version") or self._status.version
             self._transcripts.read()
@@ -90,10 +92,20 @@ class Courier:
             self._busy_at, self._file_lags_until = None, 0
             self._status.interrupted()
             return {"decision": "block", "reason": "Overseer interrupted this turn, because a budget is spent."}
+        if payload["hook_event_name"] in AFTER_A_TOOL:
+            return None if payload.get("agent_id") else self._steer(payload["hook_event_name"])
         self._status.hook(payload)
         self._transcripts.hook(payload)
         self._follow(payload)
         return None
+
+    def _steer(self, event: str) -> dict[str, Any] | None:
+        if (text := courier.take_midway(self._run)) is None:
+            return None
+        self._turn.append(courier.message_id(text))
+        self._signal_accepted(self._turn[-1:])
+        self._answered = False
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": _SENDER + text}}
 
     def _follow(self, payload: dict[str, Any]) -> None:
         match payload["hook_event_name"]:

@@ -13,7 +13,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from lab.runs import courier
+from lab.harnesses.claude_words import spoken
+from lab.runs import conversation, courier
 
 _FIELDS = {
     "input": "input_tokens",
@@ -154,12 +155,17 @@ class Transcripts:
                     if not line.endswith(b"\n"):
                         return
                     self._offsets[path] += len(line)
-                    if b'"assistant"' in line:
+                    if b'"assistant"' in line or b'"user"' in line:
                         yield line
 
     def _take(self, entry: dict[str, Any], main: bool) -> None:
         # A forked conversation begins with copies of older lines.
-        if entry["type"] != "assistant" or datetime.fromisoformat(entry["timestamp"]).timestamp() < self._began:
+        if datetime.fromisoformat(entry["timestamp"]).timestamp() < self._began:
+            return
+        with suppress(KeyError, TypeError, AttributeError):
+            for kind, text in () if entry.get("isMeta") else spoken(entry, main):
+                conversation.note(self._run, kind, text)
+        if entry["type"] != "assistant":
             return
         if main:
             self.resets_at = _limit_end(entry)

@@ -36,7 +36,7 @@ class Courier(Protocol):
     Calls come one at a time, and the agent waits for each hook, so neither method may take long.
     """
 
-    def hook(self, payload: dict[str, Any]) -> dict[str, str] | None:
+    def hook(self, payload: dict[str, Any]) -> dict[str, Any] | None:
         """Return what the hook is to print, if anything."""
 
     def tick(self) -> None:

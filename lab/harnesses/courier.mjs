@@ -55,6 +55,27 @@ export function take() {
   });
 }
 
+// A message that is not to wait for the end of the turn.
+export function takeMidway() {
+  return fs.existsSync(`${run}/steered`) ? take() : undefined;
+}
+
+const LONGEST = 40_000;
+
+// Add to the conversation that `overseer logs` shows: `typed`, `said`, `command` or `result`.
+export function note(kind, text) {
+  const file = `${run}/conversation.jsonl`;
+  if (!text?.trim() || !fs.existsSync(file) || (kind === "typed" && /msg-\d{6}-[0-9a-f]{8}/.test(text))) return;
+  text = redact(text);
+  const cut = text.length - LONGEST;
+  if (cut > 0) text = `${text.slice(0, LONGEST / 2)}\n[${cut} characters are left out]\n${text.slice(-LONGEST / 2)}`;
+  quietly(() => fs.appendFileSync(file, JSON.stringify({ kind, text }) + "\n"));
+}
+
+export function asCommand(tool, input) {
+  return typeof input?.command === "string" ? input.command : `${tool} ${JSON.stringify(input)}`;
+}
+
 // Take the request `interrupt` or `compact`, if Overseer has made it. One that does not apply now is dropped.
 export function requested(name) {
   return fs.existsSync(`${run}/${name}`) && quietly(() => fs.unlinkSync(`${run}/${name}`) ?? true);

@@ -23,7 +23,8 @@ def main(run: str, *variables: str) -> None:
         companion.connect(SOCKET)
         companion.sendall(payload)
         companion.shutdown(_socket.SHUT_WR)
-        sys.stdout.buffer.write(companion.recv(4096))  # The courier's answer, if it has one.
+        while answer := companion.recv(65536):  # If the courier has one.
+            sys.stdout.buffer.write(answer)
     except OSError:
         pass  # The agent must work on. If the companion died, its watchdog signals that.
 

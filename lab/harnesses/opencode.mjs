@@ -1,6 +1,6 @@
 // OpenCode's courier: a server plugin that is loaded for one launch. OpenCode calls every export.
 import fs from "node:fs";
-import { mayPass, requested, resetTime, reviveEyes, run, signal, take } from "./courier.mjs";
+import { asCommand, mayPass, note, requested, resetTime, reviveEyes, run, signal, take, takeMidway } from "./courier.mjs";
 import { applyPermissions } from "./opencode_permissions.mjs";
 
 const wanted = JSON.parse(fs.readFileSync(`${run}/courier.json`, "utf8"));
@@ -14,6 +14,15 @@ let begun = Boolean(session); // False until OpenCode has submitted the prompt i
 let choice; // The agent, model and variant of the last message, which a person may have changed.
 const launchedAt = Date.now();
 const counted = new Set(); // The messages whose usage has been signalled. OpenCode updates each several times.
+const noted = new Set(); // The same for the parts of the conversation.
+
+function notePart({ id, type, text, time, tool, state }) {
+  const once = (kind, words) => noted.has(kind + id) || (noted.add(kind + id), note(kind, words));
+  if (type === "text" && time?.end) once("said", text);
+  if (type !== "tool" || state.status === "pending") return;
+  once("command", asCommand(tool, state.input));
+  if (state.status !== "running") once("result", state.output ?? state.error);
+}
 
 // An `opencode` that the agent itself runs inherits our variables, and must not take its messages.
 function ownsRun() {
@@ -78,6 +87,7 @@ export const Overseer = async ({ client, directory }) => {
     const id = parts.map((part) => part.text?.match(MESSAGE_ID)?.[1]).find(Boolean);
     if (sessionID !== session && turn) settle();
     follow(sessionID);
+    note("typed", parts.map((part) => (part.synthetic ? "" : (part.text ?? ""))).join("\n"));
     begun = true;
     providers ??= (await client.config.providers()).data?.providers;
     try {
@@ -166,6 +176,7 @@ export const Overseer = async ({ client, directory }) => {
   function heard({ type, properties: about = {} }) {
     trackDialogs(type, about);
     if (type === "message.updated") countUsage(about.info);
+    if (type === "message.part.updated") notePart(about.part);
     if (type === "session.deleted" && about.info.id === session) {
       session = undefined;
       if (turn) settle();
@@ -208,7 +219,8 @@ export const Overseer = async ({ client, directory }) => {
     const free = begun && !turn && !dialogs.size && now > holdUntil;
     if (requested("interrupt") && turn) client.session.abort({ path: { id: session } }).catch(() => {});
     if (requested("compact") && free && choice) return compact();
-    const message = free && take();
+    const midway = turn?.writing && !turn.unanswered && !turn.idleAt && !dialogs.size && now > holdUntil;
+    const message = free ? take() : midway && takeMidway();
     if (message) deliver(message);
   }
 

@@ -1,6 +1,6 @@
 // Pi's courier: an extension that is loaded for one launch.
 import fs from "node:fs";
-import { mayPass, requested, resetTime, reviveEyes, run, signal, take } from "./courier.mjs";
+import { asCommand, mayPass, note, requested, resetTime, reviveEyes, run, signal, take, takeMidway } from "./courier.mjs";
 import { applyPermissions } from "./pi_permissions.mjs";
 
 export default function (pi) {
@@ -10,6 +10,7 @@ export default function (pi) {
   let offered; // Handed to Pi, which has not begun its turn yet.
   let unanswered = false; // One of our messages began this turn, and the model has not answered.
   let response, failure;
+  const steering = new Set(); // The ids of the messages that Pi is to give the model after this tool call.
   let compacting = false;
   let counted = 0; // How many of the session's entries have been searched for usage.
   let leaf; // The newest entry at that time.
@@ -96,6 +97,27 @@ export default function (pi) {
     offered = response = failure = undefined;
     // Not --append-system-prompt, which would displace the user's own APPEND_SYSTEM.md.
     return { systemPrompt: `${event.systemPrompt}\n\n${guide}` };
+  });
+
+  pi.on("tool_execution_end", () => {
+    const message = takeMidway();
+    if (!message) return;
+    steering.add(message.id);
+    pi.sendUserMessage(message.text, { deliverAs: "steer" });
+  });
+  pi.on("message_end", ({ message: { role, content = [] } }) => {
+    const parts = typeof content === "string" ? [{ type: "text", text: content }] : content;
+    for (const { type, text, name, arguments: input } of parts) {
+      const kind = { user: "typed", assistant: "said", toolResult: "result" }[role];
+      if (type === "toolCall") note("command", asCommand(name, input));
+      else if (type === "text" && kind) note(kind, text);
+      for (const id of role === "user" ? steering : []) {
+        if (!text?.includes(id)) continue;
+        steering.delete(id);
+        signal("accepted", { message: id });
+        unanswered = true;
+      }
+    }
   });
 
   // A 200 is no proof: some providers report their error inside the stream.

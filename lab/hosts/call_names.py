@@ -2,6 +2,7 @@
 
 CALLS = {
     "case_details": ("overseer.board.details", "of_case"),
+    "change_summary": ("overseer.board.details", "changes_in"),
     "changes": ("overseer.board.evidence", "changes"),
     "cost": ("overseer.costs", "_report_here"),
     "deliver_order": ("overseer.plans.orders", "_deliver"),
@@ -14,12 +15,13 @@ CALLS = {
     "find_repository": ("overseer.setup.listing", "_repository_on_host"),
     "find_sibling_task": ("lab.lifecycle.siblings", "_find"),
     "find_task": ("overseer.addressing", "_best_in_lab"),
-    "has_plan": ("overseer.plans.showing", "_has_plan"),
+    "has_plan": ("overseer.plans.locating", "_has_plan"),
     "identify": ("overseer.hosts.listing", "identify"),
     "list_cases": ("overseer.cli.hitl", "_listed"),
     "list_projects": ("overseer.cli.projects", "_entries"),
     "list_tasks": ("overseer.cli.task", "_listed"),
     "log_lines": ("overseer.board.details", "log_lines"),
+    "log_page": ("observe.logs", "read_page"),
     "pane_lines": ("overseer.board.details", "pane_lines"),
     "part_facts": ("overseer.board.plan_evidence", "_part_facts"),
     "plan_checkout": ("overseer.plans.trying", "checkout_of"),

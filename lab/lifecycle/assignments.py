@@ -5,7 +5,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from lab.lifecycle.view import Condition, Coworker, FailedLaunch, Progress, Step
 from lab.runs import Run
 from lab.runs.courier import redact
 from lab.runs.requests import was_interrupted
-from lab.runs.state import RunState, read_state
+from lab.runs.state import Message, RunState, read_state
 from lab.settings import Settings
 from lab.work import Assignment, Work, is_held
 from lab.work.shipment import StepRun
@@ -26,6 +26,8 @@ SETUP = "setup"
 """The name of the job that runs `work.setup`."""
 REMINDER, EDIT = "reminder", "edit-"
 """The kinds of the messages that the life cycle sends. An edit's ends in the digest of the new text."""
+STEER = "steer:"
+"""The same for the task's own messages. It ends in the number of the last one."""
 INTERRUPTED = "interrupted"
 """A marker file in the folder of a run or a job that Overseer ended for no fault of its own."""
 SHIP_CHECKOUT, SHIP_SETUP = "ship-checkout", "setup-ship"
@@ -141,6 +143,7 @@ def read_coworker(root: Path, assignment: Assignment, cases: Sequence[Case]) -> 
         interrupted=dead and _was_interrupted(run, state),
         session=_session(run, state) if dead else None,
         told=edits[-1] if edits else "",
+        steered=_last_steer(state.recent),
         failed_launch=failed_launch(run, state) if not report_of(assignment, cases) else None,
     )
 
@@ -163,6 +166,16 @@ def heard_edit(run: Run) -> str | None:
     """The digest of the newest edit to its task that the run's model has been given."""
     taken = [each.sent.kind for each in read_state(run).messages.values() if each.accepted]
     return next((kind.removeprefix(EDIT) for kind in reversed(taken) if kind.startswith(EDIT)), None)
+
+
+def heard_messages(run: Run) -> int:
+    """How many of its task's messages the run's model has answered, or 0 if none since its brief."""
+    return _last_steer(each for each in read_state(run).recent if each.status == "confirmed")
+
+
+def _last_steer(messages: Iterable[Message]) -> int:
+    kinds = (each.sent.kind for each in messages)
+    return max((int(kind.removeprefix(STEER)) for kind in kinds if kind.startswith(STEER)), default=0)
 
 
 def _condition(run: Run, state: RunState, reported: bool, awaited: Case | None) -> Condition:

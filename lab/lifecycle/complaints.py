@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lab.forges.model import Details
 from lab.jobs import Job
-from lab.lifecycle import feedback, gate, rules
+from lab.lifecycle import feedback, gate, rules, steering
 from lab.lifecycle.steps import Complaint
 from lab.lifecycle.view import View
 from lab.settings.sections import Config
@@ -75,6 +75,7 @@ def _own_and_the_captains(view: View, config: Config, missing: Mapping[str, Cond
         return of_moved_base(view, kind, str(heads.base), head, text)
 
     yield from of_flags(view, view.evidence.flags)
+    yield from steering.complaints(view)
     if heads.foreign:
         text = f"Someone pushed {head} to the pull request. Run `git merge {head}`, and check what it brings."
         yield Complaint(f"pushed {head}", text, excused=True)

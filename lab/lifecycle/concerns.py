@@ -30,6 +30,8 @@ def concerns(view: View) -> Iterator[str]:
         yield "the project's settings await your trust"
     if not view.facts:
         yield "its task cannot be read"
+    elif view.facts.reverts:
+        yield f"it reverts {view.facts.reverts}"
     elif view.facts.critical:
         yield f"it is critical: {view.facts.critical}"
     if any(decision(case) in ("no", "unclear") for case in approval_cases(view.work, view.cases)):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from lab.lifecycle import steps
+from lab.lifecycle import steering, steps
 from lab.lifecycle.blame import on_failed_launch
 from lab.lifecycle.decisions import Ask, Decision, Do, Phase, Wait, WaitsFor
 from lab.lifecycle.reports import judge_report
@@ -163,8 +163,11 @@ def decide_roles(view: View, work: Work, config: Config, now: float) -> Decision
         return decide_launch(view, config, now)
     if is_spent(work, current.role, config):
         return _spent(work, "failed", "")
-    reason = f"Its {current.role} failed: {current.failure}"
-    return Ask("failed", reason, "overseer", steps.NewAttempt(current.role), "work_failed", current.ended_at)
+    reason, handover = f"Its {current.role} failed: {current.failure}", view.handover
+    if handover and (handover.renewed_at > (current.ended_at or now) or steering.has_unread(view, current)):
+        return Do("rework", reason, steps.NewAttempt(current.role, f"The last attempt failed: {current.failure}"))
+    step = steps.Run() if handover and not view.has_overseer else steps.NewAttempt(current.role)
+    return Ask("failed", reason, "overseer", step, "work_failed", current.ended_at)
 
 
 def _preparing(view: View) -> Decision:
@@ -185,8 +188,8 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     held = _held_at_work(view, current.role, coworker, phase, now)
     if held and (isinstance(held, Ask | Do) or condition.status not in ("blocked", "unknown")):
         return held
-    edit = _untold_edit(view, current, coworker)
-    if condition.status == "stale" and not (edit and coworker.alive):
+    news = _news(view, current, coworker)
+    if condition.status == "stale" and not (news and coworker.alive):
         return _without_report(view, work, current, coworker, phase, config, now)
     if coworker.failed_turn and not coworker.outage and view.handover and view.handover.renewed_at > since:
         step = steps.NewAttempt(current.role, "The model failed in the last attempt.", excused=True)
@@ -197,8 +200,9 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
         return Ask(phase, reason, "captain", steps.Answer(permission.id), None, since)
     if condition.status in ("blocked", "unknown"):
         return Ask(phase, f"{who} is {condition.status}: {condition.detail}.", "captain", attach, None, since)
-    if edit:
-        return Do(phase, f"{who} has yet to hear of an edit to its task.", steps.TellEdit(edit))
+    if news:
+        what = "an edit to its task" if isinstance(news, steps.TellEdit) else "a message"
+        return Do(phase, f"{who} has yet to hear of {what}.", news)
     if coworker.awaits_answer and coworker.question:
         return _question(phase, current, coworker)
     if coworker.outage:
@@ -210,10 +214,12 @@ def _at_work(view: View, work: Work, current: Assignment, coworker: Coworker, co
     return Wait(phase, f"{who} {current.id} is at work.", "agent", until=min(silent_at, coworker.due_at))
 
 
-def _untold_edit(view: View, current: Assignment, coworker: Coworker) -> str:
-    """The digest of what the task now asks, if the coworker knows an older one."""
+def _news(view: View, current: Assignment, coworker: Coworker) -> steps.Tell | None:
     known, facts = coworker.told or current.asked, view.facts
-    return facts.spec_hash if facts and not facts.unapproved and known and known != facts.spec_hash else ""
+    if facts and not facts.unapproved and known and known != facts.spec_hash and facts.spec_hash:
+        return steps.TellEdit(facts.spec_hash)
+    given = max(current.heard, coworker.steered)
+    return steps.TellMessages(given) if given < len(view.notes.messages) else None
 
 
 def _question(phase: Phase, current: Assignment, coworker: Coworker) -> Ask:

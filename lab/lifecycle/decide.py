@@ -27,8 +27,14 @@ def decide(view: View, config: Config, now: float) -> Decision:
     decision = minding_memory(view, course(view, config, now))
     if view.handover:
         decision = _under_autopilot(view, _closing_reports(view, decision), now)
-        return _as_part(view, decision, config, now) if view.part else decision
-    return _when_told(view, decision, config, now)
+        decision = _as_part(view, decision, config, now) if view.part else decision
+    else:
+        decision = _when_told(view, decision, config, now)
+    if isinstance(decision, Ask) and decision.waits_for == "overseer" and not view.has_overseer:
+        decision = replace(decision, waits_for="captain")
+    if view.handover and isinstance(decision, Ask) and (decision.phase, decision.step) == ("held", steps.Recheck()):
+        return replace(decision, step=steps.Run())
+    return decision
 
 
 def _closing_reports(view: View, decision: Decision) -> Decision:
@@ -56,12 +62,12 @@ def _as_part(view: View, decision: Decision, config: Config, now: float) -> Deci
 
 def is_automatic(view: View, decision: Decision) -> bool:
     """Whether this is a step that `advance` takes."""
-    return isinstance(decision, Do) and (view.handover is not None or isinstance(decision.step, steps.TellEdit))
+    return isinstance(decision, Do) and (view.handover is not None or isinstance(decision.step, steps.Tell))
 
 
 def next_command(view: View, decision: Decision) -> str | None:
     """The command that moves the task on. None to wait, or if it is over."""
-    if not decision.step or isinstance(decision.step, steps.Answer | steps.TellEdit):
+    if not decision.step or isinstance(decision.step, steps.Answer | steps.Tell):
         return None
     if view.handover and not isinstance(decision, Ask):
         return steps.Advance().command(view.task) if isinstance(decision, Do) else None
@@ -89,6 +95,9 @@ def course(view: View, config: Config, now: float) -> Decision:
         if work and not work.pruned and view.progress in ("reported", "checked"):
             return decide_roles(view, work, config, now)
         return Over("cancelled", f"Its task is {status}.")
+    if work and view.notes.taken and not work.pruned:
+        reason = f"The Captain has it, in {work.worktree}. `overseer run {view.task}` gives it back to a worker, "
+        return Wait("taken", f"{reason}and with `--review` to the reviewer.", "captain")
     if not work or work.pruned or not work.current or work.current.state == "cancelled":
         return decide_launch(view, config, now)
     if not work.finished:
@@ -142,7 +151,7 @@ def _stopped_by_its_file(view: View) -> Decision | None:
 def _under_autopilot(view: View, decision: Decision, now: float) -> Decision:
     if view.halted_at and not isinstance(decision, Over) and decision.phase != "step_running":
         reason = "`stop --all` halted the autopilot."
-        return Ask(decision.phase, reason, "captain", steps.Advance(), "halted", view.halted_at)
+        return Ask(decision.phase, reason, "captain", steps.CarryOn(), "halted", view.halted_at)
     failure = lasting_failure(view, decision.step) if isinstance(decision, Do) else None
     if not failure or not isinstance(decision, Do):
         return decision

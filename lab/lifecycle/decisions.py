@@ -18,6 +18,7 @@ Phase = Literal[
     "rework",
     "failed",
     "concluding",
+    "taken",
     # On its way to the base.
     "unreviewed",
     "reviewed",

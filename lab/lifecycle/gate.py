@@ -63,6 +63,8 @@ def holds_back(view: View) -> bool:
 def busy(view: View) -> str:
     """Who may still change the worktree; empty if nobody."""
     current = view.work.current if view.work else None
+    if view.notes.taken:
+        return "the Captain has taken it over"
     if not current or current.state not in ("reserved", "reported"):
         return ""
     if view.progress in ("reported", "verifying", "checked"):
@@ -136,7 +138,7 @@ def reviewed(work: Work, head: str) -> Condition:
         since = work.assignments[work.assignments.index(last) :]
         if not any((each.role, each.state, each.head) == (role, "succeeded", head) for each in since):
             return Condition("review", "missing", f"the {role} has not succeeded on {head}")
-    evidence = f"{last.id} accepted {head}"
+    evidence = f"{last.id} accepted {head}" + ", but ran nothing" * last.ran_nothing
     if refuter:
         evidence = f"{last.id} rejected {head}, but {refuter.id} refuted each blocking finding"
     return Condition("review", "met", evidence, by=last.id, source=last.report_id)
@@ -159,6 +161,10 @@ def by_hand(view: View) -> bool:
 
 def _review(view: View, work: Work, heads: Heads) -> Condition:
     own = rules.lineage(view)[-1]
+    if work.current and (work.current.made_by, work.current.head) == ("code", own):
+        return Condition(
+            "review", "missing", "no agent has read it: Overseer's own code made this revert", required=False
+        )
     review = _carried_over(view, reviewed(work, own), own)
     if review.by and edited_since(view, review.by):
         return Condition("review", "missing", f"the task was edited after {review.by} read it")

@@ -64,6 +64,7 @@ def look(
         handover=handover,
         halted_at=scene.halted_at if handover else None,
         settings=scene.digest,
+        has_overseer=scene.has_overseer,
         untrusted=scene.settings.awaiting_trust is not None,
         errand=load_errand(root, task_id) if private else None,
         cases=_cases_of(scene, task_id) if work else (),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lab.lifecycle.heads import holds_merge
+from lab.lifecycle.obstacles import in_the_way
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import Blocker, InPlan, View
 from lab.plans import part_task
@@ -32,7 +33,8 @@ def with_plan(scene: Scene, view: View) -> View:
     after = next((task.after for task in order.tasks if task.key == key), ())
     blockers = [_blocker(each) for each in order.elsewhere if each.key in after and each.state != "landed"]
     merged_into = str(whole.base) if whole and whole.shipment.merged else ""
-    view = replace(view, plan=InPlan(order, bool(whole and whole.shipment.done_at), merged_into))
+    view = replace(view, plan=InPlan(order, bool(whole and whole.shipment.done_at), merged_into, key in order.held))
+    blockers += [Blocker("", "moving", "a change to it awaits the Captain's approval")] * (key in order.held)
     work = view.work
     if work and whole and work.lands_in and not work.closed and _is_lost(scene, work, whole):
         view = replace(view, dropped_from=merged_into or str(work.base))
@@ -65,6 +67,7 @@ def _as_part(scene: Scene, view: View, order: Order, made: Mapping[str, str]) ->
         unmade=not (work and wanted <= made.keys() and is_git_top(work.worktree)),
         tasks_open=any(scene.handover(each.task) for each in own if each.state == "landed"),
         reported=load_report(scene.root, order.plan),
+        in_the_way=in_the_way(scene.settings, work, view.heads) if work and view.heads else "",
     )
     waiting = [each for each in (*own, *order.elsewhere) if each.state == "waiting"]
     names = ", ".join(each.name for each in waiting[:5]) + " and more" * (len(waiting) > 5)

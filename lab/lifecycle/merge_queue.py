@@ -4,6 +4,7 @@ The tree that lands must have passed `verify`. Local merges go together, and a r
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lab.lifecycle import steps
 from lab.lifecycle.blame import cannot_verify
@@ -19,14 +20,18 @@ MOST_TRIES = 5
 
 def take_turn(view: View, work: Work, heads: Heads, phase: Phase, config: Config, now: float) -> Decision:
     """Decide for a task whose gate is open. Without the view's `queue`, the step only says that one is due."""
+    if view.plan and view.plan.is_held:
+        return Wait(phase, "A change to it awaits the Captain's approval.", "dependency")
     if view.turn and (not view.turn.until or now < view.turn.until):
         return _behind(view, view.turn, phase)
     if config.work.verify and heads.error:
         return held(f"Its merge with {work.base} cannot be verified: {heads.error}")
     trial, alone = view.trial, f"Its merge with {work.base} as that is now is to be verified."
     if (trial and trial.status == "passed") or view.has_passed_in_batch or not config.work.verify:
+        if view.part and view.part.in_the_way:
+            return replace(held(f"It is approved, but {view.part.in_the_way}, and it carries on."), until=0)
         if view.part and view.part.order.waits:
-            return Wait("approved", f"It is approved, but {view.part.order.waits}", "dependency")
+            return Wait("approved", f"It is approved, but {view.part.order.waits}", "dependency", until=0)
         decision: Decision = Do(phase, about_answer(view) or "It can be merged.", steps.Merge())
     elif trial and trial.is_inconclusive:
         decision = cannot_verify(view, phase, steps.BeginTrial(again=True))

@@ -23,6 +23,7 @@ def report_of(view: View, decision: Decision, config: Config) -> Report:
         asks=config.ship.approval != "forge",
         unreviewed=gate.by_hand(view),
         found=view.evidence if heads or not plan.reported or not merged else plan.reported.found,
+        in_the_way=plan.in_the_way,
         heard=declined.case if declined and was_sent(view, declined_key(declined.case)) else "",
     )
 

@@ -14,7 +14,7 @@ from lab.lifecycle.decisions import Ask, Decision, Do, Over, Phase, Wait
 from lab.lifecycle.retrying import backed_off
 from lab.plans.parts import Member, Order, Report
 from lab.plans.records import Plan
-from lab.plans.text import Draft, digest_of
+from lab.plans.text import Draft, differences, digest_of
 from lab.text import count
 from lab.work.approvals import decision as said
 from lab.work.approvals import flags_in, round_of
@@ -26,6 +26,8 @@ class PlanView:
     plan: Plan
     draft: Draft | None = None
     """The approved text, else the newest revision."""
+    amendment: Draft | None = None
+    """For a plan that runs: the change to it that awaits the Captain."""
     edit: str | None = None
     """What its file holds, if that has been edited since the last revision."""
     problem: str = ""
@@ -54,7 +56,27 @@ class PlanView:
     @property
     def open_questions(self) -> list[str]:
         answered = {question for answer in self.plan.answers for question in answer.questions}
-        return [question for question in self.draft.questions if question not in answered] if self.draft else []
+        draft = self.amendment or self.draft
+        return [question for question in draft.questions if question not in answered] if draft else []
+
+    @property
+    def is_amending(self) -> bool:
+        """Whether a change to the running plan is on its way, until which it is not merged."""
+        pending = self.plan.awaits_planner or self.plan.amended_from or self.edit is not None or self.problem
+        return bool(self.plan.draft and pending and not self.merged)
+
+    @property
+    def landed(self) -> list[str]:
+        return [each.key for each in all_members(self) if each.state == "landed"]
+
+    def why_not(self, amendment: Draft) -> str:
+        """Say why the running plan cannot be changed to this, or return an empty string."""
+        assert self.plan.draft
+        if late := [key for key in differences(self.plan.draft, amendment) if key in self.landed]:
+            return f"{', '.join(late)} has landed, and can no longer be changed or dropped. Add a task that alters it"
+        if again := set(self.plan.left) & set(amendment.projects):
+            return f"{', '.join(sorted(again))} was taken out of this plan. Make another plan for it"
+        return ""
 
     @property
     def unmerged(self) -> dict[str, Report]:
@@ -97,7 +119,7 @@ def decide_plan(view: PlanView, now: float) -> Decision:
     if not isinstance(decision, Do):
         return decision
     if view.halted_at:
-        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", steps.Advance(), "halted")
+        return Ask(decision.phase, "`stop --all` halted the autopilot.", "captain", steps.CarryOn(), "halted")
     if not failure or failure.step != decision.step.name:
         return decision
     as_outage = replace(failure, outage=True)  # Nothing else would try a plan's step again.
@@ -113,9 +135,18 @@ def course(view: PlanView) -> Decision:
             return Wait("cancelled", f"It is being cancelled. {_outage(view)}", "dependency", until=math.inf)
         step = steps.CloseCases() if view.stale_cases else steps.SendOrders() if unsent(view) else steps.EndPlan()
         return Do("cancelled", "It is being cancelled.", step)
-    decision = _running(view) if plan.draft else _proposing(view)
+    decision = _amending(view) if view.is_amending else _running(view) if plan.draft else _proposing(view)
     if view.stale_cases:
         return Do(decision.phase, "One of its cases no longer stands.", steps.CloseCases())
+    return decision
+
+
+def _amending(view: PlanView) -> Decision:
+    if unsent(view):
+        return Do("running", _progress(view), steps.SendOrders())
+    decision = _proposing(view)
+    if view.plan.awaits_planner:
+        return replace(decision, phase="running", reason=f"{_progress(view)} A planner is working on your change.")
     return decision
 
 
@@ -149,7 +180,12 @@ def _with_the_captain(view: PlanView, phase: Phase) -> Decision:
         return Do(phase, "The Captain is to be asked.", steps.AskCaptain())
     if case.answer:
         return Do(phase, f"The Captain has answered {case.id}.", steps.TakeAnswer())
-    return Ask(phase, f"The case {case.id} awaits the Captain.", "captain", steps.Answer(case.id), None)
+    if case.kind != "approval":
+        return Ask(phase, "It has questions for the Captain.", "captain", steps.Answer(case.id), None)
+    what = "Its merge" if heads_in(case) else "A change to it" if view.plan.draft else "It"
+    obstacles = (f" But {each.in_the_way}." for each in view.unmerged.values() if each.in_the_way and heads_in(case))
+    reason = f"{what} awaits the Captain's approval.{''.join(obstacles)}"
+    return Ask(phase, reason, "captain", steps.Approve(case.id, view.plan.id), None)
 
 
 def _running(view: PlanView) -> Decision:
@@ -184,6 +220,8 @@ def _is_whole(view: PlanView) -> bool:
     declined = view.plan.declined
     if declined and any(declined.share(name) and each.heard != declined.case for name, each in view.unmerged.items()):
         return False
+    if any(each.state == "waiting" for each in all_members(view)):  # A report may predate a change.
+        return False
     return all(report and report.stage != "working" for report in view.reports.values())
 
 
@@ -217,7 +255,9 @@ def all_members(view: PlanView) -> list[Member]:
         (task.project, task.key): Member(task.key, task.title, task.project, after=task.after)
         for task in (view.draft.tasks if view.draft else ())
     }
-    return list((planned | heard).values())
+    keys = {key for _, key in planned}
+    moved = {place for place in heard if place not in planned and place[1] in keys}
+    return [each for place, each in (planned | heard).items() if place not in moved]
 
 
 def unsent(view: PlanView) -> list[Order]:
@@ -233,7 +273,10 @@ def unreached(view: PlanView) -> list[str]:
 def _news(view: PlanView) -> list[Order]:
     if not view.plan.draft:
         return []
-    orders = (_order(view, view.plan.draft, project) for project in view.plan.draft.projects)
+    orders = [_order(view, view.plan.draft, project) for project in view.plan.draft.projects]
+    orders += [
+        Order(view.plan.id, project, view.plan.draft.title, "", "", (), cancelled=True) for project in view.plan.left
+    ]
     return [order for order in orders if order != view.orders.get(order.project)]
 
 
@@ -253,6 +296,7 @@ def _order(view: PlanView, draft: Draft, project: str) -> Order:
         waits=_waits(view, draft, project),
         merged=tuple(name for name in view.merged if name != project),
         cancelled=plan.cancelled,
+        held=tuple(differences(draft, view.amendment)) if view.amendment else (),
     )
     if not approved:
         return order
@@ -261,6 +305,8 @@ def _order(view: PlanView, draft: Draft, project: str) -> Order:
 
 def _waits(view: PlanView, draft: Draft, project: str) -> str:
     """Parts merge in order, and none before all can."""
+    if view.is_amending:
+        return "a change to its plan is on its way."
     place = draft.projects.index(project)
     for index, other in enumerate(draft.projects):
         report = view.reports.get(other)

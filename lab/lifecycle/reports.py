@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lab.lifecycle import steps
+from lab.lifecycle import steering, steps
 from lab.lifecycle.assignments import report_of
 from lab.lifecycle.blame import cannot_verify, on_red_base
 from lab.lifecycle.complaints import of_flags, red_merge
@@ -45,6 +45,8 @@ def judge_report(view: View, work: Work, current: Assignment, config: Config) ->
 def _verdict(view: View, work: Work, current: Assignment, config: Config) -> steps.Step:
     if is_refuter(work, current):
         return _of_refuter(work, current, view.notes.findings)
+    if current.role == work.worker_role and steering.has_unread(view, current):
+        return _sent_back(current.role, [steps.Complaint(f"unread by {current.id}", steering.UNREAD, excused=True)])
     if current.failure:
         return _of_error(work, current, view.notes.findings, config)
     job, found = view.verify, view.notes.inspection
@@ -62,7 +64,8 @@ def _verdict(view: View, work: Work, current: Assignment, config: Config) -> ste
             return _sent_back(work.worker_role if current.role in _JUDGES else current.role, flagged)
         if config.work.verify and not (job and job.status == "passed"):
             return steps.VerifyReport()
-    return steps.AcceptReport(ends_roles=bool(view.errand and current.id in view.errand.final))
+    is_final = current.made_by == "code" or bool(view.errand and current.id in view.errand.final)
+    return steps.AcceptReport(ends_roles=is_final)
 
 
 def _sent_back(role: str, complaints: Sequence[steps.Complaint]) -> steps.Step:

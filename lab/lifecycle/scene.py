@@ -76,6 +76,11 @@ class Scene:
         return halted_at(self.root)
 
     @cached_property
+    def has_overseer(self) -> bool:
+        run = runs.latest(self.root)
+        return run is not None and run.process.alive() is not False
+
+    @cached_property
     def holds(self) -> list[slots.Hold]:
         return slots.holds(self.settings, budgets=self.day_budgets)
 
@@ -177,6 +182,7 @@ class Scene:
             blockers=tuple(blockers),
             no_file=task.no_file,
             mends_base=_mends_base(task),
+            reverts=task.page.text("reverts"),
             path=task.path.removeprefix(f"{self.root}/"),
         )
 

@@ -117,9 +117,7 @@ def _leave_draft_early(shut: ShutGate) -> Decision | None:
 def _await_answer(shut: ShutGate) -> Decision | None:
     case = gate.standing_approval(shut.view) if shut.asks_captain and "approval" in shut.missing else None
     if case and not case.answer and (shut.left == {"approval"} or "objections" in shut.left):
-        return Ask(
-            "awaiting_approval", f"The case {case.id} awaits the Captain.", "captain", steps.Answer(case.id), None
-        )
+        return Ask("awaiting_approval", "It awaits the Captain's approval.", "captain", steps.Approve(case.id), None)
     return None
 
 

@@ -50,9 +50,19 @@ class Remind(Step):
     """Ask an idle coworker for its report."""
 
 
+class Tell(Step):
+    """Give a running coworker news. That is done unasked, whoever drives the task."""
+
+
 @dataclass(frozen=True)
-class TellEdit(Step):
+class TellEdit(Tell):
     spec_hash: str
+
+
+@dataclass(frozen=True)
+class TellMessages(Tell):
+    known: int
+    """How many of the task's messages it has been given before."""
 
 
 @dataclass(frozen=True)
@@ -278,6 +288,13 @@ class EndPlan(Step): ...
 class Advance(Step): ...
 
 
+class CarryOn(Step):
+    """Take the autopilot up again."""
+
+    def command(self, task: str) -> str:
+        return "overseer run"
+
+
 class Retry(Step, verb="retry"): ...
 
 
@@ -329,6 +346,14 @@ class Answer(Step):
 
     def command(self, task: str) -> str:
         return shlex.join(["overseer", "hitl", "answer", self.case])
+
+
+@dataclass(frozen=True)
+class Approve(Answer):
+    plan: str = ""
+
+    def command(self, task: str) -> str:
+        return shlex.join(["overseer", "approve", self.plan or task])
 
 
 @dataclass(frozen=True)

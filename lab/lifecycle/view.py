@@ -74,6 +74,8 @@ class Coworker:
     """Its conversation, if that can be resumed."""
     told: str = ""
     """The digest of the newest edit to its task that it was sent."""
+    steered: int = 0
+    """How many of its task's messages it was sent, or 0 if none since its brief."""
     failed_launch: "FailedLaunch | None" = None
 
 
@@ -118,6 +120,8 @@ class TaskFacts:
     """Its file, from the project's top."""
     no_file: bool = False
     mends_base: bool = False
+    reverts: str = ""
+    """The merged task that it is to undo."""
 
 
 @dataclass(frozen=True)
@@ -213,6 +217,8 @@ class InPlan:
     """Whether the plan's branch is merged in this project, and its ship steps have passed."""
     merged_into: str = ""
     """The base that the plan's branch has been merged into, once it has."""
+    is_held: bool = False
+    """Whether a change to the plan that concerns it awaits the Captain."""
     whole: bool = False
     """Whether the task is the plan's branch itself. The fields below are only for that."""
     members: tuple[Member, ...] = ()
@@ -220,6 +226,8 @@ class InPlan:
     """Whether its checkout or one of its tasks has yet to be made."""
     tasks_open: bool = False
     reported: Report | None = None
+    in_the_way: str = ""
+    """What would stop its merge."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +251,8 @@ class View:
     left_undone: bool = False
     """Whether its overseer has acknowledged what is due, and has ended its turn without doing it."""
     overseer_working: bool = False
+    has_overseer: bool = True
+    """Whether one runs in its root."""
     plan: InPlan | None = None
     errand: Errand | None = None
 

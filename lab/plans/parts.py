@@ -65,6 +65,8 @@ class Order:
     merged: tuple[str, ...] = ()
     """The other projects whose part is merged."""
     cancelled: bool = False
+    held: tuple[str, ...] = ()
+    """The keys of the tasks that may neither start nor land, since a change to them awaits the Captain."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Report:
     """The flags and test counts of the whole, with the flags of its tasks."""
     heard: str = ""
     """The last case whose no has been worked on."""
+    in_the_way: str = ""
+    """What in a person's checkout would stop its merge."""
     fork: str = field(default="", compare=False)
     evidence: str = field(default="", compare=False)
     """What the approval says about this part."""

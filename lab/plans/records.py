@@ -67,6 +67,12 @@ class Plan:
     """The last answer, if it was neither yes nor no."""
     draft: Draft | None = None
     """What the Captain approved. From then on the plan runs."""
+    amended_from: str = ""
+    """The approved text, while `text` is a change to it that awaits the Captain."""
+    refused_text: str = ""
+    """The last such change that got a no. Its file may still hold it."""
+    left: tuple[str, ...] = ()
+    """The projects that a change has taken out of it."""
     heads: Mapping[str, str] = field(default_factory=dict)
     """The commits that the Captain approved for merging, by project."""
     approval: str = ""

@@ -39,6 +39,7 @@ class _Task(Section):
     files: Annotated[_Names, Field(max_length=200)] = ()
     risk: Annotated[Literal["normal", "critical"], BeforeValidator(lower)] = "normal"
     project: _Words | None = None
+    reverts: _Line | None = None
 
 
 class _File(Section):
@@ -58,6 +59,8 @@ class PlannedTask:
     critical: bool = False
     project: str = ""
     """Empty for the plan's home."""
+    reverts: str = ""
+    """The merged task that it undoes."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,19 @@ class Draft:
         while left := [project for project in needs if project not in ordered]:
             ordered.append(next((project for project in left if needs[project] <= set(ordered)), left[0]))
         return tuple(ordered)
+
+
+def differences(old: Draft, new: Draft) -> dict[str, Literal["added", "changed", "dropped"]]:
+    """Say what becomes of each task, by its key, that is not the same in both."""
+    before, after = ({task.key: task for task in each.tasks} for each in (old, new))
+    differing = (key for key in after | before if before.get(key) != after.get(key))
+    return {key: "added" if key not in before else "dropped" if key not in after else "changed" for key in differing}
+
+
+def changed_lines(old: str, new: str) -> list[str]:
+    from difflib import unified_diff
+
+    return list(unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))[2:]
 
 
 def digest_of(text: str) -> str:
@@ -119,7 +135,8 @@ def _planned(
         raise document.error(("tasks", index, "text"), "the text holds a NUL character", "Remove it")
     after = tuple(dict.fromkeys(keys[key.lower()] for key in task.after))
     project = _project(document, index, task, projects)
-    return PlannedTask(task.key, one_line(task.title), task.text, after, task.files, task.risk == "critical", project)
+    title, critical = one_line(task.title), task.risk == "critical"
+    return PlannedTask(task.key, title, task.text, after, task.files, critical, project, task.reverts or "")
 
 
 def _project(document: Document, index: int, task: _Task, projects: Collection[str]) -> str:

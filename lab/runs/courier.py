@@ -7,6 +7,9 @@ import re
 import time
 from collections.abc import Mapping
 
+STEERED = "steered"
+"""A marker file. From then on, the run gets its messages between tool calls."""
+
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 _COARSEST_TICK = 2
 _empty_at: dict[str, float] = {}
@@ -70,6 +73,11 @@ def requested(run: str, name: str) -> bool:
     except OSError:
         return False
     return True
+
+
+def take_midway(run: str) -> str | None:
+    """Take a message that is not to wait for the end of the turn."""
+    return take(run) if os.path.exists(f"{run}/{STEERED}") else None
 
 
 def message_id(text: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from lab.runs import conversation
 from lab.runs.courier import append_line
 from lab.system.files import write_whole
 
@@ -55,6 +56,7 @@ def send(
         write_whole(folder / sent.id, stamped(text, sent.id))
     # Recorded first: after a kill in between it is stranded, rather than arriving untracked.
     append_line(str(folder / "sent.jsonl"), asdict(sent))
+    conversation.note(str(folder), conversation.TOLD, text)
     if not in_arguments:
         deliver(folder, sent.id)
     return sent.id

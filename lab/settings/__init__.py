@@ -120,6 +120,16 @@ def load_settings(root: Path) -> Settings:
     return replace(settings, warnings=(*settings.warnings, *notes)) if notes else settings
 
 
+def check_text(root: Path, path: Path, text: str) -> None:
+    """Raise unless the root's settings would be valid if the file at `path`, its own or the user's, held `text`."""
+    user_file, new = user_settings_file(), document_of(path, text)
+    user, own = (new, None) if path == user_file else (read_document(user_file), new)
+    refuse_misplaced(new, owner_of(root, read_document(root / TOPOLOGY_FILE)) if own else "user", user_file)
+    config, warnings = _combined(user, own)
+    if own:
+        _consistent(Settings(root, config, user, own, warnings))
+
+
 @lru_cache(maxsize=1)
 def _trusted_folders(user: Document | None) -> list[Path]:
     paths = _validated({"trust": user.get("trust")}, [user]).trust.paths if user and user.get("trust") else ()

@@ -1,7 +1,7 @@
 """Refusing a setting that would have no effect where it stands, or that only the user's own file may set."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -37,6 +37,11 @@ _FOR_ANY_LAB = {
     *(("work", key) for key in (*SHARED_LIMITS, *_FOR_A_LABS_PLANNERS)),
     *(("roles", role) for role in ("bootstrap-worker", "bootstrap-verifier", "goal-planner")),
 }
+
+
+def is_users_own(keys: Sequence[str]) -> bool:
+    """Whether only the user's file may hold this setting."""
+    return keys[0] in _USERS_SECTIONS or (keys[0] == "notify" and any(key in _USERS_NOTIFY_KEYS for key in keys[1:2]))
 
 
 def owner_of(root: Path, topology: Document | None) -> Owner:

@@ -25,7 +25,7 @@ class Event(NamedTuple):
 
 def events_of(column: str, before: Document, after: Document, now: float) -> list[Event]:
     """`now` dates the events that the document gives no time for."""
-    describe = {"handover": _handover, "work": _work, "notes": _failure, "plan": _plan}.get(column)
+    describe = {"handover": _handover, "work": _work, "notes": _notes, "plan": _plan}.get(column)
     found = describe(before, after, now) if describe and after else ()
     return [event._replace(text=one_line(event.text, 300)) for event in found]
 
@@ -56,6 +56,14 @@ def _work(before: Document, after: Document, now: float) -> Iterator[Event]:
     if shipment["cancelled"] and not shipped.get("cancelled"):
         stopped = [each["ended_at"] for each in after["assignments"][-1:] if each["state"] == "cancelled"]
         yield Event(max(filter(None, stopped), default=now), "given_up", "given up")
+
+
+def _notes(before: Document, after: Document, now: float) -> Iterator[Event]:
+    for each in after.get("messages", [])[len(before.get("messages", ())) :]:
+        yield Event(each["at"], "message", f"{each['by']} said: {each['text']}")
+    if after.get("taken") and not before.get("taken"):
+        yield Event(now, "taken", "taken over by the Captain")
+    yield from _failure(before, after, now)
 
 
 def _failure(before: Document, after: Document, now: float) -> Iterator[Event]:

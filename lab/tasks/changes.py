@@ -23,6 +23,8 @@ from lab.tasks.store import Fields
 from lab.tasks.task import Task
 from lab.text import one_line
 
+_IGNORE_ALL = "# Written by Overseer. To commit your tasks, delete this file.\n*\n"
+
 
 @dataclass(frozen=True)
 class Change:
@@ -68,10 +70,27 @@ def create_task(
         if change.task.store != "backlog" and not change.task.parent:
             issued.add(change.task.id)
         record_origin(root, change.task.id)
+        if change.task.store == "ace":
+            _keep_out_of_git_status(root, STORES["ace"].folders(root)[0])
         make_folders(path.parent, root)
         write_whole(path, change.after, 0o666)
         kept.keep(root, change.task, change.after)
     return change
+
+
+def _keep_out_of_git_status(root: Path, folder: Path) -> None:
+    """Have git ignore a folder of tasks that Overseer begins, until the user commits one."""
+    ignore = folder / ".gitignore"
+    if not is_git_top(root):
+        return
+    is_ours = ignore.is_file() and ignore.read_bytes() == _IGNORE_ALL.encode()
+    if is_ours or not STORES["ace"].in_use(root):
+        is_committed = git.listed(root, "ls-files", "--", f":(literal){folder.relative_to(root)}")
+        if is_ours and is_committed:
+            ignore.unlink()
+        elif not (is_committed or os.path.lexists(ignore)):
+            make_folders(folder, root)
+            write_whole(ignore, _IGNORE_ALL, 0o666)
 
 
 def update_task(

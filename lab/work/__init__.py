@@ -65,6 +65,11 @@ class Assignment:
     """The hash of the task's text as its coworker knew it."""
     complaints: tuple[str, ...] = ()
     """The keys of the complaints that it is to mend."""
+    heard: int = 0
+    """How many of the task's messages its coworker has read."""
+    made_by: Literal["agent", "captain", "code"] = "agent"
+    ran_nothing: bool = False
+    """Its conversation shows no command but Overseer's own."""
 
     @property
     def launched_at(self) -> float | None:

@@ -117,6 +117,20 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Message:
+    """What `send` has kept on a task. The field names are public."""
+
+    text: str
+    by: str
+    at: float
+    assignment: str | None = None
+    """The one that was at work then."""
+
+    def __str__(self) -> str:
+        return f"From {self.by}: {self.text}"
+
+
+@dataclass(frozen=True)
 class Notes:
     findings: tuple[Finding, ...] = ()
     """Of every review."""
@@ -143,6 +157,9 @@ class Notes:
     inspection: Inspection | None = None
     surroundings: Mapping[str, str] | None = None
     """While a coworker works without our sandbox: the main checkout's changed files and the stash, as it found them."""
+    messages: tuple[Message, ...] = ()
+    taken: bool = False
+    """The Captain has its worktree, until `run` gives it back."""
     ship_confirmed: bool = False
     """The Captain has said that its ship steps may run, although it reached the base without the gate."""
 

@@ -44,9 +44,7 @@ def look(scene: Scene, source: str) -> tuple[Reading, list[Watch]]:
         decision = decide_plan(view, now)
         due |= isinstance(decision, Do)
         # Its file may lie anywhere, such as in a home folder that is too busy to watch.
-        polled = (
-            now + scene.settings.config.eyes.interval if plan.text and not (plan.draft or plan.ended_at) else math.inf
-        )
+        polled = now + scene.settings.config.eyes.interval if plan.text and not plan.ended_at else math.inf
         holds_until = min(holds_until, polled, decision.until)
         tasks = [{"task": each.name, "state": each.state} for each in all_members(view)]
         title = view.draft.title if view.draft else one_line(plan.goal, 200)

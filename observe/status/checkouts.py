@@ -1,11 +1,15 @@
 """The parts of a status that need git: uncommitted files and unmerged commits. They are slow, and take no lock."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from lab.repository import remembered
+from lab import state
+from lab.repository import PLAN_BRANCH, remembered
+from lab.repository.remotes import usual_remote
 from lab.repository.worktrees import Worktree
 from lab.roots import is_git_top
+from lab.settings import Settings
 from lab.system import git
 from lab.tasks import changes as task_changes
 from lab.work import Work
@@ -55,3 +59,18 @@ def worktree_status(tree: Worktree, work: Work | None, ahead: Ahead, disposable:
         dirty, commits = len(uncommitted(work, disposable, states) if work else states), ahead.of(tree)
     task = work.task if work else None
     return WorktreeStatus(tree.path, tree.branch, task, tree.locked, tree.missing, dirty, commits)
+
+
+def unpushed(settings: Settings) -> dict[str, int]:
+    """Count how far the bases of the last merges here are ahead of their remote."""
+    root = settings.root
+    last = "SELECT work FROM tasks WHERE work NOT NULL AND pruned_at > 0 ORDER BY pruned_at DESC LIMIT 10"
+    works = [] if settings.config.ship.forge else [json.loads(work) for (work,) in state.query(root, last)]
+    bases = {work["base"] for work in works if work["shipment"]["merge"] and not work["base"].startswith(PLAN_BRANCH)}
+    remote = usual_remote(root) if bases else None
+    counts = {}
+    for base in sorted(bases) if remote else ():
+        assert remote
+        done = git.run(root, "rev-list", "--count", f"{remote.ref(base)}..refs/heads/{base}", "--")
+        counts[base] = 0 if done.returncode else int(done.stdout)
+    return {base: ahead for base, ahead in counts.items() if ahead}

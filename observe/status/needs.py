@@ -28,7 +28,9 @@ def of_cases(place: Place, cases: Iterable[Case]) -> Iterator[Need]:
         if case.open and not case.answer and case.type != "report" and awaited:
             kind = "secret" if case.secret else "approval" if case.kind == "approval" else "question"
             summary = case.title + (" (with a suggestion)" if case.suggestion else "")
-            yield place.need(kind, case.id, asked_at(case), summary, f"overseer hitl answer {shlex.quote(case.id)}")
+            subject = case.page.text("plan") or (case.task if case.page.text("head") else "")
+            words = ("approve", subject) if kind == "approval" and subject else ("hitl", "answer", case.id)
+            yield place.need(kind, case.id, asked_at(case), summary, shlex.join(["overseer", *words]))
 
 
 def asked_at(case: Case) -> float | None:
@@ -107,7 +109,7 @@ def of_work(place: Place, work: WorkStatus, eyes: EyesStatus | None) -> Iterator
     if not (work.need and work.command) or (work.task_status in (*FINISHED, "archived") and not work.autopilot):
         return
     if work.need == "halted":  # One need for all its tasks, and for a whole lab.
-        yield place.home.need("halted", "", work.since, work.reason, "overseer advance")
+        yield place.home.need("halted", "", work.since, work.reason, "overseer run")
         return
     if work.need in ("base_red", "launch_failed"):  # One need for all the tasks that it holds up.
         yield place.need(work.need, str(work.awaited), work.since, work.reason, work.command)
@@ -157,7 +159,7 @@ def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mappi
         for row in reading.rows:
             if row.open and row.facts.get("unapproved"):
                 task, since = row.facts["id"], modified_at(place.root / row.facts["path"])
-                command = f"overseer task approve {shlex.quote(task)}"
+                command = f"overseer approve {shlex.quote(task)}"
                 summary = f"{task} came from {source_of(row.facts['issue'])}: {row.facts['title']}"
                 yield place.need("intake", task, since, summary, command)
 
@@ -169,7 +171,7 @@ def of_file(place: Place, path: Path, summary: str, episode: object = None) -> N
 
 def standstill(place: Place) -> Need:
     return place.home.need(
-        "eyes", "", None, "the eyes are not running, so the autopilot stands still", "overseer advance"
+        "eyes", "", None, "Overseer's background process is not running, so work stands still", "overseer run"
     )
 
 

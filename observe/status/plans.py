@@ -29,7 +29,8 @@ def plan_status(scene: Scene, plan: Plan) -> PlanStatus:
     if not plan.draft:
         tasks = [replace(task, phase="planned") for task in tasks]
     if plan.awaits_planner and not plan.cancelled:
-        tasks = [PlanTask("planner", "Write the plan", None, planner_task(plan.id, plan.planners), (), "queued")]
+        planner = PlanTask("planner", "Write the plan", None, planner_task(plan.id, plan.planners), (), "queued")
+        tasks = [*tasks, planner] if plan.draft else [planner]
     wholes = [
         PlanTask("", "The whole", project or None, part_task(plan.id), (), _whole_phase(report.stage if report else ""))
         for project, report in view.reports.items()
@@ -78,7 +79,7 @@ def with_tasks_of(home: ProjectStatus, projects: Sequence[ProjectStatus]) -> Pro
 
 def needs_of(place: Place, plan: PlanStatus, eyes: EyesStatus | None) -> Iterator[Need]:
     if plan.need == "halted":
-        yield place.home.need("halted", "", None, plan.reason, "overseer advance")
+        yield place.home.need("halted", "", None, plan.reason, "overseer run")
     elif plan.need and plan.command:
         yield place.need(plan.need, part_task(plan.id), plan.since, f"the plan {plan.id}: {plan.reason}", plan.command)
     elif eyes and not eyes.running and not plan.case:

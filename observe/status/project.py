@@ -131,6 +131,7 @@ def read_project(place: Place, quick: bool = False) -> ProjectStatus:
         pull_requests=_pulls(settings, snapshot, running),
         needs=oldest_first(one_per_awaited_task(found, awaited)),
         plans=open_plans,
+        unpushed={} if quick else parts.attempt("git", partial(checkouts.unpushed, settings)) or {},
     )
     return spending.with_spending(status, place, Scene(settings, cases))
 

@@ -40,6 +40,24 @@ def agent_words(agent: Agent | None, now: float) -> str:
     return f"{state} {age(agent.since, now)}" if agent.live else state
 
 
+def has_overseer(project: ProjectStatus) -> bool:
+    return not project.agent or project.agent.state != "not_started"
+
+
+def agents_words(project: ProjectStatus, now: float) -> str:
+    """Word a project's overseer, if it has ever had one, and its other agents."""
+    working = sum(agent.live for agent in agents_of(None, project.work or ()))
+    parts = [agent_words(project.agent, now)] * has_overseer(project) + [f"{working} at work"] * bool(working)
+    return ", ".join(parts) or "none"
+
+
+def unpushed_words(project: ProjectStatus) -> list[str]:
+    return [
+        f"{project.id}: {base} is {count(ahead, 'commit')} ahead of its remote. `git push` publishes that."
+        for base, ahead in project.unpushed.items()
+    ]
+
+
 def context_words(agent: Agent | None) -> str:
     """Say how full an agent's conversation is, or return an empty string if its harness has not said."""
     return str(Context(agent.context, agent.context_limit)) if agent and agent.context else ""
@@ -67,7 +85,6 @@ def task_words(tasks: TaskCounts | None) -> str:
     if not tasks:
         return UNKNOWN
     parts = [f"{number} {status}" for status, number in tasks.by_status.items()]
-    parts += [f"{tasks.private} private"] if tasks.private else []
     notes = [
         f"{number} {what}" for what, number in (("ready", tasks.ready), ("uncommitted", tasks.uncommitted)) if number
     ]
@@ -101,10 +118,14 @@ def work_words(work: WorkStatus) -> str:
 
 
 def _progress_words(work: WorkStatus) -> str:
+    if work.phase == "taken":
+        return "taken over by you"
     if not (now := work.current):
         return work.phase.replace("_", " ") if work.autopilot else "planned"
     if (shipping := work.shipping) and shipping.stage != "rework":
         return shipping.stage.replace("_", " ") + (f": {shipping.step}" if shipping.stage.startswith("step") else "")
+    if now.role == "assembly":
+        return "checking the whole"
     agent = f", {now.agent.state if now.coworker == 'live' else now.coworker}" if now.agent else ""
     return f"{now.role} #{now.attempt} {now.progress.replace('_', ' ')}{agent}"
 

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from lab.errors import OverseerError, describe
 from lab.harnesses.acp import Options
 from lab.runs import courier
+from lab.runs.conversation import as_command, note
 from lab.text import one_line
 from overseer.acp import conversation, requests, rules
 from overseer.acp.agent import Agent
@@ -64,6 +65,7 @@ class Courier:
         self._owes_guide, self._afresh = False, False
         self._context, self._updates = 0, 0
         self._commands: list[str] = []
+        self._saying: list[str] = []
 
     async def serve(self, agent: Agent) -> None:
         self._agent = agent
@@ -154,6 +156,7 @@ class Courier:
         try:
             session, meter = await self._open()
             self._screen.message(text)
+            self._note("typed", text)
             self._signal("accepted", **named)
             while text:
                 self._turn = turn = _Turn(ours=bool(message))
@@ -170,6 +173,7 @@ class Courier:
         except (OverseerError, OSError) as error:
             failure = describe(error), False
         self._turn = None
+        self._note("said", "")
         self._screen.end_line()
         self._screen.set_status(_IDLE)
         if failure:
@@ -260,7 +264,8 @@ class Courier:
             meter.model = model.current_value if model else meter.model
         elif turn and isinstance(update, schema.AgentMessageChunk):
             self._model_answered(turn)
-            self._screen.stream(getattr(update.content, "text", f"[{update.content.type}]"))
+            self._saying.append(getattr(update.content, "text", f"[{update.content.type}]"))
+            self._screen.stream(self._saying[-1])
         elif turn and isinstance(update, schema.AgentThoughtChunk):
             self._thought(turn, getattr(update.content, "text", ""))
         elif turn and isinstance(update, schema.ToolCallStart | schema.ToolCallProgress):
@@ -300,10 +305,13 @@ class Courier:
     def _show_tool(self, turn: _Turn, call: schema.ToolCallUpdate) -> None:
         if call.status != "pending" and call.tool_call_id not in turn.shown:
             turn.shown.add(call.tool_call_id)
+            given = call.raw_input if isinstance(call.raw_input, dict) and "command" in call.raw_input else None
+            self._note("command", as_command("", given) if given else call.title or call.kind or "a tool")
             self._screen.note(f"• {one_line(call.title or call.kind or 'a tool', 300)}")
         if call.status in ("completed", "failed"):
             texts = (getattr(getattr(item, "content", None), "text", "") for item in call.content or ())
             lines = "\n".join(texts).strip().splitlines() or (["failed"] if call.status == "failed" else [])
+            self._note("result", "\n".join(lines))
             for line in lines if len(lines) <= 6 else [*lines[:2], f"… {len(lines) - 5} more lines", *lines[-3:]]:
                 self._screen.note(f"    {one_line(line, 200)}")
 
@@ -331,6 +339,12 @@ class Courier:
             return _chosen(None)
         allowed = once.get("allow_once") or once.get("allow_always")  # With no other way to say the person's yes.
         return _chosen(allowed if answer.allowed else once.get("reject_once"))
+
+    def _note(self, kind: str, text: str) -> None:
+        """Note it after what the agent has said meanwhile, which comes in pieces."""
+        note(str(self._run), "said", "".join(self._saying))
+        self._saying.clear()
+        note(str(self._run), kind, text)
 
     def _signal(self, event: str, **fields: object) -> None:
         with suppress(FileNotFoundError):  # The run's folder was deleted.

@@ -11,6 +11,7 @@ from lab.settings import Settings
 from lab.text import one_line, utc_time
 from lab.work import load_work
 from lab.work.identity import earlier_work
+from lab.work.notes import load_notes
 from observe.model import Event, Why
 from observe.reports import TaskReport, report_on
 from observe.status.agents import attended, overseer_of
@@ -44,6 +45,7 @@ def why(settings: Settings, name: str, timeline: bool = True) -> Why:
         until=until,
         next=command,
         timeline=tuple(Event(utc_time(at), one_line(text, 300)) for at, text in events),
+        messages=tuple(map(str, load_notes(root, view.task).messages)),
         **report.evidence.fields,
     )
 

@@ -21,8 +21,13 @@ ACTIONS = {
     "review": Action("d", "Review the approval: its task, evidence and diff"),
     "open": Action("o", "Open the project or the task"),
     "view": Action("v", "View the agent's pane or the log, read-only, and search it"),
+    "logs": Action("L", "Read the task's logs: what its agents said and ran"),
     "jump": Action("g", "Go to the agent's pane"),
     "run": Action("R", "Hand the task to the autopilot; on a project or the lab, all that can start"),
+    "take": Action("T", "Take the task over, to work in its worktree yourself"),
+    "return": Action("V", "Have what you finished by hand reviewed"),
+    "revert": Action("U", "Undo a merged task or plan"),
+    "amend": Action("A", "Have a planner change the plan"),
     "retry": Action("r", "Retry the task"),
     "prune": Action("x", "Prune the task's worktree, or the project's"),
     "stop": Action("s", "Stop the agent"),
@@ -30,7 +35,7 @@ ACTIONS = {
     "cancel": Action("C", "Cancel the task, or the plan"),
     "goal": Action("G", "Have a planner turn a goal into a plan"),
     "add": Action("t", "Add a task to the project"),
-    "send": Action("m", "Send a message to the overseer"),
+    "send": Action("m", "Send a message to the task, or else to the overseer"),
 }
 PROMPTS = {
     "add": ("add", "New task in {}", "The first line is its title, and the rest says what to do."),
@@ -39,9 +44,11 @@ PROMPTS = {
         "A goal for {}",
         "Say what you want, and how to tell that it is done. You approve the plan before it runs.",
     ),
-    "send": ("send", "To {}'s overseer", "It gets this as its next message."),
+    "send": ("send", "To {}", "Its agent gets this as its next message."),
+    "amend": ("amend", "Change {}", "Say what to add, change or drop. You approve the difference."),
+    "revert": ("revert", "Undo in {}", "Give the id of a merged task or plan. You approve the commit that undoes it."),
 }
-"""The actions that ask for a text, each with what Enter does, a heading for the project's id, and a hint."""
+"""The actions that ask for a text, each with what Enter does, a heading for what it is about, and a hint."""
 
 
 def approval_of(project: ProjectStatus, target: Target) -> Need | None:
@@ -66,7 +73,8 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         return {}
     if target.plan and not target.task:
         asked = {"review": "review"} if approval_of(project, target) and target.need else {}
-        return asked | ({"answer": "answer"} if target.case else {}) | {"cancel": "cancel plan", "goal": "goal"}
+        always = {"amend": "amend", "cancel": "cancel plan", "goal": "goal"}
+        return asked | ({"answer": "answer"} if target.case else {}) | always
     work = rows.work_of(project, target.task)
     agent = project.agent if target.seat == runs.OVERSEER else None
     role = next((each for each in work.assignments if each.id == target.seat), None) if work else None
@@ -79,6 +87,9 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "view": "log" if target.log else launched and "view",
         "jump": launched and "go to",
         "run": _run_label(target, work),
+        "logs": work and "logs",
+        "take": target.task and not (work and work.phase == "taken") and "take",
+        "return": work and work.phase == "taken" and "review it",
         "retry": work and not work.finished and "retry",
         "prune": (work if target.task else project.work and not target.need) and "prune",
         "stop": agent and agent.live and "stop",
@@ -86,7 +97,8 @@ def offered(status: LabStatus, target: Target) -> dict[str, str]:
         "cancel": target.task and "cancel",
         "goal": "goal",
         "add": project is not status.lab and "add task",
-        "send": project.agent and project.agent.live and "message",
+        "send": (target.task or (project.agent and project.agent.live)) and "message",
+        "revert": not target.task and "undo",
     }
     return {name: word for name, word in words.items() if isinstance(word, str) and word}
 
@@ -111,6 +123,10 @@ def to_confirm(status: LabStatus, action: str, root: Path, target: Target) -> Co
         case "run":
             what = named if task else f"all that can start in {target.project}"
             return Command("Run", what, root, ["run", target.task or "--ready"])
+        case "take":
+            return Command("Take over", named, root, ["take", str(target.task)])
+        case "return":
+            return Command("Review", named, root, ["run", "--review", str(target.task)])
         case "retry":
             return Command("Retry", named, root, ["retry", *task])
         case "cancel" if target.plan and not target.task:

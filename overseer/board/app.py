@@ -32,13 +32,19 @@ if TYPE_CHECKING:
     from overseer.board.comments import Comments
 
 
-def _submit(root: Path, action: str, text: str) -> Outcome:
+def _submit(root: Path, action: str, target: Target, text: str) -> Outcome:
     """Run the command that takes the text of one of `actions.PROMPTS`."""
     if action == "add":
         title, _, body = text.partition("\n")
         return commands.run(root, "task", "create", "--text-file", "-", "--", title, given=body)
-    args = ("plan", "new") if action == "goal" else ("send", ".")
-    return commands.run(root, *args, "-", given=text)
+    if action == "revert":
+        return commands.run(root, "revert", "--", text)
+    words = {
+        "goal": ("plan", "new"),
+        "amend": ("plan", "amend", str(target.plan)),
+        "send": ("send", target.task or "."),
+    }
+    return commands.run(root, *words[action], "-", given=text)
 
 
 def _plans() -> Frame:
@@ -135,7 +141,9 @@ class Board(App[None]):
             if approval:
                 self.push_screen(Review(approval))
         elif action in actions.PROMPTS:
-            await self._compose(root, action, target.project)
+            await self._compose(root, action, target)
+        elif action == "logs" and target.task:
+            self.push_screen(Viewer("log", target.task, partial(details.task_log, root, target.task), jump=None))
         elif action == "view" and target.log:
             read = partial(details.log_lines, target.log)
             self.push_screen(Viewer("log", rows.log_name(target.log), read, jump=None))
@@ -148,15 +156,17 @@ class Board(App[None]):
         elif self.latest.status:
             self._confirm(actions.to_confirm(self.latest.status, action, root, target))
 
-    async def _compose(self, root: Path, action: str, project: str) -> None:
+    async def _compose(self, root: Path, action: str, target: Target) -> None:
         """Prompt for a text and submit it. It stays as a draft until that has succeeded."""
         from overseer.board.dialogs import Prompt, Typed
 
         verb, heading, hint = actions.PROMPTS[action]
-        key = root, f"/{verb}"
+        subjects = {"send": target.task or f"{target.project}'s overseer", "amend": f"the plan {target.plan}"}
+        subject = subjects.get(action, target.project)
+        key = root, f"/{verb} {subject}"
 
         def run(text: str) -> Outcome:
-            outcome = _submit(root, action, text.strip())
+            outcome = _submit(root, action, target, text.strip())
             if not outcome.ok:
                 self.drafts.setdefault(key, text)
             return outcome
@@ -167,7 +177,7 @@ class Board(App[None]):
             elif typed and typed.text.strip():
                 self.drafts[key] = typed.text
 
-        await self.push_screen(Prompt(heading.format(project), hint, self.drafts.pop(key, ""), verb), closed)
+        await self.push_screen(Prompt(heading.format(subject), hint, self.drafts.pop(key, ""), verb), closed)
 
     async def action_quit(self) -> None:
         from overseer.board.dialogs import Confirm

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections import deque
 from pathlib import Path
 
 from rich.text import Text
@@ -12,15 +13,18 @@ from lab.agents.receipts import pane_of
 from lab.cases import Case
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
+from lab.lifecycle.plans import spans_in
+from lab.plans.reach import part_root
 from lab.settings import load_settings
 from lab.terminal import terminal
-from lab.work import load_work
+from lab.work import load_work, work_of_seat
 from lab.work.shipment import Condition
+from observe.logs import as_lines, read_page
 from observe.model import KINDS, LabStatus, ProjectStatus
 from observe.status import wording
 from overseer.board import rows
 from overseer.board.rows import Part, Target
-from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, block, line, output_lines, state
+from overseer.board.text import BAD, FAINT, GOOD, KEY, ODD, SEVERITIES, WARN, Styled, block, line, output_lines, state
 from overseer.changes import as_stat, change_asked
 from overseer.questions.finding import find_case
 from overseer.work import named_task
@@ -29,6 +33,7 @@ LOG_BYTES = 2_000_000
 PANE_HISTORY = 2000
 _TAIL_BYTES = 20_000
 _MOST_FILES = 200
+_LOG_LINES = 50_000
 
 
 def stack(*texts: Text | None) -> Text:
@@ -47,7 +52,20 @@ def pane_lines(root: Path, seat: str, history: int = 0) -> list[str]:
     else:
         found = pane_of(run)
         pane = found.id if found else ""
-    return output_lines(terminal(run.server).screen(pane, history)) if pane else ["This agent's pane is closed."]
+    if pane:
+        return output_lines(terminal(run.server).screen(pane, history))
+    found_work = work_of_seat(root, seat)
+    return task_log(root, found_work[0].task, seat) if found_work else ["This agent's pane is closed."]
+
+
+def task_log(root: Path, task: str, only: str = "") -> list[str]:
+    """The end of what `overseer logs` prints."""
+    lines, page, last = deque[str](maxlen=_LOG_LINES), None, ""
+    while not page or page.has_more:
+        page = read_page(root, task, page.seen if page else {}, only)
+        lines.extend(text for _, text in as_lines(page.entries, last))
+        last = page.entries[-1].source if page.entries else last
+    return list(lines) or ["Nothing is on record."]
 
 
 @anywhere
@@ -72,8 +90,14 @@ def read_case(root: Path, case_id: str) -> Case:
 def of_case(root: Path, case: Case) -> list[Part]:
     """Return the case's panels, and for the approval of a commit also the summary of its diff."""
     base, head, parts = case.page.text("base"), case.page.text("head"), of_request(case)
+    if spans := spans_in(case):
+        changes = (
+            stack(line(project, "bold") if project else None, changes_in(part_root(root, project), case.task, *commits))
+            for project, commits in spans.items()
+        )
+        return [*parts, Part("Changes", Text("\n\n").join(changes))]
     return (
-        [*parts, Part("Changes", _changes(root, case.task, base, head))]
+        [*parts, Part("Changes", changes_in(root, case.task, base, head))]
         if case.kind == "approval" and base and head
         else parts
     )
@@ -100,7 +124,8 @@ def of_request(case: Case) -> list[Part]:
     return parts
 
 
-def _changes(root: Path, task: str, base: str, head: str) -> Text:
+@anywhere
+def changes_in(root: Path, task: str, base: str, head: str) -> Styled:
     """The diff's summary, from git and not from what the case says of it."""
     try:
         work = load_work(root, task) if task else None

@@ -13,6 +13,7 @@ from lab.errors import OverseerError, describe
 from lab.hosts.calls import anywhere
 from lab.lifecycle.gate import by_hand, reasons_to_ask
 from lab.lifecycle.look import look
+from lab.lifecycle.obstacles import in_the_way
 from lab.lifecycle.scene import Scene
 from lab.lifecycle.view import NOT_ASKED, View
 from lab.settings import Settings, load_settings
@@ -128,6 +129,9 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
             yield line("! assumed", WARN), line(f"{asked.title} → {asked.assumption}")
     for label, text in for_approval(work, load_notes(root, work.task).findings, head):
         yield line("! refuted", WARN) if label == "refuted" else label.capitalize(), line(text)
+    for task in (work.task, *filter(None, members)):
+        yield from (("Message", block(str(each))) for each in load_notes(root, task).messages)
+    yield line("! in the way", WARN), line(in_the_way(settings, work, view.heads) if view.heads else "")
     yield "You said", block(last_answer)
     reports = {each.role: each for each in work.assignments if each.summary}
     for role, report in reports.items():

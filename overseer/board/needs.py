@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from observe.model import LabStatus, Need
+from observe.model import LabStatus, Need, agents_of
 from observe.status import wording
 from overseer.board.page import Page
 from overseer.board.rows import CASES, Part, Row, Target, next_step, project_of, summary_of
@@ -40,8 +40,8 @@ class NeedsPage(Page):
     def nothing(self, status: LabStatus) -> Text:
         if not status.projects:
             hint = "This lab has no projects. `overseer projects add PATH` lists one."
-        elif not any(each.agent and each.agent.live for each in status.roots):
-            hint = "No agent is running. `overseer start` starts them."
+        elif not any(agent.live for each in status.roots for agent in agents_of(each.agent, each.work or ())):
+            hint = "No agent is running. G hands over a goal."
         else:
             hint = "Questions and faults appear here as they come."
         return Text.assemble(("✓ Nothing needs you.", f"bold {GOOD}"), "\n\n", (hint, FAINT))

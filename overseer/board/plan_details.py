@@ -53,10 +53,10 @@ def revision(settings: Settings, view: PlanView) -> Diff | None:
     if not (view.draft and view.plan.previous):
         return None
     try:
-        earlier = read_draft(settings, view.plan.previous, Path(view.plan.file))
+        earlier = view.plan.draft or read_draft(settings, view.plan.previous, Path(view.plan.file))
     except OverseerError:  # The lab's projects or limits have changed since.
         return None
-    old, new = _sections(earlier), _sections(view.draft)
+    old, new = _sections(earlier), _sections(view.amendment or view.draft)
     changed = [name for name in new | old if old.get(name) != new.get(name)]
     return _document((name, _compared(old.get(name, []), new.get(name, []))) for name in changed) if changed else None
 

@@ -41,10 +41,12 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
     facts += [("You said", block(said)) for said in view.plan.objections[-1:]]
     status = plan_status(Scene(settings), view.plan)
     branches = (Text.assemble((lines, FAINT), line(task.label)) for lines, task in tree(status))
-    heading = f"Make and run {count(len(view.draft.tasks), 'task')}?"
+    draft = view.amendment or view.draft
+    heading = "Change the running plan so?" if view.amendment else f"Make and run {count(len(draft.tasks), 'task')}?"
     asked = Part(heading, details.stack(*branches), [*facts, ("To edit", line(view.plan.file))])
     parts = [plan_details.goal_panel(view), asked]
-    lines, revised = plan_details.as_lines(view.draft), plan_details.revision(settings, view)
+    was_shown = view.amendment or view.plan.objections or last_shown
+    lines, revised = plan_details.as_lines(draft), plan_details.revision(settings, view) if was_shown else None
     return Evidence(case, parts, case.page.text("digest"), lines, revised)
 
 

@@ -56,7 +56,7 @@ class ProjectsPage(Page):
     def rows(self, status: LabStatus, now: float) -> Iterable[Row]:
         """Reuse the rows of projects that have not changed, since this runs every second."""
         for at, project in enumerate(status.roots):
-            agent, made = wording.agent_words(project.agent, now), self._made.get(at)
+            agent, made = wording.agents_words(project, now), self._made.get(at)
             if not made or made[0] is not project or made[1] != agent:
                 self._made[at] = made = project, agent, _project_row(project, project is status.lab, agent)
             yield made[2]

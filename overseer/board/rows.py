@@ -80,8 +80,8 @@ def next_step(need: Need) -> tuple[str, str]:
         return "answer", "answer"
     if need.command.startswith("overseer attach"):
         return "jump", "go to its pane"
-    if need.command.startswith(("overseer run ", "overseer advance")):
-        return "run", "run" if need.command.startswith("overseer run") else "carry on"
+    if need.command.startswith(("overseer run", "overseer advance")):
+        return "run", "run" if need.command.startswith("overseer run ") else "carry on"
     if need.kind in _RETRIED:
         return "retry", "retry"
     return "", "edit the file" if need.kind == "invalid" else f"$ {need.command.removeprefix('overseer ')}"

@@ -8,7 +8,7 @@ import click
 
 from lab import logs
 from lab.errors import OverseerError, describe
-from overseer.cli._help import grouped
+from overseer.cli._help import MORE, grouped
 from overseer.cli._hosts import reach_hosts
 from overseer.cli._output import fail, print_json
 
@@ -18,8 +18,15 @@ def _be_verbose(ctx: click.Context, parameter: click.Parameter, verbose: bool) -
         logs.log_to_stderr()
 
 
+def _show_all(ctx: click.Context, parameter: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        ctx.meta["help_all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
 def _verbose_option(hidden: bool) -> click.Option:
-    text = "Log each step, and each call to git, tmux or a forge, on standard error. Every command takes it."
+    text = "Log each step on standard error. Every command takes it."
     return click.Option(["--verbose"], is_flag=True, expose_value=False, callback=_be_verbose, hidden=hidden, help=text)
 
 
@@ -50,15 +57,17 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        summaries = {}
-        for name in self.list_commands(ctx):
-            command = self.get_command(ctx, name)
-            if command and not command.hidden:
-                summaries[name] = command.get_short_help_str(limit=200)
-        width = max(map(len, summaries))
-        for heading, names in grouped(summaries).items():
+        groups = grouped(self.list_commands(ctx), everything := ctx.meta.get("help_all", False))
+        width = max(len(name) for names in groups.values() for name in names)
+        for heading, names in groups.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(width), summaries[name]) for name in names])
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(200)) for name, each in commands.items()]
+                )
+        if not everything:
+            formatter.write_paragraph()
+            formatter.write_text(MORE)
 
     def invoke(self, ctx: click.Context) -> object:
         """Run the command. This is the one place where its failures are reported."""
@@ -103,9 +112,12 @@ def _fail_unexpectedly(error: Exception, ctx: click.Context) -> NoReturn:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(package_name="lab-overseer", message="%(prog)s %(version)s")
+@click.option(
+    "--help-all", is_flag=True, is_eager=True, expose_value=False, callback=_show_all, help="List every command."
+)
 @click.pass_context
 def cli(ctx: click.Context) -> None:
-    """Run one long-lived coding agent per repository, and wake it only on real change."""
+    """Give coding agents a goal in the evening, and approve what they made in the morning."""
     if "OVERSEER_BROKERED" in os.environ:  # Before the command's own arguments are read.
         from overseer.permissions import require_brokered
 

@@ -1,26 +1,35 @@
-"""The groups in which `overseer --help` lists the commands."""
+"""The commands that `overseer --help` lists, and the groups in which `--help-all` lists every one."""
 
 from collections.abc import Iterable
 
-# To place a new command, add its name here. A name that has no file in this folder is not shown.
-GROUPS = {
-    "Hand work over (the Captain)": "start task plan run send intake scout learn pause resume stop",
-    "Follow and review it (the Captain)": "digest board status why diff approve reject hitl cost record attach",
-    "Set up (the Captain)": "demo init projects hosts config trust doctor notify service completion",
-    "Move one task step by step (an overseer, or you)": (
-        "work-on process-reports handoff publish gate merge ship retry cancel prune advance"
-    ),
-    "Watch and report (agents)": "observe ack report guide eyes",
+DAILY = {
+    "Hand work over": "init plan task run",
+    "See how it goes": "status digest why logs",
+    "Decide": "diff approve reject",
+    "Step in": "send take revert stop",
+    "Keep an agent in each project to talk to": "start",
+}
+# To place a new command, add its name to one of the two.
+OTHERS = {
+    "Follow and answer": "board web hitl cost record attach",
+    "Hold and resume work": "pause resume retry cancel",
+    "Find work": "intake scout learn",
+    "Set up": "demo doctor config trust projects hosts notify service completion",
+    "Move one task step by step": "work-on process-reports handoff publish gate merge ship prune advance",
+    "For agents": "observe ack report guide eyes",
 }
 UNGROUPED = "Other commands"
+MORE = (
+    "`overseer board` shows it all live in a terminal, and `overseer web` in a browser. --help-all lists every command."
+)
 
 
-def grouped(commands: Iterable[str]) -> dict[str, list[str]]:
-    """Sort command names under their headings, in the order of `GROUPS`. Empty groups are left out."""
+def grouped(commands: Iterable[str], everything: bool = True) -> dict[str, list[str]]:
+    """Sort command names under their headings. Empty groups are left out."""
     remaining = set(commands)
     groups = {}
-    for heading, names in GROUPS.items():
+    for heading, names in (DAILY | OTHERS if everything else DAILY).items():
         groups[heading] = [name for name in names.split() if name in remaining]
         remaining -= set(groups[heading])
-    groups[UNGROUPED] = sorted(remaining)
+    groups[UNGROUPED] = sorted(remaining) if everything else []
     return {heading: names for heading, names in groups.items() if names}

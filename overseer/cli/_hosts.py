@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Params = Mapping[str, Any]
 
 LAB_WIDE: dict[str, Callable[[Params], object]] = {
-    "run": lambda params: params["ready"],
+    "run": lambda params: params["ready"] or not params["tasks"],
     "advance": lambda params: not params["task"],
     "process-reports": lambda params: True,
     "prune": lambda params: not params["task"],
@@ -34,8 +34,8 @@ LAB_WIDE: dict[str, Callable[[Params], object]] = {
     "learn": lambda params: not params["project"],
     "plan list": lambda params: True,
 }
-_HAND_OVER = ("run", "advance", "scout", "plan new", "plan submit")
-_SET_A_STATE = ("start", "stop", "run", "advance", "pause", "resume", "hitl answer")
+_HAND_OVER = ("run", "advance", "scout", "plan new", "plan submit", "plan amend", "revert")
+_SET_A_STATE = ("start", "stop", "run", "advance", "pause", "resume", "hitl answer", "take")
 """Repeating one of these doubles nothing, and an old reply to it would mislead."""
 
 

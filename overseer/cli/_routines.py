@@ -3,8 +3,6 @@
 import sys
 from typing import Any
 
-import click
-
 from lab import membership
 from lab.errors import OverseerError
 from lab.roots import is_lab
@@ -12,13 +10,10 @@ from lab.runs import refuse_sandbox
 from lab.work.handovers import set_halted
 from overseer.addressing import project_id, project_root
 from overseer.cli._arming import arm_eyes
-from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, print_status
 from overseer.cli._target import Target, everywhere
 from overseer.problems import noting
 from overseer.routines.starting import Start, begin
-
-project_argument = click.argument("project", required=False, shell_complete=project_ids)
 
 
 def chosen(project: str | None) -> tuple[list[Target], list[str]]:

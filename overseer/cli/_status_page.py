@@ -45,8 +45,10 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
         name = f"{each.id} (lab)" if each is status.lab else f"{each.id} (on {each.host})" if each.host else each.id
         if each.problem:
             return name, "invalid", *"?????", "", ""
-        agent, pulls = wording.agent_words(each.agent, now), wording.pull_words(each.pull_requests)
-        eyes = wording.eyes_words(each), wording.pending_words(each), each.wakes_last_hour
+        agent, pulls = wording.agents_words(each, now), wording.pull_words(each.pull_requests)
+        eyes: Sequence[object] = wording.eyes_words(each), wording.pending_words(each), each.wakes_last_hour
+        if not wording.has_overseer(each):  # Those three are about waking one.
+            eyes, pulls = ("", "", ""), pulls if each.pull_requests.items else ""
         used = wording.context_words(each.agent), wording.cost_words(each.cost)
         return name, agent, *eyes, pulls, wording.task_words(each.tasks), *used
 
@@ -54,11 +56,12 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
     yield from _table(headers, map(row, status.roots))
     for note, warns in wording.spending_notes(status.roots, status.at):
         yield Text(one_line(note), "yellow" if warns else "")
+    yield from (Text(one_line(note)) for each in status.roots for note in wording.unpushed_words(each))
     lab_paused = status.lab and status.lab.paused is not None
     for each in status.roots:
         if each.paused is not None and (each is status.lab or not lab_paused):
             why = f" ({each.paused})" if each.paused else ""
-            note = f"{each.id} is paused{why}: no coworker is launched until `overseer resume`."
+            note = f"{each.id} is paused{why}: no agent is launched until `overseer resume`."
             yield Text(one_line(note), "yellow")
 
 

@@ -1,21 +1,39 @@
 """What the commands that take one step of a task share."""
 
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
 from lab.text import short_hashes
-from overseer.cli._output import print_result
+from overseer.cli._output import Command, print_result
 from overseer.cli._target import Target
 
 if TYPE_CHECKING:
     from overseer.delegation.dispatching import Dispatch
     from overseer.shipping.results import Result
 
-task_option = click.option(
-    "--task", required=True, metavar="ID", help="The task: a unique part of its id, or PROJECT/ID in a lab."
-)
+_OPTION = "--task"
+
+
+def task_argument(required: bool = True) -> Callable[[Command], Command]:
+    """Add the argument TASK, which may also be given as `--task TASK`."""
+
+    def keep(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+        ctx.meta[_OPTION] = value
+
+    def choose(ctx: click.Context, _: click.Parameter, value: str | None) -> str | None:
+        given = [each for each in (value, ctx.meta.get(_OPTION)) if each is not None]
+        if not ctx.resilient_parsing and (len(given) > 1 or (required and not given)):
+            raise click.UsageError("Name one task, by a unique part of its id, or as PROJECT/ID in a lab.", ctx)
+        return next(iter(given), None)
+
+    option = click.option(_OPTION, "_task", hidden=True, expose_value=False, is_eager=True, callback=keep)
+    argument = click.argument("task", required=False, metavar="TASK" if required else "[TASK]", callback=choose)
+    return lambda function: argument(option(function))
+
+
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Whether to wait for long commands, which run detached."
 )

@@ -10,7 +10,8 @@ import click
 
 from lab.callers import calling_run, current_caller
 from lab.errors import OverseerError
-from overseer.addressing import locate_task, project_id, qualify, survey
+from overseer.addressing import locate_task, project_id, project_root, qualify, survey
+from overseer.cli._completing import project_ids
 from overseer.cli._output import current_root, warn
 
 if TYPE_CHECKING:
@@ -94,3 +95,11 @@ def targeting(name: str) -> Iterator[Target]:
         if not target.project:
             raise
         raise OverseerError(target.prefix + qualify(str(error), target.project)) from error
+
+
+project_argument = click.argument("project", required=False, shell_complete=project_ids)
+
+
+def root_of(project: str | None) -> Path:
+    """The root of the project that a command names, or else the one that it is run in."""
+    return project_root(current_root(), project) if project else current_root()

@@ -11,6 +11,7 @@ from lab.work.handovers import has_autopilot_work, set_halted
 from lab.work.schedule import scheduled
 from overseer.autopilot.advancing import Taken, advance, due
 from overseer.cli._output import acting, print_result, warn
+from overseer.cli._steps import task_argument
 from overseer.cli._target import Target, everywhere, targeting
 from overseer.eyes.arming import arm
 from overseer.problems import noting
@@ -19,7 +20,7 @@ from overseer.work import named_task
 
 
 @click.command()
-@click.option("--task", metavar="ID", help="Only this task.")
+@task_argument(required=False)
 @acting("advance")
 def command(task: str | None, dry_run: bool, output: str) -> None:
     """Take the autopilot's steps that are due now. The eyes run this for you.

@@ -9,5 +9,5 @@ from overseer.cli._verdict import answer, head_option
 @head_option
 @acting()
 def command(task: str, head: str | None, dry_run: bool, output: str) -> None:
-    """Say yes to the open approval of a task or a plan."""
+    """Say yes to a plan, a merge, or a task that is still a draft."""
     answer(task, None, head, dry_run, output)

@@ -8,13 +8,15 @@ from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE
 from lab.settings import load_settings, user_settings_file
 from overseer.cli._completing import project_ids
-from overseer.cli._output import current_root, format_option, print_json, print_table, warn
+from overseer.cli._output import acting, current_root, format_option, print_json, print_status, print_table, warn
+from overseer.cli._target import project_argument, root_of
 from overseer.setup.origins import explain
+from overseer.setup.setting import set_setting
 
 
 @click.group()
 def command() -> None:
-    """Look at the settings."""
+    """Show or change the settings."""
 
 
 @command.command()
@@ -43,6 +45,24 @@ def show(project: str | None, output: str) -> None:
         value = each.value if plain else json.dumps(each.value, ensure_ascii=False)
         rows.append((each.key, value, f"{_short(each.source)}:{each.line}" if each.line else (each.source, "dim")))
     print_table(("Setting", "Value", "From"), rows)
+
+
+@command.command("set")
+@click.argument("key")
+@click.argument("value")
+@project_argument
+@click.option("--user", "for_user", is_flag=True, help="For all your projects: in ~/.ace/overseer/config.yml.")
+@acting("config set")
+def set_(key: str, value: str, project: str | None, for_user: bool, dry_run: bool, output: str) -> None:
+    """Change one setting, such as work.max_active, and keep the file's comments.
+
+    A list is written as [a, b]. An empty VALUE removes the setting.
+    """
+    path = set_setting(root_of(project), key, value, for_user, dry_run)
+    verb = ("Would set" if value else "Would remove") if dry_run else "Set" if value else "Removed"
+    print_status("dry_run" if dry_run else "set", f"{verb} {key} in {_short(str(path))}.", output, key=key, path=path)
+    if not dry_run:
+        warn(*load_settings(root_of(project)).warnings)
 
 
 def _short(path: str) -> str:

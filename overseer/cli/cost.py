@@ -8,7 +8,8 @@ import click
 
 from lab.usage import Total, dollars, total
 from overseer.cli._duration import duration
-from overseer.cli._output import Cell, current_root, format_option, print_json, print_table, say, warn
+from overseer.cli._output import Cell, format_option, print_json, print_table, say, warn
+from overseer.cli._target import project_argument, root_of
 from overseer.costs import KEYS, Outcome, Report, cost_report
 
 SCHEMA = "overseer.cost/v1"
@@ -19,16 +20,17 @@ _NOTE = (
 
 
 @click.command()
+@project_argument
 @click.option("--by", type=click.Choice(KEYS, case_sensitive=False), default="task", help="What to group by.")
 @click.option("--since", "seconds", metavar="TIME", callback=duration, help="Only the last TIME, such as 12h or 7d.")
 @format_option()
-def command(by: str, seconds: float | None, output: str) -> None:
+def command(project: str | None, by: str, seconds: float | None, output: str) -> None:
     """Show what the agents' model calls cost, at list prices. In a lab, for every project.
 
     By role or profile, it also shows how often tasks passed first time, and what a merged task cost.
     """
     since = time.time() - seconds if seconds else 0
-    report = cost_report(current_root(), by, since)
+    report = cost_report(root_of(project), by, since)
     groups = sorted((key, total(spends)) for key, spends in report.spends.items())
     if by != "day":
         groups.sort(key=lambda group: -group[1].usd)

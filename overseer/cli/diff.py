@@ -16,7 +16,7 @@ from overseer.cli._paging import page
 from overseer.cli._target import Target, targeting
 from overseer.hosts.carrying import Trip
 from overseer.hosts.fanning import Outcome
-from overseer.plans.showing import locate_plan
+from overseer.plans.locating import locate_plan
 from overseer.work import find_work
 
 
@@ -27,8 +27,9 @@ from overseer.work import find_work
 @click.option("--since-review", is_flag=True, help="After rework: only what is new since you were last asked.")
 @format_option()
 def command(task: str, paths: tuple[str, ...], stat: bool, since_review: bool, output: str) -> None:
-    """Show what a task or a plan changes, from its base's tip to what would land, through git's pager.
+    """Show what a task or a plan would change.
 
+    It goes from the base's tip to what would land, through git's pager.
     A PATH is from the project's top. For a merged task, it shows what was merged.
     """
     names = _parts_of(task)

@@ -5,7 +5,7 @@ import click
 from lab.text import short_hashes
 from lab.work.shipment import Condition
 from overseer.cli._output import Cell, format_option, print_json, print_table, say
-from overseer.cli._steps import task_option
+from overseer.cli._steps import task_argument
 from overseer.cli._target import targeting
 from overseer.shipping.gating import gate
 
@@ -13,7 +13,7 @@ _STYLES = {"met": "green", "missing": "red", "unknown": "yellow", "untested": "y
 
 
 @click.command()
-@task_option
+@task_argument()
 @click.option("--offline", is_flag=True, help="Do not ask the forge; what only it knows is unknown.")
 @format_option()
 def command(task: str, offline: bool, output: str) -> None:

@@ -1,14 +1,14 @@
 import click
 
 from overseer.cli._output import acting
-from overseer.cli._steps import print_dispatch, task_option, wait_option
+from overseer.cli._steps import print_dispatch, task_argument, wait_option
 from overseer.cli._target import targeting
 from overseer.delegation.steps import handoff
 from overseer.permissions import require
 
 
 @click.command()
-@task_option
+@task_argument()
 @click.option("--role", help="Send the task back to this role, for a new attempt.")
 @click.option("--reason", default="", help="With --role: what the new attempt must do.")
 @wait_option

@@ -45,10 +45,10 @@ def command(
     dry_run: bool,
     output: str,
 ) -> None:
-    """Make this folder a lab of the repositories in PATHS, or of those found below it.
+    """Set up this repository, or a lab of several.
 
-    Inside a repository, with no PATHS, it sets up that project alone. It overwrites nothing.
-    It also proposes each project's setup and test commands.
+    Outside a repository, or with PATHS, it makes this folder a lab of those named or found below it.
+    It overwrites nothing, and proposes each project's setup and test commands.
     """
     place = initializing.find_place(Path.cwd(), paths, warn)
     require("init", place.root)
@@ -120,4 +120,5 @@ def _print(outcome: initializing.Outcome, ids: list[str], harness: str) -> None:
     if outcome.status == "ready":
         deep = any(project.verify for project in projects.values())
         check = "`overseer doctor --deep` checks the set-up and tries those commands"
-        say(f"Next: {check if deep else '`overseer doctor` checks the set-up'}, and `overseer start` runs it.")
+        say(f"{check if deep else '`overseer doctor` checks the set-up'}.")
+        say('Next: `overseer plan new "YOUR GOAL"`')

@@ -1,7 +1,8 @@
 import click
 
 from overseer.cli._output import acting
-from overseer.cli._routines import project_argument, run_routine
+from overseer.cli._routines import run_routine
+from overseer.cli._target import project_argument
 
 
 @click.command()

@@ -1,13 +1,13 @@
 import click
 
 from overseer.cli._output import acting
-from overseer.cli._steps import print_shipping, task_option, wait_option
+from overseer.cli._steps import print_shipping, task_argument, wait_option
 from overseer.cli._target import targeting
 from overseer.shipping.merging import merge
 
 
 @click.command()
-@task_option
+@task_argument()
 @wait_option
 @acting("merge")
 def command(task: str, wait: bool, dry_run: bool, output: str) -> None:

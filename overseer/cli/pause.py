@@ -1,16 +1,17 @@
 import click
 
 from lab.capacity.slots import set_pause
-from overseer.cli._output import acting, current_root, print_result
-from overseer.cli._target import own_changes
+from overseer.cli._output import acting, print_result
+from overseer.cli._target import own_changes, project_argument, root_of
 
 
 @click.command()
+@project_argument
 @click.option("--reason", default="", help="Shown to whoever is refused.")
 @acting("pause")
-def command(reason: str, dry_run: bool, output: str) -> None:
+def command(project: str | None, reason: str, dry_run: bool, output: str) -> None:
     """Refuse new coworkers in this project, or in this whole lab. Running agents go on."""
-    root = current_root()
+    root = root_of(project)
     if not dry_run:
         with own_changes():
             set_pause(root, reason)

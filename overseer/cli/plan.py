@@ -14,7 +14,7 @@ from lab.lifecycle.scene import Scene
 from lab.plans import branch_of, part_task, planner_task
 from lab.plans.reach import part_root
 from lab.plans.records import Plan, hold_plans, load_plan, save_plan
-from lab.plans.text import MAX_BYTES
+from lab.plans.text import MAX_BYTES, changed_lines
 from lab.remote_roots import beside, host_of
 from lab.runs import refuse_sandbox
 from lab.settings import Settings, load_settings
@@ -41,12 +41,13 @@ from overseer.engine import reconcile
 from overseer.engine.plans import PlanSubject
 from overseer.permissions import require
 from overseer.plans import planner, showing, submitting, trying
+from overseer.plans.locating import find_plan
 from overseer.work.reporting import report
 
 
 @click.group()
 def command() -> None:
-    """Turn a goal into tasks that land on one branch, and merge that with one approval."""
+    """Turn a goal into tasks, which you approve and merge as one."""
 
 
 @command.command()
@@ -67,19 +68,21 @@ def new(goal: str, projects: tuple[str, ...], dry_run: bool, output: str) -> Non
     refuse_sandbox()
     with hold_plans(root):
         plan = save_plan(root, submitting.with_goal(root, plan.goal, projects))
-    _set_going(settings, plan, output, "You are asked to approve it once it is written.")
+    set_going(settings, plan, output, "You are asked to approve it once it is written.")
 
 
 @command.command()
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 @click.option(
-    "--revises", metavar="ID", help="The plan that it replaces. By default, one submitted from the same file."
+    "--revises",
+    metavar="ID",
+    help="The plan that it changes, also a running one. By default, one submitted from the same file.",
 )
 @acting()
 def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
     """Check the plan in FILE and ask the Captain to approve it. - is standard input."""
     own = submitting.planners_plan()
-    root, earlier = own or (showing.find_plan(current_root(), revises) if revises else (current_root(), None))
+    root, earlier = own or (find_plan(current_root(), revises) if revises else (current_root(), None))
     require("plan submit", root, planner_task(own[1].id, own[1].planners) if own else None)
     settings, path = (
         Target(root).settings(),
@@ -100,10 +103,34 @@ def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
         said = "The plan is valid, and the Captain would be asked."
         print_status("dry_run", said, output, id=None, case=None, warnings=plan.warnings)
         return
-    _set_going(settings, plan, output, "You have nothing left to do: end your turn." if own else "")
+    set_going(settings, plan, output, "You have nothing left to do: end your turn." if own else "")
     if own:
         sys.stdout.flush()  # Once it has reported, the planner may be ended at any moment.
         report("success", f"Submitted the plan {plan.id}.")
+
+
+@command.command()
+@click.argument("plan_id", metavar="ID")
+@click.argument("text")
+@acting("plan amend")
+def amend(plan_id: str, text: str, dry_run: bool, output: str) -> None:
+    """Have a planner add, change or drop tasks that have not landed. You approve the difference first.
+
+    To write the change yourself, edit the plan's file. A TEXT of - is standard input.
+    """
+    root, plan = find_plan(current_root(), plan_id)
+    settings, text = Target(root).settings(), _stdin() if text == "-" else text
+    planner.check(settings, submitting.with_wish(settings, plan, text))
+    if dry_run:
+        print_status("dry_run", f"A planner would propose a change to the plan {plan.id}.", output, id=plan.id)
+        return
+    refuse_sandbox()
+    with hold_plans(root):
+        before = load_plan(root, plan.id) or plan
+        if (plan := submitting.with_wish(settings, before, text)) != before:
+            submitting.dismiss_planner(root, before)
+            save_plan(root, plan)
+    set_going(settings, plan, output, "You are asked to approve the change once it is written.")
 
 
 def _stdin() -> str:
@@ -113,7 +140,7 @@ def _stdin() -> str:
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
-def _set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
+def set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
     """Take the plan's first steps, so that its case exists, and arm the eyes for the rest."""
     root = settings.root
     if current_caller().kind != "coworker":
@@ -143,7 +170,7 @@ def _steer_now(settings: Settings, plan: str) -> None:
 @format_option()
 def show(plan_id: str, output: str) -> None:
     """Show a plan, with the phase of each of its tasks."""
-    root, plan = showing.find_plan(current_root(), plan_id)
+    root, plan = find_plan(current_root(), plan_id)
     settings = Target(root).settings()
     if output == "json":
         print_json(showing.document(settings, plan))
@@ -154,6 +181,8 @@ def show(plan_id: str, output: str) -> None:
     lines += [f"Next: {status.command}"] if status.command else []
     lines += ["", *showing.tree_lines(status, reasons=not plan.ended_at)] if status.tasks else []
     lines += ["", plan.answers_text] if plan.answers else []
+    if plan.amended_from:
+        lines += ["", "The change that awaits you:", *changed_lines(plan.amended_from, plan.text)]
     if plan.text and not plan.draft:
         lines += ["", *(f"Warning: {warning}" for warning in plan.warnings), f"From {plan.file}:", plan.text.rstrip()]
     say("\n".join(lines))
@@ -183,7 +212,7 @@ def list_plans(output: str) -> None:
 @acting("plan try")
 def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> None:
     """Print the path of a prepared checkout of the plan's head. A commit made there joins the plan, unreviewed."""
-    home, plan = showing.find_plan(current_root(), plan_id)
+    home, plan = find_plan(current_root(), plan_id)
     if not plan.draft:
         raise OverseerError(f"the plan {plan.id} has not been approved, so it has no branch")
     if project not in (None, *plan.draft.projects):
@@ -204,13 +233,15 @@ def try_plan(plan_id: str, project: str | None, dry_run: bool, output: str) -> N
 @acting("plan cancel")
 def cancel(plan_id: str, dry_run: bool, output: str) -> None:
     """Give a plan up: cancel its tasks and end their agents. Its branch and every file stay."""
-    root, plan = showing.find_plan(current_root(), plan_id)
+    root, plan = find_plan(current_root(), plan_id)
     settings = Target(root).settings()
     with nullcontext() if dry_run else hold_plans(root):
         plan = load_plan(root, plan.id) or plan
         view = look_at_plan(Scene(settings), plan)
         if plan.draft and len(view.merged) == len(plan.draft.projects):
-            raise OverseerError(f"the plan {plan.id} is merged, so there is nothing to cancel", "Revert it in a task")
+            raise OverseerError(
+                f"the plan {plan.id} is merged, so there is nothing to cancel", f"See `overseer revert {plan.id}`"
+            )
         if not (dry_run or plan.ended_at):
             save_plan(root, replace(plan, cancelled=True))
     if not dry_run:

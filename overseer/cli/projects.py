@@ -1,5 +1,6 @@
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,7 +80,23 @@ def remove(ids: tuple[str, ...], dry_run: bool, output: str) -> None:
             lines.append(f"Whatever runs for it on {each.host} is left running: `{stop}` ends its overseer.")
         elif _entry(Project(each.id, each.root))["state"] in ("idle", "working", "blocked", "unknown"):
             lines.append(f"Its overseer is left running: `overseer stop {shlex.quote(each.id)}` ends it.")
+        lines += [] if each.host or not each.root else _work_left(each.id, each.root)
     _report(lab, "dry_run" if dry_run else "removed", changes, lines, output)
+
+
+def _work_left(project: str, root: Path) -> list[str]:
+    from lab.work import open_work
+    from lab.work.handovers import open_handovers
+
+    lines = []
+    with suppress(OverseerError, OSError):  # A broken project may be why it is removed.
+        works = {work.task: work for work in open_work(root) if not work.shipment.cancelled}
+        for task in dict.fromkeys([*works, *(each.task for each in open_handovers(root))]):
+            current, name = works[task].reserved if task in works else None, shlex.quote(f"{project}/{task}")
+            run = runs.latest(root, current.id) if current else None
+            agent = f", and its agent {run.seat} is left running" if run and run.process.alive() else ""
+            lines.append(f"Its task {task} is still open{agent}: `overseer cancel {name}` gives it up.")
+    return lines
 
 
 def _report(lab: Path, status: str, changes: Sequence[listing.Change], lines: Sequence[str], output: str) -> None:

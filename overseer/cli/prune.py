@@ -16,6 +16,7 @@ from overseer.cli._output import (
     print_status,
     yes_option,
 )
+from overseer.cli._steps import task_argument
 from overseer.cli._target import Target, everywhere, own_changes, targeting
 from overseer.problems import noting
 from overseer.pruning import trash
@@ -26,7 +27,7 @@ _WORDS = {"prunable": "would remove", "pruned": "removed", "kept": "kept"}
 
 
 @click.command()
-@click.option("--task", metavar="TASK", help="Only this task's worktree.")
+@task_argument(required=False)
 @yes_option
 @acting("prune")
 def command(task: str | None, yes: bool, dry_run: bool, output: str) -> None:

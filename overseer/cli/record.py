@@ -3,13 +3,13 @@ import sys
 import click
 
 from overseer.cli._output import format_option, print_result
-from overseer.cli._steps import task_option
+from overseer.cli._steps import task_argument
 from overseer.cli._target import targeting
 from overseer.shipping.record import as_markdown, record
 
 
 @click.command()
-@task_option
+@task_argument()
 @format_option("markdown")
 def command(task: str, output: str) -> None:
     """Print a task's chain of receipts, from its assignments to its last step. It exits 1 until the task is done."""

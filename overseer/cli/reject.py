@@ -11,7 +11,7 @@ from overseer.questions.wording import MAX_TEXT
 @head_option
 @acting()
 def command(task: str, reason: str, head: str | None, dry_run: bool, output: str) -> None:
-    """Say no to the open approval of a task or a plan, and send it back with your reason."""
+    """Say no to a plan or a merge, and send it back with your reason."""
     reason = given_text(reason, MAX_TEXT)
     if not reason.strip():
         raise click.BadParameter("Say what must change.", param_hint="--reason")

@@ -2,14 +2,16 @@ import click
 
 from lab.capacity.slots import pause_of, set_pause
 from lab.membership import lab_over
-from overseer.cli._output import acting, current_root, print_result
+from overseer.cli._output import acting, print_result
+from overseer.cli._target import project_argument, root_of
 
 
 @click.command()
+@project_argument
 @acting("resume")
-def command(dry_run: bool, output: str) -> None:
+def command(project: str | None, dry_run: bool, output: str) -> None:
     """End a pause of this project or lab."""
-    root = current_root()
+    root = root_of(project)
     if not dry_run:
         set_pause(root, None)
     text = f"Would resume {root}." if dry_run else f"Resumed {root}."

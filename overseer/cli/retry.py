@@ -1,13 +1,13 @@
 import click
 
 from overseer.cli._output import acting
-from overseer.cli._steps import print_dispatch, task_option, wait_option
+from overseer.cli._steps import print_dispatch, task_argument, wait_option
 from overseer.cli._target import targeting
 from overseer.delegation.steps import retry
 
 
 @click.command()
-@task_option
+@task_argument()
 @wait_option
 @acting("retry")
 def command(task: str, wait: bool, dry_run: bool, output: str) -> None:

@@ -8,32 +8,42 @@ from lab.errors import OverseerError
 from lab.runs import refuse_sandbox
 from lab.tasks.task import Task
 from lab.text import count
-from lab.work.handovers import set_halted
+from lab.work.handovers import has_open_plans, open_handovers, set_halted
+from lab.work.notes import load_notes
 from overseer.cli._arming import arm_eyes
 from overseer.cli._output import acting, current_root, print_status, warn
 from overseer.cli._steps import offline_option
 from overseer.cli._target import Target, everywhere, targeting
 from overseer.permissions import require
 from overseer.problems import noting
-from overseer.work import handing, named_task
+from overseer.work import handing, named_task, returning
 
 
 @click.command()
 @click.argument("tasks", nargs=-1, metavar="[TASK]...")
 @click.option("--ready", is_flag=True, help="Every task that can start now; in a lab, in every project.")
 @click.option("--release", is_flag=True, help="Take these tasks back. They then move only when told to.")
+@click.option("--review", is_flag=True, help="You have finished it by hand: have it checked and reviewed.")
 @offline_option
 @acting()
-def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, dry_run: bool, output: str) -> None:
-    """Hand tasks to the autopilot, which takes each to done. It returns at once.
+def command(
+    tasks: tuple[str, ...], ready: bool, release: bool, review: bool, offline: bool, dry_run: bool, output: str
+) -> None:
+    """Have agents take tasks from start to merge. It returns at once.
 
-    Naming a task again has the autopilot try afresh whatever it had given up on.
+    Naming a task again tries afresh whatever had been given up on. With no TASK, all work that was handed over carries
+    on, as after a reboot or `stop --all`.
     """
-    if not (tasks or ready) or (release and ready):
-        raise click.UsageError("Give one or more tasks, or --ready. --release takes tasks only.")
-    require("run")
+    if (release or review) and (ready or not tasks or (release and review)):
+        raise click.UsageError("Give tasks with one of --release and --review, or give --ready.")
+    require("take" if review else "run")
     here = current_root()
     chosen = choose(here, tasks, ready, release, dry_run)
+    for target, found in chosen.items():
+        for task in found if review else ():
+            returning.check_for_review(target.settings(), task.id)
+        if not release and any(load_notes(target.root, task.id).taken for task in found):
+            require("take")
     bases = {} if release else _bases(chosen, offline, leave_out=not tasks)
     names = [target.name(task.id) for target, found in chosen.items() for task in found]
     listed = ", ".join(names)
@@ -45,8 +55,10 @@ def command(tasks: tuple[str, ...], ready: bool, release: bool, offline: bool, d
                 handing.release(target.root, task)
         status, text = "released", f"Took back {listed}. `overseer why {names[0]}` says what to run next."
     elif names:
-        text = f"The autopilot has {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
-        status, text = "running", " ".join([text, *hand_over(chosen, offline)])
+        text = f"Running {count(len(names), 'task')}: {listed}. `overseer why {names[0]}` shows the progress."
+        status, text = "running", " ".join([text, *hand_over(chosen, offline, review)])
+    elif not ready:
+        status, text = "running", " ".join(_carry_on())
     else:
         status, text = "running", "No task can start now. `overseer task list` shows what each waits for."
     for target, by_task in bases.items():
@@ -103,12 +115,24 @@ def _bases(chosen: dict[Target, list[Task]], offline: bool, leave_out: bool) -> 
     return bases
 
 
-def hand_over(chosen: dict[Target, list[Task]], offline: bool) -> list[str]:
+def _carry_on() -> list[str]:
+    refuse_sandbox()
+    roots = [target.root for target in everywhere()[0]]
+    for root in roots:
+        set_halted(root, False)
+    if not (busy := [root for root in roots if open_handovers(root) or has_open_plans(root)]):
+        return ["Nothing is under way. Name a task, or give --ready."]
+    return ["The work that is under way carries on.", *arm_eyes(busy, "nothing moves the work")]
+
+
+def hand_over(chosen: dict[Target, list[Task]], offline: bool, review: bool = False) -> list[str]:
     """Hand the tasks over and arm the eyes. Return any further remarks for the caller."""
     refuse_sandbox()
     for target in everywhere()[0]:
         set_halted(target.root, False)
     for target, tasks in chosen.items():
         set_halted(target.root, False)
+        for task in tasks:
+            (returning.to_reviewer if review else returning.to_worker)(target.settings(), task.id)
         handing.hand_over(target.root, tasks, offline=offline)
     return arm_eyes((target.root for target in chosen), "the tasks are handed over, but nothing moves them")

@@ -4,7 +4,8 @@ import click
 
 from lab.work.errands import all_errands
 from overseer.cli._output import acting, print_result, warn
-from overseer.cli._routines import chosen, project_argument, run_routine
+from overseer.cli._routines import chosen, run_routine
+from overseer.cli._target import project_argument
 from overseer.permissions import require
 from overseer.questions.wording import as_line
 

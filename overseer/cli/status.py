@@ -24,7 +24,10 @@ _WATCH_SECONDS = 2
 @click.option("--line", is_flag=True, help="One short line, for tmux's status bar.")
 @format_option()
 def command(project: str | None, watch: bool, line: bool, output: str) -> None:
-    """Show what needs you, then agents, tasks, worktrees and pull requests. In a lab, for every project."""
+    """Show what needs you, and what is going on now.
+
+    In a lab, for every project.
+    """
     if watch + line + (output == "json") > 1:
         raise click.UsageError("Give only one of --watch, --line and --format json.")
     here = current_root()

@@ -24,14 +24,17 @@ from overseer.problems import noting
 
 
 @click.command()
-@click.argument("project", required=False, shell_complete=project_ids)
+@click.argument("project", required=False, metavar="[TASK|PROJECT]", shell_complete=project_ids)
 @click.option(
     "--all", "everything", is_flag=True, help="Stop every agent of this lab or project, the eyes and the autopilot."
 )
 @yes_option
 @acting()
 def command(project: str | None, everything: bool, yes: bool, dry_run: bool, output: str) -> None:
-    """End an overseer and all that it started. With no PROJECT, this root's own."""
+    """End a task's agent, a project's overseer, or with --all everything.
+
+    With no PROJECT, it ends this root's own overseer.
+    """
     if project and everything:
         raise click.UsageError("Give a PROJECT or --all, not both.")
     require("stop")
@@ -104,9 +107,7 @@ def _about_halts(halts: Sequence[Halt]) -> list[str]:
     lines = [f"{each.root.name}: ended the {job}." for each in halts for job in each.ended_jobs]
     lines += [f"{each.root.name}: the step {step} is left to finish." for each in halts for step in each.running_steps]
     if tasks:
-        lines.append(
-            f"The autopilot is halted with {count(tasks, 'open task')}. `overseer start` or `advance` resumes it."
-        )
+        lines.append(f"The autopilot is halted with {count(tasks, 'open task')}. `overseer run` resumes it.")
     return lines
 
 

@@ -76,7 +76,7 @@ class _NamedFile(click.File):
 
 @click.group()
 def command() -> None:
-    """Create, list, show, update and approve tasks.
+    """Write, list and change single tasks.
 
     Any unique part of an id names a task. In a lab, so does PROJECT/ID. Edits are never committed for you.
     """
@@ -168,13 +168,14 @@ def update(
             dry_run=dry_run,
         )
         if (text or "title" in fields) and not dry_run:
-            from overseer.delegation.steps import pass_on_edit  # It loads the whole life cycle.
+            from overseer.delegation.steps import pass_on_news  # It loads the whole life cycle.
 
-            pass_on_edit(target.settings(), change.task.id)
+            pass_on_news(target.settings(), change.task.id)
     _report(target, change, dry_run, output)
 
 
 @command.command("list")
+@click.argument("named", required=False, metavar="[PROJECT]", shell_complete=project_ids)
 @click.option("--ready", is_flag=True, help="Only pending tasks whose dependencies are done, the most urgent first.")
 @click.option("--status", "statuses", multiple=True, help="Only tasks with this status. Repeatable.")
 @click.option("--parent", metavar="ID", help="Only the subtasks of this one.")
@@ -184,8 +185,11 @@ def update(
 )
 @_private_option
 @format_option()
-def list_(ready: bool, statuses: tuple[str, ...], everything: bool, output: str, **scope: Any) -> None:
+def list_(
+    named: str | None, ready: bool, statuses: tuple[str, ...], everything: bool, output: str, **scope: Any
+) -> None:
     """List tasks. In a lab, those of its projects too."""
+    scope["project"] = scope["project"] or named
     here, asked = current_root(), (ready, statuses, everything, output == "json")
     found = _listed(here, *asked, **scope) if any(scope.values()) else across_hosts(here, _listed, *asked)
     otherwise = "No task matches." if found.filtered else "No tasks yet. Add one with `overseer task create TITLE`."

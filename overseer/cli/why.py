@@ -8,7 +8,8 @@ from overseer.autopilot.why import why
 from overseer.cli._output import current_root, format_option, print_json, say
 from overseer.cli._target import Target, targeting
 from overseer.plans import reviewing
-from overseer.plans.showing import live_status, locate_plan, tree_lines
+from overseer.plans.locating import locate_plan
+from overseer.plans.showing import live_status, tree_lines
 
 _WORDS = {
     "captain": "the Captain",
@@ -23,7 +24,7 @@ _WORDS = {
 @click.argument("task")
 @format_option()
 def command(task: str, output: str) -> None:
-    """Say where a task or a plan stands, what it waits for, and what has happened to it."""
+    """Say where a task or a plan stands, and what has happened to it."""
     plan, status = locate_plan(current_root(), task), None
     if plan:
         target = Target(plan[0])
@@ -45,6 +46,7 @@ def command(task: str, output: str) -> None:
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
     lines += [f"Flagged {flag}." for flag in found.flags]
     lines += [f"Tests: {counts_in_words(found.tests, found.base_tests)}."] if found.tests else []
+    lines += found.messages
     lines += [f"Next: {found.next}"] if found.next else []
     lines += ["", *tree_lines(status, reasons=True)] if status and status.tasks else []
     lines += ["", *(f"  {_local(each.at)}  {each.event}" for each in found.timeline)] if found.timeline else []

@@ -2,13 +2,13 @@ import click
 
 from lab import membership
 from overseer.cli._output import acting, current_root
-from overseer.cli._steps import offline_option, print_dispatch, task_option, wait_option
+from overseer.cli._steps import offline_option, print_dispatch, task_argument, wait_option
 from overseer.cli._target import targeting
 from overseer.delegation.steps import work_on
 
 
 @click.command("work-on")
-@task_option
+@task_argument()
 @click.option("--bootstrap", metavar="PROJECT", help="In a lab: prepare this project, named by id or path, in place.")
 @offline_option
 @wait_option

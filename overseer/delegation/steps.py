@@ -147,10 +147,10 @@ def _lift_budget(settings: Settings, task_id: str, dry_run: bool) -> str:
     return f"It may use {dollars(more)} beyond the {dollars(budget.used)} that it has used."
 
 
-def pass_on_edit(settings: Settings, task: str) -> None:
-    """Tell the task's coworker of an edit now, if that is due, so that it hears even where no eyes run."""
+def pass_on_news(settings: Settings, task: str) -> None:
+    """Tell the task's coworker of an edit or a message now, so that it hears even where no eyes run."""
     if load_work(settings.root, task):
-        reconcile(TaskSubject(settings, task, verbs.TELL_EDIT))
+        reconcile(TaskSubject(settings, task, verbs.TELL))
 
 
 def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellation:
@@ -164,7 +164,9 @@ def cancel(settings: Settings, name: str, *, dry_run: bool = False) -> Cancellat
     if work.shipment.done_at:
         if not work.shipment.merged:
             raise OverseerError(f"{work.task} is done, so there is nothing to cancel")
-        raise OverseerError(f"{work.task} is merged and done, so there is nothing to cancel", "Revert it in a new task")
+        raise OverseerError(
+            f"{work.task} is merged and done, so there is nothing to cancel", f"`overseer revert {work.task}` undoes it"
+        )
     if dry_run:
         return Cancellation("dry_run", work.task, work.worktree, work.branch, f"Would cancel {work.task}.")
     with hold_work(root, work.task):

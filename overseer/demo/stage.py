@@ -11,20 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 
+from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.roots import SETTINGS_FILE, TOPOLOGY_FILE
 from lab.system.environment import caller_environment
 from lab.system.installation import python_module
 
-TASKS = {
-    "api": [("8r6.t.a01", "Add a health endpoint", "pending"), ("8r6.t.a02", "Limit login attempts", "draft")],
-    "web": [("8r6.t.w01", "Add a dark theme", "in-progress")],
-    "docs": [("8r6.t.d01", "Write the install guide", "done")],
-}
+PROJECTS = ("api", "web")
 # Whichever agent oversees, the coworkers are the clerk, so that the tour does not hang on what a model decides.
 _DELEGATION = """profiles:
   stand-in: {harness: clerk, args: [--pretend]}
@@ -32,9 +28,7 @@ roles:
   worker: {profile: stand-in}
   reviewer: {profile: stand-in}
 work:
-  verify: [[test, -s, CLERK.md]]
-ship:
-  steps: [{name: accept, command: [grep, clerk, CLERK.md]}]
+  verify: [[test, -s, NOTES.md]]
 """
 _LAB = """start: {{profile: demo}}
 profiles:
@@ -48,19 +42,7 @@ goal: The API answers 429 to a flood, and the web client backs off.
 tasks:
   - {key: count, project: api, title: Count requests, text: Count them for each key.}
   - {key: reply, project: api, title: Answer 429, text: Send Retry-After too., after: [count]}
-  - {key: client, project: web, title: Back off, text: Wait as Retry-After says., after: [count]}
-"""
-_QUESTION = """---
-id: 8qr5kx
-title: Which session store?
-kind: decision
-status: pending
-questions: [Redis or Postgres?]
----
-
-# Which session store?
-
-## Answer
+  - {key: client, project: web, title: Back off, text: Wait as Retry-After says.}
 """
 
 
@@ -77,11 +59,9 @@ class Stage:
         if self.run(*python_module("overseer", *args), at=at, stdout=None).returncode:
             raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed")
 
-    def ask(self, *args: str, at: str = "lab") -> Any:
-        done = self.run(*python_module("overseer", *args, "--format", "json"), at=at)
-        if done.returncode:
-            raise OverseerError(f"the demo stopped because `overseer {args[0]}` did not succeed: {done.stdout}")
-        return json.loads(done.stdout)
+    def open_approvals(self) -> int:
+        cases = load_cases(self.folder / "lab", ()).items
+        return sum(case.kind == "approval" and case.open and not case.answer for case in cases)
 
     def run(self, *argv: str, at: str, stdout: int | None = subprocess.PIPE) -> subprocess.CompletedProcess[str]:
         return subprocess.run(argv, cwd=self.folder / at, env=self.env, stdout=stdout, text=True)
@@ -91,10 +71,7 @@ class Stage:
         while not has_come():
             if time.monotonic() > deadline:
                 raise OverseerError(f"the demo waited {self.patience:g} s for {what}")
-            time.sleep(0.5)
-
-    def task_file(self, project: str, task_id: str) -> Path:
-        return self.folder / project / ".ace-tasks" / task_id / f"{task_id}.s.md"
+            time.sleep(0.1)
 
 
 @contextmanager
@@ -131,19 +108,13 @@ def _build(stage: Stage, harness: str) -> None:
             raise OverseerError(f"the demo stopped because `git {args[0]}` did not succeed")
 
     write(Path("gitconfig"), "[user]\nname = Overseer demo\nemail = demo@example.test\n[init]\ndefaultBranch = main\n")
-    listed = "".join(f"    - {{id: {project}, path: ../{project}}}\n" for project in TASKS)
+    listed = "".join(f"    - {{id: {project}, path: ../{project}}}\n" for project in PROJECTS)
     write("lab" / TOPOLOGY_FILE, f"schema_version: 1\ntopology:\n  projects:\n{listed}")
     write("lab" / SETTINGS_FILE, _LAB.format(harness=harness, plan=json.dumps(str(stage.folder / "plan.yml"))))
     write(Path("plan.yml"), _PLAN)
-    write("api" / SETTINGS_FILE, _DELEGATION)
-    write("web" / SETTINGS_FILE, _DELEGATION)
-    for project, tasks in TASKS.items():
-        for task_id, title, status in tasks:
-            write(stage.task_file(project, task_id), f"---\nid: {task_id}\nstatus: {status}\n---\n\n# {title}\n")
-        write(Path(project, ".gitignore"), ".ace-local/\n")
+    for project in PROJECTS:
+        write(project / SETTINGS_FILE, _DELEGATION)
         git(project, "init", "-q")
         git(project, "add", ".")
-        git(project, "commit", "-qm", "Plan the first tasks")
+        git(project, "commit", "-qm", "Begin")
     stage.run(*python_module("overseer", "trust", "--yes"), at="lab")
-    git("web", "worktree", "add", "-q", "-b", "dark-theme", "../web.worktrees/dark-theme")
-    write(Path("api/.ace-local/hitl/8qr5kx-session-store/8qr5kx-session-store.hitl.s.md"), _QUESTION)

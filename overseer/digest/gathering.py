@@ -25,9 +25,10 @@ from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
 from observe.model import Need, PlanStatus, ProjectStatus, WorkStatus
+from observe.status.checkouts import unpushed
 from observe.status.plans import tree
 from observe.status.reading import read_status
-from observe.status.wording import command_from
+from observe.status.wording import command_from, unpushed_words
 from overseer.addressing import lab_hosts, qualify
 from overseer.digest import plans
 from overseer.digest.hosts import with_hosts
@@ -59,6 +60,7 @@ class _Root:
     """Those since the digest's beginning."""
     costs: Mapping[str, Total] = field(default_factory=dict)
     flakes: int = 0
+    unpushed: Sequence[str] = ()
 
     @property
     def prefix(self) -> str:
@@ -128,6 +130,7 @@ def gather_here(here: Path, seconds: float) -> Digest:
         cost=total(spend for root in every for spend in root.spends),
         timeline=tuple(lane for root in every for lane in _lanes(root, since)),
         problems=tuple(problems),
+        unpushed=tuple(note for root in every for note in root.unpushed),
         flakes=sum(root.flakes for root in every),
     )
 
@@ -145,6 +148,7 @@ def _read(project: ProjectStatus, path: Path, here: Path, since: float, problems
     with noting(problems, f"What {project.id} has done may be missing: "):
         root.works = {work.task: work for work in (*unpruned_work(path), *pruned_work(path, since))}
         root.flakes = len(state.query(path, "SELECT 1 FROM events WHERE kind = ? AND at >= ?", FLAKE, since))
+        root.unpushed = unpushed_words(replace(project, unpushed=unpushed(known_settings(path))))
         root.outcomes = {each.task: each.outcome for each in all_errands(path) if each.kind != "plan"}
         root.plans = [*root.plans, *plans.ended_since(path, since)]
         root.cases = load_cases(path, ()).items  # Overseer writes its cases in the root, not in a worktree.
@@ -204,7 +208,11 @@ def _awaiting(root: Path, work: Work, head: str, cases: Sequence[Case]) -> str:
     """What the Captain should know first about a commit that awaits approval."""
     review = next((each for each in reversed(work.verdicts) if each.head == head), None)
     assumed = any(case.task == work.task and case.assumption for case in cases)
-    said = f"Reviewer: {review.summary}" if review else "No reviewer has read this commit."
+    said = (
+        f"Reviewer{', who ran nothing' * review.ran_nothing}: {review.summary}"
+        if review
+        else "No reviewer has read this commit."
+    )
     unmended = bool(refuted(load_notes(root, work.task).findings))
     return "It rests on an assumption. " * assumed + "A blocking finding was refuted. " * unmended + said
 

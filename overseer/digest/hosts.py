@@ -50,5 +50,6 @@ def _joined(ours: Digest, host: str, theirs: Digest) -> Digest:
         cost=Total(*map(operator.add, astuple(ours.cost), astuple(theirs.cost))),
         timeline=ours.timeline + theirs.timeline,
         problems=ours.problems + theirs.problems,
+        unpushed=ours.unpushed + theirs.unpushed,
         flakes=ours.flakes + theirs.flakes,
     )

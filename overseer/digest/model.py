@@ -84,6 +84,8 @@ class Digest:
     timeline: tuple[Lane, ...]
     problems: tuple[str, ...]
     """What could not be read, and so may be missing."""
+    unpushed: tuple[str, ...] = ()
+    """A sentence on each base that is ahead of its remote."""
     flakes: int = 0
     """The runs of `verify` that failed once, and passed when run again."""
 

@@ -33,6 +33,7 @@ def as_lines(digest: Digest, width: int | None) -> Iterator[Text]:
             yield from _entry_lines(entry, names, width)
         if len(shown) < len(entries):
             yield Text(f"  and {len(entries) - len(shown)} more: --all lists them", "dim")
+    yield from (Text(one_line(note)) for note in digest.unpushed)
     yield from (Text(one_line(f"warning: {problem}"), "magenta") for problem in digest.problems)
 
 
@@ -63,6 +64,7 @@ def as_markdown(digest: Digest) -> str:
     parts = [f"# {_escaped(wording.period(digest))}", _escaped(f"{wording.headline(digest)} {wording.cost(digest)}")]
     for _, heading, entries in wording.sections(digest):
         parts += [f"## {heading}", "\n".join(map(_item, entries))]
+    parts += map(_escaped, digest.unpushed)
     if digest.problems:
         parts += ["## Could not be read", "\n".join(f"- {_escaped(problem)}" for problem in digest.problems)]
     return "\n\n".join(parts)

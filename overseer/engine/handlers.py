@@ -16,7 +16,7 @@ from lab.work.notes import change_notes
 from lab.work.ship_rules import settings_for
 from overseer import pruning
 from overseer.errands import ending
-from overseer.landing import approval, forge_steps, note, pushing, queue, rework, ship_checkout, ship_steps
+from overseer.landing import approval, forge_steps, note, pushing, queue, reverting, rework, ship_checkout, ship_steps
 from overseer.plans import assembling
 from overseer.work import attempts, launching, messaging, named_task, reports, trials
 from overseer.work.beginning import begun
@@ -52,6 +52,10 @@ def _launch(settings: Settings, view: View, step: steps.Launch) -> object:
         return None
     with launching.giving_back(settings.root, work):
         forge_steps.dequeue(settings, work)
+        if view.facts and view.facts.reverts and len(work.begun) == 1:
+            work = reverting.undo(settings, work, view.facts.reverts)
+    if not work.reserved:
+        return None
     return launching.launch_reserved(settings, work, step.again)
 
 
@@ -114,6 +118,7 @@ _HANDLERS: dict[type[steps.Step], Handler] = {
     steps.Resume: lambda settings, view, work, step: launching.resume(settings, work, step.session),
     steps.Remind: lambda settings, view, work, step: messaging.remind(settings, work),
     steps.TellEdit: lambda settings, view, work, step: messaging.tell_edit(settings, work),
+    steps.TellMessages: lambda settings, view, work, step: messaging.tell_messages(settings, view, step.known),
     steps.NewAttempt: _new_attempt,
     steps.Stop: _stop,
     steps.TakeReport: lambda settings, view, work, step: reports.take(settings, work),

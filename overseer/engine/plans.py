@@ -73,6 +73,11 @@ def _take_edit(settings: Settings, view: PlanView) -> Plan:
     return submitting.with_text(settings, view.edit, Path(view.plan.file), view.plan)
 
 
+def _take_answer(settings: Settings, view: PlanView) -> Plan:
+    plan = asking.take_answer(settings, view)
+    return submitting.keep(settings.root, plan) if plan.text != view.plan.text else plan
+
+
 def _close_cases(settings: Settings, view: PlanView) -> None:
     """Close the plan's cases that no longer stand. Only an answer that was taken is recorded as applied."""
     for case in view.stale_cases:
@@ -94,7 +99,7 @@ _HANDLERS: dict[type[steps.Step], Callable[[Settings, PlanView], Plan | None]] =
     steps.DropPlanner: _drop_planner,
     steps.TakeEdit: _take_edit,
     steps.AskCaptain: asking.ask_captain,
-    steps.TakeAnswer: asking.take_answer,
+    steps.TakeAnswer: _take_answer,
     steps.VoidCase: lambda settings, view: replace(view.plan, round=view.plan.round + 1),
     steps.CloseCases: _close_cases,
     steps.SendOrders: _send_orders,

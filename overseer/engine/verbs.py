@@ -66,7 +66,7 @@ def _to_ship(view: View, config: Config, now: float) -> Decision | None:
 
 
 ADVANCE = Verb(decide)
-TELL_EDIT = Verb(decide, (steps.TellEdit,), last=(steps.TellEdit,))
+TELL = Verb(decide, (steps.Tell,))
 LAUNCH = Verb(decide_reserved, (steps.Begin,))
 """`work-on`, `handoff` and `retry`, each of which first reserves the assignment that it asks for."""
 PROCESS_REPORTS = Verb(decide_reports, (steps.ReportStep,))

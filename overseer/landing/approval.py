@@ -9,6 +9,7 @@ from lab.forges.model import Details
 from lab.lifecycle import gate
 from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.landing import why_ask_again
+from lab.lifecycle.obstacles import in_the_way
 from lab.lifecycle.view import View
 from lab.settings import Settings
 from lab.settings.sections import Config
@@ -36,6 +37,10 @@ def ask_approval(settings: Settings, view: View) -> Case:
     change = change_of(settings, work, head)
     proofs = [each for each in gate.conditions(view, config) if each.name in ("verify", "review")]
     lines = [*view.evidence.lines, *(f"{each.name}: {each.evidence}" for each in proofs)]
+    lines += [
+        f"in the way of the merge: {obstacle}" for obstacle in [in_the_way(settings, work, view.heads)] if obstacle
+    ]
+    lines += [f"message: {one_line(str(each), 1000)}" for each in view.notes.messages]
     lines += _on_the_forge(view, config)
     lines += [f"assumed: {case.title} {one_line(case.assumption, 1000)}" for case in assumptions(view.cases)]
     lines += [f"cost: {spent}" for spent in [task_summary(settings, work)] if spent]

@@ -68,4 +68,5 @@ def move_base(settings: Settings, work: Work, commit: str, job_name: str = MOVE_
         job = jobs.wait(jobs.start(root, work.key, job_name, [command], holder or root, timeout, env))
         if not git.is_ancestor(root, commit, ref):
             cause = f"{work.base} in {holder or root} could not take the merge: {job.complaint}"
-            raise OverseerError(cause, "Nothing was merged. Clear that away, then run `overseer merge` again")
+            again = f"run {work.task}" if handover and handover.state == "open" else f"merge {work.task}"
+            raise OverseerError(cause, f"It is unchanged. Clear that away, then run `overseer {again}`")

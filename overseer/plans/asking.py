@@ -1,6 +1,5 @@
 """The cases that a plan puts to the Captain: its questions, its text, and its merge."""
 
-import difflib
 import re
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from lab.plans import branch_of, part_task
 from lab.plans.costs import plan_cost
 from lab.plans.parts import Report
 from lab.plans.records import Answer, Declined, Plan
-from lab.plans.text import digest_of
+from lab.plans.text import changed_lines, differences, digest_of
 from lab.settings import Settings
 from lab.text import count, one_line, printable
 from lab.work.approvals import decision, flags_in, way_of
@@ -27,7 +26,7 @@ def ask_captain(settings: Settings, view: PlanView) -> None:
     fields: dict[str, object] = {"task": part_task(plan.id), "plan": plan.id, "round": plan.round}
     name = one_line(f"the plan {plan.id}: {draft.title}", 250)
     unclear = plan.unclear and f"Your last answer was neither a plain yes nor a no: {one_line(plan.unclear, 1000)}"
-    if plan.draft:
+    if plan.draft and not view.amendment:
         first = next(iter(view.heads))
         report = view.unmerged[first]
         fields |= {"heads": [f"{view.unmerged[each].fork}..{head} {each}".strip() for each, head in view.heads.items()]}
@@ -38,10 +37,15 @@ def ask_captain(settings: Settings, view: PlanView) -> None:
     elif view.open_questions:
         fields["digest"] = digest_of(plan.text)
         title, kind, asked, notes = f"Questions on {name}", "clarification", view.open_questions, [draft.goal]
+    elif view.amendment:
+        fields["digest"] = digest_of(plan.text)
+        listed = "\n".join(f"- {key} is {how}" for key, how in differences(draft, view.amendment).items())
+        asked = ["Change the running plan so? Answer `yes`, or `no` to go on as approved."]
+        title, kind, notes = f"Change {name}?", "approval", [listed, *_text_notes(plan, plan.amended_from)]
     else:
         fields["digest"] = digest_of(plan.text)
         asked = [f"Make and run its {count(len(draft.tasks), 'task')}? Answer `yes`, or `no` and what must change."]
-        title, kind, notes = f"Approve {name}?", "approval", _text_notes(plan)
+        title, kind, notes = f"Approve {name}?", "approval", _text_notes(plan, plan.previous)
     context = printable("\n\n".join(filter(None, [unclear, _cost_note(settings, plan), *notes])))
     if len(context) > _ROOM:
         context = f"{context[:_ROOM]}\n\nThis is cut short. `overseer plan show {plan.id}` has the rest."
@@ -56,10 +60,10 @@ def _cost_note(settings: Settings, plan: Plan) -> str:
     return f"Its cost so far: {cost} at list prices." if cost.calls else ""
 
 
-def _text_notes(plan: Plan) -> list[str]:
+def _text_notes(plan: Plan, earlier: str) -> list[str]:
     notes = ["\n".join(f"Warning: {warning}" for warning in plan.warnings), plan.answers_text]
-    if plan.previous:
-        lines = list(difflib.unified_diff(plan.previous.splitlines(), plan.text.splitlines(), n=1, lineterm=""))[2:]
+    if earlier:
+        lines = changed_lines(earlier, plan.text)
         notes.append("\n".join(["What has changed since the last revision:", *lines]) if lines else "It is unchanged.")
     return [*notes, f"The plan, from {plan.file}. An edit there voids this approval.", plan.text]
 
@@ -77,6 +81,7 @@ def _merge_notes(view: PlanView) -> list[str]:
     plan = view.plan
     assert plan.draft
     notes = [
+        *(f"Nothing is merged anywhere while {each.in_the_way}." for each in view.unmerged.values() if each.in_the_way),
         "\n".join(f"- {line}" for line in view.evidence.lines),
         f"The goal: {one_line(plan.draft.goal, 2000)}",
         plan.answers_text,
@@ -98,6 +103,8 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
         return _with_planner(plan) if plan.planners else plan  # One that was written by hand has no planner to ask.
     if said == "unclear":
         return replace(plan, unclear=case.answer)
+    if plan.draft and not heads_in(case):
+        return _amended(view, plan, said == "yes")
     if not plan.draft and said == "yes":
         return replace(plan, draft=view.draft)
     if not plan.draft:
@@ -105,6 +112,14 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
     if said == "yes":
         return replace(plan, heads=heads_in(case), flags=tuple(flags_in(case)), approval=case.id, via=way_of(case))
     return replace(plan, heads={}, declined=_declined(view, case))
+
+
+def _amended(view: PlanView, plan: Plan, is_approved: bool) -> Plan:
+    assert plan.draft
+    if not (is_approved and view.amendment):
+        return replace(plan, text=plan.amended_from or plan.text, refused_text=plan.text, amended_from="")
+    left = (project for project in plan.draft.projects if project not in view.amendment.projects)
+    return replace(plan, draft=view.amendment, amended_from="", heads={}, left=(*plan.left, *left))
 
 
 def _with_planner(plan: Plan) -> Plan:

@@ -15,26 +15,25 @@ from lab.lifecycle.assignments import SETUP
 from lab.lifecycle.concerns import assumptions
 from lab.lifecycle.view import InPlan, View
 from lab.plans.costs import part_cost
-from lab.plans.parts import Report, fix_key, load_made, part_of, save_made, save_report
+from lab.plans.parts import Report, fix_key, load_made, part_of, save_report
 from lab.plans.text import PlannedTask
 from lab.repository import merges
 from lab.repository.remotes import base_ref, base_remote
 from lab.roots import is_git_top
 from lab.settings import Settings
 from lab.system import git
-from lab.tasks import load_tasks
-from lab.tasks.changes import create_task, set_status
-from lab.tasks.task import Task
+from lab.tasks.changes import set_status
 from lab.text import one_line
 from lab.work import ASSEMBLY, REVIEWER, Assignment, Work, hold_work, load_work, save_work
 from lab.work.checkout import changed_files
 from lab.work.half_checkouts import clear_half_checkout
-from lab.work.notes import change_notes
+from lab.work.notes import load_notes
 from overseer.changes import as_stat, change_of
 from overseer.landing import local
 from overseer.landing.queue import hold_queue
+from overseer.plans import members
 from overseer.plans.unseen import refuted_findings
-from overseer.work import Refusal, handing, launching, task_of, worktree
+from overseer.work import Refusal, launching, task_of, worktree
 from overseer.work.attempts import plan_attempt
 from overseer.work.base import base_branch, fetch_branch, starting_point
 from overseer.work.roles import planned_from
@@ -57,13 +56,10 @@ def make_tasks(settings: Settings, view: View) -> None:
     made = dict(load_made(root, plan.order.plan))
     for planned in wanted:
         if planned.key not in made:
-            task = _create(settings, plan.order.plan, planned, [made[key] for key in planned.after if key in made])
-            handing.prepare(root, [task])
+            task = members.create(root, plan.order.plan, planned, made)
             made[planned.key] = task.id
             with hold_work(root, task.id), state.transaction(root):
-                change_notes(root, task.id, plan=plan.order.plan)
-                handing.save_handovers(root, [task], "plan")
-                save_made(root, plan.order.plan, made)
+                members.hand_over(root, plan.order.plan, [task], made)
     own = task_of(root, work)
     if own.status == "pending":
         set_status(root, own, "in-progress")
@@ -81,20 +77,6 @@ def _new_work(settings: Settings, task_id: str, title: str) -> Work:
 def _fix(work: Work, upcoming: Assignment) -> PlannedTask:
     text = f"All the tasks of the plan have landed on {work.branch}, and the whole was sent back. Mend this:"
     return PlannedTask(fix_key(upcoming.attempt), one_line(f"Fix: {work.title}", 200), f"{text}\n\n{upcoming.reason}")
-
-
-def _create(settings: Settings, plan: str, planned: PlannedTask, dependencies: list[str]) -> Task:
-    """Create a planned task, once.
-
-    It bears its plan and key, by which it is found if a kill came before its id was saved.
-    """
-    root, mark = settings.root, f"{plan}/{planned.key}"
-    tasks = load_tasks(root)
-    found = next((task for task in tasks.by_id.values() if task.page.fields.get("plan") == mark), None)
-    if found:
-        return found
-    fields = {"plan": mark, "dependencies": dependencies, "files": planned.files, "risk": "critical" * planned.critical}
-    return create_task(root, planned.title, planned.text, {key: value for key, value in fields.items() if value}).task
 
 
 def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
@@ -121,10 +103,10 @@ def assemble(settings: Settings, view: View, work: Work, again: bool) -> None:
         ready = worktree.prepare(settings, work, again)
     if isinstance(ready, Work):
         head = git.commit_of(root, f"refs/heads/{work.branch}")
-        summary = "\n".join(_contents(settings, view.plan, ready))
-        save_work(
-            root, ready.with_assignment(assignment.id, state="reported", head=head, summary=summary, profile=None)
-        )
+        said = {"head": head, "summary": "\n".join(_contents(settings, view.plan, ready)), "profile": None}
+        lasts = (getattr(load_work(root, each.task), "current", None) for each in view.plan.members)
+        made_by = "code" if all(last and last.made_by == "code" for last in lasts) else "agent"
+        save_work(root, ready.with_assignment(assignment.id, state="reported", made_by=made_by, **said))
 
 
 def catch_up(settings: Settings, task: Work) -> None:
@@ -162,6 +144,7 @@ def _contents(settings: Settings, plan: InPlan, work: Work) -> Iterator[str]:
     for each in plan.members:
         marks = " (critical)" * (each.key in critical) + " (cancelled, and left out)" * (each.state == "cancelled")
         yield f"- {each.task}: {each.title}{marks}. {one_line(each.report, 600)}".rstrip()
+        yield from (f"  - message: {one_line(str(said), 600)}" for said in load_notes(root, each.task).messages)
     own = {work.task, *(each.task for each in plan.members)}
     for case in assumptions([case for case in load_cases(root).items if case.task in own]):
         yield f"- assumed by {case.task}: {case.title} {one_line(case.assumption, 1000)}"

@@ -11,12 +11,13 @@ from lab.plans.reach import kept_dir, part_root
 from lab.remote_roots import host_of, is_satellite
 from lab.system.records import save_record
 from lab.tasks import load_tasks
-from lab.tasks.changes import set_status
+from lab.tasks.changes import set_status, update_task
 from lab.tasks.own import create_own_task
 from lab.work import hold_work, load_work
 from lab.work.handovers import set_halted
 from lab.work.notes import change_notes
 from overseer.eyes.arming import arm
+from overseer.plans import members
 from overseer.work import handing
 
 
@@ -42,11 +43,9 @@ def _deliver(home: Path, project: str, order: Order) -> None:
 
 def take(root: Path, order: Order) -> None:
     """What the project does with an order. It is safe to repeat. The part's own life cycle does the rest."""
-    name = part_task(order.plan)
-    if not load_order(root, order.plan) and not order.cancelled:
-        risk = {"risk": "critical"} if any(task.critical for task in order.tasks) else {}
-        files = list(dict.fromkeys(file for task in order.tasks for file in task.files))
-        task = create_own_task(root, name, order.title, _text(order), {"files": files, **risk})
+    name, before = part_task(order.plan), load_order(root, order.plan)
+    if not before and not order.cancelled:
+        task = create_own_task(root, name, order.title, _text(order), _fields(order))
         handing.prepare(root, [task])
         arming = arm(root)
         if arming.failed:
@@ -58,7 +57,17 @@ def take(root: Path, order: Order) -> None:
         arm(root)  # Eyes with nothing to do may have ended meanwhile.
     if order.cancelled:
         _cancel_tasks(root, order.plan)
+    elif before and (before.title, before.goal, before.tasks) != (order.title, order.goal, order.tasks):
+        update_task(
+            root, name, {"title": order.title, **_fields(order)}, text=_text(order).partition("\n\n")[2], private=True
+        )
+        members.amend(root, before, order)
     save_order(root, order)
+
+
+def _fields(order: Order) -> dict[str, object]:
+    files = list(dict.fromkeys(file for task in order.tasks for file in task.files))
+    return {"files": files, "risk": "critical" if any(task.critical for task in order.tasks) else None}
 
 
 def _text(order: Order) -> str:

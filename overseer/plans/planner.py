@@ -1,11 +1,12 @@
 """The errand of a `goal-planner`, which writes a plan or revises one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from lab.errors import OverseerError
 from lab.lifecycle.plans import PlanView
-from lab.plans import plan_of, planner_task
+from lab.plans import branch_of, plan_of, planner_task
 from lab.plans.reach import local_roots, project_ids
 from lab.plans.records import Plan, load_plan
 from lab.settings import Settings
@@ -21,6 +22,10 @@ from overseer.work.errands.kinds import Context, Kind
 ROLE = "goal-planner"
 MOST_CHECKOUTS = 20
 """How many of a lab's projects a planner gets a worktree of."""
+_HOW_TO_REPORT = (
+    "Finish with `overseer plan submit FILE`, which is your report, and end your turn. "
+    'If no plan can be made, run `overseer report --result error --summary "Why"` instead.'
+)
 
 
 def check(settings: Settings, plan: Plan) -> None:
@@ -32,6 +37,11 @@ def commission(settings: Settings, view: PlanView) -> None:
     plan = view.plan
     names = _projects(settings.root, plan, view.draft.projects if view.draft else ())
     errand = _errand(settings, plan, names, _copies(settings.root, names, required=bool(plan.projects)))
+    if plan.draft:
+        landed = ", ".join(view.landed) or "none"
+        runs = "## It is running\n\nSubmit the whole plan, and keep each task that needs no change exactly as it is. "
+        runs += f"These have landed on {branch_of(plan.id)}, so they must stay as they are: {landed}."
+        errand = replace(errand, text=f"{errand.text}\n\n{runs}")
     with hold_work(settings.root, errand.task):
         change_notes(settings.root, errand.task, plan=plan.id)
     commissioning.commission(settings, errand, "plan")
@@ -58,7 +68,7 @@ def _copies(lab: Path, names: list[str], required: bool) -> dict[str, Path]:
 def _errand(settings: Settings, plan: Plan, names: list[str], copies: dict[str, Path]) -> Errand:
     roots = local_roots(settings.root, names) | copies
     folders = {name.replace("/", "_").lstrip(".") or "_": each for name, each in roots.items()}
-    title = one_line(f"Plan: {plan.goal}" if plan.goal else f"Revise the plan {plan.id}", 120)
+    title = one_line(f"Plan: {plan.goal}" if plan.goal and not plan.draft else f"Revise the plan {plan.id}", 120)
     text = "\n\n".join(_sections(plan, names, settings.config.plans.max_tasks))
     if copies:
         text += f"\n\nOn other machines: {', '.join(copies)}. You have only their text files, without hidden ones."
@@ -88,4 +98,4 @@ def _shortfalls(context: Context, assignment: Assignment) -> Iterator[str]:
         yield "no plan has been submitted: run `overseer plan submit FILE`"
 
 
-KIND = Kind(conclude=lambda context: "It has submitted its plan.", shortfalls=_shortfalls)
+KIND = Kind(conclude=lambda context: "It has submitted its plan.", shortfalls=_shortfalls, how_to_report=_HOW_TO_REPORT)

@@ -72,7 +72,10 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
             if news := _unseen(part_root(root, project), name, commit):
                 refuse_unseen(name, news, ",".join(each[:12] for each in heads))
         questions.answer(root, case.id, "yes" if reason is None else f"Rejected: {reason.strip()}", dry_run)
-    what = f"the {'merge of the ' * bool(heads)}plan {plan.id}."
+    what = f"the {'merge of the ' if heads else 'change to the ' if view.amendment else ''}plan {plan.id}."
+    what += " It goes on as approved; `overseer plan amend` asks for another." * bool(view.amendment and reason)
+    obstacles = [each.in_the_way for each in view.unmerged.values() if each.in_the_way and heads and reason is None]
+    what += "".join(f" Nothing is merged anywhere while {each}." for each in obstacles)
     head = next(iter(heads), None)
     if dry_run:
         return Verdict(

@@ -1,12 +1,10 @@
-"""Finding a plan by its id, and saying how it stands."""
+"""Saying how a plan stands."""
 
-import re
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from lab import membership
 from lab.errors import OverseerError, describe
 from lab.hosts.calls import PATIENCE, anywhere, at_project, on_hosts
 from lab.lifecycle.look_at_plan import look_at_plan
@@ -14,7 +12,6 @@ from lab.lifecycle.scene import Scene
 from lab.plans import branch_of
 from lab.plans.reach import part_root
 from lab.plans.records import Plan, all_plan_ids, load_plan
-from lab.remote_roots import Elsewhere
 from lab.settings import Settings, load_settings
 from lab.text import one_line
 from lab.topology import remote_projects
@@ -23,42 +20,7 @@ from observe.model import PlanStatus, WorkStatus
 from observe.status import agents
 from observe.status.plans import plan_status, tree, with_phases
 from observe.status.spending import with_plan_cost
-from overseer.addressing import lab_hosts, lab_roots
 from overseer.hosts.listing import identify
-
-_ID = re.compile(r"[b-z]\d[b-z]{3}")
-
-
-def homes(here: Path) -> dict[Path, str]:
-    """The roots whose plans can be named from here, with their ids: this one, its projects, and its lab."""
-    lab = membership.lab_of(here)
-    return lab_roots(here) | ({lab: ""} if lab else {})
-
-
-def locate_plan(here: Path, name: str) -> tuple[Path, Plan] | None:
-    """`name` is a plan's id, with or without `plan-` before it. Raises Elsewhere if its home is on a host."""
-    wanted = name.strip().lower().removeprefix("plan-")
-    if not (len(wanted) == 5 and wanted.isalnum()):
-        return None
-    found = ((root, load_plan(root, wanted)) for root in homes(here))
-    located = next(((root, plan) for root, plan in found if plan), None)
-    if not located and _ID.fullmatch(wanted):
-        for host, answer in on_hosts(here, lab_hosts(here), _has_plan, wanted).items():
-            if answer is True:
-                raise Elsewhere(here, host)
-    return located
-
-
-@anywhere
-def _has_plan(lab: Path, plan: str) -> bool:
-    return any(load_plan(root, plan) for root in lab_roots(lab))
-
-
-def find_plan(here: Path, name: str) -> tuple[Path, Plan]:
-    found = locate_plan(here, name.rpartition("/")[2])
-    if not found:
-        raise OverseerError(f"there is no plan '{one_line(name, 80)}'", "See `overseer plan list`")
-    return found
 
 
 def all_statuses(root: Path) -> tuple[list[PlanStatus], list[str]]:

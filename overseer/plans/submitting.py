@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from fnmatch import translate
 from pathlib import Path
@@ -12,12 +13,15 @@ from pathlib import Path
 from lab import runs
 from lab.callers import calling_run, current_caller
 from lab.errors import OverseerError
+from lab.formats.editing import render
 from lab.hosts.calls import anywhere, at_project
-from lab.lifecycle.look_at_plan import is_another_plan, read_draft
-from lab.plans import plan_of, planner_task
+from lab.lifecycle.look_at_plan import is_another_plan, look_at_plan, read_draft
+from lab.lifecycle.plans import PlanView
+from lab.lifecycle.scene import Scene
+from lab.plans import part_task, plan_of, planner_task
 from lab.plans.reach import part_root, project_ids
-from lab.plans.records import Plan, editable_copy, load_plan, open_plans, save_plan
-from lab.plans.text import MAX_BYTES, Draft, shared_files
+from lab.plans.records import Plan, editable_copy, hold_plans, load_plan, open_plans, save_plan
+from lab.plans.text import MAX_BYTES, Draft, parse, shared_files
 from lab.remote_roots import HostDown
 from lab.roots import is_git_top, is_lab, make_state_dir
 from lab.settings import Settings
@@ -57,11 +61,12 @@ def with_text(settings: Settings, text: str, path: Path | None, revises: Plan | 
     plan = revises or _earlier(settings, text, path, draft) or _new(root)
     if plan.text.strip() == text.strip() and not plan.awaits_planner:
         return plan
-    if plan.draft or plan.cancelled:
-        state = "cancelled" if plan.cancelled else "approved already"
-        raise OverseerError(f"the plan {plan.id} is {state}, and takes no revision", "Submit a new one")
+    if problem := _open_to_change(settings, plan).why_not(draft) if plan.draft or plan.cancelled else "":
+        raise OverseerError(problem)
     return replace(
         plan,
+        amended_from=(plan.amended_from or plan.text) if plan.draft not in (None, draft) else "",
+        refused_text="",
         text=text,
         file=str(path if path and not keep_copy else editable_copy(root, plan.id)),
         previous=plan.text,
@@ -72,9 +77,47 @@ def with_text(settings: Settings, text: str, path: Path | None, revises: Plan | 
     )
 
 
+def with_wish(settings: Settings, plan: Plan, wish: str) -> Plan:
+    """The plan once `plan amend` has asked a planner to change it, unsaved."""
+    if not wish.strip() or "\0" in wish:
+        raise OverseerError("say what is to change")
+    _open_to_change(settings, plan)
+    if plan.awaits_planner and plan.objections[-1:] == (wish.strip(),):
+        return plan
+    wishes = (*plan.objections, wish.strip())
+    return replace(plan, objections=wishes, planners=plan.planners + 1, awaits_planner=True, round=plan.round + 1)
+
+
+def _open_to_change(settings: Settings, plan: Plan) -> PlanView:
+    view = look_at_plan(Scene(settings), plan)
+    if plan.cancelled or plan.ended_at or view.merged or view.is_approved:
+        state = "cancelled" if plan.cancelled else "merged, or is being merged"
+        raise OverseerError(f"the plan {plan.id} is {state}, and takes no change", "Make a new one")
+    return view
+
+
+def reverting_plan(settings: Settings, plan: Plan, dry_run: bool) -> Plan:
+    """Make the plan that undoes a merged one, last project first. Only its merge awaits an approval."""
+    root, part = settings.root, part_task(plan.id)
+    with nullcontext() if dry_run else hold_plans(root):
+        view = look_at_plan(Scene(settings), plan)
+        if not (plan.draft and view.merged) or (view.unmerged and not plan.cancelled):
+            remedy = f"To give it up, run `overseer plan cancel {plan.id}`"
+            raise OverseerError(f"the plan {plan.id} is not merged, so it cannot be reverted", remedy)
+        title, goal = one_line(f"Revert: {plan.draft.title}", 200), f"Undo the plan {plan.id}, and keep all later work."
+        tasks = [
+            {"key": f"undo-{number}", "title": title, "text": goal, "reverts": part, "project": project or None}
+            for number, project in enumerate(reversed(view.merged), 1)
+        ]
+        text = f"title: {render(title)}\ngoal: {render(goal)}\ntasks:\n" + "".join(f"  - {render(x)}\n" for x in tasks)
+        new = with_text(settings, text, None, None)
+        new = replace(new, draft=new.draft or parse(text, Path(new.file), project_ids(root), len(tasks)))
+        return new if dry_run else keep(root, new)
+
+
 def keep(root: Path, plan: Plan) -> Plan:
     """Save a plan whose text may be new. The caller holds the plans."""
-    if plan.file == str(editable_copy(root, plan.id)) and not plan.draft:
+    if plan.file == str(editable_copy(root, plan.id)):
         make_state_dir(root)
         make_folders(editable_copy(root, "").parent)
         write_whole(Path(plan.file), plan.text, durable=True)
@@ -116,13 +159,13 @@ def _new(root: Path) -> Plan:
 
 
 def _earlier(settings: Settings, text: str, path: Path | None, draft: Draft) -> Plan | None:
-    """The open plan with this very text, else the one that was submitted from this file and is not yet approved."""
+    """The open plan with this very text, else the one that was submitted from this file."""
     plans = [plan for plan in open_plans(settings.root) if not plan.cancelled]
     same = next((plan for plan in plans if plan.text.strip() == text.strip()), None)
     if same or not path:
         return same
     for plan in plans:
-        if plan.file == str(path) and not plan.draft:
+        if plan.file == str(path) and not plan.heads:
             try:
                 if not is_another_plan(read_draft(settings, plan.text, path), draft):
                     return plan

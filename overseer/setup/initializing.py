@@ -270,4 +270,4 @@ def initialize(
 def _budgets(settings: Settings) -> str:
     work = settings.config.work
     task, day = ("any sum" if each is None else f"${each:g}" for each in (work.max_usd_per_task, work.max_usd_per_day))
-    return f"Coworkers may spend {task} a task and {day} a day in a project (work.max_usd_per_task, max_usd_per_day)."
+    return f"Agents may spend {task} a task and {day} a day in a project (work.max_usd_per_task, max_usd_per_day)."

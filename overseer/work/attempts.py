@@ -96,7 +96,7 @@ def end_checks(root: Path, work: Work) -> list[jobs.Job]:
     return checks
 
 
-def give_up(root: Path, work: Work) -> Work:
+def give_up(root: Path, work: Work, why: str = "The task was cancelled.") -> Work:
     """Cancel every assignment that is not over, and end its agent and checks. Every file stays."""
     # Between two roles, the next is cancelled too: without it, the work would read as finished.
     due = work.upcoming if work.current and work.current.state == "succeeded" else None
@@ -113,5 +113,5 @@ def give_up(root: Path, work: Work) -> Work:
     cases, secrets = cases_for(root, work.task), {run.case for run in work.shipment.runs}
     for case in (*approval_cases(work, cases), *(case for case in cases if case.id in secrets)):
         with suppress(OverseerError):  # It is closed, or its command has begun.
-            questions.cancel(root, case.id, "The task was cancelled.")
+            questions.cancel(root, case.id, why)
     return work

@@ -17,13 +17,14 @@ from lab.tasks.lookup import approval_needed
 from lab.tasks.siblings import known_siblings
 from lab.tasks.task import Task
 from lab.text import one_line, printable
+from lab.text import quoted as quotation
 from lab.verifying.results import evidence_of
 from lab.work import WORKER, Assignment, Work
 from lab.work.approvals import decision
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
 from lab.work.finished import cases_for
-from lab.work.notes import load_notes
+from lab.work.notes import Message, load_notes
 from lab.work.secrets import masked
 from overseer.work import Refusal, knowledge, refuting
 from overseer.work.errands.kinds import Context, kind_of
@@ -34,6 +35,7 @@ _HOW_TO_REPORT = (
     'Finish with `overseer report --result success --summary "TEXT"`, or `--result error` and what is wrong. '
     "Then end your turn. Nothing else counts as a report."
 )
+_MESSAGES_COUNT = "Messages are part of the task, and the newest counts most."
 REMINDER = f"Overseer: your turn has ended with no report. Carry on with your task, if any is left. {_HOW_TO_REPORT}"
 RESUMED = "You were interrupted, and this conversation was resumed. Look at your worktree, and carry on."
 
@@ -49,6 +51,9 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
         "## The task",
         quoted("task", task.whole_text()),
     ]
+    notes_of_task = load_notes(settings.root, work.task)
+    if kept := notes_of_task.messages:
+        parts += ["## Messages", _MESSAGES_COUNT, quoted("messages", "\n\n".join(map(str, kept)))]
     if decisions := _decisions(work, cases_for(settings.root, work.task)):
         parts += ["## Questions and answers so far", quoted("decisions", decisions)]
     if notes := knowledge.notes(settings.root, work, assignment.role):
@@ -70,7 +75,6 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
         parts += ["## Why it has come to you again", quoted("reason", assignment.reason)]
     if earlier := [f"{each.id} ({each.state}): {each.summary}" for each in work.assignments if each.summary]:
         parts += ["## Earlier reports", quoted("reports", "\n\n".join(earlier))]
-    notes_of_task = load_notes(settings.root, work.task)
     if (found := notes_of_task.inspection) and found.head == assignment.start_head and assignment.role != WORKER:
         lines = evidence_of(settings.root, notes_of_task).lines
         parts += ["## What would land", f"It is `git diff {found.start} {found.tree}`: your branch on {work.base}."]
@@ -82,7 +86,12 @@ def brief(settings: Settings, work: Work, assignment: Assignment, task: Task) ->
             "## These must pass on the last commit, in a clean checkout",
             "\n".join(f"- `{shlex.join(argv)}`" for argv in verify),
         ]
-    return "\n\n".join([*parts, "## How to report", _HOW_TO_REPORT])
+    return "\n\n".join([*parts, "## How to report", (errand and kind_of(errand).how_to_report) or _HOW_TO_REPORT])
+
+
+def message_notice(kept: Sequence[Message]) -> str:
+    texts = (quotation(printable(str(each))) for each in kept)
+    return "\n\n".join([f"Overseer: a message about your task. {_MESSAGES_COUNT}", *texts, "Act on it, and carry on."])
 
 
 def edit_notice(settings: Settings, assignment: Assignment, task: Task) -> str:

@@ -56,6 +56,8 @@ def _shut_gates(settings: Settings, before: Work | None, work: Work, assignment:
     unreserved = work.with_assignment(assignment.id, state="planned", reserved_at=None)
     if is_spent(unreserved, assignment.role, settings.config):
         yield f"its attempts are spent (work.max_attempts is {limit}): the Captain can run `overseer retry`"
+    if load_notes(root, work.task).taken:
+        yield "the Captain has taken it over, until `overseer run` gives it back"
     yield from slots.refusals(settings, unreserved)
     if (budget := task_budget(settings, work)) and budget.spent:
         yield f"{budget.spent_reason}: the Captain can run `overseer retry`"
@@ -159,7 +161,8 @@ def _start(
     head = assignment.start_head if last else head_of(work)
     casting = cast(settings, assignment.role, task, work)  # A limit may have begun or ended since the reservation.
     chosen = {"profile": casting.agent.name, "profile_reason": casting.reason}
-    work = save_work(root, work.with_assignment(assignment.id, start_head=head, asked=ask_digest(task), **chosen))
+    known = {"start_head": head, "asked": ask_digest(task), "heard": len(load_notes(root, work.task).messages)}
+    work = save_work(root, work.with_assignment(assignment.id, **known, **chosen))
 
     resumes = last and last.harness == casting.agent.profile.harness and casting.agent.harness.resumes
     if (confinement := confinement_of(settings, casting.agent)) != "ours":

@@ -1,16 +1,19 @@
 """A coworker's report, and what a claim of success must stand on."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from lab.callers import calling_run
 from lab.cases.files import write_case
 from lab.errors import OverseerError
-from lab.lifecycle.assignments import heard_edit
+from lab.lifecycle.assignments import heard_edit, heard_messages
 from lab.repository.status import standing
 from lab.roots import is_git_top
+from lab.runs import Run
 from lab.sandbox import syncing
 from lab.sandbox.signing import sign_new_commits
 from lab.settings import Settings, load_settings
@@ -20,6 +23,7 @@ from lab.work import ASSEMBLY, REVIEWER, WORKER, Assignment, Work, hold_work, lo
 from lab.work.checkout import head_of, uncommitted
 from lab.work.errands import errand_of
 from lab.work.findings import is_refuter
+from lab.work.notes import load_notes
 from lab.work.secrets import masked
 from overseer.work import Refusal
 from overseer.work.errands.kinds import Context, kind_of
@@ -65,6 +69,7 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
             if assignment.summary:
                 return filed("duplicate", "This assignment's report was already taken. Nothing was changed.")
             raise OverseerError(f"the assignment {assignment.id} is over: it was {assignment.state}", "End your turn")
+        work = _with_messages_read(root, work, assignment, run, dry_run)
         evidence = evidence or Evidence()
         gaps = list(shortfalls(settings, work, assignment, head)) if result == "success" else []
         if gaps:
@@ -90,6 +95,21 @@ def report(result: str, summary: str, dry_run: bool = False, evidence: Evidence 
     if checked.malformed:
         raise OverseerError(checked.malformed, "It was filed as a failure of yours. End your turn")
     return filed("reported", "Reported. End your turn now, and change nothing more.")
+
+
+def _with_messages_read(root: Path, work: Work, assignment: Assignment, run: Run, dry_run: bool) -> Work:
+    """Refuse a report while a message is unread. The refusal shows it, so that any harness passes it on."""
+    kept = load_notes(root, work.task).messages
+    if assignment.heard == len(kept):
+        return work
+    work = work.with_assignment(assignment.id, heard=len(kept))
+    if not dry_run:
+        save_work(root, work)
+    if unread := kept[max(assignment.heard, heard_messages(run)) :]:
+        said = " ".join(json.dumps(str(each), ensure_ascii=False) for each in unread)
+        cause = f"the report was not filed, since a message about your task has come: {said}"
+        raise OverseerError(cause, "It is part of the task. Act on it, then report again")
+    return work
 
 
 def _collect(work: Work, assignment: Assignment, for_good: bool, dry_run: bool) -> None:

@@ -1,6 +1,7 @@
 """The steps that take a coworker's report and settle its assignment. The caller holds the task's work."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from lab.errors import OverseerError
 from lab.lifecycle.assignments import launched_run, report_of, verify_job
 from lab.lifecycle.steps import AcceptReport, RejectReport
 from lab.repository.remotes import base_remote
+from lab.runs import conversation
 from lab.settings import Settings
 from lab.system import git
 from lab.work import REVIEWER, Assignment, Work, load_work, save_work
@@ -21,6 +23,7 @@ from lab.work.findings import REFUTER, is_refuter
 from lab.work.finished import cases_for
 from lab.work.notes import change_notes, load_notes
 from lab.work.ship_rules import settings_for
+from overseer import questions
 from overseer.work.attempts import excused, look_after_coworker, plan_attempt
 from overseer.work.base import fetch_branch
 from overseer.work.inspecting import inspect
@@ -73,7 +76,24 @@ def take(settings: Settings, work: Work) -> None:
     is_judge = is_refuter(work, current) or (current.role == REVIEWER and bool(current.failure))
     edited = is_judge and current.start_head is not None and not is_at(work, current.start_head)
     gaps = () if current.failure or is_judge else tuple(shortfalls(settings, work, current, current.head))
-    save_work(root, work.with_assignment(current.id, shortfalls=gaps, edited=edited))
+    _apply_answers(root, work, current)
+    save_work(
+        root, work.with_assignment(current.id, shortfalls=gaps, edited=edited, ran_nothing=_ran_nothing(root, current))
+    )
+
+
+def _ran_nothing(root: Path, assignment: Assignment) -> bool:
+    """False where that is not known, as for a harness whose conversation is not noted."""
+    folders = [str(folder) for folder in runs.run_folders(root, assignment.id)]
+    return any(map(conversation.is_noted, folders)) and not any(map(conversation.has_run_a_command, folders))
+
+
+def _apply_answers(root: Path, work: Work, assignment: Assignment) -> None:
+    """Close the coworker's answered questions, which every later brief holds."""
+    for case in cases_for(root, work.task):
+        if case.asked_by == assignment.id and case.answer and not case.closed:
+            with suppress(OverseerError):  # The task's prune tries again.
+                questions.apply(root, case.id)
 
 
 def inspect_report(settings: Settings, work: Work) -> None:

@@ -11,7 +11,7 @@ from websockets.sync.client import unix_connect
 
 _SECONDS = 60
 _UNWANTED = (
-    *("item/agentMessage/delta", "item/plan/delta", "item/commandExecution/outputDelta", "item/completed"),
+    *("item/agentMessage/delta", "item/plan/delta", "item/commandExecution/outputDelta"),
     *("item/reasoning/summaryTextDelta", "item/reasoning/textDelta", "turn/diff/updated"),
 )
 

@@ -13,7 +13,8 @@ from websockets.exceptions import ConnectionClosed
 from lab.harnesses.codex.client import Client, Refused
 from lab.harnesses.codex.server import SOCKET
 from lab.harnesses.codex.usage import Meter
-from lab.runs import courier
+from lab.harnesses.codex.words import spoken
+from lab.runs import conversation, courier
 
 _PAUSE_SECONDS = 0.3  # A prompt that a person queued starts just after a turn ends, and goes first.
 _FROM_THE_MODEL = {
@@ -54,6 +55,7 @@ class Courier:
         self.idle_since = 0.0
         self.offered: str | None = None  # The message whose turn has been asked for, until Codex shows it.
         self.unanswered = False
+        self._held: list[str] = []  # Taken from the inbox for a turn that would not have them.
         self.meter = Meter(run)
         self.turns: dict[str, str] = {}  # The turn under way in each thread, subagents' too.
         for thread in self.server.call("thread/loaded/list")["data"]:
@@ -76,6 +78,8 @@ class Courier:
                     self._compact(server)
                 elif time.monotonic() > self.idle_since + _PAUSE_SECONDS:
                     self._deliver(server)
+            elif self.thread in self.turns and not (self.offered or self.dialogs):
+                self._steer(server, self.turns[str(self.thread)])
         except ConnectionClosed:
             self.server = None
             self._signal("unknown", detail="its app server has ended, so it cannot be reached until it is restarted")
@@ -92,7 +96,7 @@ class Courier:
             self.busy = True
 
     def _deliver(self, server: Client) -> None:
-        if (text := courier.take(self.run)) is None:
+        if (text := self._held.pop(0) if self._held else courier.take(self.run)) is None:
             return
         message = courier.message_id(text)
         try:
@@ -102,12 +106,26 @@ class Courier:
         else:
             self.offered, self.busy = message, True
 
+    def _steer(self, server: Client, turn: str) -> None:
+        if (text := courier.take_midway(self.run)) is None:
+            return
+        given = {"threadId": self.thread, "input": [{"type": "text", "text": text}]}
+        try:
+            server.call("turn/steer", **given, expectedTurnId=turn)
+            self.offered = courier.message_id(text)
+        except Refused:  # That turn has just ended, or is a compaction.
+            self._held.append(text)
+
     def _handle(self, server: Client, method: str, params: dict[str, Any]) -> None:
         self.meter.handle(server, method, params, self.thread)
         if method == "turn/started":
             self.turns[params["threadId"]] = params["turn"]["id"]
         elif method == "turn/completed":
             self.turns.pop(params["threadId"], None)
+        elif method in ("item/started", "item/completed") and params["threadId"] == self.thread:
+            with suppress(KeyError, TypeError, AttributeError):
+                for kind, text in spoken(params["item"], method == "item/completed"):
+                    conversation.note(self.run, kind, text)
 
         if method == "thread/started":
             self._follow_thread(server, params["thread"]["id"])

@@ -54,6 +54,8 @@ class Kind:
     """Why a success does not hold yet."""
     is_final: Callable[[Context, Assignment], bool] = lambda context, assignment: False
     """Whether this success leaves nothing for a later role to do. Its file is in `errand.results`."""
+    how_to_report: str = ""
+    """In place of the usual end of a brief."""
 
 
 def kind_of(errand: Errand) -> Kind:
