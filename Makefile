@@ -6,7 +6,7 @@ TOOLS := .tools/installed
 TMUX_TESTS := $(addprefix tests/overseer/,test_tmux_setups.py test_start_project.py test_agents.py)
 GIT_TESTS := $(addprefix tests/overseer/,delegation/test_work_on.py shipping/test_local_merge.py pruning/test_pruning.py)
 AS_ORDINARY_USER := unshare --map-user=1000 --map-group=1000
-MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install sandbox cold_cycle conformance autopilot_forges plans ssh phone steering)
+MAIN_PATHS := $(patsubst %,tests/real/test_%.py,fresh_install sandbox cold_cycle conformance autopilot_forges plans ssh phone steering web)
 
 .PHONY: demo test test-all lint test-real test-main-paths test-live test-old wheel soak soak-links bench schemas
 .PHONY: programs test-programs real-test-programs
@@ -73,7 +73,7 @@ test-programs:
 	@scripts/install-missing python git git-lfs tmux bwrap bash fish zsh perl openssl ssh-keygen systemd-analyze
 
 real-test-programs: test-programs
-	@scripts/install-missing ip unshare socat
+	@scripts/install-missing ip unshare socat chromium
 
 $(RUNTIME): pyproject.toml constraints.txt | programs
 	$(NEW_VENV) .venv

@@ -35,6 +35,7 @@ RULES: dict[str, Rule] = {
     "ship --outcome": Rule("says how a step ended", CAPTAIN),
     "retry": Rule("can retry, since it lifts the limit on attempts", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     "take": Rule("takes a task over", CAPTAIN),
+    "web": Rule("serves the page, whose link can approve", CAPTAIN, remedy="Ask the Captain to run it"),
     "config set": Rule("changes settings", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     "service": Rule("installs or removes the service", CAPTAIN, remedy="Ask with `overseer hitl ask`"),
     # A task's life cycle.

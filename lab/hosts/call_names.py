@@ -7,8 +7,6 @@ CALLS = {
     "cost": ("overseer.costs", "_report_here"),
     "deliver_order": ("overseer.plans.orders", "_deliver"),
     "digest": ("overseer.digest.gathering", "gather_here"),
-    "digest_plan": ("overseer.digest.page", "_read_plan"),
-    "digest_review": ("overseer.digest.page", "_read_review"),
     "doctor": ("overseer.doctor.hosts", "examine_satellite"),
     "find_cases": ("overseer.questions.finding", "_cases_named"),
     "find_coworkers": ("overseer.agents", "_coworkers_named"),

@@ -16,7 +16,8 @@ from observe.threads import in_thread
 from overseer.board import commands, details
 from overseer.board.dialogs import Entry
 from overseer.board.frame import Frame
-from overseer.board.panels import Panels, or_fault
+from overseer.board.panels import Panels
+from overseer.board.rows import or_fault
 from overseer.board.text import BAD, block, line
 
 

@@ -25,14 +25,18 @@ from lab.work.findings import for_approval
 from lab.work.notes import load_notes
 from overseer.board import details, diffs
 from overseer.board.diffs import Diff
-from overseer.board.panels import or_fault
-from overseer.board.rows import Part
+from overseer.board.rows import Part, or_fault
 from overseer.board.text import BAD, FAINT, ODD, WARN, Label, Styled, block, line
 from overseer.changes import change_asked, note_shown, since
 from overseer.plans.unseen import refuted_findings
 from overseer.shipping.gating import gate_of
 
 Fact = tuple[Label, Styled]
+TESTS = "Tests"
+
+
+def warns(fact: Fact) -> bool:
+    return str(fact[0]).startswith(("!", "✗"))
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,11 @@ class Evidence:
 
 
 @anywhere
-def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
+def gather(root: Path, case_id: str, last_shown: str | None = None, note: bool = True) -> Evidence:
     """Collect an approval's evidence.
 
-    `last_shown` is the commit of the same task that this board showed last, if any.
+    `last_shown` is the commit of the same task that this board showed last, if any. `note` records that the Captain
+    has now been shown this one.
     """
     case = details.read_case(root, case_id)
     head, base = case.page.text("head"), case.page.text("base")
@@ -70,17 +75,19 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
 
     earlier = last_shown if last_shown not in (None, head) else last_answer and last_answer.page.text("head")
     try:
-        return Evidence(case, parts, head, *changes(root, case.task, base, head, earlier or None))
+        return Evidence(case, parts, head, *changes(root, case.task, base, head, earlier or None, note))
     except (OverseerError, OSError) as error:
         return Evidence(case, parts, head, diff_error=describe(error))
 
 
 @anywhere
-def changes(root: Path, task: str, base: str, head: str, earlier: str | None) -> tuple[Diff, Diff | None]:
+def changes(
+    root: Path, task: str, base: str, head: str, earlier: str | None, note: bool = True
+) -> tuple[Diff, Diff | None]:
     """Return the whole diff, and the one since the `earlier` commit if that can be read."""
     work = load_work(root, task) if task else None
     change = change_asked(load_settings(root), work, base, head)
-    if work:
+    if work and note:
         note_shown(root, work, change.head)
     earlier = earlier and git.commit_of(root, earlier)  # Git may have pruned a commit that was rebased away.
     news = diffs.read_diff(since(root, change, earlier).patches(root)) if earlier else None
@@ -112,7 +119,7 @@ def _facts(settings: Settings, work: Work, head: str, cases: Sequence[Case], las
         skipped = ["approval"]
         for flag in view.evidence.flags:
             yield line(f"! {flag.kind}", WARN) if flag.asks else line(flag.kind, FAINT), line(flag.summary)
-        yield "Tests", line(view.evidence.counts)
+        yield TESTS, line(view.evidence.counts)
         if by_hand(view):
             skipped.append("review")
             yield line("! unreviewed", WARN), line("it has a commit that was made by hand after the last review")

@@ -17,8 +17,8 @@ from observe.threads import in_thread
 from overseer.board import actions
 from overseer.board.actions import ACTIONS, PROMPTS
 from overseer.board.frame import Frame
-from overseer.board.panels import Panels, or_fault
-from overseer.board.rows import Part, Row, Target, next_step, project_of
+from overseer.board.panels import Panels
+from overseer.board.rows import Part, Row, Target, next_step, or_fault, project_of
 from overseer.board.table import Column, Table
 from overseer.board.text import ODD, block, line
 

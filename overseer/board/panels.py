@@ -1,6 +1,6 @@
 """Up to three framed texts, side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.console import Group
@@ -10,16 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from lab.errors import OverseerError, describe
 from overseer.board.rows import Part
-from overseer.board.text import FAINT, ODD, block, line
-
-
-def or_fault(read: Callable[[], list[Part]]) -> list[Part]:
-    try:
-        return read()
-    except (OverseerError, OSError) as error:
-        return [Part("Cannot be read", block(describe(error), ODD))]
+from overseer.board.text import FAINT, line
 
 
 def _with_facts(part: Part) -> Group:

@@ -19,14 +19,13 @@ from lab.text import count
 from lab.work.approvals import round_of
 from observe.status.plans import plan_status, tree
 from overseer.board import details, diffs, evidence, plan_details
-from overseer.board.evidence import Evidence, Fact
-from overseer.board.panels import or_fault
-from overseer.board.rows import Part
+from overseer.board.evidence import Evidence, Fact, warns
+from overseer.board.rows import Part, or_fault
 from overseer.board.text import FAINT, WARN, block, line
 
 
 @anywhere
-def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
+def gather(root: Path, case_id: str, last_shown: str | None = None, note: bool = True) -> Evidence:
     """Collect the evidence for a plan's text, or for its merge.
 
     The `head` of a merge names one commit for each project, and so does `last_shown`.
@@ -34,7 +33,7 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
     case, settings = details.read_case(root, case_id), load_settings(root)
     view = plan_details.view_of(settings, case.page.text("plan"))
     if heads_in(case):
-        return _of_merge(settings, view, case, last_shown)
+        return _of_merge(settings, view, case, last_shown, note)
     if not view.draft or case.page.text("digest") != digest_of(view.plan.text):  # Show only what a yes would approve.
         return Evidence(case, details.of_case(root, case))
     facts: list[Fact] = [(line("! warning", WARN), line(warning)) for warning in view.plan.warnings]
@@ -50,7 +49,7 @@ def gather(root: Path, case_id: str, last_shown: str | None = None) -> Evidence:
     return Evidence(case, parts, case.page.text("digest"), lines, revised)
 
 
-def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | None) -> Evidence:
+def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | None, note: bool) -> Evidence:
     root, heads = settings.root, heads_in(case)
     head = "\n".join(f"{commit} {project}" for project, commit in heads.items())
     own = (each for each in load_cases(root).items if each.page.text("plan") == view.plan.id and each.id != case.id)
@@ -61,7 +60,9 @@ def _of_merge(settings: Settings, view: PlanView, case: Case, last_shown: str | 
     parts = [plan_details.goal_panel(view), *or_fault(partial(_findings, settings, view, case, last_answer))]
     try:
         found = {
-            project: evidence.changes(part_root(root, project), part_task(view.plan.id), *commits, earlier.get(project))
+            project: evidence.changes(
+                part_root(root, project), part_task(view.plan.id), *commits, earlier.get(project), note
+            )
             for project, commits in spans_in(case).items()
         }
     except (OverseerError, OSError) as error:
@@ -76,19 +77,15 @@ def _findings(settings: Settings, view: PlanView, case: Case, last_answer: Case 
     """List what is amiss in any project first, since a small panel shows only the first few facts."""
     root, plan, heads = settings.root, view.plan.id, heads_in(case)
     found = {project: _part_facts(part_root(root, project), plan, head) for project, head in heads.items()}
-    warnings = [_with_project(project, fact) for project, facts in found.items() for fact in facts if _warns(fact)]
+    warnings = [_with_project(project, fact) for project, facts in found.items() for fact in facts if warns(fact)]
     facts: list[Fact] = [*warnings, ("You said", block(last_answer.answer if last_answer else ""))]
     cost = plan_cost(settings, view.plan)
     facts += [("Cost", line(f"{cost} at list prices" if cost.calls else "")), ("Merged", line(", ".join(view.merged)))]
     for project, own in found.items():
         report = view.reports.get(project)
         facts.append((line(project or "Merge", "bold"), line(f"{heads[project][:7]} into {report and report.base}")))
-        facts += [fact for fact in own if not _warns(fact)]
+        facts += [fact for fact in own if not warns(fact)]
     return [Part(f"Merge {', then '.join(heads) or 'it'}?", Text(), facts)]
-
-
-def _warns(fact: Fact) -> bool:
-    return str(fact[0]).startswith(("!", "✗"))
 
 
 def _with_project(project: str, fact: Fact) -> Fact:

@@ -8,8 +8,7 @@ from observe.model import LabStatus, PlanStatus, PlanTask, ProjectStatus
 from observe.status.plans import tree
 from overseer.board import details, plan_details
 from overseer.board.page import Page
-from overseer.board.panels import or_fault
-from overseer.board.rows import Part, Row, Target, work_of
+from overseer.board.rows import Part, Row, Target, or_fault, work_of
 from overseer.board.table import Column
 from overseer.board.text import FAINT, block, line, state
 

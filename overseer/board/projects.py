@@ -17,8 +17,7 @@ from observe.model import Agent, LabStatus, ProjectStatus, TaskCounts, WorkStatu
 from observe.status import wording
 from overseer.board import details
 from overseer.board.page import Page
-from overseer.board.panels import or_fault
-from overseer.board.rows import Part, Row, Target, project_of, work_of
+from overseer.board.rows import Part, Row, Target, or_fault, project_of, work_of
 from overseer.board.table import Column
 from overseer.board.text import FAINT, ODD, WARN, line, state
 

@@ -15,9 +15,10 @@ from lab.errors import OverseerError, describe
 from lab.text import count
 from observe.model import Need
 from observe.threads import in_thread
-from overseer.board import commands, details, plan_evidence
+from overseer.board import details, plan_evidence
 from overseer.board.commands import Outcome
 from overseer.board.comments import Comments, rejection
+from overseer.board.deciding import answer_shown, as_shown
 from overseer.board.dialogs import Prompt, Typed
 from overseer.board.diff_view import DiffView, totals
 from overseer.board.diffs import Diff
@@ -281,15 +282,4 @@ class Review(Frame):
 
 
 def _answer(root: Path, evidence: Evidence, reason: str | None) -> Outcome:
-    """Send the decision, provided that the case is still the one that was shown."""
-    shown = evidence.case
-    try:
-        case = details.read_case(root, shown.id)
-    except (OverseerError, OSError) as error:
-        return Outcome(False, describe(error))
-    if case.closed or case.answer:
-        return Outcome(False, f"This approval is already {case.state}. Nothing was sent.")
-    if case.meaning != shown.meaning:
-        return Outcome(False, "The case has changed. Nothing was sent: read it again.")
-    answer = "yes" if reason is None else f"no: {reason}"
-    return commands.run(root, "hitl", "answer", "--", f"./{case.id}", given=answer)
+    return answer_shown(root, evidence.case.id, as_shown(evidence.case), "yes" if reason is None else f"no: {reason}")

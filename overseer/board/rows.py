@@ -1,7 +1,7 @@
 """What the board's lists and panels hold. Nothing here reads or acts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from typing import NamedTuple
 from rich.text import Text
 
 from lab import runs
+from lab.errors import OverseerError, describe
 from observe.model import LabStatus, Need, ProjectStatus, PullStatus, WorkStatus
-from overseer.board.text import Label, Styled
+from overseer.board.text import ODD, Label, Styled, block
 
 CASES = ("question", "approval", "secret")
 _RETRIED = ("stale", "work_failed", "attempts_spent")
@@ -94,3 +95,10 @@ def summary_of(need: Need) -> str:
 def log_name(log: Path) -> str:
     """Name a log after its job, with the commit shortened."""
     return re.sub(r"-([0-9a-f]{7})[0-9a-f]{33}.*", r" \1", log.parent.name.partition("-")[2])
+
+
+def or_fault(read: Callable[[], list[Part]]) -> list[Part]:
+    try:
+        return read()
+    except (OverseerError, OSError) as error:
+        return [Part("Cannot be read", block(describe(error), ODD))]

@@ -19,8 +19,7 @@ from observe.model import LabStatus, ProjectStatus, WorkStatus
 from observe.status import wording
 from overseer.board import details
 from overseer.board.page import Page
-from overseer.board.panels import or_fault
-from overseer.board.rows import Part, Row, Target, log_name, project_of, work_of
+from overseer.board.rows import Part, Row, Target, log_name, or_fault, project_of, work_of
 from overseer.board.table import Column
 from overseer.board.text import FAINT, KEY, line, state
 from overseer.shipping.gating import gate

@@ -27,7 +27,7 @@ def command(project: str | None, since: float, everything: bool, output: str) ->
     if output == "json":
         print_json({"schema": SCHEMA, **asdict(digest)})
     elif output == "html":
-        from overseer.digest.page import as_html
+        from overseer.web.rendering import as_html
 
         click.echo(as_html(digest).encode(errors="replace"))  # The page says UTF-8, whatever the locale does.
     elif output == "markdown":

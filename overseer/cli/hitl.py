@@ -127,8 +127,9 @@ def suggest(name: str, text: str, dry_run: bool, output: str) -> None:
 @command.command()
 @_id_argument
 @click.argument("words", nargs=-1, metavar="[TEXT]")
+@click.option("--via", type=click.Choice(["web"]), hidden=True)
 @acting("hitl answer")
-def answer(name: str, words: tuple[str, ...], dry_run: bool, output: str) -> None:
+def answer(name: str, words: tuple[str, ...], via: str | None, dry_run: bool, output: str) -> None:
     """Answer as the Captain.
 
     Without TEXT it is asked for, or read from standard input. A secret is only ever given that way, and is not shown.
@@ -137,9 +138,9 @@ def answer(name: str, words: tuple[str, ...], dry_run: bool, output: str) -> Non
     questions.check_answerable(root, case)
     if not words and (case.secret or sys.stdin.isatty()):
         click.echo(printable(_page(found)) + "\n", err=True)
-    if words or not case.secret:
+    if words or via or not case.secret:
         text = " ".join(words) if words else _read("Answer", hidden=False)
-        case = questions.answer(root, case.id, text, dry_run)
+        case = questions.answer(root, case.id, text, dry_run, via=via)
         replaced = ", replacing the earlier answer" if found.case.answer not in ("", case.answer) else ""
         message = f"{'Would answer' if dry_run else 'Answered'} {found.name}{replaced}."
     elif dry_run:

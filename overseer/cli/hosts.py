@@ -65,7 +65,7 @@ def run(where: str, words: tuple[str, ...]) -> None:
     host, folder = places[where]
     if argv[:1] == ["attach"]:
         carrying.attach(lab, host, folder, argv[-1] if argv[1:] else None)
-    if (argv[:1] in (["board"], ["demo"], ["start"]) and not argv[1:]) or "--watch" in argv:
+    if (argv[:1] in (["board"], ["demo"], ["start"]) and not argv[1:]) or argv[:1] == ["web"] or "--watch" in argv:
         raise OverseerError("that command takes over a terminal, and cannot be carried", "Log in to the host for it")
     sys.exit(carrying.Trip(lab, host, argv, folder, once=_acts(argv)).run())
 

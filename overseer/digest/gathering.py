@@ -1,6 +1,7 @@
 """Making a digest from the lab's status and its projects' records."""
 
 import shlex
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,19 +13,19 @@ from lab.cases import Case, load_cases
 from lab.hosts.calls import anywhere, on_hosts
 from lab.jobs import FLAKE
 from lab.plans import part_task
-from lab.remote_roots import is_satellite
+from lab.remote_roots import host_of, is_satellite
 from lab.roots import state_dir
 from lab.settings.last_good import known_settings
 from lab.system.files import names_in
 from lab.text import one_line, short_hashes
-from lab.usage import Spend, Total, store, total
+from lab.usage import NO_MODEL, Spend, Total, store, total
 from lab.usage.spending import read_usage
 from lab.verifying.results import evidence_of
 from lab.work import WORKER, Work, pruned_work, unpruned_work
 from lab.work.errands import all_errands
 from lab.work.findings import refuted
 from lab.work.notes import load_notes
-from observe.model import Need, PlanStatus, ProjectStatus, WorkStatus
+from observe.model import LabStatus, Need, PlanStatus, ProjectStatus, WorkStatus
 from observe.status.checkouts import unpushed
 from observe.status.plans import tree
 from observe.status.reading import read_status
@@ -93,9 +94,10 @@ class _Root:
         return replace(entry, name=self.name(part_task(plan.id)), cost=plan.cost, **plan.evidence.fields)
 
 
-def gather(here: Path, seconds: float) -> Digest:
-    """Make the digest of a lab or a project for the last `seconds`."""
-    digest = with_hosts(gather_here(here, seconds), on_hosts(here, lab_hosts(here), gather_here, seconds))
+def gather(here: Path, seconds: float, status: LabStatus | None = None) -> Digest:
+    """Make the digest of a lab or a project for the last `seconds`. `status` is for a caller that has just read it."""
+    own = _of_status(replace(status, at=time.time()), seconds) if status else gather_here(here, seconds)
+    digest = with_hosts(own, on_hosts(here, lab_hosts(here), gather_here, seconds))
     digest = replace(
         digest,
         needs=tuple(sorted(digest.needs, key=lambda entry: entry.kind != "approval")),
@@ -110,10 +112,17 @@ def gather(here: Path, seconds: float) -> Digest:
 @anywhere
 def gather_here(here: Path, seconds: float) -> Digest:
     """Make this machine's share of the digest, which `gather` puts in order."""
-    status = read_status(here, quick=True, hosts=False)
-    since, problems = status.at - seconds, list[str]()
-    roots = {each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root}
-    needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in status.needs]
+    return _of_status(read_status(here, quick=True, hosts=False), seconds)
+
+
+def _of_status(status: LabStatus, seconds: float) -> Digest:
+    """What is on a host is left out."""
+    here, since, problems = status.root, status.at - seconds, list[str]()
+    roots = {
+        each.root: _read(each, each.root, here, since, problems) for each in status.roots if each.root and not each.host
+    }
+    own = (need for need in status.needs if not host_of(need.root) and need.kind != "host_down")
+    needs = [_need(roots.get(need.root) or _Root(need.project, need.root, here, {}), need) for need in own]
     waiting = {(entry.root, entry.task, entry.plan) for entry in needs}
     every = roots.values()
     running = [entry for root in every for entry in _running(root)]
@@ -130,9 +139,18 @@ def gather_here(here: Path, seconds: float) -> Digest:
         cost=total(spend for root in every for spend in root.spends),
         timeline=tuple(lane for root in every for lane in _lanes(root, since)),
         problems=tuple(problems),
+        cost_by_task=_totals((root.name(spend.task), spend) for root in every for spend in root.spends),
+        cost_by_model=_totals((spend.model or NO_MODEL, spend) for root in every for spend in root.spends),
         unpushed=tuple(note for root in every for note in root.unpushed),
         flakes=sum(root.flakes for root in every),
     )
+
+
+def _totals(spends: Iterable[tuple[str, Spend]]) -> tuple[tuple[str, Total], ...]:
+    groups: dict[str, list[Spend]] = defaultdict(list)
+    for name, spend in spends:
+        groups[name].append(spend)
+    return tuple((name, total(each)) for name, each in groups.items())
 
 
 def _by_time(entries: Iterable[Entry]) -> tuple[Entry, ...]:

@@ -45,11 +45,18 @@ def _joined(ours: Digest, host: str, theirs: Digest) -> Digest:
         of_projects = (each for each in getattr(theirs, section) if each.root != theirs.root)  # Not of the satellite.
         return [*getattr(ours, section), *map(in_lab, of_projects)]
 
+    own, other = dict(ours.cost_by_model), dict(theirs.cost_by_model)
     return replace(
         ours.with_sections(both),
-        cost=Total(*map(operator.add, astuple(ours.cost), astuple(theirs.cost))),
+        cost=_sum(ours.cost, theirs.cost),
+        cost_by_task=ours.cost_by_task + theirs.cost_by_task,
+        cost_by_model=tuple((name, _sum(own.get(name, Total()), other.get(name, Total()))) for name in own | other),
         timeline=ours.timeline + theirs.timeline,
         problems=ours.problems + theirs.problems,
         unpushed=ours.unpushed + theirs.unpushed,
         flakes=ours.flakes + theirs.flakes,
     )
+
+
+def _sum(one: Total, other: Total) -> Total:
+    return Total(*map(operator.add, astuple(one), astuple(other)))

@@ -84,6 +84,8 @@ class Digest:
     timeline: tuple[Lane, ...]
     problems: tuple[str, ...]
     """What could not be read, and so may be missing."""
+    cost_by_task: tuple[tuple[str, Total], ...] = ()
+    cost_by_model: tuple[tuple[str, Total], ...] = ()
     unpushed: tuple[str, ...] = ()
     """A sentence on each base that is ahead of its remote."""
     flakes: int = 0

@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from lab.work import Assignment, save_work
 from overseer import questions
 from overseer.delegation.steps import cancel
-from overseer.digest import page
 from overseer.digest.gathering import gather
 from overseer.digest.text import as_lines, as_markdown
+from overseer.web import rendering
 from tests.support.shipping import Job
 from tests.support.usage import append, call, past_run
 from tests.support.world import wait_until, write
@@ -130,7 +130,7 @@ def test_the_page_says_what_it_leaves_out_of_a_huge_or_binary_diff(world, lab):
     job.commit("logo.png", "\0\1")
     job.reviewed("small.txt", "x" * 100_000 + "\nseen\n")
     job.merge()
-    html = page.as_html(gather(lab, 60))
+    html = rendering.as_html(gather(lab, 60))
     assert len(html) < 20_000
     assert all(words in html for words in ("too long for this page", "binary file, not shown", "(cut)", "+seen"))
 

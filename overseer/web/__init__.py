@@ -1,0 +1,1 @@
+"""The lab in a browser: `overseer web`, and `digest --format html`."""
