@@ -35,7 +35,7 @@ Fact = tuple[Label, Styled]
 TESTS = "Tests"
 
 
-def warns(fact: Fact) -> bool:
+def warns(fact: tuple[object, object]) -> bool:
     return str(fact[0]).startswith(("!", "✗"))
 
 

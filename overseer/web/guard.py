@@ -75,7 +75,7 @@ def _instead(request: Request, access: Access) -> Response | None:
 
 def _is_proxys(origin: str | None, host: str, access: Access) -> bool:
     """Some proxies put their own target in Host. Any other port of the proxy's name is another site."""
-    named = (f"{scheme}://{name}" for scheme in ("http", "https") for name in access.hosts)
+    named = [f"{scheme}://{name}" for scheme in ("http", "https") for name in access.hosts]
     return _name_of(f"//{host}") in _LOOPBACK and origin in named
 
 

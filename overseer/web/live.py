@@ -95,7 +95,7 @@ class Live:
 
     def log(self, root: Path, task: str, only: str = "") -> Lines:
         """The end of a task's log. Only what is new is read, but a pane is read anew."""
-        tail = self._tails[root, task, only] = self._tails.pop((root, task, only), None) or _Tail()
+        tail = self._tails[root, task, only] = self._tails.pop((root, task, only), _Tail())
         for old in list(self._tails)[:-_KEPT_LOGS]:
             self._tails.pop(old, None)
         try:

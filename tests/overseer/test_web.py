@@ -1,6 +1,7 @@
 """Who may reach the page, and what it refuses."""
 
 import re
+from contextlib import closing
 from html import unescape
 
 import httpx2 as httpx
@@ -39,7 +40,7 @@ def test_every_request_needs_the_cookie_the_host_and_the_origin(world):
     job = waiting(world)
     with serving(world, job.root, "--allow-host", "Box.example.test") as (server, link):
         client, home = opened(link)
-        with client:
+        with closing(client):
             token, process, review = link.partition("=")[2], psutil.Process(server.pid), review_of(client, home)
             assert (
                 "default-src 'none'" in home.headers["content-security-policy"] and "<script>alert" not in review.text
@@ -71,7 +72,7 @@ def test_a_read_only_link_changes_nothing(world):
     before = store.read_bytes()
     with serving(world, job.root, "--read-only") as (_, link):
         client, home = opened(link)
-        with client:
+        with closing(client):
             assert "work.txt" in (page := review_of(client, home).text) and "<form" not in page + home.text
             assert client.post("act", json={"do": "goal", "root": str(job.root), "text": "More"}).status_code == 403
     assert store.read_bytes() == before
@@ -83,7 +84,7 @@ def test_no_secret_is_answered_there_and_no_agent_starts_it(world):
     (case,) = load_cases(root).items
     with serving(world, root) as (_, link):
         client, home = opened(link)
-        with client:
+        with closing(client):
             assert f"overseer hitl answer {case.id}" in home.text and "Your answer" not in home.text
             reply = client.post("act", json={"do": "answer", "root": str(root), "subject": case.id, "text": "123456"})
             assert "only in a terminal" in reply.json()["text"] and not (root / "ran").exists()

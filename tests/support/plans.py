@@ -44,7 +44,7 @@ def by_key(world, role, key, text, attempt=1):
 def briefs(world, home, plan, key, role="worker"):
     """What each attempt of a role on the planned task `key` was first told."""
     tasks = live_status(load_settings(home), load_plan(home, plan)).tasks
-    name = next(each.task for each in tasks if each.key == key).lower()
+    name = (next(each.task for each in tasks if each.key == key) or "none-yet").lower()
     return [path.read_text().split("\f")[0] for path in sorted((world.folder / "heard").glob(f"{role}-{name}-*"))]
 
 

@@ -30,7 +30,7 @@ def test_briefs_panes_reports_and_jobs_come_in_order_also_after_the_prune_until_
         "I am at work",
         "Report: Did it.",
         "== verify",
-        "3 checks passed",
+        "\n  3 checks passed",
     ]
     places = [shown.index(text) for text in (*wanted, "== reviewer-t1-1")]
     assert places == sorted(places) and all(text in followed for text in wanted)

@@ -34,7 +34,7 @@ def test_an_edit_to_its_file_adds_changes_and_drops_tasks_once_the_difference_is
 
     plan_file(world, a, b, task("c", after=["b", "e"], text="The new text."), task("e"))
     asked = case(root, await_plan(root, plan, "proposed", timeout=60).case).context
-    assert "- c is changed\n- e is added\n- d is dropped" in asked
+    assert "- e is added\n- c is changed\n- d is dropped" in asked
     write(world.folder / "go", "")
     wait_until(lambda: states(world, root, plan)["b"] == "landed", 60, every=0.3)
     assert not briefs(world, root, plan, "c") and not briefs(world, root, plan, "d")

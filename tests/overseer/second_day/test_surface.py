@@ -12,7 +12,7 @@ from tests.support.world import wait_until, write
 
 def test_help_lists_a_days_commands_and_help_all_the_rest(world):
     daily, every = (
-        re.findall(r"^  ([a-z-]+)  ", world.run(flag, cwd=world.folder).stdout, re.M)
+        re.findall(r"^  ([a-z][a-z-]+)  ", world.run(flag, cwd=world.folder).stdout, re.M)
         for flag in ("--help", "--help-all")
     )
     assert len(daily) <= 16 and {"start", "approve", "logs"} < set(daily) < set(every) and "work-on" in every
