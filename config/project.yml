@@ -21,7 +21,7 @@ eyes:
   mute: []
   compact_at: 60            # compact an idle overseer whose context is this many percent full
 
-work: {max_usd_per_task: 5, max_usd_per_day: 50}   # at list prices: see docs/cost.md
+work: {max_usd_per_task: 5, max_usd_per_day: 50}   # at list prices: see docs/guides/cost.md
 
 intake: {server: work, label: overseer}   # `overseer intake` makes drafts of the issues with this label
 

@@ -19,7 +19,7 @@ NAMES = ("LIVE_KIND", "LIVE_URL", "LIVE_REPO", "LIVE_REMOTE", "LIVE_TOKEN")
 def main():
     missing = [name for name in NAMES if not os.environ.get(name)]
     if missing:
-        sys.exit(f"Set {', '.join(missing)}. See 'Trying a live forge' in docs/forges.md.")
+        sys.exit(f"Set {', '.join(missing)}. See docs/reference/supported.md.")
     kind, url, name, remote, secret = (os.environ[name] for name in NAMES)
     server, branch = Server(kind=kind, url=url), f"overseer-test/{os.urandom(4).hex()}"
     repo = parse_repo(name, server) or sys.exit("Write LIVE_REPO as OWNER/NAME.")

@@ -1,4 +1,4 @@
-"""What docs/harnesses.md says, and its example, taken from the page itself."""
+"""What the manual says of harnesses, and its example courier, taken from the pages themselves."""
 
 import json
 import re
@@ -8,21 +8,17 @@ from tests.support.agents import state
 from tests.support.trackers import write_task
 from tests.support.world import REPOSITORY, wait_until, write
 
-PAGE = (REPOSITORY / "docs/harnesses.md").read_text()
-
-
-def row(title):
-    (cells,) = re.findall(rf"^\| {title} \|(.*)\|$", PAGE, re.MULTILINE)
-    return [cell.strip(" `") for cell in cells.split("|")][: len(MODEL_HARNESSES)]
+EXAMPLE = (REPOSITORY / "docs/extending.md").read_text().partition("### An example")[2].partition("\n## ")[0]
 
 
 def test_the_table_names_the_tested_versions():
-    versions = dict(zip(row("`harness`"), row("Tested version"), strict=True))
+    page = (REPOSITORY / "docs/reference/supported.md").read_text()
+    versions = dict(re.findall(r"^\| `harness: (\w+)` \| (.+?) \|", page, re.MULTILINE))
     assert versions == {name: built_in(name).TESTED for name in MODEL_HARNESSES}
 
 
 def test_the_example_is_confirmed_woken_and_reports_an_error(world):
-    settings, courier = re.findall(r"```\w+\n(.*?)```", PAGE.partition("### An example")[2], re.DOTALL)
+    settings, courier = re.findall(r"```\w+\n(.*?)```", EXAMPLE, re.DOTALL)
     root, heard = world.repo("my api", settings), world.folder / "heard"
     write(root / "courier.sh", courier).chmod(0o755)
     agent = f'#!/bin/sh\n{{ echo "$3 $4"; cat "$2"; }} >> {heard}\n! tee -a {heard} | grep Fail || exit 3\n'
