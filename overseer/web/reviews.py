@@ -37,7 +37,7 @@ class Review:
     """Tells this version of the case from any other."""
     head: str
     warnings: Facts
-    """Flags and test counts."""
+    tests: Facts
     panels: list[Panel]
     files: list[File]
     news: list[File]
@@ -51,16 +51,19 @@ def read_review(root: Path, case_id: str, note: bool = True, room: int | None = 
     gather = plan_evidence.gather if details.read_case(root, case_id).page.text("plan") else evidence.gather
     found = gather(root, case_id, None, note)
     facts = [[(str(name), str(value)) for name, value in part.facts if str(value)] for part in found.parts]
-    first = [fact for each in facts for fact in each if warns(fact) or fact[0] == TESTS]
+    warnings = [fact for each in facts for fact in each if warns(fact)]
+    tests = [fact for each in facts for fact in each if fact[0] == TESTS]
     panels = [
-        Panel(part.title, str(part.text), [fact for fact in own if fact not in first])
+        Panel(part.title, str(part.text), [fact for fact in own if fact not in warnings + tests])
         for part, own in zip(found.parts, facts, strict=True)
     ]
     whole = found.whole or Diff()
     trouble = found.diff_error and f"Its diff cannot be read: {found.diff_error}"
     trouble = trouble or "The rest is too large to show: see `overseer diff`." * whole.truncated
     files, news = list(_files(whole, room)), list(_files(found.since, None)) if found.since and room is None else []
-    return Review(found.case, as_shown(found.case), found.head, first, panels, files, news, trouble, whole.unit)
+    return Review(
+        found.case, as_shown(found.case), found.head, warnings, tests, panels, files, news, trouble, whole.unit
+    )
 
 
 def _files(diff: Diff, room: int | None) -> Iterator[File]:
