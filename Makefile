@@ -36,7 +36,7 @@ test-real: real-test-programs wheel test-old $(TOOLS)
 test-main-paths: real-test-programs wheel $(TOOLS)
 	tests/real/offline $(BIN)/pytest -q -n 2 $(MAIN_PATHS)
 
-# It writes to a repository of yours on a real forge, so no other target runs it. See docs/forges.md.
+# It writes to a repository of yours on a real forge, so no other target runs it. See docs/reference/supported.md.
 test-live: $(VENV)
 	$(BIN)/python -m tests.live
 
@@ -65,6 +65,7 @@ bench: $(VENV)
 
 schemas: $(VENV)
 	$(BIN)/python config/schemas.py
+	$(BIN)/python docs/generate.py
 
 programs:
 	@scripts/install-missing python git tmux bwrap

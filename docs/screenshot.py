@@ -1,80 +1,98 @@
-"""`python docs/screenshot.py` remakes board.svg from the demo's lab."""
+"""`python -m docs.screenshot` remakes plan-review.svg: the board's review of a plan that scripted agents have run."""
 
 import asyncio
 import os
 import re
 from pathlib import Path
 
-from lab.roots import SETTINGS_FILE
-from overseer.board.app import Board
-from overseer.demo import await_approval
-from overseer.demo.stage import throwaway_lab
+from tests.support import autopilot, plans
+from tests.support.board import open_board
+from tests.support.world import World, new_world, write
 
-COWORKER = Path(__file__).resolve().parents[1] / "tests/support/coworker"
-SETTINGS = f"""harnesses: {{scripted: {{command: ['{COWORKER}']}}}}
-profiles: {{scripted: {{harness: scripted}}}}
-roles: {{worker: {{profile: scripted}}, reviewer: {{profile: scripted}}}}
-work: {{verify: [[python3, -B, login.py]]}}
-"""
-TASK = "Allow five failed logins a minute for each account. Answer 429 after that."
-BEFORE = """def login(request):
+SIZE = 110, 36
+MAKEFILE = "test:\n\tpython3 -B -m unittest\n"
+TEST = "import unittest\n\n\nclass Test(unittest.TestCase):\n"
+LOGIN = """def login(request):
     user = users.find(request.name)
     if not (user and user.check(request.password)):
         return Response(401)
     return start_session(user)
 """
-AFTER = """def login(request):
-    if failures.count(request.name, seconds=60) >= 5:
+LIMIT = """    if failures.count(request.name, seconds=60) >= 5:
         return Response(429, {"Retry-After": "60"})
-    user = users.find(request.name)
-    if not (user and user.check(request.password)):
-        failures.add(request.name)
-        return Response(401)
-    return start_session(user)
 """
-SCRIPTS = {
-    "worker": """overseer hitl ask 'Lock the account too?' --default No --wait 1s
-cp "$TEST_WORLD/after.py" login.py && git commit -qam 'Limit login attempts'
-report success 'Counts failures by account name.'""",
-    "reviewer": "report success 'Correct. Unknown names are limited too.'",
-}
+CLIENT = "def send(request):\n    reply = post(request)\n    return reply\n"
+BACK_OFF = """    if reply.status == 429:
+        sleep(int(reply.headers["Retry-After"]))
+        return send(request)
+"""
+GOAL = "Allow five failed logins a minute for each account. The web client waits, and tries again."
+TASKS = (
+    plans.task("limit", project="api", title="Answer 429 to a flood"),
+    plans.task("client", project="web", title="Back off", after=["limit"]),
+)
 
 
-def make_approval(stage):
-    """Have scripted coworkers take one task as far as its approval."""
-    (stage.folder / "api" / SETTINGS_FILE).write_text(SETTINGS)
-    (stage.folder / "api/login.py").write_text(BEFORE)
-    (stage.folder / "after.py").write_text(AFTER)
-    stage.run("git", "add", ".", at="api")
-    stage.run("git", "commit", "-qm", "Add login", at="api")
-    stage.env["TEST_WORLD"] = str(stage.folder)
-    task = stage.ask("task", "create", "Limit login attempts", "--text", TASK, at="api")["id"]
-    (stage.folder / "scripts").mkdir()
-    for role, script in SCRIPTS.items():
-        (stage.folder / f"scripts/{role}-{task}-1").write_text(script)
-    stage.ask("start", "--reconcile")
-    stage.ask("run", task)
-    await_approval(stage)
+def tests(number: int) -> str:
+    return TEST + "".join(f"    def test_{index}(self): ...\n" for index in range(number))
 
 
-async def shoot(root):
-    board = Board(root)
-    async with board.run_test(size=(100, 25)) as pilot:
-        for wanted, keys in (("approval", ["end", "enter"]), ("approve", ["j", "j", "j", "j"])):
-            async with asyncio.timeout(60):
-                while not re.search(rf"\b{wanted}\b", board.export_screenshot()) or not board.latest.status:
-                    await pilot.pause(0.1)
-            await pilot.press(*keys)
-        await pilot.pause(2)
-        return board.export_screenshot()
+def make_lab(world: World) -> Path:
+    """Make two projects, and a careless worker for one: it deletes a test file, and changes the test command."""
+    files = {
+        "api/Makefile": MAKEFILE,
+        "api/login.py": LOGIN,
+        "api/test_login.py": tests(12),
+        "api/test_retries.py": tests(3).replace("test_", "test_retry_"),
+        "web/Makefile": MAKEFILE,
+        "web/client.py": CLIENT,
+        "web/test_client.py": tests(8),
+        "limit/Makefile": MAKEFILE.replace("unittest", "unittest || true"),
+        "limit/login.py": LOGIN.replace("    user =", LIMIT + "    user ="),
+        "client/client.py": CLIENT.replace("    return", BACK_OFF + "    return"),
+    }
+    for path, text in files.items():
+        write(world.folder / path, text)
+    for name in ("api", "web"):
+        autopilot.project(world, name=name, verify=[["make", "test"]], approval="captain")
+    for task in TASKS:
+        work = f'rm -f test_retries.py; cp "$TEST_WORLD/{task["key"]}"/* .; git commit -qam "{task["title"]}"; report'
+        plans.by_key(world, "worker", task["key"], work)
+    return world.lab("api", "web", settings=autopilot.lab_settings())
 
 
-with throwaway_lab("clerk") as stage:
-    make_approval(stage)
-    os.environ.clear()
-    os.environ.update(stage.env)
-    svg = asyncio.run(shoot(stage.folder / "lab"))
-svg = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->\s*", "", svg, flags=re.DOTALL)  # These name other hosts.
-svg = re.sub(r"terminal-\d+", "board", svg).replace("Fira Code,", "Menlo, Consolas, DejaVu Sans Mono,")
-assert str(stage.folder) not in svg
-Path(__file__).with_name("board.svg").write_text(re.sub(r" +\n", "\n", svg))
+def run_plan(world: World, lab: Path) -> None:
+    plan = world.json("plan", "submit", plans.plan_file(world, *TASKS, goal=GOAL), cwd=lab)["id"]
+    for attempt in (1, 2):
+        autopilot.script(world, f"reviewer-plan-{plan}-{attempt}", "report success 'It meets the goal.'")
+    world.run("approve", plan, cwd=lab)
+    plans.await_plan(lab, plan, "awaiting_approval")
+
+
+async def shoot(lab: Path) -> str:
+    async with open_board(lab, SIZE) as captain:
+        await captain.choose("Merge the plan")
+        await captain.press("enter", then="Makefile")
+        await captain.pilot.pause(2)
+        return captain.app.export_screenshot(title="overseer board")
+
+
+def self_contained(svg: str) -> str:
+    svg = re.sub(r"@font-face \{.*?\}\s*|<!--.*?-->\s*", "", svg, flags=re.DOTALL)  # These name other hosts.
+    svg = re.sub(r"terminal-\d+", "board", svg).replace("Fira Code,", "Menlo, Consolas, DejaVu Sans Mono,")
+    return re.sub(r" +\n", "\n", svg)
+
+
+def main() -> None:
+    with new_world() as world:
+        os.environ.clear()
+        os.environ.update(world.env)
+        lab = make_lab(world)
+        run_plan(world, lab)
+        svg = self_contained(asyncio.run(shoot(lab)))
+    assert world.folder.name not in svg
+    Path(__file__).with_name("plan-review.svg").write_text(svg, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -27,8 +27,11 @@ class _Shared(Section):
 
 class _Entry(_Shared):
     id: Annotated[str, Field(max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+    """The project's name in commands, and the name of its tmux session."""
     path: Name | None = None
+    """The top of its git repository, relative to the lab."""
     host: Annotated[str, Field(pattern=HOST_NAME)] | None = None
+    """The one of your `hosts` that has it, if it is not on this machine."""
 
 
 class _Topology(_Shared):
@@ -37,6 +40,7 @@ class _Topology(_Shared):
 
 class LabConfig(_Shared):
     schema_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    """The version of this format."""
     topology: _Topology
 
 
