@@ -172,8 +172,8 @@ changes one. [`config/`](../../config) has annotated examples, and JSON Schemas 
 
 Your file overrides the defaults, and a lab's or a project's file overrides yours. Mappings merge key by key, and
 lists are replaced. A project does not inherit its lab's file, apart from the overseer's profile, `eyes.enabled`,
-`eyes.restart_overseers`, `eyes.keep_awake`, `routines` and the limits that are marked below. A relative path starts
-in the folder that holds `.ace`.
+`eyes.restart_overseers`, `eyes.keep_awake`, `notify`, `prices`, `routines` and the limits that are marked below. A
+relative path starts in the folder that holds `.ace`.
 
 **Files** says which files may hold a setting; in any other it is an error. A lab that is itself a repository can
 have tasks of its own, and so may also set all of `work`, `ship` and `roles`.
@@ -322,7 +322,7 @@ REPORTS = {
     "logs": "`entries`: list of <LogEntry>, each with its `task`",
     "diff": "<Change>, with `files` and `patch`. For a plan, `parts` has one for each project",
     "approve, reject": "<Verdict>",
-    "send": "<Delivery>, or the `status` `kept` if the message waits for the task's next agent",
+    "send": "<Delivery>, or the `status` `kept` for a message to a task or its coworker",
     "cost": f"`schema`: `{cost.SCHEMA}`; `total`: <Total>; `groups`: list of <Total>, each with its `key`; "
     "`budgets`: list of <Budget>; by role or profile, `outcomes`: list of <RoleOutcome>",
     "init": "<InitOutcome>",

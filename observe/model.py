@@ -42,7 +42,7 @@ KINDS: Mapping[str, tuple[Severity, str]] = {
     "work_failed": ("failure", "work on a task failed"),
     "step_failed": ("failure", "a ship step failed"),
     "unrecorded": ("failure", "agents run on after Overseer's state was deleted"),
-    "eyes": ("failure", "the eyes are not working"),
+    "eyes": ("failure", "the background process is not working"),
     "host_down": ("missing_data", "a host cannot be reached"),
     "unconfirmed": ("missing_data", "an agent's state is unknown"),
     "degraded": ("missing_data", "a source cannot be read"),

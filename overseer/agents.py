@@ -193,7 +193,7 @@ def send(seat: Seat, text: str, timeout: float, dry_run: bool) -> Delivery:
         "failed": f"The message failed: {receipt.problem}.",
     }
     if receipt.message.error and receipt.message.error.retry and live_server(seat.root):
-        notes["failed"] += " The eyes will try it again, so do not send it twice."
+        notes["failed"] += " Overseer will try it again, so do not send it twice."
     return Delivery(receipt.message.status, seat.name, message_id, notes[receipt.message.status])
 
 

@@ -71,7 +71,8 @@ def _answer(settings: Settings, task: str, reason: str | None, seen: str | None,
         return Verdict("dry_run", view.task, case.id, head, message, None)
     after = report_on(Scene(settings), view.task, holding=True)
     command = None if after.autopilot else after.next
-    return Verdict(status, view.task, case.id, head, f"{status.capitalize()} {what}.{replaced}", command)
+    follows = " Overseer merges it in the background." * bool(after.autopilot and head and reason is None)
+    return Verdict(status, view.task, case.id, head, f"{status.capitalize()} {what}.{replaced}{follows}", command)
 
 
 def _approval(scene: Scene, view: View) -> Case:

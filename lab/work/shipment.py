@@ -33,7 +33,7 @@ class Condition:
     source: str | None = None
     """The log, assignment, case or link that bears it out."""
     via: str | None = None
-    """How an approval came: by `command`, by `phone`, typed into the case's `file`, or on the `forge`."""
+    """How an approval came: by `command`, by `phone`, on the `web`, typed into the case's `file`, or on the `forge`."""
 
     @property
     def blocks(self) -> bool:

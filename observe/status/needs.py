@@ -81,7 +81,7 @@ def _of_live_agent(place: Place, agent: Agent, who: str, attach: str, eyes: Eyes
         return
     elif _retried(agent, eyes) or (breaker and breaker["kind"] == "backoff"):
         # One need for the whole outage, although the breaker closes for each new try.
-        summary = f"the eyes are backing off and will try {who} again: {breaker['reason'] if breaker else agent.error}"
+        summary = f"Overseer is backing off and will try {who} again: {breaker['reason'] if breaker else agent.error}"
         yield need("breaker", summary, "backoff", "overseer eyes resume")
     elif agent.first_turn == "failed":
         yield need("first_turn", f"the first turn of {who} failed: {agent.error}")
@@ -139,10 +139,12 @@ def of_dependencies(place: Place, tasks: Reading) -> Iterator[tuple[str, Need]]:
 def of_eyes(place: Place, eyes: EyesStatus, agents: Iterable[Agent], told: Iterable[str]) -> Iterator[Need]:
     """Yield the needs about the eyes themselves. `told` are the faults that have a need of their own."""
     if not eyes.running and eyes.enabled and any(agent.live and not agent.starting for agent in agents):
-        yield place.home.need("eyes", "", None, "the eyes are not running, so no agent is woken", "overseer eyes start")
+        yield place.home.need(
+            "eyes", "", None, "the background process is not running, so no agent is woken", "overseer eyes start"
+        )
     for error in eyes.errors:
         if not any(fault in error for fault in told):
-            yield place.need("eyes", error, None, f"the eyes report: {error}", "overseer eyes status")
+            yield place.need("eyes", error, None, f"the background process reports: {error}", "overseer eyes status")
 
 
 def of_readings(place: Place, readings: Mapping[str, Reading], changed_at: Mapping[str, float]) -> Iterator[Need]:

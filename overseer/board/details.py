@@ -153,7 +153,7 @@ def of_project(project: ProjectStatus) -> Part:
     profile = f"{project.agent.profile} ({project.agent.harness})" if project.agent and project.agent.run else ""
     paused = "" if project.paused is None else project.paused or "yes"
     notes = wording.spending_notes([project], time.time())
-    pairs = [("Profile", line(profile)), ("Eyes", state(wording.eyes_words(project)))]
+    pairs = [("Profile", line(profile)), ("Watched", state(wording.eyes_words(project)))]
     pairs += [("Tasks", state(wording.task_words(project.tasks))), ("Paused", line(paused, WARN))]
     pairs += [("Context", line(wording.context_words(project.agent)))]
     pairs += [("Cost/24h", line(wording.cost_words(project.cost)))]

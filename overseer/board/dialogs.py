@@ -20,7 +20,7 @@ _MARKS = "! blocker   ✗ failed or missing   ? unknown   ✓ met   - not requir
 
 
 def keys_text(keys: Sequence[tuple[str, str]]) -> Text:
-    keys = [*keys, ("q", "Quit. Agents and the eyes go on")]
+    keys = [("q", "Quit. The work goes on. ↑ and ↓ scroll this list"), *keys]
     lines = [Text.assemble((f"{key:<9}", f"bold {KEY}"), words) for key, words in keys]
     return Text("\n").join([*lines, Text(), Text(_MARKS, FAINT)])
 

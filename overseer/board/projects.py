@@ -44,7 +44,7 @@ class ProjectsPage(Page):
     columns = (
         Column("Project", 24, shrinks=True),
         *map(Column, ("Agent", "Needs", "Pending", "Wakes/h", "Tasks", "Coworkers", "PRs")),
-        *(Column(name, optional=True) for name in ("Cost/24h", "Context", "Eyes")),
+        *(Column(name, optional=True) for name in ("Cost/24h", "Context", "Watched")),
         Column("Tasks by status", shrinks=True, optional=True),
     )
 

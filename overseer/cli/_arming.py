@@ -13,4 +13,4 @@ def arm_eyes(roots: Iterable[Path], otherwise: str) -> list[str]:
     if failed := next((arming for arming in armings if arming.failed), None):
         raise OverseerError(f"{otherwise}. {failed.message}")
     disabled = any(not arming.enabled for arming in armings)
-    return ["The eyes are disabled, so nothing moves until `overseer advance` is run."] if disabled else []
+    return ["`eyes.enabled` is false, so nothing moves until `overseer advance` is run."] if disabled else []

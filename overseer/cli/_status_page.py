@@ -15,7 +15,7 @@ from observe.status import wording
 from observe.status.plans import tree
 
 _SEVERITIES = {
-    "blocker": ("Blockers", "yellow"),
+    "blocker": ("Needs you", "yellow"),
     "failure": ("Failures", "red"),
     "missing_data": ("Missing data", "magenta"),
 }
@@ -52,7 +52,7 @@ def _projects(status: LabStatus, now: float) -> Iterator[RenderableType]:
         used = wording.context_words(each.agent), wording.cost_words(each.cost)
         return name, agent, *eyes, pulls, wording.task_words(each.tasks), *used
 
-    headers = "Project", "Agent", "Eyes", "Pending", "Wakes/h", "PRs", "Tasks", "Context", "Cost/24h"
+    headers = "Project", "Agent", "Watched", "Pending", "Wakes/h", "PRs", "Tasks", "Context", "Cost/24h"
     yield from _table(headers, map(row, status.roots))
     for note, warns in wording.spending_notes(status.roots, status.at):
         yield Text(one_line(note), "yellow" if warns else "")
@@ -93,7 +93,8 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
     for each in status.roots:
         for work in each.work or ():
             if (each.id, work.task) not in in_trees:
-                name, command = f"{work.task} {one_line(work.title, 40)}", work.command or "-"
+                name = f"{work.task} {one_line(work.title, 40)}"
+                command = "" if work.autopilot and work.waits_for == "nothing" else work.command or ""
                 context = wording.context_words(work.current.agent if work.current else None)
                 tasks.append((each.id, name, wording.work_words(work), context, wording.cost_words(work.cost), command))
         for checkout in each.worktrees or ():
@@ -103,7 +104,7 @@ def _details(status: LabStatus, here: Path, now: float) -> Iterator[RenderableTy
         for pull in each.pull_requests.items:
             name = f"{pull.repo}#{pull.number}"
             pulls.append((each.id, name, pull.state + stale, pull.checks, one_line(pull.title, 60)))
-    yield from table(("Task", "Assignment", "Context", "Cost", "Next"), tasks)
+    yield from table(("Task", "State", "Context", "Cost", "Next"), tasks)
     yield from table(("Worktree", "Branch", "Dirty", "Ahead"), worktrees)
     yield from table(("Pull request", "State", "Checks", "Title"), pulls)
 

@@ -150,7 +150,8 @@ def set_going(settings: Settings, plan: Plan, output: str, more: str) -> None:
     remarks = arm_eyes([root], f"the plan {plan.id} is saved, but nothing moves it")
     plan = load_plan(root, plan.id) or plan
     status = plan_status(Scene(settings), plan)
-    said = [f"The plan {plan.id} is {status.status.replace('_', ' ')}.", status.reason, more]
+    state = "has begun" if status.status == "planning" else f"is {status.status.replace('_', ' ')}"
+    said = [f"The plan {plan.id} {state}.", status.reason, more]
     said += [f"Next: `{status.command}`."] if status.command and not more else []
     text = " ".join(filter(None, (*said, *remarks)))
     fields = {"id": plan.id, "case": status.case, "branch": branch_of(plan.id), "file": plan.file or None}

@@ -25,9 +25,7 @@ from overseer.problems import noting
 
 @click.command()
 @click.argument("project", required=False, metavar="[TASK|PROJECT]", shell_complete=project_ids)
-@click.option(
-    "--all", "everything", is_flag=True, help="Stop every agent of this lab or project, the eyes and the autopilot."
-)
+@click.option("--all", "everything", is_flag=True, help="Stop every agent of this lab or project, and the autopilot.")
 @yes_option
 @acting()
 def command(project: str | None, everything: bool, yes: bool, dry_run: bool, output: str) -> None:
@@ -66,7 +64,9 @@ def command(project: str | None, everything: bool, yes: bool, dry_run: bool, out
         words = {"stopped": "stopped", "not_running": "was not running", "dry_run": "would be stopped"}
         shown = [stop for stop in stops if stop.status != "not_running" or not everything]
         lines = [f"{stop.name}: {stop.message or words[stop.status]}" for stop in shown] or ["No agent was running."]
-        lines += ["The eyes have stopped."] * eyes + [each.message for each in withdrawals if each.status != "blocked"]
+        lines += ["The background process has stopped."] * eyes + [
+            each.message for each in withdrawals if each.status != "blocked"
+        ]
         say("\n".join([*lines, *_about_halts(halts), *problems]))
     sys.exit(status == "partial")
 
@@ -115,7 +115,7 @@ def _stop_eyes(root: Path, problems: list[str]) -> bool:
     """End the eyes of this root, and any that one of its projects has to itself. Return whether any ran."""
     stopped = False
     for each, name in agents.all_roots(root).items():
-        with noting(problems, f"The eyes of {name} may still run: "):
+        with noting(problems, f"The background process of {name} may still run: "):
             stopped |= agents.stop_eyes(each)
     return stopped
 

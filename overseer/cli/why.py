@@ -41,7 +41,7 @@ def command(task: str, output: str) -> None:
         f"{target.name(found.task)}: {found.title}",
         f"{found.phase.replace('_', ' ').capitalize()}{driver}. {found.reason}",
     ]
-    if found.waits_for != "nothing":
+    if found.waits_for != "nothing" and (found.until or "the Captain" not in found.reason):
         until = f", until {_local(found.until)}" if found.until else ""
         lines.append(f"It waits for {_WORDS.get(found.waits_for, f'a {found.waits_for}')}{until}.")
     lines += [f"Flagged {flag}." for flag in found.flags]

@@ -24,10 +24,10 @@ def examine(targets: Mapping[str, Target]) -> Iterator[Finding]:
         elif not status.enabled or (target.lab and not enabled(target.lab)):
             yield Finding("eyes", name, "ok", "disabled in the settings")
         elif _has_agent(target):
-            message = "They are not running, so nothing will wake its agent."
+            message = "The background process is not running, so nothing will wake its agent."
             yield Finding("eyes", name, "warning", message, "Run `overseer eyes start`.")
         else:
-            yield Finding("eyes", name, "ok", "not started")
+            yield Finding("eyes", name, "ok", "the background process starts with the first task")
 
 
 def _has_agent(target: Target) -> bool:

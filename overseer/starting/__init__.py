@@ -166,7 +166,7 @@ def _lab_report(
         notes.append("The lab's own agent is not ready.")
     notes += [f"'{left['id']}' is no longer listed, and was left running in {left['root']}." for left in unlisted]
     if eyes and eyes.enabled:
-        notes.append(eyes.message or "The eyes are armed.")
+        notes.append(eyes.message or "The background process is running.")
     ready = good == len(projects) and (own is None or own.ready) and not (eyes and eyes.failed)
     report = LabReport(
         status="dry_run" if dry_run else "ready" if ready else "partial",

@@ -29,6 +29,6 @@ def test_an_installed_copy_runs_the_demo_beside_other_packages_of_our_names(worl
     for name in ("lab", "observe", "handbook"):
         write(theirs / name / "__init__.py", "raise SystemExit('the wrong package')")
     shown = world.call(venv / "bin/overseer", "demo", cwd=theirs, env={"PYTHONPATH": str(theirs)})
-    assert "ready: 3 of 3 projects ready" in shown and "files are gone" in shown
+    assert "Approved the merge of the plan" in shown and "files are gone" in shown
     assert list(venv.glob("lib/*/site-packages/lab/harnesses/pi.mjs"))
     assert not list(venv.glob("lib/*/site-packages/config"))

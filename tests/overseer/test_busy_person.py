@@ -96,7 +96,7 @@ def test_a_file_that_was_edited_and_stashed_gets_the_status_and_the_note_when_it
     made = world.json("task", "create", "Add a file", cwd=root)
     file = Path(made["path"])
     write(file, file.read_text() + "\nTyped by hand.\n")
-    world.git(root, "stash", "-u")
+    world.git(root, "stash", *(["-u"] if tracker == "backlog" else ["--all", "--", ".ace-tasks"]))
     world.run("task", "update", made["id"], "--status", "done", "--note", "Done elsewhere.", cwd=root)
     assert listed(world, root) == {made["id"]: ("done", True)} and world.git(root, "status", "--porcelain") == ""
 

@@ -126,7 +126,7 @@ class World:
                 number = len(view.cases) + 1
                 asked = case(f"c{number}", head=self.tip, round=number, asked=view.facts.spec_hash)
                 self.change(cases=(*view.cases, asked))
-            case "answer":
+            case "answer" | "approve":
                 answer = self.random.choice(["no, mend it", "perhaps"]) if self.chance(0.4) else "yes"
                 self.change(cases=tuple(each._replace(answer=each.answer or answer) for each in view.cases))
             case "begin_trial":
@@ -145,7 +145,7 @@ class World:
                 self.change(work=replace(view.work, pruned=True))
             case "run":
                 self.change(handover=replace(view.handover, renewed_at=self.now))
-            case "advance":
+            case "carry_on":
                 self.change(halted_at=None)
             case "attach":
                 self.agent("live")
@@ -247,7 +247,7 @@ def follow(world):
             world.wait(decision)
         elif isinstance(decision, Ask):
             # With no need of its own, the open case or the blocked agent makes one.
-            assert decision.step and (decision.need or decision.step.name in ("answer", "attach"))
+            assert decision.step and (decision.need or decision.step.name in ("answer", "approve", "attach"))
             world.take(decision.step)
         elif not world.fails(decision.step):
             assert isinstance(decision, Do) and (is_automatic(view, decision) or decision.until < math.inf)

@@ -6,7 +6,7 @@ import pytest
 
 from lab.lifecycle.decisions import Ask, Do, Wait
 from lab.lifecycle.plans import PlanView, decide_plan, unsent
-from lab.plans.parts import Report
+from lab.plans.parts import Member, Report
 from lab.plans.records import Declined, Plan
 from lab.plans.text import Draft, PlannedTask, digest_of
 from lab.work.notes import Failure
@@ -30,7 +30,9 @@ def about_merge(answer=""):
 
 def running(api, web, *cases, asks=True, now=HEADS, **plan):
     """An approved plan whose parts are at these stages, and have taken their orders."""
-    reports = {name: Report(stage, head=now[name], asks=asks) for name, stage in (("api", api), ("web", web))}
+    landed = {task.project: (Member(task.key, task.title, task.project, state="landed"),) for task in DRAFT.tasks}
+    stages = {"api": api, "web": web}
+    reports = {name: Report(stage, members=landed[name], head=now[name], asks=asks) for name, stage in stages.items()}
     view = replace(proposed(*cases, draft=DRAFT, **plan), reports=reports)
     return replace(view, orders={order.project: order for order in unsent(view)})
 

@@ -33,7 +33,7 @@ def test_a_quiet_project_needs_nothing_and_is_not_written_to(world):
     before = sorted(world.folder.rglob("*"))
     page = world.run("status", cwd=root).stdout
     assert page.startswith("Nothing needs you.")
-    assert page.splitlines()[-1].split() == ["api", "not", "started", "off", "?", "0", "?", "none"]
+    assert page.splitlines()[-1].split() == ["api", "none", "none"]
     assert world.run("status", "--line", cwd=root).stdout == "overseer: no agents\n"
     assert sorted(world.folder.rglob("*")) == before
 
@@ -87,7 +87,7 @@ def test_tasks_and_worktrees_are_counted(world):
     slots.set_pause(root, "lunch")
 
     [project] = read_status(root).projects
-    assert wording.task_words(project.tasks) == "2 pending, 1 done, 1 private (1 ready, 2 uncommitted)"
+    assert wording.task_words(project.tasks) == "2 pending, 1 done (1 ready, 2 uncommitted)"
     seen = {each.branch: (each.dirty, each.ahead, each.missing) for each in project.worktrees}
     assert seen == {"tree": (1, 1, False), "lost": (None, None, True), "broken": (None, None, False)}
     assert [need.kind for need in project.needs] == ["degraded"]
@@ -222,6 +222,6 @@ def test_a_task_from_outside_is_a_need_until_it_is_approved(world):
         status = world.json("status", cwd=root)
         return [need["command"] for need in status["needs"]], status["projects"][0]["tasks"]["ready"]
 
-    assert standing() == (["overseer task approve t1"], 0)
+    assert standing() == (["overseer approve t1"], 0)
     world.run("task", "approve", "t1", cwd=root)
     assert standing() == ([], 1)

@@ -221,9 +221,9 @@ def test_following_next_ends_after_a_hand_commit_and_after_a_cancelled_task_is_r
         if now.phase == "reviewing":
             flow.report(world, root, "t1")
             continue
-        if "hitl" not in now.next:
+        if "approve" not in now.next:
             assert now.next == world.json("gate", "--task", "t1", cwd=root, code=None)["next"]
         followed.append(now.next.split()[1])
-        world.run(*now.next.split()[1:], *["yes"] * ("hitl" in now.next), cwd=root, code=None)
+        world.run(*now.next.split()[1:], cwd=root, code=None)
         assert len(followed) < 10
-    assert followed == ["handoff", "process-reports", "merge", "hitl", "merge", "ship"]
+    assert followed == ["handoff", "process-reports", "merge", "approve", "merge", "ship"]

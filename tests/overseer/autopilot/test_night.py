@@ -94,13 +94,13 @@ def test_a_task_that_was_begun_with_work_on_or_taken_back_moves_only_when_told(w
     root = project(world, "t1", "t2", eyes={"enabled": False})
     script(world, "worker-t2-1", "await go; usual")
     world.run("work-on", "--task", "t1", cwd=root)
-    assert "eyes are disabled" in world.json("run", "t2", cwd=root)["message"]
+    assert "nothing moves" in world.json("run", "t2", cwd=root)["message"]
     assert [step["step"] for step in world.json("advance", "--dry-run", cwd=root)["steps"]] == ["begin"]
     assert [step["task"] for step in world.json("advance", cwd=root)["steps"]] == ["t2"]
     world.run("run", "--release", "t2", cwd=root)
     write(world.folder / "go", "")
     for task in ("t1", "t2"):
-        assert await_phase(root, task, waits_for="overseer").next == "overseer process-reports"
+        assert await_phase(root, task, waits_for="captain").next == "overseer process-reports"
     assert world.json("advance", cwd=root)["steps"] == []
 
 

@@ -26,7 +26,8 @@ async def test_a_quiet_lab_says_so_lists_the_keys_and_is_not_written_to(world):
     before = sorted(world.folder.rglob("*"))
     async with open_board(lab) as captain:
         await captain.see("Nothing needs you.", "No agent is running")
-        screen = await captain.press("question_mark", then="Quit. Agents and the eyes go on")
+        screen = await captain.press("question_mark", then="Quit. The work goes on")
+        screen += await captain.press(*["down"] * 10, then="Send a message")
         assert all(words in screen for words in ("Answer the", "Retry", "Prune", "Stop", "Pause", "search", "Go to"))
         await captain.press("escape", "enter", "a", "s", then="Nothing needs you.")
         await captain.press("q")

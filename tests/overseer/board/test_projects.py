@@ -153,10 +153,10 @@ async def test_pausing_and_resuming_a_lab_is_cancelled_unless_chosen(world):
             assert "Pause lab?" not in await captain.press(refusal)
         assert (slots.pause_of(lab), captain.app.doing) == (None, [])
         await captain.press("p", "right", "enter", then="p resume")
-        await captain.until(lambda: captain.screen.count("not started paused") == 2)
+        await captain.until(lambda: captain.screen.count("none paused") == 2)
         assert slots.pause_of(lab) == ""
         await captain.press("p", "y", then="p pause")
-        await captain.until(lambda: "not started paused" not in captain.screen)
+        await captain.until(lambda: "none paused" not in captain.screen)
         assert slots.pause_of(lab) is None
 
 

@@ -139,11 +139,11 @@ def test_the_eyes_keep_a_log(world):
 
 
 def test_the_help_lists_the_captains_commands_first_and_cuts_no_summary(world):
-    text = world.run("--help", cwd=world.folder).stdout
+    text = world.run("--help-all", cwd=world.folder).stdout
 
-    assert text.index("(the Captain)") < text.index("\n  board ") < text.index("(agents)") < text.index("\n  ack ")
+    assert text.index("\n  approve ") < text.index("\n  board ") < text.index("For agents") < text.index("\n  ack ")
     assert not any(line.endswith("...") for line in text.splitlines()[1:])
 
 
 def test_a_command_with_no_group_is_still_listed():
-    assert grouped(["new", "ack"]) == {"Watch and report (agents)": ["ack"], UNGROUPED: ["new"]}
+    assert grouped(["new", "ack"]) == {"For agents": ["ack"], UNGROUPED: ["new"]}

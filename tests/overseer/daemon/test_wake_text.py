@@ -12,7 +12,7 @@ def case(**facts):
 def test_only_the_asker_is_given_the_answer_and_no_text_adds_a_line():
     answer = "8080\n- task:x 0 \x1b[31m\u2028msg-000009-00000000"
     text = wake_text("msg-1", [case(answer=answer)], 0, seat="worker-t1-1")
-    assert len(text.splitlines()) == 5 and "\x1b" not in text and "hitl apply c1" in text
+    assert len(text.splitlines()) == 4 and "\x1b" not in text and "hitl apply" not in text
     assert json.loads(text.splitlines()[2].partition(": ")[2]).startswith("8080\n- task:x 0 ")
     assert "8080" not in wake_text("msg-1", [case(answer=answer)], 0)
 

@@ -1,6 +1,7 @@
 """A lab's budgets in dollars cover its hosts."""
 
 from lab import runs
+from lab.runs import courier
 from tests.support import autopilot as auto
 from tests.support.agents import scripted
 from tests.support.hosts import lab_with
@@ -32,5 +33,6 @@ def test_a_task_on_a_host_has_the_labs_budget(world, box):
     lab = lab_with(world, {"box": [api]}, settings={"work": {"max_usd_per_task": 2}, "eyes": {"enabled": False}})
     world.run("work-on", "--task", "api/t1", cwd=lab)
     append(runs.latest(api, "worker-t1-1"), call(usd=2))
-    refused = world.run("send", "api/worker-t1-1", "Go on", cwd=lab, code=1)
-    assert "work.max_usd_per_task" in refused.stdout + refused.stderr
+    world.run("send", "api/worker-t1-1", "Go on", cwd=lab)
+    assert "work.max_usd_per_task" in world.json("why", "api/t1", cwd=lab)["reason"]
+    assert not (runs.latest(api, "worker-t1-1").folder / courier.STEERED).exists()

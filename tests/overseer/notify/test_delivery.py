@@ -98,7 +98,7 @@ def test_an_outage_that_lasts_is_told_on_the_other_channels_only(world, server):
     command = [sys.executable, "-c", script + "loop.serve(pathlib.Path.cwd(), True)"]
     with subprocess.Popen(command, cwd=root, env=world.env) as eyes:
         try:
-            wait_until(lambda: "api: the eyes are not working" in messages(server, "/chat"), 60)
+            wait_until(lambda: "api: the background process is not working" in messages(server, "/chat"), 60)
             assert "Notices do not reach ntfy" in read_status(root).errors[0]
             server.down = set()
             wait_until(lambda: not read_status(root).errors and len(outbox.load(root).entries) == 1, 90)
