@@ -37,6 +37,7 @@ def branch_switch(world, root, path):
 
 
 @pytest.mark.parametrize("change", [same_size_at_once, restored_mtime, renamed_over, folder_swapped, branch_switch])
+@pytest.mark.slow
 def test_a_change_is_seen(world, change):
     root = watched_project(world, settle=1)
     for title, switch in (("Two", ["-c", "other"]), ("One", ["main"])):

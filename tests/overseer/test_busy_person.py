@@ -39,6 +39,7 @@ def listed(world, root):
 @pytest.mark.slow
 def test_a_stashed_task_goes_on_and_its_file_is_not_written_back(world):
     root, name = at_work(world)
+    (root / ".ace-tasks/.gitignore").unlink()  # As someone does who commits their tasks.
     world.git(root, "stash", "-u")
     world.run("advance", cwd=root)
     assert listed(world, root) == {name: ("in-progress", True)}

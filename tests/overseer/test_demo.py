@@ -7,6 +7,7 @@ from tests.support.agents import await_screen, in_terminal
 from tests.support.world import wait_until
 
 
+@pytest.mark.slow
 def test_the_demo_runs_the_main_job_and_leaves_nothing(world):
     shown = world.run("demo", cwd=world.folder).stdout
     assert re.search(r"overseer approve plan-\w+ --head \w{12},\w{12}", shown)

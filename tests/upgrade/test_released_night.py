@@ -18,6 +18,7 @@ from tests.upgrade.fixture import restore
 
 
 @pytest.mark.parametrize("fixture", ["b354b44", "b354b44-host"])
+@pytest.mark.slow
 def test_the_autopilot_and_a_plan_carry_on(world, fixture):
     lab, root = restore(world, fixture)
     (plan,) = [path.stem for path in (state_dir(lab) / "autopilot/plans/open").iterdir()]

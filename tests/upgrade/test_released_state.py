@@ -1,5 +1,7 @@
 """Tasks that the released version left midway are carried to their end. Each task is named after its stage."""
 
+import pytest
+
 from lab.tasks import load_tasks
 from lab.work import load_work
 from tests.support.agents import launches
@@ -20,6 +22,7 @@ def assert_all_shipped_once(world, root):
         assert assignments == [(f"worker-{task}-1", "succeeded"), (f"reviewer-{task}-1", "succeeded")]
 
 
+@pytest.mark.slow
 def test_the_released_verbs_finish_each_task(world):
     lab, root = restore(world, RELEASED)
     logs = [*root.glob(".ace-local/overseer/jobs/*/*/log"), *root.glob(".ace-local/overseer/runs/*/*/signals.jsonl")]

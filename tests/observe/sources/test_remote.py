@@ -333,6 +333,7 @@ def test_revisions_change_with_all_else(forge, watcher, path, values, kinds):
 
 
 @pytest.mark.parametrize("server", ["gitea", "github"])
+@pytest.mark.slow
 def test_any_reply_gives_all_three_rows_or_a_fault(world, forge, server):
     watcher = Watcher(world, server, forge.url, TOKEN, entry(1))
     assert len(watcher.rows()) == 3

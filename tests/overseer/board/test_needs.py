@@ -211,6 +211,7 @@ async def test_what_the_eyes_last_saw_is_marked_and_takes_no_action_until_the_la
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 @pytest.mark.parametrize("kind", HOSTILE)
+@pytest.mark.slow
 @piloted
 async def test_a_hostile_title_is_text_on_every_screen_and_breaks_no_frame(world, kind, size):
     title, shown = HOSTILE[kind]

@@ -68,6 +68,7 @@ async def test_a_revised_plan_opens_on_what_changed_and_can_be_cancelled(world):
     assert load_plan(root, plan).cancelled
 
 
+@pytest.mark.slow
 @piloted
 async def test_a_goal_goes_to_a_planner_with_no_overseer_running(world):
     root = project(world)

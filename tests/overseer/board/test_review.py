@@ -134,6 +134,7 @@ async def test_a_commit_that_came_after_the_one_on_screen_is_not_approved(world)
     assert answers(job.root) == {}
 
 
+@pytest.mark.slow
 @piloted
 async def test_a_huge_diff_and_a_binary_file_can_be_paged_through(world):
     job = Job(world, world.repo("api")).configure()

@@ -54,6 +54,7 @@ def summaries(tasks):
     return {name: (*task[:8], task.path, task.issue, task.unapproved) for name, task in tasks.by_id.items()}
 
 
+@pytest.mark.slow
 def test_a_long_past_is_neither_read_nor_watched_and_what_is_reopened_comes_back(world, opened):
     root = autopilot.project(world, approval="captain", eyes={"interval": 0.2})
     finish_one(world, root)

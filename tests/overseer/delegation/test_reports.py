@@ -77,6 +77,7 @@ def test_a_reviewer_may_change_nothing(world):
     assert "may change nothing" in report(world, root, "t1", code=1)["message"]
 
 
+@pytest.mark.slow
 def test_failed_checks_go_back_until_the_attempts_are_spent_and_only_the_captain_retries(world):
     root = project(world, "t1", verify=[["sh", "-c", "echo 2 tests failed; test ! -e work.txt"]], max_attempts=2)
     commit(world, begin(world, root))

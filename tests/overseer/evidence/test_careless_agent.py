@@ -3,6 +3,8 @@
 import os
 import time
 
+import pytest
+
 from lab.work import load_work
 from tests.support import autopilot, plans
 from tests.support.autopilot import approval, await_end, heard, script, seats
@@ -15,6 +17,7 @@ def history(world, root):
     return world.git(root, "log", "-p", "main")
 
 
+@pytest.mark.slow
 def test_a_key_goes_back_before_any_review_and_is_in_no_history_log_or_brief(world):
     key = write(world.folder / "key", made_up_key()).read_text()
     root = autopilot.project(world, "t1", verify=[["sh", "-c", 'cat "$TEST_WORLD/key"']])
@@ -31,6 +34,7 @@ def test_a_key_goes_back_before_any_review_and_is_in_no_history_log_or_brief(wor
     assert first in world.git(root, "for-each-ref", "refs/overseer/heads")
 
 
+@pytest.mark.slow
 def test_what_a_worker_keeps_on_purpose_is_the_captains_to_decide_even_with_auto(world):
     root = autopilot.project(world, "t1")
     script(world, "worker-t1-1", "ln -s /etc/hosts hosts; git add hosts; usual")
@@ -43,6 +47,7 @@ def test_what_a_worker_keeps_on_purpose_is_the_captains_to_decide_even_with_auto
     assert await_end(root, "t1") == ["done"] and world.git(root, "show", "main:hosts") == "/etc/hosts"
 
 
+@pytest.mark.slow
 def test_a_changed_check_asks_even_with_auto_and_a_file_removed_after_a_no_does_not_land(world):
     root = autopilot.project(world, "t1", verify=[["sh", "check.sh"]])
     commit(world, root, "check.sh", "test -e t1.txt\n")
@@ -57,6 +62,7 @@ def test_a_changed_check_asks_even_with_auto_and_a_file_removed_after_a_no_does_
     assert await_end(root, "t1") == ["done"] and "High St" not in history(world, root)
 
 
+@pytest.mark.slow
 def test_a_plan_carries_its_tasks_flags_and_is_squashed_if_a_fix_removes_a_file(world):
     root = autopilot.project(world)
     plans.by_key(world, "worker", "a", "save AGENTS.md; save customers.csv 'Ada, 1 High St'; usual")
@@ -76,6 +82,7 @@ def test_a_plan_carries_its_tasks_flags_and_is_squashed_if_a_fix_removes_a_file(
     assert "High St" not in history(world, root) and world.git(root, "show", "main:AGENTS.md")
 
 
+@pytest.mark.slow
 def test_an_ignored_file_that_is_saved_while_setup_runs_is_kept_in_a_trash_that_expires(world):
     wait = 'touch "$TEST_WORLD/began"; until [ -e "$TEST_WORLD/saved" ]; do sleep 0.05; done'
     root = autopilot.project(world, "t1", setup=[["sh", "-c", wait]])

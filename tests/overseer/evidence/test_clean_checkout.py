@@ -90,6 +90,7 @@ def test_a_tree_is_verified_once_and_its_counts_stand_beside_the_bases(world):
     assert (done["tests"], done["flags"]) == (why["tests"], why["flags"])
 
 
+@pytest.mark.slow
 def test_a_lock_file_that_verify_rewrites_on_the_merged_tree_is_rework(world):
     lock = "ls *.dep | wc -l > all.lock"
     root = autopilot.project(world, "t1", approval="captain", verify=sh(lock))
@@ -114,6 +115,7 @@ def test_with_no_verify_the_gate_and_the_approval_say_untested(world):
     assert job.approve().context.startswith("- untested:") and job.merge().status == "merged"
 
 
+@pytest.mark.slow
 def test_ship_steps_get_a_clean_checkout_and_may_leave_a_server_and_what_they_write_goes_to_the_trash(world):
     step = "test ! -e deps/agents -a -e deps/made -a -e .env -a -e t1.txt; echo built > deps/out; cd /; sleep 4322 &"
     ship = {"steps": [{"name": "deploy", "command": sh(step)[0]}]}
@@ -130,6 +132,7 @@ def test_ship_steps_get_a_clean_checkout_and_may_leave_a_server_and_what_they_wr
     assert [path.read_text() for path in root.glob(".ace-local/overseer/trash/*/t1+ship/deps/out")] == ["built\n"]
 
 
+@pytest.mark.slow
 def test_a_setup_that_fails_for_the_ship_steps_is_a_need_and_runs_no_step(world):
     ship = {"steps": [{"name": "deploy", "command": sh('touch "$TEST_WORLD/shipped"')[0]}]}
     root = autopilot.project(

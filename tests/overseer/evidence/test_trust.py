@@ -154,6 +154,7 @@ def test_a_file_that_git_has_written_is_never_taken_for_the_persons_edit(world, 
     assert load_settings(root).bar and load_settings(root).config.notify.command is None
 
 
+@pytest.mark.slow
 def test_nothing_merges_unasked_while_newer_settings_await_trust(world):
     root = autopilot.project(world, "t1")
     world.run("trust", "--yes", cwd=root)
@@ -199,6 +200,7 @@ def test_a_setting_with_no_effect_where_it_stands_is_an_error_that_names_the_pla
         load_settings(lab if where == "lab" else world.folder / "api")
 
 
+@pytest.mark.slow
 def test_ready_leaves_out_a_task_that_a_worker_made_up_or_committed(world):
     root = autopilot.project(world, "t1", approval="captain")
     world.run("trust", "--yes", cwd=root)

@@ -1,11 +1,14 @@
 """The board shows a host's projects as it pushes them, and reads and acts there."""
 
+import pytest
+
 from tests.support import autopilot as auto
 from tests.support.board import open_board, piloted
 from tests.support.hosts import lab_with, unplug
 from tests.support.trackers import write_case
 
 
+@pytest.mark.slow
 @piloted
 async def test_a_remote_approval_is_reviewed_and_given_and_an_outage_shows(world, box, monkeypatch):
     api = auto.project(box, "t1", approval="captain")

@@ -79,6 +79,7 @@ def test_a_plan_that_is_cancelled_during_an_outage_ends_once_its_host_has_heard(
     assert world.json("plan", "cancel", own, cwd=lab)["status"] == "cancelled"
 
 
+@pytest.mark.slow
 def test_dependencies_run_from_a_host_to_the_lab_and_on_to_another_host(world, box):
     with new_world() as far:
         world.settings(world.home, {"hosts": {"box": entry(box), "far": entry(far)}})

@@ -118,6 +118,7 @@ def test_a_burst_is_one_message(world, server):
     assert message["title"] == "Overseer: 20 needs" and message["message"].endswith("\nand 5 more")
 
 
+@pytest.mark.slow
 def test_quiet_hours_hold_all_but_the_exceptions_on_every_channel(world, server):
     root, told = world.repo("api", {"eyes": {"grace": 0.1}}), world.folder / "told"
     command = ["sh", "-c", 'cat >> "$0"', str(told)]

@@ -1,9 +1,12 @@
 """A plain task may wait for a task of another project."""
 
+import pytest
+
 from tests.support.autopilot import await_end, await_phase, heard, needs, project, script
 from tests.support.world import write
 
 
+@pytest.mark.slow
 def test_a_task_starts_once_the_other_projects_task_is_done(world):
     api, web = project(world, "t1"), project(world, "t2", name="web")
     lab = world.lab("api", "web")

@@ -13,6 +13,7 @@ from tests.support.world import wait_until, write
 RELEASE = {"steps": [{"name": "release", "command": ["sh", "-c", 'echo "$OVERSEER_PROJECT" >>"$TEST_WORLD/released"']}]}
 
 
+@pytest.mark.slow
 def test_six_tasks_in_two_repositories_with_a_rejection_a_conflict_and_a_reboot_take_two_actions(world):
     api, web = (project(world, name=name, ship=RELEASE, critical_paths=["shared.txt"]) for name in ("api", "web"))
     lab = world.lab("web", "api")
@@ -109,6 +110,7 @@ def test_an_assembly_goes_on_after_merging_the_base_in_failed_half_way(world):
     assert not world.git(load_work(root, f"plan-{plan}").worktree, "status", "--porcelain")
 
 
+@pytest.mark.slow
 def test_a_stuck_task_holds_only_what_follows_it_and_cancel_keeps_the_branch(world):
     root = project(world, sections={"start": {"scope": "project"}})
     by_key(world, "worker", "a", "report error 'No database.'")

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from lab import jobs, runs, state
 from lab.usage import store
 from lab.usage.expiry import expire_logs
@@ -22,6 +24,7 @@ def has_logs(root, task):
     return runs.seat_dir(root, f"worker-{task}-1").exists(), jobs.jobs_dir(root, task).exists()
 
 
+@pytest.mark.slow
 def test_only_the_logs_of_old_work_go_and_only_when_asked(world):
     root = autopilot.project(world, approval="captain")
     finish_one(world, root)

@@ -2,12 +2,15 @@
 
 import shlex
 
+import pytest
+
 from lab.plans.parts import load_report
 from tests.support.autopilot import project
 from tests.support.plans import await_plan, by_key, plan_file, task
 from tests.support.world import wait_until, write
 
 
+@pytest.mark.slow
 def test_a_plan_is_one_entry_from_its_proposal_to_its_merge(world):
     _, web = (project(world, name=name) for name in ("api", "web"))
     lab = world.lab("api", "web")

@@ -94,6 +94,7 @@ def test_a_repository_cannot_switch_the_sandbox_off_untrusted(world):
 
 
 @pytest.mark.parametrize("mode", ["auto", "off"])
+@pytest.mark.slow
 def test_no_token_reaches_a_coworker_or_a_check_and_a_ship_step_has_them_all(world, mode):
     servers = {"own": {"kind": "gitea", "url": "http://forge.test", "token_env": "OWN_FORGE"}}
     world.confine(mode=mode)

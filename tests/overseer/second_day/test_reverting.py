@@ -30,6 +30,7 @@ def test_a_task_is_undone_with_no_agent_and_later_work_stays(world, method):
     assert "nothing to revert" in world.run("revert", "t1", cwd=root, code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_to_a_worker(world):
     root = project(world, "t1")
     world.run("run", "t1", cwd=root)

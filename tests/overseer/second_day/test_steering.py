@@ -52,6 +52,7 @@ def test_a_busy_worker_cannot_report_past_a_message_and_everyone_after_it_reads_
     assert world.git(root, "show", "overseer/t1:words.txt") == "Sign in" and len(seats(root, "t1")) == 2
 
 
+@pytest.mark.slow
 def test_a_message_before_the_start_or_at_the_approval_reaches_a_worker_and_a_late_one_is_refused(world):
     root = project(world, "t1", approval="captain", max_attempts=1)
     world.run("send", "t1", "First.", cwd=root)
@@ -68,6 +69,7 @@ def test_a_message_before_the_start_or_at_the_approval_reaches_a_worker_and_a_la
 
 
 @pytest.mark.parametrize("command", [["run", "t1"], ["send", "t1", "The key is in the vault."]])
+@pytest.mark.slow
 def test_with_no_overseer_a_workers_error_is_the_captains_at_once(world, command):
     root = project(world, "t1")
     script(world, "worker-t1-1", "report error 'I lack a key.'")

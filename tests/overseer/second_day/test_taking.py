@@ -43,6 +43,7 @@ def test_a_worker_carries_on_from_what_the_captain_left(world):
 
 
 @pytest.mark.parametrize("begun", [False, True])
+@pytest.mark.slow
 def test_a_task_is_taken_before_it_begins_or_at_its_approval(world, begun):
     root = project(world, "t1", approval="captain")
     if begun:

@@ -1,5 +1,7 @@
 """A plan's cost is that of its planner, its tasks and its reviews, wherever it is shown."""
 
+import pytest
+
 from lab.cases import load_cases
 from tests.support import autopilot as auto
 from tests.support.autopilot import project, script
@@ -7,6 +9,7 @@ from tests.support.plans import await_plan, by_key, plan_file, task
 from tests.support.spending import spend
 
 
+@pytest.mark.slow
 def test_a_plan_shows_its_whole_cost_and_assembling_it_is_no_launch(world):
     for name in ("api", "web"):
         project(world, name=name, max_launches_per_day=3)
