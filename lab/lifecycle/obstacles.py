@@ -2,6 +2,7 @@
 
 import os
 
+from lab import jobs
 from lab.errors import OverseerError
 from lab.lifecycle.view import Heads
 from lab.repository.worktrees import list_worktrees
@@ -11,12 +12,15 @@ from lab.system import git
 from lab.tasks import stores
 from lab.text import one_line
 from lab.work import Work
+from lab.work.half_checkouts import MOVE_BASE
 
 
 def in_the_way(settings: Settings, work: Work, heads: Heads) -> str:
     """Say what would keep the base's checkout from taking the merge, or return an empty string."""
     if settings.config.ship.forge or not (heads.base and heads.tree):
         return ""
+    if (tried := jobs.latest(settings.root, work.key, MOVE_BASE)) and tried.status != "passed":
+        return ""  # What is in the checkout may be that try's own, which the next one clears away.
     try:
         return _found(settings, work, heads.base, heads.tree)
     except (OverseerError, OSError):  # The merge itself then says what is wrong.

@@ -13,6 +13,8 @@ from lab.system.files import make_folders
 from lab.system.installation import python_module
 from lab.work.checkout import changes
 
+MOVE_BASE = "merge"
+"""The name of the job that moves the base."""
 TRIAL_CHECKOUT = "trial-checkout"
 """The name of the job that puts a task's worktree at another commit."""
 _CLEARED = "cleared"

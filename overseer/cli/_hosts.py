@@ -102,6 +102,8 @@ def _carry(ctx: click.Context, name: str, place: Elsewhere, params: Params) -> i
         carrying.attach(place.lab, place.host, None, params["project"])
     argv = _typed_arguments()
     trip = carrying.Trip(place.lab, place.host, argv, once="dry_run" in params and acts_once(argv))
+    if "input" in ctx.meta:
+        trip.read_input = lambda: bytes(ctx.meta["input"])
     for parameter in ctx.command.params:  # A file of this machine travels as standard input.
         file = params.get(parameter.name or "")
         if isinstance(file, _Remembering):

@@ -65,7 +65,9 @@ def given_text(value: str, most: int) -> str:
 
     It often quotes a tool's output, which need not be UTF-8.
     """
-    given = sys.stdin.buffer.read(4 * most + 8) if value == "-" else os.fsencode(value)
+    given = os.fsencode(value)
+    if value == "-":  # It is kept in case the command turns out to be for a host.
+        given = click.get_current_context().meta["input"] = sys.stdin.buffer.read(4 * most + 8)
     return given.decode("utf-8-sig", "replace")
 
 

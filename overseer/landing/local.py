@@ -14,15 +14,13 @@ from lab.settings import Settings
 from lab.system import git, git_guard
 from lab.tasks.carrying import carrying_task_edits
 from lab.work import Work
-from lab.work.half_checkouts import clear_half_checkout
+from lab.work.half_checkouts import MOVE_BASE, clear_half_checkout
 from lab.work.handovers import load_handover
 from lab.work.ship_rules import config_for
 from observe.ledger.pending import note_known
 from observe.sources.worktrees import worktree_row
 from overseer.work.messages import commit_message, make_commit
 
-MOVE_BASE = "merge"
-"""The name of the job that moves the base."""
 _IF_STILL_ON = '[ "$(git symbolic-ref -q HEAD)" = "$0" ] && exec "$@"; echo "it has just switched branch"; exit 1'
 
 

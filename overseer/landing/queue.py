@@ -19,6 +19,7 @@ from lab.settings import Settings
 from lab.system.files import locked
 from lab.work import Work, save_work
 from lab.work.flags import Inspection
+from lab.work.half_checkouts import MOVE_BASE
 from lab.work.notes import Trial, add_flags, answer_of, change_notes, load_notes
 from lab.work.shipment import Merge
 from observe.routine import seen_of_pull
@@ -58,7 +59,7 @@ def look_afresh(settings: Settings, work: Work, dry_run: bool = False) -> View:
     else:
         for each in scene.works.values():  # A move may have outlived the command that began it.
             if each.shipment.merge and not each.shipment.merged:
-                jobs.settled(root, each.key, local.MOVE_BASE)
+                jobs.settled(root, each.key, MOVE_BASE)
     return look(scene, work.task, work, forge=details or "it has no pull request", holding=True, gate=True)
 
 

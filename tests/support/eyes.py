@@ -24,7 +24,7 @@ def named(text):
 
 
 def wakes(world, name="api"):
-    return [text for text in heard(world, name) if "overseer ack --wake" in text]
+    return [text for text in heard(world, name) if re.search(r"Overseer: \d+ rows? changed", text)]
 
 
 def await_wake(world, number, name="api"):

@@ -6,6 +6,7 @@ from lab.plans.records import load_plan, open_plans
 from tests.support.autopilot import project
 from tests.support.board import open_board, piloted
 from tests.support.plans import await_plan, by_key, plan_file, task
+from tests.support.world import wait_until
 
 
 @piloted
@@ -57,7 +58,10 @@ async def test_a_plan_in_two_repositories_is_approved_followed_sent_back_and_mer
 async def test_a_revised_plan_opens_on_what_changed_and_can_be_cancelled(world):
     root = project(world)
     plan = world.json("plan", "submit", plan_file(world, task("a"), task("b")), cwd=root)["id"]
-    world.run("plan", "submit", plan_file(world, task("a"), task("b", text="Use Redis.")), cwd=root)
+    world.run("reject", plan, "--reason", "Use Redis for b.", cwd=root)
+    wait_until(lambda: load_plan(root, plan).objections)
+    revised = plan_file(world, task("a"), task("b", text="Use Redis."))
+    world.run("plan", "submit", revised, "--revises", plan, cwd=root)
     async with open_board(root) as captain:
         await captain.press("enter", then="Since you last looked: 1 task (in all: 2 tasks)")
         assert "The text of a" not in await captain.see("-The text of b.", "+Use Redis.")

@@ -203,7 +203,7 @@ async def test_a_task_is_run_taken_up_after_a_halt_and_approved(world):
         world.run("stop", "--all", "--yes", cwd=root)
         await captain.press("1", then="carry on")
         await captain.choose("halted")
-        await captain.press("enter", then="Run `overseer advance`?")
+        await captain.press("enter", then="Run `overseer run`?")
         await captain.press("y", then="Needs you (1)")
 
         await captain.press("enter", then="y approve")

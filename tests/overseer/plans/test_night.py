@@ -79,14 +79,15 @@ def test_a_merge_that_fails_halfway_says_what_has_merged_and_carries_on(world):
     plan = world.json("plan", "submit", path, cwd=lab)["id"]
     world.run("approve", plan, cwd=lab)
     await_plan(lab, plan, "awaiting_approval")
-    write(web / "README.md", "My own edit.\n")
+    lock = write(web / ".git/refs/heads/main.lock", "")
     world.run("approve", plan, cwd=lab)
-    await_phase(web, f"plan-{plan}", "held")
+    await_phase(web, f"plan-{plan}", waits_for="captain")
     (need,) = wait_until(lambda: world.json("status", cwd=lab, code=None)["needs"])
+    assert "Nothing was merged" not in need["summary"]
     assert "merged in api" in need["summary"] and load_work(api, f"plan-{plan}").shipment.merged
-    world.git(web, "checkout", "README.md")
+    lock.unlink()
     world.run(*need["command"].split()[1:], cwd=need["cwd"])
-    await_plan(lab, plan, "done")
+    await_plan(lab, plan, "done", timeout=60)
 
 
 @pytest.mark.slow

@@ -66,7 +66,6 @@ def test_an_answer_waits_for_the_budget_and_its_wake_then_holds_it_whole(world):
     questions.answer(root, case, answer)
     let_the_eyes_look(root, 3)
     assert len(heard(world, "worker-t1-1")) == 1 and needs(world, root) == [("budget_spent", "t1")]
-    assert "budget" in world.run("send", "worker-t1-1", "Go on", cwd=root, code=1).stderr
 
     assert world.json("retry", "--task", "t1", cwd=root)["assignment"] == "worker-t1-1"
     assert json.dumps(answer) in wait_until(lambda: heard(world, "worker-t1-1")[1:])[0]
@@ -74,6 +73,19 @@ def test_an_answer_waits_for_the_budget_and_its_wake_then_holds_it_whole(world):
     world.run("process-reports", cwd=root)
     refused = world.run("handoff", "--task", "t1", cwd=root, code=1)
     assert "work.max_usd_per_task" in refused.stdout + refused.stderr and seats(root, "t1") == ["worker-t1-1"]
+
+
+@pytest.mark.slow
+def test_a_message_waits_for_the_budget(world):
+    root = project(world, "t1", max_usd_per_task=1)
+    script(world, "worker-t1-1", spend(1))
+    world.run("work-on", "t1", cwd=root)
+    wait_until(lambda: ("budget_spent", "t1") in needs(world, root))
+    world.run("send", "worker-t1-1", "Go on", cwd=root)
+    let_the_eyes_look(root, 3)
+    assert len(heard(world, "worker-t1-1")) == 1
+    world.run("retry", "t1", cwd=root)
+    wait_until(lambda: "Go on" in "".join(heard(world, "worker-t1-1") + heard(world, "worker-t1-2")))
 
 
 @pytest.mark.slow
