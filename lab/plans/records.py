@@ -70,7 +70,7 @@ class Plan:
     amended_from: str = ""
     """The approved text, while `text` is a change to it that awaits the Captain."""
     refused_text: str = ""
-    """The last such change that got a no. Its file may still hold it."""
+    """What its file may still hold, which is no edit: a change that got a no, or one that a planner has replaced."""
     left: tuple[str, ...] = ()
     """The projects that a change has taken out of it."""
     heads: Mapping[str, str] = field(default_factory=dict)

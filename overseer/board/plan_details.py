@@ -71,6 +71,7 @@ def _name(task: PlannedTask) -> str:
 
 def _lines(task: PlannedTask) -> list[str]:
     facts = [f"after {', '.join(task.after)}"] if task.after else []
+    facts += [f"reverts {task.reverts}, by code and with no reviewer"] if task.reverts else []
     facts += ["critical"] if task.critical else []
     facts += [f"files: {', '.join(task.files)}"] if task.files else []
     return _wrapped("\n".join(filter(None, (task.title, f"({'; '.join(facts)})" if facts else "", task.text.strip()))))

@@ -38,6 +38,7 @@ def gather(root: Path, case_id: str, last_shown: str | None = None, note: bool =
         return Evidence(case, details.of_case(root, case))
     facts: list[Fact] = [(line("! warning", WARN), line(warning)) for warning in view.plan.warnings]
     facts += [("You said", block(said)) for said in view.plan.objections[-1:]]
+    facts += [("If you reject", line("The plan goes on as approved."))] if view.amendment else []
     status = plan_status(Scene(settings), view.plan)
     branches = (Text.assemble((lines, FAINT), line(task.label)) for lines, task in tree(status))
     draft = view.amendment or view.draft

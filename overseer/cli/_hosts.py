@@ -90,6 +90,12 @@ def _typed_arguments() -> list[str]:
     return list(click.get_current_context().meta["argv"])
 
 
+def send_as_input(argument: str, text: str) -> None:
+    """Have the command go to its host with `text` as standard input, and `-` in place of a file's name."""
+    argv = ["-" if word == argument else word for word in _typed_arguments()]
+    click.get_current_context().meta.update(argv=argv, input=text.encode())
+
+
 def acts_once(argv: list[str]) -> bool:
     return "--dry-run" not in argv and not any(f"{' '.join(argv)} ".startswith(f"{each} ") for each in _SET_A_STATE)
 

@@ -15,7 +15,7 @@ from lab.plans import branch_of, part_task, planner_task
 from lab.plans.reach import part_root
 from lab.plans.records import Plan, hold_plans, load_plan, save_plan
 from lab.plans.text import MAX_BYTES, changed_lines
-from lab.remote_roots import beside, host_of
+from lab.remote_roots import Elsewhere, beside, host_of
 from lab.runs import refuse_sandbox
 from lab.settings import Settings, load_settings
 from lab.system.brokered import is_brokered, open_named
@@ -26,6 +26,7 @@ from observe.status.plans import plan_status
 from overseer.addressing import lab_roots
 from overseer.autopilot.advancing import advance
 from overseer.cli._arming import arm_eyes
+from overseer.cli._hosts import send_as_input
 from overseer.cli._output import (
     acting,
     current_root,
@@ -82,7 +83,12 @@ def new(goal: str, projects: tuple[str, ...], dry_run: bool, output: str) -> Non
 def submit(file: str, revises: str | None, dry_run: bool, output: str) -> None:
     """Check the plan in FILE and ask the Captain to approve it. - is standard input."""
     own = submitting.planners_plan()
-    root, earlier = own or (find_plan(current_root(), revises) if revises else (current_root(), None))
+    try:
+        root, earlier = own or (find_plan(current_root(), revises) if revises else (current_root(), None))
+    except Elsewhere:
+        if file != "-":
+            send_as_input(file, read_text(Path(file), MAX_BYTES, open_named))
+        raise
     require("plan submit", root, planner_task(own[1].id, own[1].planners) if own else None)
     settings, path = (
         Target(root).settings(),

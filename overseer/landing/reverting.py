@@ -45,6 +45,9 @@ def undo(settings: Settings, work: Work, task: str) -> Work:
         checkout.require(worktree.NOT_MADE)
     jobs.settled(root, work.key, "revert")
     head = git.commit_of(root, f"refs/heads/{work.branch}")
+    if head and head != start and git.trees_of(root, head)[0] != result.tree:
+        reason = f"Someone has begun by hand. Finish undoing `git diff {change.base} {change.tree}`, and commit."
+        return save_work(root, work.with_assignment(own.id, reason=reason))
     if head == start:
         head = make_commit(root, result.tree, [start], f"{work.title}\n\nThis reverts {task}, merged at {change.head}.")
         command = ["git", "-c", "core.hooksPath=/dev/null", "merge", "--quiet", "--ff-only", head]

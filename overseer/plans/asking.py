@@ -104,7 +104,7 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
     if said == "unclear":
         return replace(plan, unclear=case.answer)
     if plan.draft and not heads_in(case):
-        return _amended(view, plan, said == "yes")
+        return _amended(view, plan, case)
     if not plan.draft and said == "yes":
         return replace(plan, draft=view.draft)
     if not plan.draft:
@@ -114,10 +114,12 @@ def take_answer(settings: Settings, view: PlanView) -> Plan:
     return replace(plan, heads={}, declined=_declined(view, case))
 
 
-def _amended(view: PlanView, plan: Plan, is_approved: bool) -> Plan:
+def _amended(view: PlanView, plan: Plan, case: Case) -> Plan:
     assert plan.draft
-    if not (is_approved and view.amendment):
-        return replace(plan, text=plan.amended_from or plan.text, refused_text=plan.text, amended_from="")
+    if not (decision(case) == "yes" and view.amendment):
+        said = (*plan.objections, f"The change that was last proposed is not wanted. {case.answer}")
+        text, refused = plan.amended_from or plan.text, plan.refused_text or plan.text
+        return replace(plan, text=text, refused_text=refused, amended_from="", objections=said)
     left = (project for project in plan.draft.projects if project not in view.amendment.projects)
     return replace(plan, draft=view.amendment, amended_from="", heads={}, left=(*plan.left, *left))
 

@@ -50,9 +50,7 @@ def amend(root: Path, before: Order, order: Order) -> None:
                 new.append(create(root, order.plan, planned, made))
                 made[planned.key] = new[-1].id
             elif not _has_landed(root, made[planned.key]):
-                fields = _fields(planned, made) | {"title": planned.title}
-                fields |= {"status": "pending"} if planned.key not in old else {}  # An earlier change dropped it.
-                changed = update_task(root, made[planned.key], fields, text=planned.text or planned.title).task
+                changed = _change(root, old.get(planned.key), planned, made)
                 new += [changed] * (planned.key not in old)
         for key in old.keys() - {task.key for task in order.tasks}:
             task = load_tasks(root).get(made[key]) if key in made else None
@@ -61,6 +59,15 @@ def amend(root: Path, before: Order, order: Order) -> None:
         with state.transaction(root):
             hand_over(root, order.plan, new, made)
             save_order(root, order)
+
+
+def _change(root: Path, old: PlannedTask | None, new: PlannedTask, made: Mapping[str, str]) -> Task:
+    """Write only what the plan changes, so that a person's own edits stay. With no `old`, it had been dropped."""
+    fields = _fields(new, made) | {"title": new.title, "status": "pending"}
+    before = _fields(old, made) | {"title": old.title, "status": "pending"} if old else {}
+    changed = {key: value for key, value in fields.items() if key not in before or before[key] != value}
+    text = None if old and old.text == new.text else new.text or new.title
+    return update_task(root, made[new.key], changed, text=text).task
 
 
 def _has_landed(root: Path, task: str) -> bool:

@@ -63,12 +63,15 @@ def with_text(settings: Settings, text: str, path: Path | None, revises: Plan | 
         return plan
     if problem := _open_to_change(settings, plan).why_not(draft) if plan.draft or plan.cancelled else "":
         raise OverseerError(problem)
+    # A planner's change leaves the Captain's own file as it is, and a later edit to that file still counts.
+    keeps_file = bool(keep_copy and plan.draft and plan.file != str(editable_copy(root, plan.id)))
+    file = plan.file if keeps_file else str(path if path and not keep_copy else editable_copy(root, plan.id))
     return replace(
         plan,
         amended_from=(plan.amended_from or plan.text) if plan.draft not in (None, draft) else "",
-        refused_text="",
+        refused_text=(plan.refused_text or plan.text) if keeps_file else "",
         text=text,
-        file=str(path if path and not keep_copy else editable_copy(root, plan.id)),
+        file=file,
         previous=plan.text,
         warnings=(*_missing_files(root, draft), *shared_files(draft.tasks)),
         awaits_planner=False,

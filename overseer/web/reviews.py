@@ -14,6 +14,7 @@ from overseer.board.diffs import Diff
 from overseer.board.evidence import TESTS, warns
 
 Facts = list[tuple[str, str]]
+_USUAL_MODE = "note", "new file mode 100644"
 
 
 class Panel(NamedTuple):
@@ -69,7 +70,7 @@ def read_review(root: Path, case_id: str, note: bool = True, room: int | None = 
 def _files(diff: Diff, room: int | None) -> Iterator[File]:
     counts = {each.path: each for each in diff.files}
     for path, group in groupby(diff.lines, lambda line: line.path):
-        lines: Sequence[Line] = [line for line in group if line.kind != "file" and line.text != "new file mode 100644"]
+        lines: Sequence[Line] = [line for line in group if line.kind != "file" and line[:2] != _USUAL_MODE]
         _, added, removed = counts.get(path, (path, None, None))
         fits = room is None or len(lines) <= room
         room = room if room is None or not fits else room - len(lines)

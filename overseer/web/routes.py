@@ -20,7 +20,7 @@ from lab.repository.diffs import Kind, Line
 from observe.model import WorkStatus
 from overseer.board import commands, details
 from overseer.board.commands import Outcome
-from overseer.board.comments import Anchor, rejection
+from overseer.board.comments import Anchor, Comments, rejection
 from overseer.board.deciding import answer_shown, as_shown
 from overseer.web.guard import Access
 from overseer.web.live import Lines, Live
@@ -95,7 +95,10 @@ def _logs(live: Live, asked: dict[str, str]) -> dict[str, Any]:
 def _perform(root: Path, action: _Action) -> Outcome:
     text = action.text.strip()
     if action.do == "reject":
-        comments = {Anchor.at(x.head, Line(x.kind, x.code, x.path, x.number)): x.text for x in action.comments}
+        comments: Comments = {}
+        for each in action.comments:  # Several may be on one line, or on one task of a plan.
+            anchor = Anchor.at(each.head, Line(each.kind, each.code, each.path, each.number))
+            comments[anchor] = f"{comments.get(anchor, '')}\n{each.text}".strip()
         text = rejection(text, comments, action.head)
     if not text and action.do != "approve":
         return Outcome(

@@ -89,3 +89,19 @@ def test_no_secret_is_answered_there_and_no_agent_starts_it(world):
             reply = client.post("act", json={"do": "answer", "root": str(root), "subject": case.id, "text": "123456"})
             assert "only in a terminal" in reply.json()["text"] and not (root / "ran").exists()
     assert "only the Captain" in world.run("web", cwd=root, env={"OVERSEER_RUN": "/x"}, code=1).stderr
+
+
+def test_a_review_hides_no_line_and_drops_no_comment(world):
+    job = Job(world, world.repo("api")).configure()
+    job.reviewed("a.patch", "new file mode 100644\n")
+    job.merge()
+    with serving(world, job.root) as (_, link):
+        client, home = opened(link)
+        with closing(client):
+            review = review_of(client, home)
+            assert review.text.count("new file mode 100644") == 1
+            form = form_of(review)
+            line = {"head": form["head"], "path": "a.patch", "kind": "added", "number": 1, "code": "new file"}
+            comments = [line | {"text": text} for text in ("First.", "Second.")]
+            assert client.post("act", json=form | {"do": "reject", "comments": comments}).json()["ok"]
+    assert any("First.\nSecond." in case.answer for case in load_cases(job.root).items)

@@ -117,7 +117,7 @@ def test_github_verifies_the_merged_result_before_asking_and_reworks_what_the_qu
     site = GitHubSite(world, github)
     vars(site.repo).update(queue=True, rulesets=True)
     script(world, "worker-t1-2", "git merge -q --no-edit origin/main && git rm -q bad.txt && usual")
-    handed_over(site, "t1", approval="captain", verify=[["test", "!", "-e", "bad.txt"]])
+    handed_over(site, "t1", approval="captain", verify=[["test", "!", "-e", "bad.txt", "-o", "!", "-e", "t1.txt"]])
     assert "CI, as this is asked: the forge has no checks" in approval(site.root, "t1").context
     assert not site.pull.draft
     site.move_base("bad.txt")

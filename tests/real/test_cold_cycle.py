@@ -64,11 +64,11 @@ def remedy(row):
 
 def as_coworker_or_lab(request):
     ack = re.search(r"`(overseer ack --wake \S+)`", request.new)
-    if "# Worker" in request.system and GOAL in request.new and not ack:
+    if "# Worker" in request.system and GOAL in request.new:
         return "overseer hitl ask 'Which word?' --kind decision"
-    if "# Worker" in request.system and (case := re.search(r"hitl:(\w+)", request.new)):
-        work = f'echo "echo $(overseer hitl apply {case[1]})" > greet && git add greet && git commit -qm Greet'
-        return f"{ack[1]}; {work} && {REPORT} 'Added greet.'"
+    if "# Worker" in request.system and (answer := re.search(r'answer: "(\w+)"', request.new)):
+        work = f'echo "echo {answer[1]}" > greet && git add greet && git commit -qm Greet'
+        return f"{work} && {REPORT} 'Added greet.'"
     if "# Reviewer" in request.system and GOAL in request.new:
         return f"sh greet && {REPORT} 'It greets.'"
     if "# Lab overseer" in request.system and GOAL in request.new:

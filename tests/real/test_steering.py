@@ -23,7 +23,9 @@ def test_a_message_arrives_between_tool_calls_or_else_in_place_of_a_report(world
         world.run("work-on", "t1", cwd=root)
         wait_until((world.folder / "began").exists, 90)
         world.run("send", "t1", WORDS, cwd=root)
-        wait_until(lambda: harness != "opencode" or not any(root.glob(".ace-local/overseer/runs/*/*/inbox/*")))
+        wait_until(
+            lambda: harness not in ("codex", "opencode") or not any(root.glob(".ace-local/overseer/runs/*/*/inbox/*"))
+        )
         write(world.folder / "sent", "")
         wait_until(lambda: len(model.answered) >= 3, 90)
         is_midway = "heron" in str(model.answered[1].body)

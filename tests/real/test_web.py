@@ -65,6 +65,7 @@ def test_a_line_comment_by_keyboard_outlives_a_head_that_moves_and_reaches_the_w
     auto.approval(root, "t1")
     with serving(world, root) as (_, link), browsing(playwright, link) as page:
         page.get_by_role("link", name="Review").click()
+        page.wait_for_url("**/review?*")  # Until its script has loaded.
         page.locator(".diff").focus()
         for key in ("ArrowDown", "ArrowDown", "ArrowDown", "Enter"):
             page.keyboard.press(key)

@@ -32,6 +32,8 @@ def test_an_edit_to_its_file_adds_changes_and_drops_tasks_once_the_difference_is
     late = plan_file(world, task("a", text="Too late."), b, name="late.yml")
     assert "a has landed" in world.run("plan", "submit", late, "--revises", plan, cwd=root, code=1).stderr
 
+    own = world.json("why", "c", cwd=root)["task"]
+    world.run("task", "update", own, "--title", "My own title", cwd=root)
     plan_file(world, a, b, task("c", after=["b", "e"], text="The new text."), task("e"))
     asked = case(root, await_plan(root, plan, "proposed", timeout=60).case).context
     assert "- e is added\n- c is changed\n- d is dropped" in asked
@@ -42,7 +44,8 @@ def test_an_edit_to_its_file_adds_changes_and_drops_tasks_once_the_difference_is
     await_plan(root, plan, "awaiting_approval", timeout=90)
     assert states(world, root, plan) == dict.fromkeys("abce", "landed") | {"d": "cancelled"}
     assert "The new text." in briefs(world, root, plan, "c")[0] and not briefs(world, root, plan, "d")
-    assert "c Do c (after b, e)" in world.run("status", cwd=root).stdout
+    assert "(after b, e)" in world.run("status", cwd=root).stdout
+    assert world.json("task", "show", own, cwd=root)["title"] == "My own title"
 
 
 @pytest.mark.slow
@@ -61,8 +64,8 @@ def test_a_planner_adds_to_a_finished_plan_a_no_leaves_it_as_it_was_and_a_projec
     first = await_plan(lab, plan, "awaiting_approval", timeout=60).case
     assert [each["status"] for each in world.json("task", "list", "web", cwd=lab)["tasks"]] == ["cancelled"]
 
-    more = plan_file(world, a, task("b", project="api"), name="more.yml")
-    world.run("plan", "submit", more, "--revises", plan, cwd=lab)
+    more = plan_file(world, a, task("b", project="api"))  # The Captain's own file still counts.
+    await_plan(lab, plan, "proposed", timeout=60)
     world.run("reject", plan, "--reason", "Not after all.", cwd=lab)
     second = await_plan(lab, plan, "awaiting_approval", other_than=first, timeout=60).case
     assert states(world, lab, plan) == {"a": "landed"}

@@ -60,3 +60,18 @@ def test_a_plan_is_undone_in_all_its_repositories_with_one_approval(world):
     await_plan(lab, undoing, "done", timeout=60)
     assert [world.git(root, "rev-parse", "main^{tree}") for root in roots] == trees and agents(world) == before
     assert "== api/a: worker-" in world.run("logs", plan, cwd=lab).stdout
+
+
+@pytest.mark.slow
+def test_a_revert_that_was_begun_by_hand_goes_to_a_worker_and_a_reviewer(world):
+    root = project(world, "t1")
+    world.run("run", "t1", cwd=root)
+    await_end(root, "t1")
+    world.run("pause", cwd=root)
+    new = world.json("revert", "t1", cwd=root)["task"]
+    world.run("take", new, cwd=root)
+    commit(world, root.with_name("api.worktrees") / new, "mine.txt")
+    world.run("resume", cwd=root)
+    world.run("run", new, cwd=root)
+    auto.approval(root, new)
+    assert heard(world, f"reviewer-{new}-1")
