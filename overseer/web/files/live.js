@@ -102,7 +102,7 @@ function editor(comment, line) {
   const label = make("label", { className: "comment", textContent: `Comment on ${placeOf(comment)}` });
   const field = label.appendChild(make("textarea", { value: comment.text, rows: 2 }));
   field.oninput = () => ((comment.text = field.value), keep());
-  field.onkeydown = ({ key }) => key === "Escape" && line?.closest(".diff").focus({ preventScroll: true });
+  field.addEventListener("keydown", ({ key }) => key === "Escape" && line?.closest(".diff").focus({ preventScroll: true }));
   field.onblur = () => {
     if (field.value.trim()) return;
     comments = comments.filter((each) => each !== comment);
