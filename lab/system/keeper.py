@@ -24,6 +24,8 @@ MARK_LIMIT, MARK = 10, 0x0E5EE5
 """On Linux, an unconfined coworker or check has this hard limit on file locks. The kernel ignores that limit, but
 every process that it starts inherits it, whatever its environment and its parent."""
 _PAUSE_SECONDS = 2
+_REINSTALL_SECONDS = 20
+"""A coworker whose installation has been gone for this long can never report, so it is ended, to be started anew."""
 
 Plan = namedtuple("Plan", "withheld added broker_in checkouts watched")
 """The variables to take away and to add. With a sandbox: the folder in which its commands are run, its worktrees, and
@@ -89,6 +91,7 @@ def _keep(plan: Plan, kept: int, listener: _socket.socket | None) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     waits_on = [spared, os.pidfd_open(kept)] if listener else []
     synced, due = _stamps(plan.watched), time.monotonic() + _PAUSE_SECONDS
+    installed_at = time.monotonic()
     while os.getppid() == kept:
         if spared in select.select(waits_on, [], [], max(due - time.monotonic(), 0))[0] and listener:
             connection = listener._accept()[0]  # type: ignore[attr-defined]
@@ -100,6 +103,9 @@ def _keep(plan: Plan, kept: int, listener: _socket.socket | None) -> None:
             due = time.monotonic() + _PAUSE_SECONDS
             synced = _sync_if_changed(plan, synced)
             _revive_eyes()
+            installed_at = time.monotonic() if os.path.exists(sys.executable) else installed_at
+            if listener and "OVERSEER_RUN" in os.environ and time.monotonic() > installed_at + _REINSTALL_SECONDS:
+                os.kill(kept, signal.SIGTERM)
     if "OVERSEER_RUN" in os.environ:
         _sync_if_changed(plan, synced)
 

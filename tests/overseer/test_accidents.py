@@ -190,6 +190,21 @@ def test_running_agents_get_a_working_overseer_after_a_reinstall_elsewhere(world
     assert "hooks of the agent overseer" in str(world.json("doctor", cwd=root, code=1))
 
 
+@pytest.mark.slow
+def test_a_sandboxed_worker_whose_installation_is_gone_is_replaced(world):
+    root = autopilot.project(world, "t1")
+    autopilot.script(world, "worker-t1-1", "save first.txt; touch $TEST_WORLD/began; await never")
+    old = world.folder / "old-installation"
+    (old / "bin").mkdir(parents=True)
+    for name in ("bin/python", "lib", "pyvenv.cfg"):
+        (old / name).symlink_to(Path(sys.prefix, name))
+    world.call(old / "bin/python", "-m", "overseer", "run", "t1", cwd=root)
+    wait_until((world.folder / "began").exists)
+    shutil.rmtree(old)
+    world.run("run", cwd=root)
+    wait_until((root / "first.txt").exists, 90)
+
+
 def test_a_process_that_outlives_its_installation_leaves_the_redirected_shim_alone(world, monkeypatch):
     old = world.folder / "old-installation"
     old.symlink_to(sys.prefix)

@@ -16,7 +16,7 @@ ROW = re.compile(r'^- (\S+) ([0-9a-f]{16}) (".*")$', re.MULTILINE)
 NOT_THE_PERSONS = re.compile(
     rf"{NOTE.pattern}|/CHANGES$|/(migration|needs)-[^/]+$|/helper$"
     r"|/hitl/([\w-]+/[\w-]+\.hitl\.s\.md|\.gitignore)$|/\.\w{{12}}\.tmp$"
-    r"|/\.ace-tasks/_overseer/(\.gitignore|plan-[\w-]+/plan-[\w-]+\.s\.md)$"
+    r"|/\.ace-tasks/\.gitignore$|/\.ace-tasks/_overseer/(\.gitignore|plan-[\w-]+/plan-[\w-]+\.s\.md)$"
 )
 """Merged work, the cases of agents, a plan's private tasks, and the draft of a write that was killed."""
 
