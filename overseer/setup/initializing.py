@@ -252,7 +252,7 @@ def initialize(
         notes.append(f"Not applied: restart_overseers, keep_awake. Set them under `eyes` in {files[-1].path}.")
         partial = True
     elif not (eyes.restart_overseers or eyes.keep_awake or unattended) and files[-1].status == "written":
-        notes.append("To keep this machine awake while agents work, set `eyes.keep_awake: true`.")
+        notes.append("To keep this machine awake overnight, set `eyes.keep_awake: true`.")
     if files[-1].status != "kept":
         notes.append(_budgets(settings))
     projects = []
