@@ -33,6 +33,8 @@ from observe.watch.watcher import Listener, Watcher
 PULSE_SECONDS = 1
 SWEEP_SECONDS = 60
 """Everything is read this often, for what time alone changes and for events that were missed."""
+IDLE_SWEEP_SECONDS = 900
+"""The same while no agent runs."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class _Signs:
     """The processes to poll, since a death causes no file event."""
     stamps: Mapping[str, Stamp]
     """Of the eyes' own records, whose events are ignored."""
+    has_agents: bool
     unsettled: bool
     """An agent is starting, or the eyes wrote while the root was being read."""
 
@@ -116,7 +119,8 @@ class Feed:
         swept = time.time()
         while True:
             await anyio.sleep(PULSE_SECONDS)
-            if abs(time.time() - swept) > (SWEEP_SECONDS / 10 if self._watcher.error else SWEEP_SECONDS):
+            every = SWEEP_SECONDS if any(each.has_agents for each in self._signs.values()) else IDLE_SWEEP_SECONDS
+            if abs(time.time() - swept) > (SWEEP_SECONDS / 10 if self._watcher.error else every):
                 swept = time.time()
                 self.read_again()
             elif not self._latest.reading_since and (roots := await in_thread(moved, self._signs)):
@@ -144,5 +148,6 @@ def _signs(root: Path, project: ProjectStatus, began: float) -> _Signs:
         locate([*map(Watch, deep), *(Watch(folder, recursive=False) for folder in flat)]),
         tuple(pids),
         stamps,
+        has_agents=bool(agents),
         unsettled=any(agent.starting for agent in agents) or began - 0.02 <= written_at <= time.time(),
     )
