@@ -39,6 +39,9 @@ def command(mounts: Iterable[Mount], hidden: Collection[Path]) -> list[str]:
     Each of the `hidden` paths that a mount would show is covered in turn.
     """
     by_path = {mount.path: mount for mount in mounts}
+    for path, mount in list(by_path.items()):  # Bubblewrap refuses to mount on a link that is there already.
+        if mount == Mount("read", path) and is_shown(path.parent, by_path) and path.is_symlink():
+            del by_path[path]
     for path in sorted(filter(os.path.exists, hidden)):
         if path not in by_path and is_shown(path, by_path) and not path.is_symlink():
             by_path[path] = Mount("scratch", path) if path.is_dir() else Mount("read", path, os.devnull)
