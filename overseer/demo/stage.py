@@ -82,7 +82,7 @@ def throwaway_lab(harness: str) -> Iterator[Stage]:
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 40 else "/tmp"
     with tempfile.TemporaryDirectory(prefix="overseer-demo-", dir=parent, ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        stage = Stage(folder, _environment(folder, harness), 60 if harness == "clerk" else 300)
+        stage = Stage(folder, _environment(folder, harness), 120 if harness == "clerk" else 300)
         _build(stage, harness)
         try:
             yield stage
