@@ -141,6 +141,12 @@ def course(view: PlanView) -> Decision:
     return decision
 
 
+def takes_verdict(view: PlanView) -> bool:
+    """Whether its case can be answered now. An order that is due holds up no answer to an amendment."""
+    now = _proposing(view) if view.is_amending else course(view)
+    return isinstance(now.step, steps.Answer | steps.TakeAnswer)
+
+
 def _amending(view: PlanView) -> Decision:
     if unsent(view):
         return Do("running", _progress(view), steps.SendOrders())

@@ -6,9 +6,8 @@ from pathlib import Path
 from lab.cases import load_cases
 from lab.errors import OverseerError
 from lab.hosts.calls import anywhere
-from lab.lifecycle import steps
 from lab.lifecycle.look_at_plan import look_at_plan
-from lab.lifecycle.plans import course, heads_in
+from lab.lifecycle.plans import course, heads_in, takes_verdict
 from lab.lifecycle.scene import Scene
 from lab.plans import part_task
 from lab.plans.reach import part_root
@@ -56,7 +55,7 @@ def give_verdict(settings: Settings, plan: Plan, reason: str | None, seen: str |
     with nullcontext() if dry_run else hold_plans(root):
         view = look_at_plan(Scene(settings), load_plan(root, plan.id) or plan)
         case, now = view.case, course(view)
-        if not case or case.kind != "approval" or not isinstance(now.step, steps.Answer | steps.TakeAnswer):
+        if not case or case.kind != "approval" or not takes_verdict(view):
             remedy = (
                 f"Answer its questions with `overseer hitl answer {case.id}`"
                 if case and case.kind != "approval"

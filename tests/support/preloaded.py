@@ -28,10 +28,14 @@ def kill_before_change(left):
     sys.addaudithook(count)
 
 
+def kill_before_writing(part):
+    sys.addaudithook(lambda event, args: event == "os.rename" and part in str(args[1]) and os.kill(os.getpid(), 9))
+
+
 def command():
-    """`overseer`. With TEST_KILL_AT=N, it is killed just before its Nth change to the world."""
+    """`overseer`. TEST_KILL_AT kills it just before its Nth change to the world, or before it writes such a path."""
     if step := os.environ.pop("TEST_KILL_AT", None):
-        kill_before_change(int(step))
+        kill_before_change(int(step)) if step.isdigit() else kill_before_writing(step)
     main()
 
 

@@ -77,6 +77,6 @@ async def test_a_revised_plan_opens_on_what_changed_and_can_be_cancelled(world):
 async def test_a_goal_goes_to_a_planner_with_no_overseer_running(world):
     root = project(world)
     async with open_board(root) as captain:
-        await captain.press("G", *"Stop floods", "enter", then="is planning")
+        await captain.press("G", *"Stop floods", "enter", then="has begun")
         await captain.press("3", then="Write the plan")
     assert [plan.goal for plan in open_plans(root)] == ["Stop floods"]

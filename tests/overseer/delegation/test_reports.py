@@ -182,12 +182,14 @@ def test_cancel_ends_the_agent_and_keeps_the_files_for_later(world):
 def test_a_kill_at_any_step_of_processing_then_a_rerun_takes_the_report_once(world):
     root = project(world, verify=[["sh", "-c", f"cat work.txt >> {world.folder}/verified"]], max_active=99)
     seen = set()
-    for step in itertools.count(1):
-        write_task(root, task := f"t{step}x")
+    # The number of steps varies a little, so the one between taking a report and closing its file is named.
+    for number, step in enumerate(itertools.chain(["/hitl/"], itertools.count(1))):
+        write_task(root, task := f"t{number}x")
         head = commit(world, begin(world, root, task), "work.txt", f"{task}\n")
         report(world, root, task)
         killed = killed_at(world, step, "process-reports", cwd=root)
         seen |= {outcome["status"] for outcome in process(world, root)}
+        assert number or seen == {"duplicate"}
         assert list(states(root, task).values()) == ["succeeded", "planned"], step
         assert (current(root, task).head, world.panes()) == (head, []), step
         assert (world.folder / "verified").read_text().split().count(task) == 1, step
