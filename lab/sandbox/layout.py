@@ -60,7 +60,10 @@ def confined(
     `programs` are paths that it must be able to read, wherever they lie.
     """
     hidden = _hidden(settings, env, harness)
-    mounts = [*_machine(settings, env, hidden), *home.caches(env), *_from_settings(settings), *own]
+    caches = list(home.caches(env))
+    in_cache = tuple(os.path.join(each.path, "") for each in caches)  # A mount there would make a part read-only.
+    machine = (each for each in _machine(settings, env, hidden) if not str(each.path).startswith(in_cache))
+    mounts = [*machine, *caches, *_from_settings(settings), *own]
     mounts += [*readable(programs, mounts), *(Mount("read", path) for path in place.reads)]
     mounts.append(Mount("scratch" if place.checkouts else "write", place.folder))
     (ref, trunk_ref), watched = (name and base_ref(settings, name) for name in (place.base, place.trunk)), []

@@ -2,6 +2,8 @@
 
 from lab.sandbox import bubblewrap
 from lab.sandbox.bubblewrap import Mount
+from tests.support.sandbox import Coworker
+from tests.support.world import write
 
 
 def test_a_program_that_is_a_link_inside_another_mount_runs(world):
@@ -10,3 +12,10 @@ def test_a_program_that_is_a_link_inside_another_mount_runs(world):
     link.symlink_to("/bin/sh")
     mounts = [Mount("scratch", world.folder), Mount("read", link), Mount("read", link.parents[1])]
     assert world.call(*bubblewrap.command(mounts, ()), "--", link, "-c", "echo ran") == "ran"
+
+
+def test_a_cache_that_is_there_already_can_be_written_and_overseers_own_is_hidden(world, root):
+    for name in ("uv", "overseer"):
+        write(world.home / ".cache" / name / "old", "")
+    Coworker(world, root).run("touch ~/.cache/uv/new; test ! -e ~/.cache/overseer/old")
+    assert (world.home / ".cache/uv/new").exists()
