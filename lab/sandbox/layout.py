@@ -61,8 +61,9 @@ def confined(
     """
     hidden = _hidden(settings, env, harness)
     caches = list(home.caches(env))
-    in_cache = tuple(os.path.join(each.path, "") for each in caches)  # A mount there would make a part read-only.
-    machine = (each for each in _machine(settings, env, hidden) if not str(each.path).startswith(in_cache))
+    # An entry's own mount would make it read-only. A scratch one stays, since it keeps out a secret that comes later.
+    folders = {each.path for each in caches}
+    machine = (x for x in _machine(settings, env, hidden) if x.kind == "scratch" or x.path.parent not in folders)
     mounts = [*machine, *caches, *_from_settings(settings), *own]
     mounts += [*readable(programs, mounts), *(Mount("read", path) for path in place.reads)]
     mounts.append(Mount("scratch" if place.checkouts else "write", place.folder))

@@ -19,3 +19,11 @@ def test_a_cache_that_is_there_already_can_be_written_and_overseers_own_is_hidde
         write(world.home / ".cache" / name / "old", "")
     Coworker(world, root).run("touch ~/.cache/uv/new; test ! -e ~/.cache/overseer/old")
     assert (world.home / ".cache/uv/new").exists()
+
+
+def test_a_token_that_is_saved_in_a_known_cache_later_stays_hidden(world, root):
+    write(world.home / ".cache/huggingface/hub/model", "")
+    worker = Coworker(world, root)
+    worker.run("test -e ~/.cache/huggingface/hub/model")
+    write(world.home / ".cache/huggingface/token", "made up")
+    assert worker.run("ls ~/.cache/huggingface") == "hub"
